@@ -1,0 +1,101 @@
+//! Agents: a turn goes in, and text, usage and a classified failure come out.
+
+mod usage;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Role;
+use crate::process::{Host, Sandbox};
+pub use usage::Usage;
+
+pub trait Agent: Send + Sync {
+    /// The agent and its model, such as `claude (claude-sonnet-4-5)`.
+    fn name(&self) -> String;
+    /// The kind of account that a turn would be billed to, in words.
+    fn account(&self) -> String;
+    /// Whether a turn's cost will be known, from the agent itself or from configured prices.
+    fn knows_cost(&self) -> bool;
+    /// Whether the agent reports tokens.
+    fn counts_tokens(&self) -> bool;
+    fn take(&self, turn: &Turn) -> Reply;
+}
+
+pub struct Turn<'a> {
+    pub role: Role,
+    pub goal: &'a str,
+    pub phase: Option<u32>,
+    pub iteration: u32,
+    pub prompt: &'a str,
+    pub dir: &'a Path,
+    pub limit: Duration,
+    /// `execution.idle_timeout_seconds`, if the config sets it.
+    pub idle: Option<Duration>,
+    /// What is left of the cost budget, for an agent that can enforce one itself.
+    pub cost_left: Option<f64>,
+    /// Raised by `--infinite`; an agent without a temperature ignores it.
+    pub temperature: Option<f32>,
+    /// Present for a read-only turn.
+    pub sandbox: Option<Sandbox>,
+    /// Further environment for the agent's processes.
+    pub env: Vec<(String, String)>,
+    pub host: &'a Host,
+    pub watch: &'a dyn Watch,
+}
+
+/// The runner's view of a turn in progress.
+pub trait Watch: Sync {
+    /// Takes the turn's usage so far, and breaks when a budget is spent.
+    fn usage(&self, so_far: &Usage) -> ControlFlow<()>;
+    /// A few words on what the agent is doing, for the progress display.
+    fn activity(&self, doing: &str);
+    /// Whether `undo` can bring back the present state of this file, given relative to the turn's folder.
+    fn can_undo(&self, path: &Path) -> bool;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub usage: Usage,
+    pub failure: Option<Failure>,
+    /// A bounded record of the turn for the log. The runner redacts it.
+    pub transcript: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The cause in a sentence or two, with the remedy where there is one.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// Only a person can mend it: not installed, a bad key, no credit, an unknown model, denied permissions.
+    Unusable,
+    /// The provider is overloaded or out of reach. The runner backs off.
+    Overloaded,
+    /// A rate limit or a usage window, with its end if that is known.
+    RateLimited(Option<jiff::Timestamp>),
+    ContextOverflow,
+    /// The turn's or the idle limit ran out.
+    TimedOut,
+    /// [`Watch::usage`] broke, or the agent's own cost limit did.
+    OverBudget,
+    /// The run was told to stop.
+    Stopped,
+    /// Anything else, such as a non-zero exit.
+    Failed,
+}
+
+impl FailureKind {
+    /// The provider turned the turn down, so it is not work, an iteration or a stall.
+    pub fn is_refusal(self) -> bool {
+        use FailureKind::*;
+        matches!(self, Unusable | Overloaded | RateLimited(_) | ContextOverflow)
+    }
+}

@@ -1,0 +1,121 @@
+//! Which agent and model play each role.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Intake,
+    Planner,
+    PhasePlanner,
+    Worker,
+    Verifier,
+}
+
+impl Role {
+    pub const ALL: [Role; 5] = [Role::Intake, Role::Planner, Role::PhasePlanner, Role::Worker, Role::Verifier];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::Intake => "intake",
+            Role::Planner => "planner",
+            Role::PhasePlanner => "phase-planner",
+            Role::Worker => "worker",
+            Role::Verifier => "verifier",
+        }
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self != Role::Worker
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Agents {
+    /// `agent`, as a fallback order. Empty: detect.
+    pub default: Vec<AgentSpec>,
+    /// `agents`.
+    pub by_role: BTreeMap<Role, Vec<AgentSpec>>,
+    /// `models`, spread over the roles: `coding` is the worker's, `planning` everyone else's.
+    pub models: BTreeMap<Role, String>,
+    /// The same from `.cursor/goal.models.yml`, whose names only Cursor knows.
+    pub cursor_models: BTreeMap<Role, String>,
+    /// `prices`, by model name.
+    pub prices: BTreeMap<String, Price>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AgentSpec {
+    /// `none`: fixers and proofs are the whole run.
+    None,
+    /// `claude`, or `{ cli: claude, model: NAME, args: [...] }`.
+    Cli(CliAgent),
+    /// `{ command: ./my-agent.sh }`.
+    Command(String),
+    /// `{ api: anthropic, model: NAME, base_url: URL, api_key_env: NAME }`.
+    Api(ApiAgent),
+}
+
+impl AgentSpec {
+    /// The agent that a bare name means: a CLI, `none`, or an API with its defaults.
+    pub fn named(name: &str) -> Option<AgentSpec> {
+        let cli = |cli| Some(AgentSpec::Cli(CliAgent { cli, model: None, args: Vec::new() }));
+        let api = |api| Some(AgentSpec::Api(ApiAgent { api, model: None, base_url: None, api_key_env: None }));
+        match name {
+            "none" => Some(AgentSpec::None),
+            "claude" => cli(Cli::Claude),
+            "codex" => cli(Cli::Codex),
+            "gemini" => cli(Cli::Gemini),
+            "opencode" => cli(Cli::OpenCode),
+            "cursor" => cli(Cli::Cursor),
+            "anthropic" => api(Api::Anthropic),
+            "openai" => api(Api::OpenAi),
+            _ => None,
+        }
+    }
+
+    pub const NAMES: [&str; 8] = ["claude", "codex", "gemini", "opencode", "cursor", "anthropic", "openai", "none"];
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CliAgent {
+    pub cli: Cli,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cli {
+    Claude,
+    Codex,
+    Gemini,
+    OpenCode,
+    Cursor,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiAgent {
+    pub api: Api,
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Anthropic,
+    OpenAi,
+}
+
+/// US dollars per million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// For reading the cache; left out, the input price.
+    pub cached: Option<f64>,
+    /// For writing the cache; left out, the input price.
+    pub cache_write: Option<f64>,
+}

@@ -1,0 +1,60 @@
+//! The master plan and each phase's checklist.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Phase {
+    /// As numbered in the master plan, which may start at 0 or 1.
+    pub number: u32,
+    pub name: String,
+    /// Ids of the criteria that must pass for the phase to be complete.
+    pub criteria: Vec<String>,
+    /// The numbers of the phases that must be complete first.
+    pub after: Vec<u32>,
+    pub status: PhaseStatus,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PhaseStatus {
+    /// It needs a plan.
+    #[default]
+    Pending,
+    Planned,
+    Complete,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// One line.
+    pub text: String,
+    pub state: StepState,
+    pub by: Author,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepState {
+    Pending,
+    Done,
+    /// With the reason.
+    Dropped(String),
+}
+
+/// Only a step that no person wrote may be dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Author {
+    Human,
+    Planner,
+    /// Added to mend a broken rule or a bad merge.
+    Runner,
+}
+
+impl Phase {
+    /// The indices of the steps still to do.
+    pub fn pending(&self) -> impl Iterator<Item = usize> {
+        self.steps.iter().enumerate().filter(|(_, step)| step.state == StepState::Pending).map(|(index, _)| index)
+    }
+}

@@ -1,0 +1,232 @@
+//! The one way to run an agent, a proof or a hook: under a supervisor, with limits on time and
+//! output, and with nothing left running afterwards.
+
+mod capture;
+mod descendants;
+mod sandbox;
+mod secrets;
+mod stop;
+mod supervisor;
+
+use std::io::{ErrorKind, Read, Write};
+use std::ops::ControlFlow;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use capture::{Capture, Lines};
+pub use descendants::kill_marked;
+pub use sandbox::Sandbox;
+pub use secrets::Secrets;
+pub use stop::{Stop, StopReason};
+use supervisor::Order;
+pub use supervisor::supervise_if_asked;
+
+/// A program to run.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub argv: Vec<String>,
+    pub dir: PathBuf,
+    /// Added to the runner's own environment, less what [`Secrets`] withholds.
+    pub env: Vec<(String, String)>,
+    /// Written to stdin, which is then closed.
+    pub input: String,
+    /// Only an agent CLI needs the model keys.
+    pub sees_model_keys: bool,
+    pub limit: Option<Duration>,
+    /// How long the job may stay silent.
+    pub idle: Option<Duration>,
+    pub sandbox: Option<Sandbox>,
+}
+
+impl Job {
+    /// A command line that a person wrote. Bash is preferred because people type its syntax.
+    pub fn shell(command: &str, dir: &Path) -> Self {
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+        Job { argv: [shell, "-c", command].map(String::from).into(), dir: dir.into(), ..Job::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// As a shell reports it: 127 for a missing program, 128 + N for signal N.
+    Exited(i32),
+    TimedOut,
+    Idle,
+    /// The run was told to stop.
+    Stopped,
+    /// The caller had read enough.
+    Cut,
+}
+
+/// What a job printed: the head and the tail of each stream. It is not yet redacted.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// Both streams without colour codes, for reading.
+    pub fn text(&self) -> String {
+        let gap = if self.stdout.is_empty() || self.stdout.ends_with('\n') { "" } else { "\n" };
+        let both = format!("{}{gap}{}", self.stdout, self.stderr);
+        if both.contains('\x1b') { strip_ansi_escapes::strip_str(both.replace('\t', "    ")) } else { both }
+    }
+}
+
+/// What all jobs of one invocation share.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub stop: Stop,
+    pub secrets: Secrets,
+    /// Each supervisor holds a shared lock on this file, so that the next runner can wait for them.
+    pub roster: Option<PathBuf>,
+}
+
+impl Host {
+    pub fn run(&self, job: &Job) -> Result<Output> {
+        self.watch(job, None)
+    }
+
+    /// Also hands each line of stdout to `on_line`, which may end the job early.
+    pub fn stream(&self, job: &Job, on_line: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<Output> {
+        self.watch(job, Some(Lines::new(on_line)))
+    }
+
+    fn watch(&self, job: &Job, lines: Option<Lines>) -> Result<Output> {
+        let name = job.argv.first().map_or("", String::as_str);
+        let failed = || format!("cannot run {name} in {}", job.dir.display());
+        let (mut child, control) = self.spawn(job).with_context(failed)?;
+        let pumped = self.pump(job, &mut child, &control, lines);
+        drop(control);
+        let status = child.wait().with_context(failed)?;
+        if status.signal().is_some() {
+            // Something killed the supervisor, so its children are ours to end.
+            kill_marked(&supervisor::mark(child.id()));
+        }
+        let (cut, [stdout, stderr]) = pumped.with_context(failed)?;
+        let ending = cut.unwrap_or(Ending::Exited(supervisor::shell_code(status)));
+        Ok(Output { ending, stdout: stdout.into_text(), stderr: stderr.into_text() })
+    }
+
+    fn spawn(&self, job: &Job) -> Result<(Child, UnixStream)> {
+        let (mut control, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(supervisor::program()?);
+        command.arg0("visidog").arg(supervisor::ARGUMENT).current_dir(&job.dir).env("PWD", &job.dir);
+        for name in self.secrets.withheld(job.sees_model_keys) {
+            command.env_remove(name);
+        }
+        command.envs(job.env.iter().cloned());
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Its own group keeps a terminal's Ctrl-C, or a kill of ours, from ending it before its children.
+        let child = command.process_group(0).spawn()?;
+        drop(command);
+        let order = Order {
+            argv: job.argv.clone(),
+            input: job.input.clone(),
+            sandbox: job.sandbox.clone(),
+            roster: self.roster.clone(),
+        };
+        control.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes())?;
+        Ok((child, control))
+    }
+
+    /// Reads both streams until the supervisor is gone, and tells it to end the job when a limit is hit.
+    fn pump(
+        &self,
+        job: &Job,
+        child: &mut Child,
+        control: &UnixStream,
+        mut lines: Option<Lines>,
+    ) -> Result<(Option<Ending>, [Capture; 2])> {
+        let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+        let mut pipes = pipes.map(|pipe| pipe.map(std::fs::File::from));
+        let mut captures = [Capture::default(), Capture::default()];
+        let mut buffer = vec![0; 64 * 1024];
+        let (started, mut heard) = (Instant::now(), Instant::now());
+        let mut cut = None;
+        // Once the supervisor is gone, only what is already in the pipes is read.
+        let mut last_reads = None;
+
+        while last_reads != Some(0) {
+            let limits = [(job.limit, started, Ending::TimedOut), (job.idle, heard, Ending::Idle)];
+            let nearest = limits
+                .into_iter()
+                .filter_map(|(limit, since, ending)| Some((limit?.saturating_sub(since.elapsed()), ending)))
+                .min_by_key(|(left, _)| *left)
+                .filter(|_| cut.is_none());
+            let wait = if last_reads.is_some() { Some(Duration::ZERO) } else { nearest.map(|(left, _)| left) };
+
+            let mut watched = vec![PollFd::new(control, PollFlags::IN)];
+            watched.extend(pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+            watched.extend(cut.is_none().then(|| PollFd::new(&self.stop, PollFlags::IN)));
+            match poll(&mut watched, wait.and_then(|wait| wait.try_into().ok()).as_ref()) {
+                Err(rustix::io::Errno::INTR) => continue,
+                polled => polled?,
+            };
+            let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+            let mut ready = ready.into_iter();
+            let gone = ready.next() == Some(true);
+
+            let mut reason = None;
+            let mut read_any = false;
+            for (index, slot) in pipes.iter_mut().enumerate() {
+                let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else { continue };
+                match pipe.read(&mut buffer) {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => read_any = true,
+                    Ok(0) | Err(_) => *slot = None,
+                    Ok(length) => {
+                        (heard, read_any) = (Instant::now(), true);
+                        captures[index].push(&buffer[..length]);
+                        if index == 0 && lines.as_mut().is_some_and(|lines| lines.push(&buffer[..length]).is_break()) {
+                            reason = Some(Ending::Cut);
+                        }
+                    }
+                }
+            }
+
+            if gone {
+                cut = cut.or(reason);
+                last_reads = Some(if read_any { last_reads.unwrap_or(64u8) - 1 } else { 0 });
+            } else if cut.is_none() {
+                let expired = nearest.filter(|(left, _)| left.is_zero()).map(|(_, ending)| ending);
+                cut = self.stop.reason().map(|_| Ending::Stopped).or(reason).or(expired);
+                if cut.is_some() {
+                    control.shutdown(std::net::Shutdown::Write)?;
+                }
+            }
+        }
+        if let Some(lines) = lines {
+            lines.finish();
+        }
+        Ok((cut, captures))
+    }
+}
+
+/// Where `program` is on PATH.
+pub fn find_program(program: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    let runnable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(runnable)
+}
+
+/// Blocks until every job of an earlier runner that used `roster` has ended.
+pub fn outlast(roster: &Path) -> Result<()> {
+    let file = std::fs::File::create(roster).with_context(|| format!("cannot open {}", roster.display()))?;
+    file.lock().with_context(|| format!("cannot lock {}", roster.display()))?;
+    // The supervisors may have been killed along with their runner.
+    kill_marked(&supervisor::roster_mark(roster));
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! Which environment variables a child may not see, and which values may not be written down.
+
+use std::sync::Arc;
+
+const MODEL_KEYS: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AZURE_OPENAI_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "CURSOR_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "GROQ_API_KEY",
+    "MISTRAL_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENCODE_API_KEY",
+    "OPENROUTER_API_KEY",
+    "XAI_API_KEY",
+];
+
+/// CI tokens, and the files through which a step steers the rest of its job.
+const RUNNER_ONLY: &[&str] = &[
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+    "ACTIONS_RUNTIME_TOKEN",
+    "BUILDKITE_AGENT_ACCESS_TOKEN",
+    "CI_JOB_JWT",
+    "CI_JOB_TOKEN",
+    "CI_REGISTRY_PASSWORD",
+    "CI_REPOSITORY_URL",
+    "GH_ENTERPRISE_TOKEN",
+    "GH_TOKEN",
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
+    "GITHUB_TOKEN",
+    "GITLAB_TOKEN",
+    "SYSTEM_ACCESSTOKEN",
+];
+
+/// These would point a child's git at another repository than the one it runs in.
+const GIT_LOCATION: &[&str] = &["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
+
+const SECRET_WORDS: &[&str] =
+    &["APIKEY", "AUTH", "CREDENTIAL", "CREDENTIALS", "DSN", "JWT", "KEY", "PASS", "PASSPHRASE", "PAT", "WEBHOOK"];
+const SECRET_PARTS: &[&str] = &["PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+/// Shorter values, such as `true` or `1234`, would blank out ordinary text.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Secrets(Arc<Known>);
+
+#[derive(Debug, Default)]
+struct Known {
+    /// Value and variable name, longest value first.
+    values: Vec<(String, String)>,
+    model_keys: Vec<String>,
+    runner_only: Vec<String>,
+}
+
+impl Secrets {
+    /// `model_keys` and `runner_only` add the config's own variable names; `passed` are withheld from nobody.
+    pub fn from_environment(model_keys: &[String], runner_only: &[String], passed: &[String]) -> Self {
+        let withheld = |known: &[&str], own: &[String]| -> Vec<String> {
+            let all = known.iter().map(|name| name.to_string()).chain(own.iter().cloned());
+            all.filter(|name| !passed.contains(name)).collect()
+        };
+        let mut values = Vec::new();
+        for (name, value) in std::env::vars_os() {
+            let (name, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy());
+            let named = model_keys.contains(&name) || runner_only.contains(&name);
+            let parts = match named || looks_secret(&name, &value) {
+                // Each line of a key file counts, as tools print them apart.
+                true => value.lines().map(str::trim).collect(),
+                false => Vec::from_iter(password_in_url(&value)),
+            };
+            let long = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET);
+            values.extend(long.map(|part| (part.to_owned(), name.clone())));
+        }
+        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Secrets(Arc::new(Known {
+            values,
+            model_keys: withheld(MODEL_KEYS, model_keys),
+            runner_only: withheld(RUNNER_ONLY, runner_only),
+        }))
+    }
+
+    pub fn withheld(&self, sees_model_keys: bool) -> impl Iterator<Item = &str> {
+        let keys = self.0.model_keys.iter().filter(move |_| !sees_model_keys);
+        self.0.runner_only.iter().chain(keys).map(String::as_str).chain(GIT_LOCATION.iter().copied())
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (value, name) in &self.0.values {
+            if text.contains(value) {
+                text = text.replace(value, &format!("[redacted {name}]"));
+            }
+        }
+        text
+    }
+
+    /// The names of the variables whose values occur in `text`.
+    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.values.iter().filter(move |(value, _)| text.contains(value)).map(|(_, name)| name.as_str())
+    }
+}
+
+fn looks_secret(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let named =
+        name.split('_').any(|word| SECRET_WORDS.contains(&word)) || SECRET_PARTS.iter().any(|part| name.contains(part));
+    // SSH_AUTH_SOCK and GOOGLE_APPLICATION_CREDENTIALS say where a secret is; GIT_CONFIG_KEY_0 names a setting.
+    let points_elsewhere = value.starts_with('/') && std::path::Path::new(value).exists();
+    named && !points_elsewhere && !name.starts_with("GIT_CONFIG_KEY_")
+}
+
+fn password_in_url(value: &str) -> Option<&str> {
+    let (credentials, _host) = value.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(credentials.split_once(':').map_or(credentials, |(_user, password)| password))
+}

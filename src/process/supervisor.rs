@@ -1,0 +1,144 @@
+//! The helper process between the runner and each job.
+//!
+//! It adopts whatever the job leaves behind, and ends all of it when the job exits, when the runner
+//! asks, or when the runner dies: the last two look the same, as an end of file on stdin.
+
+use std::io::{BufRead, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{Signal, WaitOptions, wait};
+use serde::{Deserialize, Serialize};
+
+use super::{Sandbox, descendants};
+
+pub const ARGUMENT: &str = "__supervise";
+/// Between TERM and KILL. GitHub Actions allows 7.5 seconds for a cancelled step.
+const GRACE: Duration = Duration::from_secs(3);
+const JOB_VARIABLE: &str = "VISIDOG_JOB";
+const ROSTER_VARIABLE: &str = "VISIDOG_RUNNER";
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub argv: Vec<String>,
+    pub input: String,
+    pub sandbox: Option<Sandbox>,
+    pub roster: Option<PathBuf>,
+}
+
+/// Acts as a supervisor if this process was started as one.
+pub fn supervise_if_asked() -> Option<ExitCode> {
+    std::env::args_os().nth(1).filter(|argument| argument == ARGUMENT)?;
+    Some(ExitCode::from(supervise().unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "{error:#}");
+        127
+    })))
+}
+
+pub fn program() -> std::io::Result<PathBuf> {
+    // This path still works after an upgrade or a `cargo clean` has replaced the file.
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// The environment entry that every process of one job inherits.
+pub fn mark(supervisor: u32) -> String {
+    format!("{JOB_VARIABLE}={supervisor}")
+}
+
+/// The environment entry that every job in one work tree inherits.
+pub fn roster_mark(roster: &Path) -> String {
+    format!("{ROSTER_VARIABLE}={}", roster_name(roster))
+}
+
+fn roster_name(roster: &Path) -> String {
+    format!("{:x}", xxhash_rust::xxh3::xxh3_64(roster.as_os_str().as_encoded_bytes()))
+}
+
+pub fn shell_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+fn supervise() -> Result<u8> {
+    let mut line = String::new();
+    std::io::stdin().lock().read_line(&mut line)?;
+    let order: Order = serde_json::from_str(&line)?;
+    let _seat = order.roster.as_ref().and_then(|path| std::fs::File::open(path).ok()).inspect(|file| {
+        let _ = file.lock_shared();
+    });
+    // A signal sent to every process of a service must not end this one before its children.
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+        signal_hook::flag::register(signal.as_raw(), Arc::<AtomicBool>::default())?;
+    }
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    let argv = match &order.sandbox {
+        Some(sandbox) => sandbox.enter(order.argv)?,
+        None => order.argv,
+    };
+    let (program, arguments) = argv.split_first().context("an empty command")?;
+    let mut command = Command::new(program);
+    command.args(arguments).env(JOB_VARIABLE, std::process::id().to_string());
+    command.envs(order.roster.map(|roster| (ROSTER_VARIABLE, roster_name(&roster))));
+    command.stdin(if order.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    // With a group of its own, a script's `kill 0` stays among its own processes.
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let mut child = command.spawn().with_context(|| format!("{program}: command not found"))?;
+    let job = child.id();
+
+    if let Some(mut stdin) = child.stdin.take() {
+        std::thread::spawn(move || stdin.write_all(order.input.as_bytes()));
+    }
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        end_everything(job);
+    });
+    Ok(reap(job))
+}
+
+/// Waits until no descendant is left, and gives the job's exit code.
+fn reap(job: u32) -> u8 {
+    let mut code = None;
+    let mut options = WaitOptions::empty();
+    loop {
+        match wait(options) {
+            Ok(Some((pid, status))) if pid.as_raw_pid().unsigned_abs() == job => {
+                code = Some(shell_code(ExitStatus::from_raw(status.as_raw())));
+                options = WaitOptions::NOHANG;
+            }
+            Ok(Some(_)) | Err(Errno::INTR) => {}
+            Ok(None) => {
+                end_everything(job);
+                options = WaitOptions::empty();
+            }
+            Err(_) => break,
+        }
+    }
+    // Without a subreaper, orphans are not our children and cannot be waited for.
+    if !cfg!(target_os = "linux") {
+        descendants::kill_marked(&mark(std::process::id()));
+    }
+    code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX)
+}
+
+/// TERM now, and KILL after the grace unless `reap` has ended this process by then.
+fn end_everything(job: u32) {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        descendants::signal(job, Signal::TERM);
+        std::thread::spawn(move || {
+            let mut pause = GRACE;
+            loop {
+                std::thread::sleep(pause);
+                descendants::signal(job, Signal::KILL);
+                pause = Duration::from_millis(20);
+            }
+        });
+    });
+}

@@ -1,0 +1,4 @@
+//! Proofs: running them, and the rules that keep a green one honest.
+
+pub mod census;
+pub mod integrity;
