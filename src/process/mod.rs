@@ -15,6 +15,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -42,6 +44,8 @@ pub struct Job {
     pub limit: Option<Duration>,
     /// How long the job may stay silent.
     pub idle: Option<Duration>,
+    /// While this is set, silence is expected and `idle` doesn't apply.
+    pub busy: Arc<AtomicBool>,
     pub sandbox: Option<Sandbox>,
 }
 
@@ -161,7 +165,8 @@ impl Host {
         let mut last_reads = None;
 
         while last_reads != Some(0) {
-            let limits = [(job.limit, started, Ending::TimedOut), (job.idle, heard, Ending::Idle)];
+            let idle = job.idle.filter(|_| !job.busy.load(Ordering::Relaxed));
+            let limits = [(job.limit, started, Ending::TimedOut), (idle, heard, Ending::Idle)];
             let nearest = limits
                 .into_iter()
                 .filter_map(|(limit, since, ending)| Some((limit?.saturating_sub(since.elapsed()), ending)))
