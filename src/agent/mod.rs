@@ -1,15 +1,23 @@
 //! Agents: a turn goes in, and text, usage and a classified failure come out.
 
+mod cli;
+mod command;
+mod failure;
+mod files;
+mod team;
+mod transcript;
 mod usage;
 
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::Role;
-use crate::process::{Host, Sandbox};
+use crate::process::{Host, Job, Sandbox};
+pub use files::{AGENT_FILES, is_agent_file};
+pub use team::Team;
 pub use usage::Usage;
 
 pub trait Agent: Send + Sync {
@@ -22,7 +30,18 @@ pub trait Agent: Send + Sync {
     /// Whether the agent reports tokens.
     fn counts_tokens(&self) -> bool;
     fn take(&self, turn: &Turn) -> Reply;
+    /// Why no turn can start, with the remedy, as far as that is known without starting one.
+    fn unavailable(&self) -> Option<String> {
+        None
+    }
+    /// Folders outside the work tree that the agent writes even in a read-only turn.
+    fn home_folders(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
+
+/// For an agent that shows its progress, when the config sets no idle limit.
+const DEFAULT_IDLE: Duration = Duration::from_secs(600);
 
 pub struct Turn<'a> {
     pub role: Role,
@@ -44,6 +63,21 @@ pub struct Turn<'a> {
     pub env: Vec<(String, String)>,
     pub host: &'a Host,
     pub watch: &'a dyn Watch,
+}
+
+impl Turn<'_> {
+    /// Gives `job` this turn's folder, environment, time limit and sandbox.
+    fn equip(&self, mut job: Job) -> Job {
+        let own = [
+            ("VISIDOG_ROLE", self.role.name().to_owned()),
+            ("VISIDOG_MODE", if self.role.is_read_only() { "plan" } else { "act" }.to_owned()),
+            ("VISIDOG_GOAL", self.goal.to_owned()),
+            ("VISIDOG_PHASE", self.phase.map(|phase| phase.to_string()).unwrap_or_default()),
+            ("VISIDOG_ITERATION", self.iteration.to_string()),
+        ];
+        job.env.extend(own.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(self.env.clone()));
+        Job { dir: self.dir.into(), limit: job.limit.or(Some(self.limit)), sandbox: self.sandbox.clone(), ..job }
+    }
 }
 
 /// The runner's view of a turn in progress.
@@ -98,4 +132,9 @@ impl FailureKind {
         use FailureKind::*;
         matches!(self, Unusable | Overloaded | RateLimited(_) | ContextOverflow)
     }
+}
+
+/// An environment variable that is set and not blank, as CI leaves a missing secret blank.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

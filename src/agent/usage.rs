@@ -34,6 +34,28 @@ impl Usage {
         }
     }
 
+    /// With the cost at `price`, unless the agent reported one.
+    pub(super) fn priced(self, price: Option<&Price>) -> Usage {
+        Usage { cost_usd: self.cost_usd.or(price.map(|price| self.cost_at(price))), ..self }
+    }
+
+    /// From the fields of `counts` that hold input, cache reads, cache writes and output, as JSON pointers.
+    pub(super) fn read(counts: &serde_json::Value, fields: [&str; 4]) -> Usage {
+        let [input, cached, cache_write, output] =
+            fields.map(|field| counts.pointer(field).and_then(serde_json::Value::as_u64).unwrap_or(0));
+        Usage { input, cached, cache_write, output, cost_usd: None }
+    }
+
+    /// From the `usage` of Anthropic's Messages API, whose stream repeats some counts and leaves out others.
+    pub(super) fn update_from_anthropic(&mut self, counts: &serde_json::Value) {
+        let fields = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens", "/output_tokens"];
+        let new = Usage::read(counts, fields);
+        self.input = self.input.max(new.input);
+        self.cached = self.cached.max(new.cached);
+        self.cache_write = self.cache_write.max(new.cache_write);
+        self.output = self.output.max(new.output);
+    }
+
     pub fn cost_at(&self, price: &Price) -> f64 {
         let parts = [
             (self.input, price.input),

@@ -1,0 +1,228 @@
+//! Coding-agent CLIs. Each preset is a command line and a stream reader; the rest is shared here.
+
+mod claude;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use serde_json::Value;
+
+use super::failure::last_words;
+use super::transcript::Transcript;
+use super::{Agent, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, Usage, variable};
+use crate::config::{Cli, CliAgent, Price};
+use crate::process::{Ending, Job, Output, find_program};
+use crate::text::one_line;
+
+struct Preset {
+    name: &'static str,
+    program: &'static str,
+    install: &'static str,
+    /// How to mend a refused login.
+    log_in: &'static str,
+    /// Variables that pick an account, by precedence, each with that account in words.
+    accounts: &'static [(&'static str, &'static str)],
+    /// The account when none of them is set.
+    default_account: &'static str,
+    /// The folders that it writes: a variable that moves one, its default under HOME, and a subfolder.
+    folders: &'static [(&'static str, &'static str, &'static str)],
+    reports_cost: bool,
+    launch: fn(&Turn, &mut Launch) -> anyhow::Result<()>,
+    reader: fn() -> Box<dyn Reader>,
+}
+
+fn preset(_cli: Cli) -> &'static Preset {
+    &claude::PRESET
+}
+
+pub fn is_detected(cli: Cli) -> bool {
+    find_program(preset(cli).program).is_some()
+}
+
+/// A command line in the making.
+struct Launch {
+    job: Job,
+}
+
+impl Launch {
+    fn args<const N: usize>(&mut self, args: [&str; N]) {
+        self.job.argv.extend(args.map(String::from));
+    }
+
+    fn env(&mut self, name: &str, value: &str) {
+        self.job.env.push((name.into(), value.into()));
+    }
+}
+
+trait Reader {
+    fn read(&mut self, event: &Value, seen: &mut Seen);
+}
+
+/// What the events so far say about the turn.
+#[derive(Default)]
+struct Seen {
+    text: String,
+    usage: Usage,
+    /// The CLI has closed the turn in good order.
+    finished: bool,
+    failure: Option<Failure>,
+    /// The CLI would go on retrying for minutes, so the turn is cut.
+    hopeless: bool,
+    /// Ids of the tool calls in progress, during which silence is no idleness.
+    running: BTreeSet<String>,
+    activity: Option<String>,
+    /// The last event is a fragment that would only bloat the transcript.
+    is_fragment: bool,
+}
+
+impl Seen {
+    fn give_up(&mut self, failure: Failure) {
+        (self.failure, self.hopeless) = (Some(failure), true);
+    }
+
+    fn announce(&mut self, tool: &str, input: &Value) {
+        let subject =
+            ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| input[key].as_str());
+        self.activity = Some(format!("{tool} {}", subject.unwrap_or("")));
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}
+
+pub struct CliRunner {
+    preset: &'static Preset,
+    model: Option<String>,
+    args: Vec<String>,
+    price: Option<Price>,
+}
+
+impl CliRunner {
+    pub fn new(spec: &CliAgent, model: Option<&str>, prices: &BTreeMap<String, Price>) -> Self {
+        let preset = preset(spec.cli);
+        let price = model.and_then(|model| prices.get(model)).or(prices.get(preset.name)).copied();
+        CliRunner { preset, model: model.map(String::from), args: spec.args.clone(), price }
+    }
+
+    fn launch(&self, turn: &Turn) -> anyhow::Result<Launch> {
+        // A prompt that starts with a slash would be run as one of the CLI's own commands.
+        let opening = if turn.prompt.trim_start().starts_with('/') { "Your task:\n" } else { "" };
+        let job = Job {
+            argv: vec![self.preset.program.into()],
+            input: format!("{opening}{}", turn.prompt),
+            sees_model_keys: true,
+            idle: Some(turn.idle.unwrap_or(DEFAULT_IDLE)),
+            ..Job::default()
+        };
+        let mut launch = Launch { job: turn.equip(job) };
+        (self.preset.launch)(turn, &mut launch)?;
+        if let Some(model) = &self.model {
+            launch.args(["--model", model]);
+        }
+        launch.job.argv.extend(self.args.iter().cloned());
+        Ok(launch)
+    }
+
+    fn run(&self, turn: &Turn, seen: &mut Seen, transcript: &mut Transcript) -> anyhow::Result<Option<Failure>> {
+        let launch = self.launch(turn)?;
+        let mut reader = (self.preset.reader)();
+        let mut over_budget = false;
+        let output = turn.host.stream(&launch.job, &mut |line| {
+            let before = seen.usage;
+            // What a CLI says while it is being ended must not replace the reason for ending it.
+            if let Some(event) = serde_json::from_str(line).ok().filter(|_| !seen.hopeless) {
+                reader.read(&event, seen);
+            }
+            if !std::mem::take(&mut seen.is_fragment) {
+                transcript.push(line);
+            }
+            if let Some(doing) = seen.activity.take() {
+                turn.watch.activity(&one_line(&turn.host.secrets.redact(&doing), 80));
+            }
+            launch.job.busy.store(!seen.running.is_empty(), Ordering::Relaxed);
+            let spent = seen.usage != before && turn.watch.usage(&seen.usage.priced(self.price.as_ref())).is_break();
+            over_budget |= spent && !seen.finished;
+            if over_budget || seen.hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        transcript.push(&output.stderr);
+        if over_budget {
+            return Ok(Some(Failure::over_budget()));
+        }
+        let cut = Failure::of_ending(output.ending, turn, launch.job.idle);
+        Ok(cut.or(seen.failure.take()).or_else(|| self.unexplained(&output, seen, turn)))
+    }
+
+    /// A CLI that fails at start-up says why on stderr alone.
+    fn unexplained(&self, output: &Output, seen: &Seen, turn: &Turn) -> Option<Failure> {
+        let Ending::Exited(code) = output.ending else { return None };
+        if seen.finished {
+            return None;
+        }
+        // Stdout is left out, as it holds tool output.
+        let said = last_words(&Output { stdout: String::new(), ..output.clone() }, turn);
+        let message = format!("{} exited with code {code} before it finished the turn: {said}", self.preset.name);
+        let started = output.stdout.lines().any(|line| line.starts_with('{'));
+        let kind = match Failure::of_provider(None, &said, None).kind {
+            FailureKind::Failed if !started && code < 128 => FailureKind::Unusable,
+            kind if !started => kind,
+            _ => FailureKind::Failed,
+        };
+        Some(Failure::new(kind, message.trim_end_matches([':', ' '])))
+    }
+}
+
+impl Agent for CliRunner {
+    fn name(&self) -> String {
+        match &self.model {
+            Some(model) => format!("{} ({model})", self.preset.name),
+            None => self.preset.name.into(),
+        }
+    }
+
+    fn account(&self) -> String {
+        match self.preset.accounts.iter().find(|(name, _)| variable(name).is_some()) {
+            Some((name, account)) => format!("{account} ({name})"),
+            None => self.preset.default_account.into(),
+        }
+    }
+
+    fn knows_cost(&self) -> bool {
+        self.preset.reports_cost || self.price.is_some()
+    }
+
+    fn counts_tokens(&self) -> bool {
+        true
+    }
+
+    fn take(&self, turn: &Turn) -> Reply {
+        if let Some(cause) = self.unavailable() {
+            return Reply { failure: Some(Failure::new(FailureKind::Unusable, cause)), ..Reply::default() };
+        }
+        let (mut seen, mut transcript) = (Seen::default(), Transcript::new(&turn.host.secrets));
+        let failure = self
+            .run(turn, &mut seen, &mut transcript)
+            .unwrap_or_else(|error| Some(Failure::new(FailureKind::Failed, format!("{error:#}"))));
+        Reply {
+            text: seen.text,
+            usage: seen.usage.priced(self.price.as_ref()),
+            failure: failure.map(|failure| failure.presented(turn, self.preset.log_in)),
+            transcript: transcript.into_text(),
+        }
+    }
+
+    fn unavailable(&self) -> Option<String> {
+        let Preset { program, install, .. } = self.preset;
+        find_program(program).is_none().then(|| format!("`{program}` is not installed or not on PATH. {install}"))
+    }
+
+    fn home_folders(&self) -> Vec<PathBuf> {
+        let place = |(moved_by, default, subfolder): &(&str, &str, &str)| {
+            let base = variable(moved_by).map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(default)))?;
+            Some(base.join(subfolder))
+        };
+        self.preset.folders.iter().filter_map(place).collect()
+    }
+}

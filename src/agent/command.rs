@@ -1,0 +1,75 @@
+//! Any program as an agent: the prompt goes to its stdin, and its stdout is the reply.
+
+use super::failure::last_words;
+use super::{Agent, Failure, FailureKind, Reply, Turn};
+use crate::process::{Ending, Job, Output};
+use crate::text::one_line;
+
+pub struct Command(pub String);
+
+impl Agent for Command {
+    fn name(&self) -> String {
+        format!("command ({})", one_line(&self.0, 60))
+    }
+
+    fn account(&self) -> String {
+        "whatever the command uses".into()
+    }
+
+    fn knows_cost(&self) -> bool {
+        false
+    }
+
+    fn counts_tokens(&self) -> bool {
+        false
+    }
+
+    fn take(&self, turn: &Turn) -> Reply {
+        let shell = Job::shell(&self.0, turn.dir);
+        let job = turn.equip(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
+        let present = |failure: Failure| failure.presented(turn, "Install it, or correct `command` in the config.");
+        match turn.host.run(&job) {
+            Ok(output) => Reply {
+                failure: self.failure(&output, turn).map(present),
+                transcript: output.text(),
+                text: output.stdout,
+                ..Reply::default()
+            },
+            Err(error) => {
+                let failure = Failure::new(FailureKind::Failed, format!("{error:#}"));
+                Reply { failure: Some(present(failure)), ..Reply::default() }
+            }
+        }
+    }
+}
+
+impl Command {
+    fn failure(&self, output: &Output, turn: &Turn) -> Option<Failure> {
+        let Ending::Exited(code @ 1..) = output.ending else {
+            return Failure::of_ending(output.ending, turn, turn.idle);
+        };
+        let said = last_words(output, turn);
+        Some(match code {
+            126 | 127 if self.could_not_start(&output.stderr) => {
+                Failure::new(FailureKind::Unusable, format!("the agent command cannot be run: {said}"))
+            }
+            _ if said.is_empty() => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}")),
+            _ => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}: {said}")),
+        })
+    }
+
+    /// A script that ran and then missed some tool also exits 127, but the complaint is then the
+    /// script's (`./agent.sh: line 3: jq: …`) and not the shell's about a word of the command line.
+    fn could_not_start(&self, stderr: &str) -> bool {
+        let words = shlex::split(&self.0).unwrap_or_default();
+        stderr.lines().any(|line| {
+            let mut parts = line.split(": ").filter(|part| !part.starts_with("line "));
+            let (speaker, subject) = (parts.next().unwrap_or(""), parts.next().unwrap_or(""));
+            match speaker {
+                "/bin/bash" | "/bin/sh" | "/usr/bin/env" | "env" => true,
+                "bash" | "sh" => words.iter().any(|word| word == subject),
+                _ => false,
+            }
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Tells what kind of failure an error is. Only error events come here, never a tool's output.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Failure, FailureKind, Turn};
+use crate::process::{Ending, Output};
+use crate::text::one_line;
+
+const LONGEST_MESSAGE: usize = 600;
+
+const OVERFLOW: &[&str] = &[
+    "context length",
+    "context limit",
+    "context size",
+    "context window",
+    "context_length_exceeded",
+    "exceeds the maximum number of tokens",
+    "prompt is too long",
+    "prompt_too_long",
+    "request_too_large",
+];
+/// These come with status 400 or 429, but neither a smaller prompt nor waiting mends them.
+const NO_ACCESS: &[&str] = &[
+    "api key not valid",
+    "billing_error",
+    "credit balance",
+    "insufficient_quota",
+    "model_not_found",
+    "quota exceeded. check your plan",
+    "spend_limit_reached",
+];
+/// For errors that come without a status.
+const BY_WORDS: &[(FailureKind, &[&str])] = &[
+    (FailureKind::RateLimited(None), &["rate limit", "rate_limit", "usage limit", "too many requests"]),
+    (FailureKind::Unusable, &["api key", "authenticat", "unauthorized", "not logged in", "permission_error"]),
+    (FailureKind::Overloaded, &["overloaded", "api_error", "server_error", "high demand", "at capacity", "connect"]),
+];
+
+impl Failure {
+    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Failure { kind, message: message.into() }
+    }
+
+    /// A provider's error, from its HTTP status if that is known, and its code and message.
+    pub(super) fn of_provider(status: Option<u64>, message: &str, reset: Option<Timestamp>) -> Self {
+        let lower = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let kind = match status {
+            _ if says(NO_ACCESS) => FailureKind::Unusable,
+            Some(429) => FailureKind::RateLimited(None),
+            _ if says(OVERFLOW) => FailureKind::ContextOverflow,
+            Some(413) => FailureKind::ContextOverflow,
+            Some(300..=399 | 401..=405 | 407) => FailureKind::Unusable,
+            Some(408 | 409 | 500..) => FailureKind::Overloaded,
+            Some(_) => FailureKind::Failed,
+            None => BY_WORDS.iter().find(|(_, phrases)| says(phrases)).map_or(FailureKind::Failed, |(kind, _)| *kind),
+        };
+        let kind = if kind == FailureKind::RateLimited(None) { FailureKind::RateLimited(reset) } else { kind };
+        match status.map(|status| status.to_string()).filter(|status| !message.contains(status)) {
+            Some(status) => Failure::new(kind, format!("HTTP {status}: {message}")),
+            None => Failure::new(kind, message),
+        }
+    }
+
+    /// What it means that a turn ended in this way, if the runner ended it.
+    pub(super) fn of_ending(ending: Ending, turn: &Turn, idle: Option<Duration>) -> Option<Self> {
+        let spell = |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs().max(1)));
+        let (kind, message) = match ending {
+            Ending::Exited(_) | Ending::Cut => return None,
+            Ending::Stopped => (FailureKind::Stopped, "the run was stopped".to_owned()),
+            Ending::TimedOut => (FailureKind::TimedOut, format!("the turn timed out after {}", spell(turn.limit))),
+            Ending::Idle => {
+                let silence = spell(idle.unwrap_or_default());
+                (FailureKind::TimedOut, format!("the turn was idle for {silence} (execution.idle_timeout_seconds)"))
+            }
+        };
+        Some(Failure::new(kind, message))
+    }
+
+    pub(super) fn over_budget() -> Self {
+        Failure::new(FailureKind::OverBudget, "the budget ran out during the turn")
+    }
+
+    /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can mend it.
+    pub(super) fn presented(self, turn: &Turn, remedy: &str) -> Self {
+        let cause = one_line(&turn.host.secrets.redact(&self.message), LONGEST_MESSAGE);
+        match self.kind {
+            FailureKind::Unusable => Failure::new(self.kind, format!("{}. {remedy}", cause.trim_end_matches('.'))),
+            kind => Failure::new(kind, cause),
+        }
+    }
+}
+
+/// The end of what a failed program said, without stack frames.
+pub fn last_words(output: &Output, turn: &Turn) -> String {
+    let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
+    let said = turn.host.secrets.redact(&strip_ansi_escapes::strip_str(said));
+    let telling = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
+    let mut last: Vec<String> = telling.rev().take(3).map(|line| one_line(line, 180)).collect();
+    last.reverse();
+    last.join(" ")
+}
