@@ -9,3 +9,4 @@ pub mod contract;
 pub mod process;
 pub mod proof;
 pub mod text;
+pub mod workspace;

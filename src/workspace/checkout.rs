@@ -1,0 +1,117 @@
+//! A copy of a snapshot in a temporary folder, for the clean proof and for phases that run side by side.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Folder, Git, Id, Project, Workspace, dependencies};
+
+pub struct Checkout {
+    pub tree: Folder,
+    /// The project's folder in the copy.
+    pub dir: PathBuf,
+    /// What commands need in order to use the copy instead of the work tree.
+    pub env: Vec<(String, String)>,
+    _scratch: TempDir,
+}
+
+impl Checkout {
+    /// `lent` are dependency folders of the work tree that the copy may use.
+    pub fn new(workspace: &Workspace, tree: Id, lent: &[PathBuf]) -> Result<Self> {
+        let project = &workspace.project;
+        let scratch = scratch(project)?;
+        // Some tools take a package's name from its folder.
+        let root = scratch.path().canonicalize()?.join(project.root.file_name().unwrap_or("project".as_ref()));
+        let dir = root.join(&project.prefix).components().collect::<PathBuf>();
+        fs::create_dir(&root)?;
+
+        let mut scope = workspace.tree.scope();
+        scope.left_out.extend(lent.iter().cloned());
+        let folder = Folder::new(&root, &workspace.store, scope);
+        folder.restore(Id::EMPTY, tree)?;
+        fs::create_dir_all(&dir)?;
+        for path in workspace.tree.uncaptured() {
+            if workspace.store.entry(tree, &path)?.is_some() {
+                copy_large(&project.root.join(&path), &root.join(&path));
+            }
+        }
+        for path in lent {
+            dependencies::lend(&project.root.join(path), &root.join(path))
+                .with_context(|| format!("cannot lend {}", path.display()))?;
+        }
+        if let Some(git) = &project.git {
+            attach(git, &scratch.path().join(".git-dir"), &root)?;
+        }
+        Ok(Checkout { env: redirected(project, &root, lent), tree: folder, dir, _scratch: scratch })
+    }
+
+    /// Removes the copies that a killed runner left. Only the holder of the lock may call it.
+    pub fn sweep(project: &Project) {
+        let prefix = project.scratch_prefix();
+        for entry in fs::read_dir(scratch_parent(project)).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let owner = name.to_str().and_then(|name| name.strip_prefix(&prefix)?.split('-').next()?.parse().ok());
+            // `verify` makes copies without the lock.
+            let is_gone = |pid| {
+                rustix::process::Pid::from_raw(pid).is_some_and(|pid| rustix::process::test_kill_process(pid).is_err())
+            };
+            if owner.is_some_and(is_gone) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+/// A temporary folder outside the work tree, where tools that search parent folders can't find it.
+pub fn scratch(project: &Project) -> Result<TempDir> {
+    let parent = scratch_parent(project);
+    let mut builder = tempfile::Builder::new();
+    let prefix = format!("{}{}-", project.scratch_prefix(), std::process::id());
+    let made =
+        builder.prefix(&prefix).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir_in(&parent);
+    made.with_context(|| format!("cannot make a folder in {}\nnext: set TMPDIR to a writable folder", parent.display()))
+}
+
+fn scratch_parent(project: &Project) -> PathBuf {
+    let usual = std::env::temp_dir();
+    if usual.canonicalize().is_ok_and(|path| path.starts_with(&project.root)) { "/tmp".into() } else { usual }
+}
+
+/// An unreadable file stays absent, and a proof that needs it says so.
+fn copy_large(from: &Path, to: &Path) {
+    let _ = fs::copy(from, to).and_then(|_| fs::File::open(to)?.set_modified(fs::metadata(from)?.modified()?));
+}
+
+/// Makes git commands work in the copy as in a linked worktree, without registering one.
+fn attach(git: &Git, private: &Path, root: &Path) -> Result<()> {
+    fs::create_dir(private)?;
+    let line = |lead: &str, path: &Path| [lead.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    fs::write(private.join("commondir"), line("", &git.common))?;
+    fs::write(root.join(".git"), line("gitdir: ", private))?;
+    let head = git.commit("HEAD");
+    fs::write(private.join("HEAD"), head.as_deref().unwrap_or("ref: refs/heads/visidog-checkout"))?;
+    if head.is_some() {
+        // A new index, since the real one may carry flags that hide changes.
+        let _ = Git { root: root.into(), ..git.clone() }.output(&["read-tree", "HEAD"]);
+    }
+    Ok(())
+}
+
+/// Import paths that point into the work tree would let a proof see its ignored files.
+fn redirected(project: &Project, root: &Path, lent: &[PathBuf]) -> Vec<(String, String)> {
+    let moved = |path: PathBuf| path.strip_prefix(&project.root).map_or(path.clone(), |rest| root.join(rest));
+    let active = std::env::var_os("VIRTUAL_ENV").map(PathBuf::from);
+    let environments = lent.iter().map(|path| project.root.join(path)).chain(active);
+    let editable: Vec<PathBuf> =
+        environments.flat_map(|folder| dependencies::editable_paths(&folder, &project.root)).collect();
+
+    let mut env = vec![("VISIDOG_WORK_TREE".to_owned(), project.dir.to_string_lossy().into_owned())];
+    for (name, first) in [("PYTHONPATH", editable), ("NODE_PATH", Vec::new())] {
+        let set = std::env::var_os(name).map(|paths| std::env::split_paths(&paths).collect::<Vec<_>>());
+        let paths = std::env::join_paths(set.into_iter().flatten().chain(first).map(moved)).unwrap_or_default();
+        env.extend((!paths.is_empty()).then(|| (name.to_owned(), paths.to_string_lossy().into_owned())));
+    }
+    env
+}

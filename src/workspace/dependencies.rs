@@ -1,0 +1,120 @@
+//! Ignored folders of installed packages: telling whether a turn changed one, and lending one to a checkout.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
+
+use super::scan::stamp;
+
+/// What tools write among the packages as they run. It is neither compared nor lent.
+const CACHES: [&str; 9] =
+    [".cache", ".lock", ".mypy_cache", ".package-lock.json", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    /// Relative to the root.
+    pub path: String,
+    /// Of the files' stamps: quick to take again, but also changed by an edit that was put back.
+    stamps: String,
+    contents: String,
+}
+
+impl Dependency {
+    pub fn note(root: &Path, path: &Path) -> Self {
+        let folder = root.join(path);
+        let (stamps, contents) = rayon::join(|| digest(&folder, &by_stamp), || digest(&folder, &by_content));
+        Dependency { path: path.to_string_lossy().into_owned(), stamps, contents }
+    }
+
+    pub fn is_untouched(&self, root: &Path) -> bool {
+        digest(&root.join(&self.path), &by_stamp) == self.stamps
+    }
+
+    pub fn is_unchanged(&self, root: &Path) -> bool {
+        self.is_untouched(root) || digest(&root.join(&self.path), &by_content) == self.contents
+    }
+}
+
+fn digest(folder: &Path, of_file: &(dyn Fn(&Path) -> u64 + Sync)) -> String {
+    format!("{:016x}", sum(folder, of_file))
+}
+
+fn sum(folder: &Path, of_file: &(dyn Fn(&Path) -> u64 + Sync)) -> u64 {
+    let entries: Vec<_> = packages(folder).collect();
+    let of_entry = |entry: &fs::DirEntry| {
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        match if is_folder { sum(&entry.path(), of_file) } else { of_file(&entry.path()) } {
+            // A folder that holds only caches.
+            0 => 0,
+            inner => xxh3_64_with_seed(entry.file_name().as_encoded_bytes(), inner),
+        }
+    };
+    entries.par_iter().map(of_entry).reduce(|| 0, u64::wrapping_add)
+}
+
+fn packages(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| !CACHES.iter().any(|cache| entry.file_name() == *cache))
+}
+
+fn by_stamp(path: &Path) -> u64 {
+    rustix::fs::lstat(path).map_or(0, |stat| stamp(&stat))
+}
+
+fn by_content(path: &Path) -> u64 {
+    if !fs::symlink_metadata(path).is_ok_and(|file| file.is_file()) {
+        return xxh3_64(fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
+    }
+    let (mut hasher, mut buffer) = (Xxh3Default::new(), [0; 16 * 1024]);
+    if let Ok(mut file) = fs::File::open(path) {
+        while let Ok(length @ 1..) = file.read(&mut buffer) {
+            hasher.update(&buffer[..length]);
+        }
+    }
+    hasher.digest()
+}
+
+/// Links each package on its own, so that a workspace's relative links lead into the checkout, and
+/// so that a tool that empties the folder leaves the work tree's alone.
+pub fn lend(from: &Path, to: &Path) -> std::io::Result<()> {
+    let is_packages =
+        from.file_name().is_some_and(|name| name == "node_modules" || name.as_encoded_bytes().starts_with(b"@"));
+    if !is_packages {
+        fs::create_dir_all(to.parent().unwrap_or(to))?;
+        return if to.exists() { Ok(()) } else { symlink(from, to) };
+    }
+    fs::create_dir_all(to)?;
+    for entry in packages(from) {
+        let copy = to.join(entry.file_name());
+        match fs::read_link(entry.path()) {
+            Ok(target) => {
+                symlink(target, &copy)?;
+                if !copy.exists() {
+                    // It led out of the work tree.
+                    fs::remove_file(&copy).and_then(|()| symlink(entry.path(), &copy))?;
+                }
+            }
+            Err(_) => lend(&entry.path(), &copy)?,
+        }
+    }
+    Ok(())
+}
+
+/// The folders below `root` that a virtualenv imports from directly, after `pip install -e`.
+pub fn editable_paths(environment: &Path, root: &Path) -> Vec<PathBuf> {
+    let sites =
+        packages(&environment.join("lib")).map(|python| python.path().join("site-packages")).collect::<Vec<_>>();
+    let files = sites.iter().flat_map(|site| packages(site)).map(|entry| entry.path());
+    let lists = files
+        .filter(|file| file.extension().is_some_and(|end| end == "pth"))
+        .filter_map(|file| fs::read_to_string(file).ok());
+    lists
+        .flat_map(|list| list.lines().map(PathBuf::from).collect::<Vec<_>>())
+        .filter(|path| path.starts_with(root))
+        .collect()
+}

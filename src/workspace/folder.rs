@@ -1,0 +1,212 @@
+//! A folder on disk that can be snapshotted and put back: the work tree, a checkout, or the sealed files.
+
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use super::scan::{self, Memo, Scanned, Scope};
+use super::{Change, Entry, Git, Id, Pinned, Project, Store};
+use crate::text::TEMP_PREFIX;
+
+pub struct Folder {
+    pub root: PathBuf,
+    store: Store,
+    git: Option<Git>,
+    /// Where the memo is kept between invocations.
+    memo_file: Option<PathBuf>,
+    eye: Mutex<Eye>,
+}
+
+#[derive(Default)]
+struct Eye {
+    scope: Scope,
+    memo: Memo,
+    last: Scanned,
+    /// The exclude files, and the stamp of the settings that named them.
+    exclude_files: Option<(u64, Vec<PathBuf>)>,
+}
+
+impl Folder {
+    pub(super) fn new(root: &Path, store: &Store, scope: Scope) -> Self {
+        let eye = Mutex::new(Eye { scope, ..Eye::default() });
+        Folder { root: root.into(), store: store.clone(), git: None, memo_file: None, eye }
+    }
+
+    pub(super) fn work_tree(project: &Project, store: &Store, left_out: Vec<PathBuf>) -> Self {
+        let memo_file = project.state.join("store/seen");
+        let folder = Folder::new(&project.root, store, Scope { left_out, ..Scope::default() });
+        folder.eye().memo = Memo::load(&memo_file);
+        Folder { git: project.git.clone(), memo_file: Some(memo_file), ..folder }
+    }
+
+    fn eye(&self) -> MutexGuard<'_, Eye> {
+        self.eye.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// From now on, snapshots follow the baseline's files and its ignore rules.
+    pub fn pin(&self, pinned: Option<Pinned>) {
+        let mut eye = self.eye();
+        eye.scope.pinned = pinned;
+        eye.memo.forget_listings();
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        let scope = &self.eye().scope;
+        Scope {
+            left_out: scope.left_out.clone(),
+            pinned: scope.pinned,
+            excludes: scope.excludes.clone(),
+            ..Scope::default()
+        }
+    }
+
+    pub fn snapshot(&self) -> Result<Id> {
+        let eye = &mut *self.eye();
+        if let Some(git) = &self.git {
+            let settings = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
+            let known = eye.exclude_files.take().filter(|(stamp, _)| *stamp == settings);
+            let (_, files) = eye.exclude_files.insert(known.unwrap_or_else(|| (settings, git.exclude_files())));
+            eye.scope.excludes = files.iter().filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
+        }
+        eye.last = scan::scan(&self.root, &self.store, &eye.scope, &mut eye.memo)?;
+        Ok(eye.last.tree)
+    }
+
+    /// A snapshot that trusts the index, as a person left it: tracked files count even if they are ignored.
+    pub fn snapshot_as_found(&self) -> Result<Pinned> {
+        self.eye().scope.index = self.git.clone().map(|git| (git, Default::default()));
+        let tree = self.snapshot();
+        let mut eye = self.eye();
+        eye.scope.index = None;
+        eye.memo.forget_listings();
+        Ok(Pinned { tree: tree?, excludes: self.store.write(&eye.scope.excludes)? })
+    }
+
+    /// The ignored folders of installed packages that the last snapshot passed by.
+    pub fn dependency_folders(&self) -> Vec<PathBuf> {
+        let mut folders = self.eye().last.dependencies.clone();
+        folders.sort();
+        folders
+    }
+
+    /// The files whose content the last snapshot does not hold.
+    pub fn uncaptured(&self) -> Vec<PathBuf> {
+        self.eye().last.uncaptured.clone()
+    }
+
+    /// Lets the next invocation skip the files that this one has read.
+    pub fn remember(&self) {
+        if let Some(file) = &self.memo_file {
+            self.eye().memo.save(file);
+        }
+    }
+
+    /// Must precede pruning, as the memo may name objects that go.
+    pub fn forget(&self) {
+        self.eye().memo = Memo::default();
+        let _ = self.memo_file.as_ref().map(fs::remove_file);
+    }
+
+    /// Turns the folder from the snapshot `now` into `wanted`, touching nothing that they don't hold.
+    /// If it is interrupted, a new snapshot and another call finish the job.
+    pub fn restore(&self, now: Id, wanted: Id) -> Result<()> {
+        let mut changes = self.store.diff(now, wanted)?;
+        changes.retain(|change| !change.before.iter().chain(&change.after).any(|entry| entry.is_uncaptured()));
+        let place = |change: &Change| format!("cannot restore {}", self.root.join(&change.path).display());
+        let is_folder = |entry: Option<Entry>| entry.is_some_and(Entry::is_folder);
+
+        for change in changes.iter().rev().filter(|change| change.before.is_some()) {
+            let stays = change.after.is_some() && is_folder(change.before) == is_folder(change.after);
+            if !stays {
+                self.in_parent(&change.path, |path| remove(path, is_folder(change.before)))
+                    .with_context(|| place(change))?;
+            }
+        }
+        let (folders, files): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| is_folder(change.after));
+        for change in &folders {
+            self.in_parent(&change.path, make_folder).with_context(|| place(change))?;
+        }
+        let write = |change: &&Change| {
+            self.in_parent(&change.path, |path| self.write(path, change)).with_context(|| place(change))
+        };
+        files.par_iter().with_min_len(64).try_for_each(write)?;
+        for (change, entry) in folders.iter().rev().filter_map(|change| Some((change, change.after?))) {
+            fs::set_permissions(self.root.join(&change.path), Permissions::from_mode(entry.permissions()))
+                .with_context(|| place(change))?;
+        }
+        Ok(())
+    }
+
+    /// Runs `act` on the absolute path, unlocking a read-only parent for the moment if that is in the way.
+    fn in_parent(&self, path: &Path, act: impl Fn(&Path) -> Result<()>) -> Result<()> {
+        let path = self.root.join(path);
+        let Err(error) = act(&path) else { return Ok(()) };
+        let parent = path.parent().unwrap_or(&self.root);
+        let Some(locked) = fs::metadata(parent).ok().map(|folder| folder.mode()).filter(|mode| mode & 0o200 == 0)
+        else {
+            return Err(error);
+        };
+        fs::set_permissions(parent, Permissions::from_mode(locked | 0o700))?;
+        let again = act(&path);
+        fs::set_permissions(parent, Permissions::from_mode(locked))?;
+        again
+    }
+
+    fn write(&self, path: &Path, change: &Change) -> Result<()> {
+        let Some(entry) = change.after else { return Ok(()) };
+        let present = fs::symlink_metadata(path).ok();
+        if change.before.is_none() && present.is_some() {
+            // No snapshot holds what is there now, so it must be an ignored file.
+            return Ok(());
+        }
+        let parent = path.parent().unwrap_or(&self.root);
+        let mut temporary = tempfile::Builder::new();
+        temporary.prefix(TEMP_PREFIX);
+        if entry.is_link() {
+            let target = self.store.read(entry.id)?;
+            let link = temporary.make_in(parent, |at| std::os::unix::fs::symlink(OsStr::from_bytes(&target), at))?;
+            return Ok(link.into_temp_path().persist(path)?);
+        }
+        let mut file = temporary.tempfile_in(parent)?;
+        self.store.copy_out(entry.id, &mut file)?;
+        file.as_file().set_permissions(Permissions::from_mode(entry.permissions()))?;
+        // Python's bytecode cache tells two files apart only by their size and whole seconds.
+        let written = file.as_file().metadata()?;
+        if let Some(old) =
+            present.filter(|old| old.len() == written.len() && (0..2).contains(&(old.mtime() - written.mtime())))
+        {
+            file.as_file()
+                .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(old.mtime().unsigned_abs() + 1))?;
+        }
+        Ok(file.into_temp_path().persist(path)?)
+    }
+}
+
+fn remove(path: &Path, is_folder: bool) -> Result<()> {
+    match if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) } {
+        // A folder that still holds ignored files stays.
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => Ok(()),
+        removed => Ok(removed?),
+    }
+}
+
+fn make_folder(path: &Path) -> Result<()> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            ensure!(
+                fs::symlink_metadata(path)?.is_dir(),
+                "an ignored file is in the way\nnext: move it, and try again"
+            );
+            Ok(())
+        }
+        made => Ok(made?),
+    }
+}

@@ -1,0 +1,89 @@
+//! Short calls to the `git` program, for what only the user's repository knows.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+#[derive(Clone, Debug)]
+pub struct Git {
+    /// The top of the work tree.
+    pub root: PathBuf,
+    /// This work tree's git directory.
+    pub dir: PathBuf,
+    /// The directory that linked worktrees share.
+    pub common: PathBuf,
+}
+
+impl Git {
+    /// The repository that `folder` is a part of.
+    pub(super) fn around(folder: &Path) -> Option<Git> {
+        let root = folder.ancestors().find(|dir| dir.join(".git").exists())?.to_owned();
+        let follow = |base: &Path, file: &str, lead: &str| {
+            let text = std::fs::read_to_string(base.join(file)).ok()?;
+            base.join(text.strip_prefix(lead)?.trim_end_matches(['\r', '\n'])).canonicalize().ok()
+        };
+        let dir = follow(&root, ".git", "gitdir: ").unwrap_or_else(|| root.join(".git"));
+        let common = follow(&dir, "commondir", "").unwrap_or_else(|| dir.clone());
+        let git = Git { root, dir, common };
+        // Neither a repository of dotfiles nor one that ignores the folder holds the project.
+        let foreign = || {
+            std::env::home_dir().is_some_and(|home| home == git.root)
+                || git.output(&[OsStr::new("check-ignore"), OsStr::new("-q"), folder.as_os_str()]).is_ok()
+        };
+        (git.dir.join("HEAD").exists() && (folder == git.root || !foreign())).then_some(git)
+    }
+
+    /// A call that runs no hook or monitor, whatever an agent has put in the repository's settings.
+    pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> duct::Expression {
+        let quiet = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"].map(OsString::from);
+        let arguments = quiet.into_iter().chain(arguments.iter().map(|argument| argument.as_ref().to_owned()));
+        duct::cmd("git", arguments.collect::<Vec<_>>()).dir(&self.root)
+    }
+
+    /// The standard output of a call that must succeed.
+    pub fn finish(command: duct::Expression) -> Result<Vec<u8>> {
+        let command = command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        let output = command.stdin_null().stdout_capture().stderr_capture().unchecked().run();
+        let output = output.context("cannot run git\nnext: install git, or add its folder to PATH")?;
+        if !output.status.success() {
+            bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+        }
+        Ok(output.stdout)
+    }
+
+    pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
+        Git::finish(self.command(arguments))
+    }
+
+    pub fn text<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+    }
+
+    /// The commit that `revision` names, if there is one.
+    pub fn commit(&self, revision: &str) -> Option<String> {
+        self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+    }
+
+    /// Every tracked path, sorted by its bytes.
+    pub(super) fn tracked(&self) -> Vec<Vec<u8>> {
+        let listing = self.output(&["ls-files", "-z", "--recurse-submodules"]).unwrap_or_default();
+        let mut paths: Vec<Vec<u8>> = records(&listing).map(<[u8]>::to_vec).collect();
+        paths.sort_unstable();
+        paths
+    }
+
+    /// The files of ignore rules that are not in the work tree, weakest first.
+    pub(super) fn exclude_files(&self) -> Vec<PathBuf> {
+        let configured = self.output(&["config", "--path", "-z", "core.excludesFile"]).ok();
+        let configured = configured.and_then(|value| Some(self.root.join(OsStr::from_bytes(records(&value).next()?))));
+        let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
+        global.into_iter().chain([self.common.join("info/exclude")]).collect()
+    }
+}
+
+/// The entries of a listing made with `-z`.
+pub fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}

@@ -1,0 +1,56 @@
+//! The work tree: where it is, snapshots of it, and copies of those snapshots elsewhere.
+//!
+//! A snapshot holds the bytes that are on disk, in an object store of visidog's own. It never goes
+//! through the repository's index, filters or settings, so an agent cannot bend it with those, and
+//! LFS, sparse checkouts, submodules and folders with no repository need no special handling.
+
+mod checkout;
+mod dependencies;
+mod folder;
+mod git;
+mod own_output;
+mod project;
+mod revision;
+mod scan;
+mod seal;
+mod store;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use checkout::{Checkout, scratch};
+pub use dependencies::Dependency;
+pub use folder::Folder;
+pub use git::{Git, records};
+pub use project::Project;
+pub use scan::{LARGEST_FILE, Pinned};
+pub use seal::Seal;
+pub use store::{Change, Entry, Favour, Id, Store};
+
+/// The project's work tree with its store of snapshots.
+pub struct Workspace {
+    pub project: Project,
+    pub store: Store,
+    pub tree: Folder,
+    /// The runner's own files, relative to the root. They are no part of any snapshot of the tree.
+    pub sealed: Vec<PathBuf>,
+}
+
+impl Workspace {
+    /// `sealed` is relative to the project.
+    pub fn open(project: &Project, sealed: &[PathBuf]) -> Result<Self> {
+        let store = Store::open(&project.state.join("store"))?;
+        let mut sealed: Vec<PathBuf> = sealed.iter().map(|path| project.prefix.join(path)).collect();
+        let link_targets =
+            sealed.iter().filter_map(|path| project.inside(&project.root.join(path).canonicalize().ok()?));
+        sealed.extend(link_targets.collect::<Vec<_>>());
+        sealed.sort();
+        sealed.dedup();
+
+        let ours = own_output::files().into_iter().chain([project.state.clone()]);
+        let left_out = sealed.iter().cloned().chain(ours.filter_map(|path| project.inside(&path))).collect();
+        let tree = Folder::work_tree(project, &store, left_out);
+        Ok(Workspace { project: project.clone(), store, tree, sealed })
+    }
+}

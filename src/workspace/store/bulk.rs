@@ -1,0 +1,74 @@
+//! Writes many files to the store: the first few one by one, and the rest as a single pack.
+
+use std::io::{BufWriter, Read, Write};
+use std::process::{Child, ChildStdin, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use git2::{ObjectType, OdbLookupFlags, Oid};
+
+use super::{Id, STREAMED, Store};
+
+/// Starting `git fast-import` costs about as much as writing this many loose objects.
+const LOOSE: usize = 100;
+
+pub struct Writer<'a> {
+    store: &'a Store,
+    written: AtomicUsize,
+    /// `None` inside when git is not installed.
+    pack: OnceLock<Option<Pack>>,
+}
+
+struct Pack {
+    importer: Child,
+    input: Mutex<BufWriter<ChildStdin>>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Writer { store, written: AtomicUsize::new(0), pack: OnceLock::new() }
+    }
+
+    /// Stores exactly `size` bytes, so that a file that is growing meanwhile does no harm.
+    pub fn add(&self, file: impl Read, size: u64) -> Result<Id> {
+        let mut file = file.take(size);
+        if size > STREAMED {
+            let mut object = self.store.objects.writer(size as usize, ObjectType::Blob)?;
+            std::io::copy(&mut file.chain(std::io::repeat(0)).take(size), &mut object)?;
+            return Id::of(object.finalize().with_context(|| self.store.unwritable())?);
+        }
+        let mut content = Vec::with_capacity(size as usize);
+        file.read_to_end(&mut content)?;
+        let oid = Oid::hash_object(ObjectType::Blob, &content)?;
+        if self.store.objects.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
+            return Id::of(oid);
+        }
+        let many = self.written.fetch_add(1, Ordering::Relaxed) >= LOOSE;
+        let Some(pack) = many.then(|| self.pack.get_or_init(|| self.start())).and_then(Option::as_ref) else {
+            return self.store.write(&content);
+        };
+        let mut input = pack.input.lock().unwrap_or_else(PoisonError::into_inner);
+        let sent = writeln!(input, "blob\ndata {}", content.len()).and_then(|()| input.write_all(&content));
+        sent.with_context(|| self.store.unwritable())?;
+        Id::of(oid)
+    }
+
+    fn start(&self) -> Option<Pack> {
+        let mut importer = self.store.git(&["fast-import", "--quiet", "--depth=0"]);
+        // glibc would otherwise hand zlib's buffers back to the kernel after every file.
+        let mut importer = importer.env("MALLOC_TRIM_THRESHOLD_", "8388608").stdin(Stdio::piped()).spawn().ok()?;
+        let input = Mutex::new(BufWriter::with_capacity(64 * 1024, importer.stdin.take()?));
+        Some(Pack { importer, input })
+    }
+
+    /// Nothing that was added can be read before this.
+    pub fn finish(self) -> Result<()> {
+        if let Some(Pack { mut importer, input }) = self.pack.into_inner().flatten() {
+            let flushed = input.into_inner().unwrap_or_else(PoisonError::into_inner).flush();
+            ensure!(importer.wait()?.success() && flushed.is_ok(), self.store.unwritable());
+            self.store.objects.refresh()?;
+        }
+        Ok(())
+    }
+}

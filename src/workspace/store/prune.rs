@@ -1,0 +1,25 @@
+//! Keeps the store from growing without bound.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use super::{Entry, Id, Store};
+use crate::text;
+
+impl Store {
+    /// Replaces the snapshots that `owner` still needs.
+    pub fn keep(&self, owner: &str, trees: impl Iterator<Item = Id>, blobs: impl Iterator<Item = Id>) -> Result<()> {
+        let entries = trees.map(|id| Entry::folder(id, 0o755)).chain(blobs.map(|id| Entry::file(id, 0o644)));
+        let named = entries.filter(|entry| entry.id != Id::EMPTY && self.has(entry.id));
+        let listing: super::tree::Listing = named.map(|entry| (OsString::from(entry.id.to_string()), entry)).collect();
+        let all = self.write_tree(listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)))?;
+        text::write_atomically(&self.path.join("refs/keep").join(text::sha256(owner)), format!("{all}\n").as_bytes())
+    }
+
+    /// Deletes whatever no owner keeps. A failure only leaves the store as large as it was.
+    pub fn prune(&self) {
+        let run = |arguments: &[&str]| self.git(arguments).status().is_ok_and(|status| status.success());
+        let _ = run(&["repack", "-adqn", "--window=0", "--no-write-bitmap-index"]) && run(&["prune", "--expire=now"]);
+    }
+}
