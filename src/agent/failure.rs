@@ -35,7 +35,19 @@ const NO_ACCESS: &[&str] = &[
 const BY_WORDS: &[(FailureKind, &[&str])] = &[
     (FailureKind::RateLimited(None), &["rate limit", "rate_limit", "usage limit", "too many requests"]),
     (FailureKind::Unusable, &["api key", "authenticat", "unauthorized", "not logged in", "permission_error"]),
-    (FailureKind::Overloaded, &["overloaded", "api_error", "server_error", "high demand", "at capacity", "connect"]),
+    (
+        FailureKind::Overloaded,
+        &[
+            "overloaded",
+            "api_error",
+            "server_error",
+            "high demand",
+            "at capacity",
+            "connect",
+            "fetch failed",
+            "error sending request",
+        ],
+    ),
 ];
 
 impl Failure {
@@ -90,6 +102,14 @@ impl Failure {
             FailureKind::Unusable => Failure::new(self.kind, format!("{}. {remedy}", cause.trim_end_matches('.'))),
             kind => Failure::new(kind, cause),
         }
+    }
+}
+
+/// The moment that a `Retry-After` header names, in seconds or as a date.
+pub fn retry_at(header: &str) -> Option<Timestamp> {
+    match header.trim().parse() {
+        Ok(seconds) => Timestamp::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?).ok(),
+        Err(_) => jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok(),
     }
 }
 

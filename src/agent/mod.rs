@@ -1,5 +1,6 @@
 //! Agents: a turn goes in, and text, usage and a classified failure come out.
 
+mod builtin;
 mod cli;
 mod command;
 mod failure;

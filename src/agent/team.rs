@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::Agent;
+use super::builtin::Builtin;
 use super::cli::CliRunner;
 use super::command::Command;
 use crate::config::{AgentSpec, Agents, Cli, Role};
@@ -95,7 +96,8 @@ fn configured(config: &Agents, role: Role) -> &[AgentSpec] {
 fn detect() -> Option<AgentSpec> {
     AgentSpec::NAMES.into_iter().filter_map(AgentSpec::named).find(|spec| match spec {
         AgentSpec::Cli(agent) => super::cli::is_detected(agent.cli),
-        AgentSpec::Api(_) | AgentSpec::None | AgentSpec::Command(_) => false,
+        AgentSpec::Api(agent) => super::builtin::is_detected(agent.api),
+        AgentSpec::None | AgentSpec::Command(_) => false,
     })
 }
 
@@ -125,8 +127,8 @@ fn build(spec: &AgentSpec, model: Option<&str>, config: &Agents) -> Result<Optio
     Ok(Some(match spec {
         AgentSpec::None => return Ok(None),
         AgentSpec::Command(line) => Arc::new(Command(line.clone())),
-        AgentSpec::Cli(agent) if agent.cli == Cli::Claude => Arc::new(CliRunner::new(agent, model, &config.prices)),
-        _ => bail!("this build supports only `claude`, `none` and `command` agents"),
+        AgentSpec::Cli(agent) => Arc::new(CliRunner::new(agent, model, &config.prices)),
+        AgentSpec::Api(agent) => Arc::new(Builtin::new(agent, model, &config.prices)?),
     }))
 }
 

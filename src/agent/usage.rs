@@ -34,9 +34,12 @@ impl Usage {
         }
     }
 
-    /// With the cost at `price`, unless the agent reported one.
+    /// With the cost at `price`, unless the agent reported one. Without any count it stays unknown.
     pub(super) fn priced(self, price: Option<&Price>) -> Usage {
-        Usage { cost_usd: self.cost_usd.or(price.map(|price| self.cost_at(price))), ..self }
+        Usage {
+            cost_usd: self.cost_usd.or(price.filter(|_| self.tokens() > 0).map(|price| self.cost_at(price))),
+            ..self
+        }
     }
 
     /// From the fields of `counts` that hold input, cache reads, cache writes and output, as JSON pointers.
@@ -44,6 +47,12 @@ impl Usage {
         let [input, cached, cache_write, output] =
             fields.map(|field| counts.pointer(field).and_then(serde_json::Value::as_u64).unwrap_or(0));
         Usage { input, cached, cache_write, output, cost_usd: None }
+    }
+
+    /// The same for providers whose count of input includes what the cache read and wrote.
+    pub(super) fn read_inclusive(counts: &serde_json::Value, fields: [&str; 4]) -> Usage {
+        let all = Usage::read(counts, fields);
+        Usage { input: all.input.saturating_sub(all.cached).saturating_sub(all.cache_write), ..all }
     }
 
     /// From the `usage` of Anthropic's Messages API, whose stream repeats some counts and leaves out others.

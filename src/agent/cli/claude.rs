@@ -85,7 +85,7 @@ impl Reader for Stream {
 
 impl Stream {
     fn fragment(&mut self, event: &Value, seen: &mut Seen) {
-        seen.is_fragment = true;
+        seen.is_noise = true;
         match text(&event["type"]) {
             "message_start" => {
                 self.streaming = text(&event["message"]["id"]).into();

@@ -1,6 +1,10 @@
 //! Coding-agent CLIs. Each preset is a command line and a stream reader; the rest is shared here.
 
 mod claude;
+mod codex;
+mod cursor;
+mod gemini;
+mod opencode;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -33,8 +37,14 @@ struct Preset {
     reader: fn() -> Box<dyn Reader>,
 }
 
-fn preset(_cli: Cli) -> &'static Preset {
-    &claude::PRESET
+fn preset(cli: Cli) -> &'static Preset {
+    match cli {
+        Cli::Claude => &claude::PRESET,
+        Cli::Codex => &codex::PRESET,
+        Cli::Gemini => &gemini::PRESET,
+        Cli::OpenCode => &opencode::PRESET,
+        Cli::Cursor => &cursor::PRESET,
+    }
 }
 
 pub fn is_detected(cli: Cli) -> bool {
@@ -44,6 +54,8 @@ pub fn is_detected(cli: Cli) -> bool {
 /// A command line in the making.
 struct Launch {
     job: Job,
+    /// A file that the command line names, which must last as long as the turn.
+    file: Option<tempfile::NamedTempFile>,
 }
 
 impl Launch {
@@ -58,6 +70,7 @@ impl Launch {
 
 trait Reader {
     fn read(&mut self, event: &Value, seen: &mut Seen);
+    fn exited(&mut self, _code: i32, _seen: &mut Seen) {}
 }
 
 /// What the events so far say about the turn.
@@ -72,9 +85,10 @@ struct Seen {
     hopeless: bool,
     /// Ids of the tool calls in progress, during which silence is no idleness.
     running: BTreeSet<String>,
+    used_tools: bool,
     activity: Option<String>,
-    /// The last event is a fragment that would only bloat the transcript.
-    is_fragment: bool,
+    /// The last event is a fragment or an echo, which would only bloat the transcript.
+    is_noise: bool,
 }
 
 impl Seen {
@@ -85,6 +99,7 @@ impl Seen {
     fn announce(&mut self, tool: &str, input: &Value) {
         let subject =
             ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| input[key].as_str());
+        self.used_tools = true;
         self.activity = Some(format!("{tool} {}", subject.unwrap_or("")));
     }
 }
@@ -117,7 +132,7 @@ impl CliRunner {
             idle: Some(turn.idle.unwrap_or(DEFAULT_IDLE)),
             ..Job::default()
         };
-        let mut launch = Launch { job: turn.equip(job) };
+        let mut launch = Launch { job: turn.equip(job), file: None };
         (self.preset.launch)(turn, &mut launch)?;
         if let Some(model) = &self.model {
             launch.args(["--model", model]);
@@ -136,7 +151,7 @@ impl CliRunner {
             if let Some(event) = serde_json::from_str(line).ok().filter(|_| !seen.hopeless) {
                 reader.read(&event, seen);
             }
-            if !std::mem::take(&mut seen.is_fragment) {
+            if !std::mem::take(&mut seen.is_noise) {
                 transcript.push(line);
             }
             if let Some(doing) = seen.activity.take() {
@@ -148,6 +163,9 @@ impl CliRunner {
             if over_budget || seen.hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         transcript.push(&output.stderr);
+        if let Ending::Exited(code) = output.ending {
+            reader.exited(code, seen);
+        }
         if over_budget {
             return Ok(Some(Failure::over_budget()));
         }
@@ -165,10 +183,12 @@ impl CliRunner {
         let said = last_words(&Output { stdout: String::new(), ..output.clone() }, turn);
         let message = format!("{} exited with code {code} before it finished the turn: {said}", self.preset.name);
         let started = output.stdout.lines().any(|line| line.starts_with('{'));
+        let worked = seen.used_tools || seen.usage.tokens() > 0;
         let kind = match Failure::of_provider(None, &said, None).kind {
             FailureKind::Failed if !started && code < 128 => FailureKind::Unusable,
-            kind if !started => kind,
-            _ => FailureKind::Failed,
+            // Once a tool has run, stderr may hold its words.
+            _ if worked => FailureKind::Failed,
+            kind => kind,
         };
         Some(Failure::new(kind, message.trim_end_matches([':', ' '])))
     }

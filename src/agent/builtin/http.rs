@@ -1,0 +1,233 @@
+//! One streamed request, cut short by the stop signal, the turn's limit or silence.
+
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use reqwest::{Client, RequestBuilder, Response, Url};
+use serde_json::Value;
+use tokio::net::unix::pipe::Receiver;
+use tokio::runtime::Runtime;
+
+use super::wire::describe_error;
+use crate::agent::failure::retry_at;
+use crate::agent::{DEFAULT_IDLE, Failure, FailureKind, Turn};
+use crate::process::Ending;
+
+/// Far above any real reply, with the framing around each token.
+const LARGEST_REPLY: usize = 64 * 1024 * 1024;
+const LARGEST_ERROR: usize = 64 * 1024;
+
+pub struct Http {
+    pub client: Client,
+    runtime: Option<Runtime>,
+}
+
+pub struct Rejection {
+    pub failure: Failure,
+    pub retry_at: Option<Timestamp>,
+}
+
+impl From<Failure> for Rejection {
+    fn from(failure: Failure) -> Self {
+        Rejection { failure, retry_at: None }
+    }
+}
+
+type OnEvent<'a> = &'a mut dyn FnMut(&Value) -> Result<(), Failure>;
+
+impl Http {
+    pub fn new(url: &Url) -> Result<Self> {
+        #[allow(deprecated, reason = "it only lacks post-quantum key exchange, and builds without CMake")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut client = Client::builder()
+            .user_agent(concat!("visidog/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(30))
+            // A redirect would carry the key to another host.
+            .redirect(reqwest::redirect::Policy::none())
+            // Nothing looks after an idle connection while a tool runs.
+            .pool_max_idle_per_host(0);
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            client = client.no_proxy();
+            if url.scheme() == "http" {
+                // Loading the system's certificates takes time, and fails where there are none.
+                client = client.tls_certs_only([]);
+            }
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Http { client: client.build()?, runtime: Some(runtime) })
+    }
+
+    /// Hands each event of the reply to `on_event`. A reply that isn't streamed is one event.
+    pub fn stream(
+        &self,
+        request: RequestBuilder,
+        turn: &Turn,
+        ends: Instant,
+        on_event: OnEvent,
+    ) -> Result<(), Rejection> {
+        let Some(runtime) = &self.runtime else { return Ok(()) };
+        let idle = turn.idle.unwrap_or(DEFAULT_IDLE);
+        let stopped = async {
+            match turn.host.stop.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd_unchecked) {
+                Ok(bell) => drop(bell.readable().await),
+                Err(_) => std::future::pending().await,
+            }
+        };
+        let ended = runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = stopped => Err(Cut::By(Ending::Stopped)),
+                () = tokio::time::sleep_until(ends.into()) => Err(Cut::By(Ending::TimedOut)),
+                done = exchange(request, idle, on_event) => done,
+            }
+        });
+        match ended {
+            Ok(()) => Ok(()),
+            Err(Cut::Rejected(rejection)) => Err(rejection),
+            Err(Cut::By(ending)) => Failure::of_ending(ending, turn, Some(idle)).map_or(Ok(()), |it| Err(it.into())),
+        }
+    }
+}
+
+impl Drop for Http {
+    /// A plain drop would wait for a name lookup that hangs.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+enum Cut {
+    By(Ending),
+    Rejected(Rejection),
+}
+
+impl From<Failure> for Cut {
+    fn from(failure: Failure) -> Self {
+        Cut::Rejected(failure.into())
+    }
+}
+
+async fn within<T>(idle: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Cut> {
+    let done = tokio::time::timeout(idle, step).await.map_err(|_| Cut::By(Ending::Idle))?;
+    done.map_err(|error| {
+        let server = error.url().map(|url| format!(" at {}", url.origin().ascii_serialization())).unwrap_or_default();
+        let malformed = error.is_builder();
+        let cause = format!("{:#}", anyhow::Error::new(error.without_url()));
+        let kind =
+            if malformed || cause.contains("certificate") { FailureKind::Unusable } else { FailureKind::Overloaded };
+        Failure::new(kind, format!("the connection to the model{server} failed: {cause}")).into()
+    })
+}
+
+async fn exchange(request: RequestBuilder, idle: Duration, on_event: OnEvent<'_>) -> Result<(), Cut> {
+    let mut response = within(idle, request.send()).await?;
+    let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
+    let (retry_at, is_stream) = (retry_at(header("retry-after")), header("content-type").contains("event-stream"));
+    if !response.status().is_success() {
+        let body = read_up_to(LARGEST_ERROR, &mut response, idle).await.unwrap_or_default();
+        let message = serde_json::from_slice(&body)
+            .map_or_else(|_| String::from_utf8_lossy(&body).into_owned(), |body| describe_error(&body));
+        let failure = Failure::of_provider(Some(response.status().as_u16().into()), &message, retry_at);
+        return Err(Cut::Rejected(Rejection { failure, retry_at }));
+    }
+
+    let mut events = Events::default();
+    if !is_stream {
+        let body = read_up_to(LARGEST_REPLY, &mut response, idle).await?;
+        if let Ok(whole) = serde_json::from_slice(&body) {
+            return Ok(on_event(&whole)?);
+        }
+        events.push(&body, on_event)?;
+        let foreign = Failure::new(FailureKind::Unusable, "the server's reply is not that of a model API");
+        return if events.count == 0 { Err(foreign.into()) } else { Ok(()) };
+    }
+    let mut size = 0;
+    while !events.done
+        && let Some(chunk) = within(idle, response.chunk()).await?
+    {
+        size += chunk.len();
+        if size > LARGEST_REPLY {
+            return Err(Failure::new(FailureKind::Failed, "the model's reply is larger than 64 MB").into());
+        }
+        events.push(&chunk, on_event)?;
+    }
+    Ok(events.push(b"\n\n", on_event)?)
+}
+
+async fn read_up_to(most: usize, response: &mut Response, idle: Duration) -> Result<Vec<u8>, Cut> {
+    let mut body = Vec::new();
+    while body.len() < most
+        && let Some(chunk) = within(idle, response.chunk()).await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// Server-sent events, of which only the data matters: each API repeats an event's name in it.
+#[derive(Default)]
+struct Events {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    count: usize,
+    done: bool,
+}
+
+impl Events {
+    fn push(&mut self, bytes: &[u8], on_event: OnEvent) -> Result<(), Failure> {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if !piece.ends_with(b"\n") {
+                continue;
+            }
+            let line = std::mem::take(&mut self.line);
+            if let Some(data) = line.strip_prefix(b"data:") {
+                self.data.extend_from_slice(data);
+            } else if line.trim_ascii().is_empty() {
+                self.dispatch(on_event)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn dispatch(&mut self, on_event: OnEvent) -> Result<(), Failure> {
+        match std::mem::take(&mut self.data).trim_ascii() {
+            b"" => {}
+            b"[DONE]" => self.done = true,
+            data => {
+                // Skipping it would lose a piece from the middle of a file that is being written.
+                let garbled = |_| Failure::new(FailureKind::Overloaded, "the model's reply was garbled or cut off");
+                self.count += 1;
+                on_event(&serde_json::from_slice(data).map_err(garbled)?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Events;
+
+    #[test]
+    fn events_are_the_same_however_the_stream_is_split() {
+        let stream = ": ping\r\n\r\nevent: a\r\ndata: {\"t\":\r\ndata: \"é🐕\"}\r\n\r\ndata:[1]\n\ndata: [DONE]\n\n";
+        for size in 1..=stream.len() {
+            let (mut events, mut seen) = (Events::default(), Vec::new());
+            for chunk in stream.as_bytes().chunks(size) {
+                let mut keep = |event: &serde_json::Value| {
+                    seen.push(event.clone());
+                    Ok(())
+                };
+                events.push(chunk, &mut keep).unwrap();
+            }
+            assert_eq!((seen, events.done), (vec![json!({"t": "é🐕"}), json!([1])], true));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The agent that needs nothing installed: it talks to a model's API and runs the tools itself.
+
+mod history;
+mod http;
+mod session;
+mod tools;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use reqwest::Url;
+
+use super::{Agent, Failure, FailureKind, Reply, Turn, variable};
+use crate::config::{Api, ApiAgent, Price};
+use wire::{Dialect, Wire};
+
+struct Provider {
+    name: &'static str,
+    url: &'static str,
+    url_variable: &'static str,
+    key_variable: &'static str,
+    model: &'static str,
+}
+
+fn provider(api: Api) -> Provider {
+    match api {
+        Api::Anthropic => Provider {
+            name: "anthropic",
+            url: "https://api.anthropic.com",
+            url_variable: "ANTHROPIC_BASE_URL",
+            key_variable: "ANTHROPIC_API_KEY",
+            model: "claude-sonnet-5-6",
+        },
+        Api::OpenAi => Provider {
+            name: "openai",
+            url: "https://api.openai.com/v1",
+            url_variable: "OPENAI_BASE_URL",
+            key_variable: "OPENAI_API_KEY",
+            model: "gpt-6.2-sol",
+        },
+    }
+}
+
+pub fn is_detected(api: Api) -> bool {
+    variable(provider(api).key_variable).is_some()
+}
+
+pub struct Builtin {
+    provider: &'static str,
+    model: String,
+    url: Url,
+    key_variable: String,
+    needs_key: bool,
+    price: Option<Price>,
+    /// What the server has turned out to accept, kept so that each turn need not find out again.
+    dialect: Mutex<Dialect>,
+}
+
+impl Builtin {
+    pub fn new(spec: &ApiAgent, model: Option<&str>, prices: &BTreeMap<String, Price>) -> Result<Self> {
+        let provider = provider(spec.api);
+        let source = if spec.base_url.is_some() { "`base_url`" } else { provider.url_variable };
+        let address = spec.base_url.clone().or_else(|| variable(provider.url_variable));
+        let url = Url::parse(address.as_deref().unwrap_or(provider.url))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .with_context(|| format!("{source} must be an http or https URL, such as {}", provider.url))?;
+        let is_official = url.as_str().trim_end_matches('/') == provider.url;
+        let wire = match spec.api {
+            Api::Anthropic => Wire::Anthropic,
+            // OpenAI's current models reason and call tools together only there. Other servers often lack it.
+            Api::OpenAi if is_official => Wire::Responses,
+            Api::OpenAi => Wire::Chat,
+        };
+        let model = model.unwrap_or(provider.model);
+        Ok(Builtin {
+            provider: provider.name,
+            model: model.into(),
+            url,
+            key_variable: spec.api_key_env.clone().unwrap_or(provider.key_variable.into()),
+            needs_key: is_official || spec.api_key_env.is_some(),
+            price: prices.get(model).or(prices.get(provider.name)).copied(),
+            dialect: Mutex::new(Dialect::new(wire, model)),
+        })
+    }
+
+    /// The server, without any credentials that its URL holds.
+    fn server(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    fn dialect(&self) -> std::sync::MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Agent for Builtin {
+    fn name(&self) -> String {
+        format!("{} ({})", self.provider, self.model)
+    }
+
+    fn account(&self) -> String {
+        match self.needs_key || variable(&self.key_variable).is_some() {
+            true => format!("an API key, billed per token ({}) at {}", self.key_variable, self.server()),
+            false => format!("the server at {}, without a key", self.server()),
+        }
+    }
+
+    fn knows_cost(&self) -> bool {
+        self.price.is_some() || self.url.host_str() == Some("openrouter.ai")
+    }
+
+    fn counts_tokens(&self) -> bool {
+        true
+    }
+
+    fn take(&self, turn: &Turn) -> Reply {
+        if let Some(cause) = self.unavailable() {
+            return Reply { failure: Some(Failure::new(FailureKind::Unusable, cause)), ..Reply::default() };
+        }
+        let reply = session::run(self, turn);
+        let remedy = format!(
+            "Check the key in {}, its credit, the model `{}` and `base_url` ({}).",
+            self.key_variable,
+            self.model,
+            self.server()
+        );
+        Reply { failure: reply.failure.map(|failure| failure.presented(turn, &remedy)), ..reply }
+    }
+
+    fn unavailable(&self) -> Option<String> {
+        let Builtin { provider, key_variable, .. } = self;
+        (self.needs_key && variable(key_variable).is_none())
+            .then(|| format!("The {provider} agent has no API key. Set {key_variable}."))
+    }
+}

@@ -1,0 +1,87 @@
+//! Gemini CLI: `gemini -o stream-json`. It reports usage only at the end of a turn.
+
+use std::io::Write;
+
+use serde_json::Value;
+
+use super::{Launch, Preset, Reader, Seen, text};
+use crate::agent::{Failure, Turn, Usage};
+
+pub const PRESET: Preset = Preset {
+    name: "gemini",
+    program: "gemini",
+    install: "Install it with `npm install -g @google/gemini-cli`.",
+    log_in: "Check GEMINI_API_KEY or the login, and the model: `gemini -p hello` must work.",
+    accounts: &[
+        ("GOOGLE_GENAI_USE_VERTEXAI", "Google Vertex AI, billed per token"),
+        ("GEMINI_API_KEY", "an API key, billed per token"),
+    ],
+    default_account: "Gemini CLI's own login",
+    folders: &[("GEMINI_CLI_HOME", "", ".gemini")],
+    reports_cost: false,
+    launch,
+    reader: || Box::<Stream>::default(),
+};
+
+/// The plan mode is no guard: the model can leave it, and is then allowed everything.
+const READ_ONLY_POLICY: &str = r#"[[rule]]
+toolName = ["enter_plan_mode", "exit_plan_mode", "write_file", "replace", "run_shell_command"]
+decision = "deny"
+priority = 999
+"#;
+const LONGEST_REPLY: usize = 1024 * 1024;
+
+fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
+    launch.args(["--output-format", "stream-json", "--skip-trust"]);
+    // An `@word` sends the files that match it to the model, and no setting turns that off.
+    if launch.job.input.contains('@') {
+        launch.job.input =
+            launch.job.input.replace('@', "\\@") + "\n\n(A backslash was put before each at sign above.)";
+    }
+    if !turn.role.is_read_only() {
+        launch.args(["--approval-mode", "yolo"]);
+        return Ok(());
+    }
+    let mut policy = tempfile::Builder::new().prefix("visidog-").suffix(".toml").tempfile()?;
+    policy.write_all(READ_ONLY_POLICY.as_bytes())?;
+    launch.args(["--approval-mode", "default", "--policy", &policy.path().to_string_lossy()]);
+    launch.file = Some(policy);
+    // The repository's `.gemini/.env` could replace the system prompt.
+    launch.env("GEMINI_SYSTEM_MD", "0");
+    Ok(())
+}
+
+#[derive(Default)]
+struct Stream {
+    error: Option<String>,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, event: &Value, seen: &mut Seen) {
+        match text(&event["type"]) {
+            "message" if event["role"] == "user" => seen.is_noise = true,
+            "message" if seen.text.len() < LONGEST_REPLY => seen.text += text(&event["content"]),
+            "tool_use" => {
+                seen.running.insert(text(&event["tool_id"]).into());
+                seen.announce(text(&event["tool_name"]), &event["parameters"]);
+            }
+            "tool_result" => {
+                seen.running.remove(text(&event["tool_id"]));
+                seen.text.clear();
+            }
+            "result" => {
+                let fields = ["/input_tokens", "/cached", "/cache_write", "/output_tokens"];
+                (seen.usage, seen.finished) = (Usage::read_inclusive(&event["stats"], fields), true);
+                self.error = (event["status"] != "success").then(|| text(&event["error"]["message"]).into());
+            }
+            _ => {}
+        }
+    }
+
+    /// The error event has no status, but the exit code is the status modulo 256.
+    fn exited(&mut self, code: i32, seen: &mut Seen) {
+        let statuses = [400, 401, 403, 404, 429, 500, 502, 503, 504, 529];
+        let status = statuses.into_iter().find(|status| u64::try_from(code) == Ok(status % 256));
+        seen.failure = self.error.take().map(|message| Failure::of_provider(status, &message, None));
+    }
+}

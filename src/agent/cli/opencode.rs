@@ -1,0 +1,84 @@
+//! OpenCode: `opencode run --format json`. It has no closing event, and retries in silence.
+
+use serde_json::Value;
+
+use super::{Launch, Preset, Reader, Seen, text};
+use crate::agent::failure::retry_at;
+use crate::agent::{Failure, FailureKind, Turn, Usage};
+
+pub const PRESET: Preset = Preset {
+    name: "opencode",
+    program: "opencode",
+    install: "Install it with `npm install -g opencode-ai`.",
+    log_in: "Check the provider's key or `opencode auth login`, and the model: `opencode run hello` must work.",
+    accounts: &[],
+    default_account: "the provider that OpenCode is set up with",
+    folders: &[
+        ("XDG_CACHE_HOME", ".cache", "opencode"),
+        ("XDG_CONFIG_HOME", ".config", "opencode"),
+        ("XDG_DATA_HOME", ".local/share", "opencode"),
+        ("XDG_STATE_HOME", ".local/state", "opencode"),
+    ],
+    // Only for the models in its catalogue, which can't be told in advance.
+    reports_cost: false,
+    launch,
+    reader: || Box::new(Stream),
+};
+
+fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
+    // Without a title, the whole prompt goes to a second model, at a cost that isn't reported.
+    launch.args(["run", "--format", "json", "--title", "visidog"]);
+    launch.env("OPENCODE_DB", ":memory:");
+    // A prompt that can't fit would be compacted and sent again without end.
+    launch.env("OPENCODE_DISABLE_AUTOCOMPACT", "1");
+    if !turn.role.is_read_only() {
+        launch.args(["--auto"]);
+        return Ok(());
+    }
+    // Not the `plan` agent, whose shell can write. The project's config could override these permissions.
+    launch.args(["--pure"]);
+    launch.env("OPENCODE_PERMISSION", r#"{"*":"deny","read":"allow","grep":"allow","glob":"allow"}"#);
+    for source in ["PROJECT_CONFIG", "EXTERNAL_SKILLS", "CLAUDE_CODE"] {
+        launch.env(&format!("OPENCODE_DISABLE_{source}"), "1");
+    }
+    Ok(())
+}
+
+struct Stream;
+
+impl Reader for Stream {
+    fn read(&mut self, event: &Value, seen: &mut Seen) {
+        let part = &event["part"];
+        match text(&event["type"]) {
+            // A tool is reported only once it has ended, so any open step may be running one.
+            "step_start" => (seen.running, seen.finished) = (["step".into()].into(), false),
+            "tool_use" => seen.announce(text(&part["tool"]), &part["state"]["input"]),
+            "text" if part["synthetic"] != true => seen.text = text(&part["text"]).into(),
+            "step_finish" => {
+                let mut step = Usage::read(&part["tokens"], ["/input", "/cache/read", "/cache/write", "/output"]);
+                step.output = step.output.saturating_add(part["tokens"]["reasoning"].as_u64().unwrap_or(0));
+                // Zero stands for a model whose price it doesn't know.
+                step.cost_usd = part["cost"].as_f64().filter(|cost| *cost > 0.0);
+                seen.usage.add(&step);
+                seen.running.clear();
+                seen.finished = part["reason"] != "tool-calls";
+            }
+            "error" => seen.failure = Some(classify(&event["error"])),
+            _ => {}
+        }
+    }
+}
+
+fn classify(error: &Value) -> Failure {
+    let (name, data) = (text(&error["name"]), &error["data"]);
+    let message = data["message"].as_str().unwrap_or(name);
+    match name {
+        "ContextOverflowError" => Failure::new(FailureKind::ContextOverflow, message),
+        "ProviderAuthError" => Failure::new(FailureKind::Unusable, message),
+        _ if message.starts_with("Model not found") => Failure::new(FailureKind::Unusable, message),
+        _ => {
+            let reset = retry_at(text(&data["responseHeaders"]["retry-after"]));
+            Failure::of_provider(data["statusCode"].as_u64(), message, reset)
+        }
+    }
+}
