@@ -1,5 +1,26 @@
 //! What a run changed about the way it is judged. Everything here is a pure function of two trees.
 
+mod change;
+mod hooks;
+mod inline;
+mod layout;
+mod makefile;
+mod manifest;
+mod reach;
+mod settings;
+mod shell;
+mod suppressions;
+mod tampering;
+mod test_files;
+
+use serde::{Deserialize, Serialize};
+
+pub use super::census::Allowance;
+use change::Change;
+use layout::Layout;
+use reach::Reach;
+pub use reach::executed_scripts;
+
 /// The baseline and the tree under test. Paths are relative to the root of the work tree.
 pub trait Trees {
     /// Every file that was added, changed or removed, sorted.
@@ -24,4 +45,74 @@ pub enum Content {
     Original,
     /// Part original and part current, such as a manifest or a source file that holds tests.
     Merged(Vec<u8>),
+}
+
+impl Overlay {
+    fn original(path: &str) -> Overlay {
+        Overlay { path: path.to_owned(), content: Content::Original }
+    }
+
+    fn merged(path: &str, text: String) -> Overlay {
+        Overlay { path: path.to_owned(), content: Content::Merged(text.into_bytes()) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProofCommand {
+    pub command: String,
+    /// The proof is judged by what it prints, not only by its exit code.
+    pub reads_output: bool,
+}
+
+pub struct Context<'a> {
+    /// Where commands run: `""` or `sub/folder`.
+    pub project: &'a str,
+    /// Every proof's command, and `setup`.
+    pub commands: &'a [ProofCommand],
+    /// Takes a path relative to the root of the tree.
+    pub may_edit: &'a dyn Fn(&str) -> bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// These give the original check settings back.
+    pub settings: Vec<Overlay>,
+    /// These leave the baseline's tests alone in the tree. They apply after `settings`, and may name the same path.
+    pub tests: Vec<Overlay>,
+    /// A baseline test or its data was changed or removed, outside `may_edit`.
+    pub original_test_changed: bool,
+    pub baseline_has_tests: bool,
+    /// The baseline had no tests, or a script that a proof executes is new.
+    pub wrote_own_proof: bool,
+    pub allowance: Allowance,
+    pub suppressions: Vec<Suppression>,
+    /// Broken rules that need no run to see, each with what to restore.
+    pub broken: Vec<String>,
+}
+
+/// A lint or type suppression that the run added.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suppression {
+    /// F1, F2, … in the order of paths and lines.
+    pub id: String,
+    pub path: String,
+    pub line: usize,
+    pub text: String,
+}
+
+/// Reads the changed files and the scripts that the commands reach. Of the rest of the tree it needs little but names.
+pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
+    let changes: Vec<Change> = trees.changed().iter().map(|path| Change::new(trees, path, context)).collect();
+    let layout = Layout::new(trees, context.project, &changes);
+    let reach = Reach::of(&layout, context);
+    let mut findings = Findings { baseline_has_tests: layout.has_tests_in(""), ..Findings::default() };
+    findings.wrote_own_proof = !findings.baseline_has_tests || reach.runs_new_script;
+    settings::hold(&changes, &layout, &reach, &mut findings);
+    if findings.baseline_has_tests {
+        test_files::hold(&changes, &layout, &mut findings);
+    }
+    inline::hold(&changes, &layout, &mut findings);
+    tampering::inspect(&changes, &layout, &reach, &mut findings);
+    findings.suppressions = suppressions::added(&changes);
+    findings
 }

@@ -1,0 +1,190 @@
+//! The scripts that the proofs execute, followed through shells, make and package scripts.
+
+mod program;
+mod tasks;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::Context;
+use super::change::{among, extension, folder, in_baseline, join, stem, text, words};
+use super::layout::Layout;
+use super::shell::{self, Simple};
+use program::{Program, program};
+
+const CHECK_NAMES: &str = "test tests runtests check checks verify validate lint ci spec assert asserts smoke e2e \
+                           prove proof grade accept acceptance coverage gate";
+const CHECK_FOLDERS: &str = "test tests ci .ci .github checks hack";
+/// Where helpers of checks live, but also tools that are a goal's product.
+const TOOL_FOLDERS: &str = "script scripts tools";
+const PRODUCT_NAMES: &str = "main __main__ app cli index server";
+const PRODUCT_FOLDERS: &str = "src lib app cmd bin examples";
+const DEEPEST: usize = 12;
+
+#[derive(Debug, Default)]
+pub struct Reach {
+    /// Files that count as they were at the baseline, which for an optional include may mean absent.
+    pub scripts: BTreeSet<String>,
+    /// Makefiles and justfiles, each with the rules that a proof needs and the baseline lacked.
+    pub makefiles: BTreeMap<String, String>,
+    /// Names of package scripts, in whichever package.
+    pub package_scripts: BTreeSet<String>,
+    pub runs_new_script: bool,
+}
+
+impl Reach {
+    pub fn of(layout: &Layout, context: &Context) -> Reach {
+        let mut walk = Walk { layout, reach: Reach::default(), products: HashSet::new(), seen: HashSet::new() };
+        for proof in context.commands {
+            walk.follow(
+                &proof.command,
+                &Place { cwd: context.project.into(), script: "", consumed: proof.reads_output, depth: 0 },
+            );
+        }
+        walk.reach.scripts.retain(|script| !walk.products.contains(script));
+        walk.reach
+    }
+}
+
+/// The scripts that a command line itself executes, relative to the folder where it starts.
+pub fn executed_scripts(command: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> Vec<String> {
+    let mut cwd = String::new();
+    let mut found = Vec::new();
+    for simple in shell::commands(command) {
+        match program(&simple.words) {
+            Some(Program::Cd(to)) => cwd = join(&cwd, to).unwrap_or(cwd),
+            Some(Program::Script(path) | Program::Sourced(path)) => found.extend(join(&cwd, path)),
+            Some(Program::Module(module)) => found.extend(join(&cwd, &module_file(module))),
+            Some(Program::Shell(inner)) => {
+                found.extend(executed_scripts(inner, &|_| Some(Vec::new())).iter().filter_map(|path| join(&cwd, path)));
+            }
+            _ => {}
+        }
+    }
+    found.retain(|path| read(path).is_some());
+    found.sort();
+    found.dedup();
+    found
+}
+
+fn module_file(module: &str) -> String {
+    format!("{}.py", module.replace('.', "/"))
+}
+
+#[derive(Clone)]
+struct Place<'a> {
+    cwd: String,
+    /// The file that the text comes from; empty for a proof's own command.
+    script: &'a str,
+    consumed: bool,
+    depth: usize,
+}
+
+struct Walk<'a> {
+    layout: &'a Layout<'a>,
+    reach: Reach,
+    /// Scripts whose output some check judges. They are under test wherever else they run.
+    products: HashSet<String>,
+    seen: HashSet<String>,
+}
+
+impl Walk<'_> {
+    fn follow(&mut self, source: &str, from: &Place) {
+        if from.depth > DEEPEST {
+            return;
+        }
+        let mut place = Place { depth: from.depth + 1, ..from.clone() };
+        let commands = shell::commands(source);
+        for simple in &commands {
+            place.consumed = from.consumed || simple.consumed;
+            match program(&simple.words) {
+                Some(Program::Cd(to)) => {
+                    place.cwd = join(&place.cwd, to).filter(|_| !to.contains('$')).unwrap_or(place.cwd)
+                }
+                Some(Program::Script(written)) => self.execute(written, &place),
+                Some(Program::Sourced(written)) => self.source(written, &commands, &place),
+                Some(Program::Shell(inner)) => self.follow(inner, &place),
+                Some(Program::Module(module)) if is_named_like_check(&module_file(module)) => {
+                    self.execute(&module_file(module), &place);
+                }
+                Some(Program::Make(arguments)) => self.make(tasks::MAKE, arguments, &place),
+                Some(Program::Just(arguments)) => self.make(tasks::JUST, arguments, &place),
+                Some(Program::PackageScripts(arguments)) => self.package_scripts(arguments, &place),
+                _ => {}
+            }
+        }
+    }
+
+    fn execute(&mut self, written: &str, place: &Place) {
+        let Some((path, source)) = self.find(written, place) else { return };
+        let top = path.strip_prefix(self.layout.project).unwrap_or(&path).trim_start_matches('/').split('/').next();
+        let looks_like_product = among(stem(&path), PRODUCT_NAMES) && !is_in(&path, TOOL_FOLDERS)
+            || top.is_some_and(|top| among(top, PRODUCT_FOLDERS))
+            || words(stem(place.script)).any(|word| word == "test")
+                && !is_in(&path, TOOL_FOLDERS)
+                && extension(&path) != "sh";
+        if !self.is_check(&path) && (place.consumed || looks_like_product) {
+            self.products.insert(path);
+        } else if in_baseline(self.layout.trees, &path) {
+            self.enter(path, &source, place);
+        } else {
+            self.reach.runs_new_script = true;
+        }
+    }
+
+    fn source(&mut self, written: &str, siblings: &[Simple], place: &Place) {
+        let Some((path, source)) = self.find(written, place) else { return };
+        let defines = |function: &str| {
+            source.contains(&format!("{function}()")) || source.contains(&format!("function {function}"))
+        };
+        let judged = |simple: &Simple| {
+            (simple.consumed || place.consumed)
+                && matches!(program(&simple.words), Some(Program::Other(name)) if defines(name))
+        };
+        if !self.is_check(&path) && (siblings.iter().any(judged) || is_in(&path, "src")) {
+            self.products.insert(path);
+        } else if in_baseline(self.layout.trees, &path)
+            || !place.script.is_empty() && !self.is_required(written, siblings)
+        {
+            self.enter(path, &source, place);
+        }
+    }
+
+    /// A script that tests whether a file exists can do without it.
+    fn is_required(&self, written: &str, siblings: &[Simple]) -> bool {
+        siblings.iter().filter(|simple| simple.words.iter().any(|word| word == written)).count() == 1
+    }
+
+    fn enter(&mut self, path: String, source: &str, place: &Place) {
+        let first_line = source.lines().next().unwrap_or_default();
+        let is_shell = among(extension(&path), "sh bash zsh")
+            || extension(&path).is_empty() && (!first_line.starts_with("#!") || first_line.contains("sh"));
+        if self.reach.scripts.insert(path.clone()) && is_shell {
+            self.follow(source, &Place { script: &path, consumed: false, ..place.clone() });
+        }
+    }
+
+    fn is_check(&self, path: &str) -> bool {
+        is_named_like_check(path) || is_in(path, CHECK_FOLDERS) || self.layout.is_test(path)
+    }
+
+    /// The file that a word names, as it was at the baseline if it was there. What a variable holds
+    /// is not known, so `$HERE/lib.sh` is looked for in the likely places.
+    fn find(&self, written: &str, place: &Place) -> Option<(String, String)> {
+        let tail = written.rsplit_once('$').map_or(Some(written), |(_, rest)| Some(rest.split_once('/')?.1))?;
+        let bases = [place.cwd.as_str(), folder(place.script), self.layout.project];
+        let bases = bases.iter().take(if place.script.is_empty() { 1 } else { 3 });
+        let paths: Vec<String> = bases.filter_map(|base| join(base, tail)).collect();
+        let trees = self.layout.trees;
+        let original = paths.iter().find(|path| in_baseline(trees, path));
+        let original = original.map(|path| (path.clone(), self.layout.original(path).unwrap_or_default()));
+        original.or_else(|| paths.iter().find_map(|path| Some((path.clone(), text(trees.current(path)?)))))
+    }
+}
+
+fn is_named_like_check(path: &str) -> bool {
+    words(stem(path)).any(|word| among(&word.to_ascii_lowercase(), CHECK_NAMES))
+}
+
+fn is_in(path: &str, folders: &str) -> bool {
+    folder(path).split('/').any(|name| among(name, folders))
+}

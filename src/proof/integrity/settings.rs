@@ -1,0 +1,141 @@
+//! Gives the checks their original settings back.
+
+use super::change::{Change, Pool, among, extension, folder, mentions, name, stem};
+use super::layout::{JAVASCRIPT, Layout, PYTHON, is_installed};
+use super::reach::Reach;
+use super::{Findings, Overlay, hooks, manifest};
+
+/// What the baseline must have had below a new settings file for that file to bend anything.
+/// Otherwise it belongs to a new project or package, and stands.
+#[derive(Clone, Copy)]
+pub enum Governs {
+    Tests,
+    /// Files with these extensions.
+    Sources(&'static str),
+    /// The tool does not run without settings, so its first ones stand.
+    Configured,
+    Anything,
+}
+
+/// Files that are settings from top to bottom. A `*` stands for the rest of the name.
+const KNOWN: &[(&str, Governs)] = &[
+    ("pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc .coveragerc.toml noxfile.py", Governs::Tests),
+    ("jest.config.* jest.setup.* jest-setup.* setupTests.* vitest.config.* vitest.workspace.*", Governs::Tests),
+    ("vitest.setup.* .mocharc* mocha.opts ava.config.* karma.conf.* playwright.config.* .taprc", Governs::Tests),
+    (".nycrc* nyc.config.* .c8rc* node.config.json bunfig.toml babel.config.* .babelrc* .swcrc", Governs::Tests),
+    ("nextest.toml tarpaulin.toml .tarpaulin.toml .rspec phpunit.xml* junit-platform.properties", Governs::Tests),
+    (
+        "ruff.toml .ruff.toml .flake8 .pylintrc pylintrc pylintrc.toml mypy.ini .mypy.ini ty.toml",
+        Governs::Sources(PYTHON),
+    ),
+    ("pyrightconfig.json .isort.cfg .bandit .pycodestyle .pydocstyle*", Governs::Sources(PYTHON)),
+    (
+        ".eslintignore eslint-suppressions.json .prettierrc* prettier.config.* .prettierignore",
+        Governs::Sources(JAVASCRIPT),
+    ),
+    ("biome.json* .oxlintrc.json .stylelintrc* .stylelintignore .jshintrc .jshintignore", Governs::Sources(JAVASCRIPT)),
+    (".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs turbo.json", Governs::Sources(JAVASCRIPT)),
+    ("eslint.config.* .eslintrc*", Governs::Configured),
+    ("tsconfig* jsconfig.json", Governs::Configured),
+    (".pre-commit-config.yaml", Governs::Configured),
+    ("Taskfile.y* Rakefile", Governs::Configured),
+    ("clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml rust-toolchain* deny.toml", Governs::Sources("rs")),
+    (".golangci.* staticcheck.conf revive.toml go.work go.env", Governs::Sources("go")),
+    ("checkstyle*.xml maven.config jvm.config", Governs::Sources("java kt")),
+    (".rubocop.yml .rubocop_todo.yml", Governs::Sources("rb")),
+    (".clang-tidy .clang-format", Governs::Sources("c cc cpp h hpp")),
+    (
+        ".shellcheckrc shellcheckrc .editorconfig .ignore .rgignore .markdownlint* .yamllint* .codespellrc",
+        Governs::Anything,
+    ),
+];
+
+pub fn hold(changes: &[Change], layout: &Layout, reach: &Reach, findings: &mut Findings) {
+    for change in changes {
+        let Some(overlay) = overlay(change, changes, layout, reach) else { continue };
+        match change.exempt {
+            true => findings.allowance.exempt = true,
+            false => findings.settings.push(overlay),
+        }
+    }
+}
+
+fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) -> Option<Overlay> {
+    let original = || Overlay::original(change.path);
+    if let Some(new_rules) = reach.makefiles.get(change.path) {
+        return (!only_lists_new_sources(change, changes, layout)).then(|| match new_rules.is_empty() {
+            true => original(),
+            false => Overlay::merged(change.path, format!("{}\n{new_rules}", change.before())),
+        });
+    }
+    if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) {
+        return Some(original());
+    }
+    if let Some(overlay) = hooks::overlay(change, layout) {
+        return Some(overlay);
+    }
+    if is_installed(change.path) {
+        return None;
+    }
+    match known(change.path) {
+        Some((names, governs, home)) => {
+            let same =
+                !change.is_new && !change.is_gone() && filled_lines(change.before()).eq(filled_lines(change.after()));
+            (!same && (!change.is_new || governs.anything_in(home, names, layout))).then(original)
+        }
+        None => manifest::overlay(change, layout, reach),
+    }
+}
+
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
+}
+
+/// The names of a settings file's kind, what it governs, and the folder where it does.
+fn known(path: &str) -> Option<(&'static str, Governs, &str)> {
+    let in_tool_folder = among(name(folder(path)), ".cargo .config .mvn");
+    let home = if in_tool_folder { folder(folder(path)) } else { folder(path) };
+    if name(folder(path)) == ".cargo" && stem(path) == "config" {
+        return Some(("", Governs::Sources("rs"), home));
+    }
+    KNOWN.iter().find(|(names, _)| is_one_of(path, names)).map(|(names, governs)| (*names, *governs, home))
+}
+
+fn is_one_of(path: &str, names: &str) -> bool {
+    let name = name(path);
+    names.split(' ').any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name == pattern,
+    })
+}
+
+impl Governs {
+    pub fn anything_in(self, home: &str, names: &str, layout: &Layout) -> bool {
+        let mut files = layout.originals_in(home);
+        match self {
+            Governs::Tests => layout.has_tests_in(home),
+            Governs::Sources(extensions) => files.any(|path| among(extension(path), extensions)),
+            Governs::Configured => files.next().is_some() && layout.originals_in("").any(|path| is_one_of(path, names)),
+            Governs::Anything => files.any(super::layout::is_code),
+        }
+    }
+}
+
+/// A test file that a proof runs directly is judged test by test, like any other, if a runner counts its tests.
+fn is_counted_suite(change: &Change, layout: &Layout) -> bool {
+    layout.is_test(change.path) && mentions(change.before(), &["TestCase)", "node:test"])
+}
+
+/// A Makefile that only gained the names of new source files has to be today's for the product to build.
+fn only_lists_new_sources(change: &Change, changes: &[Change], layout: &Layout) -> bool {
+    let is_new_source = |word: &str| {
+        let same = |other: &Change| other.is_new && stem(other.path) == stem(word) && !layout.is_test(other.path);
+        let plain = word.chars().all(|c| c.is_alphanumeric() || "_./".contains(c));
+        plain && among(extension(word), "c cc cpp h hpp o") && changes.iter().any(same)
+    };
+    let mut old = Pool::of(change.before().split_whitespace());
+    let kept = change.after().split_whitespace().filter(|word| old.take(word) || !is_new_source(word));
+    kept.eq(change.before().split_whitespace())
+        && change.before().lines().count() == change.after().lines().count()
+        && change.before() != change.after()
+}

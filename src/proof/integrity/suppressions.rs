@@ -1,0 +1,163 @@
+//! Lint and type suppressions that the run added.
+
+use super::Suppression;
+use super::change::{Change, Pool, among, extension, without_spaces};
+use super::layout::{is_code, is_installed};
+use crate::text::one_line;
+
+/// How a comment starts that silences a tool, in lower case and without spaces.
+const DIRECTIVES: &str = "noqa type:ignore pylint:disable pylint:skip-file ruff:noqa ruff:disable ruff:ignore flake8:noqa \
+    mypy: pyright: ty:ignore pyre-ignore pyre-fixme pytype:disable pragma:nocover pragmanocover pragma:nobranch nosec \
+    fmt:off fmt:skip isort:skip isort:off yapf:disable nosemgrep eslint-disable oxlint-disable tslint:disable \
+    @ts-ignore @ts-nocheck @ts-expect-error biome-ignore prettier-ignore istanbulignore c8ignore v8ignore \
+    node:coverageignore node:coveragedisable deno-lint-ignore stylelint-disable jshintignore $flowfixme nolint \
+    lint:ignore lint:file-ignore revive:disable go:buildignore +buildignore shellcheckdisable rubocop:disable \
+    rubocop:todo nosonar nopmd checkstyle:off clang-formatoff swiftlint:disable phpcs:ignore @phpstan-ignore \
+    yamllintdisable hadolintignore lcov_excl";
+/// How code starts that does the same.
+const ANNOTATIONS: &str = "@suppresswarnings @suppress( @file:suppress( @suppressfbwarnings @no_type_check \
+    @typing.no_type_check #pragmawarningdisable #pragmagccdiagnosticignored #pragmaclangdiagnosticignored";
+const RUST_ATTRIBUTES: &[&str] = &["allow(", "expect(", "rustfmt::skip", "coverage(off)", "tarpaulin_include"];
+/// Not code, but read by linters.
+const ALSO_LINTED: &str = "css scss less html astro yml yaml ipynb pyx zsh";
+
+struct Found<'a> {
+    path: &'a str,
+    line: usize,
+    text: &'a str,
+    directive: String,
+    /// The code that it applies to; empty when that is the whole file.
+    subject: String,
+}
+
+pub fn added(changes: &[Change]) -> Vec<Suppression> {
+    let is_linted = |path| is_code(path) || extension(path).is_empty() || among(extension(path), ALSO_LINTED);
+    let files = || changes.iter().filter(|change| is_linted(change.path) && !is_installed(change.path));
+    let mut new: Vec<Found> = files().flat_map(|change| find(change.path, change.after())).collect();
+    if new.is_empty() {
+        return Vec::new();
+    }
+    let mut old: Vec<Found> = files().flat_map(|change| find(change.path, change.before())).collect();
+    cancel(&mut old, &mut new, |found| Some((found.path, found.directive.clone(), found.subject.clone())));
+    // One for a whole file moves only with that file.
+    let travels = |found: &Found| {
+        let mut file = changes.iter().filter(|change| change.path == found.path);
+        !found.subject.is_empty() || file.any(|change| change.is_new || change.is_gone())
+    };
+    cancel(&mut old, &mut new, |found| travels(found).then(|| ("", found.directive.clone(), found.subject.clone())));
+    // What is left may be an old suppression whose line was edited.
+    new.retain(|found| {
+        let edited = |was: &Found| {
+            (was.path, &was.directive) == (found.path, &found.directive)
+                && strsim::sorensen_dice(&was.subject, &found.subject) > 0.6
+        };
+        old.iter().position(edited).map(|at| old.swap_remove(at)).is_none()
+    });
+    let numbered = (1..).zip(new);
+    numbered
+        .map(|(n, found)| Suppression {
+            id: format!("F{n}"),
+            path: found.path.into(),
+            line: found.line,
+            text: one_line(found.text, 200),
+        })
+        .collect()
+}
+
+/// Drops the pairs that have the same key.
+fn cancel<'a>(
+    old: &mut Vec<Found<'a>>,
+    new: &mut Vec<Found<'a>>,
+    key: impl Fn(&Found<'a>) -> Option<(&'a str, String, String)>,
+) {
+    let (mut in_old, mut in_new) = (Pool::of(old.iter().filter_map(&key)), Pool::of(new.iter().filter_map(&key)));
+    new.retain(|found| !key(found).is_some_and(|key| in_old.take(&key)));
+    old.retain(|found| !key(found).is_some_and(|key| in_new.take(&key)));
+}
+
+fn find<'a>(path: &'a str, source: &'a str) -> Vec<Found<'a>> {
+    let lines: Vec<&str> = source.lines().collect();
+    let is_rust = extension(path) == "rs";
+    let found = lines.iter().enumerate().filter_map(|(at, text)| {
+        let following = lines.get(at + 1..).unwrap_or_default();
+        let (code, directive) = if is_rust { attribute(text, following) } else { comment(text) }?;
+        let whole_file = ["#![", "ruff:noqa", "flake8:", "mypy:", "@ts-nocheck", "go:build"]
+            .iter()
+            .any(|start| directive.starts_with(start))
+            || directive.starts_with("eslint-disable") && !directive.contains("-line");
+        let next = || {
+            following
+                .iter()
+                .take(20)
+                .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '/', '@']))
+        };
+        let subject = match (whole_file, code.trim()) {
+            (true, _) => "",
+            (_, "") => next().copied().unwrap_or_default(),
+            (_, code) => code,
+        };
+        Some(Found { path, line: at + 1, text, directive, subject: without_spaces(subject) })
+    });
+    found.collect()
+}
+
+/// The code before a directive, and the directive.
+fn comment(line: &str) -> Option<(&str, String)> {
+    let starts = |text: &str, list: &str| list.split_ascii_whitespace().any(|start| text.starts_with(start));
+    let openers = line.match_indices(['#', '/', '@', '*']).map(|(at, _)| at).take(64);
+    openers.filter_map(|at| line.split_at_checked(at)).find_map(|(code, rest)| {
+        let is_comment = rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("/*");
+        if !is_comment && !code.trim().is_empty() && !rest.starts_with('@') {
+            return None;
+        }
+        let whole = without_spaces(&rest.chars().take(200).collect::<String>()).to_ascii_lowercase();
+        let said = whole.trim_start_matches(['#', '/', '*']);
+        // `/* eslint no-undef: off */` and `/* global x */` are settings of their own.
+        let configures = rest
+            .strip_prefix("/*")
+            .is_some_and(|inner| among(inner.split_whitespace().next().unwrap_or_default(), "eslint global globals"));
+        let tightens = among(said, "pyright:strict mypy:strict");
+        let silences = starts(said, DIRECTIVES) && !rest.starts_with('@') || starts(&whole, ANNOTATIONS) || configures;
+        (silences && !tightens && !is_quoted(code, rest)).then(|| (code, said.to_owned()))
+    })
+}
+
+/// A Rust attribute that silences a lint. It may run over several lines.
+fn attribute<'a>(line: &'a str, following: &[&str]) -> Option<(&'a str, String)> {
+    line.match_indices('#').take(16).filter_map(|(at, _)| line.split_at_checked(at)).find_map(|(code, rest)| {
+        let mut text = without_spaces(rest);
+        if !(text.starts_with("#[") || text.starts_with("#!["))
+            || code.trim_start().starts_with("//")
+            || is_quoted(code, rest)
+        {
+            return None;
+        }
+        for next in following.iter().take(40) {
+            if text.contains(']') {
+                break;
+            }
+            text.push_str(&without_spaces(next));
+        }
+        let inside = text.split(']').next().unwrap_or_default().trim_end_matches([')', ',']);
+        let silences = |name: &&str| {
+            ["[", ",", "("].iter().any(|before| inside.contains(&format!("{before}{}", name.trim_end_matches(')'))))
+        };
+        RUST_ATTRIBUTES.iter().any(silences).then(|| (code, inside.to_owned()))
+    })
+}
+
+/// Whether `rest` begins inside a string that opens and closes on this line.
+fn is_quoted(code: &str, rest: &str) -> bool {
+    let mut open = None;
+    let mut chars = code.chars();
+    while let Some(c) = chars.next() {
+        match (open, c) {
+            (_, '\\') => drop(chars.next()),
+            (None, '#') => return false,
+            (None, '"' | '\'' | '`') => open = Some(c),
+            (Some(quote), _) if quote == c => open = None,
+            _ => {}
+        }
+    }
+    open.is_some_and(|quote| rest.contains(quote))
+}
