@@ -95,6 +95,14 @@ impl Failure {
         Failure::new(FailureKind::OverBudget, "the budget ran out during the turn")
     }
 
+    /// A provider that turns down the very first request, for no known reason, will do so again.
+    pub(super) fn given_progress(self, has_worked: bool) -> Self {
+        match self.kind {
+            FailureKind::Failed if !has_worked => Failure { kind: FailureKind::Unusable, ..self },
+            _ => self,
+        }
+    }
+
     /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can mend it.
     pub(super) fn presented(self, turn: &Turn, remedy: &str) -> Self {
         let cause = one_line(&turn.host.secrets.redact(&self.message), LONGEST_MESSAGE);

@@ -40,39 +40,47 @@ impl Capture {
     }
 }
 
+pub type OnLine<'a> = &'a mut dyn FnMut(Pipe, &str) -> ControlFlow<()>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pipe {
+    Stdout,
+    Stderr,
+}
+
 /// Splits a stream into lines for a reader.
-pub struct Lines<'a> {
-    reader: &'a mut dyn FnMut(&str) -> ControlFlow<()>,
+pub struct Lines {
+    pipe: Pipe,
     line: Vec<u8>,
     too_long: bool,
 }
 
-impl<'a> Lines<'a> {
-    pub fn new(reader: &'a mut dyn FnMut(&str) -> ControlFlow<()>) -> Self {
-        Lines { reader, line: Vec::new(), too_long: false }
+impl Lines {
+    pub fn new(pipe: Pipe) -> Self {
+        Lines { pipe, line: Vec::new(), too_long: false }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+    pub fn push(&mut self, bytes: &[u8], reader: OnLine) -> ControlFlow<()> {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.too_long |= self.line.len() + piece.len() > LONGEST_LINE;
             if !self.too_long {
                 self.line.extend_from_slice(piece);
             }
             if piece.ends_with(b"\n") {
-                self.deliver()?;
+                self.deliver(reader)?;
             }
         }
         ControlFlow::Continue(())
     }
 
-    pub fn finish(mut self) {
-        let _ = self.deliver();
+    pub fn finish(mut self, reader: OnLine) {
+        let _ = self.deliver(reader);
     }
 
-    fn deliver(&mut self) -> ControlFlow<()> {
+    fn deliver(&mut self, reader: OnLine) -> ControlFlow<()> {
         let wanted = !std::mem::take(&mut self.too_long) && !self.line.is_empty();
         let flow = match wanted {
-            true => (self.reader)(String::from_utf8_lossy(&self.line).trim_end()),
+            true => reader(self.pipe, String::from_utf8_lossy(&self.line).trim_end()),
             false => ControlFlow::Continue(()),
         };
         self.line.clear();

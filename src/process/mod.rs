@@ -9,7 +9,6 @@ mod stop;
 mod supervisor;
 
 use std::io::{ErrorKind, Read, Write};
-use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -22,7 +21,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use capture::{Capture, Lines};
+pub use capture::Pipe;
+use capture::{Capture, Lines, OnLine};
 pub use descendants::kill_marked;
 pub use sandbox::Sandbox;
 pub use secrets::Secrets;
@@ -104,16 +104,16 @@ impl Host {
         self.watch(job, None)
     }
 
-    /// Also hands each line of stdout to `on_line`, which may end the job early.
-    pub fn stream(&self, job: &Job, on_line: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<Output> {
-        self.watch(job, Some(Lines::new(on_line)))
+    /// Also hands each line of output to `on_line`, which may end the job early.
+    pub fn stream(&self, job: &Job, on_line: OnLine) -> Result<Output> {
+        self.watch(job, Some(on_line))
     }
 
-    fn watch(&self, job: &Job, lines: Option<Lines>) -> Result<Output> {
+    fn watch(&self, job: &Job, on_line: Option<OnLine>) -> Result<Output> {
         let name = job.argv.first().map_or("", String::as_str);
         let failed = || format!("cannot run {name} in {}", job.dir.display());
         let (mut child, control) = self.spawn(job).with_context(failed)?;
-        let pumped = self.pump(job, &mut child, &control, lines);
+        let pumped = self.pump(job, &mut child, &control, on_line);
         drop(control);
         let status = child.wait().with_context(failed)?;
         if status.signal().is_some() {
@@ -153,11 +153,12 @@ impl Host {
         job: &Job,
         child: &mut Child,
         control: &UnixStream,
-        mut lines: Option<Lines>,
+        mut on_line: Option<OnLine>,
     ) -> Result<(Option<Ending>, [Capture; 2])> {
         let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
         let mut pipes = pipes.map(|pipe| pipe.map(std::fs::File::from));
         let mut captures = [Capture::default(), Capture::default()];
+        let mut lines = [Pipe::Stdout, Pipe::Stderr].map(Lines::new);
         let mut buffer = vec![0; 64 * 1024];
         let (started, mut heard) = (Instant::now(), Instant::now());
         let mut cut = None;
@@ -195,7 +196,7 @@ impl Host {
                     Ok(length) => {
                         (heard, read_any) = (Instant::now(), true);
                         captures[index].push(&buffer[..length]);
-                        if index == 0 && lines.as_mut().is_some_and(|lines| lines.push(&buffer[..length]).is_break()) {
+                        if on_line.as_mut().is_some_and(|read| lines[index].push(&buffer[..length], read).is_break()) {
                             reason = Some(Ending::Cut);
                         }
                     }
@@ -213,8 +214,8 @@ impl Host {
                 }
             }
         }
-        if let Some(lines) = lines {
-            lines.finish();
+        if let Some(read) = on_line {
+            lines.into_iter().for_each(|lines| lines.finish(read));
         }
         Ok((cut, captures))
     }

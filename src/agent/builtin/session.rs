@@ -154,7 +154,7 @@ impl Session<'_> {
                     self.turn.watch.activity("waiting to try the model again");
                     self.turn.host.stop.sleep(pause);
                 }
-                _ => return Err(failure),
+                _ => return Err(failure.given_progress(self.usage.tokens() > 0)),
             }
             self.check_limits()?;
         }

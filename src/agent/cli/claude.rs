@@ -29,8 +29,6 @@ pub const PRESET: Preset = Preset {
 };
 
 const WRITING_TOOLS: [&str; 4] = ["Bash", "Edit", "NotebookEdit", "Write"];
-/// Claude Code would retry ten times, for three minutes. The runner may have another agent to turn to.
-const MOST_RETRIES: u64 = 4;
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     // Partial messages carry the exact usage, and show that a long reply is not idleness.
@@ -129,7 +127,7 @@ impl Stream {
         // A failed request has the subtype `success` too.
         if event["is_error"] != true {
             seen.text = text(&event["result"]).into();
-            seen.failure = self.denial(event);
+            seen.failure = self.denial(event).filter(|_| !seen.is_read_only);
             return;
         }
         let message = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or(text(&event["subtype"]));
@@ -144,11 +142,14 @@ impl Stream {
         });
     }
 
-    /// Denied calls end in exit 0. One denial is routine; a worker that was denied everything can't work.
+    /// Denied calls end in exit 0. A forbidden command is routine; a worker that was denied everything can't work.
     fn denial(&self, result: &Value) -> Option<Failure> {
         let denied = result["permission_denials"].as_array()?;
         let was_denied = |id: &String| denied.iter().any(|denial| denial["tool_use_id"] == id.as_str());
-        (!self.writes.is_empty() && self.writes.iter().all(was_denied)).then(|| {
+        let tools: Vec<&str> = denied.iter().map(|denial| text(&denial["tool_name"])).collect();
+        let commands = tools.iter().filter(|tool| **tool == "Bash").count();
+        let tried = commands > 1 || tools.iter().any(|tool| *tool != "Bash" && WRITING_TOOLS.contains(tool));
+        (tried && self.writes.iter().all(was_denied)).then(|| {
             Failure::new(FailureKind::Unusable, "Claude Code's settings denied permission for every edit and command")
         })
     }
@@ -162,8 +163,5 @@ fn retry(event: &Value, seen: &mut Seen) {
         Some(status) => Failure::of_provider(Some(status), text(&event["error"]), again),
         None => Failure::new(FailureKind::Overloaded, "Claude Code cannot reach its API"),
     };
-    let worn_out = event["attempt"].as_u64() > Some(MOST_RETRIES) || delay > SignedDuration::from_secs(60);
-    if failure.kind == FailureKind::Unusable || worn_out {
-        seen.give_up(failure);
-    }
+    if delay > SignedDuration::from_mins(1) { seen.give_up(failure) } else { seen.retrying(failure) }
 }

@@ -4,7 +4,7 @@ use jiff::{Timestamp, ZonedDateTime, civil};
 use serde_json::{Value, json};
 
 use super::{Launch, Preset, Reader, Seen, text};
-use crate::agent::{Failure, FailureKind, Turn, Usage};
+use crate::agent::{Failure, Turn, Usage};
 use crate::process::Sandbox;
 
 pub const PRESET: Preset = Preset {
@@ -60,12 +60,8 @@ impl Reader for Stream {
                 let fields = ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
                 (seen.usage, seen.finished) = (Usage::read_inclusive(&event["usage"], fields), true);
             }
-            // Most of these announce a retry.
-            "error" => {
-                let failure = classify(text(&event["message"]));
-                if failure.kind == FailureKind::Unusable && status(&failure.message).is_some() {
-                    seen.give_up(failure);
-                }
+            "error" if text(&event["message"]).starts_with("Reconnecting") => {
+                seen.retrying(classify(text(&event["message"])));
             }
             "turn.failed" => seen.failure = Some(classify(text(&event["error"]["message"]))),
             _ => {}

@@ -78,6 +78,14 @@ impl Reader for Stream {
         }
     }
 
+    fn read_log(&mut self, line: &str, seen: &mut Seen) {
+        let retried = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed with status "));
+        if let Some((_, cause)) = retried {
+            let status = cause.get(..3).and_then(|status| status.parse().ok());
+            seen.retrying(Failure::of_provider(status, cause.split_once("Error: ").map_or(cause, |it| it.1), None));
+        }
+    }
+
     /// The error event has no status, but the exit code is the status modulo 256.
     fn exited(&mut self, code: i32, seen: &mut Seen) {
         let statuses = [400, 401, 403, 404, 429, 500, 502, 503, 504, 529];

@@ -17,7 +17,7 @@ use super::failure::last_words;
 use super::transcript::Transcript;
 use super::{Agent, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, Usage, variable};
 use crate::config::{Cli, CliAgent, Price};
-use crate::process::{Ending, Job, Output, find_program};
+use crate::process::{Ending, Job, Output, Pipe, find_program};
 use crate::text::one_line;
 
 struct Preset {
@@ -70,12 +70,17 @@ impl Launch {
 
 trait Reader {
     fn read(&mut self, event: &Value, seen: &mut Seen);
+    /// Some CLIs tell of a retry only in their log on stderr.
+    fn read_log(&mut self, _line: &str, _seen: &mut Seen) {}
     fn exited(&mut self, _code: i32, _seen: &mut Seen) {}
 }
+
+const MOST_RETRIES: usize = 4;
 
 /// What the events so far say about the turn.
 #[derive(Default)]
 struct Seen {
+    is_read_only: bool,
     text: String,
     usage: Usage,
     /// The CLI has closed the turn in good order.
@@ -83,6 +88,8 @@ struct Seen {
     failure: Option<Failure>,
     /// The CLI would go on retrying for minutes, so the turn is cut.
     hopeless: bool,
+    /// The errors that the CLI has retried since it last made progress.
+    retried: Vec<Failure>,
     /// Ids of the tool calls in progress, during which silence is no idleness.
     running: BTreeSet<String>,
     used_tools: bool,
@@ -94,6 +101,22 @@ struct Seen {
 impl Seen {
     fn give_up(&mut self, failure: Failure) {
         (self.failure, self.hopeless) = (Some(failure), true);
+    }
+
+    /// The CLI is about to repeat a request. Left alone, it may do so for minutes, or wait for hours.
+    fn retrying(&mut self, failure: Failure) {
+        let give_up = match failure.kind {
+            FailureKind::Unusable => true,
+            // The wait is unknown, and no work is lost by leaving it to the runner.
+            FailureKind::RateLimited(None) if !self.has_worked() => true,
+            _ => self.retried.len() >= MOST_RETRIES,
+        };
+        self.running.clear();
+        if give_up { self.give_up(failure) } else { self.retried.push(failure) }
+    }
+
+    fn has_worked(&self) -> bool {
+        self.used_tools || self.usage.tokens() > 0
     }
 
     fn announce(&mut self, tool: &str, input: &Value) {
@@ -145,11 +168,16 @@ impl CliRunner {
         let launch = self.launch(turn)?;
         let mut reader = (self.preset.reader)();
         let mut over_budget = false;
-        let output = turn.host.stream(&launch.job, &mut |line| {
+        let output = turn.host.stream(&launch.job, &mut |pipe, line| {
             let before = seen.usage;
-            // What a CLI says while it is being ended must not replace the reason for ending it.
-            if let Some(event) = serde_json::from_str(line).ok().filter(|_| !seen.hopeless) {
-                reader.read(&event, seen);
+            match pipe {
+                // What a CLI says while it is being ended must not replace the reason for ending it.
+                _ if seen.hopeless => {}
+                Pipe::Stdout => reader.read(&serde_json::from_str(line).unwrap_or_default(), seen),
+                Pipe::Stderr => reader.read_log(line, seen),
+            }
+            if seen.usage != before || seen.activity.is_some() {
+                seen.retried.clear();
             }
             if !std::mem::take(&mut seen.is_noise) {
                 transcript.push(line);
@@ -162,15 +190,17 @@ impl CliRunner {
             over_budget |= spent && !seen.finished;
             if over_budget || seen.hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        transcript.push(&output.stderr);
-        if let Ending::Exited(code) = output.ending {
+        if let (Ending::Exited(code), false) = (output.ending, seen.hopeless) {
             reader.exited(code, seen);
         }
         if over_budget {
             return Ok(Some(Failure::over_budget()));
         }
         let cut = Failure::of_ending(output.ending, turn, launch.job.idle);
-        Ok(cut.or(seen.failure.take()).or_else(|| self.unexplained(&output, seen, turn)))
+        // Silence after a retry is the CLI waiting for the provider.
+        let waited_for = seen.retried.pop().filter(|_| output.ending == Ending::Idle);
+        let reported = seen.failure.take().map(|failure| failure.given_progress(seen.has_worked()));
+        Ok(waited_for.or(cut).or(reported).or_else(|| self.unexplained(&output, seen, turn)))
     }
 
     /// A CLI that fails at start-up says why on stderr alone.
@@ -183,11 +213,10 @@ impl CliRunner {
         let said = last_words(&Output { stdout: String::new(), ..output.clone() }, turn);
         let message = format!("{} exited with code {code} before it finished the turn: {said}", self.preset.name);
         let started = output.stdout.lines().any(|line| line.starts_with('{'));
-        let worked = seen.used_tools || seen.usage.tokens() > 0;
         let kind = match Failure::of_provider(None, &said, None).kind {
             FailureKind::Failed if !started && code < 128 => FailureKind::Unusable,
             // Once a tool has run, stderr may hold its words.
-            _ if worked => FailureKind::Failed,
+            _ if seen.has_worked() => FailureKind::Failed,
             kind => kind,
         };
         Some(Failure::new(kind, message.trim_end_matches([':', ' '])))
@@ -221,7 +250,8 @@ impl Agent for CliRunner {
         if let Some(cause) = self.unavailable() {
             return Reply { failure: Some(Failure::new(FailureKind::Unusable, cause)), ..Reply::default() };
         }
-        let (mut seen, mut transcript) = (Seen::default(), Transcript::new(&turn.host.secrets));
+        let mut seen = Seen { is_read_only: turn.role.is_read_only(), ..Seen::default() };
+        let mut transcript = Transcript::new(&turn.host.secrets);
         let failure = self
             .run(turn, &mut seen, &mut transcript)
             .unwrap_or_else(|error| Some(Failure::new(FailureKind::Failed, format!("{error:#}"))));

@@ -1,4 +1,4 @@
-//! OpenCode: `opencode run --format json`. It has no closing event, and retries in silence.
+//! OpenCode: `opencode run --format json`. It has no closing event, and only its log tells of retries.
 
 use serde_json::Value;
 
@@ -28,6 +28,7 @@ pub const PRESET: Preset = Preset {
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     // Without a title, the whole prompt goes to a second model, at a cost that isn't reported.
     launch.args(["run", "--format", "json", "--title", "visidog"]);
+    launch.args(["--print-logs", "--log-level", "ERROR"]);
     launch.env("OPENCODE_DB", ":memory:");
     // A prompt that can't fit would be compacted and sent again without end.
     launch.env("OPENCODE_DISABLE_AUTOCOMPACT", "1");
@@ -67,6 +68,21 @@ impl Reader for Stream {
             _ => {}
         }
     }
+
+    fn read_log(&mut self, line: &str, seen: &mut Seen) {
+        let field = |name: &str| line.split_once(&format!(" {name}=\"")).and_then(|(_, rest)| rest.split('"').next());
+        // The event for this says only "Unexpected server error".
+        if let Some(cause) = field("error").and_then(|error| error.strip_prefix("ProviderModelNotFoundError: ")) {
+            seen.give_up(Failure::new(FailureKind::Unusable, cause));
+        }
+        if let (Some("stream error"), Some(cause)) = (field("message"), field("error.error")) {
+            // The log has no status. A fatal error also comes as an event, which has one.
+            let failure = Failure::of_provider(None, cause, None);
+            if matches!(failure.kind, FailureKind::RateLimited(_) | FailureKind::Overloaded) {
+                seen.retrying(failure);
+            }
+        }
+    }
 }
 
 fn classify(error: &Value) -> Failure {
@@ -75,7 +91,6 @@ fn classify(error: &Value) -> Failure {
     match name {
         "ContextOverflowError" => Failure::new(FailureKind::ContextOverflow, message),
         "ProviderAuthError" => Failure::new(FailureKind::Unusable, message),
-        _ if message.starts_with("Model not found") => Failure::new(FailureKind::Unusable, message),
         _ => {
             let reset = retry_at(text(&data["responseHeaders"]["retry-after"]));
             Failure::of_provider(data["statusCode"].as_u64(), message, reset)
