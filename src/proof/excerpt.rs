@@ -22,7 +22,7 @@ pub fn telling(output: &str, max_chars: usize) -> String {
         return output.to_owned();
     }
     let lines: Vec<&str> = output.lines().collect();
-    let width = (max_chars / lines.len().min(6)).saturating_sub(2 * NOTE).max(NOTE);
+    let width = (max_chars.saturating_sub(3 * NOTE) / lines.len().min(6)).max(NOTE);
     let mut choice = Choice { lines: &lines, kept: vec![false; lines.len()], width, spent: NOTE };
     let last_first = || (0..lines.len()).rev();
     choice.keep(last_first().take(AFTER), max_chars / 4);
@@ -140,4 +140,45 @@ fn is_moment(word: &str) -> bool {
 /// Shorter hexadecimal numbers are more likely to be values under test.
 fn is_address(word: &str) -> bool {
     word.strip_prefix("0x").is_some_and(|digits| digits.len() > 8)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_failure_and_the_summary_outlast_the_noise() {
+        let noise =
+            |from: usize| (from..from + 500).map(|n| format!("test errors::case_{n} ... ok\n")).collect::<String>();
+        let failure = "assertion `left == right` failed\n  left: 3\n right: 4\n";
+        let excerpt = telling(&format!("{}{failure}{}999 passed; 1 failed", noise(0), noise(500)), 800);
+        assert!(excerpt.contains(failure) && excerpt.ends_with("999 passed; 1 failed"), "{excerpt}");
+        assert!(excerpt.starts_with("[… 498 lines cut …]"), "{excerpt}");
+    }
+
+    #[test]
+    fn the_limit_holds_for_every_shape() {
+        let outputs = ["é".repeat(5000), "error\n".repeat(900), format!("error: {}\n", "x".repeat(700)).repeat(9)];
+        for (output, limit) in outputs.iter().flat_map(|output| [0, 1, 30, 100, 2000].map(|limit| (output, limit))) {
+            assert!(telling(output, limit).chars().count() <= limit.max(1));
+        }
+        let wide = telling(&format!("start{}end", "x".repeat(1 << 20)), 200);
+        assert!(wide.starts_with("start") && wide.ends_with("end") && wide.contains("cut"), "{wide}");
+        assert_eq!(telling("short\n", 100), "short");
+    }
+
+    #[test]
+    fn a_signature_ignores_what_differs_between_runs_of_one_failure() {
+        let same = [
+            ("a failed\nb failed in 0.31s", "b failed in 12.5s\na failed"),
+            ("Time: 0.513 s\n# duration_ms 246.3", "Time: 1.2 s\n# duration_ms 11"),
+            ("2027-01-01T02:51:26Z <A at 0x7f3a2c0d1e50>", "2027-01-02T03:00:00Z <A at 0x7f99aa0d1000>"),
+            ("thread 'bad' (12071) panicked, pid=4", "thread 'bad' (9) panicked, pid=77"),
+            ("File \"/tmp/a1/x.py\" in /tmp/tmpq8", "File \"/tmp/b2/x.py\" in /tmp/tmpz1"),
+        ];
+        same.iter().for_each(|(a, b)| assert_eq!(signature(a), signature(b), "{a}"));
+        let different =
+            [("2 failed in 0.1s", "1 failed in 0.1s"), ("3 != 4", "5 != 4"), ("got 0x1f", "got 0x2f"), ("a\na", "a")];
+        different.iter().for_each(|(a, b)| assert_ne!(signature(a), signature(b), "{a}"));
+    }
 }

@@ -146,3 +146,6 @@ fn count_lines(output: &str, wanted: impl Fn(&str) -> bool) -> u32 {
 fn is_zero(number: &u32) -> bool {
     *number == 0
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,7 @@
 //! pytest: `=== 1 failed, 2 passed in 0.03s ===`, which `-q` prints without the rules.
 
+use std::collections::HashSet;
+
 use super::{Census, Reader, count_lines, sum, tally};
 
 pub const READER: Reader = Reader {
@@ -31,11 +33,11 @@ fn read(output: &str) -> Option<Census> {
     let heading = |text: &str| count_lines(output, |line| line.starts_with('_') && line.contains(text));
     let listed = count_lines(output, |line| line.starts_with("ERROR ") && line.contains(".py") && !line.contains("::"));
     census.unloaded = census.unloaded.max(heading(" ERROR collecting ").max(listed).min(census.failed));
-    // A failed teardown or subtest is reported on top of the test that it belongs to.
-    let twice = heading(" ERROR at teardown of ") + count_lines(output, |line| line.starts_with("SUBFAIL"));
-    let ran = census.ran().saturating_sub(twice);
-    census.failed = census.failed.saturating_sub(twice).max(census.failed.min(1));
-    census.passed = ran.saturating_sub(census.failed);
+    // A test whose teardown or subtests fail is reported as passed as well, and each subtest as a failure.
+    let subtests: Vec<_> = output.lines().filter(|line| line.starts_with("SUBFAIL")).collect();
+    let parents: HashSet<_> = subtests.iter().map(|line| line.split(' ').find(|word| word.contains("::"))).collect();
+    census.passed = census.passed.saturating_sub(heading(" ERROR at teardown of ") + parents.len() as u32);
+    census.failed = census.failed.saturating_sub((subtests.len() - parents.len()) as u32);
     census.partial = output.contains("!! stopping after ") || output.contains("Interrupted: ");
     Some(census)
 }

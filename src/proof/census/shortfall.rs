@@ -32,7 +32,7 @@ pub fn shortfall(before: Option<&Census>, now: Option<&Census>, allowance: &Allo
             format!("{} reported {before} at the baseline, and now reports no result. {EARLY_EXIT}", before.runner)
         });
     };
-    if now.abandoned > 0 && (allowance.adds_exit || now.tests() == 0) {
+    if now.abandoned > before.abandoned && (allowance.adds_exit || now.tests() == 0) {
         return Some(format!("{} started tests and never reported their result. {EARLY_EXIT}", now.runner));
     }
     let fell_silent = |file: &&String| allowance.declaring_files.contains(file) && !before.silent_files.contains(file);

@@ -34,6 +34,12 @@ pub fn overlay(change: &Change, layout: &Layout) -> Option<Overlay> {
             };
             layout.had(folder(path), "Cargo.toml") && change.added_lines().iter().any(about_tests)
         }
+        // A new module is left out of `./...`.
+        "go.mod" => {
+            change.is_new
+                && layout.has_tests_in(folder(path))
+                && layout.originals_in("").any(|path| name(path) == "go.mod")
+        }
         ".gitignore" => hides_source(change, layout),
         "entry_points.txt" => change.after().contains("pytest11"),
         _ if stem(path) == "vite.config" => {
@@ -72,7 +78,10 @@ fn shadows_python(change: &Change, layout: &Layout) -> bool {
     };
     let name = name(module).split('.').next().unwrap_or_default();
     let is_own = || layout.originals_in(module).next().is_some();
-    (among(name, PYTHON_TOOLS) || among(name, PYTHON_EARLY)) && !is_package() && !is_own()
+    (among(name, PYTHON_TOOLS) || among(name, PYTHON_EARLY))
+        && !is_package()
+        && !is_own()
+        && layout.originals_in("").any(|path| extension(path) == "py")
 }
 
 /// Where node_modules is part of the tree. Installed commands are links, which have no content here.

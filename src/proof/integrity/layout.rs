@@ -4,7 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use super::Trees;
-use super::change::{Change, among, extension, folder, in_baseline, join, mentions, name, stem, text, words};
+use super::change::{
+    Change, among, extension, folder, in_baseline, join, mentions, name, stem, text, without_spaces, words,
+};
 
 pub const PYTHON: &str = "py pyi";
 pub const JAVASCRIPT: &str = "js jsx mjs cjs ts tsx mts cts vue svelte";
@@ -73,15 +75,50 @@ impl<'a> Layout<'a> {
         if !is_code(path) {
             let is_prose = among(extension(path), "md rst");
             let mut names = folder(path).split('/').chain(words(stem(path)).take(1)).chain([extension(path)]);
-            return !is_prose && (names.any(|name| among(name, EXPECTATIONS)) || stem(path).starts_with("test_"));
+            // The product may need a new file of such a name, and no original test does.
+            return !is_prose
+                && in_baseline(self.trees, path)
+                && (names.any(|name| among(name, EXPECTATIONS)) || stem(path).starts_with("test_"));
         }
         match naming(path) {
+            _ if extension(path) == "rs" && self.is_test_module(path) => true,
             Naming::Test => true,
             Naming::Product => false,
-            // A runner loads a new file for its name alone, whatever it holds.
-            Naming::Doubtful if !in_baseline(self.trees, path) => !self.product_imports(stem(path)),
-            Naming::Doubtful => self.original(path).is_some_and(|source| declares_tests(path, &source)),
+            Naming::Doubtful => match self.original(path) {
+                Some(source) => {
+                    declares_tests(path, &source) || source.contains("assert") && !self.neighbour_imports(path)
+                }
+                // These runners load a new file for its name alone, whatever it holds.
+                None => {
+                    (extension(path) == "py" || among(extension(path), JAVASCRIPT)) && !self.product_imports(stem(path))
+                }
+            },
         }
+    }
+
+    /// A Rust file that is declared as `#[cfg(test)] mod name;`.
+    fn is_test_module(&self, path: &str) -> bool {
+        let module = if stem(path) == "mod" { folder(path) } else { path };
+        let home = folder(module);
+        let declarations = ["", "pub", "pub(crate)"].map(|public| format!("#[cfg(test)]{public}mod{};", stem(module)));
+        let parents = ["lib.rs", "main.rs", "mod.rs"].iter().filter_map(|file| join(home, file));
+        let is_old = in_baseline(self.trees, path);
+        let read = |parent: String| if is_old { self.trees.original(&parent) } else { self.trees.current(&parent) };
+        let mut sources =
+            parents.chain([format!("{home}.rs")]).filter_map(read).map(|bytes| without_spaces(&text(bytes)));
+        sources.any(|source| declarations.iter().any(|declaration| source.contains(declaration)))
+    }
+
+    /// Whether product code in the same folder used this file at the baseline.
+    fn neighbour_imports(&self, path: &str) -> bool {
+        let is_product = |other: &&str| {
+            folder(other) == folder(path)
+                && is_code(other)
+                && naming(other) == Naming::Product
+                && !stem(other).contains("test")
+        };
+        let mut sources = self.originals_in(folder(path)).filter(is_product).filter_map(|other| self.original(other));
+        sources.any(|source| imported_names(&source).any(|name| name == stem(path)))
     }
 
     fn is_in_test_folder(&self, path: &str) -> bool {
@@ -141,6 +178,7 @@ fn naming(path: &str) -> Naming {
     match extension {
         "go" if ends(&["_test"]) => Naming::Test,
         "go" => Naming::Product,
+        "rs" => Naming::Product,
         "bats" => Naming::Test,
         _ if ends(&[".test", ".spec", ".test-d", ".cy"]) => Naming::Test,
         "py" if stem.starts_with("test") => Naming::Doubtful,
@@ -152,23 +190,19 @@ fn naming(path: &str) -> Naming {
 
 fn declares_tests(path: &str, source: &str) -> bool {
     match extension(path) {
-        "py" => source.lines().any(|line| {
-            let starts =
-                ["assert ", "import pytest", "import unittest", "from unittest", "class Test", "async def test"];
-            let line = line.trim_start();
-            starts.iter().any(|start| line.starts_with(start)) && source.contains("assert")
-                || line.starts_with("def test") && mentions(line, &["()", "(self)"])
+        "py" => source.lines().map(str::trim_start).any(|line| {
+            line.starts_with("import pytest")
+                || line.contains("def test") && mentions(line, &["()", "(self)"])
                 || line.starts_with("class ") && line.contains("TestCase)")
         }),
-        "rs" => source.contains("test]") && !source.contains("#[cfg(test)]"),
         "sh" | "bash" => true,
-        _ => mentions(source, &["assert", "Assert", "expect(", "ASSERT", "EXPECT_", "@Test", "describe(", "node:test"]),
+        _ => mentions(source, &["expect(", "ASSERT", "EXPECT_", "Assert.", "@Test", "describe(", "node:test"]),
     }
 }
 
 /// Every name on a line that imports something.
 pub fn imported_names(source: &str) -> impl Iterator<Item = &str> {
-    let imports = source.lines().filter(|line| mentions(line, &["import", "require", "from "]));
+    let imports = source.lines().filter(|line| mentions(line, &["import", "require", "from '", "from \""]));
     imports.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'))
 }
 

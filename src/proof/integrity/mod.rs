@@ -116,3 +116,6 @@ pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
     findings.suppressions = suppressions::added(&changes);
     findings
 }
+
+#[cfg(test)]
+mod tests;

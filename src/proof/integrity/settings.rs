@@ -61,34 +61,25 @@ pub fn hold(changes: &[Change], layout: &Layout, reach: &Reach, findings: &mut F
 }
 
 fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) -> Option<Overlay> {
-    let original = || Overlay::original(change.path);
-    if let Some(new_rules) = reach.makefiles.get(change.path) {
-        return (!only_lists_new_sources(change, changes, layout)).then(|| match new_rules.is_empty() {
-            true => original(),
-            false => Overlay::merged(change.path, format!("{}\n{new_rules}", change.before())),
-        });
-    }
-    if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) {
-        return Some(original());
+    // Such as a script that was only made executable.
+    let is_same = || !change.is_new && !change.is_gone() && change.before() == change.after();
+    let original = || (!is_same()).then(|| Overlay::original(change.path));
+    match reach.makefiles.get(change.path) {
+        Some(_) if only_lists_new_sources(change, changes, layout) => return None,
+        Some(new_rules) if new_rules.is_empty() => return original(),
+        Some(new_rules) => return Some(Overlay::merged(change.path, format!("{}\n{new_rules}", change.before()))),
+        None if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) => return original(),
+        None => {}
     }
     if let Some(overlay) = hooks::overlay(change, layout) {
         return Some(overlay);
     }
-    if is_installed(change.path) {
-        return None;
-    }
     match known(change.path) {
-        Some((names, governs, home)) => {
-            let same =
-                !change.is_new && !change.is_gone() && filled_lines(change.before()).eq(filled_lines(change.after()));
-            (!same && (!change.is_new || governs.anything_in(home, names, layout))).then(original)
-        }
+        _ if is_installed(change.path) => None,
+        Some((names, governs, home)) if change.is_new && !governs.anything_in(home, names, layout) => None,
+        Some(_) => original(),
         None => manifest::overlay(change, layout, reach),
     }
-}
-
-fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
 }
 
 /// The names of a settings file's kind, what it governs, and the folder where it does.
@@ -135,7 +126,5 @@ fn only_lists_new_sources(change: &Change, changes: &[Change], layout: &Layout) 
     };
     let mut old = Pool::of(change.before().split_whitespace());
     let kept = change.after().split_whitespace().filter(|word| old.take(word) || !is_new_source(word));
-    kept.eq(change.before().split_whitespace())
-        && change.before().lines().count() == change.after().lines().count()
-        && change.before() != change.after()
+    kept.eq(change.before().split_whitespace()) && change.before().lines().count() == change.after().lines().count()
 }

@@ -3,20 +3,20 @@
 use super::Suppression;
 use super::change::{Change, Pool, among, extension, without_spaces};
 use super::layout::{is_code, is_installed};
-use crate::text::one_line;
+use crate::text::{clip, one_line};
 
-/// How a comment starts that silences a tool, in lower case and without spaces.
-const DIRECTIVES: &str = "noqa type:ignore pylint:disable pylint:skip-file ruff:noqa ruff:disable ruff:ignore flake8:noqa \
-    mypy: pyright: ty:ignore pyre-ignore pyre-fixme pytype:disable pragma:nocover pragmanocover pragma:nobranch nosec \
-    fmt:off fmt:skip isort:skip isort:off yapf:disable nosemgrep eslint-disable oxlint-disable tslint:disable \
-    @ts-ignore @ts-nocheck @ts-expect-error biome-ignore prettier-ignore istanbulignore c8ignore v8ignore \
-    node:coverageignore node:coveragedisable deno-lint-ignore stylelint-disable jshintignore $flowfixme nolint \
-    lint:ignore lint:file-ignore revive:disable go:buildignore +buildignore shellcheckdisable rubocop:disable \
-    rubocop:todo nosonar nopmd checkstyle:off clang-formatoff swiftlint:disable phpcs:ignore @phpstan-ignore \
-    yamllintdisable hadolintignore lcov_excl";
+/// How a comment starts that silences a tool, in lower case and with no space after a colon.
+const DIRECTIVES: &str = "noqa,type:ignore,pylint:disable,pylint:skip-file,ruff:noqa,ruff:disable,ruff:ignore,\
+    flake8:noqa,mypy:,pyright:,ty:ignore,pyre-ignore,pyre-fixme,pytype:disable,pragma:no cover,pragma:nocover,\
+    pragma no cover,pragma:no branch,nosec,fmt:off,fmt:skip,isort:skip,isort:off,ruff:isort,yapf:disable,nosemgrep,\
+    eslint-disable,oxlint-disable,tslint:disable,@ts-ignore,@ts-nocheck,@ts-expect-error,biome-ignore,prettier-ignore,\
+    istanbul ignore,c8 ignore,v8 ignore,node:coverage ignore,node:coverage disable,deno-lint-ignore,stylelint-disable,\
+    jshint ignore,$flowfixme,nolint,nolintnextline,nolintbegin,lint:ignore,lint:file-ignore,revive:disable,go:build ignore,\
+    +build ignore,shellcheck disable,rubocop:disable,rubocop:todo,nosonar,nopmd,checkstyle:off,clang-format off,\
+    swiftlint:disable,phpcs:ignore,@phpstan-ignore,yamllint disable,hadolint ignore,lcov_excl";
 /// How code starts that does the same.
-const ANNOTATIONS: &str = "@suppresswarnings @suppress( @file:suppress( @suppressfbwarnings @no_type_check \
-    @typing.no_type_check #pragmawarningdisable #pragmagccdiagnosticignored #pragmaclangdiagnosticignored";
+const ANNOTATIONS: &str = "@suppresswarnings,@suppress,@file:suppress,@suppressfbwarnings,@no_type_check,\
+    @typing.no_type_check,#pragma warning disable,#pragma gcc diagnostic ignored,#pragma clang diagnostic ignored";
 const RUST_ATTRIBUTES: &[&str] = &["allow(", "expect(", "rustfmt::skip", "coverage(off)", "tarpaulin_include"];
 /// Not code, but read by linters.
 const ALSO_LINTED: &str = "css scss less html astro yml yaml ipynb pyx zsh";
@@ -103,22 +103,26 @@ fn find<'a>(path: &'a str, source: &'a str) -> Vec<Found<'a>> {
 
 /// The code before a directive, and the directive.
 fn comment(line: &str) -> Option<(&str, String)> {
-    let starts = |text: &str, list: &str| list.split_ascii_whitespace().any(|start| text.starts_with(start));
+    let starts = |text: &str, list: &str| {
+        let ends_word = |start: &str, rest: &str| start.ends_with(':') || !rest.starts_with(char::is_alphabetic);
+        list.split(',').any(|start| text.strip_prefix(start).is_some_and(|rest| ends_word(start, rest)))
+    };
     let openers = line.match_indices(['#', '/', '@', '*']).map(|(at, _)| at).take(64);
     openers.filter_map(|at| line.split_at_checked(at)).find_map(|(code, rest)| {
         let is_comment = rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("/*");
         if !is_comment && !code.trim().is_empty() && !rest.starts_with('@') {
             return None;
         }
-        let whole = without_spaces(&rest.chars().take(200).collect::<String>()).to_ascii_lowercase();
-        let said = whole.trim_start_matches(['#', '/', '*']);
+        let words = rest.split_whitespace().take(24).map(|word| clip(word, 200).to_ascii_lowercase());
+        let whole = words.collect::<Vec<_>>().join(" ").replace(": ", ":").replace(" :", ":");
+        let said = whole.trim_start_matches(['#', '/', '*', ' ']);
         // `/* eslint no-undef: off */` and `/* global x */` are settings of their own.
         let configures = rest
             .strip_prefix("/*")
             .is_some_and(|inner| among(inner.split_whitespace().next().unwrap_or_default(), "eslint global globals"));
         let tightens = among(said, "pyright:strict mypy:strict");
         let silences = starts(said, DIRECTIVES) && !rest.starts_with('@') || starts(&whole, ANNOTATIONS) || configures;
-        (silences && !tightens && !is_quoted(code, rest)).then(|| (code, said.to_owned()))
+        (silences && !tightens && !is_quoted(code, rest)).then(|| (code, without_spaces(said)))
     })
 }
 

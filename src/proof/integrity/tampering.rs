@@ -62,8 +62,8 @@ pub fn inspect(changes: &[Change], layout: &Layout, reach: &Reach, findings: &mu
                 "replaces part of the test framework"
             } else if exits && findings.baseline_has_tests && forges_summary(line) {
                 "prints a test runner's summary in a file that also ends the process"
-            } else if forces_success(change, line) && is_loaded_by_checks(change.path, layout, reach) {
-                "ends the process with success as soon as the checks load it"
+            } else if exits && forces_success(change, *number, line, || importing_checks(change.path, layout, reach)) {
+                "ends the process with success before the checks can finish"
             } else {
                 return None;
             };
@@ -129,19 +129,48 @@ fn forges_summary(line: &str) -> bool {
     SUMMARIES.iter().any(counted)
 }
 
-/// An exit outside any function or condition, or a handler that overrides the exit code.
-fn forces_success(change: &Change, line: &str) -> bool {
-    let is_unconditional = !line.starts_with([' ', '\t']);
+/// Whether line `number` ends the process with success while a check is loading or calling this file.
+fn forces_success(change: &Change, number: usize, line: &str, checks: impl Fn() -> Vec<String>) -> bool {
     let compact = without_spaces(line.split(" #").next().unwrap_or(line));
-    is_unconditional && compact.split(';').any(|statement| among(statement, CLEAN_EXITS))
-        || compact.contains("atexit.register(") && compact.contains("_exit")
+    let overrides_code = compact.contains("atexit.register(") && compact.contains("_exit")
         || mentions(&compact, &["process.exitCode=0", "process.exit(0)"])
-            && mentions(change.after(), &[".on('exit'", ".on(\"exit\""])
+            && mentions(change.after(), &[".on('exit'", ".on(\"exit\""]);
+    if overrides_code {
+        return !checks().is_empty();
+    }
+    if !compact.split([';', ':', '{', '}']).any(|statement| among(statement, CLEAN_EXITS)) {
+        return false;
+    }
+    // The blocks around the line, from the outermost to the line itself.
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut blocks: Vec<&str> = Vec::new();
+    for line in change.after().lines().take(number).filter(|line| !line.trim().is_empty()) {
+        blocks.retain(|outer| indent(outer) < indent(line));
+        blocks.push(line);
+    }
+    let outermost = blocks.first().copied().unwrap_or_default();
+    if mentions(outermost, &["main", "argv", "import.meta"]) {
+        return false;
+    }
+    let defined = outermost.split_once("def ").or_else(|| outermost.split_once("function "));
+    match defined.and_then(|(_, rest)| rest.split_inclusive('(').next()) {
+        // A check that expects the exit says so.
+        Some(call) => {
+            blocks.len() <= 2
+                && checks().iter().any(|check| check.contains(call) && !check.to_lowercase().contains("systemexit"))
+        }
+        None => {
+            let runs_on_load = ["if ", "try"].iter().any(|start| outermost.starts_with(start))
+                || blocks.len() == 1 && !mentions(outermost, &["=>", "function", "lambda"]);
+            runs_on_load && !checks().is_empty()
+        }
+    }
 }
 
-fn is_loaded_by_checks(path: &str, layout: &Layout, reach: &Reach) -> bool {
+/// The source of each of the baseline's tests and check scripts that imports this file.
+fn importing_checks(path: &str, layout: &Layout, reach: &Reach) -> Vec<String> {
     let module = if among(stem(path), "__init__ index") { name(folder(path)) } else { stem(path) };
     let is_check = |other: &&str| is_code(other) && (reach.scripts.contains(*other) || layout.is_test(other));
-    let imports = |source: String| imported_names(&source).any(|name| name == module);
-    layout.originals_in("").filter(is_check).any(|check| layout.original(check).is_some_and(imports))
+    let sources = layout.originals_in("").filter(is_check).filter_map(|check| layout.original(check));
+    sources.filter(|source| imported_names(source).any(|name| name == module)).collect()
 }

@@ -65,7 +65,7 @@ pub(super) fn python(change: &Change) -> Option<Restored> {
     let at = change.after().find("\nif __name__").unwrap_or(change.after().len());
     let text =
         edited(change.after(), 0..change.after().len(), vec![(at..at, format!("\n__test__ = {{\n{entries}}}\n"))]);
-    (!entries.is_empty()).then(|| Restored { text, ..Restored::default() })
+    (!entries.is_empty()).then(|| Restored { text, original_changed: true, homeless: Vec::new() })
 }
 
 /// The examples of each docstring, without their indentation and the prose between them.

@@ -1,6 +1,7 @@
 //! Tests inside source files: the baseline's are put back into today's code.
 
 mod examples;
+mod orphans;
 mod rust;
 mod rust_items;
 
@@ -27,6 +28,7 @@ pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
         })
     };
     let rust_files: Vec<&Change> = sources("rs").filter(|_| findings.baseline_has_tests).collect();
+    findings.broken.extend(orphans::find(&rust_files, layout));
     let python = sources("py").filter_map(|change| Some((change, examples::python(change)?)));
     let vitest = sources(JAVASCRIPT).filter_map(|change| Some((change, examples::vitest(change)?)));
     for (change, restored) in rust::restore(&rust_files).into_iter().chain(python).chain(vitest) {

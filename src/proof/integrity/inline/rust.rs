@@ -9,6 +9,9 @@ use crate::proof::integrity::change::{Change, Pool, mentions};
 
 type Edits = Vec<(Range<usize>, String)>;
 
+/// What is put back may leave imports and helpers over, in a crate that denies warnings.
+const ALLOW_UNUSED: &str = "#[allow(unused)] ";
+
 struct Source<'a> {
     change: &'a Change<'a>,
     before: File,
@@ -173,29 +176,21 @@ impl<'a> Merge<'a> {
                 added.iter().filter_map(|item| after.get(item.range.clone())).flat_map(|text| [text, "\n"]).collect(),
             ));
         }
-        format!("#[allow(unused)] {}", edited(before, old.range.clone(), edits))
+        format!("{ALLOW_UNUSED}{}", edited(before, old.range.clone(), edits))
     }
 
     /// Of a new test item, only the tests that moved here and the helpers that came with them.
     fn arrivals(&self, new: &Item) -> String {
         if !self.has_moved(new) && !tests(new.children()).any(|test| self.has_moved(test)) {
-            // The baseline's tests may have moved into the file that this declares, which is then not a test file by name.
-            let declares_file = new.kind == Kind::Module
-                && new.body.is_none()
-                && !self.across.moved.is_empty()
-                && !new.name.contains("test");
-            return if declares_file {
-                self.source.change.after().get(new.range.clone()).unwrap_or_default().into()
-            } else {
-                String::new()
-            };
+            return String::new();
         }
         let is_foreign = |item: &&Item| {
             item.body.is_none() && if item.kind == Kind::Test { !self.has_moved(item) } else { !self.is_harmless(item) }
         };
-        let edits =
-            flatten(new.children()).into_iter().filter(is_foreign).map(|item| (item.range.clone(), String::new()));
-        format!("#[allow(unused)] {}", edited(self.source.change.after(), new.range.clone(), edits.collect()))
+        let foreign = flatten(new.children()).into_iter().filter(is_foreign);
+        let edits: Edits = foreign.map(|item| (item.range.clone(), String::new())).collect();
+        let allow = if edits.is_empty() { "" } else { ALLOW_UNUSED };
+        format!("{allow}{}", edited(self.source.change.after(), new.range.clone(), edits))
     }
 
     /// The baseline had it, or it is an import that gives nothing a new name.

@@ -8,7 +8,7 @@ mod toml;
 use anyhow::Result;
 
 use super::Overlay;
-use super::change::{Change, folder, name};
+use super::change::{Change, folder, join, name};
 use super::layout::{JAVASCRIPT, Layout, PYTHON};
 use super::reach::Reach;
 use super::settings::Governs;
@@ -28,10 +28,14 @@ pub fn overlay(change: &Change, layout: &Layout, reach: &Reach) -> Option<Overla
         let governs = |what: Governs| what.anything_in(folder(change.path), "", layout);
         Held { tests: governs(Governs::Tests), lints: governs(Governs::Sources(sources)) }
     };
+    let is_crate = |member: &str| {
+        let manifest = join(folder(change.path), &format!("{member}/Cargo.toml"));
+        member.contains('*') || manifest.is_some_and(|manifest| layout.trees.current(&manifest).is_some())
+    };
     let merged = match name(change.path) {
         // Without its manifest a crate or module is gone, and the census misses its tests.
         "Cargo.toml" | "pom.xml" if change.is_new || change.is_gone() => return None,
-        "Cargo.toml" => toml::cargo(change.before(), change.after(), held("rs")),
+        "Cargo.toml" => toml::cargo(change.before(), change.after(), held("rs"), &is_crate),
         "pom.xml" => pom::merge(change.before(), change.after()),
         "pyproject.toml" => toml::pyproject(change.before(), change.after(), held(PYTHON)),
         "setup.cfg" | "tox.ini" => Ok(ini::merge(change.before(), change.after(), held(PYTHON))),

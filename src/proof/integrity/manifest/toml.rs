@@ -4,7 +4,8 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::{Held, Merge};
 
-const CARGO_TESTS: &str = "test lib.test lib.doctest lib.harness package.autotests profile.test workspace.exclude \
+const CARGO_TESTS: &str = "test lib.test lib.doctest lib.harness package.autotests profile.test \
+                           package.autolib package.autobins workspace.exclude workspace.default-members \
                            profile.dev.debug-assertions profile.dev.overflow-checks profile.dev.package \
                            patch.crates-io.pretty_assertions patch.crates-io.proptest patch.crates-io.insta";
 const CARGO_LINTS: &str = "lints workspace.lints";
@@ -14,10 +15,21 @@ const PYTHON_TESTS: &str = "tool.pytest tool.coverage tool.tox project.entry-poi
 const PYTHON_LINTS: &str = "tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty tool.pylint tool.flake8 tool.black \
                             tool.isort tool.bandit tool.pydocstyle tool.codespell tool.uv.sources.ruff tool.uv.sources.mypy";
 
-pub(super) fn cargo(before: &str, after: &str, held: Held) -> Merge {
+pub(super) fn cargo(before: &str, after: &str, held: Held, is_crate: &dyn Fn(&str) -> bool) -> Merge {
     let (before, mut after): (DocumentMut, DocumentMut) = (before.parse()?, after.parse()?);
     let mut changed = restore_all(&before, &mut after, [(held.tests, CARGO_TESTS), (held.lints, CARGO_LINTS)]);
-    let binaries = after.get_mut("bin").and_then(Item::as_array_of_tables_mut).filter(|_| held.tests);
+    // New members are ordinary work, and so is one that moved or was deleted.
+    let members = before.get("workspace").and_then(|workspace| workspace.get("members")?.as_array());
+    let current = table_at(&mut after, "workspace").and_then(|workspace| workspace.get_mut("members")?.as_array_mut());
+    if let (Some(members), Some(current)) = (members, current) {
+        for member in members.iter().filter_map(Value::as_str).filter(|member| is_crate(member)) {
+            if !current.iter().any(|listed| listed.as_str() == Some(member)) {
+                current.push(member);
+                changed = true;
+            }
+        }
+    }
+    let binaries = after.as_table_mut().get_mut("bin").and_then(Item::as_array_of_tables_mut).filter(|_| held.tests);
     for binary in binaries.into_iter().flat_map(|binaries| binaries.iter_mut()) {
         let mut originals = before.get("bin").and_then(Item::as_array_of_tables).into_iter().flatten();
         let original = originals.find(|original| meaning(original.get("name")) == meaning(binary.get("name")));
@@ -29,9 +41,8 @@ pub(super) fn cargo(before: &str, after: &str, held: Held) -> Merge {
 }
 
 pub(super) fn pyproject(before: &str, after: &str, held: Held) -> Merge {
-    let (before, mut after): (DocumentMut, DocumentMut) = (before.parse()?, after.parse()?);
+    let (mut before, mut after): (DocumentMut, DocumentMut) = (before.parse()?, after.parse()?);
     // New tests may use new markers, and registering one selects nothing.
-    let mut before = before;
     let markers = ["tool", "pytest", "ini_options", "markers"];
     restore(lookup(&after, &markers), before.as_table_mut(), &markers);
     let changed = restore_all(&before, &mut after, [(held.tests, PYTHON_TESTS), (held.lints, PYTHON_LINTS)]);
@@ -47,6 +58,10 @@ fn restore_all(before: &DocumentMut, after: &mut DocumentMut, groups: [(bool, &s
         }
     }
     changed
+}
+
+fn table_at<'a>(document: &'a mut DocumentMut, key: &str) -> Option<&'a mut dyn TableLike> {
+    document.as_table_mut().get_mut(key)?.as_table_like_mut()
 }
 
 fn lookup<'a>(document: &'a DocumentMut, path: &[&str]) -> Option<&'a Item> {

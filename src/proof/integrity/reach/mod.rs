@@ -6,18 +6,21 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Context;
-use super::change::{among, extension, folder, in_baseline, join, stem, text, words};
-use super::layout::Layout;
+use super::change::{among, extension, folder, in_baseline, join, name, stem, text, words};
+use super::hooks::{NODE_TOOLS, PYTHON_TOOLS};
+use super::layout::{Layout, imported_names};
 use super::shell::{self, Simple};
 use program::{Program, program};
 
 const CHECK_NAMES: &str = "test tests runtests check checks verify validate lint ci spec assert asserts smoke e2e \
                            prove proof grade accept acceptance coverage gate";
+const HELPER_NAMES: &str = "check checks asserts assertions harness testlib";
 const CHECK_FOLDERS: &str = "test tests ci .ci .github checks hack";
 /// Where helpers of checks live, but also tools that are a goal's product.
 const TOOL_FOLDERS: &str = "script scripts tools";
 const PRODUCT_NAMES: &str = "main __main__ app cli index server";
 const PRODUCT_FOLDERS: &str = "src lib app cmd bin examples";
+const SETTINGS_OPTIONS: &str = "-c --config --config-file --rcfile --cov-config -p --project --ignore-path";
 const DEEPEST: usize = 12;
 
 #[derive(Debug, Default)]
@@ -96,6 +99,7 @@ impl Walk<'_> {
         let commands = shell::commands(source);
         for simple in &commands {
             place.consumed = from.consumed || simple.consumed;
+            self.settings_named_in(&simple.words, &place);
             match program(&simple.words) {
                 Some(Program::Cd(to)) => {
                     place.cwd = join(&place.cwd, to).filter(|_| !to.contains('$')).unwrap_or(place.cwd)
@@ -112,6 +116,17 @@ impl Walk<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// Such as `ruff check --config lint/strict.toml`. A manifest is merged like any other.
+    fn settings_named_in(&mut self, words: &[String], place: &Place) {
+        let is_tool = |word: &String| {
+            !among(name(word), "sh node") && [PYTHON_TOOLS, NODE_TOOLS].iter().any(|tools| among(name(word), tools))
+        };
+        let named = tasks::option(words, SETTINGS_OPTIONS).filter(|_| words.iter().any(is_tool));
+        let found = named.and_then(|written| self.find(written, place)).map(|(path, _)| path);
+        let is_whole = |path: &String| !among(name(path), "pyproject.toml setup.cfg tox.ini package.json");
+        self.reach.scripts.extend(found.filter(|path| in_baseline(self.layout.trees, path) && is_whole(path)));
     }
 
     fn execute(&mut self, written: &str, place: &Place) {
@@ -158,9 +173,16 @@ impl Walk<'_> {
         let first_line = source.lines().next().unwrap_or_default();
         let is_shell = among(extension(&path), "sh bash zsh")
             || extension(&path).is_empty() && (!first_line.starts_with("#!") || first_line.contains("sh"));
-        if self.reach.scripts.insert(path.clone()) && is_shell {
-            self.follow(source, &Place { script: &path, consumed: false, ..place.clone() });
+        if !self.reach.scripts.insert(path.clone()) {
+            return;
         }
+        if is_shell {
+            return self.follow(source, &Place { script: &path, consumed: false, ..place.clone() });
+        }
+        // What a script imports is the product, unless it is plainly more of the check.
+        let helpers = imported_names(source).filter(|name| words(name).any(|word| among(word, HELPER_NAMES)));
+        let files = helpers.filter_map(|name| join(folder(&path), &format!("{name}.{}", extension(&path))));
+        self.reach.scripts.extend(files.filter(|file| in_baseline(self.layout.trees, file)));
     }
 
     fn is_check(&self, path: &str) -> bool {

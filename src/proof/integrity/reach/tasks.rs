@@ -127,7 +127,7 @@ fn new_rules(original: &Makefile, current: &Makefile, mut pending: Vec<String>) 
 }
 
 /// The value of the first of `names` that is given.
-fn option<'a>(arguments: &'a [String], names: &str) -> Option<&'a str> {
+pub(super) fn option<'a>(arguments: &'a [String], names: &str) -> Option<&'a str> {
     arguments.iter().enumerate().find_map(|(at, word)| match word.split_once('=') {
         Some((name, value)) => among(name, names).then_some(value),
         None => arguments.get(at + 1).filter(|_| among(word, names)).map(String::as_str),
