@@ -1,16 +1,28 @@
 //! `goal.config.yml`: what the project's checks are, who works on it, and within what limits.
 
+mod agent_keys;
 mod agents;
+mod file;
+mod globs;
+mod goal_mode;
+mod load;
+pub(crate) mod source;
+#[cfg(test)]
+mod tests;
+pub(crate) mod values;
+pub(crate) mod yaml;
 
 use std::path::PathBuf;
 
 pub use agents::{AgentSpec, Agents, Api, ApiAgent, Cli, CliAgent, Price, Role};
+pub use globs::Globs;
+pub use load::{read_holdout, schema};
 
 /// Where the config is looked for, in order, and goal-mode's list of models. All are sealed.
 pub const FILES: [&str; 3] = ["goal.config.yml", ".cursor/goal.config.yml", ".cursor/goal.models.yml"];
 
 /// The config with every default filled in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Config {
     /// The file that was read, relative to the project.
     pub path: Option<PathBuf>,
@@ -39,6 +51,12 @@ pub struct Config {
     pub branch_prefix: String,
 }
 
+impl Default for Config {
+    fn default() -> Self {
+        file::File::default().into_config()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub name: String,
@@ -50,6 +68,13 @@ pub struct Check {
     pub parallel: bool,
     /// A JUnit file that the command writes, for a test runner whose output cannot be counted.
     pub junit: Option<String>,
+}
+
+impl Check {
+    /// Whether a contract can refer to a check of this name, as `verify.NAME` in a table cell.
+    pub fn is_valid_name(name: &str) -> bool {
+        !name.is_empty() && name.trim() == name && !name.contains(|c: char| c.is_control() || "`|\\".contains(c))
+    }
 }
 
 /// One source's budgets; `None` leaves the choice to the next source.
@@ -97,7 +122,8 @@ impl Default for Execution {
 }
 
 /// When a model verifier joins the runner's own checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Review {
     Step,
     Phase,
@@ -132,7 +158,8 @@ impl Default for Memory {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Depth {
     Skip,
     Light,

@@ -1,6 +1,19 @@
 //! The master plan and each phase's checklist.
 
+pub(super) mod checklist;
+pub(super) mod master;
+mod phase_file;
+mod read;
+mod write;
+
 use serde::{Deserialize, Serialize};
+
+pub use read::read_plan;
+pub(super) use read::readings;
+pub(super) use write::write;
+
+/// The name of the single phase that a `## Plan` checklist in GOAL.md is.
+const CHECKLIST_PHASE: &str = "Plan";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Phase {
@@ -50,6 +63,16 @@ pub enum Author {
     Planner,
     /// Added to mend a broken rule or a bad merge.
     Runner,
+}
+
+impl PhaseStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            PhaseStatus::Pending => "pending",
+            PhaseStatus::Planned => "planned",
+            PhaseStatus::Complete => "complete",
+        }
+    }
 }
 
 impl Phase {

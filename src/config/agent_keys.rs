@@ -1,0 +1,180 @@
+//! The keys `agent`, `agents`, `models` and `prices`, as they are written.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{Amount, Command, Either, List, Variable, checked_text, items, scalar};
+use super::{AgentSpec, Api, ApiAgent, CliAgent, Price, Role};
+
+/// One agent, or several in fallback order.
+pub type Choice = List<Either<AgentName, Described>>;
+
+pub fn specs(choice: Option<Choice>) -> Vec<AgentSpec> {
+    items(choice, |agent| match agent {
+        Either::Short(AgentName(spec)) | Either::Map(Described(spec)) => spec,
+    })
+}
+
+#[derive(JsonSchema)]
+#[schemars(extend("enum" = AgentSpec::NAMES))]
+pub struct AgentName(#[schemars(with = "String")] AgentSpec);
+
+impl<'de> Deserialize<'de> for AgentName {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_text(deserializer, "an agent's name", |name| {
+            AgentSpec::named(&name.to_lowercase()).map(AgentName).ok_or_else(|| {
+                match super::yaml::likely(name, AgentSpec::NAMES) {
+                    Some(meant) => format!("unknown agent `{name}`. Did you mean `{meant}`?"),
+                    None => format!(
+                        "unknown agent `{name}`. Use one of {}, or `{{ command: ... }}` for a program of your own",
+                        AgentSpec::NAMES.join(", ")
+                    ),
+                }
+            })
+        })
+    }
+}
+
+scalar!(Url(String), "a URL that starts with https:// or http://", { "type": "string" }, |text| {
+    ["https://", "http://"].iter().any(|scheme| text.starts_with(scheme)).then(|| text.to_owned())
+});
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "Agent")]
+pub struct Described(#[schemars(with = "Agent")] AgentSpec);
+
+/// An agent in full. Give exactly one of `cli`, `command` and `api`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Agent {
+    /// An agent's own program: claude, codex, gemini, opencode or cursor.
+    cli: Option<AgentName>,
+    /// A shell command that reads the prompt on stdin and replies on stdout.
+    command: Option<Command>,
+    /// The built-in agent's wire format: anthropic or openai.
+    api: Option<AgentName>,
+    /// With `cli` or `api`: the model's name.
+    model: Option<String>,
+    /// With `cli`: further arguments.
+    args: Option<Vec<String>>,
+    /// With `api`: what that API's SDKs take, with `/v1` for openai and without for anthropic.
+    base_url: Option<Url>,
+    /// With `api`: the environment variable that holds the key.
+    api_key_env: Option<Variable>,
+}
+
+impl TryFrom<Agent> for Described {
+    type Error = &'static str;
+
+    fn try_from(agent: Agent) -> Result<Self, Self::Error> {
+        let Agent { cli, command, api, model, args, base_url, api_key_env } = agent;
+        if api.is_none() && (base_url.is_some() || api_key_env.is_some()) {
+            return Err("`base_url` and `api_key_env` need `api: anthropic` or `api: openai`");
+        }
+        if cli.is_none() && args.is_some() {
+            return Err("`args` needs `cli`");
+        }
+        let built_in = |api: Api, model| ApiAgent {
+            api,
+            model,
+            base_url: base_url.map(|url| url.0),
+            api_key_env: api_key_env.map(|name| name.0),
+        };
+        Ok(Described(match (cli, command, api) {
+            (Some(AgentName(AgentSpec::Cli(named))), None, None) => {
+                AgentSpec::Cli(CliAgent { model, args: args.unwrap_or_default(), ..named })
+            }
+            (Some(_), None, None) => return Err("`cli` is one of claude, codex, gemini, opencode, cursor"),
+            (None, Some(_), None) if model.is_some() => return Err("put the model in the `command` itself"),
+            (None, Some(command), None) => AgentSpec::Command(command.0),
+            (None, None, Some(AgentName(AgentSpec::Api(named)))) => AgentSpec::Api(built_in(named.api, model)),
+            (None, None, Some(_)) => return Err("`api` is anthropic or openai"),
+            _ => return Err("give an agent exactly one of `cli`, `command` and `api`"),
+        }))
+    }
+}
+
+/// An agent for each role that should not use `agent`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map from roles to agents")]
+pub struct Roles {
+    /// Draws criteria from the objective.
+    intake: Option<Choice>,
+    /// Writes the master plan.
+    planner: Option<Choice>,
+    /// Writes each phase's steps.
+    #[serde(rename = "phase-planner", alias = "phase_planner")]
+    phase_planner: Option<Choice>,
+    /// Changes the code.
+    worker: Option<Choice>,
+    /// Judges the result.
+    verifier: Option<Choice>,
+}
+
+impl Roles {
+    pub fn by_role(self) -> BTreeMap<Role, Vec<AgentSpec>> {
+        let choices = [self.intake, self.planner, self.phase_planner, self.worker, self.verifier];
+        Role::ALL.into_iter().zip(choices.map(specs)).filter(|(_, specs)| !specs.is_empty()).collect()
+    }
+}
+
+/// Model names. A single role's entry beats `planning` and `coding`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as { planning: NAME, coding: NAME }")]
+pub struct Models {
+    /// For every role but the worker.
+    planning: Option<String>,
+    /// For the worker.
+    coding: Option<String>,
+    /// For intake.
+    intake: Option<String>,
+    /// For the planner.
+    #[serde(alias = "planner")]
+    master_plan: Option<String>,
+    /// For the phase planner.
+    #[serde(alias = "phase-planner", alias = "phase_planner")]
+    phase_plan: Option<String>,
+    /// For the worker.
+    #[serde(alias = "worker")]
+    execute: Option<String>,
+    /// For the verifier.
+    #[serde(alias = "verifier")]
+    verify: Option<String>,
+    /// goal-mode's list of models. It has no effect.
+    pub available: Option<serde_json::Value>,
+}
+
+impl Models {
+    pub fn by_role(self) -> BTreeMap<Role, String> {
+        let own = [self.intake, self.master_plan, self.phase_plan, self.execute, self.verify];
+        let group = |role: Role| if role.is_read_only() { self.planning.clone() } else { self.coding.clone() };
+        Role::ALL.into_iter().zip(own).filter_map(|(role, own)| Some((role, own.or_else(|| group(role))?))).collect()
+    }
+}
+
+/// US dollars per million tokens.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map such as { input: 3, output: 15 }")]
+pub struct Rates {
+    /// For tokens sent.
+    input: Amount,
+    /// For tokens received.
+    output: Amount,
+    /// For reading the cache. Default: `input`.
+    cached: Option<Amount>,
+    /// For writing the cache. Default: `input`.
+    cache_write: Option<Amount>,
+}
+
+impl From<Rates> for Price {
+    fn from(rates: Rates) -> Price {
+        Price {
+            input: rates.input.0,
+            output: rates.output.0,
+            cached: rates.cached.map(|rate| rate.0),
+            cache_write: rates.cache_write.map(|rate| rate.0),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The bytes of a config or contract as text, and the text as the same kind of bytes again.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// The byte order mark that a file began with, if any.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark(Option<&'static Encoding>);
+
+/// At most `limit` bytes and one more, so that a huge file is refused unread. `None` if there is no file.
+pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::with_capacity(8192);
+    match std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        read => read.map(|_| Some(bytes)).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+pub fn decode(bytes: &[u8], path: &Path) -> Result<(String, Mark)> {
+    let (text, _, malformed) = UTF_8.decode(bytes);
+    let unreadable = if malformed { text.find(['\u{fffd}', '\0']) } else { text.find('\0') };
+    if let Some(at) = unreadable {
+        let line = text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
+        bail!("{}:{line}: this is not UTF-8 text. Save the file with the UTF-8 encoding", path.display());
+    }
+    Ok((text.into_owned(), Mark(Encoding::for_bom(bytes).map(|(encoding, _)| encoding))))
+}
+
+impl Mark {
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let units = || std::iter::once(0xfeff).chain(text.encode_utf16());
+        match self.0 {
+            None => text.as_bytes().to_vec(),
+            Some(encoding) if encoding == UTF_16LE => units().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => units().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => ["\u{feff}", text].concat().into_bytes(),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Turns a shell block into proofs, and mends what a table does to a command.
+
+use anyhow::Result;
+
+use super::commands::{add_condition, proof};
+use crate::contract::Proof;
+use crate::contract::markdown::inline::{Form, Piece};
+use crate::contract::markdown::{Document, Kind, Node};
+
+/// Whether a block's language marks it as commands.
+pub fn is_shell(block: &Node) -> bool {
+    let shells = ["sh", "bash", "shell", "zsh", "console", "shell-session", "shellscript", "terminal"];
+    matches!(&block.kind, Kind::Fence(language) if shells.contains(&language.as_str()))
+}
+
+/// One proof for the block, and one for each line whose comment gives a condition (`# → empty`).
+pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
+    let content = block.content();
+    let at = block.range.start;
+    let words = |text: &str| [Piece { form: Form::Words, text: text.replace('`', "\""), at }];
+    let (lines, output) = transcript(&content);
+    let is_state = |line: &&str| ["cd ", "export ", "set ", ". ", "source "].iter().any(|word| line.starts_with(word));
+    let mut proofs = Vec::new();
+    let mut plain: Vec<&str> = Vec::new();
+    let mut state: Vec<&str> = Vec::new();
+    let flush = |plain: &mut Vec<&str>, state: &[&str], proofs: &mut Vec<Proof>| {
+        let runs = |line: &&str| !is_blank(line) && (state.is_empty() || !is_state(line));
+        if plain.iter().any(runs) {
+            proofs.push(proof(document, &script(plain), at));
+        }
+    };
+    for line in lines {
+        let Some((command, condition)) = commented_condition(line) else {
+            plain.push(line);
+            continue;
+        };
+        // A comment on a line of its own speaks of the line above.
+        let command = if command.is_empty() { plain.pop().unwrap_or_default() } else { command };
+        if is_blank(command) {
+            continue;
+        }
+        state = plain.iter().copied().filter(is_state).chain([""]).collect();
+        flush(&mut plain, &state, &mut proofs);
+        plain.retain(is_state);
+        let mut own = proof(document, &script(&[&plain[..], &[command]].concat()), at);
+        add_condition(document, &mut own, &words(condition))?;
+        proofs.push(own);
+    }
+    flush(&mut plain, &state, &mut proofs);
+    if let Some(last) = proofs.last_mut().filter(|_| !output.is_empty()) {
+        let shown = crate::text::one_line(&output.join(" ").replace(['"', '`'], "'"), 300);
+        add_condition(document, last, &words(&format!("its output resembles \"{shown}\"")))?;
+    }
+    Ok(proofs)
+}
+
+fn is_blank(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
+}
+
+/// The commands and the output of a block with `$ ` prompts; without them, all is commands.
+fn transcript(content: &str) -> (Vec<&str>, Vec<&str>) {
+    if !content.lines().any(|line| line.starts_with("$ ")) {
+        return (content.lines().collect(), Vec::new());
+    }
+    let (mut commands, mut output) = (Vec::<&str>::new(), Vec::new());
+    for line in content.lines().filter(|line| !line.trim().is_empty()) {
+        let continues = commands.last().is_some_and(|last| last.ends_with('\\')) || line.starts_with('#');
+        match line.strip_prefix("$ ") {
+            Some(command) => commands.push(command),
+            None if continues => commands.push(line),
+            None => output.push(line),
+        }
+    }
+    (commands, output)
+}
+
+fn commented_condition(line: &str) -> Option<(&str, &str)> {
+    let (command, comment) = line.rsplit_once("# ")?;
+    let marks = ["→", "->", "=>", "expected:", "expect:", "expect ", "expected ", "should ", "must "];
+    let starts = |mark: &str| comment.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark));
+    let bare = ["empty", "no output", "no matches", "prints ", "exit "].iter().any(|wording| starts(wording));
+    let condition = marks.iter().find(|mark| starts(mark)).and_then(|mark| comment.get(mark.len()..));
+    let is_comment = (command.is_empty() || command.ends_with([' ', '\t'])) && shlex::split(command).is_some();
+    Some((command.trim_end(), condition.or((bare && !command.is_empty()).then_some(comment))?)).filter(|_| is_comment)
+}
+
+/// A script that fails when any of its lines does.
+fn script(lines: &[&str]) -> String {
+    match lines.iter().filter(|line| !is_blank(line)).collect::<Vec<_>>()[..] {
+        [only] => only.trim().to_owned(),
+        _ => guarded(lines),
+    }
+}
+
+/// `set -e` lets `! a` and `a && b` fail unnoticed, so those are followed by a test of their status.
+fn guarded(lines: &[&str]) -> String {
+    let mut script = String::from("set -e");
+    let mut statement = String::new();
+    let mut here_document_end: Option<String> = None;
+    for line in lines {
+        script.extend(["\n", line]);
+        if here_document_end.is_some() {
+            here_document_end.take_if(|end| end == line.trim());
+            continue;
+        }
+        statement.extend([line, "\n"]);
+        // An open quote or a trailing operator carries the statement on to the next line.
+        let Some(words) = shlex::split(&statement).filter(|_| !line.ends_with('\\')) else { continue };
+        let last = words.last().map_or("", String::as_str);
+        if ["&&", "||", "|"].contains(&last) {
+            continue;
+        }
+        here_document_end = line
+            .split_once("<<")
+            .filter(|(_, rest)| !rest.starts_with('<'))
+            .and_then(|(_, rest)| shlex::split(rest.trim_start_matches('-'))?.into_iter().next());
+        let first = words.first().map_or("", String::as_str);
+        let is_open =
+            ["if", "elif", "while", "until"].contains(&first) || last.ends_with(";;") || last.ends_with(['{', '(']);
+        if (first == "!" || statement.contains("&&"))
+            && !is_open
+            && !words.is_empty()
+            && here_document_end.is_none()
+            && !statement.starts_with([' ', '\t'])
+        {
+            script.push_str("\n[ $? -eq 0 ]");
+        }
+        statement.clear();
+    }
+    script.trim_end().to_owned()
+}
+
+/// A table turns `\|` into `|`. In the quoted pattern of a plain `grep`, the backslash was meant: without
+/// it `a\|b` would find nothing, and pass as empty.
+pub fn restore_alternation(command: &str) -> String {
+    let mut restored = String::new();
+    let (mut quote, mut stage) = (None, 0);
+    for c in command.chars() {
+        match (quote, c) {
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None, '|' | ';' | '&') => stage = restored.len(),
+            (Some(_), '|') if !restored.ends_with(['\\', ' ']) => {
+                let words = || restored.get(stage..).unwrap_or_default().split([' ', '|']).take(20);
+                let is_extended = |word: &str| {
+                    word.starts_with('-') && word.contains(['E', 'P', 'F'])
+                        || word.ends_with("-regexp")
+                        || word == "--fixed-strings"
+                };
+                if words().any(|word| word == "grep") && !words().any(is_extended) {
+                    restored.push('\\');
+                }
+            }
+            _ => {}
+        }
+        restored.push(c);
+    }
+    restored
+}

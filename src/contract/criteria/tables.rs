@@ -1,0 +1,134 @@
+//! Tables whose rows are criteria, or give commands for criteria listed elsewhere.
+
+use anyhow::Result;
+
+use super::{Reader, commands, ids, shell};
+use crate::contract::markdown::inline::{self, Form, Piece};
+use crate::contract::markdown::table::{Table, cell};
+use crate::contract::markdown::{Kind, Node, Topic};
+
+struct Columns {
+    id: Option<usize>,
+    text: Option<usize>,
+    command: Option<usize>,
+    expected: Option<usize>,
+    /// The expected column holds bare exit codes.
+    expects_exit: bool,
+}
+
+const CRITERION: &str = "criterion*|criteria*|*criterion|*criteria|critere*|criteres*|requirement*|exigence|outcome";
+
+impl Columns {
+    fn of(table: &Table) -> Columns {
+        let id = table.column("id|no|n|nr|num|ref|ac|criterion id");
+        let command = table.column("*command*|*commands*|cmd|*commande*|*commandes*").or_else(|| {
+            let names = [
+                "proof|preuve|verify*|verification|verified by|how to verify|how verified|verification method",
+                "evidence|check|test|validation",
+            ];
+            names.iter().find_map(|names| table.column(names))
+        });
+        let exit = table.column("*exit code|expected exit|exit");
+        let expected = table.column(
+            "expect*|expected*|expectation|*attendu|*attendue|pass*|passes*|success condition|threshold|target|seuil",
+        );
+        let expected = expected.or_else(|| table.column("condition").filter(|column| Some(*column) > command)).or(exit);
+        let is_free = |column: &usize| ![id, command, expected].contains(&Some(*column));
+        let status = table.column("status|done|state|statut|result|");
+        let first_free = (0..table.headers.len()).filter(|column| Some(*column) != status).find(is_free);
+        let first_free = first_free.filter(|column| id.is_none() || command.is_none_or(|command| *column < command));
+        let text = table.column(CRITERION).filter(is_free).or(first_free);
+        Columns { id, text, command, expected, expects_exit: exit.is_some() && exit == expected }
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn table(&mut self, node: &'a Node, topic: Topic) -> Result<()> {
+        let table = Table::new(node);
+        let columns = Columns::of(&table);
+        let speaks_for_itself = table.column(CRITERION).is_some() && columns.command.is_some();
+        match topic {
+            Topic::Criteria | Topic::Evidence => {}
+            Topic::Other | Topic::Objective if speaks_for_itself => {}
+            _ => return Ok(()),
+        }
+        if columns.command.is_none() {
+            self.note(node.range.start, "a table with no command column: nothing in it is run");
+        }
+        let listed_before = self.criteria.len();
+        for row in table.rows {
+            let at = row.range.start;
+            let proofs = self.row_proofs(row, &columns)?;
+            let written = inline::plain(cell(row, columns.text));
+            let id_cell = inline::plain(cell(row, columns.id));
+            let (id, text) = match ids::split(&written, false) {
+                _ if !id_cell.is_empty() => (id_cell.trim_matches(['`', '.', ':']), written.as_str()),
+                _ if ids::list(&written).is_some() => (written.as_str(), ""),
+                Some((id, text)) => (id, text),
+                None => ("", written.as_str()),
+            };
+            let is_listed = ids::find(&self.criteria, id).is_some_and(|index| index < listed_before && ids::is_id(id));
+            let is_blank =
+                text.is_empty() || proofs.is_empty() && inline::is_all(&Kind::Emphasis, cell(row, columns.text));
+            if inline::is_all(&Kind::Struck, cell(row, columns.text)) {
+                self.note(at, "struck out: not a criterion");
+            } else if !is_blank
+                && !is_listed
+                && (topic == Topic::Criteria || topic != Topic::Evidence && listed_before == 0)
+            {
+                let id = Some(id).filter(|id| id.parse::<u32>().is_err() && !id.contains([' ', ',']));
+                let index = self.add_criterion(id.unwrap_or_default(), text, at, None)?;
+                self.attach(Some(index), proofs);
+            } else if !proofs.is_empty() {
+                self.references.push(super::Reference { id: id.to_owned(), text: text.to_owned(), proofs, at });
+            }
+        }
+        Ok(())
+    }
+
+    fn row_proofs(&mut self, row: &Node, columns: &Columns) -> Result<Vec<crate::contract::Proof>> {
+        let document = self.document;
+        let at = row.range.start;
+        let mut pieces = inline::pieces(cell(row, columns.command));
+        let mut expected = inline::pieces(cell(row, columns.expected));
+        let is_cut = |column: Option<usize>| {
+            let raw = column
+                .and_then(|column| row.children.get(column))
+                .map_or("", |cell| document.slice(cell.range.clone()));
+            raw.contains('`')
+                && !raw.contains("\\`")
+                && inline::pieces(cell(row, column))
+                    .iter()
+                    .any(|piece| piece.form == Form::Words && piece.text.contains('`'))
+        };
+        if is_cut(columns.command) || is_cut(columns.expected) || is_cut(columns.text) && columns.command.is_some() {
+            return Err(
+                document.error(at, "a backtick is not closed within its cell. In a table, write a pipe as `\\|`")
+            );
+        }
+        for piece in pieces.iter_mut().filter(|piece| piece.form == Form::Code) {
+            piece.text = shell::restore_alternation(&piece.text);
+        }
+        let written = inline::join(&pieces);
+        if written.starts_with("verify.") && !written.contains(' ') {
+            pieces = vec![Piece { form: Form::Code, text: written.clone(), at }];
+        }
+        if columns.expects_exit && inline::join(&expected).trim_matches('`').parse::<i32>().is_ok() {
+            expected.insert(0, Piece { form: Form::Words, text: "exit ".to_owned(), at });
+        }
+        if inline::is_all(&Kind::Struck, cell(row, columns.command)) {
+            pieces.clear();
+        }
+        let proofs = commands::read(document, &pieces, &expected)?;
+        if proofs.is_empty() && written.contains(char::is_alphanumeric) {
+            self.note(
+                at,
+                &format!(
+                    "\"{}\" is a note: a command is in backticks, first in its cell",
+                    crate::text::clip(&written, 60)
+                ),
+            );
+        }
+        Ok(proofs)
+    }
+}

@@ -1,0 +1,201 @@
+//! What a proof must do to pass.
+
+mod trouble;
+mod wording;
+
+use std::fmt;
+
+pub(super) use wording::Tool;
+
+use crate::text::one_line;
+
+/// The default is "exit 0".
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expectation {
+    exit: Option<Exit>,
+    rules: Vec<Rule>,
+    words: Option<String>,
+    /// The command may be a search, which exits 1 when it finds nothing.
+    may_search: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Code(i32),
+    NonZero,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Rule {
+    Empty,
+    NotEmpty,
+    Prints(String),
+    Contains(String),
+    /// Contains it as whole words.
+    Shows(String),
+    Lacks(String),
+    Matches(String),
+    Number(Bound),
+    Lines(Bound),
+    /// A bare `0`, which may mean the exit code or the output: both are held to it.
+    Zero,
+}
+
+/// One of `=`, `<`, `<=`, `>`, `>=`, and the number on its right.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Bound(&'static str, f64);
+
+impl Bound {
+    fn holds(self, value: f64) -> bool {
+        let Bound(sign, limit) = self;
+        sign.contains('=') && value == limit
+            || sign.contains('<') && value < limit
+            || sign.contains('>') && value > limit
+    }
+}
+
+impl Expectation {
+    /// Passes, or says why not.
+    pub fn judge(&self, exit: i32, stdout: &str, stderr: &str) -> Result<(), String> {
+        let [stdout, stderr] = [stdout, stderr].map(|text| match self.reads_output() && text.contains('\x1b') {
+            true => strip_ansi_escapes::strip_str(text),
+            false => text.to_owned(),
+        });
+        let (stdout, stderr) = (stdout.trim(), stderr.trim());
+        // A failed command prints nothing either, so silence counts only when nothing went wrong.
+        let by_absence = self.rules.iter().any(|rule| rule.holds("", "") || rule.holds("0", "") && rule.is_count());
+        // 123 is how xargs passes on a search's 1.
+        let found_nothing = self.may_search
+            && by_absence
+            && [1, 123].contains(&exit)
+            && (stdout.is_empty() || number(stdout) == Some(0.0));
+        let exit_is_right = match self.exit {
+            Some(Exit::Code(code)) => exit == code,
+            Some(Exit::NonZero) => (1..124).contains(&exit),
+            None => exit == 0 || found_nothing,
+        };
+        if !exit_is_right {
+            return Err(match exit {
+                126 => "exit 126: a program could not be run".to_owned(),
+                127 => "exit 127: a program was not found".to_owned(),
+                _ if self.is_exit_zero() => format!("exit {exit}"),
+                _ => format!("exit {exit}, expected: {self}"),
+            });
+        }
+        let should_fail = exit != 0 && self.exit.is_some();
+        let trouble = match (by_absence && !should_fail, should_fail || self.reads_output()) {
+            (true, _) => stderr.lines().find(|line| trouble::is_error(line)),
+            (false, true) => stderr.lines().find(|line| trouble::never_ran(line)),
+            (false, false) => None,
+        };
+        if let Some(line) = trouble {
+            return Err(format!("the command itself went wrong: {}", one_line(line, 200)));
+        }
+        match self.rules.iter().find(|rule| !rule.holds(stdout, stderr)) {
+            None => Ok(()),
+            Some(rule) if stdout.is_empty() && stderr.is_empty() => {
+                Err(format!("expected: {rule}, but it printed nothing"))
+            }
+            Some(rule) => {
+                let printed = if stdout.is_empty() { stderr } else { stdout };
+                Err(format!("expected: {rule}, but it printed: {}", one_line(&crate::text::clip(printed, 2000), 200)))
+            }
+        }
+    }
+
+    /// Whether exit 0 is all that the runner itself asks for. There may be free words besides.
+    pub fn is_exit_zero(&self) -> bool {
+        self.rules.is_empty() && matches!(self.exit, None | Some(Exit::Code(0)))
+    }
+
+    pub fn reads_output(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    /// The part of the condition that only a verifier can judge.
+    pub fn free_words(&self) -> Option<&str> {
+        self.words.as_deref()
+    }
+}
+
+impl Rule {
+    fn holds(&self, stdout: &str, stderr: &str) -> bool {
+        let either = |test: &dyn Fn(&str) -> bool| test(stdout) || test(stderr);
+        match self {
+            Rule::Empty => stdout.is_empty(),
+            Rule::NotEmpty => !stdout.is_empty(),
+            Rule::Prints(text) => {
+                let is_count = text.parse::<u64>().is_ok_and(|count| number(stdout) == Some(count as f64));
+                is_count || text == if stdout.is_empty() { stderr } else { stdout }
+            }
+            Rule::Contains(text) => either(&|output| output.contains(text)),
+            Rule::Shows(text) => either(&|output| has_words(output, text)),
+            Rule::Lacks(text) => !either(&|output| output.contains(text)),
+            Rule::Matches(source) => {
+                pattern(source).is_ok_and(|pattern| either(&|output| !output.is_empty() && pattern.is_match(output)))
+            }
+            Rule::Number(bound) => number(stdout).is_some_and(|value| bound.holds(value)),
+            Rule::Lines(bound) => bound.holds(stdout.lines().count() as f64),
+            Rule::Zero => stdout.parse::<f64>().map_or(true, |value| value == 0.0),
+        }
+    }
+
+    fn is_count(&self) -> bool {
+        matches!(self, Rule::Prints(_) | Rule::Number(_) | Rule::Matches(_) | Rule::Shows(_) | Rule::Contains(_))
+    }
+}
+
+fn pattern(source: &str) -> Result<regex::Regex, regex::Error> {
+    regex::RegexBuilder::new(source).multi_line(true).crlf(true).build()
+}
+
+fn has_words(output: &str, words: &str) -> bool {
+    output.match_indices(words).any(|(at, _)| {
+        !output.get(..at).is_some_and(|before| before.ends_with(char::is_alphanumeric))
+            && !output.get(at + words.len()..).is_some_and(|after| after.starts_with(char::is_alphanumeric))
+    })
+}
+
+/// The one number that a command printed: alone, before a file's name as `wc` does, or as the sum of
+/// the `file:count` lines of `grep -c`.
+fn number(stdout: &str) -> Option<f64> {
+    let parse = |word: &str| word.trim_end_matches('%').parse::<f64>().ok().filter(|value| value.is_finite());
+    let words: Vec<&str> = stdout.split_whitespace().take(3).collect();
+    let counts = || stdout.lines().map(|line| line.rsplit_once(':').and_then(|(_, count)| parse(count.trim()))).sum();
+    match words[..] {
+        [] => None,
+        [first] => parse(first).or_else(counts),
+        [first, name] if !stdout.contains('\n') && parse(name).is_none() => parse(first).or_else(counts),
+        _ => counts(),
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Rule::Empty => write!(f, "empty"),
+            Rule::NotEmpty => write!(f, "not empty"),
+            Rule::Prints(text) => write!(f, "prints {text}"),
+            Rule::Contains(text) => write!(f, "contains {text}"),
+            Rule::Shows(text) => write!(f, "shows {text}"),
+            Rule::Lacks(text) => write!(f, "does not contain {text}"),
+            Rule::Matches(source) => write!(f, "matches /{source}/"),
+            Rule::Number(Bound(sign, limit)) => write!(f, "prints a number {sign} {limit}"),
+            Rule::Lines(Bound(sign, limit)) => write!(f, "line count {sign} {limit}"),
+            Rule::Zero => write!(f, "exit 0 and prints no number but 0"),
+        }
+    }
+}
+
+impl fmt::Display for Expectation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let exit = match self.exit {
+            Some(Exit::Code(code)) => Some(format!("exit {code}")),
+            Some(Exit::NonZero) => Some("exit not 0".to_owned()),
+            None => self.rules.is_empty().then(|| "exit 0".to_owned()),
+        };
+        let words = self.words.iter().map(|words| format!("judged: {words}"));
+        let parts: Vec<String> = exit.into_iter().chain(self.rules.iter().map(Rule::to_string)).chain(words).collect();
+        f.write_str(&parts.join(", "))
+    }
+}

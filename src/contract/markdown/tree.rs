@@ -1,0 +1,139 @@
+//! pulldown-cmark's events as a tree whose nodes know their bytes.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+
+/// Far above real nesting, and low enough to walk by recursion.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    pub range: Range<usize>,
+    pub children: Vec<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Heading(usize),
+    Paragraph,
+    /// With its language in lower case.
+    Fence(String),
+    Indented,
+    HtmlBlock,
+    List,
+    Item,
+    Table,
+    Row,
+    Cell,
+    /// A quotation or a rule.
+    OtherBlock,
+    Emphasis,
+    Strong,
+    Struck,
+    Link(String),
+    Text(String),
+    Code(String),
+    Html(String),
+    Break,
+    Tick(bool),
+}
+
+/// The blocks of `text` from `start` on, or the offset at which they nest too deeply.
+pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let mut blocks = Vec::new();
+    let mut open: Vec<Node> = Vec::new();
+    for (event, range) in Parser::new_ext(text.get(start..).unwrap_or_default(), options).into_offset_iter() {
+        let node = |kind| Node { kind, range: range.start + start..range.end + start, children: Vec::new() };
+        let finished = match event {
+            Event::Start(_) if open.len() == MAX_DEPTH => return Err(range.start + start),
+            Event::Start(tag) => {
+                open.push(node(kind_of(tag)));
+                continue;
+            }
+            Event::End(_) => open.pop(),
+            Event::Text(text) => Some(node(Kind::Text(text.into_string()))),
+            Event::Code(code) => Some(node(Kind::Code(code.into_string()))),
+            Event::Html(html) | Event::InlineHtml(html) => Some(node(Kind::Html(html.into_string()))),
+            Event::SoftBreak | Event::HardBreak => Some(node(Kind::Break)),
+            Event::TaskListMarker(ticked) => Some(node(Kind::Tick(ticked))),
+            _ => Some(node(Kind::OtherBlock)),
+        };
+        open.last_mut().map_or(&mut blocks, |parent| &mut parent.children).extend(finished);
+    }
+    Ok(blocks)
+}
+
+fn kind_of(tag: Tag) -> Kind {
+    match tag {
+        Tag::Heading { level, .. } => Kind::Heading(level as usize),
+        Tag::Paragraph => Kind::Paragraph,
+        Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
+            Kind::Fence(info.split_whitespace().next().unwrap_or_default().to_lowercase())
+        }
+        Tag::CodeBlock(CodeBlockKind::Indented) => Kind::Indented,
+        Tag::HtmlBlock => Kind::HtmlBlock,
+        Tag::List(_) => Kind::List,
+        Tag::Item => Kind::Item,
+        Tag::Table(_) => Kind::Table,
+        Tag::TableHead | Tag::TableRow => Kind::Row,
+        Tag::TableCell => Kind::Cell,
+        Tag::Emphasis => Kind::Emphasis,
+        Tag::Strong => Kind::Strong,
+        Tag::Strikethrough => Kind::Struck,
+        Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => Kind::Link(dest_url.into_string()),
+        _ => Kind::OtherBlock,
+    }
+}
+
+/// A list item: its box, its first paragraph, and the blocks below that.
+pub struct Item<'a> {
+    pub tick: Option<&'a Node>,
+    pub head: &'a [Node],
+    pub below: &'a [Node],
+}
+
+impl Node {
+    pub fn is_inline(&self) -> bool {
+        use Kind::*;
+        matches!(self.kind, Emphasis | Strong | Struck | Link(_) | Text(_) | Code(_) | Html(_) | Break | Tick(_))
+    }
+
+    pub fn as_item(&self) -> Item<'_> {
+        let (tick, rest) = split_tick(&self.children);
+        match rest.split_first() {
+            Some((first, below)) if first.kind == Kind::Paragraph => {
+                let (inner, head) = split_tick(&first.children);
+                Item { tick: tick.or(inner), head, below }
+            }
+            _ => {
+                let (head, below) = rest.split_at(rest.iter().take_while(|node| node.is_inline()).count());
+                Item { tick, head, below }
+            }
+        }
+    }
+
+    /// What a code block holds.
+    pub fn content(&self) -> String {
+        let lines = self.children.iter().filter_map(|node| match &node.kind {
+            Kind::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        lines.collect()
+    }
+
+    /// Calls `visit` with this node and every node within it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        self.children.iter().for_each(|child| child.walk(visit));
+    }
+}
+
+fn split_tick(nodes: &[Node]) -> (Option<&Node>, &[Node]) {
+    match nodes.split_first() {
+        Some((first, rest)) if matches!(first.kind, Kind::Tick(_)) => (Some(first), rest),
+        _ => (None, nodes),
+    }
+}
