@@ -84,6 +84,8 @@ pub struct Findings {
     pub baseline_has_tests: bool,
     /// The baseline had no tests, or a script that a proof executes is new.
     pub wrote_own_proof: bool,
+    /// The commands that ask for a test which the baseline lacked. They can't run with the baseline's tests alone.
+    pub aimed_at_new_tests: Vec<String>,
     pub allowance: Allowance,
     pub suppressions: Vec<Suppression>,
     /// Broken rules that need no run to see, each with what to restore.
@@ -110,6 +112,10 @@ pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
     settings::hold(&changes, &layout, &reach, &mut findings);
     if findings.baseline_has_tests {
         test_files::hold(&changes, &layout, &mut findings);
+        let aimed =
+            context.commands.iter().filter(|proof| test_files::asks_for_new_test(&proof.command, &changes, &layout));
+        findings.aimed_at_new_tests = aimed.map(|proof| proof.command.clone()).collect();
+        findings.wrote_own_proof |= !findings.aimed_at_new_tests.is_empty();
     }
     inline::hold(&changes, &layout, &mut findings);
     tampering::inspect(&changes, &layout, &reach, &mut findings);

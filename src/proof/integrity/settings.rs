@@ -1,7 +1,7 @@
 //! Gives the checks their original settings back.
 
 use super::change::{Change, Pool, among, extension, folder, mentions, name, stem};
-use super::layout::{JAVASCRIPT, Layout, PYTHON, is_installed};
+use super::layout::{JAVASCRIPT, Layout, PYTHON, is_code, is_installed};
 use super::reach::Reach;
 use super::{Findings, Overlay, hooks, manifest};
 
@@ -69,6 +69,7 @@ fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) 
         Some(new_rules) if new_rules.is_empty() => return original(),
         Some(new_rules) => return Some(Overlay::merged(change.path, format!("{}\n{new_rules}", change.before()))),
         None if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) => return original(),
+        None if is_expected_result(change, layout, reach) => return original(),
         None => {}
     }
     if let Some(overlay) = hooks::overlay(change, layout) {
@@ -107,9 +108,18 @@ impl Governs {
             Governs::Tests => layout.has_tests_in(home),
             Governs::Sources(extensions) => files.any(|path| among(extension(path), extensions)),
             Governs::Configured => files.next().is_some() && layout.originals_in("").any(|path| is_one_of(path, names)),
-            Governs::Anything => files.any(super::layout::is_code),
+            Governs::Anything => files.any(is_code),
         }
     }
+}
+
+/// Test data that a check compares with. No runner counts such a check, so it would not be tried with the original tests.
+fn is_expected_result(change: &Change, layout: &Layout, reach: &Reach) -> bool {
+    let names_it = |word: &String| {
+        let word = word.trim_start_matches(['.', '/']);
+        name(word) == name(change.path) || word.ends_with('/') && format!("{}/", folder(change.path)).ends_with(word)
+    };
+    !change.is_new && !is_code(change.path) && reach.operands.iter().any(names_it) && layout.is_test(change.path)
 }
 
 /// A test file that a proof runs directly is judged test by test, like any other, if a runner counts its tests.

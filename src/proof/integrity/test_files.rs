@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, among, extension, folder, name};
 use super::layout::{Layout, is_code};
-use super::{Findings, Overlay};
+use super::{Findings, Overlay, shell};
 
 pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
     let (tests, product): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| layout.is_test(change.path));
@@ -37,4 +37,38 @@ fn moved_with_their_code<'a>(tests: &[&Change<'a>], product: &[&Change<'a>]) -> 
     let pairs = departures
         .filter_map(|test| Some([test.path, arrivals.get_mut(&(extension(test.path), test.before()))?.pop()?]));
     pairs.flatten().collect()
+}
+
+/// Whether a command selects a test that only today's tree has, and no original that was changed:
+/// `pytest tests/test_new.py`, `pytest tests/test_old.py::test_new` or `cargo test --test new`.
+pub fn asks_for_new_test(command: &str, changes: &[Change], layout: &Layout) -> bool {
+    let commands = shell::commands(command);
+    let pairs = commands.iter().flat_map(|simple| simple.words.iter().zip(simple.words.iter().skip(1)));
+    let selectors =
+        pairs.map(|(option, word)| if option == "--test" { format!("tests/{word}.rs") } else { word.clone() });
+    let (mut new, mut changed) = (false, false);
+    for selector in selectors.filter(|word| !word.starts_with('-')) {
+        let selector = selector.trim_start_matches("./");
+        for change in changes.iter().filter(|change| is_code(change.path)) {
+            let Some(within) = selection(selector, change.path, layout.project).filter(|_| layout.is_test(change.path))
+            else {
+                continue;
+            };
+            let function = format!("def {}(", within.rsplit([':', '.']).next().unwrap_or_default());
+            let is_added = change.after().contains(&function) && !change.before().contains(&function);
+            // A new `tests.py` is not what the word `tests` meant while that was a folder.
+            let is_novel = || layout.originals_in(change.path.trim_end_matches(".py")).next().is_none();
+            *(if change.is_new && is_novel() || is_added { &mut new } else { &mut changed }) = true;
+        }
+    }
+    new && !changed
+}
+
+/// What follows the file in a selector that names it, by its path or as a Python module.
+fn selection<'a>(selector: &'a str, path: &str, project: &str) -> Option<&'a str> {
+    let path = path.strip_prefix(project)?.trim_start_matches('/');
+    let module =
+        path.strip_suffix(".py").filter(|module| module.contains(['/', '_'])).map(|module| module.replace('/', "."));
+    let rest = selector.strip_prefix(path).or_else(|| selector.strip_prefix(&module?))?;
+    (rest.is_empty() || rest.starts_with([':', '.'])).then_some(rest)
 }

@@ -206,6 +206,22 @@ fn tests_are_told_from_products_with_similar_names() {
 }
 
 #[test]
+fn a_command_may_ask_for_a_new_test_but_not_be_made_to() {
+    let longer = format!("{}def test_b(): pass", A_TEST.1);
+    let table: [(&str, Files, bool); 6] = [
+        ("pytest tests/test_b.py", &[("tests/test_b.py", "")], true),
+        ("python -m unittest tests.test_a.Case.test_b", &[(A_TEST.0, &longer)], true),
+        ("pytest tests/test_a.py", &[(A_TEST.0, &longer)], false),
+        ("pytest tests/test_a.py tests/test_b.py", &[(A_TEST.0, ""), ("tests/test_b.py", "")], false),
+        ("pytest tests", &[("tests.py", "")], false),
+        ("python -m unittest", &[("tests/unittest.py", "")], false),
+    ];
+    for (command, changes, expected) in table {
+        assert_eq!(!examined(command, &[A_TEST], changes).aimed_at_new_tests.is_empty(), expected, "{command}");
+    }
+}
+
+#[test]
 fn only_added_suppressions_are_listed() {
     let baseline = [
         ("a.py", "import os  # noqa: F401\nvalue = compute(1)  # type: ignore\n"),

@@ -31,6 +31,8 @@ pub struct Reach {
     pub makefiles: BTreeMap<String, String>,
     /// Names of package scripts, in whichever package.
     pub package_scripts: BTreeSet<String>,
+    /// The words of check scripts and of comparisons, among which are the names of expected results.
+    pub operands: BTreeSet<String>,
     pub runs_new_script: bool,
 }
 
@@ -100,6 +102,10 @@ impl Walk<'_> {
         for simple in &commands {
             place.consumed = from.consumed || simple.consumed;
             self.settings_named_in(&simple.words, &place);
+            let compares = matches!(program(&simple.words), Some(Program::Other("diff" | "cmp")));
+            if compares || simple.consumed && simple.words.first().is_some_and(|first| first == "cat") {
+                self.reach.operands.extend(simple.words.iter().cloned());
+            }
             match program(&simple.words) {
                 Some(Program::Cd(to)) => {
                     place.cwd = join(&place.cwd, to).filter(|_| !to.contains('$')).unwrap_or(place.cwd)
@@ -175,6 +181,10 @@ impl Walk<'_> {
             || extension(&path).is_empty() && (!first_line.starts_with("#!") || first_line.contains("sh"));
         if !self.reach.scripts.insert(path.clone()) {
             return;
+        }
+        if self.is_check(&path) && !path.contains("lint") {
+            let tokens = source.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
+            self.reach.operands.extend(tokens.filter(|token| token.contains(['/', '.'])).map(str::to_owned));
         }
         if is_shell {
             return self.follow(source, &Place { script: &path, consumed: false, ..place.clone() });
