@@ -4,6 +4,7 @@
 //! command line is the stable interface.
 
 pub mod agent;
+pub mod bootstrap;
 pub mod config;
 pub mod contract;
 pub mod process;

@@ -10,6 +10,8 @@ pub struct Globs {
     set: GlobSet,
     /// The patterns taken literally, as folders like `app/[id]` need.
     prefixes: Vec<String>,
+    /// Those with no slash, which also name a file anywhere. As a folder, `src` is only the top one.
+    names: Vec<String>,
 }
 
 impl Globs {
@@ -18,7 +20,9 @@ impl Globs {
         for pattern in patterns {
             set.add(glob(pattern)?);
         }
-        Ok(Globs { set: set.build()?, prefixes: patterns.iter().map(|pattern| bare(pattern).to_owned()).collect() })
+        let prefixes = patterns.iter().map(|pattern| bare(pattern).to_owned()).collect();
+        let names = patterns.iter().filter(|pattern| !pattern.contains('/')).cloned().collect();
+        Ok(Globs { set: set.build()?, prefixes, names })
     }
 
     /// Rejects what `new` would, without compiling anything.
@@ -30,6 +34,7 @@ impl Globs {
         let path = bare(path);
         let folders = path.match_indices('/').filter_map(|(at, _)| path.get(..at));
         folders.chain([path]).any(|part| self.set.is_match(part) || self.prefixes.iter().any(|prefix| prefix == part))
+            || self.names.iter().any(|name| path.rsplit('/').next() == Some(name))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,8 +54,6 @@ fn glob(pattern: &str) -> Result<Glob> {
     let spelled = match bare(pattern) {
         "" | "." => "**".to_owned(),
         name if has_wildcard && !pattern.contains('/') => format!("**/{name}"),
-        // `src` names one folder, as goal-mode's prefixes do; `conftest.py` names a file anywhere.
-        name if name.contains('.') && !pattern.contains('/') => format!("**/{name}"),
         path => path.to_owned(),
     };
     GlobBuilder::new(&spelled)

@@ -1,9 +1,10 @@
 //! Writes text that is data, an objective or a model's criteria, so that it can never be read as more.
 
-use super::Contract;
+use super::criteria::UNWRITTEN;
 use super::markdown::inline::{self, escape};
 use super::markdown::table::{self, Table};
-use super::markdown::{Edits, Kind, Node, Topic};
+use super::markdown::{Edits, Kind, Node, Topic, is_one_of, signature};
+use super::{Author, Contract};
 use crate::config::{Check, yaml};
 use crate::text::one_line;
 
@@ -31,7 +32,10 @@ impl Contract {
         let mut list = String::new();
         let mut rows = vec![["Criterion", "Verification command", "Expected"].map(str::to_owned).to_vec()];
         for (id, (text, check)) in free_ids.zip(drawn) {
-            list.push_str(&format!("- [ ] {id}: {}\n", escape(text)));
+            let text = escape(text);
+            // Signed, it is not taken for a placeholder.
+            let mark = if is_one_of(&text, UNWRITTEN) { signature(Author::Planner) } else { "" };
+            list.extend([format!("- [ ] {id}: {text}{mark}").as_str(), "\n"]);
             if let Some(name) = check.as_ref().filter(|name| Check::is_valid_name(name)) {
                 rows.push(vec![id, format!("`verify.{name}`"), String::new()]);
             }

@@ -9,7 +9,7 @@ mod plan;
 mod progress;
 mod settings;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::fmt;
 use std::ops::Range;

@@ -59,7 +59,8 @@ pub fn write_progress(place: &Place, progress: &Progress) -> Result<()> {
         // Below a heading of the deepest level, only a bullet stays within the section.
         let mark = if level > 6 { "-".to_owned() } else { "#".repeat(level) };
         let heading = format!("{mark} Iteration {} — {}", entry.iteration, signed(&entry.title));
-        if entry.lines.is_empty() { heading } else { format!("{heading}\n{}", bullets(&entry.lines)) }
+        let lines = bullets(&entry.lines);
+        if lines.is_empty() { heading } else { format!("{heading}\n{lines}") }
     };
     let log: Vec<String> = progress.log.iter().map(entry).collect();
     edits.set_own_lines(document, (Topic::Log, "Progress Log"), is_signed, &log.join("\n"));
@@ -76,6 +77,7 @@ pub fn write_progress(place: &Place, progress: &Progress) -> Result<()> {
 /// journal, so it is then better left behind than changed in meaning.
 fn keeps_human_part(before: &Document, text: &str) -> bool {
     let after = before.with_text(text.to_owned());
+
     after.is_ok_and(|after| human::text(&after) == human::text(before) && settings::front_matter(&after).is_ok())
 }
 

@@ -6,7 +6,7 @@ use super::labels::{self, Label};
 use super::{Reader, Reference, commands, ids, shell};
 use crate::contract::Proof;
 use crate::contract::markdown::inline::{self, Form, Piece};
-use crate::contract::markdown::{Item, Kind, Node, Topic, is_one_of, topic_of};
+use crate::contract::markdown::{Item, Kind, Node, Topic, is_one_of, signer, topic_of};
 
 /// A line without the bullet or box that Markdown did not take for one, and without its id.
 fn split_id(head: &[Node], pieces: &[Piece]) -> (String, Vec<Piece>) {
@@ -56,18 +56,23 @@ impl<'a> Reader<'a> {
         let (id, pieces) = split_id(item.head, &inline::pieces(item.head));
         let text = inline::join(&pieces);
         let is_bare = item.tick.is_none() && id.is_empty();
+        let is_drawn = signer(self.document.slice(node.range.clone())).is_some();
         let hints = "pending*|todo|tbd|*intake*|*placeholder*|*fill*|*fills*|*here";
         let is_italic =
             inline::is_all(&Kind::Emphasis, item.head) && item.below.is_empty() && labels::split(&pieces).len() == 1;
         if is_italic && (is_one_of(&inline::fold(&text), hints) || !self.has_upright_criteria)
-            || item.below.is_empty() && is_one_of(&text, "|...|…|TBD|TODO")
+            || item.below.is_empty() && is_one_of(&text, super::UNWRITTEN) && !is_drawn
         {
             self.placeholders.push(node.range.clone());
             self.note(at, "a placeholder: not a criterion");
         } else if inline::is_all(&Kind::Struck, item.head) {
             self.struck.push(id);
             self.note(at, "struck out: not a criterion");
-        } else if is_bare && text.ends_with(':') && topic_of(&text) == Some(Topic::Aside) {
+        } else if is_bare
+            && text.ends_with(':')
+            && text.split(' ').count() <= 3
+            && topic_of(&text) == Some(Topic::Aside)
+        {
             self.note(at, "an aside: not a criterion");
         } else if is_bare && item.below.first().is_some_and(|list| is_group(&text, list)) {
             self.details(None, item.below, false, true)?;

@@ -15,6 +15,9 @@ use super::markdown::inline::{self, fold};
 use super::markdown::{Document, Kind, Node, Section, Topic, is_one_of, topic_of};
 use super::{Criterion, MAX_CRITERIA, Proof, Reading};
 
+/// What stands in for a criterion that is yet to be written.
+pub const UNWRITTEN: &str = "|...|…|TBD|TODO";
+
 pub struct Reader<'a> {
     document: &'a Document,
     pub criteria: Vec<Criterion>,

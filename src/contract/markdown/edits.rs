@@ -7,7 +7,8 @@ use super::{Document, Node, Section, Topic};
 /// Turns markdownlint off from where the runner's text starts: agents' lines are as long as they are.
 pub const LINT_OFF: &str = "<!-- markdownlint-disable -->";
 
-/// Texts end their lines with `\n`; `apply` gives them the document's own line ends.
+/// Texts end their lines with `\n`; `apply` gives them the document's own line ends. A change
+/// within a range that is replaced has no effect.
 #[derive(Default)]
 pub struct Edits {
     changes: Vec<(Range<usize>, String)>,
@@ -86,6 +87,9 @@ impl Edits {
         let mut text = String::with_capacity(end + 1024);
         let mut done = 0;
         for (range, new) in self.changes {
+            if !range.is_empty() && range.end <= done {
+                continue;
+            }
             text.push_str(document.slice(done..range.start));
             if range.is_empty() && new.ends_with('\n') && !text.is_empty() && !text.ends_with('\n') {
                 text.push_str(document.line_end);

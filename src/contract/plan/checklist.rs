@@ -181,7 +181,9 @@ fn note(step: &Step) -> String {
 fn lines(steps: &[Step], bullet: &str) -> String {
     let line = |step: &Step| {
         let tick = if step.state == StepState::Pending { ' ' } else { 'x' };
-        format!("{bullet}[{tick}] {}{} {}\n", escape_around_code(&step.text), note(step), signature(step.by))
+        // A comment right after the box would start a block of its own.
+        let text = Some(escape_around_code(&step.text)).filter(|text| !text.is_empty()).unwrap_or("&nbsp;".to_owned());
+        format!("{bullet}[{tick}] {text}{} {}\n", note(step), signature(step.by))
     };
     steps.iter().map(line).collect()
 }

@@ -1,0 +1,72 @@
+//! A goal's id: its folder's name, and part of its branch's.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::contract::Contract;
+use crate::text::{one_line, sha256};
+
+const MAX_SLUG: usize = 40;
+
+/// `goals/memory` holds agents' notes.
+const RESERVED: &str = "memory";
+
+pub fn contract_path(id: &str) -> PathBuf {
+    Path::new("goals").join(id).join("GOAL.md")
+}
+
+/// The given id if it can be this objective's, else one made from the objective: the same for the same text.
+pub fn goal_id(project: &Path, objective: &str, id: Option<&str>) -> Result<String> {
+    ensure!(
+        !one_line(objective, 1).is_empty(),
+        "the objective is empty. Say what should be true when the goal is complete"
+    );
+    let other_objective = |id: &str| -> Result<Option<String>> {
+        let path = contract_path(id);
+        let written = project.join(&path).exists().then(|| Contract::read(project, &path)).transpose()?;
+        Ok(written
+            .map(|contract| contract.objective)
+            .filter(|written| !written.split_whitespace().eq(objective.split_whitespace())))
+    };
+    if let Some(id) = id {
+        validate(id)?;
+        if let Some(other) = other_objective(id)? {
+            anyhow::bail!(
+                "the goal `{id}` has another objective: \"{}\". Continue it with `visidog run {id}`, or choose another --id",
+                one_line(&other, 100)
+            );
+        }
+        return Ok(id.to_owned());
+    }
+    let slug = slug(objective);
+    let hash: String = sha256(objective.trim()).chars().take(8).collect();
+    let hashed = format!("{}-{hash}", if slug.is_empty() { "goal" } else { &slug });
+    let is_taken =
+        validate(&slug).is_err() || project.join(contract_path(&hashed)).exists() || other_objective(&slug)?.is_some();
+    Ok(if is_taken { hashed } else { slug })
+}
+
+/// As many whole words as fit.
+fn slug(objective: &str) -> String {
+    let words: String = slug::slugify(one_line(objective, 200)).chars().take(MAX_SLUG + 1).collect();
+    match words.rsplit_once('-') {
+        _ if words.len() <= MAX_SLUG => words,
+        Some((whole, _)) => whole.to_owned(),
+        None => words.chars().take(MAX_SLUG).collect(),
+    }
+}
+
+fn validate(id: &str) -> Result<()> {
+    ensure!(!id.eq_ignore_ascii_case(RESERVED), "`{RESERVED}` is the folder of agents' notes. Choose another --id");
+    let is_valid = id.starts_with(char::is_alphanumeric)
+        && id.chars().count() <= 60
+        && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && !(id.contains("..") || id.ends_with('.') || id.ends_with(".lock"));
+    ensure!(
+        is_valid,
+        "`{}` cannot be a goal's id. Use up to 60 letters, digits, `-` and `_`, such as fix-parser",
+        one_line(id, 80)
+    );
+    Ok(())
+}

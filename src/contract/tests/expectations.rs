@@ -1,0 +1,100 @@
+//! Pass conditions: their wordings, and their verdicts on real commands.
+
+use super::*;
+
+fn expectation(command: &str, condition: &str) -> Expectation {
+    parse(&format!("## Criteria\n- a. Proof: `{command}` → {condition}\n")).criteria[0].proofs[0].expect.clone()
+}
+
+#[test]
+fn everyday_wordings() {
+    for (meaning, wordings) in [
+        (
+            "exit 0",
+            &["exit 0", "Exits with code 0", "exit code: 0", "passes", "all tests pass", "`exit 0`", "succeeds."][..],
+        ),
+        ("exit 2", &["exit 2", "exit status = 2", "should exit with `2`", "code de sortie 2"]),
+        ("exit not 0", &["fails", "non-zero exit code", "exits non-zero"]),
+        (
+            "empty",
+            &[
+                "empty",
+                "No output",
+                "prints nothing",
+                "output is empty",
+                "(empty)",
+                "no matches",
+                "aucune sortie",
+                "vide",
+            ],
+        ),
+        ("not empty", &["non-empty", "output is not empty"]),
+        ("prints 0", &["prints 0", "prints `0`", "outputs \"0\"", "affiche 0"]),
+        ("prints 42", &["42", "`42`", "= 42", "exactly 42"]),
+        ("contains a, b", &["contains `a, b`", "output includes “a, b”"]),
+        ("exit 1, contains usage", &["exit 1 and contains `usage`", "contains usage; exits 1"]),
+        ("does not contain warn", &["does not contain `warn`", "no `warn`", "must not contain 'warn'"]),
+        ("matches /^v\\d+ (a|b)$/", &["matches `^v\\d+ (a|b)$`", "/^v\\d+ (a|b)$/"]),
+        ("prints a number >= 80", &[">= 80", "≥80%", "at least 80", "80 or more", "`>= 80`", "prints at least 80"]),
+        ("prints a number < 2.5", &["under 2.5", "< 2.5"]),
+        ("prints a number >= 1, prints a number <= 5", &["between 1 and 5"]),
+        ("line count <= 3", &["at most 3 lines"]),
+        ("exit 0, judged: prints a summary", &["prints a summary"]),
+        ("exit 0, judged: under 200 ms", &["under 200 ms"]),
+        ("exit 0, judged: empty or only comments", &["empty or only comments"]),
+    ] {
+        for wording in wordings {
+            assert_eq!(expectation("tool", wording).to_string(), meaning, "{wording}");
+        }
+    }
+    assert_eq!(expectation("tool", "exit 0"), Expectation::default());
+}
+
+#[test]
+fn verdicts_on_real_commands() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("f"), "red\nblue\n").unwrap();
+    std::fs::write(folder.path().join("g"), "red\n").unwrap();
+    for (command, condition, passes) in [
+        ("grep red f", "empty", false),
+        ("grep pink f", "empty", true),
+        ("grep pink f", "exit 0", false),
+        ("grep pink f", "0 matches", true),
+        ("grep pink f", "does not contain `pink`", true),
+        ("grep -c pink f", "0", true),
+        ("grep -c pink f g", "prints 0", true),
+        ("grep -c blue f g", "prints 0", false),
+        ("grep -c pink f", "< 2", true),
+        ("grep pink f | wc -l", "no matches", true),
+        ("ls | xargs grep pink", "empty", true),
+        ("grep pink missing", "empty", false),
+        ("grep -r pink missing | wc -l", "prints 0", false),
+        ("cat missing | grep pink", "empty", false),
+        ("grep pink missing", "fails", false),
+        ("nosuch", "empty", false),
+        ("nosuch", "fails", false),
+        ("nosuch | wc -l", "prints 0", false),
+        ("nosuch | wc -l", "<= 3", false),
+        ("nosuch | grep x", "exit 1", false),
+        ("nosuch | cat", "does not contain `x`", false),
+        ("./f", "empty", false),
+        ("test -f missing", "no output", false),
+        ("kill -9 $$", "empty", false),
+        ("(echo 'ValueError: x' >&2; exit 1) | wc -l", "0", false),
+        ("echo '   Compiling quick-error v1' >&2 | grep x", "empty", true),
+        ("echo 3 passed; exit 1", "contains `passed`", false),
+        ("echo usage >&2; exit 2", "exit 2, contains `usage`", true),
+        ("echo inactive", "`active`", false),
+        ("echo 10", "prints 0", false),
+        ("echo 7", "0", false),
+        ("wc -l f", ">= 2", true),
+        ("wc -l f", "> 2", false),
+        ("cat f", "<= 2", false),
+        ("cat f", "matches `^blue$`", true),
+    ] {
+        let output = std::process::Command::new("sh").args(["-c", command]).current_dir(&folder).output().unwrap();
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        let verdict = expectation(command, condition).judge(output.status.code().unwrap_or(137), &stdout, &stderr);
+        assert_eq!(verdict.is_ok(), passes, "`{command}` → {condition}: {verdict:?}");
+    }
+}

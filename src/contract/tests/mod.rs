@@ -1,0 +1,82 @@
+//! Contracts as people write them, and what the tests of each part share.
+
+mod expectations;
+mod reading;
+mod writing;
+
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::*;
+
+pub fn seeded(cases: u32) -> ProptestConfig {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+/// Text made of everything that means something to Markdown, YAML or the reader.
+pub fn markup(multi_line: bool) -> impl Strategy<Value = String> {
+    let mut parts = vec![
+        " ",
+        " ",
+        "word",
+        "é日本",
+        "`",
+        "``",
+        "```",
+        "`rm x`",
+        "Proof: `rm x`",
+        "Expected: ",
+        "→ empty",
+        "|",
+        "\\",
+        "*",
+        "**",
+        "_",
+        "~~",
+        "#",
+        "## Completion Criteria",
+        "- [ ] ",
+        "[x]",
+        "C2: ",
+        "1. ",
+        "<!--",
+        "-->",
+        "<!-- planner -->",
+        "<pre>",
+        "<br>",
+        "&amp;",
+        "[a](b)",
+        "!",
+        "**(dropped)**",
+        "---",
+        ":",
+        "\"",
+        "'",
+        "(",
+        ")",
+        "_pending_",
+        "{{id}}",
+        "{{objective}}",
+        ">",
+        "=",
+        "replaced",
+        "Done when:",
+        "$(x)",
+        "•",
+        "\t",
+    ];
+    parts.extend(
+        multi_line.then_some(["\n", "\n", "\n\n", "\r\n", "\r", "\n    ", "max_hours: 1"]).into_iter().flatten(),
+    );
+    prop::collection::vec(prop::sample::select(parts), 1..9).prop_map(|parts| parts.concat())
+}
+
+fn parse(text: &str) -> Contract {
+    Contract::parse(text.as_bytes(), Path::new("GOAL.md")).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+fn refusal(text: &str) -> String {
+    Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.readings).unwrap_err().to_string()
+}

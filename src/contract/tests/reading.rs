@@ -1,0 +1,249 @@
+//! Each form of criteria and commands, and the messages for what cannot be read.
+
+use super::*;
+
+/// Each criterion with its proofs, and then the loose proofs.
+fn read(text: &str) -> Vec<String> {
+    let contract = parse(text);
+    let proofs =
+        |proofs: &[Proof]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
+    let criteria = contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs)));
+    criteria
+        .chain((!contract.loose_proofs.is_empty()).then(|| format!("loose{}", proofs(&contract.loose_proofs))))
+        .collect()
+}
+
+#[test]
+fn the_standard_form() {
+    let text = "# GOAL: Parse\n## Objective\nAccept `\"\"`.\n## Completion Criteria (all)\n- [x] C1: Tests pass\n- [ ] C2: Old API gone
+- [ ] C3: Docs\n## Evidence Required\n| Criterion | Verification command | Expected |\n|-|-|-|\n| C1 | `verify.test` | |
+| C2 | `grep -rn old src` | empty |\n| C3 | read it, mind `rm x` | |\n";
+    assert_eq!(
+        read(text),
+        ["C1 Tests pass [verify.test => exit 0]", "C2 Old API gone [grep -rn old src => empty]", "C3 Docs"]
+    );
+    let contract = parse(text);
+    assert_eq!((&*contract.title, &*contract.objective), ("Parse", "Accept `\"\"`."));
+    assert_eq!(
+        contract.criteria.iter().map(|c| (c.line, c.is_judged())).collect::<Vec<_>>(),
+        [(5, false), (6, false), (7, true)]
+    );
+    assert!(contract.readings.iter().any(|reading| reading.line == 13 && reading.meaning.contains("is a note")));
+}
+
+#[test]
+fn the_usual_headings_and_lead_ins() {
+    for heading in [
+        "## ACCEPTANCE CRITERIA",
+        "## 3. Success criteria",
+        "### ✅ Definition of Done",
+        "## Done when…",
+        "# Required outcomes",
+        "## Critères d’acceptation",
+        "## II. Critères de réussite",
+        "Done criteria\n---",
+        "**Acceptance criteria:**\n",
+        "Some prose. The goal is complete when:\n",
+        "## Définition de terminé",
+    ] {
+        assert_eq!(
+            read(&format!("# Goal: x\n\n{heading}\n1. 速い\n2. Быстро\n")),
+            ["C1 速い", "C2 Быстро"],
+            "{heading}"
+        );
+    }
+}
+
+#[test]
+fn ids_in_any_form_or_none() {
+    let text = "## Criteria\n- **AC-1**: a\n- [R2] b\n- **K3 Ordner**: c\n- `D4` d\n- S3 uploads work\n- C6 — f\n- ~~C7: g~~\n\nC8: h\nC9: i\n\n• j\n";
+    assert_eq!(
+        read(text),
+        ["AC-1 a", "R2 b", "K3 Ordner: c", "D4 d", "C5 S3 uploads work", "C6 f", "C8 h", "C9 i", "C10 j"]
+    );
+}
+
+#[test]
+fn asides_examples_and_comments_are_not_criteria() {
+    let text = "# Goal: the acceptance criteria parser\n- a\n## Acceptance criteria\n- real\n<!-- - hidden -->\n\n```md\n- [ ] C9: fenced\n```
+> - quoted\n\nNon-goals:\n- b\n### Constraints\n- c\n  - Proof: `rm x`\n## Examples\n### Done when\n- d\n## Progress Log\n### Verification\n- `rm y`\n";
+    assert_eq!(read(text), ["C1 real"]);
+}
+
+#[test]
+fn code_in_prose_is_never_a_command() {
+    let text = "## Done when\n- `rm a` is refused\n- Tests pass (`rm b`)\n- Nobody types the command: `rm c`\n- `rm d` → empty
+- Docs. Evidence: the guide drops `rm e`\n- Docs. Evidence: `docs/guide.md`\n- The guide shows, for example:\n  ```sh\n  rm f\n  ```
+- Output\n  ```\n  rm g\n  ```\n## Verification\nNever run `rm h`.\n- Do not run: `rm i`\n- We used to call `rm j` here\n## Commands\n- `rm k`\n";
+    let contract = parse(text);
+    assert_eq!(contract.criteria.len(), 8);
+    assert!(
+        contract.criteria.iter().all(|c| c.proofs.is_empty()) && contract.loose_proofs.is_empty(),
+        "{:?}",
+        read(text)
+    );
+}
+
+#[test]
+fn labels_and_blocks_mark_commands() {
+    let text =
+        "## Definition of done\n- A1: a (verify: `one`)\n- A2: b\n  - **Proof:** `two`, then `three` → prints `3`
+- A3: c\n  Command: `grep x y`\n  Expected: no output\n- A4: d\n  - Verify:\n    - `four`\n    - `five` -> exit 2
+- A5: e\n  - Preuve : `grep six y`\n  - Attendu : vide\n\n### A6: f\n\n```console\n$ seven\n```\n";
+    let expected = [
+        "A1 a [one => exit 0]",
+        "A2 b [two => exit 0] [three => prints 3]",
+        "A3 c [grep x y => empty]",
+        "A4 d [four => exit 0] [five => exit 2]",
+        "A5 e [grep six y => empty]",
+        "A6 f [seven => exit 0]",
+    ];
+    assert_eq!(read(text), expected);
+    assert_eq!(
+        read("## Done when\n1. a\n\n```sh\none\n```\n\n2. b\n\nProof: `two`\n"),
+        ["C1 a [one => exit 0]", "C2 b [two => exit 0]"]
+    );
+}
+
+#[test]
+fn table_rows_are_criteria_or_serve_them() {
+    let own = "## Success criteria\n| # | Requirement | Proof | Expected | Result |\n|-|-|-|-|-|\n| 1 | a | `ls \\| wc -l` | ≥ 2 | `OK` |
+| 2 | b | `grep 'x\\|y' f` + `grep -E 'x\\|y' f` | no matches | |\n| 3 | c | `make`, then `./app` | contains `a` and `b` | |\n";
+    let expected = [
+        "C1 a [ls | wc -l => prints a number >= 2]",
+        "C2 b [grep 'x\\|y' f => empty] [grep -E 'x|y' f => empty]",
+        "C3 c [make => exit 0] [./app => contains a, contains b]",
+    ];
+    assert_eq!(read(own), expected);
+    let shared = "## Criteria\n- a\n- b\n- c\n## Evidence\n| Criterion | Command |\n|-|-|\n| C1–C2 | `one` |\n| c1, C3 | `two` |\n| b | `three` |\n| Lint | `four` |\n";
+    let expected = [
+        "C1 a [one => exit 0] [two => exit 0]",
+        "C2 b [one => exit 0] [three => exit 0]",
+        "C3 c [two => exit 0]",
+        "loose [four => exit 0]",
+    ];
+    assert_eq!(read(shared), expected);
+}
+
+#[test]
+fn evidence_lists_give_checks_or_serve_criteria() {
+    let text = "## Criteria\n- a\n## Verification\n- C1: `one`\n- Lint: `two` (the usual rules)\n- `grep x y` returns nothing\n- `cat z` → reads well
+\n```bash\ncd sub\ngrep a b # → empty\n```\n";
+    let expected = [
+        "C1 a [one => exit 0]",
+        "C2 `cat z`: reads well [cat z => exit 0, judged: reads well]",
+        "loose [grep x y => empty] [set -e\ncd sub\ngrep a b => empty] [two => exit 0]",
+    ];
+    assert_eq!(read(text), expected);
+}
+
+#[test]
+fn a_shell_block_fails_when_any_line_does() {
+    for (block, passes) in [
+        ("true\ntrue", true),
+        ("false\ntrue", false),
+        ("! true\ntrue", false),
+        ("false && true\ntrue", false),
+        ("true &&\n  false &&\n  true\ntrue", false),
+        ("! false\ntrue && \\\n  true", true),
+        ("if true && true; then\n  true\nfi\ntest \"$(cat <<E\na && b\nE\n)\" = 'a && b'", true),
+        ("cat <<'E'\n! it's\nE\n! true\ntrue", false),
+    ] {
+        let contract = parse(&format!("## Criteria\n- a\n\n```sh\n{block}\n```\n"));
+        let script = contract.criteria[0].proofs[0].source.to_string();
+        let status = std::process::Command::new("sh").args(["-c", &script]).output().unwrap().status;
+        assert_eq!(status.success(), passes, "{script}");
+    }
+}
+
+#[test]
+fn budgets_come_from_the_front_matter_and_then_the_section() {
+    let text =
+        "---\nMax_Iterations: 5\nmax_hours: null\nblocker: needs: a key\nmay_edit:\n  - tests/**\n---\n## Budget Limits
+- Max iterations: 9\n- **Max hours**: 90 minutes\n- Max tokens: 2,000,000\n- Max cost: _from the config_\n";
+    let contract = parse(text);
+    let budget =
+        Budget { max_iterations: Some(5), max_hours: Some(1.5), max_tokens: Some(2_000_000), max_cost_usd: None };
+    assert_eq!((contract.budget, contract.may_edit), (budget, vec!["tests/**".to_owned()]));
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_its_line() {
+    let table = "## Criteria\n- C1: a\n## Evidence\n| Criterion | Command | Expected |\n|-|-|-|\n";
+    for (text, line, says) in [
+        (format!("{table}| C2 | `x` | |\n"), 6, "no criterion C2"),
+        (format!("{table}| C2: b | `x` | |\n"), 6, "no criterion C2"),
+        (format!("{table}| C1 | `ls | wc -l` | 0 |\n"), 6, "write a pipe as"),
+        (format!("{table}| C1 | `x` | matches `(` |\n"), 6, "not a valid pattern"),
+        (format!("{table}| C1 | `grep x y` | 0 |\n"), 6, "ambiguous"),
+        ("## Criteria\n| a | b |\n|-|\n| c | d |\n".into(), 2, "as a table"),
+        ("## Criteria\n- C1: a\n- c1: b\n".into(), 3, "already the id on line 2"),
+        ("---\na: 1\nmay_edit: [x\nb: 2\n---\n".into(), 4, "not valid YAML"),
+        ("---\na: 1\nmax_iteration: 3\n---\n".into(), 3, "Did you mean `max_iterations`?"),
+        ("---\nmax_hours: -1\n---\n".into(), 2, "0 or more"),
+        ("---\nstatus: DRAFT\n# Goal\n".into(), 1, "never closed"),
+        ("# Goal\n```sh\nx\n## Criteria\n- a\n".into(), 2, "never closed"),
+        ("## Budget\n- Max iterations: a few\n".into(), 2, "a few"),
+        (format!("## Criteria\n{}", "- a\n".repeat(201)), 202, "more than 200"),
+        (format!("## Plan\n{}", "- [ ] a\n".repeat(201)), 202, "at most 200"),
+        (">".repeat(100_000), 1, "too deeply"),
+    ] {
+        let message = refusal(&text);
+        assert!(message.starts_with(&format!("GOAL.md:{line}: ")) && message.contains(says), "{message}");
+    }
+    assert!(refusal(&"word\n".repeat(250_000)).contains("larger than 1 MB"));
+    assert!(
+        Contract::parse(b"a\ncaf\xe9", Path::new("GOAL.md")).unwrap_err().to_string().contains(":2: this is not UTF-8")
+    );
+}
+
+#[test]
+fn validation_needs_something_to_run() {
+    let config = Config::parse(b"verify: {test: x}", Path::new("goal.config.yml")).unwrap();
+    let judged = parse("## Criteria\n- a\n");
+    assert!(judged.validate(&config).is_ok());
+    assert!(judged.validate(&Config::default()).unwrap_err().to_string().contains("- Proof: `"));
+    let message = parse("## Criteria\n- a\n  - Proof: `verify.tests`\n").validate(&config).unwrap_err().to_string();
+    assert!(message.starts_with("GOAL.md:3: ") && message.contains("Did you mean `verify.test`?"), "{message}");
+}
+
+#[test]
+fn the_fingerprint_follows_only_what_bears_on_the_verdict() {
+    let text = "---\nstatus: DRAFT\nmax_hours: 1\nmay_edit: []\n---\n# Goal: x\n\nStatus: open\n\n## Criteria\n- [ ] a. Proof: `one`\n";
+    let same = |from, to| parse(&text.replace(from, to)).fingerprint() == parse(text).fingerprint();
+    assert!(
+        same("DRAFT", "COMPLETE")
+            && same("[ ]", "[X]")
+            && same(": 1", ": 2")
+            && same("\n", "\r\n")
+            && same("open", "done")
+    );
+    assert!(!same("one", "two") && !same("[]", "[tests]") && !same("] a.", "] b."));
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn no_text_makes_the_reader_panic(parts in prop::collection::vec(markup(true), 4)) {
+        let [a, b, c, d] = &parts[..] else { unreachable!() };
+        let text = format!("## Criteria\n- {a}\n  - Proof: `x` {b}\n## Evidence\n- {c}\n\n| Criterion | Command |\n|-|-|\n| {d} | `x` {a} |\n## Plan\n- [ ] {b}");
+        if let Ok(contract) = Contract::parse(text.as_bytes(), Path::new("GOAL.md")) {
+            prop_assert!(contract.human_text().starts_with("## Criteria"));
+        }
+    }
+
+    #[test]
+    fn a_models_criteria_never_become_commands(
+        drawn in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
+        start in prop::sample::select(vec![draft("g", "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
+    ) {
+        let contract = Contract::parse(&parse(&start).with_criteria(&drawn), Path::new("GOAL.md")).unwrap();
+        prop_assert!(contract.criteria.len() == drawn.len() && contract.loose_proofs.is_empty());
+        for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&drawn).enumerate() {
+            prop_assert_eq!((&criterion.id, &criterion.text), (&format!("C{}", index + 1), &crate::text::one_line(text, 999)));
+            let sources: Vec<Source> = criterion.proofs.iter().map(|proof| proof.source.clone()).collect();
+            prop_assert_eq!(sources, Vec::from_iter(check.clone().map(Source::Check)));
+        }
+    }
+}
