@@ -64,6 +64,7 @@ fn a_mistake_is_named_with_its_line() {
         ("budget:\n  max_hours: 1\n  max_iterations: -1\n", 3, "whole number"),
         ("budget:\n  max_hours: .nan\n", 2, "not a number"),
         ("budget:\n  max_cost_usd: NaN\n", 2, "not a number"),
+        ("setup: npm\u{a0}ci\n", 1, "no-break space"),
         ("budget: 5\n", 1, "expected a map"),
         ("verify:\n  a: x\n  b:\n    command: ' '\n", 4, "is empty"),
         ("verify:\n  a: true\n", 2, "expected text"),

@@ -39,6 +39,7 @@ macro_rules! scalar {
                 super::values::checked_text(deserializer, $expecting, |text| match read(text) {
                     Some(value) => Ok($name(value)),
                     None if text.trim().is_empty() => Err(format!("is empty. Give {}", $expecting)),
+                    None if text.contains('\u{a0}') => Err("holds a no-break space. Type a plain space".to_owned()),
                     None => Err(format!("`{}` is not {}", crate::text::clip(text, 60), $expecting)),
                 })
             }
@@ -58,7 +59,7 @@ pub(super) use scalar;
 
 scalar!(Command(String), "a shell command", { "type": "string", "minLength": 1 }, |text| {
     let runs = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
-    (runs && !["null", "~"].contains(&text)).then(|| text.trim().to_owned())
+    (runs && !has_no_break_space(text) && !["null", "~"].contains(&text)).then(|| text.trim().to_owned())
 });
 scalar!(Count(u32), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
 scalar!(Tokens(u64), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
@@ -86,6 +87,11 @@ impl<'de> Deserialize<'de> for Variable {
             valid.then(|| Variable(text.to_owned())).ok_or_else(refusal)
         })
     }
+}
+
+/// Outside quotes, one was pasted for a space, and joins two of the shell's words.
+pub fn has_no_break_space(command: &str) -> bool {
+    command.split(['"', '\'']).step_by(2).any(|unquoted| unquoted.contains('\u{a0}'))
 }
 
 /// Also `2_000_000`, `2e6` and `50.0`.

@@ -71,7 +71,11 @@ fn explain(error: &yaml_serde::Error, text: &str, path: &Path) -> Error {
         message = message.replacen(&format!(" at line {line} column {}", location.column()), "", 1);
     }
     let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let remedy = if source.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
+    let remedy = if text.contains(":\u{a0}") {
+        ". A no-break space follows a colon: type a plain space"
+    } else if source.starts_with("```") {
+        ". Remove the ``` lines around the YAML"
+    } else if source.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
         ". Indent with plain spaces, not tabs or no-break spaces"
     } else if ["while parsing", "while scanning", "not allowed"].iter().any(|sign| message.contains(sign)) {
         ". This is not valid YAML: check the indentation, and put a value with `: `, `*` or brackets in quotes"

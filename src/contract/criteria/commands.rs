@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::config::values::has_no_break_space;
 use crate::contract::expectation::Tool;
 use crate::contract::markdown::inline::{Form, Piece, fold, join};
 use crate::contract::markdown::{Document, is_one_of};
@@ -34,7 +35,9 @@ pub fn add_condition(document: &Document, proof: &mut Proof, condition: &[Piece]
 pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result<Vec<Proof>> {
     let lead = pieces.iter().take_while(|piece| piece.form != Form::Code).count();
     let (words, mut rest) = pieces.split_at(lead);
-    let mut proofs = Vec::new();
+    let mut proofs: Vec<Proof> = Vec::new();
+    // The commands just before that have no condition of their own.
+    let mut bare = 0;
     if !is_lead(&join(words)) {
         return Ok(proofs);
     }
@@ -47,7 +50,18 @@ pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result
         if is_file_name(&command.text) {
             continue;
         }
-        add_condition(document, &mut proof, &condition(tail))?;
+        if has_no_break_space(&command.text) {
+            return Err(document.error(command.at, "this command holds a no-break space. Type a plain space instead"));
+        }
+        let own = condition(tail);
+        add_condition(document, &mut proof, &own)?;
+        // In "`grep a` and `grep b` → empty" the condition is for both.
+        if Tool::of(&proof.source).searches() && !own.is_empty() {
+            for earlier in proofs.iter_mut().rev().take(bare).filter(|earlier| Tool::of(&earlier.source).searches()) {
+                add_condition(document, earlier, &own)?;
+            }
+        }
+        bare = if own.is_empty() && !fold(&join(tail)).contains("then") { bare + 1 } else { 0 };
         if rest.is_empty() || !is_one_of(&fold(&join(tail)), "*then|*puis") {
             add_condition(document, &mut proof, expected)?;
         }

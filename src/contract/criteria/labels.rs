@@ -34,7 +34,10 @@ pub fn split(pieces: &[Piece]) -> Vec<(Label, Vec<Piece>)> {
             parts.last_mut().into_iter().for_each(|(_, part)| part.push(Piece { text: text.clone(), ..*piece }));
             from = next;
         };
-        let colons = piece.text.match_indices([':', '：']).filter(|_| piece.form == Form::Words);
+        let before_code = pieces.get(index + 1).is_some_and(|next| next.form == Form::Code);
+        let colons =
+            piece.text.match_indices([':', '：']).chain(before_code.then(|| implied_colon(&piece.text)).flatten());
+        let colons = colons.filter(|_| piece.form == Form::Words);
         let starts_line =
             index.checked_sub(1).and_then(|index| pieces.get(index)).is_none_or(|last| last.form == Form::Break);
         for (colon, mark) in colons {
@@ -54,7 +57,7 @@ pub fn split(pieces: &[Piece]) -> Vec<(Label, Vec<Piece>)> {
                     parts.push((Label::Expected, Vec::new()));
                 }
                 // Another label, such as `Note:`, ends the commands.
-                None if in_proof && starts_line && !before.trim().contains(' ') => {
+                None if in_proof && starts_line && before.len() < 20 && !before.trim().contains(' ') => {
                     parts.push((Label::None, Vec::new()))
                 }
                 _ => {}
@@ -65,6 +68,14 @@ pub fn split(pieces: &[Piece]) -> Vec<(Label, Vec<Piece>)> {
     parts
 }
 
+/// Where the colon would be in "Proof — " or "verified by ", and what stands for it.
+fn implied_colon(text: &str) -> Option<(usize, &str)> {
+    let name = text.trim_end_matches([' ', '—', '–', '-']);
+    let (_, mark) = text.split_at_checked(name.len())?;
+    let needs_none = !mark.trim().is_empty() || [" by", " with", "Proof"].iter().any(|end| name.ends_with(end));
+    (needs_none && !name.ends_with(':')).then_some((name.len(), mark))
+}
+
 /// Whether a line ends by announcing the commands in the block below it.
 pub fn announces_proof(text: &str) -> bool {
     label_at_end(text.trim_end_matches([':', ' ']), true).is_some_and(|(label, _)| label == Label::Proof)
@@ -73,11 +84,9 @@ pub fn announces_proof(text: &str) -> bool {
 /// The label that `text` ends with, and where it starts. In "type the command:" it is only a word.
 fn label_at_end(text: &str, starts_line: bool) -> Option<(Label, usize)> {
     let text = text.trim_end();
-    let mut starts: Vec<usize> =
-        text.rmatch_indices([' ', '(', '[', '—']).take(3).map(|(at, gap)| at + gap.len()).collect();
-    if starts.len() < 3 {
-        starts.push(0);
-    }
+    let gaps =
+        text.char_indices().rev().take(30).filter(|(_, c)| " ([—".contains(*c)).map(|(at, gap)| at + gap.len_utf8());
+    let starts: Vec<usize> = gaps.chain([0]).take(3).collect();
     starts.into_iter().rev().find_map(|start| {
         let (before, name) = text.split_at_checked(start)?;
         let folded = Some(name).filter(|name| name.len() < 30 && name.starts_with(char::is_alphabetic)).map(fold)?;

@@ -15,6 +15,8 @@ use super::markdown::inline::{self, fold};
 use super::markdown::{Document, Kind, Node, Section, Topic, is_one_of, topic_of};
 use super::{Criterion, MAX_CRITERIA, Proof, Reading};
 
+const MAX_COMMANDS: usize = 1000;
+
 /// What stands in for a criterion that is yet to be written.
 pub const UNWRITTEN: &str = "|...|…|TBD|TODO";
 
@@ -57,10 +59,13 @@ pub fn read(document: &Document) -> Result<Reader<'_>> {
     };
     for section in &document.sections {
         reader.section(section)?;
+        reader.limit_commands(section.range.start)?;
     }
     reader.make_up_ids();
     for reference in std::mem::take(&mut reader.references) {
+        let at = reference.at;
         reader.resolve(reference)?;
+        reader.limit_commands(at)?;
     }
     // Only a criterion is judged, so a command with a condition in free words becomes one.
     let (judged, loose) =
@@ -93,12 +98,7 @@ impl<'a> Reader<'a> {
         let mut owner = None;
         for (position, block) in section.blocks.iter().enumerate() {
             let announced = labels::announces_proof(&lead_in);
-            let topic = match topic_of(&lead_in) {
-                Some(topic @ (Topic::Criteria | Topic::Aside | Topic::Evidence)) if block.kind != Kind::Paragraph => {
-                    topic
-                }
-                _ => section.topic,
-            };
+            let topic = introduced(&lead_in).filter(|_| block.kind != Kind::Paragraph).unwrap_or(section.topic);
             let at = block.range.start;
             let first_loose = self.loose.len();
             match (&block.kind, topic) {
@@ -211,6 +211,16 @@ impl<'a> Reader<'a> {
         Ok(self.criteria.len() - 1)
     }
 
+    fn limit_commands(&self, at: usize) -> Result<()> {
+        let commands = self.criteria.iter().map(|criterion| criterion.proofs.len()).sum::<usize>() + self.loose.len();
+        if commands > MAX_COMMANDS {
+            return Err(self
+                .document
+                .error(at, format!("there are more than {MAX_COMMANDS} commands. Split the goal")));
+        }
+        Ok(())
+    }
+
     fn proofs_of(&mut self, owner: Option<usize>) -> &mut Vec<Proof> {
         owner.and_then(|owner| self.criteria.get_mut(owner)).map_or(&mut self.loose, |owner| &mut owner.proofs)
     }
@@ -280,6 +290,14 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+/// The topic of the block that a line introduces. "Note: all must hold." introduces nothing.
+fn introduced(line: &str) -> Option<Topic> {
+    let is_label =
+        line.split_once(':').map_or(line.split(' ').count() <= 3 && !line.ends_with('.'), |(_, rest)| rest.is_empty());
+    let topic = Some(line).filter(|line| !line.is_empty()).and_then(topic_of)?;
+    (topic == Topic::Criteria || is_label && matches!(topic, Topic::Aside | Topic::Evidence)).then_some(topic)
 }
 
 /// A paragraph's last sentence, which may introduce the block below.

@@ -7,6 +7,8 @@ use crate::contract::Proof;
 use crate::contract::markdown::inline::{Form, Piece};
 use crate::contract::markdown::{Document, Kind, Node};
 
+const MAX_LINES: usize = 200;
+
 /// Whether a block's language marks it as commands.
 pub fn is_shell(block: &Node) -> bool {
     let shells = ["sh", "bash", "shell", "zsh", "console", "shell-session", "shellscript", "terminal"];
@@ -17,6 +19,11 @@ pub fn is_shell(block: &Node) -> bool {
 pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
     let content = block.content();
     let at = block.range.start;
+    if content.lines().count() > MAX_LINES {
+        return Err(
+            document.error(at, format!("this shell block has more than {MAX_LINES} lines. Move it to a script"))
+        );
+    }
     let words = |text: &str| [Piece { form: Form::Words, text: text.replace('`', "\""), at }];
     let (lines, output) = transcript(&content);
     let is_state = |line: &&str| ["cd ", "export ", "set ", ". ", "source "].iter().any(|word| line.starts_with(word));

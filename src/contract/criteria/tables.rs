@@ -65,6 +65,9 @@ impl<'a> Reader<'a> {
                 _ if !id_cell.is_empty() => (id_cell.trim_matches(['`', '.', ':']), written.as_str()),
                 _ if ids::list(&written).is_some() => (written.as_str(), ""),
                 Some((id, text)) => (id, text),
+                None if let Some(parts) = written.split_once(':').filter(|(list, _)| ids::list(list).is_some()) => {
+                    parts
+                }
                 None => ("", written.as_str()),
             };
             let is_listed = ids::find(&self.criteria, id).is_some_and(|index| index < listed_before && ids::is_id(id));
@@ -124,7 +127,7 @@ impl<'a> Reader<'a> {
             self.note(
                 at,
                 &format!(
-                    "\"{}\" is a note: a command is in backticks, first in its cell",
+                    "\"{}\" is a note: a command is in backticks, first in its cell, and not a bare file name",
                     crate::text::clip(&written, 60)
                 ),
             );

@@ -10,6 +10,8 @@ use crate::contract::markdown::is_one_of;
 pub struct Tool {
     searches: bool,
     counts: bool,
+    /// A search that prints nothing either way.
+    quiet: bool,
     /// A configured check, whose command the contract does not show.
     unknown: bool,
 }
@@ -18,10 +20,20 @@ impl Tool {
     pub fn of(source: &Source) -> Tool {
         let Source::Shell(command) = source else { return Tool { unknown: true, ..Tool::default() } };
         let words = || command.split([' ', '\n', '|', ';', '(', '/', '\'']);
-        let searches = words().any(|word| word.ends_with("grep") || ["rg", "ag", "ack"].contains(&word));
-        let count_flag =
-            |word: &str| word == "--count" || word.starts_with('-') && word.len() < 6 && word.contains('c');
-        Tool { searches, counts: words().any(|word| word == "wc" || searches && count_flag(word)), unknown: false }
+        let is_search = |word: &str| word.ends_with("grep") || ["rg", "ag", "ack"].contains(&word);
+        let searches = words().any(is_search);
+        let has_flag = |short: char, long: &str| {
+            let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains(short);
+            let stage = command.rsplit('|').next().unwrap_or(command);
+            let mut flags = stage.split(' ').skip_while(|word| !is_search(word));
+            flags.any(|word| word == long || word.len() < 7 && is_short(word))
+        };
+        let counts = words().any(|word| word == "wc") || has_flag('c', "--count");
+        Tool { searches, counts, quiet: has_flag('q', "--quiet") && !command.starts_with('!'), unknown: false }
+    }
+
+    pub fn searches(self) -> bool {
+        self.searches
     }
 }
 
@@ -36,6 +48,7 @@ enum Clause {
     Success,
     Exit(Exit),
     Rules(Vec<Rule>),
+    Ambiguous,
 }
 
 const FILLER: &str = "it|the|a|an|should|must|will|is|are|be|expect|expects|expected|command|output|stdout|result|\
@@ -46,18 +59,24 @@ const SUCCESS: &str = "pass|passes|passed|passing|all pass|all passing|all passe
 const FAILURE: &str = "fail|fails|non-zero|nonzero|non-zero exit*|nonzero exit*|exit non-zero|exits non-zero|\
     exit nonzero|exits nonzero|exit code non-zero|exit not 0|exit != 0|exit ≠ 0|exit code != 0|echoue";
 const NOTHING: &str = "empty|blank|nothing|none|silent|no|no match|no matches|no results|no hits|no lines|no files|\
-    no occurrences|no diff|nothing printed|nothing found|not found|∅|vide|rien|aucun|aucune|pas de|aucune occurrence";
+    no occurrences|none found|no diff|nothing printed|nothing found|not found|∅|vide|rien|aucun|aucune|pas de|aucune occurrence";
 const PRINTS: &str =
     "print|prints|outputs|returns|return|gives|yields|finds|produces|equals|equal|affiche|renvoie|retourne";
-const CONTAINS: &str = "contain|contains|containing|include|includes|including|mentions|contient|contenir";
+const CONTAINS: &str = "has|contain|contains|containing|include|includes|including|mentions|contient|contenir";
 const LACKS: &str = "does not contain|doesn't contain|not contain|not containing|does not include|not include|\
     does not print|not print|does not mention|never prints|lacks|without|no|ne contient pas|sans";
 const EXIT: &str = "exit|exits|exit code|exit status|exitcode|exits code|exits status|return code|returns exit code|\
     returns exit|rc|$?|code de|code de retour|code retour";
 const MATCHES: &str = "match|matches|matching|matches regex|matches pattern|regex|regexp|pattern|correspond|~|=~";
 const SIGNS: [(&str, &str); 5] = [
-    (">=", ">=|≥|at least|min|minimum|no less than|no fewer than|au moins|or more|or higher|or above|ou plus"),
-    ("<=", "<=|≤|at most|max|maximum|up to|no more than|au plus|or less|or fewer|or lower|or below|ou moins"),
+    (
+        ">=",
+        ">=|≥|greater than or equal to|at least|min|minimum|no less than|no fewer than|au moins|or more|or higher|or above|ou plus",
+    ),
+    (
+        "<=",
+        "<=|≤|less than or equal to|at most|max|maximum|up to|no more than|au plus|or less|or fewer|or lower|or below|ou moins",
+    ),
     (">", ">|more than|greater than|above|over|plus de"),
     ("<", "<|less than|fewer than|below|under|moins de"),
     ("=", "=|==|to"),
@@ -68,6 +87,9 @@ impl Expectation {
     pub(in crate::contract) fn add(&mut self, condition: &[Piece], tool: Tool) -> Result<(), String> {
         let mut understood = true;
         let mut previous: Option<Rule> = None;
+        // Beside free words, a lone value or one of several alternatives is only part of their sentence.
+        let mut found: Vec<(Rule, bool)> = Vec::new();
+        let mut has_alternatives = false;
         for words in clauses(condition) {
             // "contains `a`, `b` and `c`"
             let clause = match (&previous, &words[..]) {
@@ -76,7 +98,13 @@ impl Expectation {
                 _ => clause(&words, tool),
             };
             match clause {
-                None => understood = false,
+                None => {
+                    understood = false;
+                    has_alternatives |= words.iter().any(|word| ["or", "ou", "unless", "except"].contains(&&*word.key));
+                }
+                Some(Clause::Ambiguous) => {
+                    return Err("it may mean the exit code or the output. Write `exit N` or `prints N`".to_owned());
+                }
                 Some(Clause::Success) => {}
                 Some(Clause::Exit(exit)) if self.exit.is_some_and(|other| other != exit) => {
                     return Err("it names two exit codes. Keep one".to_owned());
@@ -84,14 +112,20 @@ impl Expectation {
                 Some(Clause::Exit(exit)) => self.exit = Some(exit),
                 Some(Clause::Rules(rules)) => {
                     previous = rules.last().cloned();
-                    self.rules.extend(rules);
+                    found.extend(rules.into_iter().map(|rule| (rule, words.len() > 1)));
                 }
             }
         }
+        let stands =
+            |(rule, has_verb): &(Rule, bool)| understood || !has_alternatives && (*has_verb || *rule == Rule::Empty);
+        self.rules.extend(found.into_iter().filter(stands).map(|(rule, _)| rule));
         for rule in &self.rules {
             match rule {
                 Rule::Zero if tool.searches => {
                     return Err("`0` is ambiguous here. Write `empty` or `exit 0`".to_owned());
+                }
+                Rule::Empty if tool.quiet && self.exit.is_none() => {
+                    return Err("a search with -q never prints. Leave out -q, or write `exit 0` or `exit 1`".to_owned());
                 }
                 Rule::Matches(source) if pattern(source).is_err() => {
                     return Err(format!("/{source}/ is not a valid pattern. For plain text write `contains`"));
@@ -130,11 +164,13 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Word>> {
         let Some(open) = clauses.last_mut() else { break };
         let joins =
             ["and", "et", "&", "+"].contains(&&*word.key) && open.iter().all(|word: &Word| word.key != "between");
+        let ends_negation = word.key == "or"
+            && open.split_last().is_some_and(|(_, verb)| is_one_of(&phrase(verb), LACKS) && verb.len() > 1);
         let exit_with = word.key == "with" && open.last().is_some_and(|last| last.key.starts_with("exit"));
         match word.key.as_str() {
             _ if exit_with => {}
             "," | "with" | "but" => clauses.push(Vec::new()),
-            _ if joins => clauses.push(Vec::new()),
+            _ if joins || ends_negation => clauses.push(Vec::new()),
             _ => open.push(word),
         }
     }
@@ -198,6 +234,10 @@ fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
     let is_exit = is_one_of(verb.trim_end_matches([' ', '=']), EXIT);
     match () {
         _ if is_one_of(&whole, SUCCESS) => Some(Clause::Success),
+        _ if tool.searches && is_one_of(&whole, "found|match|matches|match found|matches found") => {
+            Some(Clause::Success)
+        }
+        _ if tool.counts && is_one_of(after_prints, "non-zero|nonzero|not 0") => rule(Rule::Number(Bound(">", 0.0))),
         _ if is_one_of(&whole, FAILURE) => Some(Clause::Exit(Exit::NonZero)),
         _ if is_one_of(after_prints, NOTHING) => nothing(),
         _ if is_one_of(after_prints, "not empty|non-empty|nonempty|something|some|non vide") => rule(Rule::NotEmpty),
@@ -218,6 +258,12 @@ fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
         }
         // "returns 0" is said of exit codes and of counts.
         _ if last.raw == "0" && !tool.counts && (lead.is_empty() || verb.starts_with("return")) => rule(Rule::Zero),
+        _ if verb.starts_with("return") && !tool.counts && !quoted && text.parse::<u8>().is_ok() => Some(
+            text.parse()
+                .ok()
+                .filter(|_| tool.searches)
+                .map_or(Clause::Ambiguous, |code| Clause::Exit(Exit::Code(code))),
+        ),
         _ if verb.is_empty() && lead.is_empty() && number(&text).is_none() => {
             quoted.then(|| rule(Rule::Shows(text)))?
         }

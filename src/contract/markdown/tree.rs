@@ -1,5 +1,6 @@
 //! pulldown-cmark's events as a tree whose nodes know their bytes.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
@@ -45,7 +46,8 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let mut blocks = Vec::new();
     let mut open: Vec<Node> = Vec::new();
-    for (event, range) in Parser::new_ext(text.get(start..).unwrap_or_default(), options).into_offset_iter() {
+    let body = with_plain_gaps(text.get(start..).unwrap_or_default());
+    for (event, range) in Parser::new_ext(&body, options).into_offset_iter() {
         let node = |kind| Node { kind, range: range.start + start..range.end + start, children: Vec::new() };
         let finished = match event {
             Event::Start(_) if open.len() == MAX_DEPTH => return Err(range.start + start),
@@ -64,6 +66,20 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
         open.last_mut().map_or(&mut blocks, |parent| &mut parent.children).extend(finished);
     }
     Ok(blocks)
+}
+
+/// Some keyboards type a no-break space after `#`, `-` or `|`, which hides the heading, item or row.
+/// Two spaces take the same bytes.
+fn with_plain_gaps(text: &str) -> Cow<'_, str> {
+    if !text.contains('\u{a0}') {
+        return text.into();
+    }
+    let mend = |line: &str| {
+        let (marks, rest) =
+            line.split_at(line.find(|c: char| !" \u{a0}#-*.|".contains(c) && !c.is_ascii_digit()).unwrap_or(0));
+        marks.replace('\u{a0}', "  ") + &rest.replacen("]\u{a0}", "]  ", usize::from(rest.starts_with('[')))
+    };
+    text.split_inclusive('\n').map(mend).collect::<String>().into()
 }
 
 fn kind_of(tag: Tag) -> Kind {

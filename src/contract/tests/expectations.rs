@@ -40,6 +40,9 @@ fn everyday_wordings() {
         ("prints a number >= 1, prints a number <= 5", &["between 1 and 5"]),
         ("line count <= 3", &["at most 3 lines"]),
         ("exit 0, judged: prints a summary", &["prints a summary"]),
+        ("exit 0, judged: starts with `a`", &["starts with `a`"]),
+        ("exit 0, judged: contains `a`, `b` or `c`", &["contains `a`, `b` or `c`"]),
+        ("does not contain a, does not contain b", &["doesn't contain `a` or `b`"]),
         ("exit 0, judged: under 200 ms", &["under 200 ms"]),
         ("exit 0, judged: empty or only comments", &["empty or only comments"]),
     ] {
@@ -62,6 +65,8 @@ fn verdicts_on_real_commands() {
         ("grep pink f", "0 matches", true),
         ("grep pink f", "does not contain `pink`", true),
         ("grep -c pink f", "0", true),
+        ("grep -c pink f", "non-zero", false),
+        ("grep pink f", "returns 1", true),
         ("grep -c pink f g", "prints 0", true),
         ("grep -c blue f g", "prints 0", false),
         ("grep -c pink f", "< 2", true),

@@ -106,6 +106,15 @@ fn labels_and_blocks_mark_commands() {
 }
 
 #[test]
+fn lines_between_criteria_hide_none_of_them() {
+    let text = "##\u{a0}Done when\nNote: all must hold.\n-\u{a0}[ ]\u{a0}a\n\nProof: `grep a f` and `grep b f` → empty\n\n- b. Verified by `two`\n- c\n  - **Proof** — `three`\n";
+    assert_eq!(
+        read(text),
+        ["C1 a [grep a f => empty] [grep b f => empty]", "C2 b. [two => exit 0]", "C3 c [three => exit 0]"]
+    );
+}
+
+#[test]
 fn table_rows_are_criteria_or_serve_them() {
     let own = "## Success criteria\n| # | Requirement | Proof | Expected | Result |\n|-|-|-|-|-|\n| 1 | a | `ls \\| wc -l` | ≥ 2 | `OK` |
 | 2 | b | `grep 'x\\|y' f` + `grep -E 'x\\|y' f` | no matches | |\n| 3 | c | `make`, then `./app` | contains `a` and `b` | |\n";
@@ -176,6 +185,11 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         (format!("{table}| C1 | `ls | wc -l` | 0 |\n"), 6, "write a pipe as"),
         (format!("{table}| C1 | `x` | matches `(` |\n"), 6, "not a valid pattern"),
         (format!("{table}| C1 | `grep x y` | 0 |\n"), 6, "ambiguous"),
+        (format!("{table}| C1 | `x` | returns 3 |\n"), 6, "exit code or the output"),
+        (format!("{table}| C1 | `grep -rq x y` | empty |\n"), 6, "never prints"),
+        (format!("{table}| C1 | `make\u{a0}test` | |\n"), 6, "no-break space"),
+        (format!("{table}{}", "| C1 | `x` | |\n".repeat(1001)), 1006, "more than 1000"),
+        (format!("## Proof\n```sh\n{}```\n", "x\n".repeat(201)), 2, "more than 200 lines"),
         ("## Criteria\n| a | b |\n|-|\n| c | d |\n".into(), 2, "as a table"),
         ("## Criteria\n- C1: a\n- c1: b\n".into(), 3, "already the id on line 2"),
         ("---\na: 1\nmay_edit: [x\nb: 2\n---\n".into(), 4, "not valid YAML"),
