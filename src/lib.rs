@@ -4,10 +4,20 @@
 //! command line is the stable interface.
 
 pub mod agent;
+pub mod audit;
 pub mod bootstrap;
+pub mod cli;
 pub mod config;
 pub mod contract;
+pub mod delivery;
+pub mod goal;
+pub mod journal;
+pub mod logs;
+pub mod memory;
 pub mod process;
 pub mod proof;
+pub mod report;
+pub mod run;
 pub mod text;
+pub mod threads;
 pub mod workspace;

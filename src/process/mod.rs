@@ -236,3 +236,8 @@ pub fn outlast(roster: &Path) -> Result<()> {
     kill_marked(&supervisor::roster_mark(roster));
     Ok(())
 }
+
+/// Whether this is a CI job, whose checkout is fresh.
+pub fn is_ci() -> bool {
+    std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()))
+}

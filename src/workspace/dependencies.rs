@@ -31,12 +31,19 @@ impl Dependency {
         Dependency { path: path.to_string_lossy().into_owned(), stamps, contents }
     }
 
-    pub fn is_untouched(&self, root: &Path) -> bool {
-        digest(&root.join(&self.path), &by_stamp) == self.stamps
+    pub fn is_unchanged(&self, root: &Path) -> bool {
+        let folder = root.join(&self.path);
+        digest(&folder, &by_stamp) == self.stamps || digest(&folder, &by_content) == self.contents
     }
 
-    pub fn is_unchanged(&self, root: &Path) -> bool {
-        self.is_untouched(root) || digest(&root.join(&self.path), &by_content) == self.contents
+    /// Whether a folder holds nothing but caches.
+    pub fn is_empty(folder: &Path) -> bool {
+        sum(folder, &by_stamp) == 0
+    }
+
+    /// Changes when anything in the folders is touched.
+    pub fn stamps(root: &Path, folders: &[PathBuf]) -> String {
+        folders.iter().map(|folder| digest(&root.join(folder), &by_stamp)).collect()
     }
 }
 

@@ -56,6 +56,11 @@ impl Seal {
         written
     }
 
+    /// Must precede pruning.
+    pub fn forget(&self) {
+        self.folder.forget();
+    }
+
     /// Goes back to an earlier state of the sealed files.
     pub fn reset(&self, tree: Id) -> Result<()> {
         let mut known = self.known();

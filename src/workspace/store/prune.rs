@@ -17,6 +17,13 @@ impl Store {
         text::write_atomically(&self.path.join("refs/keep").join(text::sha256(owner)), format!("{all}\n").as_bytes())
     }
 
+    /// Whether there are about 4,000 loose objects, going by one of their 256 folders, or 50 packs.
+    pub fn is_cluttered(&self) -> bool {
+        let files_in =
+            |folder: &str| std::fs::read_dir(self.path.join("objects").join(folder)).map_or(0, Iterator::count);
+        files_in("17") > 16 || files_in("pack") > 100
+    }
+
     /// Deletes whatever no owner keeps. A failure only leaves the store as large as it was.
     pub fn prune(&self) {
         let run = |arguments: &[&str]| self.git(arguments).status().is_ok_and(|status| status.success());

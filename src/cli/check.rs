@@ -1,0 +1,139 @@
+//! `check`: how the contract and config were read, and who would be paid.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::Which;
+use crate::agent::Team;
+use crate::config::{Budget, Role};
+use crate::contract::{self, Phase};
+use crate::goal::{self, Goal};
+use crate::process::Sandbox;
+use crate::text::{self, one_line};
+use crate::workspace::Project;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    which: Which,
+    /// As for `run`
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// As for `run`
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+}
+
+impl Check {
+    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
+        let goal = self.which.load(project)?;
+        let plan = contract::read_plan(&goal.place, &goal.contract)?;
+        let team = Team::assemble(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
+        let budget = goal.written_budget().or(Budget::DEFAULT);
+        crate::run::check_cost_budget(&team, budget.max_cost_usd)?;
+        goal::read_journal(project, &goal.place)?;
+        Ok(super::show(json, || document(&goal, &plan, &team, budget), || in_words(&goal, &plan, &team, budget)))
+    }
+}
+
+fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
+    let outline = &goal.outline;
+    let proofs = |ids: &[String]| {
+        ids.iter()
+            .filter_map(|id| outline.label(id))
+            .map(|label| json!({"command": label.command, "expected": label.expected}))
+            .collect::<Value>()
+    };
+    let agents = |role: Role| {
+        team.for_role(role)
+            .iter()
+            .map(|agent| json!({"name": agent.name(), "account": agent.account()}))
+            .collect::<Value>()
+    };
+    json!({
+        "goal_id": goal.place.id,
+        "path": goal.place.contract,
+        "title": outline.title,
+        "config": goal.config.path,
+        "criteria": outline.criteria.iter().map(|claim| json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "proofs": proofs(&claim.proofs)})).collect::<Value>(),
+        "checks": outline.checks.iter().map(|check| json!({"name": check.name, "required": check.required, "command": outline.label(&check.proof).map(|label| &label.command)})).collect::<Value>(),
+        "readings": goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning})).collect::<Value>(),
+        "may_edit": goal.contract.may_edit,
+        "phases": plan,
+        "budget": budget,
+        "agents": Role::ALL.into_iter().map(|role| (role.name().to_owned(), agents(role))).collect::<serde_json::Map<_, _>>(),
+        "agent_problem": team.missing(),
+        "sandbox": Sandbox::mechanism(),
+        "keys_without_effect": goal.config.inert_keys,
+    })
+}
+
+fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String {
+    let (config, outline) = (&goal.config, &goal.outline);
+    let mut lines = vec![format!("Contract {}: {}", goal.place.contract.display(), one_line(&outline.title, 100))];
+    lines.extend(
+        goal.contract
+            .readings
+            .iter()
+            .map(|reading| format!("  line {}: {}", reading.line, one_line(&reading.meaning, 400))),
+    );
+    lines.extend(
+        outline
+            .criteria
+            .is_empty()
+            .then(|| "  No criteria are written, so intake will draw them from the text.".to_owned()),
+    );
+    for phase in plan {
+        let steps = format!("{} of {} pending", phase.pending().count(), text::count(phase.steps.len(), "step"));
+        lines.push(format!(
+            "  phase {}: {} ({steps}; criteria: {})",
+            phase.number,
+            one_line(&phase.name, 100),
+            if phase.criteria.is_empty() { "none".into() } else { phase.criteria.join(", ") }
+        ));
+    }
+
+    lines.push(
+        config
+            .path
+            .as_ref()
+            .map_or("Config: none, so the defaults apply".into(), |path| format!("Config {}", path.display())),
+    );
+    lines.extend(config.setup.iter().map(|setup| format!("  setup: {}", one_line(setup, 200))));
+    for check in &config.checks {
+        let fix = check.fix.as_ref().map(|fix| format!("; fix: {}", one_line(fix, 200))).unwrap_or_default();
+        lines.push(format!(
+            "  check {}: {} ({}{fix})",
+            check.name,
+            one_line(&check.command, 200),
+            if check.required { "required" } else { "may not go from green to red" }
+        ));
+    }
+    lines.extend(
+        (!config.inert_keys.is_empty())
+            .then(|| format!("  accepted, with no effect: {}", config.inert_keys.join(", "))),
+    );
+
+    let players = |role: Role| {
+        team.for_role(role)
+            .iter()
+            .map(|agent| format!("{}, billed to {}", agent.name(), agent.account()))
+            .collect::<Vec<_>>()
+            .join("; then ")
+    };
+    match team.missing() {
+        _ if team.is_none() => lines.push("Agent: none, so fixers and proofs are the whole run".into()),
+        Some(problem) => lines.push(format!("Agent: {problem}")),
+        None if Role::ALL.into_iter().all(|role| players(role) == players(Role::Worker)) => {
+            lines.push(format!("Agent: {}", players(Role::Worker)))
+        }
+        None => lines.extend(Role::ALL.map(|role| format!("Agent for {}: {}", role.name(), players(role)))),
+    }
+    lines.push(format!("Budget: {}", crate::report::budgets(budget)));
+    lines.push(format!(
+        "Read-only turns: {}, and the tree is compared afterwards",
+        Sandbox::mechanism().unwrap_or("no sandbox on this system")
+    ));
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,46 @@
+//! `approve` and `stop`.
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Which, show_status, views};
+use crate::journal::{Cause, Lock, Status};
+use crate::process::Stop;
+use crate::workspace::Project;
+
+pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    which.at_desk(project, |_, desk| {
+        let id = &desk.goal.place.id;
+        let has_plan = desk.state(|state| state.ended_by(Cause::Approval) || !state.tracks.is_empty());
+        ensure!(has_plan, "goal {id} has no plan to approve yet\nnext: visidog plan {id}");
+        desk.approve()?;
+        Ok(show_status(&desk.view(&desk.journal()), json))
+    })
+}
+
+pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    let Some(holder) = Lock::note(&project.state).filter(|_| Lock::is_held(&project.state)) else {
+        return which.at_desk(project, |_, desk| {
+            if !matches!(desk.state(|state| state.status()), Status::Complete | Status::Failed | Status::Blocked)
+                && !desk.state(|state| state.ended_by(Cause::Approval))
+            {
+                desk.pause()?;
+            }
+            Ok(show_status(&desk.view(&desk.journal()), json))
+        });
+    };
+    if which.goal.is_some() {
+        let named = crate::goal::find(project, which.goal.as_deref())?.id;
+        ensure!(
+            named == holder.goal,
+            "goal {named} is not running, but {} is\nnext: visidog stop {}",
+            holder.goal,
+            holder.goal
+        );
+    }
+    Stop::ask(holder.pid).with_context(|| {
+        format!("cannot signal the runner, pid {}\nnext: run `visidog stop` as the same user", holder.pid)
+    })?;
+    Lock::wait_until_free(&project.state);
+    let project = Project::find(&holder.project)?;
+    views::with_view(&project, &crate::goal::place_of(&project, &holder.goal), |view| Ok(show_status(view, json)))
+}

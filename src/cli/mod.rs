@@ -1,0 +1,179 @@
+//! The command line: one file for each command, and the exit codes of runs that never began.
+
+mod check;
+mod gestures;
+mod init;
+mod run;
+mod undo;
+mod verify;
+mod views;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::goal::{self, Goal};
+use crate::journal::Busy;
+use crate::report::Progress;
+use crate::run::{Desk, Halt, Target, Tenancy};
+use crate::workspace::Project;
+
+const BAD_INPUT: u8 = 2;
+const BUSY: u8 = 6;
+
+/// Gives a coding agent a contract, and exits 0 only when its proofs really pass.
+#[derive(Parser)]
+#[command(
+    name = "visidog",
+    version,
+    after_help = "Exit codes: 0 COMPLETE, 1 FAILED, 2 bad input, 3 BLOCKED, 4 CONTINUE, 5 PAUSED, 6 another runner, 130 and 143 interrupted."
+)]
+struct Cli {
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Print the result as one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a draft GOAL.md, and a config with the project's checks if there is none
+    Init(init::Init),
+    /// Plan what is unplanned, then work and prove
+    Run(run::Run),
+    /// Plan without changing anything
+    Plan(run::Plan),
+    /// Approve the plan of a run that is waiting for it
+    Approve(Which),
+    /// End the running turn at once, and pause the goal
+    Stop(Which),
+    /// Go on after BLOCKED, FAILED or PAUSED
+    Resume(run::Resume),
+    /// Show how the contract and config were read; runs and spends nothing
+    Check(check::Check),
+    /// Run the proofs, with no agent
+    Verify(verify::Verify),
+    /// Show where a goal stands
+    Status(Which),
+    /// Show every goal
+    List,
+    /// Show what has happened, iteration by iteration
+    Log(Which),
+    /// Print the report
+    Report(views::Report),
+    /// Put the work tree back as it was before the last change
+    Undo(Which),
+    /// Put the work tree back as it was after an iteration
+    Rewind {
+        /// The iteration; 0 is before the run
+        #[arg(value_name = "N")]
+        iteration: u32,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of goal.config.yml
+    Schema,
+}
+
+#[derive(Args)]
+struct Which {
+    /// An id or a path; left out, active_goal or the only goal
+    goal: Option<String>,
+}
+
+impl Which {
+    fn load(&self, project: &Project) -> Result<Goal> {
+        Goal::load(project, goal::find(project, self.goal.as_deref())?)
+    }
+
+    /// Runs `act` on the goal with the work tree locked.
+    fn at_desk(&self, project: &Project, act: impl FnOnce(&Tenancy, &Desk) -> Result<u8>) -> Result<u8> {
+        let tenancy = Tenancy::take(project, Progress::default())?;
+        let code = act(&tenancy, &Desk::open(&tenancy, self.load(project)?)?)?;
+        tenancy.release();
+        Ok(code)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json;
+    ExitCode::from(dispatch(cli).unwrap_or_else(|error| fail(&error, json)))
+}
+
+fn dispatch(Cli { directory, json, command }: Cli) -> Result<u8> {
+    if let Some(directory) = directory {
+        std::env::set_current_dir(&directory).with_context(|| format!("-C: cannot enter {}", directory.display()))?;
+    }
+    let project = || Project::find(Path::new("."));
+    match command {
+        Command::Init(init) => init.execute(&project()?, json),
+        Command::Run(run) => run.execute(&project()?, None, json),
+        Command::Plan(plan) => plan.execute(&project()?, json),
+        Command::Resume(resume) => resume.run.execute(&project()?, Some(resume.answer), json),
+        Command::Approve(which) => gestures::approve(&project()?, &which, json),
+        Command::Stop(which) => gestures::stop(&project()?, &which, json),
+        Command::Check(check) => check.execute(&project()?, json),
+        Command::Verify(verify) => verify.execute(&project()?, json),
+        Command::Status(which) => views::status(&project()?, &which, json),
+        Command::List => views::list(&project()?, json),
+        Command::Log(which) => views::log(&project()?, &which, json),
+        Command::Report(report) => report.execute(&project()?, json),
+        Command::Undo(which) => undo::go_back(&project()?, &which, Target::BeforeLastChange, json),
+        Command::Rewind { iteration, which } => {
+            undo::go_back(&project()?, &which, Target::AfterIteration(iteration), json)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "visidog", &mut script);
+            Ok(print(&String::from_utf8_lossy(&script)))
+        }
+        Command::Schema => Ok(print(&crate::config::schema())),
+    }
+}
+
+fn fail(error: &anyhow::Error, json: bool) -> u8 {
+    let code = match error.downcast_ref::<Halt>() {
+        Some(Halt(ending)) => ending.exit_code(),
+        None if error.is::<Busy>() => BUSY,
+        None => BAD_INPUT,
+    };
+    // A remedy goes last, wherever in the chain of causes it was given.
+    let parts: Vec<String> = error.chain().map(ToString::to_string).collect();
+    let (causes, remedies): (Vec<&str>, Vec<Option<&str>>) = parts
+        .iter()
+        .map(|part| part.split_once("\nnext: ").map_or((part.as_str(), None), |(cause, next)| (cause, Some(next))))
+        .unzip();
+    let next = remedies.into_iter().flatten().last();
+    let message =
+        format!("error: {}\n{}", causes.join(": "), next.map(|next| format!("next: {next}\n")).unwrap_or_default());
+    let _ = std::io::stderr().write_all(message.replace(|c: char| c.is_control() && c != '\n', " ").as_bytes());
+    if json {
+        print(&crate::report::json(&serde_json::json!({"error": causes.join(": "), "next": next, "exit_code": code})));
+    }
+    code
+}
+
+/// A closed stdout, as after `| head`, is no failure. Gives the exit code of success.
+fn print(text: &str) -> u8 {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+    0
+}
+
+/// Prints whichever form was asked for.
+fn show(json: bool, document: impl FnOnce() -> serde_json::Value, text: impl FnOnce() -> String) -> u8 {
+    print(&if json { crate::report::json(&document()) } else { text() })
+}
+
+fn show_status(view: &crate::report::View, json: bool) -> u8 {
+    show(json, || crate::report::status(view), || crate::report::summary(view))
+}

@@ -1,0 +1,21 @@
+//! `undo` and `rewind`.
+
+use anyhow::Result;
+
+use super::{Which, show_status};
+use crate::run::Target;
+use crate::workspace::Project;
+
+pub fn go_back(project: &Project, which: &Which, target: Target, json: bool) -> Result<u8> {
+    which.at_desk(project, |tenancy, desk| {
+        // An `undo` that is tried again must finish the first, not undo it.
+        match target {
+            Target::BeforeLastChange if tenancy.finished_restore() => {
+                desk.progress.say("Finished the restore that was interrupted.")
+            }
+            _ => desk.go_back(target)?,
+        }
+        desk.progress.say("`visidog undo` takes this back.");
+        Ok(show_status(&desk.view(&desk.journal()), json))
+    })
+}

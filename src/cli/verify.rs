@@ -1,0 +1,122 @@
+//! `verify`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::Which;
+use crate::audit::{self, Audit};
+use crate::process::Stop;
+use crate::proof::{Claim, Interrupted, Standing};
+use crate::report::Progress;
+use crate::text::one_line;
+use crate::workspace::Project;
+
+#[derive(Args)]
+pub struct Verify {
+    #[command(flatten)]
+    which: Which,
+    /// Also hold the tree to the tests, check settings, contract and config of this commit
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Let these tests or check settings differ from --base; may be repeated
+    #[arg(long, value_name = "GLOB", requires = "base")]
+    may_edit: Vec<String>,
+    /// Also run these checks, and show their output
+    #[arg(long, value_name = "FILE")]
+    holdout: Option<PathBuf>,
+}
+
+impl Verify {
+    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
+        let (stop, progress) = (Stop::on_signals()?, Progress::default());
+        let request = audit::Request {
+            goal: self.which.goal.as_deref(),
+            base: self.base.as_deref(),
+            may_edit: &self.may_edit,
+            holdout: self.holdout.as_deref(),
+        };
+        let audit = match audit::audit(project, &request, &stop, &|name| progress.say(&format!("Running {name}"))) {
+            Err(error) if error.is::<Interrupted>() => {
+                return Ok(if stop.reason() == Some(crate::process::StopReason::Signal(2)) { 130 } else { 143 });
+            }
+            audit => audit?,
+        };
+        super::show(json, || document(&audit), || in_words(&audit));
+        Ok(u8::from(!audit.is_ok()))
+    }
+}
+
+fn status(audit: &Audit, claim: &Claim) -> &'static str {
+    match claim.proofs.iter().all(|proof| audit.passed(proof)) {
+        false => "fail",
+        true if claim.judged => "judged",
+        true => "pass",
+    }
+}
+
+fn check_status(audit: &Audit, check: &Standing) -> &'static str {
+    if audit.passed(&check.proof) { "pass" } else { "fail" }
+}
+
+fn document(audit: &Audit) -> Value {
+    let proof = |id: &String| {
+        let (label, result) = (audit.outline.label(id)?, audit.results.get(id)?);
+        Some(
+            json!({"command": label.command, "expected": label.expected, "passed": result.passed, "exit_code": result.exit, "why": result.why, "output": result.excerpt, "census": result.census, "duration_ms": result.ms}),
+        )
+    };
+    let criteria = audit.outline.criteria.iter().map(|claim| json!({"id": claim.id, "text": claim.text, "status": status(audit, claim), "proofs": claim.proofs.iter().filter_map(proof).collect::<Value>()}));
+    let checks = audit.outline.checks.iter().map(|check| {
+        let mut described =
+            json!({"name": check.name, "status": check_status(audit, check), "required": check.required});
+        described.as_object_mut().into_iter().for_each(|fields| {
+            fields.extend(proof(&check.proof).and_then(|proof| proof.as_object().cloned()).unwrap_or_default())
+        });
+        described
+    });
+    json!({"ok": audit.is_ok(), "criteria": criteria.collect::<Value>(), "checks": checks.collect::<Value>(), "violations": audit.broken, "notes": audit.notes})
+}
+
+fn in_words(audit: &Audit) -> String {
+    let mut lines: Vec<String> = audit
+        .outline
+        .criteria
+        .iter()
+        .map(|claim| format!("{:6}  {}: {}", status(audit, claim), one_line(&claim.id, 40), one_line(&claim.text, 160)))
+        .collect();
+    let aside = |check: &Standing| if check.required { "" } else { " (not required)" };
+    lines.extend(audit.outline.checks.iter().map(|check| {
+        format!("{:6}  check {}{}", check_status(audit, check), one_line(&check.name, 100), aside(check))
+    }));
+
+    let quoted = |text: &str| {
+        text.lines().map(|line| format!("  | {}", line.replace(char::is_control, " "))).collect::<Vec<_>>()
+    };
+    for (label, result) in audit
+        .outline
+        .proofs
+        .iter()
+        .filter_map(|label| Some((label, audit.results.get(&label.id).filter(|result| !result.passed)?)))
+    {
+        lines.push(format!("\n$ {} → {}", one_line(&label.command, 200), result.why));
+        lines.extend(quoted(&result.excerpt));
+    }
+    for rule in &audit.broken {
+        let (first, rest) = rule.split_once('\n').unwrap_or((rule, ""));
+        lines.push(format!("\nBroken rule: {}", one_line(first, 1000)));
+        lines.extend(quoted(rest));
+    }
+    lines.extend(audit.notes.iter().map(|note| format!("Note: {}", one_line(note, 400))));
+    let judged = audit.outline.criteria.iter().any(|claim| claim.judged);
+    lines.push(match audit.is_ok() {
+        true if judged => {
+            "\nOK: the proofs pass. The judged criteria were not checked, as that takes a verifier.".into()
+        }
+        true => "\nOK: the proofs pass.".into(),
+        false => "\nNOT OK".into(),
+    });
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,91 @@
+//! `status`, `list`, `log` and `report`. They take no lock and write nothing.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::{Which, print, show, show_status};
+use crate::contract::{self, Contract, Place};
+use crate::goal::{self, Goal};
+use crate::journal::Track;
+use crate::report::{self, View};
+use crate::text;
+use crate::workspace::Project;
+
+#[derive(Args)]
+pub struct Report {
+    #[command(flatten)]
+    which: Which,
+    #[arg(long, value_enum, default_value = "md")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Md,
+}
+
+impl Report {
+    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
+        with_view(project, &goal::find(project, self.which.goal.as_deref())?, |view| match self.format {
+            _ if json => Ok(show_status(view, json)),
+            Format::Md => Ok(print(&report::markdown(view))),
+        })
+    }
+}
+
+pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    with_view(project, &goal::find(project, which.goal.as_deref())?, |view| Ok(show_status(view, json)))
+}
+
+pub fn log(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    with_view(project, &goal::find(project, which.goal.as_deref())?, |view| {
+        Ok(show(json, || report::history(view), || report::history_text(view)))
+    })
+}
+
+pub fn list(project: &Project, json: bool) -> Result<u8> {
+    let describe = |place: &Place| {
+        // One broken goal must not hide the others.
+        let broken = |error: anyhow::Error| json!({"goal_id": place.id, "path": place.contract, "status": "DRAFT", "should_continue": false, "error": format!("{error:#}")});
+        with_view(project, place, |view| Ok(report::status(view))).unwrap_or_else(broken)
+    };
+    let goals: Vec<_> = goal::all(project).iter().map(describe).collect();
+    let table = || {
+        let word = |value: &serde_json::Value| text::one_line(value.as_str().unwrap_or_default(), 100);
+        let width = goals.iter().map(|goal| word(&goal["goal_id"]).chars().count()).max().unwrap_or(0).max(4);
+        let row = |goal: &serde_json::Value| {
+            let about = if goal["error"].is_string() { &goal["error"] } else { &goal["title"] };
+            format!(
+                "{:width$}  {:8}  {:>10}  {}\n",
+                word(&goal["goal_id"]),
+                word(&goal["status"]),
+                goal["iteration"].as_u64().unwrap_or(0),
+                word(about)
+            )
+        };
+        match goals.is_empty() {
+            true => "There is no goal here yet.\nNext: visidog init \"what you want done\"\n".into(),
+            false => {
+                format!("{:width$}  STATUS    ITERATIONS  TITLE\n{}", "GOAL", goals.iter().map(row).collect::<String>())
+            }
+        }
+    };
+    Ok(show(json, || json!(goals), table))
+}
+
+pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+    let mut journal = goal::read_journal(project, place)?;
+    if journal.records.is_empty() {
+        // A goal that has never run is shown as its files describe it, even if it has nothing to prove yet.
+        let goal = Goal::unchecked(
+            project,
+            place.clone(),
+            crate::config::Config::load(&project.dir)?,
+            Contract::read(&project.dir, &place.contract)?,
+        );
+        journal.state.tracks = contract::read_plan(place, &goal.contract)?.into_iter().map(Track::new).collect();
+        (journal.state.terms.written, journal.state.outline) = (goal.written_budget(), goal.outline);
+    }
+    look(&View::from_outside(project, place, &journal))
+}

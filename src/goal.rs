@@ -1,0 +1,168 @@
+//! Finds a goal, and reads its contract together with the project's config.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::config::{self, Budget, Config};
+use crate::contract::{Contract, Place};
+use crate::journal::{Journal, Lock};
+use crate::proof::{self, Outline, Proof};
+use crate::text;
+use crate::workspace::Project;
+
+/// The id of a contract at the project's root.
+const ROOT_ID: &str = "root";
+const CONTRACT_NAMES: [&str; 3] = ["GOAL.md", "goal.md", "Goal.md"];
+
+pub struct Goal {
+    pub project: Project,
+    pub place: Place,
+    pub config: Config,
+    pub contract: Contract,
+    pub proofs: Vec<Proof>,
+    pub outline: Outline,
+}
+
+impl Goal {
+    pub fn load(project: &Project, place: Place) -> Result<Goal> {
+        let (config, contract) = (Config::load(&project.dir)?, Contract::read(&project.dir, &place.contract)?);
+        Goal::new(project, place, config, contract)
+    }
+
+    pub fn new(project: &Project, place: Place, config: Config, contract: Contract) -> Result<Goal> {
+        contract.validate(&config)?;
+        Ok(Goal::unchecked(project, place, config, contract))
+    }
+
+    /// Enough to show the goal, though perhaps not to run it.
+    pub fn unchecked(project: &Project, place: Place, config: Config, contract: Contract) -> Goal {
+        let (proofs, mut outline) = proof::resolve(&contract, &config);
+        let fixed = ["goals", config.memory.folder].into_iter().chain(config::FILES).map(PathBuf::from);
+        outline.sealed =
+            fixed.chain(contract_in(&project.dir, Path::new(""))).chain([place.contract.clone()]).collect();
+        outline.contract.clone_from(&place.contract);
+        Goal { project: project.clone(), place, config, contract, proofs, outline }
+    }
+
+    pub fn written_budget(&self) -> Budget {
+        self.contract.budget.or(self.config.budget)
+    }
+
+    /// The proofs with these ids, and any other that shares a command with one of them.
+    pub fn proofs_with(&self, ids: &[String]) -> Vec<&Proof> {
+        let asked: Vec<&Proof> = self.proofs.iter().filter(|proof| ids.contains(&proof.label.id)).collect();
+        self.proofs
+            .iter()
+            .filter(|proof| asked.iter().any(|other| other.label.command == proof.label.command))
+            .collect()
+    }
+}
+
+pub fn journal_path(project: &Project, id: &str) -> PathBuf {
+    project.goal_state(id).join("journal.jsonl")
+}
+
+pub fn read_journal(project: &Project, place: &Place) -> Result<Journal> {
+    Journal::load(&journal_path(project, &place.id), &place.folder().join("journal.jsonl"))
+}
+
+/// The usual place of the goal with this id.
+pub fn place_of(project: &Project, id: &str) -> Place {
+    let folder = Path::new("goals").join(id);
+    let contract = contract_in(&project.dir, &folder).unwrap_or_else(|| folder.join(CONTRACT_NAMES[0]));
+    Place { project: project.dir.clone(), id: id.into(), contract }
+}
+
+/// Every goal of the project, by id.
+pub fn all(project: &Project) -> Vec<Place> {
+    let folders = std::fs::read_dir(project.dir.join("goals")).into_iter().flatten().flatten();
+    let places = folders.filter_map(|folder| folder.file_name().into_string().ok()).map(|id| place_of(project, &id));
+    let mut places: Vec<Place> = places.filter(|place| project.dir.join(&place.contract).is_file()).collect();
+    places.extend(contract_in(&project.dir, Path::new("")).map(|contract| at_path(project, contract)));
+    places.sort_by(|a, b| a.id.cmp(&b.id));
+    places
+}
+
+/// `wanted` is an id or a path. Left out, it is `active_goal`, else the only goal.
+pub fn find(project: &Project, wanted: Option<&str>) -> Result<Place> {
+    // An agent may have deleted the goal's folder before a crash. The next run puts it back.
+    let crashed =
+        || Lock::note(&project.state).filter(|holder| holder.project == project.dir).map(|holder| holder.goal);
+    let crashed =
+        || crashed().filter(|id| wanted.is_none_or(|wanted| wanted == id) && journal_path(project, id).exists());
+    let found = match wanted {
+        Some(wanted) => named(project, wanted, Path::new(".")),
+        None => default(project),
+    };
+    found.or_else(|error| crashed().map(|id| place_of(project, &id)).ok_or(error))
+}
+
+fn default(project: &Project) -> Result<Place> {
+    let config = Config::load(&project.dir)?;
+    if let Some(active) = &config.active_goal {
+        let file = config.path.unwrap_or_default();
+        return named(project, active, &project.dir).with_context(|| format!("{}: active_goal", file.display()));
+    }
+    let mut places = all(project);
+    match places.len() {
+        0 => bail!("there is no goal in {}\nnext: visidog init \"what you want done\"", project.dir.display()),
+        1 => places.pop().context("no goal"),
+        _ => bail!("there are several goals: {}\nnext: name one, or set active_goal in goal.config.yml", ids(&places)),
+    }
+}
+
+fn named(project: &Project, wanted: &str, from: &Path) -> Result<Place> {
+    let by_id = place_of(project, wanted);
+    if !wanted.contains('/') && !wanted.starts_with('.') && project.dir.join(&by_id.contract).is_file() {
+        return Ok(by_id);
+    }
+    if let Ok(path) = from.join(wanted).canonicalize() {
+        let outside = || {
+            format!("{wanted} is outside the project in {}\nnext: give its project with -C DIR", project.dir.display())
+        };
+        let inside = path.strip_prefix(&project.dir).with_context(outside)?;
+        if let Some(contract) = if path.is_file() { Some(inside.to_owned()) } else { contract_in(&project.dir, inside) }
+        {
+            return Ok(at_path(project, contract));
+        }
+    }
+    let mut places = all(project);
+    match places.iter().position(|place| place.id == wanted) {
+        Some(index) => Ok(places.swap_remove(index)),
+        None if places.is_empty() => bail!(
+            "there is no goal `{wanted}`, nor any other, in {}/goals\nnext: visidog init \"what you want done\"",
+            project.dir.display()
+        ),
+        None => bail!("there is no goal `{wanted}` in goals/; there is: {}\nnext: visidog list", ids(&places)),
+    }
+}
+
+pub fn at_path(project: &Project, contract: PathBuf) -> Place {
+    let parts: Vec<_> = contract.iter().map(|part| part.to_string_lossy()).collect();
+    let is_usual = |name: &str| CONTRACT_NAMES.contains(&name);
+    let id = match parts.as_slice() {
+        [goals, id, name] if goals == "goals" && is_usual(name) => id.to_string(),
+        [name] if is_usual(name) => ROOT_ID.into(),
+        _ => slug::slugify(contract.with_extension("").to_string_lossy()),
+    };
+    Place { project: project.dir.clone(), id, contract }
+}
+
+fn contract_in(project: &Path, folder: &Path) -> Option<PathBuf> {
+    CONTRACT_NAMES.iter().map(|name| folder.join(name)).find(|path| project.join(path).is_file())
+}
+
+fn ids(places: &[Place]) -> String {
+    text::list(&places.iter().map(|place| place.id.as_str()).collect::<Vec<_>>(), 10)
+}
+
+/// A goal that is written anew after its folder was deleted must not inherit the old one's run.
+pub fn retire_journal(project: &Project, id: &str) -> Result<()> {
+    let path = journal_path(project, id);
+    if path.exists() {
+        std::fs::rename(&path, path.with_extension("deleted.jsonl"))
+            .with_context(|| format!("cannot move {}", path.display()))?;
+    }
+    Ok(())
+}

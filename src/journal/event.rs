@@ -1,0 +1,336 @@
+//! What can happen in a run. These types are the stored format: change them only by adding to them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Ending;
+use crate::agent::{Failure, Usage};
+use crate::config::{Budget, Role};
+use crate::contract::Phase;
+use crate::proof::{Gate, Outline, ProofResult};
+use crate::workspace::{Dependency, Id, Pinned};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub at: Timestamp,
+    /// The time that the run has spent so far. It stands still between sessions.
+    pub clock_ms: u64,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The contract and config as a person left them, or as intake completed them.
+    Pinned {
+        outline: Outline,
+        sealed: Id,
+    },
+    /// The work tree before the run, and the commit that it stood on.
+    Baseline {
+        pinned: Pinned,
+        commit: Option<String>,
+    },
+    /// A person changed the tree between sessions, and the baseline took the same changes.
+    Adopted {
+        before: Id,
+        after: Id,
+        baseline: Pinned,
+    },
+    /// The run goes on in a fresh clone, which has none of the earlier snapshots.
+    Moved {
+        tree: Id,
+        baseline: Pinned,
+    },
+    /// A plan that a person wrote or edited. An empty one asks for planning to start over.
+    PlanAdopted {
+        phases: Vec<Phase>,
+    },
+    DependenciesNoted {
+        folders: Vec<Dependency>,
+    },
+    Approved,
+    Resumed {
+        answer: Option<String>,
+    },
+    SessionStarted {
+        mode: Mode,
+        terms: Terms,
+        sealed: Id,
+    },
+    /// `--until-complete` went on into a further session.
+    SessionChained,
+    Proved(Proved),
+    TurnStarted {
+        turn: u32,
+        role: Role,
+        phase: Option<u32>,
+        iteration: u32,
+        sealed: Id,
+    },
+    TurnEnded(Box<TurnEnded>),
+    Fixed {
+        proof: String,
+        ms: u64,
+        edit: Edit,
+    },
+    /// The tree changed outside any turn: a proof's leftovers, a commit hook, or a crash.
+    Drifted {
+        edit: Edit,
+    },
+    /// A turn failed, but the phase's proofs show that it had done its steps.
+    StepsProved {
+        phase: u32,
+    },
+    /// The phase's steps are done but something is wrong. With `repair` that goes straight to a
+    /// worker; without, the phase is planned again.
+    Reopened {
+        phase: u32,
+        failure: String,
+        signature: String,
+        repair: Option<String>,
+    },
+    /// Three iterations got nowhere: the phase is planned afresh.
+    Stalled {
+        phase: u32,
+    },
+    PhaseBlocked {
+        phase: u32,
+        ending: Ending,
+    },
+    PhaseCompleted {
+        phase: u32,
+    },
+    Gated(Box<Gate>),
+    /// The phases go on side by side, each in a copy of the tree.
+    Forked {
+        phases: Vec<u32>,
+    },
+    Merged {
+        phase: u32,
+        edit: Edit,
+        conflicts: Vec<String>,
+    },
+    CycleStarted {
+        number: u32,
+    },
+    /// `rollback` holds the way back if the cycle was not kept.
+    CycleEnded {
+        rollback: Option<Edit>,
+    },
+    /// `commit` is absent if there was nothing to commit.
+    Committed {
+        tree: Id,
+        commit: Option<String>,
+    },
+    CommitRefused {
+        output: String,
+    },
+    Published {
+        branch: String,
+        pull_request: Option<String>,
+    },
+    /// An `undo` or `rewind` began. It is finished first if it was interrupted.
+    Restoring(Box<Restore>),
+    Restored,
+    Ended {
+        ending: Ending,
+        left: Left,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Run,
+    Plan,
+    Infinite,
+    /// Proving a COMPLETE goal again.
+    Recheck,
+    /// Proving a FAILED or BLOCKED goal whose tree a person has changed. No work is started.
+    Probation,
+}
+
+/// What a person allowed. Flags last for the run, so that a later plain `run` keeps to them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub flags: Budget,
+    /// From the contract, else the config.
+    pub written: Budget,
+    pub may_edit: Vec<String>,
+    pub holdout: Option<PathBuf>,
+    /// Whether the run has a holdout. An exported journal, which agents can read, keeps only this.
+    pub has_holdout: bool,
+    pub require_approval: bool,
+}
+
+impl Terms {
+    pub fn budget(&self) -> Budget {
+        self.flags.or(self.written).or(Budget::DEFAULT)
+    }
+}
+
+/// How a session left things, to tell later what a person has changed since.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Left {
+    pub commit: Option<String>,
+    /// A digest of the dependency folders' stamps.
+    pub dependencies: String,
+    /// Files whose uncommitted edits from before the run are gone.
+    pub discarded: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proved {
+    pub tree: Id,
+    /// The tree with what the proofs left in it, if that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settled: Option<Id>,
+    /// The phase whose copy of the tree was proved; absent for the work tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<u32>,
+    /// Every proof was run, to learn what is green before any work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub survey: bool,
+    /// The first few files that a survey's proofs rewrote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewritten: Vec<String>,
+    pub ms: u64,
+    pub results: Vec<Arc<ProofResult>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TurnEnded {
+    pub turn: u32,
+    pub role: Role,
+    pub agent: String,
+    pub ms: u64,
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The name of the transcript in the goal's logs.
+    #[serde(default)]
+    pub log: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// The turn counts for nothing, and why.
+    Void(String),
+    Criteria(Intake),
+    Plan(Vec<Phase>),
+    Steps {
+        phase: u32,
+        steps: Vec<String>,
+    },
+    Work(Arc<Work>),
+    /// A worker's turn that the provider broke off. What it changed stays, but it is no iteration.
+    Refused {
+        phase: u32,
+        edit: Edit,
+    },
+    Verdict(Verdict),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intake {
+    /// Each criterion's text, and the check that proves it.
+    pub criteria: Vec<(String, Option<String>)>,
+    /// Only ever shown to a person.
+    pub suggested_may_edit: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Work {
+    pub iteration: u32,
+    pub phase: u32,
+    /// Indices into the phase's steps, and the first one's text.
+    pub steps: Vec<usize>,
+    pub title: String,
+    pub status: WorkStatus,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<(usize, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub edit: Edit,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkStatus {
+    Done,
+    Partial,
+    Blocked(Ending),
+    /// The agent crashed or ran out of time.
+    Failed,
+    /// The run itself ended during the turn.
+    Interrupted,
+}
+
+/// A change to the tree, after the guards have had their say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Edit {
+    pub before: Id,
+    pub after: Id,
+    pub files: usize,
+    /// The first few of the changed files.
+    pub paths: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<Reverted>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reverted {
+    pub path: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub scope: Scope,
+    pub tree: Id,
+    /// Of the contract that was judged.
+    pub fingerprint: String,
+    pub verified: bool,
+    pub criteria: Vec<Judgement>,
+    /// The suppressions that it accepted, by id.
+    pub accepted: Vec<String>,
+    pub remaining: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Step(u32),
+    Phase(u32),
+    Goal,
+    /// Only whether to accept the suppressions that an `--infinite` cycle added.
+    Suppressions,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    pub id: String,
+    pub satisfied: bool,
+    pub evidence: String,
+}
+
+/// Everything that goes back with the tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Restore {
+    /// Such as "before iteration 3".
+    pub label: String,
+    pub edit: Edit,
+    pub phases: Vec<Phase>,
+    pub green: Vec<String>,
+    pub ending: Option<Ending>,
+}

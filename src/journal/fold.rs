@@ -1,0 +1,386 @@
+//! What each event does to the state.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{
+    Activity, Cause, Edit, Event, Lane, Mode, OpenTurn, Outcome, Proved, Record, Scope, State, Track, TurnEnded,
+    Verdict, Work, WorkStatus,
+};
+use crate::contract::{Author, Phase, PhaseStatus, StepState};
+use crate::proof::Outline;
+use crate::text;
+use crate::workspace::Id;
+
+const RECENT_ITERATIONS: usize = 10;
+const NOTES_KEPT: usize = 40;
+const ANSWERS_KEPT: usize = 5;
+const CYCLES_KEPT: usize = 15;
+
+impl State {
+    pub fn from_records<'a>(records: impl IntoIterator<Item = &'a Record>) -> State {
+        let mut state = State::default();
+        records.into_iter().for_each(|record| state.apply(record));
+        state
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        self.started.get_or_insert(record.at);
+        self.last_activity = Some(record.at);
+        self.clock_ms = record.clock_ms;
+        match &record.event {
+            Event::Pinned { outline, sealed } => self.pin(outline, *sealed),
+            Event::Baseline { pinned, commit } => {
+                (self.origin, self.baseline, self.base_commit) = (Some(pinned.tree), *pinned, commit.clone());
+                (self.committed, self.dependencies, self.gate) = (None, None, None);
+                self.set_tree(None, pinned.tree);
+            }
+            Event::Adopted { before, after, baseline } => {
+                // What was green and is now red is the person's doing, not the run's.
+                let results = self.results_on(*before);
+                self.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
+                (self.baseline, self.surveyed) = (*baseline, false);
+                self.committed = self.committed.map(|tree| if tree == *before { *after } else { tree });
+                self.set_tree(None, *after);
+            }
+            Event::Moved { tree, baseline } => {
+                (self.origin, self.baseline, self.committed) = (Some(baseline.tree), *baseline, Some(*tree));
+                self.dependencies = None;
+                self.tracks.iter_mut().for_each(|track| track.lane = None);
+                self.cycle = None;
+                self.results.clear();
+                self.set_tree(None, *tree);
+                self.surveyed = false;
+            }
+            Event::PlanAdopted { phases } => {
+                self.approved &= !phases.is_empty();
+                self.set_plan(phases);
+            }
+            Event::DependenciesNoted { folders } => self.dependencies = Some(folders.clone()),
+            Event::Approved => {
+                self.approved = true;
+                self.ending.take_if(|ending| ending.cause == Cause::Approval);
+            }
+            Event::Resumed { answer } => self.resume(answer.as_deref()),
+            Event::SessionStarted { mode, terms, sealed } => {
+                if matches!(mode, Mode::Recheck | Mode::Probation) || self.ended_by(Cause::Environment) {
+                    self.forget_proofs();
+                }
+                self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
+                (self.session, self.terms, self.sealed) = (Some(*mode), terms.clone(), *sealed);
+                self.empty_cycles = 0;
+            }
+            Event::SessionChained => {}
+            Event::Proved(proved) => self.proved(proved),
+            Event::TurnStarted { turn, role, phase, iteration, sealed } => {
+                (self.turns, self.sealed) = (self.turns.max(*turn), *sealed);
+                let open = OpenTurn { role: *role, phase: *phase, iteration: *iteration, started_ms: record.clock_ms };
+                self.open_turns.insert(*turn, open);
+            }
+            Event::TurnEnded(turn) => self.turn_ended(turn),
+            Event::Fixed { proof, ms, edit } => {
+                self.spend(Activity::Other, *ms);
+                self.fixes.entry(proof.clone()).or_default().push(edit.after);
+                self.commit_due |= edit.files > 0;
+                self.edited(None, edit);
+            }
+            Event::Drifted { edit } => drop(self.edited(None, edit)),
+            Event::StepsProved { phase } => {
+                self.commit_due = true;
+                self.with_track(*phase, |track| {
+                    let Some(work) = track.last_work.take() else { return };
+                    track.tick(&work);
+                    track.last_work = Some(Arc::new(Work { status: WorkStatus::Done, ..Work::clone(&work) }));
+                });
+            }
+            Event::Reopened { phase, failure, signature, repair } => {
+                if self.tracks.is_empty() && self.session != Some(Mode::Infinite) {
+                    self.tracks.push(Track::new(Phase { number: *phase, name: "Finish".into(), ..Phase::default() }));
+                }
+                self.commit_refusal = None;
+                self.with_track(*phase, |track| track.reopen(failure, signature, repair.as_ref()));
+                self.note_red();
+            }
+            Event::Stalled { phase } => self.with_track(*phase, Track::stall),
+            Event::PhaseBlocked { phase, ending } => {
+                self.with_track(*phase, |track| track.blocked = Some(ending.clone()))
+            }
+            Event::PhaseCompleted { phase } => {
+                self.keep_green();
+                self.with_track(*phase, |track| {
+                    (track.phase.status, track.blocked) = (PhaseStatus::Complete, None);
+                    // Steps can be left only when a person has done the rest of the work by hand.
+                    track
+                        .phase
+                        .steps
+                        .iter_mut()
+                        .filter(|step| step.state == StepState::Pending)
+                        .for_each(|step| step.state = StepState::Done);
+                });
+            }
+            Event::Gated(gate) => {
+                self.spend(Activity::VerifyCommands, gate.ms);
+                self.flaky.extend(gate.flaky.iter().cloned());
+                self.gate = Some((**gate).clone());
+            }
+            Event::Forked { phases } => {
+                let lane = Lane { base: self.tree, tree: self.tree };
+                phases.iter().for_each(|phase| self.with_track(*phase, |track| track.lane = Some(lane)));
+            }
+            Event::Merged { phase, edit, conflicts } => {
+                self.commit_due |= edit.files > 0;
+                self.edited(None, edit);
+                self.with_track(*phase, |track| (track.lane, track.merged) = (None, true));
+                if !conflicts.is_empty() {
+                    let files = text::list(conflicts, 20);
+                    let step = format!(
+                        "Resolve the merge conflict in {files}, keeping what both phases meant, and remove the conflict markers"
+                    );
+                    self.with_track(*phase, |track| {
+                        track.reopen(&format!("Merging this phase conflicted in {files}."), "merge", Some(&step))
+                    });
+                }
+            }
+            Event::CycleStarted { number } => {
+                let phase = Phase { number: *number, name: format!("Cycle {number}"), ..Phase::default() };
+                (self.cycles, self.cycle) = (*number, Some((Track::new(phase), self.tree)));
+            }
+            Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
+            Event::Committed { tree, .. } => (self.committed, self.commit_due) = (Some(*tree), false),
+            Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
+            Event::Published { branch, pull_request } => {
+                self.branch = Some(branch.clone());
+                self.pull_request = pull_request.clone().or(self.pull_request.take());
+            }
+            Event::Restoring(restore) => {
+                self.tracks = restore.phases.iter().cloned().map(Track::new).collect();
+                (self.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
+                self.set_tree(None, restore.edit.after);
+                self.latest = self.results_on(self.tree);
+                let verdict = self.verdict.iter().filter(|verdict| verdict.tree == self.tree);
+                self.judgements =
+                    verdict.flat_map(|verdict| &verdict.criteria).map(|said| (said.id.clone(), said.clone())).collect();
+                (self.cycle, self.failed_turns, self.surveyed) = (None, 0, false);
+                self.left.discarded.clear();
+                self.fixes.clear();
+                self.restoring = Some((**restore).clone());
+            }
+            Event::Restored => self.restoring = None,
+            Event::Ended { ending, left } => {
+                (self.session, self.suspended, self.left) = (None, None, left.clone());
+                self.open_turns.clear();
+                if ending.cause == Cause::Verified {
+                    self.completed = Some(self.outline.fingerprint.clone());
+                }
+                self.ending = Some(ending.clone());
+            }
+        }
+    }
+
+    fn pin(&mut self, outline: &Outline, sealed: Id) {
+        self.surveyed &= outline.proofs.iter().all(|proof| self.outline.label(&proof.id).is_some());
+        if outline.fingerprint != self.outline.fingerprint {
+            self.judgements.clear();
+        }
+        (self.outline, self.sealed, self.intake, self.gate) = (outline.clone(), sealed, None, None);
+    }
+
+    /// Keeps what was learned about each phase that is still there.
+    fn set_plan(&mut self, phases: &[Phase]) {
+        let mut known = std::mem::take(&mut self.tracks);
+        for phase in phases {
+            let same =
+                known.iter().position(|track| track.phase.number == phase.number && track.phase.name == phase.name);
+            let mut track = same.map(|index| known.swap_remove(index)).unwrap_or_default();
+            (track.phase, track.last_work) = (phase.clone(), None);
+            self.tracks.push(track);
+        }
+        self.note_red();
+    }
+
+    fn resume(&mut self, answer: Option<&str>) {
+        self.approved |= self.ended_by(Cause::Approval);
+        let ending = self.ending.take();
+        if let Some(answer) = answer {
+            let asked = ending.filter(|ending| !ending.options.is_empty()).map(|ending| {
+                let options = ending.lettered().map(|(letter, option)| format!("{letter}. {option}\n"));
+                format!("Question: {}\n{}", text::clip(&ending.reason, 600), options.collect::<String>())
+            });
+            push_bounded(&mut self.answers, format!("{}Answer: {answer}", asked.unwrap_or_default()), ANSWERS_KEPT);
+            self.verdict = None;
+        }
+        self.tracks.iter_mut().for_each(Track::forgive);
+        self.verdict.take_if(|verdict| !verdict.verified);
+        self.failed_turns = 0;
+        self.fixes.clear();
+        self.forget_proofs();
+    }
+
+    /// The world outside the tree may have changed, so the tree is proved again.
+    fn forget_proofs(&mut self) {
+        self.results.remove(&self.tree);
+        (self.surveyed, self.gate, self.commit_refusal) = (false, None, None);
+    }
+
+    fn proved(&mut self, proved: &Proved) {
+        self.spend(Activity::VerifyCommands, proved.ms);
+        let fresh = || proved.results.iter().map(|result| (result.id.clone(), result.clone()));
+        self.results.entry(proved.tree).or_default().extend(fresh());
+        if let Some(settled) = proved.settled {
+            // What proofs leave behind is no reason to run them again.
+            self.results.insert(settled, self.results_on(proved.tree));
+            if proved.survey && self.baseline.tree == proved.tree {
+                self.baseline.tree = settled;
+            }
+            self.set_tree(proved.lane, settled);
+        }
+        if proved.survey {
+            self.surveyed = true;
+            self.volatile.extend(proved.rewritten.iter().cloned());
+            self.keep_green();
+        }
+        if proved.lane.is_none() {
+            self.latest.extend(self.results_on(self.tree));
+            let passing =
+                self.outline.required().filter(|id| self.latest.get(*id).is_some_and(|result| result.passed)).count();
+            let tests = self
+                .latest
+                .values()
+                .filter_map(|result| Some(result.census.as_ref()?.passed))
+                .fold(0, u32::saturating_add);
+            if self.best.is_none_or(|(_, best)| (passing, tests) > best) {
+                self.best = Some((self.iteration, (passing, tests)));
+            }
+        }
+        self.note_red();
+    }
+
+    fn keep_green(&mut self) {
+        let passing = self.results_on(self.tree).into_iter().filter(|(_, result)| result.passed);
+        self.green.extend(passing.map(|(id, _)| id));
+    }
+
+    fn note_red(&mut self) {
+        for index in 0..self.tracks.len() {
+            let track = &self.tracks[index];
+            let tree = track.lane.map_or(self.tree, |lane| lane.tree);
+            let red = !track.was_red
+                && self
+                    .outline
+                    .proofs_of(&track.phase.criteria)
+                    .any(|id| self.result(tree, id).is_some_and(|result| !result.passed));
+            self.tracks[index].was_red |= red;
+        }
+    }
+
+    fn turn_ended(&mut self, turn: &TurnEnded) {
+        self.open_turns.remove(&turn.turn);
+        self.spend(turn.role.into(), turn.ms);
+        self.usage.add(&turn.usage);
+        let turned_away =
+            turn.usage.tokens() == 0 && turn.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
+        self.unpriced_turns += u32::from(turn.usage.cost_usd.is_none() && !turned_away);
+        match &turn.outcome {
+            Outcome::Void(_) => {}
+            Outcome::Criteria(intake) => {
+                self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
+                self.intake = Some(intake.clone());
+            }
+            Outcome::Plan(phases) => self.set_plan(phases),
+            Outcome::Steps { phase, steps } => self.with_track(*phase, |track| track.add_steps(steps, Author::Planner)),
+            Outcome::Work(work) => self.worked(work),
+            Outcome::Refused { phase, edit } => drop(self.edited(Some(*phase), edit)),
+            Outcome::Verdict(verdict) => self.judged(verdict),
+        }
+    }
+
+    fn worked(&mut self, work: &Arc<Work>) {
+        self.iteration = self.iteration.max(work.iteration);
+        self.reverted.clear();
+        let is_new = self.edited(Some(work.phase), &work.edit);
+        self.with_track(work.phase, |track| track.worked(work, is_new));
+        self.failed_turns = match work.status {
+            WorkStatus::Failed => self.failed_turns + 1,
+            WorkStatus::Interrupted => self.failed_turns,
+            _ => 0,
+        };
+        self.commit_due = work.status == WorkStatus::Done;
+        // The worker may have answered the verifier without changing a file.
+        self.verdict.take_if(|verdict| !verdict.verified);
+        self.fixes.clear();
+        for note in &work.notes {
+            self.notes.retain(|known| !known.eq_ignore_ascii_case(note));
+            push_bounded(&mut self.notes, note.clone(), NOTES_KEPT);
+        }
+        push_bounded(&mut self.recent, work.clone(), RECENT_ITERATIONS);
+    }
+
+    fn judged(&mut self, verdict: &Verdict) {
+        self.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
+        match verdict.scope {
+            Scope::Goal | Scope::Suppressions => self.verdict = Some(verdict.clone()),
+            Scope::Step(phase) | Scope::Phase(phase) => self.with_track(phase, |track| {
+                if verdict.scope == Scope::Step(phase) && !verdict.verified {
+                    track.untick();
+                }
+                track.review = Some(verdict.clone());
+            }),
+        }
+    }
+
+    fn end_cycle(&mut self, rollback: Option<&Edit>) {
+        let Some((track, began_with)) = self.cycle.take() else { return };
+        let steps: Vec<&str> =
+            track.phase.steps.iter().filter(|step| step.by == Author::Planner).map(|step| step.text.as_str()).collect();
+        let fate = match rollback {
+            Some(_) => "rolled back",
+            None if self.tree == began_with => "changed nothing",
+            None => "kept",
+        };
+        let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
+        push_bounded(&mut self.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
+        if let Some(edit) = rollback {
+            self.edited(None, edit);
+            self.latest = self.results_on(self.tree);
+        }
+        self.empty_cycles = if self.tree == began_with { self.empty_cycles + 1 } else { 0 };
+        (self.baseline.tree, self.commit_due, self.commit_refusal) = (self.tree, false, None);
+        self.keep_green();
+    }
+
+    /// Says whether the tree is one that the run has never had.
+    fn edited(&mut self, phase: Option<u32>, edit: &Edit) -> bool {
+        self.reverted.extend(edit.reverted.iter().take(20usize.saturating_sub(self.reverted.len())).cloned());
+        self.set_tree(phase, edit.after)
+    }
+
+    fn set_tree(&mut self, phase: Option<u32>, tree: Id) -> bool {
+        let lane = self
+            .tracks
+            .iter_mut()
+            .find(|track| Some(track.phase.number) == phase)
+            .and_then(|track| track.lane.as_mut());
+        *lane.map_or(&mut self.tree, |lane| &mut lane.tree) = tree;
+        self.seen.insert(tree)
+    }
+
+    fn with_track(&mut self, phase: u32, change: impl FnOnce(&mut Track)) {
+        let track = match self.session {
+            Some(Mode::Infinite) => self.cycle.as_mut().map(|(track, _)| track),
+            _ => self.tracks.iter_mut().find(|track| track.phase.number == phase),
+        };
+        track.map(change);
+    }
+
+    fn spend(&mut self, activity: Activity, ms: u64) {
+        let spent = self.by_activity_ms.entry(activity).or_default();
+        *spent = spent.saturating_add(ms);
+    }
+}
+
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
+    queue.push_back(item);
+    if queue.len() > most {
+        queue.pop_front();
+    }
+}

@@ -1,0 +1,99 @@
+//! One runner per work tree, by a lock that the operating system lets go of when the runner dies.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Usage;
+
+/// The lock file is rewritten in place at this size, which works on a full disk too.
+const NOTE_SIZE: usize = 4096;
+
+pub struct Lock {
+    /// Locked against other runners. Nothing else ever locks it, so a failure to get it is final.
+    file: File,
+    /// Locked too, for `status` and `stop` to test and wait on without keeping a runner out.
+    _alive: File,
+    /// What the last holder left, if it did not finish.
+    pub abandoned: Option<Holder>,
+}
+
+/// What a runner says about itself, renewed every second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holder {
+    pub pid: u32,
+    pub since: Timestamp,
+    pub project: PathBuf,
+    pub goal: String,
+    pub pulse: Option<Pulse>,
+}
+
+/// What a crash would otherwise lose: the time and tokens of the turns in progress.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pulse {
+    pub at: Timestamp,
+    pub clock_ms: u64,
+    pub turns: Vec<(u32, Usage)>,
+}
+
+/// Exit code 6.
+#[derive(Debug)]
+pub struct Busy(Option<Holder>);
+
+impl std::error::Error for Busy {}
+
+impl std::fmt::Display for Busy {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "another runner holds this work tree")?;
+        if let Some(Holder { pid, goal, since, .. }) = &self.0 {
+            write!(f, ": pid {pid}, on goal {goal} since {since:.0}")?;
+        }
+        write!(f, "\nnext: wait for it, or end it with `visidog stop`")
+    }
+}
+
+impl Lock {
+    pub fn take(state: &Path) -> Result<Lock> {
+        let open = |name| -> std::io::Result<File> {
+            fs::create_dir_all(state)?;
+            File::options().create(true).truncate(false).write(true).open(state.join(name))
+        };
+        let failed = || format!("cannot lock {}", state.display());
+        let (file, alive) = (open("lock").with_context(failed)?, open("alive").with_context(failed)?);
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(Busy(Lock::note(state)).into()),
+            taken => taken.with_context(failed)?,
+        }
+        alive.lock().with_context(failed)?;
+        Ok(Lock { file, _alive: alive, abandoned: Lock::note(state) })
+    }
+
+    pub fn announce(&self, holder: &Holder) -> Result<()> {
+        let note = format!("{:<NOTE_SIZE$}", serde_json::to_string(holder)?);
+        self.file.write_all_at(note.as_bytes(), 0).context("cannot write the lock file")
+    }
+
+    /// Says that nothing is left to recover.
+    pub fn release(&self) {
+        let _ = self.file.write_all_at(&[b' '; NOTE_SIZE], 0);
+    }
+
+    /// The present holder, or the last one if it died.
+    pub fn note(state: &Path) -> Option<Holder> {
+        let bytes = fs::read(state.join("lock")).ok()?;
+        serde_json::Deserializer::from_slice(&bytes).into_iter().next()?.ok()
+    }
+
+    pub fn is_held(state: &Path) -> bool {
+        File::open(state.join("alive"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn wait_until_free(state: &Path) {
+        let _ = File::open(state.join("alive")).and_then(|file| file.lock_shared());
+    }
+}

@@ -1,0 +1,16 @@
+//! The journal is the only state: events are appended, and [`State`] is a fold over them.
+
+mod ending;
+mod event;
+mod file;
+mod fold;
+mod lock;
+mod state;
+mod track;
+
+pub use ending::{Cause, Ending, Status};
+pub use event::*;
+pub use file::{Handover, Journal};
+pub use lock::{Busy, Holder, Lock, Pulse};
+pub use state::{Activity, OpenTurn, Results, State};
+pub use track::{Lane, Track};

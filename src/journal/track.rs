@@ -1,0 +1,142 @@
+//! One phase, with what the run has learned while working on it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Ending, Verdict, Work, WorkStatus};
+use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::workspace::Id;
+
+/// Finished steps of the planner's beyond this many are forgotten, so that a plan stays bounded.
+const FINISHED_STEPS_KEPT: usize = 30;
+/// Iterations without progress that make a stall.
+const PATIENCE: u32 = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Track {
+    pub phase: Phase,
+    /// How often the phase was reopened.
+    pub cycle: u32,
+    /// Why it was last reopened.
+    pub failure: Option<String>,
+    pub last_work: Option<Arc<Work>>,
+    /// The verifier's word on this phase since its last work.
+    pub review: Option<Verdict>,
+    /// One of its own proofs was seen red, and its rest has not been handed over since.
+    pub was_red: bool,
+    pub blocked: Option<Ending>,
+    pub lane: Option<Lane>,
+    /// It has run in a lane, and the merged tree has not been mended for it yet.
+    pub merged: bool,
+    /// A stall has already had its one new plan.
+    pub replanned: bool,
+    /// Iterations in a row that made no new tree.
+    pub idle: u32,
+    /// Cycles in a row that ended in a failure seen before.
+    repeats: u32,
+    signatures: BTreeSet<String>,
+}
+
+/// A phase's own copy of the tree, while phases run side by side.
+#[derive(Clone, Copy, Debug)]
+pub struct Lane {
+    pub base: Id,
+    pub tree: Id,
+}
+
+impl Track {
+    pub fn new(phase: Phase) -> Self {
+        Track { phase, ..Track::default() }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.phase.status == PhaseStatus::Complete
+    }
+
+    pub fn needs_plan(&self) -> bool {
+        self.phase.status == PhaseStatus::Pending
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.phase.pending().next().is_some()
+    }
+
+    /// `troubled`: something of the phase is red. Ticking off steps that were done already is no stall.
+    pub fn is_stalled(&self, troubled: bool) -> bool {
+        let unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);
+        self.repeats >= PATIENCE || (self.idle >= PATIENCE && (troubled || unfinished || self.cycle > 0))
+    }
+
+    pub(super) fn add_steps(&mut self, texts: &[String], by: Author) {
+        let forgettable = |step: &Step| step.by != Author::Human && step.state != StepState::Pending;
+        let mut excess =
+            self.phase.steps.iter().filter(|step| forgettable(step)).count().saturating_sub(FINISHED_STEPS_KEPT);
+        self.phase.steps.retain(|step| {
+            let forget = excess > 0 && forgettable(step);
+            excess -= usize::from(forget);
+            !forget
+        });
+        self.phase.steps.extend(texts.iter().map(|text| Step { text: text.clone(), state: StepState::Pending, by }));
+        self.phase.status = PhaseStatus::Planned;
+    }
+
+    pub(super) fn worked(&mut self, work: &Arc<Work>, made_new_tree: bool) {
+        match &work.status {
+            WorkStatus::Done => self.tick(work),
+            WorkStatus::Blocked(ending) => self.blocked = Some(ending.clone()),
+            WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted => {}
+        }
+        if work.status != WorkStatus::Interrupted {
+            self.idle = if made_new_tree { 0 } else { self.idle + 1 };
+            self.was_red &= work.steps.len() == 1;
+        }
+        self.review = None;
+        self.last_work = Some(work.clone());
+    }
+
+    pub(super) fn tick(&mut self, work: &Work) {
+        for (index, step) in self.phase.steps.iter_mut().enumerate().filter(|(index, _)| work.steps.contains(index)) {
+            step.state = match work.dropped.iter().find(|(dropped, _)| *dropped == index) {
+                Some(_) if step.by != Author::Planner => StepState::Pending,
+                Some((_, reason)) => StepState::Dropped(reason.clone()),
+                None => StepState::Done,
+            };
+        }
+    }
+
+    /// The verifier found the last step unfinished.
+    pub(super) fn untick(&mut self) {
+        let steps = self.last_work.iter().flat_map(|work| work.steps.clone()).collect::<Vec<_>>();
+        for (_, step) in self.phase.steps.iter_mut().enumerate().filter(|(index, _)| steps.contains(index)) {
+            step.state = StepState::Pending;
+        }
+    }
+
+    pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&String>) {
+        if self.signatures.insert(signature.into()) {
+            (self.repeats, self.replanned) = (0, self.replanned && self.idle > 0);
+        } else {
+            self.repeats += 1;
+        }
+        self.cycle += 1;
+        self.failure = Some(failure.into());
+        self.review = None;
+        (self.merged, self.was_red) = (false, false);
+        match repair {
+            Some(step) => self.add_steps(std::slice::from_ref(step), Author::Runner),
+            None => self.phase.status = PhaseStatus::Pending,
+        }
+    }
+
+    pub(super) fn stall(&mut self) {
+        self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
+        self.phase.status = PhaseStatus::Pending;
+        self.cycle += 1;
+        (self.idle, self.repeats, self.replanned) = (0, 0, true);
+    }
+
+    /// A person has stepped in, so the phase gets its full patience again.
+    pub(super) fn forgive(&mut self) {
+        (self.blocked, self.idle, self.repeats, self.replanned) = (None, 0, 0, false);
+    }
+}

@@ -1,0 +1,171 @@
+//! What must be proved: the contract's criteria and the config's checks, resolved to commands.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Check, Config};
+use crate::contract::{self, Contract, Expectation, Source};
+use crate::text;
+
+/// For a proof with no `timeout_seconds`, and for `setup`.
+pub const DEFAULT_LIMIT: Duration = Duration::from_secs(1800);
+
+/// A command and the condition under which it passes.
+#[derive(Clone)]
+pub struct Proof {
+    pub label: Label,
+    pub expect: Expectation,
+    pub limit: Duration,
+    pub parallel: bool,
+    pub junit: Option<String>,
+}
+
+/// What the journal keeps of a proof.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Label {
+    /// The same for the same command and condition, so a result survives an edit of the contract.
+    pub id: String,
+    /// The check's name, else the command.
+    pub name: String,
+    pub command: String,
+    pub expected: String,
+    pub is_check: bool,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: String,
+    pub text: String,
+    /// The verifier must find it satisfied, besides any proofs.
+    pub judged: bool,
+    pub proofs: Vec<String>,
+}
+
+/// A proof that is tied to no criterion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub name: String,
+    pub proof: String,
+    pub required: bool,
+}
+
+/// The goal as the journal keeps it, so that views need neither contract nor config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    pub title: String,
+    /// Relative to the project.
+    pub contract: PathBuf,
+    pub sealed: Vec<PathBuf>,
+    pub fingerprint: String,
+    pub criteria: Vec<Claim>,
+    pub checks: Vec<Standing>,
+    pub proofs: Vec<Label>,
+}
+
+impl Outline {
+    pub fn label(&self, id: &str) -> Option<&Label> {
+        self.proofs.iter().find(|proof| proof.id == id)
+    }
+
+    pub fn name<'a>(&'a self, id: &'a str) -> &'a str {
+        self.label(id).map_or(id, |label| &label.name)
+    }
+
+    pub fn proofs_of<'a>(&'a self, criteria: &'a [String]) -> impl Iterator<Item = &'a String> {
+        self.criteria.iter().filter(|claim| criteria.contains(&claim.id)).flat_map(|claim| &claim.proofs)
+    }
+
+    /// The proofs that gate COMPLETE whatever they did at the baseline.
+    pub fn required(&self) -> impl Iterator<Item = &String> {
+        let checks = self.checks.iter().filter(|check| check.required).map(|check| &check.proof);
+        self.criteria.iter().flat_map(|claim| &claim.proofs).chain(checks)
+    }
+
+    pub fn has_judged(&self) -> bool {
+        self.criteria.iter().any(|claim| claim.judged)
+    }
+
+    /// With no agent to draw up criteria, the checks are the criteria.
+    pub fn promote_checks(&mut self) {
+        let claim = |(check, number): (&Standing, usize)| Claim {
+            id: format!("C{number}"),
+            text: format!("The {} check passes", check.name),
+            judged: false,
+            proofs: vec![check.proof.clone()],
+        };
+        if self.criteria.is_empty() {
+            self.criteria = self.checks.iter().zip(1..).map(claim).collect();
+        }
+    }
+}
+
+impl Proof {
+    pub fn of_check(check: &Check, expect: Expectation) -> Proof {
+        let mut proof = Proof::of_command(&check.command, expect);
+        (proof.label.name, proof.label.is_check, proof.label.fix) = (check.name.clone(), true, check.fix.clone());
+        let limit = check.timeout_seconds.map_or(DEFAULT_LIMIT, Duration::from_secs);
+        Proof { limit, parallel: check.parallel, junit: check.junit.clone(), ..proof }
+    }
+
+    pub fn of_command(command: &str, expect: Expectation) -> Proof {
+        // A condition in free words needs exit 0 from the command, so it shares that proof.
+        let expected = if expect.is_exit_zero() { Expectation::default().to_string() } else { expect.to_string() };
+        let id = text::sha256(format!("{command}\0{expected}")).chars().take(12).collect();
+        let label = Label {
+            id,
+            name: text::one_line(command, 60),
+            command: command.into(),
+            expected,
+            is_check: false,
+            fix: None,
+        };
+        Proof { label, expect, limit: DEFAULT_LIMIT, parallel: false, junit: None }
+    }
+}
+
+/// Every proof once, and how the criteria and checks use them.
+pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
+    let mut proofs: Vec<Proof> = Vec::new();
+    let mut add = |proof: Proof| {
+        let id = proof.label.id.clone();
+        if !proofs.iter().any(|known| known.label.id == id) {
+            proofs.push(proof);
+        }
+        id
+    };
+    let written = |proof: &contract::Proof| {
+        let is_it = |check: &&Check| match &proof.source {
+            Source::Check(name) => check.name == *name,
+            Source::Shell(command) => check.command == *command,
+        };
+        match (config.checks.iter().find(is_it), &proof.source) {
+            (Some(check), _) => Proof::of_check(check, proof.expect.clone()),
+            (None, Source::Shell(command) | Source::Check(command)) => Proof::of_command(command, proof.expect.clone()),
+        }
+    };
+
+    let mut outline =
+        Outline { title: contract.title.clone(), fingerprint: contract.fingerprint(), ..Outline::default() };
+    for check in &config.checks {
+        let proof = add(Proof::of_check(check, Expectation::default()));
+        outline.checks.push(Standing { name: check.name.clone(), proof, required: check.required });
+    }
+    for criterion in &contract.criteria {
+        let proofs = criterion.proofs.iter().map(|proof| add(written(proof))).collect();
+        outline.criteria.push(Claim {
+            id: criterion.id.clone(),
+            text: criterion.text.clone(),
+            judged: criterion.is_judged(),
+            proofs,
+        });
+    }
+    for proof in contract.loose_proofs.iter().map(written) {
+        outline.checks.push(Standing { name: proof.label.name.clone(), proof: add(proof), required: true });
+    }
+    outline.proofs = proofs.iter().map(|proof| proof.label.clone()).collect();
+    (proofs, outline)
+}

@@ -1,0 +1,54 @@
+//! The runner's part of GOAL.md.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::View;
+use super::history::outcome;
+use super::status::{active_step, current_phase, planning_level};
+use crate::contract::{self, LogEntry, Progress};
+use crate::text::{list, one_line};
+
+pub fn write_contract(view: &View) -> Result<()> {
+    let state = view.state;
+    let fields = vec![
+        ("status", json!(view.status())),
+        ("planning_level", json!(planning_level(state))),
+        ("iteration", json!(state.iteration)),
+        ("current_phase", json!(current_phase(state))),
+        ("phases_total", json!(state.tracks.len())),
+        ("started_at", json!(state.started.map(|time| format!("{time:.0}")))),
+        ("last_evaluation", json!(state.last_activity.map(|time| format!("{time:.0}")))),
+        ("blocker", json!(view.blocker().map(|ending| one_line(&ending.reason, 300)))),
+        ("active_step", json!(active_step(state).map(|step| one_line(step, 120)))),
+    ];
+    let passed: Vec<String> =
+        state.outline.criteria.iter().filter(|claim| state.holds(claim)).map(|claim| claim.id.clone()).collect();
+
+    let mut context = Vec::from_iter(
+        view.ending.iter().map(|ending| format!("{}: {}", ending.status(), one_line(&ending.reason, 1000))),
+    );
+    context.extend(
+        view.blocker()
+            .into_iter()
+            .flat_map(|ending| ending.lettered())
+            .map(|(letter, option)| format!("Option {letter}: {option}")),
+    );
+    context.extend(state.current().map(|track| format!("Phase {}: {}", track.phase.number, track.phase.name)));
+    context.push(format!("Next: {}", view.next_command()));
+
+    let entry = |work: &std::sync::Arc<crate::journal::Work>| {
+        let changed = if work.edit.files == 0 { "nothing".into() } else { list(&work.edit.paths, 5) };
+        let lines =
+            vec![format!("Result: {}. {}", outcome(work), one_line(&work.summary, 240)), format!("Changed: {changed}")];
+        LogEntry { iteration: work.iteration, title: one_line(&work.title, 80), lines }
+    };
+    let progress = Progress {
+        fields,
+        passed: &passed,
+        phases: &state.phases(),
+        context,
+        log: state.recent.iter().map(entry).collect(),
+    };
+    contract::write_progress(view.place, &progress)
+}

@@ -1,0 +1,42 @@
+//! Views of the journal. Nothing here decides anything.
+
+mod contract;
+mod history;
+mod markdown;
+mod progress;
+mod receipt;
+mod status;
+mod summary;
+mod time_log;
+mod view;
+
+use anyhow::Result;
+
+pub use contract::write_contract;
+pub use history::{history, history_text};
+pub use markdown::markdown;
+pub use progress::Progress;
+pub use status::status;
+pub use summary::{budgets, summary};
+pub use view::View;
+
+use crate::text;
+
+/// Writes every file in the goal's folder but the journal's copy.
+pub fn write_all(view: &View) -> Result<()> {
+    let folder = view.place.folder();
+    let write = |name: &str, content: String| text::write_atomically(&folder.join(name), content.as_bytes());
+    write_contract(view)?;
+    write("status.json", json(&status(view)))?;
+    write("time-log.json", json(&time_log::time_log(view)))?;
+    write("SESSION_TIME_REPORT.md", markdown(view))?;
+    match receipt::receipt(view) {
+        Some(receipt) => write("receipt.json", json(&receipt)),
+        // A receipt must not outlive the COMPLETE that it is for.
+        None => std::fs::remove_file(folder.join("receipt.json")).or(Ok(())),
+    }
+}
+
+pub fn json(value: &serde_json::Value) -> String {
+    format!("{value:#}\n")
+}

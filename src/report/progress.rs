@@ -1,0 +1,74 @@
+//! Live progress on stderr: timestamped lines, with a spinner under them on a terminal.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::history::{describe, printable};
+use crate::journal::{Event, State};
+use crate::text;
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    spinner: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn live() -> Progress {
+        let spinner = std::io::stderr().is_terminal().then(|| {
+            let style = ProgressStyle::with_template("{spinner} {prefix} {wide_msg} {elapsed}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+        });
+        Progress { spinner }
+    }
+
+    /// A closed stderr is no reason to stop a run.
+    pub fn say(&self, line: &str) {
+        let line = format!("{}  {}\n", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), printable(line));
+        let write = || drop(std::io::stderr().write_all(line.as_bytes()));
+        self.spinner.as_ref().map_or_else(write, |spinner| spinner.suspend(write));
+    }
+
+    pub fn doing(&self, what: &str) {
+        if let Some(spinner) = &self.spinner {
+            spinner.set_message(text::one_line(what, 200));
+        }
+    }
+
+    pub fn opening(&self, goal: &str, agents: &[String], state: &State) {
+        self.say(&format!("Goal {goal}: {}", state.outline.title));
+        agents.iter().for_each(|agent| self.say(&format!("Agent: {agent}")));
+        let budget = state.terms.budget();
+        let infinite = state.session == Some(crate::journal::Mode::Infinite);
+        self.say(&format!(
+            "Budget: {}",
+            super::budgets(crate::config::Budget {
+                max_iterations: budget.max_iterations.filter(|_| !infinite),
+                ..budget
+            })
+        ));
+        self.spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(120)));
+    }
+
+    pub fn event(&self, event: &Event, state: &State) {
+        describe(event, state).iter().for_each(|line| self.say(line));
+        let Some(spinner) = &self.spinner else { return };
+        let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim)).count();
+        spinner.set_prefix(format!(
+            "iteration {} · {holding}/{} criteria ·",
+            state.iteration,
+            state.outline.criteria.len()
+        ));
+        match event {
+            Event::TurnStarted { role, .. } => spinner.set_message(role.name()),
+            Event::Ended { .. } => spinner.disable_steady_tick(),
+            _ => {}
+        }
+    }
+
+    pub fn clear(&self) {
+        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

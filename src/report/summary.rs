@@ -1,0 +1,65 @@
+//! What a terminal shows at the end of a run, and for `status`.
+
+use super::View;
+use super::status::active_step;
+use crate::config::Budget;
+use crate::journal::Status;
+use crate::text::one_line;
+
+pub fn summary(view: &View) -> String {
+    let state = view.state;
+    let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&state.outline.title, 100))];
+    lines.extend(view.ending.iter().map(|ending| one_line(&ending.reason, 2000)));
+    lines.extend(
+        view.blocker()
+            .into_iter()
+            .flat_map(|ending| ending.lettered())
+            .map(|(letter, option)| format!("  {letter}. {}", one_line(option, 500))),
+    );
+
+    lines.push(String::new());
+    for claim in &state.outline.criteria {
+        lines.push(format!(
+            "  {:<13}  {}: {}",
+            view.standing(claim).word(),
+            one_line(&claim.id, 40),
+            one_line(&claim.text, 160)
+        ));
+        lines.extend(view.evidence(claim).iter().map(|line| format!("{:17}{}", "", one_line(line, 240))));
+    }
+    let is_shown = |proof: &String| state.outline.criteria.iter().any(|claim| claim.proofs.contains(proof));
+    for check in state.outline.checks.iter().filter(|check| !is_shown(&check.proof)) {
+        let needed = check.required || state.green.contains(&check.proof);
+        let aside = if needed || !view.fails(&check.proof) { "" } else { " (failed before the run too; not required)" };
+        lines.push(format!("  {:<13}  {}{aside}", "check", one_line(&view.describe(&check.proof), 240)));
+    }
+    lines.push(String::new());
+
+    lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));
+    if let Some((track, step)) = state.current().zip(active_step(state)) {
+        lines.push(format!(
+            "Step: {} (phase {}, {} pending)",
+            one_line(step, 160),
+            track.phase.number,
+            track.phase.pending().count()
+        ));
+    }
+    if let Some(last) = view.last_activity {
+        lines.push(format!("Spent: {}", view.spending()));
+        lines.extend((view.status() != Status::Complete).then(|| format!("Last activity: {last:.0}")));
+    }
+    lines.extend(state.pull_request.iter().map(|url| format!("Pull request: {}", one_line(url, 300))));
+    lines.push(format!("Next: {}", view.next_command()));
+    lines.dedup();
+    lines.join("\n") + "\n"
+}
+
+pub fn budgets(budget: Budget) -> String {
+    let parts = [
+        budget.max_iterations.map(|most| crate::text::count(most as usize, "iteration")),
+        budget.max_hours.map(|most| format!("{most} hours")),
+        Some(budget.max_tokens.map_or("no token limit".into(), |most| format!("{most} tokens"))),
+        Some(budget.max_cost_usd.map_or("no cost limit".into(), |most| format!("${most}"))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,260 @@
+//! What every report starts from.
+
+use jiff::Timestamp;
+
+use crate::agent::Usage;
+use crate::contract::Place;
+use crate::journal::{Cause, Ending, Journal, Lock, Record, State, Status};
+use crate::proof::{Claim, ProofResult};
+use crate::workspace::Project;
+
+pub struct View<'a> {
+    pub project: &'a Project,
+    pub place: &'a Place,
+    pub records: &'a [Record],
+    pub state: &'a State,
+    /// Unlike the state's, these also know of a session that is running or has crashed.
+    pub ending: Option<Ending>,
+    pub clock_ms: u64,
+    pub usage: Usage,
+    pub last_activity: Option<Timestamp>,
+}
+
+/// Where a criterion stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// Its commands pass.
+    Proved,
+    /// A model found it satisfied.
+    Judged,
+    Failing,
+    Open,
+}
+
+impl Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            Standing::Proved => "proved (HIGH)",
+            Standing::Judged => "judged",
+            Standing::Failing => "failing",
+            Standing::Open => "open",
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    /// For the process that holds the lock.
+    pub fn new(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
+        let state = &journal.state;
+        let (ending, clock_ms) = (state.ending.clone(), journal.clock_ms());
+        View {
+            project,
+            place,
+            records: &journal.records,
+            state,
+            ending,
+            clock_ms,
+            usage: state.usage,
+            last_activity: state.last_activity,
+        }
+    }
+
+    /// For any other process: the lock tells whether an open session is alive, and what it has spent since its last record.
+    pub fn from_outside(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
+        let mut view = View::new(project, place, journal);
+        if view.state.session.is_none() {
+            return view;
+        }
+        let holder = Lock::note(&project.state).filter(|holder| holder.goal == place.id);
+        if holder.is_none() || !Lock::is_held(&project.state) {
+            view.ending = Some(Ending::new(Cause::Crash, "The run was interrupted."));
+        }
+        if let Some(pulse) = holder.and_then(|holder| holder.pulse).filter(|pulse| pulse.clock_ms > view.clock_ms) {
+            (view.clock_ms, view.last_activity) = (pulse.clock_ms, Some(pulse.at));
+            pulse
+                .turns
+                .iter()
+                .filter(|(turn, _)| view.state.open_turns.contains_key(turn))
+                .for_each(|(_, usage)| view.usage.add(usage));
+        }
+        view
+    }
+
+    pub fn status(&self) -> Status {
+        self.ending.as_ref().map_or_else(|| self.state.status(), Ending::status)
+    }
+
+    pub fn blocker(&self) -> Option<&Ending> {
+        self.ending.as_ref().filter(|ending| ending.status() == Status::Blocked)
+    }
+
+    /// A proof's last result: from the clean checkout if it got that far.
+    pub fn result(&self, proof: &str) -> Option<&'a ProofResult> {
+        let clean = self.state.current_gate().and_then(|gate| gate.results.iter().find(|result| result.id == proof));
+        clean.or(self.state.latest.get(proof)).map(AsRef::as_ref)
+    }
+
+    /// Whether a proof failed, by itself or by breaking a rule of the finish line.
+    pub fn fails(&self, proof: &str) -> bool {
+        self.result(proof).is_some_and(|result| !result.passed)
+            || self.state.current_gate().is_some_and(|gate| gate.failed.contains(proof))
+    }
+
+    pub fn standing(&self, claim: &Claim) -> Standing {
+        let refuted = self.state.judgements.get(&claim.id).is_some_and(|judgement| !judgement.satisfied);
+        match self.state.holds(claim) {
+            true if claim.judged => Standing::Judged,
+            true => Standing::Proved,
+            false if refuted || claim.proofs.iter().any(|proof| self.fails(proof)) => Standing::Failing,
+            false => Standing::Open,
+        }
+    }
+
+    /// One line for each proof and for the verifier's word.
+    pub fn evidence(&self, claim: &Claim) -> Vec<String> {
+        let judgement = self.state.judgements.get(&claim.id).filter(|said| claim.judged && !said.evidence.is_empty());
+        claim
+            .proofs
+            .iter()
+            .map(|proof| self.describe(proof))
+            .chain(judgement.map(|said| said.evidence.clone()))
+            .collect()
+    }
+
+    pub fn describe(&self, proof: &str) -> String {
+        let Some(label) = self.state.outline.label(proof) else { return String::new() };
+        let outcome = match self.result(proof) {
+            None => "not run".into(),
+            Some(result) if !result.passed => result.why.clone(),
+            Some(_) if self.fails(proof) => "refused at the finish line".into(),
+            Some(_) => label.expected.clone(),
+        };
+        let census = self.result(proof).and_then(|result| result.census.as_ref()).map(|census| format!(", {census}"));
+        let flaky = if self.state.flaky.contains(proof) { ", has been flaky" } else { "" };
+        format!("{} → {outcome}{}{flaky}", crate::text::one_line(&label.command, 100), census.unwrap_or_default())
+    }
+
+    /// What a reader should know besides the criteria.
+    pub fn remarks(&self) -> Vec<String> {
+        let (state, mut remarks) = (self.state, Vec::new());
+        if let Some(gate) = state.current_gate() {
+            remarks.extend(gate.notes.iter().cloned());
+            remarks.extend(gate.broken.iter().filter_map(|rule| rule.lines().next()).map(String::from));
+            for found in &gate.suppressions {
+                let accepted = state.verdict.as_ref().is_some_and(|verdict| verdict.accepted.contains(&found.id));
+                let fate = if accepted { "accepted by the verifier" } else { "not accepted" };
+                remarks.push(format!(
+                    "Suppression {} ({fate}): {}:{} {}",
+                    found.id,
+                    found.path,
+                    found.line,
+                    crate::text::one_line(&found.text, 120)
+                ));
+            }
+        }
+        if !state.left.discarded.is_empty() {
+            let files = crate::text::list(&state.left.discarded, 5);
+            remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));
+        }
+        if let Some((best, _)) = state.best.filter(|(best, _)| self.status() == Status::Failed && *best > 0) {
+            remarks.push(format!(
+                "The best iteration was {best}. To go back to it: visidog rewind {best} {}",
+                self.goal_argument()
+            ));
+        }
+        remarks
+    }
+
+    /// "unknown" is never shown as zero.
+    pub fn cost_in_words(&self) -> String {
+        let dollars = |cost: f64| if cost > 0.0 && cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") };
+        match (self.cost(), self.usage.cost_usd) {
+            (Some(cost), _) => dollars(cost),
+            (None, Some(part)) if part > 0.0 => format!("at least {}, the rest unknown", dollars(part)),
+            (None, _) => "unknown".into(),
+        }
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        self.state.cost().map(|_| self.usage.cost_usd.unwrap_or(0.0))
+    }
+
+    /// Iterations, turns, time, tokens and cost on one line.
+    pub fn spending(&self) -> String {
+        let (state, usage) = (self.state, self.usage);
+        let tokens = match usage.tokens() {
+            0 => String::new(),
+            tokens => format!(", {tokens} tokens (and {} cached)", usage.cached),
+        };
+        let counts = [(state.iteration, "iteration"), (state.turns, "agent turn")]
+            .map(|(number, noun)| crate::text::count(number as usize, noun));
+        format!("{}, {}{tokens}, cost {}", counts.join(", "), duration(self.clock_ms), self.cost_in_words())
+    }
+
+    /// The goal as a command takes it.
+    pub fn goal_argument(&self) -> String {
+        let is_usual = self.place.contract.starts_with("goals")
+            || self.place.contract.components().count() == 1 && self.place.id == "root";
+        let name = if is_usual { self.place.id.as_str().into() } else { self.place.contract.to_string_lossy() };
+        shlex::try_quote(&name).map_or_else(|_| name.to_string(), String::from)
+    }
+
+    pub fn next_command(&self) -> String {
+        let goal = self.goal_argument();
+        let Some(ending) = &self.ending else {
+            return if self.state.session.is_some() {
+                format!("visidog status {goal}")
+            } else {
+                format!("visidog run {goal} --until-complete")
+            };
+        };
+        match ending.cause {
+            Cause::Verified => format!("visidog report {goal}"),
+            Cause::Budget => format!("visidog resume {goal} --until-complete{}", self.larger_budget()),
+            Cause::NeedsHuman => format!("visidog resume {goal} --until-complete --answer \"your answer\""),
+            Cause::Stop => format!("visidog resume {goal} --until-complete"),
+            Cause::Approval => format!("visidog approve {goal} && visidog run {goal} --until-complete"),
+            Cause::Cycles => format!("visidog run {goal} --infinite"),
+            _ => format!("visidog run {goal} --until-complete"),
+        }
+    }
+
+    /// Twice what was spent, of each budget that ran out.
+    fn larger_budget(&self) -> String {
+        let (budget, hours) = (self.state.terms.budget(), self.hours());
+        let (iteration, tokens, cost) = (self.state.iteration, self.usage.tokens(), self.usage.cost_usd.unwrap_or(0.0));
+        let flags = [
+            budget
+                .max_iterations
+                .filter(|most| iteration >= *most)
+                .map(|_| format!(" --max-iterations {}", iteration.max(1).saturating_mul(2))),
+            budget
+                .max_hours
+                .filter(|most| hours >= most * 0.99)
+                .map(|_| format!(" --max-hours {}", (hours * 2.0).ceil())),
+            budget
+                .max_tokens
+                .filter(|most| tokens >= *most)
+                .map(|_| format!(" --max-tokens {}", tokens.saturating_mul(2))),
+            budget
+                .max_cost_usd
+                .filter(|most| cost >= most * 0.9)
+                .map(|_| format!(" --max-cost {}", (cost * 2.0).ceil())),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+
+    pub fn hours(&self) -> f64 {
+        self.clock_ms as f64 / 3.6e6
+    }
+}
+
+/// "340ms", "12.3s", "4m 05s", "2h 10m".
+pub fn duration(ms: u64) -> String {
+    match ms / 1000 {
+        0 => format!("{ms}ms"),
+        1..60 => format!("{:.1}s", ms as f64 / 1000.0),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}

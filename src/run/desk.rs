@@ -1,0 +1,88 @@
+//! What every command that changes a goal works with: its journal, its snapshots and its sealed files.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::Tenancy;
+use crate::goal::{self, Goal};
+use crate::journal::{Cause, Ending, Event, Journal, State};
+use crate::report::Progress;
+use crate::workspace::{Seal, Workspace};
+
+pub struct Desk {
+    pub goal: Goal,
+    pub workspace: Workspace,
+    pub seal: Seal,
+    pub progress: Progress,
+    journal: Mutex<Journal>,
+}
+
+impl Desk {
+    /// The tenancy shows that no runner is at work, and that any crash has been dealt with.
+    pub fn open(tenancy: &Tenancy, goal: Goal) -> Result<Desk> {
+        let mut journal = goal::read_journal(&goal.project, &goal.place)?;
+        if journal.state.session.is_some() || journal.state.restoring.is_some() {
+            tenancy.recover(&goal.project, &goal.place.id)?;
+            let goal = Goal::load(&goal.project, goal.place)?;
+            journal = goal::read_journal(&goal.project, &goal.place)?;
+            return Desk::with(tenancy, goal, journal);
+        }
+        Desk::with(tenancy, goal, journal)
+    }
+
+    pub(super) fn with(tenancy: &Tenancy, goal: Goal, journal: Journal) -> Result<Desk> {
+        tenancy.announce(&goal.project, &goal.place.id, None)?;
+        let workspace = Workspace::open(&goal.project, &goal.outline.sealed)?;
+        let baseline = journal.state.origin.map(|_| journal.state.baseline);
+        workspace
+            .tree
+            .pin(baseline.filter(|pinned| workspace.store.has(pinned.tree) && workspace.store.has(pinned.excludes)));
+        let seal = Seal::new(&workspace)?;
+        Ok(Desk { goal, workspace, seal, progress: tenancy.progress.clone(), journal: Mutex::new(journal) })
+    }
+
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads the state. `read` must not record anything.
+    pub fn state<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(&self.journal().state)
+    }
+
+    pub fn record(&self, event: Event) -> Result<()> {
+        let mut journal = self.journal();
+        let baseline = journal.state.baseline;
+        journal.append(event)?;
+        if journal.state.baseline != baseline {
+            self.workspace.tree.pin(Some(journal.state.baseline));
+        }
+        if let Some(record) = journal.records.last() {
+            self.progress.event(&record.event, &journal.state);
+        }
+        Ok(())
+    }
+
+    /// `approve`.
+    pub fn approve(&self) -> Result<()> {
+        self.adopt_plan()?;
+        self.record(Event::Approved)?;
+        self.write_views()
+    }
+
+    /// `stop`, when nothing is running: the next scheduled `run` then leaves the goal alone.
+    pub fn pause(&self) -> Result<()> {
+        self.adopt_plan()?;
+        if self.state(|state| state.outline.proofs.is_empty()) {
+            self.pin()?;
+        }
+        let left = self.state(|state| state.left.clone());
+        self.record(Event::Ended { ending: Ending::new(Cause::Stop, "Stopped by `visidog stop`."), left })?;
+        self.write_views()
+    }
+
+    pub(super) fn pin(&self) -> Result<()> {
+        self.record(Event::Pinned { outline: self.goal.outline.clone(), sealed: self.seal.snapshot() })
+    }
+}

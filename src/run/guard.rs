@@ -1,0 +1,101 @@
+//! What a change may touch. The rest of it is reverted, and kept where a person can find it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Desk;
+use crate::config::{AgentSpec, Globs};
+use crate::journal::{Edit, Reverted};
+use crate::proof::integrity;
+use crate::text;
+use crate::workspace::{Change, Folder, Id, Workspace};
+
+/// How many paths an event names.
+const PATHS_NAMED: usize = 20;
+const SET_ASIDE_KEPT: usize = 20;
+
+impl Desk {
+    /// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
+    /// turns and fixers: a proof's build files may land anywhere.
+    pub(super) fn guard(&self, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
+        let (store, project, config) = (&self.workspace.store, &self.goal.project, &self.goal.config);
+        let sealed = self.seal.mend()?;
+        let mut after = folder.snapshot()?;
+        let mut refused: Vec<(Change, &str)> = Vec::new();
+        if after != before {
+            let (allowed, protected, agents) =
+                (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, self.agent_scripts(before));
+            let objection = |change: &Change| match project.relative(&change.path) {
+                path if protected.matches(&path) => Some("it is protected"),
+                path if agents.contains(&path) => Some("it is the agent's own script"),
+                path if by_turn && !allowed.is_empty() && !allowed.matches(&path) => {
+                    Some("it is outside drift.allowed_paths")
+                }
+                _ => None,
+            };
+            refused.extend(
+                store.diff(before, after)?.into_iter().filter_map(|change| objection(&change).map(|why| (change, why))),
+            );
+            let kept = store.edit(after, &refused.iter().map(|(change, _)| change.reverted()).collect::<Vec<_>>())?;
+            folder.restore(after, kept)?;
+            after = kept;
+        }
+
+        refused.retain(|(change, _)| change.before.iter().chain(&change.after).any(|entry| !entry.is_folder()));
+        refused.extend(
+            sealed
+                .into_iter()
+                .map(|change| (change, "it is sealed: only a person changes the contract and config, between runs")),
+        );
+        if let Some(copy) =
+            set_aside(&self.workspace, &refused.iter().map(|(change, _)| change.clone()).collect::<Vec<_>>())?
+        {
+            self.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
+        }
+        let named = refused.iter().take(PATHS_NAMED);
+        let reverted =
+            named.map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() }).collect();
+        Ok(Edit { reverted, ..self.edit(before, after)? })
+    }
+
+    pub(super) fn edit(&self, before: Id, after: Id) -> Result<Edit> {
+        let changes = self.workspace.store.changed_files(before, after)?;
+        let paths = changes.iter().take(PATHS_NAMED).map(|change| self.goal.project.relative(&change.path)).collect();
+        Ok(Edit { before, after, files: changes.len(), paths, reverted: Vec::new() })
+    }
+
+    /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
+    fn agent_scripts(&self, tree: Id) -> Vec<String> {
+        let agents = &self.goal.config.agents;
+        let read = |path: &str| self.workspace.store.file(tree, &self.goal.project.prefix.join(path)).ok().flatten();
+        let scripts = agents.default.iter().chain(agents.by_role.values().flatten()).map(|agent| match agent {
+            AgentSpec::Command(command) => integrity::executed_scripts(command, &read),
+            _ => Vec::new(),
+        });
+        scripts.flatten().collect()
+    }
+}
+
+/// Copies the new side of `changes` out of the work tree: a person may have made them while the run was going.
+pub(super) fn set_aside(workspace: &Workspace, changes: &[Change]) -> Result<Option<PathBuf>> {
+    let shelf = workspace.project.state.join("set-aside");
+    let folder = shelf.join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
+    let files: Vec<_> = changes
+        .iter()
+        .filter_map(|change| Some((&change.path, change.after.filter(|entry| entry.is_file())?)))
+        .collect();
+    if files.is_empty() {
+        return Ok(None);
+    }
+    for (path, entry) in files {
+        text::write_atomically(&folder.join(path), &workspace.store.read(entry.id)?)?;
+    }
+    let mut kept: Vec<PathBuf> = fs::read_dir(&shelf)?.flatten().map(|entry| entry.path()).collect();
+    kept.sort();
+    for old in kept.iter().rev().skip(SET_ASIDE_KEPT) {
+        let _ = fs::remove_dir_all(old);
+    }
+    Ok(Some(folder))
+}

@@ -1,0 +1,70 @@
+//! `--jobs N`: phases that don't depend on each other, each in its own copy of the tree.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::{Context, Result};
+
+use super::driver::{Runner, Spot};
+use super::next::{Action, Situation};
+use crate::journal::Event;
+use crate::threads::side_by_side;
+use crate::workspace::{Checkout, Favour};
+
+impl Runner {
+    pub fn run_lanes(&self, phases: &[u32]) -> Result<()> {
+        self.desk.record(Event::Forked { phases: phases.to_vec() })?;
+        let (claimed, most) =
+            self.desk.state(|state| (AtomicU32::new(state.iteration), state.terms.budget().max_iterations));
+        let last = most.into_iter().chain(self.limits.last_iteration).min().unwrap_or(u32::MAX);
+        // Claimed before the turn, so that lanes together can't overrun the budget.
+        let claim = || {
+            claimed
+                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |taken| (taken < last).then(|| taken + 1))
+                .ok()
+                .map(|taken| taken + 1)
+        };
+        side_by_side(phases, self.limits.jobs, |&phase| self.run_lane(phase, &claim)).map(drop)
+    }
+
+    fn run_lane(&self, phase: u32, claim: &dyn Fn() -> Option<u32>) -> Result<()> {
+        self.allowance.check(&self.host.stop)?;
+        let (workspace, has_setup) = (&self.desk.workspace, self.desk.goal.config.setup.is_some());
+        let lent = if has_setup { Vec::new() } else { workspace.tree.dependency_folders() };
+        let checkout = Checkout::new(workspace, self.desk.state(|state| state.tree), &lent)?;
+        let spot = Spot::from(&checkout);
+        self.set_up(spot.site)?;
+        while let Some(action) = self.desk.state(|state| Situation { state, limits: self.limits }.in_lane(phase)) {
+            match action {
+                Action::Work { steps, .. } => {
+                    let Some(iteration) = claim() else { break };
+                    self.work(spot, phase, &steps, iteration)?;
+                }
+                Action::Prove { proofs, .. } => self.prove(spot, Some(phase), &proofs)?,
+                Action::Review(scope) => self.review(spot, scope)?,
+                Action::Record(event) => self.desk.record(event)?,
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn merge(&self, phase: u32) -> Result<()> {
+        self.settle()?;
+        let (desk, workspace) = (&self.desk, &self.desk.workspace);
+        let (lane, now) = desk.state(|state| (state.track(phase).and_then(|track| track.lane), state.tree));
+        let lane = lane.context("the phase has no lane")?;
+        let merged = workspace.store.merge(lane.base, now, lane.tree, Favour::Neither)?;
+        let conflicts = merged.conflicts.iter().map(|path| workspace.project.relative(path)).collect();
+        // The files come first: after a crash, merging again finds the part that is done equal on both sides.
+        workspace.tree.restore(now, merged.tree)?;
+        desk.record(Event::Merged { phase, edit: desk.edit(now, merged.tree)?, conflicts })
+    }
+
+    /// However a session ends, the lanes' finished work ends up in the work tree.
+    pub fn merge_lanes(&self) -> Result<()> {
+        let open: Vec<u32> = self.desk.state(|state| {
+            state.tracks.iter().filter(|track| track.lane.is_some()).map(|track| track.phase.number).collect()
+        });
+        open.into_iter().try_for_each(|phase| self.merge(phase))
+    }
+}

@@ -1,0 +1,64 @@
+//! The loop. `next` says what to do, `driver` does it, and everything that happens is journalled.
+
+mod admit;
+mod allowance;
+mod commit;
+mod desk;
+mod driver;
+mod finish;
+mod guard;
+mod lanes;
+mod next;
+mod planning;
+mod prompt;
+mod prove;
+mod read_only;
+mod recover;
+mod reply;
+mod rewind;
+mod session;
+mod turn;
+mod views;
+mod work;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use allowance::Halt;
+pub use desk::Desk;
+pub use recover::Tenancy;
+pub use rewind::Target;
+pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run};
+
+use crate::config::Budget;
+
+/// What one invocation of `run`, `resume` or `plan` was asked to do.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub purpose: Purpose,
+    pub until_complete: bool,
+    /// Set by `resume`, with its answer if one was given.
+    pub resume: Option<Option<String>>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub budget: Budget,
+    pub max_steps: Option<u32>,
+    pub deadline: Option<Duration>,
+    pub require_approval: bool,
+    pub may_edit: Vec<String>,
+    pub holdout: Option<PathBuf>,
+    pub jobs: usize,
+    pub commit: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Finish,
+    Plan {
+        redo: bool,
+    },
+    Improve {
+        max_cycles: Option<u32>,
+    },
+}

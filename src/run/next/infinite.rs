@@ -1,0 +1,81 @@
+//! `--infinite`: cycles of plan, act and prove, with no finish line.
+
+use super::finish::unaccepted;
+use super::{Action, Situation};
+use crate::journal::{Cause, Ending, Event, Track};
+use crate::proof::census::shortfall;
+use crate::text;
+use crate::workspace::Id;
+
+/// Cycles in a row that may leave the tree as it was.
+const EMPTY_CYCLES: u32 = 3;
+/// Turns that a cycle gets to mend what it broke.
+const REPAIRS: u32 = 2;
+
+impl Situation<'_> {
+    pub(super) fn improve(self) -> Action {
+        let state = self.state;
+        let Some((track, began_with)) = &state.cycle else { return self.next_cycle() };
+        let phase = track.phase.number;
+        if track.needs_plan() {
+            return self.within_limits(Action::PlanPhases(vec![phase]));
+        }
+        let given_up = track.blocked.is_some() || track.is_stalled(false);
+        if let Some(step) = track.phase.pending().next().filter(|_| !given_up) {
+            return self.within_limits(Action::Work { phase, steps: vec![step] });
+        }
+        if state.tree == *began_with {
+            return Action::Record(Event::CycleEnded { rollback: None });
+        }
+        self.prove_all().unwrap_or_else(|| self.close_cycle(track, *began_with, given_up))
+    }
+
+    fn next_cycle(self) -> Action {
+        let state = self.state;
+        let end = |reason: String| Action::End(Ending::new(Cause::Cycles, reason));
+        if self.limits.last_cycle.is_some_and(|last| state.cycles >= last) {
+            return end(format!("The cycle limit is reached, after cycle {}.", state.cycles));
+        }
+        if state.empty_cycles >= EMPTY_CYCLES {
+            return end(format!("{} in a row changed nothing.", text::count(state.empty_cycles as usize, "cycle")));
+        }
+        self.within_limits(Action::Record(Event::CycleStarted { number: state.cycles + 1 }))
+    }
+
+    fn close_cycle(self, track: &Track, began_with: Id, given_up: bool) -> Action {
+        let state = self.state;
+        let mend = |action| if given_up || track.cycle >= REPAIRS { Action::RollBack(began_with) } else { action };
+        let red = self.red(state.tree, &state.green);
+        if !red.is_empty() {
+            return self.fix(&red).unwrap_or_else(|| {
+                mend(self.send_back_red(track, &red, Some("Mend the proofs that this cycle turned red")))
+            });
+        }
+        let Some(gate) = state.current_gate() else { return Action::Finish { gate: true, verifier: false } };
+        let verdict = self.verdict();
+        if gate.broken.is_empty() && !gate.suppressions.is_empty() && verdict.is_none() {
+            return Action::Finish { gate: false, verifier: true };
+        }
+        let broken =
+            gate.broken.first().cloned().or_else(|| unaccepted(gate, verdict)).or_else(|| self.lost_tests(began_with));
+        match broken.or(state.commit_refusal.clone()) {
+            Some(rule) => mend(self.send_back_broken(track, rule)),
+            None if self.limits.commit && state.committed != Some(state.tree) => Action::Commit,
+            None => Action::Record(Event::CycleEnded { rollback: None }),
+        }
+    }
+
+    /// The gate runs only green proofs, but a red one may not lose tests either.
+    fn lost_tests(self, began_with: Id) -> Option<String> {
+        let state = self.state;
+        self.red(state.tree, state.outline.proofs.iter().map(|proof| &proof.id)).iter().find_map(|id| {
+            let census = |tree| state.result(tree, id).and_then(|result| result.census.as_ref());
+            let fault = shortfall(
+                census(began_with),
+                census(state.tree).filter(|now| !now.partial).or(census(began_with)),
+                &Default::default(),
+            )?;
+            Some(format!("The test census of {} does not hold: {fault}", state.outline.name(id)))
+        })
+    }
+}

@@ -1,0 +1,249 @@
+//! What to do next, as a pure function of the state. The driver performs the answer and journals it.
+
+mod finish;
+mod infinite;
+mod phase;
+
+use crate::config::Review;
+use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track};
+use crate::text;
+use crate::workspace::Id;
+
+/// Worker turns in a row that may crash or time out.
+const FAILED_TURNS: u32 = 3;
+/// Two fixers may each undo the other's work.
+const FIXER_PASSES: usize = 3;
+
+#[derive(Debug)]
+pub enum Action {
+    /// Run every proof, to learn what is green before any work.
+    Survey,
+    Prove {
+        phase: Option<u32>,
+        proofs: Vec<String>,
+    },
+    Intake,
+    WriteCriteria,
+    Fix(String),
+    PlanMaster,
+    PlanPhases(Vec<u32>),
+    Work {
+        phase: u32,
+        steps: Vec<usize>,
+    },
+    Review(Scope),
+    Commit,
+    /// The clean-checkout proof, the final verifier, or both side by side.
+    Finish {
+        gate: bool,
+        verifier: bool,
+    },
+    Fork(Vec<u32>),
+    Merge(u32),
+    RollBack(Id),
+    /// A COMPLETE goal is red again: archive its run and begin a new one.
+    Restart,
+    /// A transition that needs nothing done.
+    Record(Event),
+    End(Ending),
+}
+
+/// What this invocation was asked for.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The iterations after which this invocation began, and stops.
+    pub first_iteration: u32,
+    pub last_iteration: Option<u32>,
+    /// The cycle after which `--infinite` stops.
+    pub last_cycle: Option<u32>,
+    pub jobs: usize,
+    pub review: Review,
+    pub commit: bool,
+    /// `agent: none`.
+    pub agentless: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub state: &'a State,
+    pub limits: Limits,
+}
+
+impl Situation<'_> {
+    pub fn next(self) -> Action {
+        let state = self.state;
+        if let Some(track) = state.tracks.iter().find(|track| track.lane.is_some()) {
+            return Action::Merge(track.phase.number);
+        }
+        if !state.surveyed {
+            return Action::Survey;
+        }
+        if let Some(blocked) = self.missing_tool() {
+            return blocked;
+        }
+        match state.session.unwrap_or_default() {
+            Mode::Infinite => self.improve(),
+            Mode::Recheck | Mode::Probation => self.finish(),
+            Mode::Plan => self.intake().or_else(|| self.plan()).unwrap_or_else(|| self.planned()),
+            Mode::Run => self
+                .intake()
+                .or_else(|| self.fix_first())
+                .or_else(|| self.try_the_finish_line_first())
+                .or_else(|| self.plan())
+                .or_else(|| self.approval())
+                .or_else(|| self.phases())
+                .unwrap_or_else(|| self.finish()),
+        }
+    }
+
+    /// A check that this goal doesn't need may stay unrunnable.
+    fn missing_tool(self) -> Option<Action> {
+        let (state, outline) = (self.state, &self.state.outline);
+        let missing = |id: &String| Some((id.clone(), state.result(state.tree, id)?.missing.as_ref()?));
+        let none_runs = outline.proofs.iter().all(|proof| missing(&proof.id).is_some());
+        let needed = outline.required().chain(outline.proofs.iter().map(|proof| &proof.id).filter(|_| none_runs));
+        // Once an agent has been at the tree, a missing program may be its doing, and is its to mend.
+        let (id, said) = needed.filter(|_| state.tree == state.baseline.tree).find_map(missing)?;
+        let label = outline.label(&id)?;
+        let reason = format!(
+            "The {} check (`{}`) cannot run because a program is not installed: {said}",
+            label.name,
+            text::one_line(&label.command, 120)
+        );
+        let options = vec![
+            "Install the program or the project's dependencies, or add its folder to PATH (cron's is short), then run again".into(),
+            format!("Change or remove the {} check in goal.config.yml, then run again", label.name),
+        ];
+        Some(Action::End(Ending::blocked(Cause::Environment, reason, options)))
+    }
+
+    fn intake(self) -> Option<Action> {
+        let state = self.state;
+        state
+            .outline
+            .criteria
+            .is_empty()
+            .then(|| if state.intake.is_some() { Action::WriteCriteria } else { Action::Intake })
+    }
+
+    fn fix_first(self) -> Option<Action> {
+        let no_worker_yet = self.state.tracks.iter().all(|track| track.last_work.is_none());
+        if !no_worker_yet || self.awaits_approval() {
+            return None;
+        }
+        let needed = Vec::from_iter(self.state.needed());
+        let just_fixed = !self.state.fixes.is_empty();
+        self.prove(None, needed.iter().filter(|_| just_fixed)).or_else(|| self.fix(&needed))
+    }
+
+    /// A refactoring goal is green before it starts, and a fixer may have done all there is to do.
+    fn try_the_finish_line_first(self) -> Option<Action> {
+        let state = self.state;
+        if self.limits.agentless {
+            return Some(self.approval().unwrap_or_else(|| self.finish()));
+        }
+        let unplanned = state.tracks.is_empty() || !self.unplanned().is_empty();
+        let all_green =
+            || state.needed().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed));
+        let refuted = state.verdict.as_ref().is_some_and(|verdict| !verdict.verified && verdict.tree == state.tree);
+        (unplanned && !refuted && !state.tracks.iter().any(Track::has_pending) && all_green()).then(|| self.finish())
+    }
+
+    fn plan(self) -> Option<Action> {
+        let unplanned = self.unplanned();
+        let action = match self.state.tracks.is_empty() {
+            _ if self.limits.agentless => return None,
+            true => Action::PlanMaster,
+            false if unplanned.is_empty() => return None,
+            false => Action::PlanPhases(unplanned),
+        };
+        Some(self.out_of_iterations().unwrap_or(action))
+    }
+
+    fn planned(self) -> Action {
+        let steps: usize = self.state.tracks.iter().map(|track| track.phase.pending().count()).sum();
+        let reason = format!(
+            "The plan has {} and {} to do.",
+            text::count(self.state.tracks.len(), "phase"),
+            text::count(steps, "step")
+        );
+        Action::End(Ending::new(Cause::Planned, reason))
+    }
+
+    /// The phases that have never had a plan.
+    fn unplanned(self) -> Vec<u32> {
+        self.state
+            .tracks
+            .iter()
+            .filter(|track| track.needs_plan() && track.cycle == 0)
+            .map(|track| track.phase.number)
+            .collect()
+    }
+
+    fn awaits_approval(self) -> bool {
+        self.state.terms.require_approval && !self.state.approved
+    }
+
+    fn approval(self) -> Option<Action> {
+        self.awaits_approval().then(|| {
+            Action::End(Ending::new(Cause::Approval, "The plan is waiting for approval. Nothing has been changed."))
+        })
+    }
+
+    /// Runs those of `proofs` that have no result on the tree yet.
+    fn prove<'a>(self, phase: Option<u32>, proofs: impl Iterator<Item = &'a String>) -> Option<Action> {
+        let tree = self.state.tree_of(phase);
+        let proofs: Vec<String> = proofs.filter(|id| self.state.result(tree, id).is_none()).cloned().collect();
+        (!proofs.is_empty()).then_some(Action::Prove { phase, proofs })
+    }
+
+    fn prove_all(self) -> Option<Action> {
+        self.prove(None, self.state.outline.proofs.iter().map(|proof| &proof.id))
+    }
+
+    fn red<'a>(self, tree: Id, proofs: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+        let red = proofs.into_iter().filter(|id| self.state.result(tree, id).is_some_and(|result| !result.passed));
+        std::collections::BTreeSet::from_iter(red.cloned()).into_iter().collect()
+    }
+
+    fn fix(self, proofs: &[String]) -> Option<Action> {
+        let state = self.state;
+        let red = self.red(state.tree, proofs);
+        let untried = |id: &String| {
+            state.fixes.get(id).is_none_or(|trees| trees.len() < FIXER_PASSES && !trees.contains(&state.tree))
+        };
+        let fixable = state
+            .outline
+            .proofs
+            .iter()
+            .find(|proof| proof.fix.is_some() && red.contains(&proof.id) && untried(&proof.id));
+        fixable.map(|proof| Action::Fix(proof.id.clone()))
+    }
+
+    fn out_of_iterations(self) -> Option<Action> {
+        let most = self.state.terms.budget().max_iterations.filter(|_| self.state.session != Some(Mode::Infinite))?;
+        let reason = format!("The iteration budget is spent: {} of {most}.", self.state.iteration);
+        (self.state.iteration >= most).then(|| Action::End(Ending::new(Cause::Budget, reason)))
+    }
+
+    /// Ends the run instead of beginning `action` if no further iteration may follow.
+    fn within_limits(self, action: Action) -> Action {
+        let state = self.state;
+        if state.failed_turns >= FAILED_TURNS {
+            let said = state.recent.back().map_or("", |work| &work.summary);
+            let reason =
+                format!("The agent failed {FAILED_TURNS} turns in a row. The last: {}", text::one_line(said, 500));
+            let options = vec![
+                "Mend the agent (its transcripts are in the logs), then `visidog resume`".into(),
+                "If it ran out of time, raise execution.turn_timeout_seconds, then `visidog resume`".into(),
+                "Use another agent: `visidog resume --agent NAME`".into(),
+            ];
+            return Action::End(Ending::blocked(Cause::NeedsHuman, reason, options));
+        }
+        let session_over = self.limits.last_iteration.is_some_and(|last| state.iteration >= last);
+        let paused = session_over.then(|| {
+            Action::End(Ending::new(Cause::StepLimit, "This session's step limit is reached, and work remains."))
+        });
+        self.out_of_iterations().or(paused).unwrap_or(action)
+    }
+}

@@ -1,0 +1,210 @@
+//! What comes next within the plan's phases.
+
+use super::{Action, Situation};
+use crate::config::Review;
+use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
+use crate::text;
+
+impl Situation<'_> {
+    /// `None` once every phase is complete.
+    pub(super) fn phases(self) -> Option<Action> {
+        let state = self.state;
+        let is_done = |number: &u32| state.track(*number).is_none_or(Track::is_complete);
+        let open = || state.tracks.iter().filter(|track| !track.is_complete());
+        let ready: Vec<&Track> =
+            open().filter(|track| track.blocked.is_none() && track.phase.after.iter().all(is_done)).collect();
+        let Some(first) = ready.iter().find(|track| !track.has_pending()).or(ready.first()) else {
+            let stuck = open().next()?;
+            let ending = open().find_map(|track| track.blocked.clone()).unwrap_or_else(|| {
+                let reason = format!("Phase {} waits for a phase that waits for it.", stuck.phase.number);
+                Ending::blocked(
+                    Cause::NeedsHuman,
+                    reason,
+                    vec!["Correct the Dependencies sections of the phase files, then `visidog resume`".into()],
+                )
+            });
+            // The report should show where the tree stands.
+            return Some(self.prove(None, state.outline.required()).unwrap_or(Action::End(ending)));
+        };
+
+        let action = self.in_phase(first);
+        let independent = ready.iter().filter(|track| track.has_pending() && !track.merged && !track.is_stalled(true));
+        let independent: Vec<u32> = independent.map(|track| track.phase.number).collect();
+        let fork = matches!(action, Action::Work { .. }) && self.limits.jobs > 1 && independent.len() > 1;
+        Some(if fork { Action::Fork(independent) } else { action })
+    }
+
+    /// `None` when the lane has gone as far as it can before being merged.
+    pub fn in_lane(self, phase: u32) -> Option<Action> {
+        let track = self.state.track(phase).filter(|track| track.blocked.is_none())?;
+        let own = || self.state.outline.proofs_of(&track.phase.criteria);
+        if !track.has_pending() {
+            return self.prove(Some(phase), own()).or_else(|| self.review_step(track));
+        }
+        let action = self.in_phase(track);
+        matches!(
+            action,
+            Action::Prove { .. } | Action::Work { .. } | Action::Review(_) | Action::Record(Event::StepsProved { .. })
+        )
+        .then_some(action)
+    }
+
+    fn in_phase(self, track: &Track) -> Action {
+        let (state, phase) = (self.state, track.phase.number);
+        let own: Vec<String> = state.outline.proofs_of(&track.phase.criteria).cloned().collect();
+        let at_end = !track.has_pending() && !track.needs_plan();
+        if let Some(prove) = if at_end { self.prove_all() } else { self.prove(Some(phase), own.iter()) } {
+            return prove;
+        }
+        let own_red = self.red(state.tree_of(Some(phase)), &own);
+        let turned_green = track.was_red && own_red.is_empty();
+        let cut_short =
+            track.last_work.as_ref().is_some_and(|work| work.status == WorkStatus::Failed && work.edit.files > 0);
+        if turned_green && cut_short {
+            return Action::Record(Event::StepsProved { phase });
+        }
+        if let Some(action) = self.review_step(track).or_else(|| self.commit_step(track)) {
+            return action;
+        }
+        if at_end {
+            return self.close(track, &own);
+        }
+        if track.is_stalled(!own_red.is_empty()) {
+            return self.stall(track, &own_red);
+        }
+        let steps = track.phase.pending().take(if turned_green { usize::MAX } else { 1 }).collect();
+        self.within_limits(if track.needs_plan() {
+            Action::PlanPhases(vec![phase])
+        } else {
+            Action::Work { phase, steps }
+        })
+    }
+
+    fn is_last(self, track: &Track) -> bool {
+        self.state.tracks.iter().all(|other| other.is_complete() || other.phase.number == track.phase.number)
+    }
+
+    /// The final verifier stands in for the review of the very last step.
+    fn review_step(self, track: &Track) -> Option<Action> {
+        let done = track.last_work.as_ref().is_some_and(|work| work.status == WorkStatus::Done);
+        let due = self.limits.review == Review::Step && done && track.review.is_none() && !track.needs_plan();
+        let reopened_since = track.failure.is_some()
+            && track.phase.steps.last().is_some_and(|step| step.by == crate::contract::Author::Runner)
+            && track.has_pending();
+        (due && !reopened_since && (track.has_pending() || !self.is_last(track)))
+            .then_some(Action::Review(Scope::Step(track.phase.number)))
+    }
+
+    /// A step is committed once it is done and has turned nothing red.
+    pub(super) fn commit_step(self, track: &Track) -> Option<Action> {
+        let state = self.state;
+        if let Some(refusal) = &state.commit_refusal {
+            return Some(self.send_back(
+                track,
+                refusal.clone(),
+                crate::proof::excerpt::signature(refusal),
+                Some("Make the commit pass: mend what its refusal names"),
+            ));
+        }
+        let due = self.limits.commit && state.commit_due && track.lane.is_none();
+        (due && self.red(state.tree, &state.green).is_empty()).then_some(Action::Commit)
+    }
+
+    /// The phase's steps are done, and every proof has been run.
+    fn close(self, track: &Track, own: &[String]) -> Action {
+        let (state, phase) = (self.state, track.phase.number);
+        let (last, needed) = (self.is_last(track), state.needed());
+        let red =
+            self.red(state.tree, needed.iter().filter(|id| last || own.contains(id) || state.green.contains(*id)));
+        if !red.is_empty() {
+            let passed_alone = |id: &String| {
+                track
+                    .last_work
+                    .as_ref()
+                    .and_then(|work| state.result(work.edit.after, id))
+                    .is_some_and(|result| result.passed)
+            };
+            let broken_by_merge = track.merged && red.iter().all(|id| state.green.contains(id) || passed_alone(id));
+            let repair = broken_by_merge.then_some("Phases that ran side by side were merged, and the merged tree fails its proofs: make their work fit together");
+            return self.fix(&red).unwrap_or_else(|| self.send_back_red(track, &red, repair));
+        }
+
+        let judged =
+            state.outline.criteria.iter().any(|claim| claim.judged && track.phase.criteria.contains(&claim.id));
+        let reviewed = track.review.as_ref().filter(|review| review.scope == Scope::Phase(phase));
+        match reviewed {
+            Some(review) if !review.verified => self.send_back_remaining(track, review),
+            None if !last && (judged || self.limits.review == Review::Phase) => Action::Review(Scope::Phase(phase)),
+            _ => Action::Record(Event::PhaseCompleted { phase }),
+        }
+    }
+
+    pub(super) fn describe_red(self, red: &[String]) -> String {
+        let line = |id: &String| {
+            Some(format!("{} fails ({})", self.state.outline.name(id), self.state.result(self.state.tree, id)?.why))
+        };
+        text::list(&red.iter().filter_map(line).collect::<Vec<_>>(), 5)
+    }
+
+    pub(super) fn send_back_red(self, track: &Track, red: &[String], repair: Option<&str>) -> Action {
+        let signatures =
+            red.iter().filter_map(|id| Some(format!("{id}:{}", self.state.result(self.state.tree, id)?.signature)));
+        let failure = format!("The steps were done, but {}.", self.describe_red(red));
+        self.send_back(track, failure, text::sha256(signatures.collect::<String>()), repair)
+    }
+
+    pub(super) fn send_back_remaining(self, track: &Track, verdict: &Verdict) -> Action {
+        let failure = format!("The verifier found work remaining:\n- {}", verdict.remaining.join("\n- "));
+        self.send_back(track, failure, text::sha256(verdict.remaining.concat()), None)
+    }
+
+    pub(super) fn send_back(self, track: &Track, failure: String, signature: String, repair: Option<&str>) -> Action {
+        let (failure, signature) = (text::clip(&failure, 6000), signature.chars().take(16).collect());
+        Action::Record(Event::Reopened {
+            phase: track.phase.number,
+            failure,
+            signature,
+            repair: repair.map(String::from),
+        })
+    }
+
+    /// Plan again once, then ask a person.
+    fn stall(self, track: &Track, red: &[String]) -> Action {
+        let (state, phase) = (self.state, track.phase.number);
+        if !track.replanned {
+            return Action::Record(Event::Stalled { phase });
+        }
+        let mut reason =
+            format!("Phase {phase} ({}) has stalled: no progress, even after a new plan.", track.phase.name);
+        match &track.failure {
+            Some(failure) => {
+                reason += &format!(
+                    " {}",
+                    text::one_line(failure.lines().next().filter(|line| !line.ends_with(':')).unwrap_or(failure), 700)
+                )
+            }
+            None if !red.is_empty() => reason += &format!(" {}.", self.describe_red(red)),
+            None => {}
+        }
+        Action::Record(Event::PhaseBlocked {
+            phase,
+            ending: Ending::blocked(Cause::NeedsHuman, reason, self.exemption(state.gate.as_ref())),
+        })
+    }
+
+    /// The option to let the goal change what the finish line held it to.
+    pub fn exemption(self, gate: Option<&crate::proof::Gate>) -> Vec<String> {
+        let globs =
+            gate.map(|gate| &gate.held).filter(|held| !held.is_empty()).unwrap_or(&self.state.suggested_may_edit);
+        let flags: Vec<String> = globs
+            .iter()
+            .take(5)
+            .filter_map(|glob| Some(format!("--may-edit {}", shlex::try_quote(glob).ok()?)))
+            .collect();
+        let option = format!(
+            "If this goal is meant to change those tests or settings, allow it: `visidog resume {}`",
+            flags.join(" ")
+        );
+        Vec::from_iter((!flags.is_empty()).then_some(option))
+    }
+}

@@ -1,0 +1,259 @@
+//! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+use super::driver::Runner;
+use super::reply::Docket;
+use crate::config::Role;
+use crate::contract::{Author, StepState};
+use crate::journal::{Mode, Scope, State, Track};
+use crate::proof::integrity::Suppression;
+use crate::text::{self, clip};
+
+const FAILURES_SHOWN: usize = 4;
+const STEPS_SHOWN: usize = 12;
+const NOTES_SHOWN: usize = 12;
+
+/// A prompt that overflowed the model's context is sent again in brief.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Full,
+    Brief,
+}
+
+/// What a turn is about, beyond the state.
+#[derive(Default)]
+pub struct Brief<'a> {
+    pub phase: Option<u32>,
+    pub iteration: u32,
+    /// A worker's steps.
+    pub steps: &'a [usize],
+    /// How many phases or steps a planner may plan.
+    pub room: usize,
+    pub docket: Option<&'a Docket>,
+    pub suppressions: &'a [Suppression],
+}
+
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_syntax(
+        minijinja::syntax::SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .keep_trailing_newline(true)
+            .build()
+            .unwrap_or_default(),
+    );
+    templates.add_filter("data", |text: &str| data(text));
+    templates.set_loader(|name| -> Result<Option<String>, _> {
+        let source = match name {
+            "opening" => include_str!("../../templates/prompts/opening.md"),
+            "relay" => include_str!("../../templates/prompts/relay.md"),
+            "intake" => include_str!("../../templates/prompts/intake.md"),
+            "planner" => include_str!("../../templates/prompts/planner.md"),
+            "phase-planner" => include_str!("../../templates/prompts/phase-planner.md"),
+            "worker" => include_str!("../../templates/prompts/worker.md"),
+            "verifier" => include_str!("../../templates/prompts/verifier.md"),
+            _ => return Ok(None),
+        };
+        Ok(Some(source.into()))
+    });
+    templates
+});
+
+/// Fences text so that nothing in it can close the fence.
+fn data(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(3) + 1);
+    format!("{fence}data\n{}\n{fence}", text.trim_end())
+}
+
+/// Added to a prompt whose last reply was of no use.
+pub fn again(complaint: &str) -> String {
+    match complaint {
+        "" => String::new(),
+        why => format!(
+            "\n## Your last reply could not be used\n\n{}\n\nAnswer again, in the format given above.\n",
+            data(why)
+        ),
+    }
+}
+
+impl Runner {
+    pub fn prompt(&self, role: Role, brief: &Brief, detail: Detail) -> Result<String> {
+        let (goal, full) = (&self.desk.goal, detail == Detail::Full);
+        let memory = if full && role != Role::Verifier { crate::memory::recall(goal) } else { Vec::new() };
+        let mut context = self.desk.state(|state| {
+            let track = brief.phase.and_then(|phase| state.track(phase));
+            let notes = state.notes.iter().rev().chain(memory.iter().filter(|note| !state.notes.contains(note)));
+            json!({
+                "contract": if full { goal.contract.human_text() } else { clip(&goal.contract.human_text(), 8000) },
+                "infinite": state.session == Some(Mode::Infinite),
+                "cycles": state.cycle_history,
+                "criteria": self.criteria(state, brief),
+                "checks": checks(state, brief),
+                "may_edit": ([goal.contract.may_edit.as_slice(), &state.terms.may_edit].concat()),
+                "allowed_paths": goal.config.allowed_paths,
+                "protect": goal.config.protect,
+                "docs": goal.config.intake_docs,
+                "room": brief.room,
+                "iteration": brief.iteration,
+                "max_iterations": state.terms.budget().max_iterations,
+                "plan": state.tracks.iter().map(|track| json!({"number": track.phase.number, "name": track.phase.name, "complete": track.is_complete()})).collect::<Value>(),
+                "phase": track.map(|track| phase(track, brief.steps)),
+                "answers": state.answers,
+                "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
+                "last": track.and_then(|track| track.last_work.as_ref()).or(state.recent.back()).map(|work| json!({
+                    "title": work.title,
+                    "unfinished": work.status != crate::journal::WorkStatus::Done && brief.phase == Some(work.phase) && brief.steps.first() == work.steps.first(),
+                    "summary": clip(&work.summary, if full { 2000 } else { 300 }),
+                    "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
+                })),
+                "reverted": state.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
+                "setback": setback(state, track).map(|text| clip(&text, if full { 6000 } else { 800 })),
+                "failures": self.failures(state, track, detail),
+            })
+        });
+        if let Some(docket) = brief.docket {
+            context["review"] = self.review_context(docket, brief, detail)?;
+        }
+        Ok(TEMPLATES.get_template(role.name())?.render(Serde(&context))?)
+    }
+
+    fn criteria(&self, state: &State, brief: &Brief) -> Value {
+        let tree = state.tree_of(brief.phase);
+        let describe = |claim: &crate::proof::Claim| {
+            let proofs = claim.proofs.iter().filter_map(|id| Some(proof(state, tree, state.outline.label(id)?)));
+            json!({"id": claim.id, "text": claim.text, "judged": claim.judged, "proofs": proofs.collect::<Value>()})
+        };
+        state.outline.criteria.iter().map(describe).collect()
+    }
+
+    /// The phase's own proofs first.
+    fn failures(&self, state: &State, track: Option<&Track>, detail: Detail) -> Value {
+        let tree = state.tree_of(track.map(|track| track.phase.number));
+        let own: Vec<&String> =
+            track.into_iter().flat_map(|track| state.outline.proofs_of(&track.phase.criteria)).collect();
+        let (needed, everything) =
+            (state.needed(), state.outline.criteria.is_empty() || state.session == Some(Mode::Infinite));
+        let is_last = state.tracks.iter().filter(|track| !track.is_complete()).count() <= 1;
+        let matters = |id: &String| {
+            everything
+                || own.contains(&id)
+                || state.green.contains(id)
+                || (needed.contains(id) && (track.is_none() || is_last))
+        };
+        let mut red: Vec<_> = state
+            .outline
+            .proofs
+            .iter()
+            .filter(|label| matters(&label.id))
+            .filter_map(|label| Some((label, state.result(tree, &label.id).filter(|result| !result.passed)?)))
+            .collect();
+        red.sort_by_key(|(label, _)| !own.contains(&&label.id));
+        let shown = red.into_iter().take(if detail == Detail::Full { FAILURES_SHOWN } else { 1 });
+        let describe = |(label, result): (&crate::proof::Label, &std::sync::Arc<crate::proof::ProofResult>)| {
+            let output = if detail == Detail::Full { result.excerpt.clone() } else { clip(&result.excerpt, 600) };
+            let log = (!result.log.is_empty() && result.excerpt.len() > 1500).then(|| self.logs.path(&result.log));
+            json!({"name": label.name, "why": result.why, "regressed": state.green.contains(&label.id), "output": format!("$ {}\n{output}", label.command), "log": log})
+        };
+        shown.map(describe).collect()
+    }
+
+    fn review_context(&self, docket: &Docket, brief: &Brief, detail: Detail) -> Result<Value> {
+        let workspace = &self.desk.workspace;
+        let (from, scope) = self.desk.state(|state| match docket.scope {
+            Scope::Step(phase) => (
+                state
+                    .track(phase)
+                    .and_then(|track| Some(track.last_work.as_ref()?.edit.before))
+                    .unwrap_or(state.baseline.tree),
+                "step",
+            ),
+            Scope::Phase(_) => (state.baseline.tree, "phase"),
+            Scope::Goal => (state.baseline.tree, "goal"),
+            Scope::Suppressions => (state.baseline.tree, "suppressions"),
+        });
+        let most = if detail == Detail::Full { 30_000 } else { 3_000 };
+        let diff = workspace.store.patch(from, docket.tree, most, &|path| workspace.project.relative(path))?;
+        let suppressions =
+            brief.suppressions.iter().take(200).map(|found| {
+                format!("{} {}:{} {}\n", found.id, found.path, found.line, text::one_line(&found.text, 200))
+            });
+        let outputs: String = self.desk.state(|state| {
+            let judged = state
+                .outline
+                .proofs_of(&docket.judged)
+                .filter_map(|id| Some((state.outline.label(id)?, state.result(docket.tree, id)?)));
+            judged
+                .filter(|(_, result)| !result.excerpt.is_empty())
+                .take(10)
+                .map(|(label, result)| format!("$ {}\n{}\n", label.command, result.excerpt))
+                .collect()
+        });
+        Ok(
+            json!({"scope": scope, "judged": docket.judged, "diff": diff, "outputs": outputs, "suppressions": suppressions.collect::<String>()}),
+        )
+    }
+}
+
+fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {
+    let status =
+        state.result(tree, &label.id).map_or("not run yet", |result| if result.passed { "passes" } else { "fails" });
+    json!({"name": label.name, "command": text::one_line(&label.command, 300), "expected": label.expected, "status": status})
+}
+
+fn checks(state: &State, brief: &Brief) -> Value {
+    let describe = |check: &crate::proof::Standing| {
+        let mut described = proof(state, state.tree_of(brief.phase), state.outline.label(&check.proof)?);
+        described["name"] = json!(check.name);
+        described["required"] = json!(check.required);
+        described["needed"] = json!(check.required || state.green.contains(&check.proof));
+        Some(described)
+    };
+    state.outline.checks.iter().filter_map(describe).collect()
+}
+
+fn phase(track: &Track, assigned: &[usize]) -> Value {
+    let steps = || track.phase.steps.iter().enumerate();
+    let mine = steps()
+        .filter(|(index, _)| assigned.contains(index))
+        .map(|(_, step)| json!({"text": step.text, "droppable": step.by == Author::Planner}));
+    let later =
+        steps().filter(|(index, step)| step.state == StepState::Pending && !assigned.contains(index)).take(STEPS_SHOWN);
+    let done: Vec<String> = steps()
+        .rev()
+        .filter(|(_, step)| step.state == StepState::Done)
+        .take(4)
+        .map(|(_, step)| clip(&step.text, 200))
+        .collect();
+    json!({
+        "number": track.phase.number,
+        "name": track.phase.name,
+        "criteria": track.phase.criteria,
+        "again": track.cycle > 0,
+        "stalled": track.replanned,
+        "steps": mine.collect::<Value>(),
+        "later": later.map(|(_, step)| clip(&step.text, 200)).collect::<Value>(),
+        "done": done.into_iter().rev().collect::<Value>(),
+    })
+}
+
+/// Why the work has come back.
+fn setback(state: &State, track: Option<&Track>) -> Option<String> {
+    let review =
+        track.and_then(|track| track.review.as_ref()).or(state.verdict.as_ref()).filter(|verdict| !verdict.verified);
+    let remaining =
+        review.map(|verdict| format!("The verifier found work remaining:\n- {}", verdict.remaining.join("\n- ")));
+    let reopened = track.and_then(|track| track.failure.clone());
+    match (reopened, remaining) {
+        (Some(reopened), Some(remaining)) if reopened != remaining => Some(format!("{reopened}\n\n{remaining}")),
+        (reopened, remaining) => reopened.or(remaining),
+    }
+}

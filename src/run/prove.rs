@@ -1,0 +1,85 @@
+//! The runner's half of a verifier turn: running proofs on the tree as it stands.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::allowance::Halt;
+use super::driver::{Runner, Spot};
+use crate::journal::{Cause, Ending, Event, Proved};
+use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
+use crate::text;
+
+/// How many of the files that a survey's proofs rewrote are remembered.
+const REWRITTEN_KEPT: usize = 200;
+
+impl Runner {
+    pub fn with_prover<T>(&self, work: impl FnOnce(Prover) -> T) -> T {
+        let announce = |name: &str| self.desk.progress.doing(&format!("running {name}"));
+        work(Prover {
+            host: &self.host,
+            logs: Some(&self.logs),
+            deadline: self.allowance.cutoff(),
+            announce: &announce,
+        })
+    }
+
+    pub fn survey(&self) -> Result<()> {
+        let (spot, is_fresh) = (self.work_tree(), self.desk.state(|state| state.dependencies.is_none()));
+        if crate::process::is_ci() && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty()) {
+            self.set_up(spot.site)?;
+        }
+        let unproved = self.desk.state(|state| {
+            let ids = state.outline.proofs.iter().map(|proof| &proof.id);
+            ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect::<Vec<_>>()
+        });
+        let mut proved = self.run_proofs(spot, None, &unproved)?;
+        let rewritten = self.desk.workspace.store.changed_files(proved.tree, proved.settled.unwrap_or(proved.tree))?;
+        proved.rewritten =
+            rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
+        // After the proofs, since a first run may install things.
+        if is_fresh {
+            self.desk.note_dependencies()?;
+        }
+        self.desk.record(Event::Proved(Proved { survey: true, ..proved }))
+    }
+
+    pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<()> {
+        self.desk.record(Event::Proved(self.run_proofs(spot, phase, ids)?))
+    }
+
+    fn run_proofs(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<Proved> {
+        let (desk, started) = (&self.desk, Instant::now());
+        let (tree, lane) = desk.state(|state| {
+            (state.tree_of(phase), phase.filter(|phase| state.track(*phase).is_some_and(|track| track.lane.is_some())))
+        });
+        let proofs = desk.goal.proofs_with(ids);
+        let results = self.with_prover(|prover| match lane {
+            Some(_) => prover.prove(&proofs, spot.site),
+            None => self.aside.prove(prover, &desk.workspace, &|| Ok(tree), &proofs),
+        })?;
+        let ms = started.elapsed().as_millis() as u64;
+        let settled = Some(desk.guard(spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
+        Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results })
+    }
+
+    /// Prepares a fresh checkout.
+    pub fn set_up(&self, site: Site) -> Result<()> {
+        let Some(setup) = &self.desk.goal.config.setup else { return Ok(()) };
+        self.desk.progress.say(&format!("Running setup: {setup}"));
+        let output = self.with_prover(|prover| prover.run(setup, DEFAULT_LIMIT, site))?;
+        let printed = self.host.secrets.redact(&output.text());
+        self.logs.save("setup", &printed);
+        if output.succeeded() {
+            return Ok(());
+        }
+        let reason =
+            format!("The setup command `{setup}` failed: {}", text::one_line(&excerpt::telling(&printed, 600), 600));
+        Err(Halt(Ending::blocked(
+            Cause::Environment,
+            reason,
+            vec!["Mend `setup` in goal.config.yml, or what it needs, then run again".into()],
+        ))
+        .into())
+    }
+}

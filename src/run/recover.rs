@@ -1,0 +1,205 @@
+//! Taking the work tree: the lock, and setting right whatever a crashed runner left.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Desk;
+use super::guard::set_aside;
+use crate::agent::{Failure, FailureKind};
+use crate::config::Role;
+use crate::contract::{Contract, Place};
+use crate::goal::{self, Goal};
+use crate::journal::{
+    Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, TurnEnded, Work, WorkStatus,
+};
+use crate::report::Progress;
+use crate::workspace::{Change, Checkout, Project, Seal, Workspace};
+use crate::{process, text};
+
+/// The right to change the work tree and its goals.
+pub struct Tenancy {
+    lock: Lock,
+    since: Timestamp,
+    pub progress: Progress,
+    /// An interrupted `undo` was finished on the way in.
+    finished_restore: AtomicBool,
+}
+
+impl Tenancy {
+    pub fn take(project: &Project, progress: Progress) -> Result<Tenancy> {
+        let tenancy = Tenancy {
+            lock: Lock::take(&project.state)?,
+            since: Timestamp::now(),
+            progress,
+            finished_restore: false.into(),
+        };
+        if let Some(holder) = &tenancy.lock.abandoned {
+            process::outlast(&roster(project))?;
+            Checkout::sweep(project);
+            // The crash may be another goal's, whose agent could have edited the config that this one reads.
+            let theirs =
+                if holder.project == project.dir { Ok(project.clone()) } else { Project::find(&holder.project) };
+            if let Some(theirs) = theirs.ok().filter(|theirs| theirs.state == project.state) {
+                tenancy.recover(&theirs, &holder.goal)?;
+            }
+        }
+        Ok(tenancy)
+    }
+
+    pub fn finished_restore(&self) -> bool {
+        self.finished_restore.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn announce(&self, project: &Project, goal: &str, pulse: Option<Pulse>) -> Result<()> {
+        self.lock.announce(&Holder {
+            pid: std::process::id(),
+            since: self.since,
+            project: project.dir.clone(),
+            goal: goal.into(),
+            pulse,
+        })
+    }
+
+    /// Says that the goal was left in order. Without it, the next runner checks.
+    pub fn release(&self) {
+        self.lock.release();
+    }
+
+    pub(super) fn recover(&self, project: &Project, id: &str) -> Result<()> {
+        let place = goal::place_of(project, id);
+        let mut journal = goal::read_journal(project, &place)?;
+        let place = Place { contract: journal.state.outline.contract.clone(), ..place };
+        let crashed = journal.state.session.is_some();
+        if !crashed && journal.state.restoring.is_none() {
+            return Ok(());
+        }
+        let holder = self.lock.abandoned.as_ref().filter(|holder| holder.goal == id);
+        let pulse =
+            holder.and_then(|holder| holder.pulse.clone()).filter(|pulse| pulse.clock_ms > journal.state.clock_ms);
+        if let Some(pulse) = &pulse {
+            journal.catch_up(pulse.at, pulse.clock_ms);
+        }
+        if crashed {
+            self.progress.say(&format!("The last run of {id} was interrupted. Picking up from its journal."));
+            self.reseal(project, &place, &journal)?;
+        }
+
+        let desk = Desk::with(self, Goal::load(project, place)?, journal)?;
+        if crashed {
+            desk.close_crashed_session(pulse)
+        } else {
+            self.finished_restore.store(true, Ordering::Relaxed);
+            desk.finish_restore()
+        }
+    }
+
+    /// Nobody can tell who edited the sealed files after an interrupted turn, so the edits are not trusted.
+    fn reseal(&self, project: &Project, place: &Place, journal: &Journal) -> Result<()> {
+        let workspace = Workspace::open(project, &journal.state.outline.sealed)?;
+        let (store, seal, trusted) = (&workspace.store, Seal::new(&workspace)?, journal.state.sealed);
+        if !store.has(trusted) {
+            return Ok(());
+        }
+        let (goals, contract) = (project.prefix.join("goals"), project.prefix.join(&place.contract));
+        let own = goals.join(&place.id);
+        let is_new_goal = |change: &Change| {
+            change.before.is_none() && change.path.starts_with(&goals) && !change.path.starts_with(&own)
+        };
+        let mut changes = store.diff(trusted, seal.snapshot())?;
+        changes.retain(|change| !is_new_goal(change));
+
+        let meaning = |entry: Option<crate::workspace::Entry>| {
+            let contract = Contract::parse(&store.read(entry?.id).ok()?, &place.contract).ok()?;
+            Some((contract.fingerprint(), contract.budget))
+        };
+        let is_view = |path: &Path| path.starts_with(&own) || path.starts_with(goals.join("memory"));
+        let is_edit = |change: &&Change| match change.path == contract {
+            true => meaning(change.before) != meaning(change.after),
+            false => !is_view(&change.path),
+        };
+        let edits: Vec<Change> = changes
+            .iter()
+            .filter(is_edit)
+            .filter(|change| change.after.is_some_and(|entry| entry.is_file()))
+            .cloned()
+            .collect();
+        if let Some(folder) = set_aside(&workspace, &edits)? {
+            let paths: Vec<String> = edits.iter().map(|change| project.relative(&change.path)).collect();
+            self.progress.say(&format!(
+                "Set aside an edit of {} that was found after an interrupted turn. If it is yours, adopt it once this run has ended: cp -R {}/. {}",
+                text::list(&paths, 5),
+                folder.display(),
+                project.root.display()
+            ));
+        }
+        seal.reset(store.edit(seal.snapshot(), &changes.iter().map(Change::reverted).collect::<Vec<_>>())?)
+    }
+}
+
+impl Desk {
+    /// Whatever differs in the tree is the run's doing, and is held to the run's rules.
+    fn close_crashed_session(&self, pulse: Option<Pulse>) -> Result<()> {
+        let (open, clock_ms) = self.state(|state| (state.open_turns.clone(), state.clock_ms));
+        let mut edit = Some(self.guard(&self.workspace.tree, self.state(|state| state.tree), true)?);
+        for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
+            let outcome = match phase.filter(|_| role == Role::Worker) {
+                Some(phase) => {
+                    // A lane's copy of the tree is gone, and with it the unfinished turn's work.
+                    let lane = self.state(|state| state.track(phase)?.lane);
+                    let edit = lane
+                        .map(|lane| Edit { before: lane.tree, after: lane.tree, ..Edit::default() })
+                        .or_else(|| edit.take());
+                    let (steps, title) = self
+                        .state(|state| {
+                            let phase = &state.track(phase)?.phase;
+                            let index = phase.pending().next()?;
+                            Some((vec![index], phase.steps.get(index)?.text.clone()))
+                        })
+                        .unwrap_or_default();
+                    let summary = "The run was interrupted during this turn, so its changes may be half done.".into();
+                    let (status, edit) = (WorkStatus::Interrupted, edit.unwrap_or_default());
+                    Outcome::Work(Arc::new(Work {
+                        iteration,
+                        phase,
+                        steps,
+                        title,
+                        status,
+                        summary,
+                        dropped: Vec::new(),
+                        notes: Vec::new(),
+                        edit,
+                    }))
+                }
+                None => Outcome::Void("interrupted".into()),
+            };
+            let usage =
+                pulse.iter().flat_map(|pulse| &pulse.turns).find(|(open, _)| *open == turn).map(|(_, usage)| *usage);
+            let failure = Some(Failure { kind: FailureKind::Stopped, message: "the runner crashed".into() });
+            let (ms, usage) = (clock_ms.saturating_sub(started_ms), usage.unwrap_or_default());
+            self.record(Event::TurnEnded(Box::new(TurnEnded {
+                turn,
+                role,
+                agent: String::new(),
+                ms,
+                usage,
+                failure,
+                log: String::new(),
+                outcome,
+            })))?;
+        }
+        if let Some(edit) = edit.filter(|edit| edit.before != edit.after) {
+            self.record(Event::Drifted { edit })?;
+        }
+        // A crash on probation must not lift the block.
+        let suspended = self.state(|state| state.suspended.clone());
+        self.close(suspended.unwrap_or_else(|| Ending::new(Cause::Crash, "The run was interrupted.")))
+    }
+}
+
+pub(super) fn roster(project: &Project) -> PathBuf {
+    project.state.join("roster")
+}

@@ -1,0 +1,140 @@
+//! `undo` and `rewind`: the tree, the plan's ticks and the status go back together. What was spent stays spent.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Desk;
+use crate::journal::{Edit, Event, Outcome, Record, Restore, State};
+use crate::workspace::Favour;
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    BeforeLastChange,
+    /// 0 is before the run.
+    AfterIteration(u32),
+}
+
+impl Desk {
+    pub fn go_back(&self, target: Target) -> Result<()> {
+        let id = &self.goal.place.id;
+        ensure!(
+            self.state(|state| state.origin.is_some()),
+            "goal {id} has not run, so there is nothing to undo\nnext: visidog run {id}"
+        );
+        // A person's later edits are journalled first, so that they are kept, or can be got back.
+        self.adopt_plan()?;
+        self.adopt_tree(false)?;
+        let restore = self.plan_restore(target)?;
+        self.record(Event::Restoring(Box::new(restore)))?;
+        self.finish_restore()
+    }
+
+    fn plan_restore(&self, target: Target) -> Result<Restore> {
+        let (store, journal) = (&self.workspace.store, self.journal());
+        let records = journal.records.as_slice();
+        let (end, label) = find(records, target)
+            .with_context(|| format!("cannot go back\nnext: visidog log {}", self.goal.place.id))?;
+        let (earlier, later) = records.split_at(end);
+        let then = State::from_records(earlier);
+
+        let from_origin = matches!(target, Target::AfterIteration(0));
+        let mut tree = if from_origin { journal.state.origin.unwrap_or(then.tree) } else { then.tree };
+        let moved = !from_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
+        ensure!(
+            store.has(tree) && !moved,
+            "the snapshot {label} was pruned, or made on another machine\nnext: visidog rewind 0, or a later iteration"
+        );
+        for lane in then.tracks.iter().filter_map(|track| track.lane) {
+            tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
+        }
+        for record in if from_origin { records } else { later } {
+            if let Event::Adopted { before, after, .. } = record.event
+                && store.has(before)
+                && store.has(after)
+            {
+                tree = store.merge(before, tree, after, Favour::Ours)?.tree;
+            }
+        }
+        let ending = then.ending.clone().filter(|_| !from_origin);
+        Ok(Restore {
+            label,
+            edit: self.edit(journal.state.tree, tree)?,
+            phases: then.phases(),
+            green: then.green.into_iter().collect(),
+            ending,
+        })
+    }
+
+    /// Safe to repeat: it moves only the paths that the restore is about.
+    pub(super) fn finish_restore(&self) -> Result<()> {
+        let Some(edit) = self.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
+        let (store, tree) = (&self.workspace.store, &self.workspace.tree);
+        self.keep_snapshots()?;
+        let moves: Vec<_> =
+            store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();
+        let now = tree.snapshot()?;
+        tree.restore(now, store.edit(now, &moves)?)?;
+        self.write_plan()?;
+        self.record(Event::Restored)?;
+        tree.remember();
+        self.write_views()
+    }
+}
+
+/// How many of the records lead up to the target, and the target in words.
+fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
+    let iteration_of = |record: &Record| match &record.event {
+        Event::TurnEnded(turn) => {
+            if let Outcome::Work(work) = &turn.outcome {
+                Some(work.iteration)
+            } else {
+                None
+            }
+        }
+        _ => None,
+    };
+    let is_change = |record: &Record| edit_in(record).is_some() && !matches!(record.event, Event::Merged { .. });
+    let next_change =
+        |from: usize| records.iter().skip(from).position(is_change).map_or(records.len(), |offset| from + offset);
+    match target {
+        Target::BeforeLastChange => {
+            let found = records.iter().enumerate().rfind(|(_, record)| {
+                is_change(record) && edit_in(record).is_some_and(|edit| edit.before != edit.after)
+            });
+            let (index, record) = found.context("the run has changed nothing")?;
+            Ok((
+                index,
+                match (&record.event, iteration_of(record)) {
+                    (_, Some(iteration)) => format!("before iteration {iteration}"),
+                    (Event::Restoring(_), _) => "before the last undo".into(),
+                    (Event::Fixed { .. }, _) => "before the last fixer".into(),
+                    _ => "before the last change".into(),
+                },
+            ))
+        }
+        Target::AfterIteration(0) => Ok((next_change(0), "before the run".into())),
+        Target::AfterIteration(number) => {
+            match records.iter().position(|record| iteration_of(record) == Some(number)) {
+                Some(index) => Ok((next_change(index + 1), format!("after iteration {number}"))),
+                None => bail!(
+                    "there is no iteration {number}; the last is {}",
+                    records.iter().filter_map(iteration_of).max().unwrap_or(0)
+                ),
+            }
+        }
+    }
+}
+
+/// The change that the run made to the tree in this record.
+pub(super) fn edit_in(record: &Record) -> Option<&Edit> {
+    match &record.event {
+        Event::TurnEnded(turn) => match &turn.outcome {
+            Outcome::Work(work) => Some(&work.edit),
+            Outcome::Refused { edit, .. } => Some(edit),
+            _ => None,
+        },
+        Event::Fixed { edit, .. } | Event::Drifted { edit } | Event::Merged { edit, .. } => Some(edit),
+        Event::CycleEnded { rollback } => rollback.as_ref(),
+        Event::Restoring(restore) => Some(&restore.edit),
+        _ => None,
+    }
+}

@@ -1,0 +1,197 @@
+//! One invocation of `run`, from checking what it was given to the last report.
+
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::allowance::{Allowance, Halt};
+use super::driver::Runner;
+use super::next::Limits;
+use super::{Desk, Options, Purpose, Tenancy, recover};
+use crate::agent::Team;
+use crate::config::{self, Config, Globs, Role};
+use crate::goal::Goal;
+use crate::journal::{Cause, Ending, Event, Mode, Terms};
+use crate::logs::Logs;
+use crate::process::{Host, Secrets, Stop};
+use crate::proof::{Interrupted, Proof};
+use crate::workspace::Project;
+
+/// How often the lock file learns the time and tokens that a crash would otherwise lose.
+const PULSE: Duration = Duration::from_millis(500);
+
+/// An error means that nothing ran. Otherwise the desk's journal holds the ending.
+pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Result<Desk> {
+    let started = Instant::now();
+    let team = assemble(&goal.config, options)?;
+    Globs::new(&options.may_edit).context("--may-edit")?;
+    check_fit(&goal, &team, options)?;
+    let mut desk = Desk::open(tenancy, goal)?;
+    if team.is_none() {
+        desk.goal.outline.promote_checks();
+    }
+    let (earlier, holdout) =
+        desk.state(|state| (state.terms.clone(), options.holdout.clone().or(state.terms.holdout.clone())));
+    ensure!(
+        holdout.is_some() || !earlier.has_holdout,
+        "this run began with a holdout, which stays on each machine\nnext: give it again with --holdout FILE"
+    );
+    let holdout = holdout.map(|file| holdout_proofs(&desk.goal.project, &file)).transpose()?.unwrap_or_default();
+    check_cost_budget(&team, options.budget.or(earlier.flags).or(desk.goal.written_budget()).max_cost_usd)?;
+
+    let Some((mode, terms)) = desk.admit(options)? else { return Ok(desk) };
+    let mut host = host_for(&desk.goal.config, &team.key_variables(), stop);
+    host.roster = Some(recover::roster(&desk.goal.project));
+    std::fs::File::create(recover::roster(&desk.goal.project))?;
+    let logs = Logs::open(&desk.goal.project.goal_state(&desk.goal.place.id));
+    let deadline = options.deadline.and_then(|deadline| started.checked_add(deadline));
+    let (allowance, limits) = (Allowance::new(deadline), limits(&desk, &team, options));
+    let (aside, bench, disturbances) = Default::default();
+    let mut runner = Runner {
+        desk,
+        team,
+        host,
+        logs,
+        options: options.clone(),
+        limits,
+        allowance,
+        holdout,
+        aside,
+        bench,
+        disturbances,
+    };
+
+    runner.begin(mode, terms)?;
+    let ending = runner.with_pulse(tenancy, Runner::drive).unwrap_or_else(|error| runner.ending_for(&error));
+    runner.wind_up(ending)?;
+    Ok(runner.desk)
+}
+
+pub fn assemble(config: &Config, options: &Options) -> Result<Team> {
+    Team::assemble(&config.agents, options.agent.as_deref(), options.model.as_deref())
+}
+
+pub fn host_for(config: &Config, model_keys: &[String], stop: &Stop) -> Host {
+    Host { stop: stop.clone(), secrets: secrets(config, model_keys), roster: None }
+}
+
+pub(super) fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
+    Secrets::from_environment(model_keys, config.webhook_env.as_slice(), &config.pass_env)
+}
+
+pub fn holdout_proofs(project: &Project, file: &Path) -> Result<Vec<Proof>> {
+    let checks = config::read_holdout(file)?;
+    let inside = file.canonicalize().is_ok_and(|file| file.starts_with(&project.root));
+    ensure!(
+        !inside,
+        "{}: a holdout inside the work tree is there for the agent to read\nnext: move it outside {}",
+        file.display(),
+        project.root.display()
+    );
+    Ok(checks.iter().map(|check| Proof::of_check(check, Default::default())).collect())
+}
+
+fn check_fit(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
+    crate::contract::read_plan(&goal.place, &goal.contract)?;
+    ensure!(
+        !options.commit || goal.project.git.is_some(),
+        "there is nothing to commit to: {} is in no git repository\nnext: git init, or leave out --commit",
+        goal.project.dir.display()
+    );
+    ensure!(
+        !(team.is_none() && matches!(options.purpose, Purpose::Improve { .. })),
+        "--infinite needs an agent, and it is set to none\nnext: add --agent NAME"
+    );
+    Ok(())
+}
+
+pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> Result<()> {
+    let mut agents = Role::ALL.into_iter().flat_map(|role| team.for_role(role));
+    if let Some((budget, agent)) = budget.zip(agents.find(|agent| !agent.knows_cost())) {
+        bail!(
+            "a cost budget of ${budget} cannot be enforced, because {} reports no cost\nnext: add the model under `prices` in goal.config.yml, or use a budget of iterations, hours or tokens",
+            agent.name()
+        );
+    }
+    Ok(())
+}
+
+fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
+    let (execution, (iteration, cycles)) = (
+        &desk.goal.config.execution,
+        desk.state(|state| (state.iteration, state.cycles - u32::from(state.cycle.is_some()))),
+    );
+    let (infinite, max_cycles) =
+        if let Purpose::Improve { max_cycles } = options.purpose { (true, max_cycles) } else { (false, None) };
+    let steps = options.max_steps.or((!options.until_complete && !infinite).then_some(execution.max_steps_per_session));
+    Limits {
+        first_iteration: iteration,
+        last_iteration: steps.map(|steps| iteration.saturating_add(steps)),
+        last_cycle: max_cycles.map(|more| cycles.saturating_add(more)),
+        jobs: options.jobs,
+        review: execution.review,
+        commit: options.commit || (infinite && desk.goal.project.git.is_some()),
+        agentless: team.is_none(),
+    }
+}
+
+impl Runner {
+    pub(super) fn begin(&mut self, mode: Mode, terms: Terms) -> Result<()> {
+        self.limits = limits(&self.desk, &self.team, &self.options);
+        self.desk.state(|state| self.allowance.open(state, mode, terms.budget()));
+        let mut agents: Vec<String> = Role::ALL
+            .into_iter()
+            .flat_map(|role| self.team.for_role(role))
+            .map(|agent| format!("{}, billed to {}", agent.name(), agent.account()))
+            .collect();
+        agents.sort();
+        agents.dedup();
+        self.desk.record(Event::SessionStarted { mode, terms, sealed: self.desk.seal.snapshot() })?;
+        self.desk.state(|state| self.desk.progress.opening(&self.desk.goal.place.id, &agents, state));
+        Ok(())
+    }
+
+    fn with_pulse<T>(&mut self, tenancy: &Tenancy, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (project, id, meter) =
+            (self.desk.goal.project.clone(), self.desk.goal.place.id.clone(), self.allowance.meter());
+        let (alive, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(PULSE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    let _ = tenancy.announce(&project, &id, Some(meter.pulse()));
+                }
+            });
+            let result = work(self);
+            drop(alive);
+            result
+        })
+    }
+
+    /// Whatever broke the loop, the run ends with a status.
+    fn ending_for(&self, error: &anyhow::Error) -> Ending {
+        match (error.downcast_ref::<Halt>(), self.allowance.check(&self.host.stop)) {
+            (Some(Halt(ending)), _) => ending.clone(),
+            (None, Err(Halt(ending))) if error.is::<Interrupted>() || self.host.stop.reason().is_some() => ending,
+            _ => Ending::blocked(
+                Cause::Environment,
+                self.host.secrets.redact(&format!("{error:#}").replace("\nnext: ", ". Next: ")),
+                Vec::new(),
+            ),
+        }
+    }
+
+    fn wind_up(&self, ending: Ending) -> Result<()> {
+        let desk = &self.desk;
+        let settled = self.merge_lanes().and_then(|()| self.settle());
+        let suspended = desk.state(|state| state.suspended.clone()).filter(|_| ending.cause != Cause::Verified);
+        let ending = suspended.unwrap_or(ending);
+        // Left open, the session is recovered like a crash by the next run.
+        settled.and_then(|()| desk.close(ending.clone())).map_err(|error| {
+            let reason = format!("The run could not save its state: {error:#}. No finished work is lost.");
+            Halt(Ending::blocked(Cause::Environment, reason, vec!["Free some disk space, then run again".into()]))
+                .into()
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Ending a session, and writing the files that are views of the journal.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Desk;
+use crate::journal::{Ending, Event, Left, Outcome, Record};
+use crate::report::{self, View};
+use crate::text;
+use crate::workspace::{Favour, Id};
+
+/// Snapshots of this many of a goal's latest changes can be restored, besides the baseline and the best.
+const CHANGES_KEPT: usize = 200;
+
+impl Desk {
+    pub(super) fn close(&self, ending: Ending) -> Result<()> {
+        // Once the session has ended, a plan on disk that differs from the journal's is taken for a person's.
+        self.write_plan()?;
+        let commit = self.goal.project.git.as_ref().and_then(|git| git.commit("HEAD"));
+        let left = Left {
+            commit,
+            dependencies: self.dependency_stamps(),
+            discarded: self.discarded_edits().unwrap_or_default(),
+        };
+        self.keep_snapshots()?;
+        self.record(Event::Ended { ending, left })?;
+        self.workspace.tree.remember();
+        self.write_views()
+    }
+
+    /// GOAL.md's run fields and boxes, and the phase files.
+    pub(super) fn write_plan(&self) -> Result<()> {
+        self.seal.update(|| report::write_contract(&self.view(&self.journal())))
+    }
+
+    pub fn write_views(&self) -> Result<()> {
+        self.seal.update(|| {
+            let journal = self.journal();
+            let state = &journal.state;
+            let changed = self.workspace.store.changed_files(state.baseline.tree, state.tree);
+            let changed = changed
+                .map(|changes| changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect());
+            let changed = changed.ok().or_else(|| Some(journal.handover.as_ref()?.changed.clone())).unwrap_or_default();
+            report::write_all(&self.view(&journal))?;
+            text::write_atomically(&self.goal.place.folder().join("journal.jsonl"), &journal.export(changed)?)
+        })
+    }
+
+    pub fn view<'a>(&'a self, journal: &'a crate::journal::Journal) -> View<'a> {
+        View::new(&self.goal.project, &self.goal.place, journal)
+    }
+
+    /// The files in which a person's uncommitted work from before the run is gone, as after `git reset --hard`.
+    fn discarded_edits(&self) -> Result<Vec<String>> {
+        let store = &self.workspace.store;
+        let (origin, now, commit) = self.state(|state| (state.origin, state.tree, state.base_commit.clone()));
+        let (Some(origin), Some(commit)) = (origin, commit) else { return Ok(Vec::new()) };
+        let by_run: HashSet<PathBuf> = store
+            .changed_files(self.state(|state| state.baseline.tree), now)?
+            .into_iter()
+            .filter(|change| change.before.is_some())
+            .map(|change| change.path)
+            .collect();
+        if by_run.is_empty() {
+            return Ok(Vec::new());
+        }
+        let committed = self.workspace.as_in_commit(origin, &commit, &|path| by_run.contains(path))?;
+        let with_edits = store.merge(committed, now, origin, Favour::Ours)?.tree;
+        Ok(store
+            .changed_files(now, with_edits)?
+            .iter()
+            .take(20)
+            .map(|change| self.goal.project.relative(&change.path))
+            .collect())
+    }
+
+    pub(super) fn keep_snapshots(&self) -> Result<()> {
+        let journal = self.journal();
+        let state = &journal.state;
+        let edits =
+            || journal.records.iter().rev().filter_map(super::rewind::edit_in).filter(|edit| edit.before != edit.after);
+        let best = journal.records.iter().find_map(|record| {
+            worked(record).filter(|(iteration, _)| state.best.is_some_and(|(best, _)| best == *iteration))
+        });
+        let adopted = journal.records.iter().rev().filter_map(|record| match record.event {
+            Event::Adopted { before, after, .. } => Some([before, after]),
+            _ => None,
+        });
+        let lanes = state.tracks.iter().filter_map(|track| track.lane).flat_map(|lane| [lane.base, lane.tree]);
+        let cycle = state.cycle.as_ref().map(|(_, began_with)| *began_with);
+        let fixed = [
+            state.origin,
+            Some(state.baseline.tree),
+            Some(state.tree),
+            Some(state.sealed),
+            Some(self.seal.snapshot()),
+            state.committed,
+            cycle,
+            best.map(|(_, tree)| tree),
+        ];
+        let latest = edits()
+            .map(|edit| [edit.before, edit.after])
+            .take(CHANGES_KEPT)
+            .chain(adopted.take(CHANGES_KEPT))
+            .flatten();
+        let trees = fixed.into_iter().flatten().chain(lanes).chain(latest);
+        self.workspace.store.keep(
+            &self.goal.project.goal_key(&self.goal.place.id),
+            trees,
+            [state.baseline.excludes].into_iter(),
+        )
+    }
+
+    /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
+    pub(super) fn prune(&self) -> Result<()> {
+        if self.workspace.store.is_cluttered() {
+            self.keep_snapshots()?;
+            self.workspace.tree.forget();
+            self.seal.forget();
+            self.workspace.store.prune();
+        }
+        Ok(())
+    }
+}
+
+fn worked(record: &Record) -> Option<(u32, Id)> {
+    let Event::TurnEnded(turn) = &record.event else { return None };
+    let Outcome::Work(work) = &turn.outcome else { return None };
+    Some((work.iteration, work.edit.after))
+}

@@ -1,0 +1,4 @@
+//! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
+
+mod exit_codes;
+mod support;
