@@ -1,5 +1,7 @@
 //! What agents learned, kept for later turns and later goals.
 
+use std::path::{Path, PathBuf};
+
 use crate::goal::Goal;
 use crate::text;
 
@@ -16,4 +18,9 @@ pub fn recall(goal: &Goal) -> Vec<String> {
         .map(|note| text::one_line(note, 300))
         .take(RECALLED)
         .collect()
+}
+
+/// The files that only this goal writes, relative to the project. They may not exist yet.
+pub fn own_files(goal: &Goal) -> Vec<PathBuf> {
+    vec![Path::new(goal.config.memory.folder).join(format!("wiki/goal-{}.md", goal.place.id))]
 }

@@ -19,6 +19,16 @@ pub fn one_line(text: &str, max: usize) -> String {
     clip(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "), max)
 }
 
+/// Lines free of control characters, none of which a CI system takes for a workflow command.
+pub fn printable_lines(text: &str) -> String {
+    let line = |line: &str| {
+        let line: String = line.chars().filter(|c| *c == '\t' || !c.is_control()).collect();
+        let guard = if line.trim_start().starts_with("::") { "\u{200b}" } else { "" };
+        format!("{guard}{}", line.replace("##[", "##\u{200b}["))
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
 /// "1 step", "2 steps".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

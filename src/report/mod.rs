@@ -1,5 +1,6 @@
 //! Views of the journal. Nothing here decides anything.
 
+mod briefing;
 mod contract;
 mod history;
 mod markdown;
@@ -14,7 +15,7 @@ use anyhow::Result;
 
 pub use contract::write_contract;
 pub use history::{history, history_text};
-pub use markdown::markdown;
+pub use markdown::{markdown, overview};
 pub use progress::Progress;
 pub use status::status;
 pub use summary::{budgets, summary};

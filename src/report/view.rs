@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::agent::Usage;
 use crate::contract::Place;
 use crate::journal::{Cause, Ending, Journal, Lock, Record, State, Status};
-use crate::proof::{Claim, ProofResult};
+use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
 pub struct View<'a> {
@@ -134,8 +134,46 @@ impl<'a> View<'a> {
         format!("{} → {outcome}{}{flaky}", crate::text::one_line(&label.command, 100), census.unwrap_or_default())
     }
 
+    /// The checks that no criterion stands for.
+    pub fn other_checks(&self) -> impl Iterator<Item = &'a proof::Standing> {
+        let outline = &self.state.outline;
+        outline.checks.iter().filter(|check| !outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof)))
+    }
+
+    pub fn check_standing(&self, proof: &str) -> Standing {
+        if self.fails(proof) {
+            Standing::Failing
+        } else {
+            self.result(proof).map_or(Standing::Open, |_| Standing::Proved)
+        }
+    }
+
+    /// Whether a check fails without holding up the goal: it is not required, and was never green.
+    pub fn is_excused(&self, check: &proof::Standing) -> bool {
+        self.fails(&check.proof) && !check.required && !self.state.green.contains(&check.proof)
+    }
+
+    pub fn title(&self) -> String {
+        let title = &self.state.outline.title;
+        crate::text::one_line(if title.is_empty() { &self.place.id } else { title }, 200)
+    }
+
+    /// Where a FAILED run is best rewound to; 0 is its start.
+    pub fn best_iteration(&self) -> Option<u32> {
+        let (best, _) = self.state.best?;
+        (self.status() == Status::Failed && self.state.iteration > 0).then_some(best)
+    }
+
     /// What a reader should know besides the criteria.
     pub fn remarks(&self) -> Vec<String> {
+        let best = self.best_iteration().filter(|best| *best > 0).map(|best| {
+            format!("The best iteration was {best}. To go back to it: visidog rewind {best} {}", self.goal_argument())
+        });
+        self.caveats().into_iter().chain(best).collect()
+    }
+
+    /// The remarks on how far the proof can be trusted, and on work that was lost.
+    pub fn caveats(&self) -> Vec<String> {
         let (state, mut remarks) = (self.state, Vec::new());
         if let Some(gate) = state.current_gate() {
             remarks.extend(gate.notes.iter().cloned());
@@ -155,12 +193,6 @@ impl<'a> View<'a> {
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);
             remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));
-        }
-        if let Some((best, _)) = state.best.filter(|(best, _)| self.status() == Status::Failed && *best > 0) {
-            remarks.push(format!(
-                "The best iteration was {best}. To go back to it: visidog rewind {best} {}",
-                self.goal_argument()
-            ));
         }
         remarks
     }

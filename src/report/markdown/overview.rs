@@ -1,0 +1,48 @@
+//! The first screen: what happened, what to do next, what is proved and what it cost.
+
+use super::escape::{block, inline, table};
+use crate::report::View;
+use crate::report::briefing;
+use crate::report::view::Standing;
+
+/// With these, the whole stays below the 65,536 characters that GitHub takes as a pull request's body.
+const FINDINGS_SHOWN: usize = 30;
+const REMARKS_SHOWN: usize = 20;
+
+/// Has no heading of the first level, so that it can be part of another page.
+pub fn overview(view: &View) -> String {
+    let mut parts = vec![format!("**{}**: {}\n", view.status(), inline(&briefing::what_happened(view), 2000))];
+    parts.extend(view.blocker().map(|ending| {
+        ending.lettered().map(|(letter, option)| format!("- **{letter}.** {}\n", inline(option, 500))).collect()
+    }));
+    for advice in briefing::advice(view) {
+        parts.extend([format!("{}:\n", advice.why), block("sh", &advice.command)]);
+    }
+    parts.push(format!("{}\n", briefing::tally(view)));
+    parts.extend(findings(view));
+
+    let figures = briefing::figures(view);
+    parts.push(table(figures.each_ref().map(|(name, _)| *name), [figures.each_ref().map(|(_, value)| value.clone())]));
+
+    let remarks = view.caveats();
+    let shown = remarks.iter().take(REMARKS_SHOWN).map(|remark| format!("- {}\n", inline(remark, 600)));
+    let cut = remarks
+        .get(REMARKS_SHOWN)
+        .map(|_| format!("- And {} more: see `visidog status`.\n", remarks.len() - REMARKS_SHOWN));
+    parts.extend((!remarks.is_empty()).then(|| format!("Remarks:\n\n{}", shown.chain(cut).collect::<String>())));
+    parts.join("\n")
+}
+
+fn findings(view: &View) -> Vec<String> {
+    let (findings, cut) = briefing::findings(view, FINDINGS_SHOWN);
+    let rows = findings.iter().map(|finding| {
+        let word = finding.standing.word();
+        [
+            if finding.standing == Standing::Failing { format!("**{word}**") } else { word.into() },
+            inline(&format!("{}: {}", finding.name, finding.text), 300),
+            inline(&finding.evidence.join("; "), 400),
+        ]
+    });
+    let table = (!findings.is_empty()).then(|| table(["Result", "Criterion", "Evidence"], rows));
+    table.into_iter().chain((cut > 0).then(|| format!("And {cut} more: see `visidog status`.\n"))).collect()
+}
