@@ -60,8 +60,9 @@ impl Document {
             || format!("{} is larger than 1 MB. Move long material to a file that it names", path.display());
         ensure!(bytes.len() <= MAX_FILE_BYTES, too_large());
         let (text, mark) = source::decode(bytes, path)?;
-        let written = || text.lines().filter(|line| signer(line).is_none()).map(|line| line.len() + 1).sum::<usize>();
-        ensure!(text.len() <= MAX_BYTES || written() <= MAX_BYTES, too_large());
+        let add = |size: usize, line: &str| Some(size + line.len() + 1).filter(|size| *size <= MAX_BYTES);
+        let fits = || text.lines().filter(|line| signer(line).is_none()).try_fold(0, add).is_some();
+        ensure!(text.len() <= MAX_BYTES || fits(), too_large());
         Document::new(text, mark, path)
     }
 

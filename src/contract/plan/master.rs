@@ -138,7 +138,6 @@ impl Row<'_> {
         let known = |text: &str| -> Vec<String> {
             ids::words(text).into_iter().filter(|word| criteria.iter().any(|known| known.id == *word)).collect()
         };
-        let by_default = [in_prose, known(in_file.unwrap_or_default()), known(&self.name)];
-        by_default.into_iter().find(|named| !named.is_empty()).unwrap_or_default()
+        if in_prose.is_empty() { known(in_file.unwrap_or(&self.name)) } else { in_prose }
     }
 }

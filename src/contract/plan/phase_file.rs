@@ -71,8 +71,13 @@ impl PhaseFile {
         }
     }
 
-    pub fn field(&self, key: &str) -> Option<&str> {
+    fn field(&self, key: &str) -> Option<&str> {
         self.document.as_ref()?.field(key)
+    }
+
+    /// The front matter's `criterion_id`. Where the runner wrote it, null means none.
+    pub fn criteria(&self) -> Option<&str> {
+        self.field("criterion_id").or(self.has_runners_row().then_some(""))
     }
 
     pub fn has_runners_row(&self) -> bool {

@@ -41,7 +41,7 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
             return Err(refuse("two phases share this plan file. Give each its own".to_owned()));
         }
         let mut criteria = Vec::new();
-        for id in row.named(&contract.criteria, file.as_ref().and_then(|file| file.field("criterion_id"))) {
+        for id in row.named(&contract.criteria, file.as_ref().and_then(PhaseFile::criteria)) {
             match ids::find(&contract.criteria, &id).and_then(|index| contract.criteria.get(index)) {
                 Some(known) => criteria.extend((!criteria.contains(&known.id)).then(|| known.id.clone())),
                 // A person who removes a criterion need not mend the runner's rows.

@@ -64,7 +64,7 @@ pub fn write(place: &Place, contract: &Contract, phases: &[Phase], edits: &mut E
                 columns,
                 row,
                 phase,
-                row.named(&contract.criteria, file.and_then(|file| file.field("criterion_id"))),
+                row.named(&contract.criteria, file.and_then(PhaseFile::criteria)),
             ),
             None => {
                 fill(&mut cells, columns, phase, &file.map_or(&place.contract, |file| &file.path).to_string_lossy())

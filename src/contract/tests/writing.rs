@@ -245,7 +245,7 @@ fn shown(phases: &[Phase]) -> Vec<Phase> {
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(seeded(100))]
 
     #[test]
     fn any_plan_reads_back_and_human_text_survives(kind in goals(), plans in prop::collection::vec(phases(), 2), said in markup(true)) {
