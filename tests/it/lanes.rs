@@ -1,0 +1,63 @@
+//! `--jobs N`: independent phases side by side.
+
+use crate::support::*;
+
+const CONTRACT: &str = "# GOAL: Both\n\n## Completion Criteria\n\n- [ ] C1: a\n  - Proof: `grep -q a list`\n- [ ] C2: b\n  - Proof: `grep -q b list`\n";
+
+/// Two phases whose workers each wait for the other to have begun.
+fn side_by_side(first: &str, second: &str, later: &str) -> Scenario {
+    let meet = "touch $NOTES/in-$VISIDOG_PHASE; until [ -f $NOTES/in-0 -a -f $NOTES/in-1 ]; do sleep 0.01; done";
+    let worker = format!("if [ $VISIDOG_ITERATION -gt 2 ]; then {later}; else {meet}; if [ $VISIDOG_PHASE = 0 ]; then {first}; else {second}; fi; fi");
+    Scenario::empty()
+        .file("list", "1\n2\n3\n4\n5\n")
+        .config("execution: { turn_timeout_seconds: 30 }")
+        .goal(CONTRACT)
+        .commit()
+        .reply("planner", r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#)
+        .worker(&worker)
+}
+
+const JOBS: [&str; 2] = ["--jobs", "2"];
+
+#[test]
+fn changes_to_one_file_are_merged_and_can_be_undone() {
+    let scenario = side_by_side("sed -i 1s/.*/a/ list", "sed -i 5s/.*/b/ list", "false");
+    scenario.run_with(&JOBS).exits(0);
+    assert_eq!(scenario.read("list"), "a\n2\n3\n4\nb\n");
+    assert_eq!(scenario.sh("git worktree list | wc -l; git branch | wc -l; ls ../tmp"), "1\n1");
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.status()["status"], "CONTINUE");
+    assert!(["a\n2\n3\n4\n5\n", "1\n2\n3\n4\nb\n"].contains(&scenario.read("list").as_str()));
+    scenario.visidog(&["rewind", "0"]).exits(0);
+    assert_eq!(scenario.read("list"), "1\n2\n3\n4\n5\n");
+}
+
+#[test]
+fn a_conflict_goes_back_to_a_worker_on_the_merged_tree() {
+    let scenario = side_by_side("echo a > list", "echo b > list", "grep -q '^<<<<<<<' list && echo ab > list");
+    scenario.run_with(&JOBS).exits(0);
+    assert_holds(&scenario.prompt("worker", 3), "merge conflict in list");
+    assert_eq!((scenario.read("list").as_str(), scenario.turns("phase-planner")), ("ab\n", 2));
+}
+
+#[test]
+fn conflict_markers_cannot_reach_complete() {
+    side_by_side("echo a > list", "echo b > list", "true").run_with(&JOBS).exits(3).says("conflict");
+}
+
+#[test]
+fn a_merge_that_turns_a_proof_red_goes_back_to_a_worker() {
+    let scenario = side_by_side("sed -i 1s/.*/a/ list; touch x", "sed -i 5s/.*/b/ list; touch y", "rm y").also("verify: { apart: '! test -f x -a -f y' }");
+    scenario.run_with(&JOBS).exits(0);
+    assert_holds(&scenario.prompt("worker", 3), "merged tree");
+    assert_eq!(scenario.turns("phase-planner"), 2);
+}
+
+#[test]
+fn lanes_keep_to_the_guards_and_the_budget() {
+    let scenario = side_by_side("echo x > frozen", "echo 1 > other", "echo $RANDOM > more").also("protect: [frozen]").reply("phase-planner", r#"{"steps": ["1", "2"]}"#);
+    scenario.visidog(&["plan"]).exits(0);
+    scenario.run_with(&["--jobs", "2", "--max-iterations", "3"]).exits(1);
+    assert_eq!(scenario.turns("worker"), 3);
+    assert!(scenario.has("other") && !scenario.has("frozen"));
+}
