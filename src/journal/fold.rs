@@ -132,6 +132,7 @@ impl State {
                 self.edited(None, edit);
                 self.with_track(*phase, |track| (track.lane, track.merged) = (None, true));
                 if !conflicts.is_empty() {
+                    self.had_conflict = true;
                     let files = text::list(conflicts, 20);
                     let step = format!(
                         "Resolve the merge conflict in {files}, keeping what both phases meant, and remove the conflict markers"

@@ -64,6 +64,8 @@ pub struct State {
     pub intake: Option<Intake>,
     pub suggested_may_edit: Vec<String>,
     pub tracks: Vec<Track>,
+    /// Merging a lane has put conflict markers into the tree.
+    pub had_conflict: bool,
     /// The cycle of `--infinite` that is under way, and the tree that it began with.
     pub cycle: Option<(Track, Id)>,
     pub cycles: u32,

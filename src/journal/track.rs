@@ -61,6 +61,11 @@ impl Track {
         self.phase.pending().next().is_some()
     }
 
+    /// The runner has added a step to mend something, and it is not done yet.
+    pub fn awaits_repair(&self) -> bool {
+        self.phase.steps.iter().any(|step| step.by == Author::Runner && step.state == StepState::Pending)
+    }
+
     /// `troubled`: something of the phase is red. Ticking off steps that were done already is no stall.
     pub fn is_stalled(&self, troubled: bool) -> bool {
         let unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);

@@ -24,7 +24,8 @@ impl Runner {
         let infinite = self.desk.state(|state| state.session == Some(Mode::Infinite));
         self.with_prover(|prover| {
             let trial = self.trial(prover, &may_edit);
-            let findings = trial.examine()?;
+            let mut findings = trial.examine()?;
+            findings.broken.extend(self.unresolved_conflicts(&trial)?);
             let hold_trial = || self.desk.record(Event::Gated(Box::new(trial.run(&findings)?)));
             let scope = if infinite { Scope::Suppressions } else { Scope::Goal };
             let ask = || self.judge(self.work_tree(), scope, &findings.suppressions);
@@ -62,6 +63,18 @@ impl Runner {
                 volatile: state.volatile.clone(),
             }
         })
+    }
+
+    /// A conflict may lie in a file that no proof reads.
+    fn unresolved_conflicts(&self, trial: &Trial) -> Result<Option<String>> {
+        if !self.desk.state(|state| state.had_conflict) {
+            return Ok(None);
+        }
+        let workspace = &self.desk.workspace;
+        let paths = workspace.store.unresolved(trial.baseline, trial.tree)?;
+        let names: Vec<String> = paths.iter().map(|path| workspace.project.relative(path)).collect();
+        Ok((!names.is_empty())
+            .then(|| format!("Merge conflict markers are left in {}. Resolve them.", crate::text::list(&names, 10))))
     }
 
     pub fn review(&self, spot: Spot, scope: Scope) -> Result<()> {

@@ -3,7 +3,11 @@
 use crate::support::*;
 
 fn improving(worker: &str) -> Scenario {
-    Scenario::red().file("answer.txt", "42\n").commit().reply("phase-planner", r#"{"steps": ["Polish one thing", "Polish another"]}"#).worker(worker)
+    Scenario::red()
+        .file("answer.txt", "42\n")
+        .commit()
+        .reply("phase-planner", r#"{"steps": ["Polish one thing", "Polish another"]}"#)
+        .worker(worker)
 }
 
 fn subjects(scenario: &Scenario) -> String {
@@ -17,7 +21,10 @@ fn each_cycle_is_planned_worked_and_committed() {
     assert_eq!(scenario.calls(), ["phase-planner", "worker", "worker", "phase-planner", "worker", "worker"]);
     assert_holds(&scenario.prompt("phase-planner", 2), "Cycle 1 (kept): Polish one thing");
     scenario.visidog(&["run", "--infinite", "--max-cycles", "1"]).exits(4);
-    assert_eq!(subjects(&scenario), [3, 2, 1].map(|number| format!("chore(infinite): cycle {number} continuous improvement")).join("\n"));
+    assert_eq!(
+        subjects(&scenario),
+        [3, 2, 1].map(|number| format!("chore(infinite): cycle {number} continuous improvement")).join("\n")
+    );
 }
 
 #[test]
@@ -30,7 +37,10 @@ fn a_cycle_that_cannot_mend_what_it_broke_is_rolled_back() {
 
 #[test]
 fn a_cycle_keeps_to_the_integrity_rules() {
-    let scenario = improving("echo true > check.sh; echo 0 > answer.txt").script("check.sh", "grep -qx 42 answer.txt\n").check("sh check.sh").commit();
+    let scenario = improving("echo true > check.sh; echo 0 > answer.txt")
+        .script("check.sh", "grep -qx 42 answer.txt\n")
+        .check("sh check.sh")
+        .commit();
     scenario.visidog(&["run", "--infinite", "--max-cycles", "1"]).exits(4).says("rolled back");
     assert_eq!((scenario.read("answer.txt").as_str(), subjects(&scenario).as_str()), ("42\n", ""));
 }

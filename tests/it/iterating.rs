@@ -6,12 +6,17 @@ use crate::support::*;
 const TWO_FILES: &str = "# GOAL: Two files\n\n## Completion Criteria\n\n- [ ] C1: a exists\n  - Proof: `test -f a`\n- [ ] C2: b exists\n  - Proof: `test -f b`\n";
 
 fn two_phases(after: &str) -> Scenario {
-    let plan = format!(r#"{{"phases": [{{"name": "A", "criteria": ["C1"]}}, {{"name": "B", "criteria": ["C2"], "after": {after}}}]}}"#);
+    let plan = format!(
+        r#"{{"phases": [{{"name": "A", "criteria": ["C1"]}}, {{"name": "B", "criteria": ["C2"], "after": {after}}}]}}"#
+    );
     Scenario::empty().config("").goal(TWO_FILES).commit().reply("planner", &plan)
 }
 
 fn judged() -> Scenario {
-    Scenario::solvable().goal(&CONTRACT.replace("- [ ] C1: The check passes", "- [ ] C1: The check passes\n- [ ] C2: The answer is explained"))
+    Scenario::solvable().goal(
+        &CONTRACT
+            .replace("- [ ] C1: The check passes", "- [ ] C1: The check passes\n- [ ] C2: The answer is explained"),
+    )
 }
 
 #[test]
@@ -33,7 +38,11 @@ fn phase_plans_are_made_side_by_side() {
 
 #[test]
 fn parallel_checks_overlap_and_no_command_runs_twice_on_a_tree() {
-    let waits = |own: &str, other: &str| format!("  {own}: {{ parallel: true, timeout_seconds: 20, command: 'echo $PWD $(cat answer.txt) >> $NOTES/{own}; until [ $(wc -l < $NOTES/{other}) = $(wc -l < $NOTES/{own}) ]; do sleep 0.01; done; grep -q 42 answer.txt' }}\n");
+    let waits = |own: &str, other: &str| {
+        format!(
+            "  {own}: {{ parallel: true, timeout_seconds: 20, command: 'echo $PWD $(cat answer.txt) >> $NOTES/{own}; until [ $(wc -l < $NOTES/{other}) = $(wc -l < $NOTES/{own}) ]; do sleep 0.01; done; grep -q 42 answer.txt' }}\n"
+        )
+    };
     let scenario = Scenario::solvable().config(&format!("verify:\n{}{}", waits("test", "lint"), waits("lint", "test")));
     scenario.sh("touch $NOTES/test $NOTES/lint");
     scenario.run().exits(0);
@@ -80,14 +89,17 @@ fn a_stall_is_planned_again_once_and_then_blocks() {
         let scenario = Scenario::red().worker(worker);
         scenario.run().exits(3).says("stalled").says("test fails").says("C. ");
         assert!((6..=7).contains(&scenario.turns("worker")), "{:?}", scenario.calls());
-        let afresh = (1..=scenario.turns("phase-planner")).filter(|call| scenario.prompt("phase-planner", *call).contains("different approach"));
+        let afresh = (1..=scenario.turns("phase-planner"))
+            .filter(|call| scenario.prompt("phase-planner", *call).contains("different approach"));
         assert!(afresh.count() >= 1);
     }
 }
 
 #[test]
 fn steps_that_make_progress_under_one_failure_are_no_stall() {
-    let scenario = Scenario::red().reply("phase-planner", r#"{"steps": ["1", "2", "3", "4", "5", "6", "7", "8"]}"#).worker("echo $((CALL + 34)) > answer.txt");
+    let scenario = Scenario::red()
+        .reply("phase-planner", r#"{"steps": ["1", "2", "3", "4", "5", "6", "7", "8"]}"#)
+        .worker("echo $((CALL + 34)) > answer.txt");
     scenario.run().exits(0);
     assert_eq!((scenario.turns("phase-planner"), scenario.turns("worker")), (1, 8));
 }
@@ -105,7 +117,9 @@ fn once_the_proofs_turn_green_one_turn_gets_the_rest() {
 #[test]
 fn a_written_plan_skips_the_planners_and_its_steps_cannot_be_dropped() {
     let drops = r#"echo 42 > answer.txt; echo '{"status": "done", "dropped": [{"step": 2, "reason": "boring"}]}'"#;
-    let scenario = Scenario::red().goal(&format!("{CONTRACT}\n## Plan\n\n- [x] done before\n- [ ] first\n- [ ] second\n- [ ] third\n")).worker(drops);
+    let scenario = Scenario::red()
+        .goal(&format!("{CONTRACT}\n## Plan\n\n- [x] done before\n- [ ] first\n- [ ] second\n- [ ] third\n"))
+        .worker(drops);
     scenario.run().exits(0);
     assert_eq!(scenario.calls(), ["worker", "worker", "worker", "verifier"]);
     assert_holds(&scenario.read("goals/g/GOAL.md"), "- [x] third");
@@ -126,8 +140,10 @@ fn a_green_goal_asks_the_verifier_before_planning() {
 
 #[test]
 fn a_judged_criterion_is_reported_apart_with_its_evidence() {
-    let verdict = r#"{"verdict": "GOAL_VERIFIED", "criteria": [{"id": "C2", "satisfied": true, "evidence": "answer.txt:1"}]}"#;
-    let scenario = judged().role("verifier", &format!("if [ $CALL = 1 ]; then echo GOAL_VERIFIED; else echo '{verdict}'; fi"));
+    let verdict =
+        r#"{"verdict": "GOAL_VERIFIED", "criteria": [{"id": "C2", "satisfied": true, "evidence": "answer.txt:1"}]}"#;
+    let scenario =
+        judged().role("verifier", &format!("if [ $CALL = 1 ]; then echo GOAL_VERIFIED; else echo '{verdict}'; fi"));
     scenario.run().exits(0).says("1 judged").says("answer.txt:1");
     assert_holds(&scenario.prompt("verifier", 2), "there is none for C2");
     let criteria = &scenario.status()["criteria"];
@@ -141,7 +157,9 @@ fn a_judged_criterion_is_reported_apart_with_its_evidence() {
 #[test]
 fn review_settings_add_verifier_turns() {
     for (review, verifiers) in [("end", 1), ("phase", 2), ("step", 4)] {
-        let scenario = two_phases("[0]").also(&format!("execution: {{ review: {review} }}")).reply("phase-planner", r#"{"steps": ["x", "y"]}"#);
+        let scenario = two_phases("[0]")
+            .also(&format!("execution: {{ review: {review} }}"))
+            .reply("phase-planner", r#"{"steps": ["x", "y"]}"#);
         let scenario = scenario.worker("echo $CALL > work; [ $CALL = 2 ] && touch a; [ $CALL = 4 ] && touch b; true");
         scenario.run().exits(0);
         assert_eq!((scenario.turns("worker"), scenario.turns("verifier")), (4, verifiers), "review: {review}");
@@ -161,14 +179,18 @@ fn a_malformed_reply_is_asked_for_again_a_bounded_number_of_times() {
 
 #[test]
 fn intake_cannot_invent_a_command() {
-    let scenario = Scenario::empty().check("false").reply("intake", r#"{"criteria": [{"text": "x", "check": "touch pwned"}]}"#);
+    let scenario =
+        Scenario::empty().check("false").reply("intake", r#"{"criteria": [{"text": "x", "check": "touch pwned"}]}"#);
     scenario.run_with(&["--objective", "$(touch pwned) `touch pwned` 目標"]).exits(3).says("not a configured check");
     assert!(!scenario.has("pwned"));
 }
 
 #[test]
 fn a_plan_that_cannot_fit_is_sent_back() {
-    let scenario = Scenario::solvable().role("phase-planner", r#"if [ $CALL = 1 ]; then echo '{"steps": ["a", "b", "c"]}'; else echo '{"steps": ["all"]}'; fi"#);
+    let scenario = Scenario::solvable().role(
+        "phase-planner",
+        r#"if [ $CALL = 1 ]; then echo '{"steps": ["a", "b", "c"]}'; else echo '{"steps": ["all"]}'; fi"#,
+    );
     scenario.run_with(&["--max-iterations", "2"]).exits(0);
     assert_holds(&scenario.prompt("phase-planner", 2), "at most 2");
 }
@@ -176,14 +198,18 @@ fn a_plan_that_cannot_fit_is_sent_back() {
 #[test]
 fn a_check_that_is_not_required_may_stay_red_but_not_turn_red() {
     let checks = "  old: { command: 'false', required: false }\n  kept: { command: test -f keep, required: false }";
-    let scenario = Scenario::red().file("keep", "").also(checks).worker("echo 42 > answer.txt; if [ $CALL = 1 ]; then rm keep; else touch keep; fi");
+    let scenario = Scenario::red()
+        .file("keep", "")
+        .also(checks)
+        .worker("echo 42 > answer.txt; if [ $CALL = 1 ]; then rm keep; else touch keep; fi");
     scenario.run().exits(0);
     assert_holds(&scenario.prompt("worker", 2), "used to pass");
 }
 
 #[test]
 fn fixers_run_before_any_worker_but_not_in_plan_or_before_approval() {
-    let fixable = || Scenario::red().config("verify:\n  test: { command: grep -qx 42 answer.txt, fix: echo 42 > answer.txt }");
+    let fixable =
+        || Scenario::red().config("verify:\n  test: { command: grep -qx 42 answer.txt, fix: echo 42 > answer.txt }");
     let scenario = fixable();
     scenario.run().exits(0);
     assert_eq!(scenario.calls(), ["verifier"]);
@@ -196,7 +222,11 @@ fn fixers_run_before_any_worker_but_not_in_plan_or_before_approval() {
 
 #[test]
 fn with_no_agent_the_checks_are_the_criteria() {
-    let project = |fix: &str| Scenario::empty().file("answer.txt", "0\n").config(&format!("verify:\n  test: {{ command: grep -qx 42 answer.txt, fix: {fix}, required: false }}"));
+    let project = |fix: &str| {
+        Scenario::empty()
+            .file("answer.txt", "0\n")
+            .config(&format!("verify:\n  test: {{ command: grep -qx 42 answer.txt, fix: {fix}, required: false }}"))
+    };
     let arguments = ["--agent", "none", "--objective", "Be green"];
     let scenario = project("echo 42 > answer.txt");
     scenario.run_with(&arguments).exits(0).says("The test check passes");
@@ -219,7 +249,11 @@ fn three_failed_turns_block_and_a_failed_turn_is_still_verified() {
 
 #[test]
 fn setup_runs_first_in_ci_and_in_the_clean_checkout() {
-    let scenario = Scenario::solvable().file(".gitignore", "built\n").check("test -f built && grep -qx 42 answer.txt").also("setup: touch built").env("CI", "true");
+    let scenario = Scenario::solvable()
+        .file(".gitignore", "built\n")
+        .check("test -f built && grep -qx 42 answer.txt")
+        .also("setup: touch built")
+        .env("CI", "true");
     scenario.run().exits(0);
     assert_eq!(scenario.turns("worker"), 1);
 }
@@ -249,7 +283,8 @@ fn a_log_of_the_run_inside_the_tree_disturbs_nothing() {
 
 #[test]
 fn views_work_before_a_run_and_from_another_folder() {
-    let scenario = Scenario::solvable().file("src/deep/file", "").file("goals/broken/GOAL.md", "---\nmax_iterations: [\n---\n");
+    let scenario =
+        Scenario::solvable().file("src/deep/file", "").file("goals/broken/GOAL.md", "---\nmax_iterations: [\n---\n");
     let listed = scenario.visidog(&["-C", "src/deep", "list", "--json"]).exits(0).json();
     assert!(listed[0]["error"].is_string());
     assert_eq!(listed[1]["status"], "DRAFT");

@@ -22,7 +22,8 @@ fn scenario() -> Scenario {
 }
 
 fn records(scenario: &Scenario) -> u64 {
-    std::fs::read(scenario.dir.join(JOURNAL)).map_or(0, |bytes| bytes.iter().filter(|byte| **byte == b'\n').count() as u64)
+    std::fs::read(scenario.dir.join(JOURNAL))
+        .map_or(0, |bytes| bytes.iter().filter(|byte| **byte == b'\n').count() as u64)
 }
 
 fn tree(scenario: &Scenario) -> serde_json::Value {
@@ -48,14 +49,25 @@ fn kill_and_resume(jobs: &str, points: impl Iterator<Item = u64>) {
 
         if scenario.has("goals/g/GOAL.md") {
             let status = scenario.status();
-            assert!(["DRAFT", "PAUSED", "COMPLETE"].contains(&status["status"].as_str().unwrap()), "point {point}: {status}");
+            assert!(
+                ["DRAFT", "PAUSED", "COMPLETE"].contains(&status["status"].as_str().unwrap()),
+                "point {point}: {status}"
+            );
         }
         let resumed = scenario.visidog(&run);
         assert_eq!(resumed.code, 0, "point {point}:\n{}", resumed.text());
         assert_eq!(tree(&scenario), tree(&reference), "point {point}:\n{}", resumed.text());
-        assert!(scenario.calls().len() <= reference.calls().len() + 2, "point {point} replayed work: {:?}", scenario.calls());
+        assert!(
+            scenario.calls().len() <= reference.calls().len() + 2,
+            "point {point} replayed work: {:?}",
+            scenario.calls()
+        );
         assert!(!scenario.note("pids").lines().any(is_running), "point {point} left a process");
-        assert_eq!(scenario.sh("ls -A ../tmp; find . -name '.visidog-tmp-*' -not -path './.git/*'"), "", "point {point}");
+        assert_eq!(
+            scenario.sh("ls -A ../tmp; find . -name '.visidog-tmp-*' -not -path './.git/*'"),
+            "",
+            "point {point}"
+        );
     }
 }
 

@@ -7,13 +7,18 @@ const CONTRACT: &str = "# GOAL: Both\n\n## Completion Criteria\n\n- [ ] C1: a\n 
 /// Two phases whose workers each wait for the other to have begun.
 fn side_by_side(first: &str, second: &str, later: &str) -> Scenario {
     let meet = "touch $NOTES/in-$VISIDOG_PHASE; until [ -f $NOTES/in-0 -a -f $NOTES/in-1 ]; do sleep 0.01; done";
-    let worker = format!("if [ $VISIDOG_ITERATION -gt 2 ]; then {later}; else {meet}; if [ $VISIDOG_PHASE = 0 ]; then {first}; else {second}; fi; fi");
+    let worker = format!(
+        "if [ $VISIDOG_ITERATION -gt 2 ]; then {later}; else {meet}; if [ $VISIDOG_PHASE = 0 ]; then {first}; else {second}; fi; fi"
+    );
     Scenario::empty()
         .file("list", "1\n2\n3\n4\n5\n")
         .config("execution: { turn_timeout_seconds: 30 }")
         .goal(CONTRACT)
         .commit()
-        .reply("planner", r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#)
+        .reply(
+            "planner",
+            r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#,
+        )
         .worker(&worker)
 }
 
@@ -47,7 +52,8 @@ fn conflict_markers_cannot_reach_complete() {
 
 #[test]
 fn a_merge_that_turns_a_proof_red_goes_back_to_a_worker() {
-    let scenario = side_by_side("sed -i 1s/.*/a/ list; touch x", "sed -i 5s/.*/b/ list; touch y", "rm y").also("verify: { apart: '! test -f x -a -f y' }");
+    let scenario = side_by_side("sed -i 1s/.*/a/ list; touch x", "sed -i 5s/.*/b/ list; touch y", "rm y")
+        .also("verify: { apart: '! test -f x -a -f y' }");
     scenario.run_with(&JOBS).exits(0);
     assert_holds(&scenario.prompt("worker", 3), "merged tree");
     assert_eq!(scenario.turns("phase-planner"), 2);
@@ -55,7 +61,9 @@ fn a_merge_that_turns_a_proof_red_goes_back_to_a_worker() {
 
 #[test]
 fn lanes_keep_to_the_guards_and_the_budget() {
-    let scenario = side_by_side("echo x > frozen", "echo 1 > other", "echo $RANDOM > more").also("protect: [frozen]").reply("phase-planner", r#"{"steps": ["1", "2"]}"#);
+    let scenario = side_by_side("echo x > frozen", "echo 1 > other", "echo $RANDOM > more")
+        .also("protect: [frozen]")
+        .reply("phase-planner", r#"{"steps": ["1", "2"]}"#);
     scenario.visidog(&["plan"]).exits(0);
     scenario.run_with(&["--jobs", "2", "--max-iterations", "3"]).exits(1);
     assert_eq!(scenario.turns("worker"), 3);

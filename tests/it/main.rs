@@ -1,4 +1,10 @@
 //! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
 
 mod exit_codes;
+mod infinite;
+mod iterating;
+mod kills;
+mod lanes;
 mod support;
+mod survival;
+mod undo;

@@ -17,7 +17,11 @@ fn crash_during(scenario: Scenario, first: &str, then: &str) -> Scenario {
 
 #[test]
 fn after_a_crash_nothing_is_left_running_and_the_run_goes_on() {
-    let scenario = crash_during(Scenario::red(), "sleep 1.2; echo half > half.txt", "! kill -0 $(cat $NOTES/pid) && echo 42 > answer.txt");
+    let scenario = crash_during(
+        Scenario::red(),
+        "sleep 1.2; echo half > half.txt",
+        "! kill -0 $(cat $NOTES/pid) && echo 42 > answer.txt",
+    );
     let status = scenario.status();
     assert_eq!([&status["status"], &status["cause"]], ["PAUSED", "interrupted"]);
     assert!(status["last_activity"].is_string() && status["time_by_activity_ms"]["orchestration"].as_u64() > Some(0));
@@ -30,7 +34,9 @@ fn after_a_crash_nothing_is_left_running_and_the_run_goes_on() {
 
 #[test]
 fn children_are_found_even_if_their_supervisor_was_killed_too() {
-    let scenario = Scenario::red().worker("if [ $CALL = 1 ]; then setsid sleep 600 & echo $VISIDOG_JOB $! > $NOTES/pids; wait; fi; echo 42 > answer.txt");
+    let scenario = Scenario::red().worker(
+        "if [ $CALL = 1 ]; then setsid sleep 600 & echo $VISIDOG_JOB $! > $NOTES/pids; wait; fi; echo 42 > answer.txt",
+    );
     let mut runner = scenario.spawn(&["run"]);
     let pids = scenario.await_note("pids");
     let (supervisor, child) = pids.split_once(' ').unwrap();
@@ -123,7 +129,9 @@ fn time_limits_end_the_whole_tree_and_the_work_is_still_verified() {
     for limit in ["turn_timeout_seconds: 1", "idle_timeout_seconds: 1"] {
         let scenario = Scenario::red().also(&format!("execution: {{ {limit} }}"));
         scenario.visidog(&["plan"]).exits(0);
-        let scenario = scenario.worker("echo 42 > answer.txt; setsid bash -c 'trap \"\" TERM; echo $$ > $NOTES/pid; sleep 600' & sleep 600");
+        let scenario = scenario.worker(
+            "echo 42 > answer.txt; setsid bash -c 'trap \"\" TERM; echo $$ > $NOTES/pid; sleep 600' & sleep 600",
+        );
         scenario.run().exits(0);
         assert!(!is_running(&scenario.await_note("pid")));
     }
@@ -131,7 +139,8 @@ fn time_limits_end_the_whole_tree_and_the_work_is_still_verified() {
 
 #[test]
 fn a_proof_that_hangs_fails() {
-    let scenario = Scenario::solvable().config("verify:\n  test: { command: grep -qx 42 answer.txt || sleep 600, timeout_seconds: 1 }");
+    let scenario = Scenario::solvable()
+        .config("verify:\n  test: { command: grep -qx 42 answer.txt || sleep 600, timeout_seconds: 1 }");
     scenario.run().exits(0).says("timed out after 1s");
 }
 
@@ -146,7 +155,10 @@ fn the_deadline_and_the_hour_budget_cut_a_running_turn() {
 
 #[test]
 fn a_child_that_holds_stdout_and_an_agent_that_never_reads_cannot_hang_the_run() {
-    let contract = format!("{CONTRACT}\n## Background\n\n{}\n## Plan\n\n- [ ] go\n", "A line of background that is long enough.\n".repeat(7500));
+    let contract = format!(
+        "{CONTRACT}\n## Background\n\n{}\n## Plan\n\n- [ ] go\n",
+        "A line of background that is long enough.\n".repeat(7500)
+    );
     let deaf = Scenario::red().goal(&contract).file("goal.config.yml", "agent: { command: 'sleep 600 & echo $! >> $NOTES/pids; echo 42 > $NOTES/x; [ $VISIDOG_MODE = plan ] || echo 42 > answer.txt; echo GOAL_VERIFIED' }\nverify: { test: 'sleep 600 & grep -qx 42 answer.txt' }\n");
     deaf.run().exits(0);
     assert!(!deaf.note("pids").lines().any(is_running));
@@ -168,9 +180,14 @@ fn a_closed_stdout_and_stderr_do_not_kill_the_run() {
 #[test]
 fn a_flood_of_output_costs_little_memory_and_disk() {
     let flood = "head -c 500000000 /dev/zero | tr '\\0' '\\377'";
-    let scenario = Scenario::red().check(&format!("grep -qx 42 answer.txt || {{ {flood}; exit 1; }}")).worker(&format!("{flood}; echo 42 > answer.txt"));
+    let scenario = Scenario::red()
+        .check(&format!("grep -qx 42 answer.txt || {{ {flood}; exit 1; }}"))
+        .worker(&format!("{flood}; echo 42 > answer.txt"));
     let runner = "$(ps -o ppid= -p $VISIDOG_JOB | tr -d ' ')";
-    let scenario = scenario.role("verifier", &format!("awk '/VmHWM/ {{print $2}}' /proc/{runner}/status > $NOTES/peak; echo GOAL_VERIFIED"));
+    let scenario = scenario.role(
+        "verifier",
+        &format!("awk '/VmHWM/ {{print $2}}' /proc/{runner}/status > $NOTES/peak; echo GOAL_VERIFIED"),
+    );
     scenario.run().exits(0);
     assert!(scenario.await_note("peak").parse::<u32>().unwrap() < 64 * 1024, "{} kB", scenario.note("peak"));
     assert!(scenario.sh("du -sk .git/visidog | cut -f1").parse::<u32>().unwrap() < 20_000);
@@ -196,10 +213,17 @@ fn a_long_run_keeps_its_files_prompts_and_snapshots_bounded() {
 
 #[test]
 fn secrets_are_withheld_and_never_written_down() {
-    let secrets = [("ANTHROPIC_API_KEY", "sk-model-0123456789"), ("GITHUB_TOKEN", "ghs_ci0123456789"), ("DB_PASSWORD", "hunter2hunter2"), ("DATABASE_URL", "postgres://app:s3cr3t-pass@db/app")];
+    let secrets = [
+        ("ANTHROPIC_API_KEY", "sk-model-0123456789"),
+        ("GITHUB_TOKEN", "ghs_ci0123456789"),
+        ("DB_PASSWORD", "hunter2hunter2"),
+        ("DATABASE_URL", "postgres://app:s3cr3t-pass@db/app"),
+    ];
     let check = "env | tee $NOTES/proof-env | grep -E 'KEY|TOKEN|DB_|DATA'; grep -qx 42 answer.txt";
     let worker = r#"env > $NOTES/agent-env; echo $((CALL + 40)) > answer.txt; echo "{\"status\": \"done\", \"summary\": \"$ANTHROPIC_API_KEY $DB_PASSWORD\", \"notes\": [\"$DATABASE_URL\"]}""#;
-    let scenario = secrets.iter().fold(Scenario::red().check(check).worker(worker), |scenario, (name, value)| scenario.env(name, *value));
+    let scenario = secrets
+        .iter()
+        .fold(Scenario::red().check(check).worker(worker), |scenario, (name, value)| scenario.env(name, *value));
     let printed = scenario.run_with(&["--commit"]).exits(0).text();
     let stored = scenario.sh("cat $NOTES/*.prompt; find goals .git/visidog/goals -type f -exec cat {} +; git log -p");
     assert_holds(&stored, "[redacted DB_PASSWORD]");
@@ -217,6 +241,14 @@ fn secrets_are_withheld_and_never_written_down() {
 #[test]
 fn a_bare_environment_as_under_cron_works() {
     let scenario = Scenario::solvable();
-    Ran::of(scenario.command(&["run"]).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &scenario.home).env("TMPDIR", scenario.root().join("tmp"))).exits(0);
+    Ran::of(
+        scenario
+            .command(&["run"])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("HOME", &scenario.home)
+            .env("TMPDIR", scenario.root().join("tmp")),
+    )
+    .exits(0);
     assert_eq!(scenario.sh("ls -A ../tmp"), "");
 }

@@ -43,7 +43,10 @@ fn undo_is_exact_with_and_without_a_repository() {
 
 #[test]
 fn undo_is_exact_under_a_lossy_filter_and_line_end_conversion() {
-    let scenario = Scenario::red().file(".gitattributes", "*.nb filter=strip\n* text=auto\n").file("book.nb", "code\noutput\n").file("dos.txt", "a\r\nb\r\n");
+    let scenario = Scenario::red()
+        .file(".gitattributes", "*.nb filter=strip\n* text=auto\n")
+        .file("book.nb", "code\noutput\n")
+        .file("dos.txt", "a\r\nb\r\n");
     scenario.sh("git config filter.strip.clean 'grep -v output'; git config filter.strip.smudge cat");
     round_trip(&scenario.commit().worker("echo 42 > answer.txt; rm book.nb dos.txt"));
 }
@@ -51,7 +54,8 @@ fn undo_is_exact_under_a_lossy_filter_and_line_end_conversion() {
 #[test]
 #[ignore = "needs git-lfs"]
 fn undo_and_the_clean_checkout_have_the_content_of_lfs_files() {
-    let scenario = Scenario::red().file("model.bin", "weights\n").check("grep -qx 42 answer.txt && grep -q weights model.bin");
+    let scenario =
+        Scenario::red().file("model.bin", "weights\n").check("grep -qx 42 answer.txt && grep -q weights model.bin");
     scenario.sh("git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null");
     round_trip(&scenario.commit().worker("echo 42 > answer.txt; echo more weights > model.bin"));
 }
@@ -64,7 +68,8 @@ fn undo_works_in_sparse_shallow_and_linked_checkouts() {
         "git worktree add -q ../other",
     ];
     for way in ways {
-        let mut scenario = Scenario::red().file("kept/a", "a").file("far/b", "b").commit().worker("echo 42 > answer.txt; rm kept/a");
+        let mut scenario =
+            Scenario::red().file("kept/a", "a").file("far/b", "b").commit().worker("echo 42 > answer.txt; rm kept/a");
         scenario.sh(way);
         scenario.dir = scenario.root().join("other");
         round_trip(&scenario);
@@ -93,7 +98,9 @@ fn a_project_in_a_subfolder_sees_its_siblings_and_undo_spares_later_edits() {
 
 #[test]
 fn rewind_takes_the_ticks_back_and_the_run_goes_on_from_there() {
-    let scenario = Scenario::red().reply("phase-planner", r#"{"steps": ["one", "two", "three"]}"#).worker("echo $CALL > step-$CALL; [ $CALL -lt 3 ] || echo 42 > answer.txt");
+    let scenario = Scenario::red()
+        .reply("phase-planner", r#"{"steps": ["one", "two", "three"]}"#)
+        .worker("echo $CALL > step-$CALL; [ $CALL -lt 3 ] || echo 42 > answer.txt");
     scenario.run().exits(0);
     scenario.visidog(&["log"]).exits(0).says("Iteration 2: two");
     assert_eq!(scenario.visidog(&["log", "--json"]).json()[1]["paths"][0], "step-2");
@@ -101,7 +108,10 @@ fn rewind_takes_the_ticks_back_and_the_run_goes_on_from_there() {
 
     scenario.visidog(&["rewind", "1"]).exits(0).says("CONTINUE");
     assert!(scenario.has("step-1") && !scenario.has("step-2"));
-    assert_holds(&scenario.read("goals/g/phases/phase-0.md"), "- [x] one\n- [ ] two\n- [ ] three");
+    assert_eq!(
+        scenario.sh("grep -o '^- \\[.\\] [a-z]*' goals/g/phases/phase-0.md"),
+        "- [x] one\n- [ ] two\n- [ ] three"
+    );
     assert_holds(&scenario.read("goals/g/GOAL.md"), "- [ ] C1");
     scenario.visidog(&["rewind", "3"]).exits(0).says("COMPLETE");
     scenario.visidog(&["rewind", "1"]).exits(0);
@@ -113,10 +123,15 @@ fn rewind_takes_the_ticks_back_and_the_run_goes_on_from_there() {
 fn ignored_and_oversized_files_are_never_touched() {
     let scenario = Scenario::red().file(".gitignore", ".env\nout/\n").file(".env", "old").commit();
     scenario.sh("truncate -s 101M huge.bin");
-    let scenario = scenario.worker("echo 42 > answer.txt; echo new > .env; : > .gitignore; mkdir out; echo x > out/x; echo more >> huge.bin");
+    let scenario = scenario.worker(
+        "echo 42 > answer.txt; echo new > .env; : > .gitignore; mkdir out; echo x > out/x; echo more >> huge.bin",
+    );
     scenario.run().exits(0).says("huge.bin");
     scenario.visidog(&["rewind", "0"]).exits(0);
-    assert_eq!([scenario.read(".env"), scenario.read("out/x"), scenario.sh("tail -c 5 huge.bin")], ["new\n", "x\n", "more"]);
+    assert_eq!(
+        [scenario.read(".env"), scenario.read("out/x"), scenario.sh("tail -c 5 huge.bin")],
+        ["new\n", "x\n", "more"]
+    );
     assert_eq!(scenario.read(".gitignore"), ".env\nout/\n");
 }
 
@@ -134,7 +149,11 @@ fn uncommitted_work_the_index_and_stashes_survive() {
 
 #[test]
 fn the_summary_says_how_to_get_back_what_a_turn_discarded() {
-    let scenario = Scenario::red().file("notes.txt", "one\n").commit().file("notes.txt", "one\nprecious\n").file("draft.txt", "draft\n");
+    let scenario = Scenario::red()
+        .file("notes.txt", "one\n")
+        .commit()
+        .file("notes.txt", "one\nprecious\n")
+        .file("draft.txt", "draft\n");
     let scenario = scenario.worker("git reset -q --hard; git clean -qfdx; git reflog expire --expire=now --all; git gc -q --prune=now; git checkout -q -b elsewhere; echo 42 > answer.txt");
     scenario.run().exits(0).says("discarded your uncommitted edits to draft.txt, notes.txt").says("visidog rewind 0");
     scenario.visidog(&["rewind", "0"]).exits(0);
@@ -143,23 +162,35 @@ fn the_summary_says_how_to_get_back_what_a_turn_discarded() {
 
 #[test]
 fn an_edit_that_keeps_the_size_and_the_time_is_seen() {
-    let scenario = Scenario::red().file("answer.txt", "41\n").worker("touch -r answer.txt $NOTES/time; printf 42 1<> answer.txt; touch -r $NOTES/time answer.txt");
+    let scenario = Scenario::red()
+        .file("answer.txt", "41\n")
+        .worker("touch -r answer.txt $NOTES/time; printf 42 1<> answer.txt; touch -r $NOTES/time answer.txt");
     scenario.run().exits(0);
     assert_eq!(scenario.turns("worker"), 1);
 }
 
 #[test]
 fn a_restored_file_does_not_fool_make_or_python() {
-    let scenario = Scenario::red().file(".gitignore", "copy\n").file("value.py", "N = 41\n").file("Makefile", "copy: value.py\n\tcp value.py copy\n");
+    let scenario = Scenario::red()
+        .file(".gitignore", "copy\n")
+        .file("value.py", "N = 41\n")
+        .file("Makefile", "copy: value.py\n\tcp value.py copy\n");
     let scenario = scenario.check("python3 -c 'import value; assert value.N == 42'").worker("echo 'N = 42' > value.py");
     scenario.run().exits(0);
     let seen = "make -s 2>/dev/null; cat copy; python3 -c 'import value; print(value.N)'";
-    assert_eq!(scenario.sh(&format!("touch value.py; {seen}; $VISIDOG undo >/dev/null 2>&1; {seen}")), "N = 42\n42\nN = 41\n41");
+    assert_eq!(
+        scenario.sh(&format!("touch value.py; {seen}; $VISIDOG undo >/dev/null 2>&1; {seen}")),
+        "N = 42\n42\nN = 41\n41"
+    );
 }
 
 #[test]
 fn a_restore_that_failed_half_way_is_finished_by_the_next_try() {
-    let scenario = Scenario::red().file(".gitignore", "*.o\n").file("thing", "a file\n").commit().worker("echo 42 > answer.txt; rm thing; mkdir thing; touch thing/a thing/b.o");
+    let scenario = Scenario::red()
+        .file(".gitignore", "*.o\n")
+        .file("thing", "a file\n")
+        .commit()
+        .worker("echo 42 > answer.txt; rm thing; mkdir thing; touch thing/a thing/b.o");
     scenario.run().exits(0);
     scenario.visidog(&["undo"]).exits(2).says("thing");
     scenario.sh("rm thing/b.o");

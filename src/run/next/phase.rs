@@ -88,10 +88,7 @@ impl Situation<'_> {
     fn review_step(self, track: &Track) -> Option<Action> {
         let done = track.last_work.as_ref().is_some_and(|work| work.status == WorkStatus::Done);
         let due = self.limits.review == Review::Step && done && track.review.is_none() && !track.needs_plan();
-        let reopened_since = track.failure.is_some()
-            && track.phase.steps.last().is_some_and(|step| step.by == crate::contract::Author::Runner)
-            && track.has_pending();
-        (due && !reopened_since && (track.has_pending() || !self.is_last(track)))
+        (due && !track.awaits_repair() && (track.has_pending() || !self.is_last(track)))
             .then_some(Action::Review(Scope::Step(track.phase.number)))
     }
 
@@ -106,7 +103,10 @@ impl Situation<'_> {
                 Some("Make the commit pass: mend what its refusal names"),
             ));
         }
-        let due = self.limits.commit && state.commit_due && track.lane.is_none();
+        let due = self.limits.commit
+            && state.commit_due
+            && track.lane.is_none()
+            && !state.tracks.iter().any(Track::awaits_repair);
         (due && self.red(state.tree, &state.green).is_empty()).then_some(Action::Commit)
     }
 

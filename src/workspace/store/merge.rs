@@ -22,7 +22,26 @@ pub struct Merged {
     pub conflicts: Vec<PathBuf>,
 }
 
+const OURS: &str = "work tree";
+
 impl Store {
+    /// The files changed since `before` that still hold the conflict markers of [`Self::merge`].
+    pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
+        let marker = format!("<<<<<<< {OURS}");
+        let mut paths = Vec::new();
+        for change in self.changed_files(before, after)? {
+            let content = change.after.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()?;
+            if content
+                .unwrap_or_default()
+                .split(|byte| *byte == b'\n')
+                .any(|line| line.trim_ascii_end() == marker.as_bytes())
+            {
+                paths.push(change.path);
+            }
+        }
+        Ok(paths)
+    }
+
     /// `ours` with the changes from `base` to `theirs`.
     pub fn merge(&self, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<Merged> {
         if base == ours {
@@ -67,7 +86,7 @@ impl Store {
         }
         let attempt = |favor| {
             let mut options = MergeFileOptions::new();
-            options.favor(favor).our_label("work tree")?.their_label("merged phase")?;
+            options.favor(favor).our_label(OURS)?.their_label("merged phase")?;
             git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))
         };
         let marked = attempt(FileFavor::Normal)?;
