@@ -28,7 +28,7 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
             Ok(show_status(&desk.view(&desk.journal()), json))
         });
     };
-    if which.goal.is_some() {
+    if which.goal.is_some() && !holder.goal.is_empty() {
         let named = crate::goal::find(project, which.goal.as_deref())?.id;
         ensure!(
             named == holder.goal,
@@ -41,6 +41,9 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
         format!("cannot signal the runner, pid {}\nnext: run `visidog stop` as the same user", holder.pid)
     })?;
     Lock::wait_until_free(&project.state);
+    if holder.goal.is_empty() {
+        return views::status(project, which, json);
+    }
     let project = Project::find(&holder.project)?;
     views::with_view(&project, &crate::goal::place_of(&project, &holder.goal), |view| Ok(show_status(view, json)))
 }

@@ -28,6 +28,7 @@ pub struct Holder {
     pub pid: u32,
     pub since: Timestamp,
     pub project: PathBuf,
+    /// Empty until the command has found its goal.
     pub goal: String,
     pub pulse: Option<Pulse>,
 }
@@ -50,7 +51,8 @@ impl std::fmt::Display for Busy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "another runner holds this work tree")?;
         if let Some(Holder { pid, goal, since, .. }) = &self.0 {
-            write!(f, ": pid {pid}, on goal {goal} since {since:.0}")?;
+            let about = if goal.is_empty() { String::new() } else { format!(" on goal {goal}") };
+            write!(f, ": pid {pid}{about}, since {since:.0}")?;
         }
         write!(f, "\nnext: wait for it, or end it with `visidog stop`")
     }

@@ -38,6 +38,11 @@ impl Stop {
         Ok(Stop { signal, bell: Arc::new(bell) })
     }
 
+    /// For a short command that holds the lock: `visidog stop` then waits for it instead of killing it.
+    pub fn survive_asking() -> Result<()> {
+        Ok(signal_hook::flag::register(SIGUSR1, Arc::<AtomicBool>::default()).map(drop)?)
+    }
+
     /// Asks the runner with this process id to stop.
     pub fn ask(pid: u32) -> Result<()> {
         let pid = rustix::process::Pid::from_raw(pid.try_into()?).ok_or(rustix::io::Errno::SRCH)?;

@@ -40,13 +40,17 @@ impl Tenancy {
         if let Some(holder) = &tenancy.lock.abandoned {
             process::outlast(&roster(project))?;
             Checkout::sweep(project);
+            remove_half_written_files(&project.root);
             // The crash may be another goal's, whose agent could have edited the config that this one reads.
             let theirs =
                 if holder.project == project.dir { Ok(project.clone()) } else { Project::find(&holder.project) };
-            if let Some(theirs) = theirs.ok().filter(|theirs| theirs.state == project.state) {
+            if let Some(theirs) = theirs.ok().filter(|theirs| theirs.state == project.state && !holder.goal.is_empty())
+            {
                 tenancy.recover(&theirs, &holder.goal)?;
             }
         }
+        process::Stop::survive_asking()?;
+        tenancy.announce(project, "", None)?;
         Ok(tenancy)
     }
 
@@ -202,4 +206,11 @@ impl Desk {
 
 pub(super) fn roster(project: &Project) -> PathBuf {
     project.state.join("roster")
+}
+
+fn remove_half_written_files(root: &Path) {
+    let files = ignore::WalkBuilder::new(root).hidden(false).filter_entry(|entry| entry.file_name() != ".git").build();
+    for file in files.flatten().filter(|file| file.file_name().to_string_lossy().starts_with(text::TEMP_PREFIX)) {
+        let _ = std::fs::remove_file(file.path());
+    }
 }

@@ -28,7 +28,9 @@ impl Situation<'_> {
         };
 
         let action = self.in_phase(first);
-        let independent = ready.iter().filter(|track| track.has_pending() && !track.merged && !track.is_stalled(true));
+        let independent = ready.iter().filter(|track| {
+            track.has_pending() && !(track.needs_plan() || track.awaits_repair() || track.is_stalled(true))
+        });
         let independent: Vec<u32> = independent.map(|track| track.phase.number).collect();
         let fork = matches!(action, Action::Work { .. }) && self.limits.jobs > 1 && independent.len() > 1;
         Some(if fork { Action::Fork(independent) } else { action })

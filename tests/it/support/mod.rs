@@ -22,6 +22,10 @@ const AGENT: &str = r#"#!/bin/bash
 NOTES="$(cd "$(dirname "$0")" && pwd)"
 echo "$VISIDOG_ROLE" >> "$NOTES/calls"
 CALL=$(grep -cx -- "$VISIDOG_ROLE" "$NOTES/calls")
+# Turns that begin together may have counted each other.
+set -C
+until true 2>/dev/null > "$NOTES/$VISIDOG_ROLE-$CALL.prompt" || [ $CALL = 1 ]; do CALL=$((CALL - 1)); done
+set +C
 PROMPT="$NOTES/$VISIDOG_ROLE-$CALL.prompt"
 cat > "$PROMPT"
 source "$NOTES/$VISIDOG_ROLE.sh"
