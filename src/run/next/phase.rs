@@ -13,7 +13,8 @@ impl Situation<'_> {
         let open = || state.tracks.iter().filter(|track| !track.is_complete());
         let ready: Vec<&Track> =
             open().filter(|track| track.blocked.is_none() && track.phase.after.iter().all(is_done)).collect();
-        let Some(first) = ready.iter().find(|track| !track.has_pending()).or(ready.first()) else {
+        // A phase that was sent back comes first, or each merged phase would be sent back for the same failure.
+        let Some(first) = ready.iter().min_by_key(|track| (track.cycle == 0, track.has_pending())) else {
             let stuck = open().next()?;
             let ending = open().find_map(|track| track.blocked.clone()).unwrap_or_else(|| {
                 let reason = format!("Phase {} waits for a phase that waits for it.", stuck.phase.number);
