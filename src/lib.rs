@@ -14,6 +14,7 @@ pub mod goal;
 pub mod journal;
 pub mod logs;
 pub mod memory;
+pub mod net;
 pub mod process;
 pub mod proof;
 pub mod report;

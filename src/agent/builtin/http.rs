@@ -1,28 +1,21 @@
 //! One streamed request, cut short by the stop signal, the turn's limit or silence.
 
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reqwest::{Client, RequestBuilder, Response, Url};
+use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
-use tokio::net::unix::pipe::Receiver;
-use tokio::runtime::Runtime;
 
 use super::wire::describe_error;
 use crate::agent::failure::retry_at;
 use crate::agent::{DEFAULT_IDLE, Failure, FailureKind, Turn};
+use crate::net::Net;
 use crate::process::Ending;
 
 /// Far above any real reply, with the framing around each token.
 const LARGEST_REPLY: usize = 64 * 1024 * 1024;
 const LARGEST_ERROR: usize = 64 * 1024;
-
-pub struct Http {
-    pub client: Client,
-    runtime: Option<Runtime>,
-}
 
 pub struct Rejection {
     pub failure: Failure,
@@ -37,66 +30,19 @@ impl From<Failure> for Rejection {
 
 type OnEvent<'a> = &'a mut dyn FnMut(&Value) -> Result<(), Failure>;
 
-impl Http {
-    pub fn new(url: &Url) -> Result<Self> {
-        #[allow(deprecated, reason = "it only lacks post-quantum key exchange, and builds without CMake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = Client::builder()
-            .user_agent(concat!("visidog/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(Duration::from_secs(30))
-            // A redirect would carry the key to another host.
-            .redirect(reqwest::redirect::Policy::none())
-            // Nothing looks after an idle connection while a tool runs.
-            .pool_max_idle_per_host(0);
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            client = client.no_proxy();
-            if url.scheme() == "http" {
-                // Loading the system's certificates takes time, and fails where there are none.
-                client = client.tls_certs_only([]);
-            }
-        }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Http { client: client.build()?, runtime: Some(runtime) })
-    }
-
-    /// Hands each event of the reply to `on_event`. A reply that isn't streamed is one event.
-    pub fn stream(
-        &self,
-        request: RequestBuilder,
-        turn: &Turn,
-        ends: Instant,
-        on_event: OnEvent,
-    ) -> Result<(), Rejection> {
-        let Some(runtime) = &self.runtime else { return Ok(()) };
-        let idle = turn.idle.unwrap_or(DEFAULT_IDLE);
-        let stopped = async {
-            match turn.host.stop.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd_unchecked) {
-                Ok(bell) => drop(bell.readable().await),
-                Err(_) => std::future::pending().await,
-            }
-        };
-        let ended = runtime.block_on(async {
-            tokio::select! {
-                biased;
-                () = stopped => Err(Cut::By(Ending::Stopped)),
-                () = tokio::time::sleep_until(ends.into()) => Err(Cut::By(Ending::TimedOut)),
-                done = exchange(request, idle, on_event) => done,
-            }
-        });
-        match ended {
-            Ok(()) => Ok(()),
-            Err(Cut::Rejected(rejection)) => Err(rejection),
-            Err(Cut::By(ending)) => Failure::of_ending(ending, turn, Some(idle)).map_or(Ok(()), |it| Err(it.into())),
-        }
-    }
-}
-
-impl Drop for Http {
-    /// A plain drop would wait for a name lookup that hangs.
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
+/// Hands each event of the reply to `on_event`. A reply that isn't streamed is one event.
+pub fn stream(
+    net: &Net,
+    request: RequestBuilder,
+    turn: &Turn,
+    ends: Instant,
+    on_event: OnEvent,
+) -> Result<(), Rejection> {
+    let idle = turn.idle.unwrap_or(DEFAULT_IDLE);
+    match net.wait(&turn.host.stop, ends, exchange(request, idle, on_event)).map_err(Cut::By).flatten() {
+        Ok(()) => Ok(()),
+        Err(Cut::Rejected(rejection)) => Err(rejection),
+        Err(Cut::By(ending)) => Failure::of_ending(ending, turn, Some(idle)).map_or(Ok(()), |it| Err(it.into())),
     }
 }
 

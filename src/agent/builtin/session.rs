@@ -7,11 +7,12 @@ use jiff::Timestamp;
 
 use super::Builtin;
 use super::history::{Answer, End, History, Outcome, Round};
-use super::http::{Http, Rejection};
+use super::http::{self, Rejection};
 use super::tools::{self, Toolbox};
 use super::wire::Request;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Failure, FailureKind, Reply, Turn, Usage, variable};
+use crate::net::Net;
 use crate::process::Ending;
 
 const SYSTEM: &str = include_str!("../../../templates/prompts/builtin.md");
@@ -64,13 +65,13 @@ impl Session<'_> {
     fn converse(&mut self) -> Result<String, Failure> {
         let unusable = |error: anyhow::Error| Failure::new(FailureKind::Unusable, format!("{error:#}"));
         let failed = |message: &str| Err(Failure::new(FailureKind::Failed, message));
-        let http = Http::new(&self.agent.url).map_err(unusable)?;
+        let net = Net::new(&self.agent.url).map_err(unusable)?;
         let toolbox = Toolbox::new(self.turn, self.ends).map_err(unusable)?;
         let (mut last_text, mut known) = (String::new(), HashSet::new());
         let (mut repeats, mut truncations) = (0, 0);
 
         for _ in 0..MOST_REQUESTS {
-            let answer = self.ask(&http)?;
+            let answer = self.ask(&net)?;
             self.transcript.push(&answer.text);
             let truncated = answer.end == Some(End::Truncated);
             if !answer.text.trim().is_empty() || truncated {
@@ -120,11 +121,11 @@ impl Session<'_> {
     }
 
     /// The model's next reply, after as many attempts as can help.
-    fn ask(&mut self, http: &Http) -> Result<Answer, Failure> {
+    fn ask(&mut self, net: &Net) -> Result<Answer, Failure> {
         let mut retries = 0;
         loop {
             let dialect = self.agent.dialect().clone();
-            let Rejection { failure, retry_at } = match self.request(http, &dialect) {
+            let Rejection { failure, retry_at } = match self.request(net, &dialect) {
                 Ok(answer) => return Ok(answer),
                 Err(rejection) => rejection,
             };
@@ -160,7 +161,7 @@ impl Session<'_> {
         }
     }
 
-    fn request(&mut self, http: &Http, dialect: &super::Dialect) -> Result<Answer, Rejection> {
+    fn request(&mut self, net: &Net, dialect: &super::Dialect) -> Result<Answer, Rejection> {
         let Session { agent, turn, .. } = *self;
         let request = Request {
             model: &agent.model,
@@ -170,9 +171,9 @@ impl Session<'_> {
             tools: tools::offered(turn.role.is_read_only()),
             temperature: turn.temperature,
         };
-        let post = dialect.post(&http.client, &agent.url, variable(&agent.key_variable), &request);
+        let post = dialect.post(&net.client, &agent.url, variable(&agent.key_variable), &request);
         let (mut answer, mut decoder) = (Answer::default(), dialect.decoder());
-        let streamed = http.stream(post, turn, self.ends, &mut |event| decoder.read(event, &mut answer));
+        let streamed = http::stream(net, post, turn, self.ends, &mut |event| decoder.read(event, &mut answer));
         self.count(&answer);
         streamed?;
         if answer.end.is_none() {
