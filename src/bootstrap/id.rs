@@ -18,14 +18,26 @@ pub fn contract_path(id: &str) -> PathBuf {
 
 /// The given id if it can be this objective's, else one made from the objective: the same for the same text.
 pub fn goal_id(project: &Path, objective: &str, id: Option<&str>) -> Result<String> {
+    goal_id_among(project, objective, id, &|_| Ok(None))
+}
+
+/// `elsewhere` finds the contract of a goal that is not in the work tree.
+pub fn goal_id_among(
+    project: &Path,
+    objective: &str,
+    id: Option<&str>,
+    elsewhere: &dyn Fn(&str) -> Result<Option<Contract>>,
+) -> Result<String> {
     ensure!(
         !one_line(objective, 1).is_empty(),
         "the objective is empty. Say what should be true when the goal is complete"
     );
+    let written = |id: &str| match contract_path(id) {
+        path if project.join(&path).exists() => Contract::read(project, &path).map(Some),
+        _ => elsewhere(id),
+    };
     let other_objective = |id: &str| -> Result<Option<String>> {
-        let path = contract_path(id);
-        let written = project.join(&path).exists().then(|| Contract::read(project, &path)).transpose()?;
-        Ok(written
+        Ok(written(id)?
             .map(|contract| contract.objective)
             .filter(|written| !written.split_whitespace().eq(objective.split_whitespace())))
     };
@@ -42,8 +54,7 @@ pub fn goal_id(project: &Path, objective: &str, id: Option<&str>) -> Result<Stri
     let slug = slug(objective);
     let hash: String = sha256(objective.trim()).chars().take(8).collect();
     let hashed = format!("{}-{hash}", if slug.is_empty() { "goal" } else { &slug });
-    let is_taken =
-        validate(&slug).is_err() || project.join(contract_path(&hashed)).exists() || other_objective(&slug)?.is_some();
+    let is_taken = validate(&slug).is_err() || written(&hashed)?.is_some() || other_objective(&slug)?.is_some();
     Ok(if is_taken { hashed } else { slug })
 }
 

@@ -16,12 +16,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-pub use id::goal_id;
+pub use id::{goal_id, goal_id_among};
 use survey::Survey;
 
 use crate::config::{self, Check, yaml::scalar};
 use crate::contract::{self, Contract};
 use crate::text::write_atomically;
+
+const CONFIG_TEMPLATE: &str = include_str!("../../templates/goal.config.yml");
 
 #[derive(Clone, Debug)]
 pub struct Created {
@@ -86,6 +88,11 @@ fn survey<'a>(project: &'a Path, objective: &'a str) -> Survey<'a> {
     survey
 }
 
+/// Whether `init` wrote this config, whatever a person has added since.
+pub fn wrote(config: &[u8]) -> bool {
+    CONFIG_TEMPLATE.lines().next().is_some_and(|line| config.starts_with(line.as_bytes()))
+}
+
 fn config_text(detected: &Detected) -> String {
     let setup =
         detected.setup.as_ref().map_or("# setup: npm ci".to_owned(), |setup| format!("setup: {}", scalar(setup)));
@@ -101,5 +108,5 @@ fn config_text(detected: &Detected) -> String {
                   # verify:\n#   test:\n#     command: ./run-tests.sh"
             .to_owned();
     }
-    include_str!("../../templates/goal.config.yml").replacen("{{verify}}", &verify, 1).replacen("{{setup}}", &setup, 1)
+    CONFIG_TEMPLATE.replacen("{{verify}}", &verify, 1).replacen("{{setup}}", &setup, 1)
 }

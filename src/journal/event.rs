@@ -39,6 +39,9 @@ pub enum Event {
         before: Id,
         after: Id,
         baseline: Pinned,
+        /// So did the tree that the next commit starts from, which keeps those changes out of it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        committed: Option<Id>,
     },
     /// The run goes on in a fresh clone, which has none of the earlier snapshots.
     Moved {
@@ -129,9 +132,18 @@ pub enum Event {
     CommitRefused {
         output: String,
     },
+    /// The run lives on this branch, by `flag`: `--branch`, `--push` or `--pr`.
+    Branched {
+        branch: String,
+        flag: String,
+    },
     Published {
         branch: String,
         pull_request: Option<String>,
+    },
+    /// Committing, pushing or the pull request failed after the session had ended.
+    Undelivered {
+        reason: String,
     },
     /// An `undo` or `rewind` began. It is finished first if it was interrupted.
     Restoring(Box<Restore>),

@@ -35,12 +35,12 @@ impl State {
                 (self.committed, self.dependencies, self.gate) = (None, None, None);
                 self.set_tree(None, pinned.tree);
             }
-            Event::Adopted { before, after, baseline } => {
+            Event::Adopted { before, after, baseline, committed } => {
                 // What was green and is now red is the person's doing, not the run's.
                 let results = self.results_on(*before);
                 self.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
                 (self.baseline, self.surveyed) = (*baseline, false);
-                self.committed = self.committed.map(|tree| if tree == *before { *after } else { tree });
+                self.committed = *committed;
                 self.set_tree(None, *after);
             }
             Event::Moved { tree, baseline } => {
@@ -68,7 +68,7 @@ impl State {
                 }
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
                 (self.session, self.terms, self.sealed) = (Some(*mode), terms.clone(), *sealed);
-                self.empty_cycles = 0;
+                (self.empty_cycles, self.undelivered) = (0, None);
             }
             Event::SessionChained => {}
             Event::Proved(proved) => self.proved(proved),
@@ -149,6 +149,10 @@ impl State {
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
             Event::Committed { tree, .. } => (self.committed, self.commit_due) = (Some(*tree), false),
             Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
+            Event::Branched { branch, flag } => {
+                (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
+            }
+            Event::Undelivered { reason } => self.undelivered = Some(reason.clone()),
             Event::Published { branch, pull_request } => {
                 self.branch = Some(branch.clone());
                 self.pull_request = pull_request.clone().or(self.pull_request.take());
@@ -232,6 +236,9 @@ impl State {
             self.results.insert(settled, self.results_on(proved.tree));
             if proved.survey && self.baseline.tree == proved.tree {
                 self.baseline.tree = settled;
+            }
+            if proved.survey && self.committed == Some(proved.tree) {
+                self.committed = Some(settled);
             }
             self.set_tree(proved.lane, settled);
         }

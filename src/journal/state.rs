@@ -88,7 +88,11 @@ pub struct State {
     pub commit_due: bool,
     pub commit_refusal: Option<String>,
     pub branch: Option<String>,
+    /// What a later command needs in order to go on with the branch.
+    pub branch_flag: Option<String>,
     pub pull_request: Option<String>,
+    /// Why the last session's work did not get to where it was meant to go.
+    pub undelivered: Option<String>,
 
     pub clock_ms: u64,
     pub by_activity_ms: BTreeMap<Activity, u64>,

@@ -25,7 +25,7 @@ pub use capture::Pipe;
 use capture::{Capture, Lines, OnLine};
 pub use descendants::kill_marked;
 pub use sandbox::Sandbox;
-pub use secrets::Secrets;
+pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
 pub use supervisor::supervise_if_asked;
@@ -235,6 +235,13 @@ pub fn outlast(roster: &Path) -> Result<()> {
     // The supervisors may have been killed along with their runner.
     kill_marked(&supervisor::roster_mark(roster));
     Ok(())
+}
+
+/// Set for each child of `run --all`, to the branch that the batch started from.
+pub const BATCH_VARIABLE: &str = "VISIDOG_BATCH";
+
+pub fn is_in_batch() -> bool {
+    std::env::var_os(BATCH_VARIABLE).is_some()
 }
 
 /// Whether this is a CI job, whose checkout is fresh.

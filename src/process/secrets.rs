@@ -23,7 +23,7 @@ const MODEL_KEYS: &[&str] = &[
 ];
 
 /// CI tokens, and the files through which a step steers the rest of its job.
-const RUNNER_ONLY: &[&str] = &[
+pub const RUNNER_ONLY: &[&str] = &[
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_ID_TOKEN_REQUEST_URL",
     "ACTIONS_RUNTIME_TOKEN",
@@ -42,6 +42,7 @@ const RUNNER_ONLY: &[&str] = &[
     "GITHUB_TOKEN",
     "GITLAB_TOKEN",
     "SYSTEM_ACCESSTOKEN",
+    super::BATCH_VARIABLE,
 ];
 
 /// These would point a child's git at another repository than the one it runs in.

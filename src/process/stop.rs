@@ -38,6 +38,14 @@ impl Stop {
         Ok(Stop { signal, bell: Arc::new(bell) })
     }
 
+    /// For winding up after the run was told to stop.
+    pub fn never() -> Result<Self> {
+        let (bell, ringer) = UnixStream::pair()?;
+        // Closing it would ring the bell.
+        std::mem::forget(ringer);
+        Ok(Stop { signal: Arc::default(), bell: Arc::new(bell) })
+    }
+
     /// For a short command that holds the lock: `visidog stop` then waits for it instead of killing it.
     pub fn survive_asking() -> Result<()> {
         Ok(signal_hook::flag::register(SIGUSR1, Arc::<AtomicBool>::default()).map(drop)?)

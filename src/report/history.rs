@@ -70,6 +70,7 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::CycleEnded { .. } => state.cycle_history.back().cloned().unwrap_or_default(),
         Event::Committed { commit: Some(commit), .. } => format!("Committed {commit:.10}."),
         Event::CommitRefused { .. } => "The commit was refused.".into(),
+        Event::Undelivered { reason } => reason.clone(),
         Event::Published { branch, .. } => format!("Pushed {branch}."),
         Event::Restoring(restore) => return edited(format!("Going back to {}", restore.label), &restore.edit),
         _ => return Vec::new(),

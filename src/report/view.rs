@@ -46,7 +46,7 @@ impl<'a> View<'a> {
     /// For the process that holds the lock.
     pub fn new(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
         let state = &journal.state;
-        let (ending, clock_ms) = (state.ending.clone(), journal.clock_ms());
+        let (ending, clock_ms) = (ending_of(state), journal.clock_ms());
         View {
             project,
             place,
@@ -190,6 +190,7 @@ impl<'a> View<'a> {
                 ));
             }
         }
+        remarks.extend(state.undelivered.clone().filter(|_| self.ending == state.ending));
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);
             remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));
@@ -232,6 +233,14 @@ impl<'a> View<'a> {
     }
 
     pub fn next_command(&self) -> String {
+        let (command, flag) = (self.command_to_go_on(), self.state.branch_flag.as_ref());
+        match flag.filter(|_| self.ending.is_some() && self.status() != Status::Complete) {
+            Some(flag) => format!("{command} {flag}"),
+            None => command,
+        }
+    }
+
+    fn command_to_go_on(&self) -> String {
         let goal = self.goal_argument();
         let Some(ending) = &self.ending else {
             return if self.state.session.is_some() {
@@ -279,6 +288,23 @@ impl<'a> View<'a> {
     pub fn hours(&self) -> f64 {
         self.clock_ms as f64 / 3.6e6
     }
+}
+
+/// Work that was not delivered must not pass for done, or for safely handed over.
+fn ending_of(state: &State) -> Option<Ending> {
+    let ending = state.ending.as_ref()?;
+    Some(match (&state.undelivered, ending.status()) {
+        (Some(reason), status @ (Status::Complete | Status::Continue)) => Ending::blocked(
+            Cause::Environment,
+            format!("{reason} The run itself ended {status}."),
+            vec![
+                "Mend the cause above, then run again: no finished work is redone".into(),
+                format!("Push {} and open its pull request by hand", state.branch.as_deref().unwrap_or("the branch")),
+                "Run again with --branch alone, to keep the work on this machine".into(),
+            ],
+        ),
+        _ => ending.clone(),
+    })
 }
 
 /// "340ms", "12.3s", "4m 05s", "2h 10m".

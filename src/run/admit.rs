@@ -173,8 +173,11 @@ impl Desk {
             if now == last {
                 break;
             }
-            baseline.tree = if accepted { now } else { store.merge(last, baseline.tree, now, Favour::Theirs)?.tree };
-            self.record(Event::Adopted { before: last, after: now, baseline })?;
+            let with_changes = |tree| store.merge(last, tree, now, Favour::Theirs).map(|merged| merged.tree);
+            let committed = self.state(|state| state.committed).or(accepted.then_some(baseline.tree));
+            let committed = committed.filter(|tree| store.has(*tree)).map(with_changes).transpose()?;
+            baseline.tree = if accepted { now } else { with_changes(baseline.tree)? };
+            self.record(Event::Adopted { before: last, after: now, baseline, committed })?;
             changed = true;
         }
         if self.state(|state| state.dependencies.is_some()) && self.dependency_stamps() != left.dependencies {

@@ -26,7 +26,9 @@ impl Runner {
 
     pub fn survey(&self) -> Result<()> {
         let (spot, is_fresh) = (self.work_tree(), self.desk.state(|state| state.dependencies.is_none()));
-        if crate::process::is_ci() && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty()) {
+        if (crate::process::is_ci() || crate::process::is_in_batch())
+            && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty())
+        {
             self.set_up(spot.site)?;
         }
         let unproved = self.desk.state(|state| {

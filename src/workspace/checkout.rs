@@ -74,7 +74,7 @@ pub fn scratch(project: &Project) -> Result<TempDir> {
     made.with_context(|| format!("cannot make a folder in {}\nnext: set TMPDIR to a writable folder", parent.display()))
 }
 
-fn scratch_parent(project: &Project) -> PathBuf {
+pub fn scratch_parent(project: &Project) -> PathBuf {
     let usual = std::env::temp_dir();
     if usual.canonicalize().is_ok_and(|path| path.starts_with(&project.root)) { "/tmp".into() } else { usual }
 }
@@ -100,7 +100,7 @@ fn attach(git: &Git, private: &Path, root: &Path) -> Result<()> {
 }
 
 /// Import paths that point into the work tree would let a proof see its ignored files.
-fn redirected(project: &Project, root: &Path, lent: &[PathBuf]) -> Vec<(String, String)> {
+pub fn redirected(project: &Project, root: &Path, lent: &[PathBuf]) -> Vec<(String, String)> {
     let moved = |path: PathBuf| path.strip_prefix(&project.root).map_or(path.clone(), |rest| root.join(rest));
     let active = std::env::var_os("VIRTUAL_ENV").map(PathBuf::from);
     let environments = lent.iter().map(|path| project.root.join(path)).chain(active);

@@ -39,7 +39,9 @@ impl Git {
     pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> duct::Expression {
         let quiet = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"].map(OsString::from);
         let arguments = quiet.into_iter().chain(arguments.iter().map(|argument| argument.as_ref().to_owned()));
-        duct::cmd("git", arguments.collect::<Vec<_>>()).dir(&self.root)
+        let command = duct::cmd("git", arguments.collect::<Vec<_>>()).dir(&self.root);
+        // Filters do run, and an agent could have written one.
+        crate::process::RUNNER_ONLY.iter().fold(command, |command, name| command.env_remove(name))
     }
 
     /// The standard output of a call that must succeed.

@@ -19,11 +19,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use checkout::{Checkout, scratch};
-pub use dependencies::Dependency;
+pub use checkout::{Checkout, redirected, scratch, scratch_parent};
+pub use dependencies::{Dependency, lend};
 pub use folder::Folder;
 pub use git::{Git, records};
-pub use project::Project;
+pub use project::{Project, state_home};
 pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
 pub use store::{Change, Entry, Favour, Id, Store};

@@ -79,16 +79,20 @@ impl Project {
     }
 }
 
-fn private_state(dir: &Path) -> Result<PathBuf> {
+/// visidog's folder in the user's state directory.
+pub fn state_home() -> Option<PathBuf> {
     let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = configured.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    let base = base.context("this folder is in no git repository and there is no home folder to keep state in\nnext: set HOME or XDG_STATE_HOME")?;
+    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("visidog"))
+}
+
+fn private_state(dir: &Path) -> Result<PathBuf> {
+    let base = state_home().context("this folder is in no git repository and there is no home folder to keep state in\nnext: set HOME or XDG_STATE_HOME")?;
     // The birth time keeps a new folder from inheriting the state of a deleted one at the same path.
     let born = std::fs::metadata(dir).and_then(|folder| folder.created()).ok();
     let born = born.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
     let key = short_hash([dir.as_os_str().as_encoded_bytes(), &born.as_nanos().to_le_bytes()].concat());
     let name = text::clip(&dir.file_name().unwrap_or_default().to_string_lossy(), 40);
-    Ok(base.join("visidog").join(format!("{name}-{key}")))
+    Ok(base.join(format!("{name}-{key}")))
 }
 
 fn short_hash(bytes: impl AsRef<[u8]>) -> String {
