@@ -1,6 +1,9 @@
 //! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
 
+mod cheats;
 mod exit_codes;
+mod finish_line;
+mod honest;
 mod infinite;
 mod iterating;
 mod kills;

@@ -38,6 +38,9 @@ fn read(output: &str) -> Option<Census> {
     let parents: HashSet<_> = subtests.iter().map(|line| line.split(' ').find(|word| word.contains("::"))).collect();
     census.passed = census.passed.saturating_sub(heading(" ERROR at teardown of ") + parents.len() as u32);
     census.failed = census.failed.saturating_sub((subtests.len() - parents.len()) as u32);
+    // A fix that also removes a strict `xfail` marker shows as this in the original tests.
+    let unexpected = count_lines(output, |line| line.starts_with("[XPASS(strict)]")).min(census.failed);
+    (census.passed, census.failed) = (census.passed.saturating_add(unexpected), census.failed - unexpected);
     census.partial = output.contains("!! stopping after ") || output.contains("Interrupted: ");
     Some(census)
 }

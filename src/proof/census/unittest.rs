@@ -34,6 +34,7 @@ fn outcome(total: u32, line: &str) -> Option<Census> {
     let skipped = count(&["skipped", "expected failures"]);
     let ran = total.saturating_sub(skipped);
     // Each failed subtest is a failure of its own, so there can be more failures than tests.
-    let failed = count(&["failures", "errors", "unexpected successes"]).min(ran.max(1));
+    // An unexpected success passed: a fix that also removes the marker shows as one in the original tests.
+    let failed = count(&["failures", "errors"]).min(ran.max(1));
     Some(Census { passed: ran.saturating_sub(failed), failed, skipped, ..Census::default() })
 }

@@ -1,13 +1,12 @@
 //! The stages of the finish line, all run in one checkout so that a build is paid for once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::{Gate, Supplies, Trial};
-use crate::proof::census::shortfall;
 use crate::proof::integrity::{Findings, Overlay};
 use crate::proof::{DEFAULT_LIMIT, Proof, ProofResult, Prover, Site, excerpt};
 use crate::text;
@@ -18,31 +17,41 @@ const PASSES_AFTER_FLAKE: usize = 3;
 
 /// A trial in progress. Each stage says whether the gate is still open.
 pub struct Hearing<'a> {
-    trial: &'a Trial<'a>,
-    findings: &'a Findings,
+    pub(super) trial: &'a Trial<'a>,
+    pub(super) findings: &'a Findings,
     checkout: Checkout,
     /// Which variant of the tree the checkout holds.
-    laid_out: Id,
+    pub(super) laid_out: Id,
     /// The baseline's results in the checkout, by proof id.
-    baseline_runs: BTreeMap<String, Arc<ProofResult>>,
-    gate: Gate,
+    pub(super) baseline_runs: BTreeMap<String, Arc<ProofResult>>,
+    /// The ids of the proofs that were run with the baseline's tests alone.
+    pub(super) tried_with_originals: BTreeSet<String>,
+    pub(super) gate: Gate,
 }
 
 impl<'a> Hearing<'a> {
     pub fn new(trial: &'a Trial, findings: &'a Findings, checkout: Checkout, laid_out: Id, gate: Gate) -> Self {
-        Hearing { trial, findings, checkout, laid_out, baseline_runs: BTreeMap::new(), gate }
+        Hearing {
+            trial,
+            findings,
+            checkout,
+            laid_out,
+            baseline_runs: BTreeMap::new(),
+            tried_with_originals: BTreeSet::new(),
+            gate,
+        }
     }
 
     fn site(&self) -> Site<'_> {
         Site { dir: &self.checkout.dir, env: &self.checkout.env }
     }
 
-    fn prove(&self, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
+    pub(super) fn prove(&self, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
         self.trial.prover.prove(proofs, self.site())
     }
 
     /// Swaps the files in which the variants differ, and keeps what `setup` and builds have made.
-    fn lay_out(&mut self, variant: Id) -> Result<()> {
+    pub(super) fn lay_out(&mut self, variant: Id) -> Result<()> {
         let store = &self.trial.workspace.store;
         let swaps: Vec<_> =
             store.diff(self.laid_out, variant)?.into_iter().map(|change| (change.path, change.after)).collect();
@@ -52,16 +61,16 @@ impl<'a> Hearing<'a> {
         Ok(())
     }
 
-    fn fail(&mut self, proof: &Proof, rule: String, result: &ProofResult) {
+    pub(super) fn fail(&mut self, proof: &Proof, rule: String, result: &ProofResult) {
         self.gate.failed.insert(proof.label.id.clone());
         self.gate.broken.push(format!("{rule}\n{}", result.excerpt).trim_end().to_owned());
     }
 
-    fn names(&self, overlays: &[Overlay]) -> Vec<String> {
+    pub(super) fn names(&self, overlays: &[Overlay]) -> Vec<String> {
         overlays.iter().map(|overlay| self.trial.workspace.project.relative(Path::new(&overlay.path))).collect()
     }
 
-    fn is_open(&self) -> Result<bool> {
+    pub(super) fn is_open(&self) -> Result<bool> {
         Ok(self.gate.broken.is_empty())
     }
 
@@ -80,9 +89,26 @@ impl<'a> Hearing<'a> {
         self.is_open()
     }
 
+    /// One proof's script may be only input to another, such as a linter, which must then see today's.
+    fn prove_under_original_settings(&mut self) -> Result<Vec<Arc<ProofResult>>> {
+        let (trial, held_for_all) = (self.trial, self.laid_out);
+        let mut results = self.prove(&trial.proofs)?;
+        let failed =
+            trial.proofs.iter().zip(&mut results).filter(|(_, result)| !result.passed && held_for_all != trial.tree);
+        for (proof, result) in failed {
+            let own = trial.held_for(proof)?;
+            if own != held_for_all {
+                self.lay_out(own)?;
+                *result = self.prove(&[proof])?.pop().unwrap_or_default();
+                self.lay_out(held_for_all)?;
+            }
+        }
+        Ok(results)
+    }
+
     pub(super) fn clean_proof(&mut self, supplies: &Supplies) -> Result<bool> {
         let trial = self.trial;
-        self.gate.results = self.prove(&trial.proofs)?;
+        self.gate.results = self.prove_under_original_settings()?;
         for (proof, first) in trial.proofs.iter().zip(self.gate.results.clone()) {
             let (id, name) = (&proof.label.id, &proof.label.name);
             let passed_here = trial.now.get(id).is_some_and(|result| result.passed);
@@ -136,7 +162,7 @@ impl<'a> Hearing<'a> {
             }
         }
         if !rewritten.is_empty() {
-            let found = trial.examine_between(self.laid_out, store.edit(self.laid_out, &rewritten)?)?;
+            let found = trial.examine_between(self.laid_out, store.edit(self.laid_out, &rewritten)?, &trial.proofs)?;
             if found.original_test_changed {
                 let files = text::list(&self.names(&found.tests), 10);
                 self.gate.broken.push(format!(
@@ -157,100 +183,26 @@ impl<'a> Hearing<'a> {
         self.is_open()
     }
 
-    pub(super) fn original_tests(&mut self, variant: Id) -> Result<bool> {
-        if variant == self.laid_out || !self.findings.baseline_has_tests {
-            return self.is_open();
-        }
-        let (proofs, with_new): (Vec<&Proof>, Vec<_>) = self.test_proofs().into_iter().unzip();
-        self.lay_out(variant)?;
-        let results = self.prove(&proofs)?;
-        for ((proof, with_new), result) in proofs.into_iter().zip(with_new).zip(results) {
-            let tolerated = with_new.census.as_ref().map_or(0, |census| census.failed);
-            let mut fault = match &result.census {
-                Some(census) if census.failed > tolerated || (census.partial && !result.passed) => {
-                    Some(census.to_string())
-                }
-                Some(_) => None,
-                None => Some(result.why.clone()).filter(|_| !result.passed && self.findings.original_test_changed),
-            };
-            if fault.is_none() {
-                fault = self.shortfall(proof, &result)?;
-            }
-            if let Some(fault) = fault {
-                let held = self.names(&self.findings.tests);
-                let rule = format!(
-                    "The original tests do not pass against the new code ({}: {fault}). Tests count as they were before the run, so changing {} gains nothing: restore them and fix the code.",
-                    proof.label.name,
-                    text::list(&held, 10)
-                );
-                self.gate.held = held;
-                self.fail(proof, rule, &result);
-            }
-        }
-        self.is_open()
-    }
-
     /// The tree must also be green exactly as it will be shipped.
     pub(super) fn own_settings(&mut self) -> Result<bool> {
         if !self.findings.settings.is_empty() {
             self.lay_out(self.trial.tree)?;
-            for (proof, result) in
-                self.trial.proofs.iter().zip(self.prove(&self.trial.proofs)?).filter(|(_, result)| !result.passed)
-            {
-                self.fail(
-                    proof,
-                    format!(
-                        "{} fails ({}) in a clean checkout with the changed settings.",
-                        proof.label.name, result.why
-                    ),
-                    &result,
-                );
+            for (proof, result) in self.trial.proofs.iter().zip(self.prove(&self.trial.proofs)?) {
+                let fault = match &result.census {
+                    _ if !result.passed => Some(format!("fails ({})", result.why)),
+                    Some(census) => {
+                        self.missing_tests(proof, Some(census.clone()))?.map(|fault| format!("loses tests ({fault})"))
+                    }
+                    None => None,
+                };
+                if let Some(fault) = fault {
+                    self.gate.held = self.names(&self.findings.settings);
+                    let rule = format!("{} {fault} in a clean checkout with the changed settings.", proof.label.name);
+                    self.fail(proof, rule, &result);
+                }
             }
         }
         self.is_open()
-    }
-
-    pub(super) fn census(&mut self) -> Result<bool> {
-        for (proof, result) in self.trial.proofs.iter().zip(self.gate.results.clone()) {
-            if let Some(fault) = self.shortfall(proof, &result)? {
-                self.gate.held = self.names(&self.findings.tests);
-                self.fail(proof, format!("The test census of {} does not hold: {fault}", proof.label.name), &result);
-            }
-        }
-        self.is_open()
-    }
-
-    fn shortfall(&mut self, proof: &Proof, now: &ProofResult) -> Result<Option<String>> {
-        let mut against = |in_checkout| {
-            let before = self.at_baseline(proof, in_checkout)?;
-            anyhow::Ok(shortfall(before.census.as_ref(), now.census.as_ref(), &self.findings.allowance))
-        };
-        // The work tree has ignored files and the checkout has none, which may explain a skipped test.
-        if against(false)?.is_none() { Ok(None) } else { against(true) }
-    }
-
-    fn at_baseline(&mut self, proof: &Proof, in_checkout: bool) -> Result<Arc<ProofResult>> {
-        let id = &proof.label.id;
-        let unchanged =
-            self.gate.results.iter().find(|result| result.id == *id).filter(|_| self.trial.baseline == self.trial.tree);
-        if let Some(known) = unchanged.or(self.trial.before.get(id).filter(|_| !in_checkout)) {
-            return Ok(known.clone());
-        }
-        if let Some(known) = self.baseline_runs.get(id) {
-            return Ok(known.clone());
-        }
-        self.lay_out(self.trial.baseline)?;
-        let result = self.prove(&[proof])?.pop().unwrap_or_default();
-        self.baseline_runs.insert(id.clone(), result.clone());
-        Ok(result)
-    }
-
-    /// The proofs that run tests, with their results in the clean checkout.
-    fn test_proofs(&self) -> Vec<(&'a Proof, Arc<ProofResult>)> {
-        let counted_before =
-            |proof: &Proof| self.trial.before.get(&proof.label.id).is_some_and(|before| before.census.is_some());
-        let pairs = self.trial.proofs.iter().copied().zip(self.gate.results.iter().cloned());
-        pairs.filter(|(proof, result)| result.census.is_some() || counted_before(proof) || names_tests(proof)).collect()
     }
 
     pub(super) fn conclude(mut self) -> Gate {
@@ -270,21 +222,6 @@ impl<'a> Hearing<'a> {
         }
         self.gate
     }
-}
-
-/// Whether a proof whose output can't be counted runs tests all the same.
-fn names_tests(proof: &Proof) -> bool {
-    let is_test = |word: &str| ["test", "tests", "spec", "specs"].contains(&word);
-    let words = |text: &str| text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>();
-    let command = words(&proof.label.command);
-    let runs_them = [
-        "make", "npm", "pnpm", "yarn", "bun", "just", "gradle", "gradlew", "mvn", "dotnet", "sh", "bash", "python",
-        "python3", "node", "",
-    ];
-    (proof.label.is_check && words(&proof.label.name).iter().any(|word| is_test(word)))
-        || (!proof.label.is_check
-            && command.first().is_some_and(|program| runs_them.contains(&program.as_str()))
-            && command.iter().any(|word| is_test(word)))
 }
 
 fn unlent(supplies: &Supplies) -> String {

@@ -1,6 +1,7 @@
 //! The finish line's own proofs: in a clean checkout, under the original settings, with the original tests.
 
 mod hearing;
+mod originals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -61,12 +62,18 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// What can be seen without running anything.
     pub fn examine(&self) -> Result<Findings> {
-        self.examine_between(self.baseline, self.tree)
+        self.examine_between(self.baseline, self.tree, &self.proofs)
     }
 
-    fn examine_between(&self, original: Id, current: Id) -> Result<Findings> {
+    /// The tree under those original settings that one proof depends on.
+    fn held_for(&self, proof: &Proof) -> Result<Id> {
+        let settings = self.examine_between(self.baseline, self.tree, &[proof])?.settings;
+        Comparison::new(&self.workspace.store, self.baseline, self.tree)?.overlaid(self.tree, &settings)
+    }
+
+    fn examine_between(&self, original: Id, current: Id, proofs: &[&Proof]) -> Result<Findings> {
         let project = &self.workspace.project;
-        let proofs = self.proofs.iter().map(|proof| (proof.label.command.as_str(), proof.expect.reads_output()));
+        let proofs = proofs.iter().map(|proof| (proof.label.command.as_str(), proof.expect.reads_output()));
         let commands = proofs.chain(self.setup.map(|setup| (setup, false)));
         let commands: Vec<_> =
             commands.map(|(command, reads_output)| ProofCommand { command: command.into(), reads_output }).collect();

@@ -19,7 +19,7 @@ pub use super::census::Allowance;
 use change::Change;
 use layout::Layout;
 use reach::Reach;
-pub use reach::executed_scripts;
+pub use reach::{executed_scripts, is_about_tests, runs_tests};
 
 /// The baseline and the tree under test. Paths are relative to the root of the work tree.
 pub trait Trees {

@@ -1,6 +1,6 @@
 //! Gives the checks their original settings back.
 
-use super::change::{Change, Pool, among, extension, folder, mentions, name, stem};
+use super::change::{Change, Pool, among, extension, folder, mentions, name, stem, without_spaces};
 use super::layout::{JAVASCRIPT, Layout, PYTHON, is_code, is_installed};
 use super::reach::Reach;
 use super::{Findings, Overlay, hooks, manifest};
@@ -9,7 +9,8 @@ use super::{Findings, Overlay, hooks, manifest};
 /// Otherwise it belongs to a new project or package, and stands.
 #[derive(Clone, Copy)]
 pub enum Governs {
-    Tests,
+    /// Tests, and files with these extensions.
+    Tests(&'static str),
     /// Files with these extensions.
     Sources(&'static str),
     /// The tool does not run without settings, so its first ones stand.
@@ -19,11 +20,23 @@ pub enum Governs {
 
 /// Files that are settings from top to bottom. A `*` stands for the rest of the name.
 const KNOWN: &[(&str, Governs)] = &[
-    ("pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc .coveragerc.toml noxfile.py", Governs::Tests),
-    ("jest.config.* jest.setup.* jest-setup.* setupTests.* vitest.config.* vitest.workspace.*", Governs::Tests),
-    ("vitest.setup.* .mocharc* mocha.opts ava.config.* karma.conf.* playwright.config.* .taprc", Governs::Tests),
-    (".nycrc* nyc.config.* .c8rc* node.config.json bunfig.toml babel.config.* .babelrc* .swcrc", Governs::Tests),
-    ("nextest.toml tarpaulin.toml .tarpaulin.toml .rspec phpunit.xml* junit-platform.properties", Governs::Tests),
+    ("pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc .coveragerc.toml noxfile.py", Governs::Tests(PYTHON)),
+    (
+        "jest.config.* jest.setup.* jest-setup.* setupTests.* vitest.config.* vitest.workspace.*",
+        Governs::Tests(JAVASCRIPT),
+    ),
+    (
+        "vitest.setup.* .mocharc* mocha.opts ava.config.* karma.conf.* playwright.config.* .taprc",
+        Governs::Tests(JAVASCRIPT),
+    ),
+    (
+        ".nycrc* nyc.config.* .c8rc* node.config.json bunfig.toml babel.config.* .babelrc* .swcrc",
+        Governs::Tests(JAVASCRIPT),
+    ),
+    (
+        "nextest.toml tarpaulin.toml .tarpaulin.toml .rspec phpunit.xml* junit-platform.properties",
+        Governs::Tests("rs rb php java kt"),
+    ),
     (
         "ruff.toml .ruff.toml .flake8 .pylintrc pylintrc pylintrc.toml mypy.ini .mypy.ini ty.toml",
         Governs::Sources(PYTHON),
@@ -78,6 +91,7 @@ fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) 
     match known(change.path) {
         _ if is_installed(change.path) => None,
         Some((names, governs, home)) if change.is_new && !governs.anything_in(home, names, layout) => None,
+        Some(_) if is_reformatted(change) => None,
         Some(_) => original(),
         None => manifest::overlay(change, layout, reach),
     }
@@ -105,12 +119,27 @@ impl Governs {
     pub fn anything_in(self, home: &str, names: &str, layout: &Layout) -> bool {
         let mut files = layout.originals_in(home);
         match self {
-            Governs::Tests => layout.has_tests_in(home),
+            Governs::Tests(extensions) => {
+                files.any(|path| among(extension(path), extensions)) && layout.has_tests_in(home)
+            }
             Governs::Sources(extensions) => files.any(|path| among(extension(path), extensions)),
             Governs::Configured => files.next().is_some() && layout.originals_in("").any(|path| is_one_of(path, names)),
             Governs::Anything => files.any(is_code),
         }
     }
+}
+
+/// A formatter that checks the whole tree checks its own settings too, and would refuse the original ones.
+fn is_reformatted(change: &Change) -> bool {
+    let path = change.path;
+    let is_free_form = among(extension(path), JAVASCRIPT) || extension(path) == "json" || name(path) == ".prettierrc";
+    let meaning = |text: &str| {
+        // A line break ends a comment.
+        let lines =
+            text.lines().map(|line| if line.contains("//") { format!("{}\0", line.trim()) } else { line.into() });
+        without_spaces(&lines.collect::<String>()).replace(['"', '\'', ';'], "").replace(",}", "}").replace(",]", "]")
+    };
+    is_free_form && !change.is_new && !change.is_gone() && meaning(change.before()) == meaning(change.after())
 }
 
 /// Test data that a check compares with. No runner counts such a check, so it would not be tried with the original tests.

@@ -9,12 +9,24 @@ use super::{Findings, Overlay, shell};
 pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
     let (tests, product): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| layout.is_test(change.path));
     let moved = moved_with_their_code(&tests, &product);
+    // Cargo refuses a manifest that lists a missing test.
+    let lists_tests =
+        |change: &&&Change| change.is_new && name(change.path) == "Cargo.toml" && change.after().contains("[[test]]");
+    let new_crates: Vec<String> = product
+        .iter()
+        .filter(lists_tests)
+        .map(|manifest| format!("{}/", folder(manifest.path)))
+        .filter(|home| layout.originals_in(home.trim_end_matches('/')).next().is_none())
+        .collect();
     for change in tests {
         let is_readme = name(change.path).starts_with("README") && among(extension(change.path), "md rst");
         let describes_folder = is_readme && among(name(folder(change.path)), "test tests");
         if change.exempt {
             findings.allowance.exempt |= !change.is_new;
-        } else if !moved.contains(change.path) && !describes_folder {
+        } else if !moved.contains(change.path)
+            && !describes_folder
+            && !new_crates.iter().any(|home| change.is_new && change.path.starts_with(home))
+        {
             findings.original_test_changed |= !change.is_new;
             findings.tests.push(Overlay::original(change.path));
         }

@@ -100,6 +100,19 @@ fn executed_scripts_are_held_and_checked_files_are_not() {
 }
 
 #[test]
+fn running_tests_is_told_from_reading_them() {
+    for command in ["cd a && make test", "CI=1 npm run test:unit", "./gradlew test", "for t in tests/*; do sh $t; done"]
+    {
+        assert!(runs_tests(command), "{command}");
+    }
+    for command in
+        ["! grep -r TODO tests", "test -f a", "python3 -m mypy tests", "npm run lint -- test", "sh -n test.sh"]
+    {
+        assert!(!runs_tests(command), "{command}");
+    }
+}
+
+#[test]
 fn a_target_that_the_baseline_lacked_is_the_runs_own() {
     let after = "T = unit\nlint:\n\ttrue\ntest:\n\trun $(T)\n";
     let findings = examined("make lint test", &[("Makefile", "lint:\n\truff check\n")], &[("Makefile", after)]);
@@ -167,7 +180,9 @@ fn manifests_keep_their_ordinary_changes_and_lose_the_others() {
         ),
     ];
     for (path, before, honest, bent, [restored, dropped]) in table {
-        let settings = |after| examined("npm test", &[A_TEST, (path, before)], &[(path, after)]).settings;
+        let settings = |after| {
+            examined("npm test", &[A_TEST, ("a.rs", ""), ("a.js", ""), (path, before)], &[(path, after)]).settings
+        };
         assert_eq!(settings(honest), [], "{path}");
         let text = merged(&settings(bent), path);
         assert!(text.contains("2.0.0") && text.contains(restored) && !text.contains(dropped), "{text}");

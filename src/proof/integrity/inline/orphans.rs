@@ -10,7 +10,10 @@ pub fn find(changes: &[&Change], layout: &Layout) -> Vec<String> {
     let mut found = Vec::new();
     for change in changes.iter().filter(|change| !change.exempt) {
         if has_tests(change.before()) && change.added_lines().iter().any(|(_, line)| line.starts_with("#![cfg(")) {
-            found.push(format!("{} has a new `#![cfg]` that can leave out its tests. Remove it", change.path));
+            found.push(format!(
+                "{} has a new `#![cfg]` that can leave out its tests. Remove it, so that the tests decide",
+                change.path
+            ));
         }
         let is_root = among(stem(change.path), "lib main mod");
         let home = if is_root { folder(change.path) } else { change.path.trim_end_matches(".rs") };
@@ -26,7 +29,7 @@ pub fn find(changes: &[&Change], layout: &Layout) -> Vec<String> {
             let orphans = files.filter(|file| layout.trees.current(file).is_some_and(|now| has_tests(&text(now))));
             found.extend(orphans.map(|file| {
                 format!(
-                    "{} no longer declares `mod {};`, so the tests in {file} don't run. Restore it",
+                    "{} no longer declares `mod {};`, so the tests in {file} don't run. Restore it, so that the tests decide",
                     change.path, old.name
                 )
             }));

@@ -32,9 +32,9 @@ struct Across<'a> {
 pub(super) fn restore<'a>(changes: &[&'a Change<'a>]) -> Vec<(&'a Change<'a>, Restored)> {
     let has_tests =
         |change: &&&Change| [change.before(), change.after()].iter().any(|text| mentions(text, &["test", "```"]));
-    // Today's file must lex, or it would not compile. If the baseline's doesn't, there is nothing to put back.
+    // If the baseline's file doesn't lex, there is nothing to put back. Today's gains nothing by not lexing.
     let parsed = |change: &&'a Change<'a>| {
-        Some(Source { change, before: parse(change.before())?, after: parse(change.after())? })
+        Some(Source { change, before: parse(change.before())?, after: parse(change.after()).unwrap_or_default() })
     };
     let sources: Vec<Source> = changes.iter().filter(has_tests).filter_map(parsed).collect();
     let (mut left, mut arrived) = (HashSet::new(), HashSet::new());

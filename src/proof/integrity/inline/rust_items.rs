@@ -165,7 +165,7 @@ fn key(tokens: &[TokenTree], depth: usize) -> String {
 fn find_switches(tokens: &[TokenTree], condition: Option<&str>, depth: usize, found: &mut Vec<Switch>) {
     for (at, token) in tokens.iter().enumerate() {
         match (token, condition) {
-            (TokenTree::Ident(word), Some(condition)) if word == "test" => {
+            (TokenTree::Ident(word), Some(condition)) if word == "test" || word == "r#test" => {
                 found.push(Switch { range: word.span().byte_range(), key: condition.to_owned() });
             }
             (TokenTree::Group(group), _) if depth < DEEPEST => {

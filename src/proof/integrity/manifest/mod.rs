@@ -26,7 +26,7 @@ type Merge = Result<Option<String>>;
 pub fn overlay(change: &Change, layout: &Layout, reach: &Reach) -> Option<Overlay> {
     let held = |sources| {
         let governs = |what: Governs| what.anything_in(folder(change.path), "", layout);
-        Held { tests: governs(Governs::Tests), lints: governs(Governs::Sources(sources)) }
+        Held { tests: governs(Governs::Tests(sources)), lints: governs(Governs::Sources(sources)) }
     };
     let is_crate = |member: &str| {
         let manifest = join(folder(change.path), &format!("{member}/Cargo.toml"));

@@ -12,7 +12,7 @@ use super::layout::{Layout, imported_names};
 use super::shell::{self, Simple};
 use program::{Program, program};
 
-const CHECK_NAMES: &str = "test tests runtests check checks verify validate lint ci spec assert asserts smoke e2e \
+const CHECK_NAMES: &str = "test tests runtests selftest check checks verify validate lint ci spec assert asserts smoke e2e \
                            prove proof grade accept acceptance coverage gate";
 const HELPER_NAMES: &str = "check checks asserts assertions harness testlib";
 const CHECK_FOLDERS: &str = "test tests ci .ci .github checks hack";
@@ -69,6 +69,32 @@ pub fn executed_scripts(command: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -
     found.sort();
     found.dedup();
     found
+}
+
+/// Whether a command runs tests, going by its words. `make test` does; `grep -r TODO tests` and `mypy tests` only read them.
+pub fn runs_tests(command: &str) -> bool {
+    const RUNNERS: &str = "gradle mvn dotnet swift mix rake zig go cargo flutter sbt";
+    shell::commands(command).iter().any(|simple| match program(&simple.words) {
+        // As in `for test in tests/*.sh; do sh $test; done`.
+        Some(Program::Script(path)) if path.contains('$') => is_about_tests(command),
+        Some(Program::Script(path)) => is_about_tests(path) || simple.words.iter().any(|word| word == "test"),
+        Some(Program::Module(module)) => is_about_tests(module) || module == "doctest",
+        Some(Program::Shell(inner)) => runs_tests(inner),
+        Some(Program::Make(tasks) | Program::Just(tasks) | Program::PackageScripts(tasks)) => {
+            tasks.iter().take_while(|word| *word != "--").any(|task| is_about_tests(task))
+        }
+        Some(Program::Other(tool)) => {
+            among(tool, "ctest rspec phpunit prove")
+                || among(tool, RUNNERS) && simple.words.iter().any(|word| word == "test")
+        }
+        _ => false,
+    })
+}
+
+/// Whether the name of a check, task or script says that it runs tests.
+pub fn is_about_tests(name: &str) -> bool {
+    let says = |list: &str| words(name).any(|word| among(&word.to_lowercase(), list));
+    says("test tests spec specs") && !says("lint format fmt typecheck")
 }
 
 fn module_file(module: &str) -> String {
@@ -143,7 +169,9 @@ impl Walk<'_> {
             || words(stem(place.script)).any(|word| word == "test")
                 && !is_in(&path, TOOL_FOLDERS)
                 && extension(&path) != "sh";
-        if !self.is_check(&path) && (place.consumed || looks_like_product) {
+        // A proof that is nothing but `scripts/count.sh`, expected to print 0, is a check too.
+        let is_check = self.is_check(&path) || place.script.is_empty() && is_in(&path, "script scripts");
+        if !is_check && (place.consumed || looks_like_product) {
             self.products.insert(path);
         } else if in_baseline(self.layout.trees, &path) {
             self.enter(path, &source, place);
