@@ -88,7 +88,8 @@ impl Runner {
                 .as_mut()
                 .filter(|failure| failure.kind == FailureKind::ContextOverflow && detail == Detail::Brief)
             {
-                failure.kind = FailureKind::Failed;
+                // If not even the first request fits, this agent can't take the turn at all.
+                failure.kind = if reply.usage.tokens() == 0 { FailureKind::Unusable } else { FailureKind::Failed };
             }
             let (ms, outcome) = (started.elapsed().as_millis() as u64, conclude(&prompt, &reply)?);
             let Reply { usage, failure, transcript, text } = reply;
