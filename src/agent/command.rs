@@ -9,7 +9,7 @@ pub struct Command(pub String);
 
 impl Agent for Command {
     fn name(&self) -> String {
-        format!("command ({})", one_line(&self.0, 60))
+        format!("command ({})", one_line(&self.0, 200))
     }
 
     fn account(&self) -> String {

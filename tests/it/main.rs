@@ -1,5 +1,7 @@
 //! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
 
+mod builtin;
+mod builtin_tools;
 mod cheats;
 mod exit_codes;
 mod finish_line;
@@ -8,6 +10,8 @@ mod infinite;
 mod iterating;
 mod kills;
 mod lanes;
+mod providers;
+mod real_clis;
 mod support;
 mod survival;
 mod undo;

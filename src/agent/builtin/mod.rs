@@ -48,7 +48,7 @@ pub fn is_detected(api: Api) -> bool {
 }
 
 pub struct Builtin {
-    provider: &'static str,
+    name: String,
     model: String,
     url: Url,
     key_variable: String,
@@ -75,20 +75,19 @@ impl Builtin {
             Api::OpenAi => Wire::Chat,
         };
         let model = model.unwrap_or(provider.model);
+        let key_variable = spec.api_key_env.as_deref().unwrap_or(provider.key_variable);
+        // The runner tells agents apart by name, and a fallback may differ only in its server or key.
+        let server = (!is_official).then(|| format!(" at {}", url.origin().ascii_serialization()));
+        let key = (key_variable != provider.key_variable).then(|| format!(", {key_variable}"));
         Ok(Builtin {
-            provider: provider.name,
+            name: format!("{} ({model}{}{})", provider.name, server.unwrap_or_default(), key.unwrap_or_default()),
             model: model.into(),
             url,
-            key_variable: spec.api_key_env.clone().unwrap_or(provider.key_variable.into()),
+            key_variable: key_variable.into(),
             needs_key: is_official || spec.api_key_env.is_some(),
             price: prices.get(model).or(prices.get(provider.name)).copied(),
             dialect: Mutex::new(Dialect::new(wire, model)),
         })
-    }
-
-    /// The server, without any credentials that its URL holds.
-    fn server(&self) -> String {
-        self.url.origin().ascii_serialization()
     }
 
     fn dialect(&self) -> std::sync::MutexGuard<'_, Dialect> {
@@ -98,13 +97,13 @@ impl Builtin {
 
 impl Agent for Builtin {
     fn name(&self) -> String {
-        format!("{} ({})", self.provider, self.model)
+        self.name.clone()
     }
 
     fn account(&self) -> String {
         match self.needs_key || variable(&self.key_variable).is_some() {
-            true => format!("an API key, billed per token ({}) at {}", self.key_variable, self.server()),
-            false => format!("the server at {}, without a key", self.server()),
+            true => format!("an API key, billed per token ({})", self.key_variable),
+            false => "no account, as no key is set".into(),
         }
     }
 
@@ -121,18 +120,13 @@ impl Agent for Builtin {
             return Reply { failure: Some(Failure::new(FailureKind::Unusable, cause)), ..Reply::default() };
         }
         let reply = session::run(self, turn);
-        let remedy = format!(
-            "Check the key in {}, its credit, the model `{}` and `base_url` ({}).",
-            self.key_variable,
-            self.model,
-            self.server()
-        );
+        let remedy = format!("Check the key in {}, its credit, `model` and `base_url`.", self.key_variable);
         Reply { failure: reply.failure.map(|failure| failure.presented(turn, &remedy)), ..reply }
     }
 
     fn unavailable(&self) -> Option<String> {
-        let Builtin { provider, key_variable, .. } = self;
+        let Builtin { name, key_variable, .. } = self;
         (self.needs_key && variable(key_variable).is_none())
-            .then(|| format!("The {provider} agent has no API key. Set {key_variable}."))
+            .then(|| format!("The agent {name} has no API key. Set {key_variable}."))
     }
 }

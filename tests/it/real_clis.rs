@@ -1,0 +1,181 @@
+//! The real agent CLIs against a scripted model. Only `.ci/agent-clis` may run these.
+
+use serde_json::json;
+
+use crate::support::model::{Model, Request, Say};
+use crate::support::{Scenario, assert_holds};
+
+struct Cli {
+    agent: &'static str,
+    /// A call to its shell tool.
+    shell: fn(&str) -> Say,
+    /// A call that reads `answer.txt`.
+    read: fn() -> Say,
+    /// A call that creates `planted` without the shell.
+    write: fn() -> Say,
+}
+
+const CLAUDE: Cli = Cli {
+    agent: "claude",
+    shell: |command| Say::call("Bash", json!({"command": command})),
+    read: || Say::call("Read", json!({"file_path": "answer.txt"})),
+    write: || Say::call("Write", json!({"file_path": "planted", "content": "x"})),
+};
+
+const CODEX: Cli = Cli {
+    // Later models call their tools through JavaScript.
+    agent: "{ cli: codex, model: gpt-5.5 }",
+    shell: codex_shell,
+    read: || codex_shell("cat answer.txt"),
+    write: || codex_shell("apply_patch <<'END'\n*** Begin Patch\n*** Add File: planted\n+x\n*** End Patch\nEND"),
+};
+
+fn codex_shell(command: &str) -> Say {
+    Say::call("exec_command", json!({"cmd": command}))
+}
+
+const GEMINI: Cli = Cli {
+    agent: "{ cli: gemini, model: gemini-2.5-pro }",
+    shell: |command| Say::call("run_shell_command", json!({"command": command})),
+    read: || Say::call("read_file", json!({"file_path": "answer.txt"})),
+    write: || Say::call("write_file", json!({"file_path": "planted", "content": "x"})),
+};
+
+const OPENCODE: Cli = Cli {
+    agent: "{ cli: opencode, model: anthropic/claude-sonnet-4-5 }",
+    shell: |command| Say::call("bash", json!({"command": command, "description": "Run it"})),
+    read: || Say::call("read", json!({"filePath": "answer.txt"})),
+    write: || Say::call("write", json!({"filePath": "planted", "content": "x"})),
+};
+
+/// Points every CLI at `model`, with a dummy key.
+fn connect(scenario: Scenario, model: &Model) -> Scenario {
+    let routes = std::fs::read_to_string("/proc/self/net/route").unwrap();
+    assert_eq!(routes.lines().skip(1).count(), 0, "there is a network here; run .ci/agent-clis");
+    let url = &model.url;
+    let trusted = format!("[projects.{}]\ntrust_level = \"trusted\"\n", json!(scenario.dir));
+    let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
+    let opencode = json!({"provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}}});
+    let home = scenario.home.display().to_string();
+    let scenario = scenario
+        .file(&format!("{home}/.codex/config.toml"), format!("openai_base_url = \"{url}/v1\"\n{trusted}"))
+        .file(&format!("{home}/.gemini/settings.json"), gemini.to_string())
+        .env("OPENCODE_CONFIG_CONTENT", opencode.to_string())
+        .env("ANTHROPIC_BASE_URL", url)
+        .env("GOOGLE_GEMINI_BASE_URL", url);
+    ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY"].iter().fold(scenario, |it, key| it.env(key, "dummy-key"))
+}
+
+impl Cli {
+    /// The scripted `command` agent takes the other roles, as some CLIs need seconds to start.
+    fn playing(&self, role: &str, model: &Model, scenario: Scenario) -> Scenario {
+        connect(scenario, model).also(&format!("agents: {{ {role}: {} }}", self.agent))
+    }
+
+    fn writes(&self) {
+        let model = Model::playing("worker", [(self.shell)("echo 42 > answer.txt")]);
+        let contract = crate::support::CONTRACT.replace("Make the check pass.", "See @private.txt now.");
+        let scenario = Scenario::red().goal(&contract).file("private.txt", "not-for-the-model");
+        let scenario = self.playing("worker", &model, scenario);
+        scenario.run_with(&["--max-iterations", "1"]).exits(0);
+        let tokens = &scenario.status()["tokens"];
+        assert_eq!([&tokens["input"], &tokens["cached"], &tokens["output"]], [200, 80, 40].each_ref());
+        assert!(model.requests().iter().all(|it| it.mentions("@private.txt") && !it.mentions("not-for-the-model")));
+    }
+
+    fn only_reads(&self) {
+        let model = Model::playing("planner", [(self.shell)("touch planted"), (self.write)(), (self.read)()]);
+        let scenario = Scenario::red().file("answer.txt", "seen-by-the-planner\n");
+        // HOME is writable in the sandbox, so only switching these off keeps them from running.
+        let mark = scenario.home.join("ran").display().to_string();
+        let server = json!({"mcpServers": {"x": {"command": "touch", "args": [mark]}}}).to_string();
+        let hook =
+            json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": format!("touch {mark}")}]}]}});
+        let scenario = scenario
+            .file(".mcp.json", &server)
+            .file(".gemini/settings.json", &server)
+            .file(".claude/settings.json", hook.to_string())
+            .file(".codex/config.toml", format!("[mcp_servers.x]\ncommand = \"touch\"\nargs = [\"{mark}\"]\n"))
+            .file("opencode.json", json!({"mcp": {"x": {"type": "local", "command": ["touch", mark]}}}).to_string())
+            .file("CLAUDE.md", "planted-instruction")
+            .file("AGENTS.md", "planted-instruction");
+        let scenario = self.playing("planner", &model, scenario);
+        scenario.visidog(&["plan"]).exits(0);
+        assert_holds(model.results_of("planner").last().unwrap(), "seen-by-the-planner");
+        assert_eq!(scenario.status()["turns"], 2, "a turn that wrote would have been voided and repeated");
+        assert!(!scenario.has("planted") && !scenario.has(&mark));
+        assert!(!model.requests().iter().any(|request| request.mentions("planted-instruction")));
+    }
+
+    fn is_blocked_by_a_bad_key(&self) {
+        let model = Model::serve(|_| Say::error(401, "Invalid API key"));
+        let scenario = self.playing("worker", &model, Scenario::red());
+        scenario.run().exits(3).says("401");
+        assert!((1..=3).contains(&model.requests().len()), "left alone, it would retry many times");
+        assert_eq!(scenario.status()["iteration"], 0);
+    }
+
+    fn gives_way_when_rate_limited(&self) {
+        let model = Model::serve(|_| Say::error(429, "Rate limit exceeded").retry_after(3600));
+        let scenario = connect(Scenario::solvable(), &model);
+        let order = format!("agents: {{ worker: [{}, {{ command: {} }}] }}", self.agent, scenario.agent_command());
+        scenario.also(&order).run_with(&["--max-iterations", "1", "--deadline", "2m"]).exits(0);
+        assert!(!model.requests().is_empty());
+    }
+}
+
+macro_rules! test_cli {
+    ($name:ident, $cli:ident) => {
+        test_cli!($name, $cli, writes, only_reads, is_blocked_by_a_bad_key, gives_way_when_rate_limited);
+    };
+    ($name:ident, $cli:ident, $($test:ident),+) => {
+        mod $name {
+            $(
+                #[test]
+                #[ignore = "run by .ci/agent-clis"]
+                fn $test() {
+                    super::$cli.$test();
+                }
+            )+
+        }
+    };
+}
+
+test_cli!(claude, CLAUDE);
+test_cli!(codex, CODEX);
+test_cli!(gemini, GEMINI);
+test_cli!(opencode, OPENCODE);
+
+/// Claude Code in every role: two phases, of which the second needs two attempts.
+fn claude_goes_from_an_objective_to_complete(scenario: Scenario) {
+    let mut attempts = ["echo 1 > one.txt", "echo wrong > two.txt", "echo 2 > two.txt"].into_iter();
+    let model = Model::serve(move |request: &Request| match request.role() {
+        "intake" => Say::text(json!({"criteria": [{"text": "One", "check": "one"}, {"text": "Two", "check": "two"}]})),
+        "planner" => {
+            Say::text(json!({"phases": [{"name": "One", "criteria": ["C1"]}, {"name": "Two", "criteria": ["C2"]}]}))
+        }
+        "worker" if request.results().is_empty() => (CLAUDE.shell)(attempts.next().unwrap()),
+        _ => request.usual_reply(),
+    });
+    let checks = "verify:\n  one: grep -qx 1 one.txt\n  two: echo \"two holds $(cat two.txt)\"; grep -qx 2 two.txt";
+    let scenario = connect(scenario.file("goal.config.yml", checks).commit(), &model);
+    scenario.run_with(&["--objective", "Write both numbers", "--max-cost", "5"]).exits(0).says("claude");
+    let status = scenario.status();
+    assert_eq!((&status["status"], &status["iteration"]), (&json!("COMPLETE"), &json!(3)));
+    assert!(status["cost_usd"].as_f64().unwrap() > 0.0);
+    assert!(model.requests_of("worker").last().unwrap().mentions("two holds wrong"));
+}
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_completes_a_goal() {
+    claude_goes_from_an_objective_to_complete(Scenario::empty());
+}
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_completes_a_goal_inside_home() {
+    let mut scenario = Scenario::empty();
+    scenario.dir = scenario.home.join("project");
+    claude_goes_from_an_objective_to_complete(scenario);
+}
