@@ -5,6 +5,7 @@ mod cli;
 mod command;
 mod failure;
 mod files;
+mod json;
 mod team;
 mod transcript;
 mod usage;

@@ -62,7 +62,7 @@ fn detection_prefers_a_cli_to_a_key_and_names_the_account() {
     let scenario = without_agents(Scenario::red().agent("null"));
     scenario.run().exits(3).says("ANTHROPIC_API_KEY");
     let scenario = scenario.env("OPENAI_API_KEY", "sk-test-0123456789");
-    scenario.visidog(&["check"]).says("openai (gpt-").says("billed per token (OPENAI_API_KEY)");
+    scenario.visidog(&["check"]).says("openai (gpt-").says("paid per token (OPENAI_API_KEY)");
     std::os::unix::fs::symlink(scenario.agent_command(), scenario.root().join("bin/claude")).unwrap();
     scenario.visidog(&["check"]).says("claude").says("subscription");
     assert!(scenario.calls().is_empty());

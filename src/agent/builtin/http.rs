@@ -63,9 +63,10 @@ async fn within<T>(idle: Duration, step: impl Future<Output = reqwest::Result<T>
         let server = error.url().map(|url| format!(" at {}", url.origin().ascii_serialization())).unwrap_or_default();
         let malformed = error.is_builder();
         let cause = format!("{:#}", anyhow::Error::new(error.without_url()));
-        let kind =
-            if malformed || cause.contains("certificate") { FailureKind::Unusable } else { FailureKind::Overloaded };
-        Failure::new(kind, format!("the connection to the model{server} failed: {cause}")).into()
+        let distrusted = cause.contains("certificate");
+        let hint = if distrusted { " (SSL_CERT_FILE can name a private CA)" } else { "" };
+        let kind = if malformed || distrusted { FailureKind::Unusable } else { FailureKind::Overloaded };
+        Failure::new(kind, format!("the connection to the model{server} failed: {cause}{hint}")).into()
     })
 }
 

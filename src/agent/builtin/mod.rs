@@ -102,7 +102,7 @@ impl Agent for Builtin {
 
     fn account(&self) -> String {
         match self.needs_key || variable(&self.key_variable).is_some() {
-            true => format!("an API key, billed per token ({})", self.key_variable),
+            true => format!("an API key, paid per token ({})", self.key_variable),
             false => "no account, as no key is set".into(),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Launch, Preset, Reader, Seen, text};
+use super::{Launch, Preset, Reader, Seen, items, text};
 use crate::agent::{Failure, FailureKind, Turn, Usage};
 
 pub const PRESET: Preset = Preset {
@@ -14,11 +14,11 @@ pub const PRESET: Preset = Preset {
     install: "Install it with `npm install -g @anthropic-ai/claude-code`.",
     log_in: "Check ANTHROPIC_API_KEY or the login, the model and the permissions: `claude -p hello` must work.",
     accounts: &[
-        ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock, billed per token"),
-        ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI, billed per token"),
-        ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry, billed per token"),
+        ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock, paid per token"),
+        ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI, paid per token"),
+        ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry, paid per token"),
         ("ANTHROPIC_AUTH_TOKEN", "a gateway token"),
-        ("ANTHROPIC_API_KEY", "an API key, billed per token"),
+        ("ANTHROPIC_API_KEY", "an API key, paid per token"),
         ("CLAUDE_CODE_OAUTH_TOKEN", "a Claude subscription"),
     ],
     default_account: "Claude Code's own login, usually a subscription",
@@ -65,7 +65,7 @@ impl Reader for Stream {
             "stream_event" => self.fragment(&event["event"], seen),
             "assistant" => self.message(event, seen),
             "user" => {
-                for block in event["message"]["content"].as_array().into_iter().flatten() {
+                for block in items(&event["message"]["content"]) {
                     seen.running.remove(text(&block["tool_use_id"]));
                 }
             }
@@ -103,7 +103,7 @@ impl Stream {
     fn message(&mut self, event: &Value, seen: &mut Seen) {
         let message = &event["message"];
         self.count(text(&message["id"]).into(), &message["usage"], seen);
-        for block in message["content"].as_array().into_iter().flatten() {
+        for block in items(&message["content"]) {
             if block["type"] == "tool_use" {
                 seen.running.insert(text(&block["id"]).into());
                 seen.announce(text(&block["name"]), &block["input"]);

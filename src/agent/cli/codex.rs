@@ -12,7 +12,7 @@ pub const PRESET: Preset = Preset {
     program: "codex",
     install: "Install it with `npm install -g @openai/codex`.",
     log_in: "Check CODEX_API_KEY or `codex login`, and the model: `codex exec hello` must work.",
-    accounts: &[("CODEX_API_KEY", "an API key, billed per token")],
+    accounts: &[("CODEX_API_KEY", "an API key, paid per token")],
     default_account: "Codex's own login, usually a ChatGPT subscription",
     folders: &[("CODEX_HOME", ".codex", "")],
     reports_cost: false,
@@ -44,7 +44,7 @@ struct Stream;
 
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
-        let item = &event["item"];
+        let (item, message) = (&event["item"], text(&event["message"]));
         match text(&event["type"]) {
             "item.started" if item["type"] == "command_execution" || item["type"] == "mcp_tool_call" => {
                 seen.running.insert(text(&item["id"]).into());
@@ -55,13 +55,15 @@ impl Reader for Stream {
                 if item["type"] == "agent_message" {
                     seen.text = text(&item["text"]).into();
                 }
+                seen.retried.clear();
             }
             "turn.completed" => {
                 let fields = ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
                 (seen.usage, seen.finished) = (Usage::read_inclusive(&event["usage"], fields), true);
             }
-            "error" if text(&event["message"]).starts_with("Reconnecting") => {
-                seen.retrying(classify(text(&event["message"])));
+            // Where a gateway or proxy turns down WebSockets, Codex goes on to try plain HTTP.
+            "error" if message.starts_with("Reconnecting") && !message.contains("url: ws") => {
+                seen.retrying(classify(message))
             }
             "turn.failed" => seen.failure = Some(classify(text(&event["error"]["message"]))),
             _ => {}

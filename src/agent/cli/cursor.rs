@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Launch, Preset, Reader, Seen, text};
+use super::{Launch, Preset, Reader, Seen, items, text};
 use crate::agent::{Failure, Turn, Usage};
 
 pub const PRESET: Preset = Preset {
@@ -35,8 +35,8 @@ impl Reader for Stream {
         match text(&event["type"]) {
             "user" | "thinking" => seen.is_noise = true,
             "assistant" => {
-                let blocks = event["message"]["content"].as_array().into_iter().flatten();
-                seen.text = blocks.map(|block| text(&block["text"])).collect();
+                let blocks = items(&event["message"]["content"]);
+                seen.text = blocks.iter().map(|block| text(&block["text"])).collect();
             }
             "tool_call" if event["subtype"] == "started" => {
                 seen.running.insert(text(&event["call_id"]).into());

@@ -13,8 +13,8 @@ pub const PRESET: Preset = Preset {
     install: "Install it with `npm install -g @google/gemini-cli`.",
     log_in: "Check GEMINI_API_KEY or the login, and the model: `gemini -p hello` must work.",
     accounts: &[
-        ("GOOGLE_GENAI_USE_VERTEXAI", "Google Vertex AI, billed per token"),
-        ("GEMINI_API_KEY", "an API key, billed per token"),
+        ("GOOGLE_GENAI_USE_VERTEXAI", "Google Vertex AI, paid per token"),
+        ("GEMINI_API_KEY", "an API key, paid per token"),
     ],
     default_account: "Gemini CLI's own login",
     folders: &[("GEMINI_CLI_HOME", "", ".gemini")],

@@ -5,8 +5,9 @@ mod codex;
 mod cursor;
 mod gemini;
 mod opencode;
+mod seen;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -14,11 +15,13 @@ use std::sync::atomic::Ordering;
 use serde_json::Value;
 
 use super::failure::last_words;
+use super::json::{items, text};
 use super::transcript::Transcript;
-use super::{Agent, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, Usage, variable};
+use super::{Agent, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, variable};
 use crate::config::{Cli, CliAgent, Price};
 use crate::process::{Ending, Job, Output, Pipe, find_program};
 use crate::text::one_line;
+use seen::Seen;
 
 struct Preset {
     name: &'static str,
@@ -73,62 +76,6 @@ trait Reader {
     /// Some CLIs tell of a retry only in their log on stderr.
     fn read_log(&mut self, _line: &str, _seen: &mut Seen) {}
     fn exited(&mut self, _code: i32, _seen: &mut Seen) {}
-}
-
-const MOST_RETRIES: usize = 4;
-
-/// What the events so far say about the turn.
-#[derive(Default)]
-struct Seen {
-    is_read_only: bool,
-    text: String,
-    usage: Usage,
-    /// The CLI has closed the turn in good order.
-    finished: bool,
-    failure: Option<Failure>,
-    /// The CLI would go on retrying for minutes, so the turn is cut.
-    hopeless: bool,
-    /// The errors that the CLI has retried since it last made progress.
-    retried: Vec<Failure>,
-    /// Ids of the tool calls in progress, during which silence is no idleness.
-    running: BTreeSet<String>,
-    used_tools: bool,
-    activity: Option<String>,
-    /// The last event is a fragment or an echo, which would only bloat the transcript.
-    is_noise: bool,
-}
-
-impl Seen {
-    fn give_up(&mut self, failure: Failure) {
-        (self.failure, self.hopeless) = (Some(failure), true);
-    }
-
-    /// The CLI is about to repeat a request. Left alone, it may do so for minutes, or wait for hours.
-    fn retrying(&mut self, failure: Failure) {
-        let give_up = match failure.kind {
-            FailureKind::Unusable => true,
-            // The wait is unknown, and no work is lost by leaving it to the runner.
-            FailureKind::RateLimited(None) if !self.has_worked() => true,
-            _ => self.retried.len() >= MOST_RETRIES,
-        };
-        self.running.clear();
-        if give_up { self.give_up(failure) } else { self.retried.push(failure) }
-    }
-
-    fn has_worked(&self) -> bool {
-        self.used_tools || self.usage.tokens() > 0
-    }
-
-    fn announce(&mut self, tool: &str, input: &Value) {
-        let subject =
-            ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| input[key].as_str());
-        self.used_tools = true;
-        self.activity = Some(format!("{tool} {}", subject.unwrap_or("")));
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("")
 }
 
 pub struct CliRunner {
@@ -198,7 +145,7 @@ impl CliRunner {
         }
         let cut = Failure::of_ending(output.ending, turn, launch.job.idle);
         // Silence after a retry is the CLI waiting for the provider.
-        let waited_for = seen.retried.pop().filter(|_| output.ending == Ending::Idle);
+        let waited_for = seen.retried.pop().filter(|_| matches!(output.ending, Ending::Idle | Ending::TimedOut));
         let reported = seen.failure.take().map(|failure| failure.given_progress(seen.has_worked()));
         Ok(waited_for.or(cut).or(reported).or_else(|| self.unexplained(&output, seen, turn)))
     }

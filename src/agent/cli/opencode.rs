@@ -78,8 +78,9 @@ impl Reader for Stream {
         if let (Some("stream error"), Some(cause)) = (field("message"), field("error.error")) {
             // The log has no status. A fatal error also comes as an event, which has one.
             let failure = Failure::of_provider(None, cause, None);
-            if matches!(failure.kind, FailureKind::RateLimited(_) | FailureKind::Overloaded) {
-                seen.retrying(failure);
+            match failure.kind {
+                FailureKind::RateLimited(_) => seen.retrying(failure),
+                _ => seen.retrying(Failure::new(FailureKind::Overloaded, cause)),
             }
         }
     }

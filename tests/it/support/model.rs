@@ -195,7 +195,7 @@ impl Say {
     }
 
     pub fn error(status: u16, message: &str) -> Say {
-        let body = json!({"type": "error", "error": {"code": status, "message": message}});
+        let body = json!({"type": "error", "error": {"type": "error", "code": status, "message": message}});
         Say::default().with(Fault::Raw(status, "application/json", body.to_string()))
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::history::{Answer, Round};
 use super::tools::Tool;
+use crate::agent::json::{items, text};
 use crate::agent::{Failure, FailureKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,14 +131,6 @@ pub fn describe_error(body: &Value) -> String {
 /// An error inside a reply that began with status 200.
 fn stream_error(event: &Value) -> Failure {
     Failure::of_provider(event["error"]["code"].as_u64(), &describe_error(event), None)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("")
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]

@@ -86,7 +86,7 @@ fn close(response: &Value, answer: &mut Answer) -> Result<(), Failure> {
     }
     // Reasoning without its content would be looked up on the server, which has stored nothing.
     let is_whole = |item: &Value| item["type"] != "reasoning" || item["encrypted_content"].is_string();
-    if end == End::Complete && output.iter().all(is_whole) {
+    if end == End::Complete && output.iter().all(is_whole) && answer.calls.iter().all(|call| call.parse().is_ok()) {
         answer.native = output.to_vec();
     }
     answer.end = Some(end);
