@@ -1,13 +1,16 @@
 //! `status`, `list`, `log` and `report`. They take no lock and write nothing.
 
-use anyhow::Result;
-use clap::{Args, ValueEnum};
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
 use super::{Which, print, show, show_status};
+use crate::config::Config;
 use crate::contract::{self, Contract, Place};
 use crate::goal::{self, Goal};
 use crate::journal::Track;
+use crate::process::Secrets;
 use crate::report::{self, View};
 use crate::text;
 use crate::workspace::Project;
@@ -16,22 +19,26 @@ use crate::workspace::Project;
 pub struct Report {
     #[command(flatten)]
     which: Which,
-    #[arg(long, value_enum, default_value = "md")]
-    format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Md,
+    /// Markdown, one self-contained page, or test cases for CI
+    #[arg(long, default_value = "md", value_parser = PossibleValuesParser::new(report::FORMATS.iter().map(|(name, _)| *name)))]
+    format: String,
 }
 
 impl Report {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        with_view(project, &goal::find(project, self.which.goal.as_deref())?, |view| match self.format {
-            _ if json => Ok(show_status(view, json)),
-            Format::Md => Ok(print(&report::markdown(view))),
+        let (_, render) = report::FORMATS.iter().find(|(name, _)| *name == self.format).context("no such format")?;
+        with_view(project, &goal::find(project, self.which.goal.as_deref())?, |view| match json {
+            true => Ok(show_status(view, json)),
+            false => Ok(print(&render(view, &secrets(project))?)),
         })
     }
+}
+
+/// A config that is broken by now must not keep the report from being read.
+fn secrets(project: &Project) -> Secrets {
+    let Ok(config) = Config::load(&project.dir) else { return Secrets::from_environment(&[], &[], &[]) };
+    let keys = crate::agent::Team::assemble(&config.agents, None, None).map(|team| team.key_variables());
+    crate::run::secrets(&config, &keys.unwrap_or_default())
 }
 
 pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {
@@ -81,7 +88,7 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
         let goal = Goal::unchecked(
             project,
             place.clone(),
-            crate::config::Config::load(&project.dir)?,
+            Config::load(&project.dir)?,
             Contract::read(&project.dir, &place.contract)?,
         );
         journal.state.tracks = contract::read_plan(place, &goal.contract)?.into_iter().map(Track::new).collect();

@@ -61,9 +61,10 @@ pub fn advice(view: &View) -> Vec<Advice> {
         command: format!("visidog rewind {best} {goal}"),
     });
     let (why, command) = match view.ending.as_ref().map(|ending| ending.cause) {
-        Some(Cause::Verified) => {
-            ("Review the changes, iteration by iteration", format!("visidog report {goal} --format html > report.html"))
-        }
+        Some(Cause::Verified) => (
+            "Review the changes, iteration by iteration",
+            format!("visidog report {goal} --format html > /tmp/report.html"),
+        ),
         Some(Cause::Budget) => ("To go on with a larger budget", view.next_command()),
         Some(Cause::NeedsHuman) => ("Answer with a letter or in your own words", view.next_command()),
         Some(Cause::Environment) => ("Once that is mended", view.next_command()),
@@ -74,26 +75,29 @@ pub fn advice(view: &View) -> Vec<Advice> {
     best.into_iter().chain([Advice { why: why.into(), command }]).collect()
 }
 
+pub struct Figure {
+    pub name: &'static str,
+    pub value: String,
+    pub aside: String,
+}
+
 /// Iterations, time, tokens and cost, each against its budget.
-pub fn figures(view: &View) -> [(&'static str, String); 4] {
-    let (state, budget) = (view.state, view.state.terms.budget());
-    let of = |most: Option<String>| most.map(|most| format!(" of {most}")).unwrap_or_default();
-    let hours = |hours: f64| duration((hours * 3.6e6) as u64);
-    let left = budget.max_hours.map(|most| format!(" ({} left)", hours((most - view.hours()).max(0.0))));
-    let tokens = match (view.usage.tokens(), view.usage.cached) {
-        (0, 0) if state.turns > 0 => "unknown".into(),
-        (tokens, cached) => {
-            format!("{}{} (and {} cached)", grouped(tokens), of(budget.max_tokens.map(grouped)), grouped(cached))
-        }
+pub fn figures(view: &View) -> [Figure; 4] {
+    let (state, usage, budget) = (view.state, view.usage, view.state.terms.budget());
+    let of = |most: Option<u64>| most.map(|most| format!(" of {}", grouped(most))).unwrap_or_default();
+    let left = |most: f64| format!("{} left", duration(((most - view.hours()).max(0.0) * 3.6e6) as u64));
+    let (tokens, cached) = match (usage.tokens(), usage.cached) {
+        (0, 0) if state.turns > 0 => ("unknown".into(), String::new()),
+        (tokens, cached) => (grouped(tokens) + &of(budget.max_tokens), format!("and {} cached", grouped(cached))),
     };
-    let limit = budget.max_cost_usd.map(|most| format!(" (limit ${most:.2})"));
-    let iterations = of(budget.max_iterations.map(|most| most.to_string()));
+    let iterations = grouped(state.iteration.into()) + &of(budget.max_iterations.map(u64::from));
     [
-        ("Iterations", format!("{}{iterations} ({})", state.iteration, count(state.turns as usize, "agent turn"))),
-        ("Time", format!("{}{}", duration(view.clock_ms), left.unwrap_or_default())),
-        ("Tokens", tokens),
-        ("Cost", format!("{}{}", view.cost_in_words(), limit.unwrap_or_default())),
+        ("Iterations", iterations, count(state.turns as usize, "agent turn")),
+        ("Time", duration(view.clock_ms), budget.max_hours.map(left).unwrap_or_default()),
+        ("Tokens", tokens, cached),
+        ("Cost", view.cost_in_words(), budget.max_cost_usd.map(|most| format!("limit ${most:.2}")).unwrap_or_default()),
     ]
+    .map(|(name, value, aside)| Figure { name, value, aside })
 }
 
 /// What stands between the run and COMPLETE. A check that was red before the run and isn't required does not.

@@ -3,7 +3,11 @@
 mod briefing;
 mod contract;
 mod history;
+mod html;
+mod json;
+mod junit;
 mod markdown;
+mod markup;
 mod progress;
 mod receipt;
 mod status;
@@ -15,13 +19,23 @@ use anyhow::Result;
 
 pub use contract::write_contract;
 pub use history::{history, history_text};
+pub use json::json;
+pub use markdown::escape::{inline as escape, unescape};
 pub use markdown::{markdown, overview};
 pub use progress::Progress;
 pub use status::status;
 pub use summary::{budgets, summary};
 pub use view::View;
 
+use crate::process::Secrets;
 use crate::text;
+
+/// The secrets are for what a report reads from outside the journal, which is redacted already.
+pub type Render = fn(&View, &Secrets) -> Result<String>;
+
+/// What `report --format` takes.
+pub const FORMATS: &[(&str, Render)] =
+    &[("md", |view, _| Ok(markdown(view))), ("html", html::html), ("junit", |view, _| Ok(junit::junit(view)))];
 
 /// Writes every file in the goal's folder but the journal's copy.
 pub fn write_all(view: &View) -> Result<()> {
@@ -36,8 +50,4 @@ pub fn write_all(view: &View) -> Result<()> {
         // A receipt must not outlive the COMPLETE that it is for.
         None => std::fs::remove_file(folder.join("receipt.json")).or(Ok(())),
     }
-}
-
-pub fn json(value: &serde_json::Value) -> String {
-    format!("{value:#}\n")
 }

@@ -18,6 +18,12 @@ pub struct Span {
     pub ended_at: Timestamp,
     pub ms: u64,
     pub session: usize,
+    /// On the run's clock.
+    pub end_ms: u64,
+    /// The latest iteration by then; 0 before any.
+    pub iteration: u32,
+    /// A proof was red.
+    pub failed: bool,
 }
 
 pub struct Session {
@@ -28,13 +34,17 @@ pub struct Session {
 }
 
 impl Span {
+    pub fn start_ms(&self) -> u64 {
+        self.end_ms.saturating_sub(self.ms)
+    }
+
     pub fn started_at(&self) -> Timestamp {
         self.ended_at.checked_sub(SignedDuration::from_millis(self.ms as i64)).unwrap_or(self.ended_at)
     }
 }
 
 pub fn spans(view: &View) -> Vec<Span> {
-    let mut session = 0;
+    let (mut session, mut iteration) = (0, 0);
     let span = |record: &Record| {
         let names = |ids: &mut dyn Iterator<Item = &str>| {
             text::list(&ids.map(|id| view.state.outline.name(id)).collect::<Vec<_>>(), 5)
@@ -45,11 +55,10 @@ pub fn spans(view: &View) -> Vec<Span> {
                 return None;
             }
             Event::TurnEnded(turn) => match &turn.outcome {
-                Outcome::Work(work) => (
-                    Activity::Worker,
-                    format!("iteration {}: {}", work.iteration, text::one_line(&work.title, 80)),
-                    turn.ms,
-                ),
+                Outcome::Work(work) => {
+                    iteration = work.iteration;
+                    (Activity::Worker, format!("iteration {iteration}: {}", text::one_line(&work.title, 80)), turn.ms)
+                }
                 _ => (turn.role.into(), turn.role.name().into(), turn.ms),
             },
             Event::Proved(proved) if !proved.results.is_empty() => (
@@ -63,7 +72,12 @@ pub fn spans(view: &View) -> Vec<Span> {
             }
             _ => return None,
         };
-        Some(Span { activity, detail, ended_at: record.at, ms, session })
+        let failed = match &record.event {
+            Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
+            Event::Gated(gate) => !gate.broken.is_empty(),
+            _ => false,
+        };
+        Some(Span { activity, detail, ended_at: record.at, ms, session, end_ms: record.clock_ms, iteration, failed })
     };
     view.records.iter().filter_map(span).collect()
 }
@@ -95,6 +109,17 @@ pub fn by_activity(view: &View) -> BTreeMap<Activity, u64> {
     let accounted = times.values().fold(0, |sum: u64, ms| sum.saturating_add(*ms));
     times.insert(Activity::Orchestration, view.clock_ms.saturating_sub(accounted));
     times
+}
+
+/// Each activity's time, and its share of all in percent.
+pub fn shares(view: &View) -> Vec<(Activity, u64, f64)> {
+    let times = by_activity(view);
+    let all = times.values().map(|ms| *ms as f64).sum::<f64>().max(1.0);
+    times.into_iter().map(|(activity, ms)| (activity, ms, ms as f64 / all * 100.0)).collect()
+}
+
+pub fn activity_name(activity: Activity) -> String {
+    json!(activity).as_str().unwrap_or_default().into()
 }
 
 pub fn time_log(view: &View) -> Value {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
-use crate::journal::{Cause, Ending, Journal, Lock, Record, State, Status};
+use crate::journal::{Cause, Ending, Event, Journal, Lock, Outcome, Record, State, Status, TurnEnded, Work};
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -82,6 +82,20 @@ impl<'a> View<'a> {
 
     pub fn status(&self) -> Status {
         self.ending.as_ref().map_or_else(|| self.state.status(), Ending::status)
+    }
+
+    pub fn turns(&self) -> impl DoubleEndedIterator<Item = (&'a Record, &'a TurnEnded)> + use<'a> {
+        self.records.iter().filter_map(|record| match &record.event {
+            Event::TurnEnded(turn) => Some((record, &**turn)),
+            _ => None,
+        })
+    }
+
+    pub fn iterations(&self) -> impl DoubleEndedIterator<Item = (&'a Record, &'a TurnEnded, &'a Work)> + use<'a> {
+        self.turns().filter_map(|(record, turn)| match &turn.outcome {
+            Outcome::Work(work) => Some((record, turn, &**work)),
+            _ => None,
+        })
     }
 
     pub fn blocker(&self) -> Option<&Ending> {
@@ -200,7 +214,6 @@ impl<'a> View<'a> {
 
     /// "unknown" is never shown as zero.
     pub fn cost_in_words(&self) -> String {
-        let dollars = |cost: f64| if cost > 0.0 && cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") };
         match (self.cost(), self.usage.cost_usd) {
             (Some(cost), _) => dollars(cost),
             (None, Some(part)) if part > 0.0 => format!("at least {}, the rest unknown", dollars(part)),
@@ -305,6 +318,10 @@ fn ending_of(state: &State) -> Option<Ending> {
         ),
         _ => ending.clone(),
     })
+}
+
+pub fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") }
 }
 
 /// "340ms", "12.3s", "4m 05s", "2h 10m".

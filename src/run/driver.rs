@@ -11,6 +11,7 @@ use super::{Desk, Options};
 use crate::agent::Team;
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
+use crate::memory::Occasion;
 use crate::process::Host;
 use crate::proof::{Aside, Proof, Site};
 use crate::workspace::{Checkout, Folder};
@@ -73,6 +74,10 @@ impl Runner {
                 Action::Merge(phase) => self.merge(phase)?,
                 Action::RollBack(tree) => self.roll_back(tree)?,
                 Action::Restart => self.restart()?,
+                Action::Record(Event::PhaseCompleted { phase }) => {
+                    self.desk.record(Event::PhaseCompleted { phase })?;
+                    self.desk.remember(Occasion::PhaseEnd(phase))?;
+                }
                 Action::Record(event) => self.desk.record(event)?,
                 Action::End(ending) => return Ok(ending),
             }
@@ -96,6 +101,7 @@ impl Runner {
         if self.options.until_complete && iteration > began && (iteration - began).is_multiple_of(length) {
             self.desk.record(Event::SessionChained)?;
         }
+        self.desk.remember(Occasion::BetweenIterations)?;
         self.desk.write_plan()?;
         self.desk.prune()
     }

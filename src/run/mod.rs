@@ -28,7 +28,7 @@ pub use allowance::Halt;
 pub use desk::Desk;
 pub use recover::Tenancy;
 pub use rewind::Target;
-pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run};
+pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run, secrets};
 
 use crate::config::Budget;
 

@@ -77,7 +77,7 @@ pub fn host_for(config: &Config, model_keys: &[String], stop: &Stop) -> Host {
     Host { stop: stop.clone(), secrets: secrets(config, model_keys), roster: None }
 }
 
-pub(super) fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
+pub fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
     Secrets::from_environment(model_keys, config.webhook_env.as_slice(), &config.pass_env)
 }
 

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Desk;
+use crate::config::Depth;
 use crate::journal::{Ending, Event, Left, Outcome, Record};
+use crate::memory::{self, Occasion};
 use crate::report::{self, View};
 use crate::text;
 use crate::workspace::{Favour, Id};
@@ -27,7 +29,22 @@ impl Desk {
         self.keep_snapshots()?;
         self.record(Event::Ended { ending, left })?;
         self.workspace.tree.remember();
+        self.remember(Occasion::SessionEnd)?;
         self.write_views()
+    }
+
+    /// Writes the agents' notes down, if the config asks for that now.
+    pub(super) fn remember(&self, occasion: Occasion) -> Result<()> {
+        if self.state(|state| occasion.depth(&self.goal.config.memory, state)) == Depth::Skip {
+            return Ok(());
+        }
+        self.seal.update(|| {
+            // The journal has the notes too, so a memory file that can't be written is not worth ending a run for.
+            if let Err(error) = memory::checkpoint(&self.goal, &self.view(&self.journal()), occasion) {
+                self.progress.say(&format!("The agents' notes were not written down: {error:#}"));
+            }
+            Ok(())
+        })
     }
 
     /// GOAL.md's run fields and boxes, and the phase files.

@@ -40,7 +40,7 @@ pub struct Workspace {
 impl Workspace {
     /// `sealed` is relative to the project.
     pub fn open(project: &Project, sealed: &[PathBuf]) -> Result<Self> {
-        let store = Store::open(&project.state.join("store"))?;
+        let store = Store::open(&project.store())?;
         let mut sealed: Vec<PathBuf> = sealed.iter().map(|path| project.prefix.join(path)).collect();
         let link_targets =
             sealed.iter().filter_map(|path| project.inside(&project.root.join(path).canonicalize().ok()?));

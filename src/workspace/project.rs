@@ -47,6 +47,11 @@ impl Project {
         Ok(Project { git: git.filter(|git| git.root == root), dir, root, prefix, state })
     }
 
+    /// The folder of the snapshots.
+    pub fn store(&self) -> PathBuf {
+        self.state.join("store")
+    }
+
     /// The folder of one goal's journal and logs.
     pub fn goal_state(&self, id: &str) -> PathBuf {
         self.state.join("goals").join(self.goal_key(id))

@@ -3,6 +3,7 @@
 mod builtin;
 mod builtin_tools;
 mod cheats;
+mod contracts;
 mod exit_codes;
 mod finish_line;
 mod honest;
@@ -12,6 +13,8 @@ mod kills;
 mod lanes;
 mod providers;
 mod real_clis;
+mod memory;
+mod reports;
 mod support;
 mod survival;
 mod undo;

@@ -1,5 +1,7 @@
 //! Keeps text as text in GitHub's Markdown: no markup, link, image, mention or reference comes of it.
 
+use pulldown_cmark::{Event, Parser};
+
 use crate::text::{one_line, printable_lines};
 
 /// A zero-width space. GitHub finds mentions, references and addresses after it has removed backslashes.
@@ -74,4 +76,14 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     let rule = headings.map(|heading| if heading.ends_with(':') { "---:".into() } else { "---".into() });
     let head = line(&headings.map(|heading| heading.trim_end_matches(':').into())) + &line(&rule);
     rows.into_iter().fold(head, |table, row| table + &line(&row))
+}
+
+/// The text that [`inline`] was given.
+pub fn unescape(markdown: &str) -> String {
+    let text = Parser::new(markdown).filter_map(|event| match event {
+        Event::Text(text) | Event::InlineHtml(text) | Event::Html(text) => Some(text.replace('\u{200b}', "")),
+        Event::Code(code) => Some(format!("`{code}`")),
+        _ => None,
+    });
+    text.collect()
 }

@@ -2,10 +2,9 @@
 
 use super::escape::{block, inline, table};
 use crate::report::View;
-use crate::report::briefing;
+use crate::report::briefing::{self, Figure};
 use crate::report::view::Standing;
 
-/// With these, the whole stays below the 65,536 characters that GitHub takes as a pull request's body.
 const FINDINGS_SHOWN: usize = 30;
 const REMARKS_SHOWN: usize = 20;
 
@@ -22,7 +21,12 @@ pub fn overview(view: &View) -> String {
     parts.extend(findings(view));
 
     let figures = briefing::figures(view);
-    parts.push(table(figures.each_ref().map(|(name, _)| *name), [figures.each_ref().map(|(_, value)| value.clone())]));
+    let values = figures.each_ref().map(
+        |Figure { value, aside, .. }| {
+            if aside.is_empty() { value.clone() } else { format!("{value} ({aside})") }
+        },
+    );
+    parts.push(table(figures.map(|figure| figure.name), [values]));
 
     let remarks = view.caveats();
     let shown = remarks.iter().take(REMARKS_SHOWN).map(|remark| format!("- {}\n", inline(remark, 600)));

@@ -58,15 +58,19 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || -> Result<Odb<'static>> {
-            for folder in ["objects/pack", "refs/keep"] {
-                std::fs::create_dir_all(path.join(folder))?;
-            }
-            crate::text::write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n")?;
-            // An object database borrows its repository, and this one is needed until the process ends.
-            Ok(Box::leak(Box::new(Repository::open_bare(path)?)).odb()?)
-        };
-        let objects = open().with_context(|| format!("cannot open the snapshots in {}", path.display()))?;
+        for folder in ["objects/pack", "refs/keep"] {
+            std::fs::create_dir_all(path.join(folder)).with_context(|| unopenable(path))?;
+        }
+        crate::text::write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n")
+            .with_context(|| unopenable(path))?;
+        Store::existing(path)
+    }
+
+    /// Opens the store without writing anything.
+    pub fn existing(path: &Path) -> Result<Self> {
+        // An object database borrows its repository, and this one is needed until the process ends.
+        let objects = Repository::open_bare(path).and_then(|repository| Box::leak(Box::new(repository)).odb());
+        let objects = objects.with_context(|| unopenable(path))?;
         Ok(Store { path: path.into(), objects: Arc::new(objects) })
     }
 
@@ -148,4 +152,8 @@ impl Store {
     fn unwritable(&self) -> String {
         format!("cannot write a snapshot to {}; is the disk full?", self.path.display())
     }
+}
+
+fn unopenable(path: &Path) -> String {
+    format!("cannot open the snapshots in {}", path.display())
 }
