@@ -1,12 +1,14 @@
 //! Keeps visidog's own files from deciding a proof: `grep -r WORD .` would find the word in GOAL.md.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use super::{Proof, ProofResult, Prover, Site};
 use crate::workspace::{Checkout, Id, Workspace};
+
+const LARGEST_SCRIPT: u64 = 64 * 1024;
 
 /// A copy of the tree without those files, kept from one iteration to the next.
 #[derive(Default)]
@@ -21,11 +23,17 @@ impl Aside {
         tree: &dyn Fn() -> Result<Id>,
         proofs: &[&Proof],
     ) -> Result<Vec<Arc<ProofResult>>> {
+        let dir = &workspace.project.dir;
         let (mut elsewhere, here): (Vec<&Proof>, Vec<&Proof>) =
-            proofs.iter().partition(|proof| searches_everything(&proof.label.command));
-        let mut results = prover.prove(&here, Site { dir: &workspace.project.dir, env: &[] })?;
-        elsewhere.extend(here.iter().zip(&results).filter(|(_, result)| result.blames_runner).map(|(proof, _)| *proof));
-        results.retain(|result| !result.blames_runner);
+            proofs.iter().partition(|proof| searches_everything(&proof.label.command, dir));
+        let mut results = Vec::new();
+        for (proof, result) in here.iter().zip(prover.prove(&here, Site { dir, env: &[] })?) {
+            let is_no_test = !result.passed && result.census.is_none();
+            match result.blames_runner || is_no_test && runs_a_search(&proof.label.command, dir) {
+                true => elsewhere.push(proof),
+                false => results.push(result),
+            }
+        }
         if elsewhere.is_empty() {
             return Ok(results);
         }
@@ -43,20 +51,44 @@ impl Aside {
 }
 
 /// A search of the whole tree may print only a count, or nothing, so its output can't be asked.
-fn searches_everything(command: &str) -> bool {
-    command.split(['|', ';', '&', '\n', '(', ')', '`']).any(|part| {
-        let words: Vec<&str> = part.split_whitespace().skip_while(|word| *word == "!").collect();
-        let everywhere = words.iter().any(|word| [".", "./", "*", "./*"].contains(word));
-        let recursive = |word: &&str| {
-            *word == "--recursive" || (word.starts_with('-') && !word.starts_with("--") && word.contains(['r', 'R']))
-        };
-        let no_path = || words.iter().filter(|word| !word.starts_with('-')).count() <= 2;
-        match words.as_slice() {
-            ["grep" | "egrep" | "fgrep", ..] => words.iter().any(recursive) && (everywhere || no_path()),
-            ["rg" | "ag", ..] => everywhere || no_path(),
-            ["git", "grep", ..] => true,
-            ["find", ..] => everywhere,
-            _ => false,
-        }
+fn searches_everything(shell: &str, dir: &Path) -> bool {
+    shell.split([';', '&', '\n', '`']).flat_map(|part| part.split(" | ")).any(|part| {
+        let words = words(part);
+        (0..words.len()).any(|start| {
+            let arguments = &words[start + 1..];
+            let everywhere = arguments.iter().any(|word| [".", "./", "*", "./*", "$PWD"].contains(word));
+            let names_a_place = || {
+                let is_value = |option: &str| ["-e", "-g", "--exclude", "--exclude-dir"].contains(&option);
+                let exists = |word: &str| Path::new(word).iter().next().is_some_and(|top| dir.join(top).exists());
+                words[start..].windows(2).any(|pair| !is_value(pair[0]) && exists(pair[1]))
+            };
+            let recursive = |word: &&str| {
+                *word == "--recursive" || word.starts_with('-') && !word.starts_with("--") && word.contains(['r', 'R'])
+            };
+            match &words[start..] {
+                ["grep" | "egrep" | "fgrep", ..] => arguments.iter().any(recursive) && (everywhere || !names_a_place()),
+                ["rg" | "ag", ..] => everywhere || !names_a_place(),
+                ["git", "grep" | "ls-files", ..] => true,
+                ["find", ..] => everywhere,
+                _ => false,
+            }
+        })
     })
+}
+
+/// Whether the command names a shell script of the project that searches the whole tree.
+fn runs_a_search(command: &str, dir: &Path) -> bool {
+    let scripts = words(command).into_iter().filter(|word| word.ends_with(".sh") || word.contains('/'));
+    let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT);
+    let mut texts = scripts.map(|word| dir.join(word)).filter(is_small).flat_map(std::fs::read_to_string);
+    texts.any(|script| searches_everything(&script, dir))
+}
+
+/// Quotes are looked into, as `sh -c '…'` runs what they hold. Redirections and what follows them are left out.
+fn words(shell: &str) -> Vec<&str> {
+    let words = shell.split([' ', '\t', '|', '(', ')']).map(|word| word.trim_matches(['"', '\'']));
+    words
+        .filter(|word| !word.is_empty())
+        .take_while(|word| !word.trim_start_matches(['1', '2']).starts_with('>'))
+        .collect()
 }
