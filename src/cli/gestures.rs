@@ -18,6 +18,9 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
 }
 
 pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    if let Some(code) = super::batch::stop(project, which, json)? {
+        return Ok(code);
+    }
     let Some(holder) = Lock::note(&project.state).filter(|_| Lock::is_held(&project.state)) else {
         return which.at_desk(project, |_, desk| {
             if !matches!(desk.state(|state| state.status()), Status::Complete | Status::Failed | Status::Blocked)
@@ -37,13 +40,20 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
             holder.goal
         );
     }
-    Stop::ask(holder.pid).with_context(|| {
-        format!("cannot signal the runner, pid {}\nnext: run `visidog stop` as the same user", holder.pid)
-    })?;
-    Lock::wait_until_free(&project.state);
+    stop_holder(&project.state)?;
     if holder.goal.is_empty() {
         return views::status(project, which, json);
     }
     let project = Project::find(&holder.project)?;
     views::with_view(&project, &crate::goal::place_of(&project, &holder.goal), |view| Ok(show_status(view, json)))
+}
+
+/// Ends whoever holds the lock in `state`, and says whether anyone did.
+pub fn stop_holder(state: &std::path::Path) -> Result<bool> {
+    let Some(holder) = Lock::note(state).filter(|_| Lock::is_held(state)) else { return Ok(false) };
+    Stop::ask(holder.pid).with_context(|| {
+        format!("cannot signal the runner, pid {}\nnext: run `visidog stop` as the same user", holder.pid)
+    })?;
+    Lock::wait_until_free(state);
+    Ok(true)
 }

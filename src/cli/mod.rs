@@ -1,9 +1,11 @@
 //! The command line: one file for each command, and the exit codes of runs that never began.
 
+mod batch;
 mod check;
 mod gestures;
 mod init;
 mod run;
+mod session;
 mod undo;
 mod verify;
 mod views;
@@ -17,7 +19,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::goal::{self, Goal};
 use crate::journal::Busy;
-use crate::report::Progress;
+use crate::report::{Progress, github};
 use crate::run::{Desk, Halt, Target, Tenancy};
 use crate::workspace::Project;
 
@@ -105,9 +107,16 @@ impl Which {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let json = cli.json;
-    ExitCode::from(dispatch(cli).unwrap_or_else(|error| fail(&error, json)))
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && github::is_listening() => {
+            let said = error.to_string();
+            return fail(&anyhow::anyhow!("{}", said.trim_start_matches("error: ").trim_end()), false, true).into();
+        }
+        Err(error) => error.exit(),
+    };
+    let (json, concludes) = (cli.json, matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Plan(_)));
+    ExitCode::from(dispatch(cli).unwrap_or_else(|error| fail(&error, json, concludes)))
 }
 
 fn dispatch(Cli { directory, json, command }: Cli) -> Result<u8> {
@@ -141,7 +150,8 @@ fn dispatch(Cli { directory, json, command }: Cli) -> Result<u8> {
     }
 }
 
-fn fail(error: &anyhow::Error, json: bool) -> u8 {
+/// `concludes`: the command owes a GitHub Actions step its outputs.
+fn fail(error: &anyhow::Error, json: bool, concludes: bool) -> u8 {
     let code = match error.downcast_ref::<Halt>() {
         Some(Halt(ending)) => ending.exit_code(),
         None if error.is::<Busy>() => BUSY,
@@ -156,7 +166,14 @@ fn fail(error: &anyhow::Error, json: bool) -> u8 {
     let next = remedies.into_iter().flatten().last();
     let message =
         format!("error: {}\n{}", causes.join(": "), next.map(|next| format!("next: {next}\n")).unwrap_or_default());
-    let _ = std::io::stderr().write_all(message.replace(|c: char| c.is_control() && c != '\n', " ").as_bytes());
+    let message = message.replace(|c: char| c.is_control() && c != '\n', " ");
+    let _ = std::io::stderr().write_all(github::defused(&message).as_bytes());
+    if concludes {
+        let status = error.downcast_ref::<Halt>().map_or("ERROR".into(), |Halt(ending)| ending.status().to_string());
+        let status =
+            serde_json::json!({"status": status, "exit_code": code, "reason": causes.join(": "), "next_command": next});
+        github::conclude_early(&status, &message);
+    }
     if json {
         print(&crate::report::json(&serde_json::json!({"error": causes.join(": "), "next": next, "exit_code": code})));
     }
@@ -165,7 +182,7 @@ fn fail(error: &anyhow::Error, json: bool) -> u8 {
 
 /// A closed stdout, as after `| head`, is no failure. Gives the exit code of success.
 fn print(text: &str) -> u8 {
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    let _ = std::io::stdout().write_all(github::defused(text).as_bytes());
     0
 }
 

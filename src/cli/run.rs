@@ -1,18 +1,17 @@
 //! `run`, `resume` and `plan`.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::{Which, init};
+use super::Which;
+use super::batch::{Batch, Shard};
+use super::session::{Session, Wanted};
 use crate::config::Budget;
-use crate::goal::{self, Goal};
-use crate::journal::Ending;
-use crate::process::Stop;
-use crate::report::Progress;
-use crate::run::{self, Options, Purpose, Tenancy};
+use crate::delivery::Level;
+use crate::run::{Options, Purpose};
 use crate::workspace::Project;
 
 #[derive(Args)]
@@ -43,7 +42,13 @@ pub struct Run {
     /// Checks outside the work tree that only the finish line runs
     #[arg(long, value_name = "FILE")]
     holdout: Option<PathBuf>,
-    /// How many independent phases run side by side
+    /// Run every goal that has work, each in its own worktree and branch
+    #[arg(long, conflicts_with_all = ["goal", "objective", "infinite"])]
+    all: bool,
+    /// Of --all, only part I of N; I counts from 1
+    #[arg(long, value_name = "I/N", requires = "all")]
+    shard: Option<Shard>,
+    /// How many independent phases run side by side; with --all, how many goals
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=64))]
     jobs: u16,
     /// Stop after this many iterations of this invocation
@@ -54,6 +59,15 @@ pub struct Run {
     /// Commit each verified step
     #[arg(long, help_heading = "Delivery")]
     commit: bool,
+    /// Commit on the branch goal/ID, with the goal's state at each end
+    #[arg(long, help_heading = "Delivery")]
+    branch: bool,
+    /// Go on from the remote's goal/ID, and push it at the end
+    #[arg(long, help_heading = "Delivery")]
+    push: bool,
+    /// Push, and open or update a GitHub pull request
+    #[arg(long, help_heading = "Delivery")]
+    pr: bool,
 }
 
 #[derive(Args)]
@@ -130,6 +144,16 @@ impl Spending {
 
 impl Run {
     pub fn execute(&self, project: &Project, resume: Option<Option<String>>, json: bool) -> Result<u8> {
+        let levels = [
+            (self.pr, Level::PullRequest),
+            (self.push, Level::Push),
+            (self.branch || self.all, Level::Branch),
+            (self.commit, Level::Commit),
+        ];
+        let level = levels.into_iter().find(|(asked, _)| *asked).map_or(Level::WorkTree, |(_, level)| level);
+        if level >= Level::Push {
+            crate::process::hide_environment();
+        }
         let options = Options {
             purpose: if self.infinite { Purpose::Improve { max_cycles: self.max_cycles } } else { Purpose::Finish },
             until_complete: self.until_complete,
@@ -139,35 +163,57 @@ impl Run {
             may_edit: self.may_edit.clone(),
             holdout: self.holdout.as_ref().map(std::path::absolute).transpose()?,
             jobs: self.jobs.into(),
-            commit: self.commit,
             ..self.spending.options()
         };
-        let load = |progress: &Progress| {
-            let Some(objective) = &self.objective else { return self.which.load(project) };
-            run::assemble(&crate::config::Config::load(&project.dir)?, &options)?;
-            let created = init::create(project, objective, self.id.as_deref())?;
-            init::describe(&created).iter().filter(|_| created.wrote_contract).for_each(|line| progress.say(line));
-            Goal::load(project, goal::place_of(project, &created.id))
+        if self.all {
+            ensure!(
+                options.resume.iter().flatten().next().is_none(),
+                "an answer belongs to one goal\nnext: visidog resume GOAL --branch --answer TEXT"
+            );
+            let deadline = options.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
+            return Batch {
+                project,
+                level,
+                jobs: options.jobs,
+                shard: self.shard,
+                arguments: for_each_goal(&options),
+                deadline,
+            }
+            .execute(json);
+        }
+        let wanted = match &self.objective {
+            Some(objective) => Wanted::Objective(objective, self.id.as_deref()),
+            None => Wanted::Goal(self.which.goal.as_deref()),
         };
-        start(project, &options, json, load)
+        Session { project, wanted, level }.execute(options, json)
     }
+}
+
+/// The command line that a batch hands on.
+fn for_each_goal(options: &Options) -> Vec<String> {
+    fn flag(name: &str, value: Option<impl std::fmt::Display>) -> Option<String> {
+        value.map(|value| format!("--{name}={value}"))
+    }
+    let arguments = [
+        Some(if options.resume.is_some() { "resume" } else { "run" }.into()),
+        options.until_complete.then(|| "--until-complete".into()),
+        options.require_approval.then(|| "--require-approval".into()),
+        flag("holdout", options.holdout.as_ref().map(|path| path.display())),
+        flag("agent", options.agent.as_ref()),
+        flag("model", options.model.as_ref()),
+        flag("max-steps", options.max_steps),
+        flag("max-iterations", options.budget.max_iterations),
+        flag("max-hours", options.budget.max_hours),
+        flag("max-tokens", options.budget.max_tokens),
+        flag("max-cost", options.budget.max_cost_usd),
+    ];
+    arguments.into_iter().chain(options.may_edit.iter().map(|glob| flag("may-edit", Some(glob)))).flatten().collect()
 }
 
 impl Plan {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
         let options = Options { purpose: Purpose::Plan { redo: self.redo }, ..self.spending.options() };
-        start(project, &options, json, |_| self.which.load(project))
+        Session { project, wanted: Wanted::Goal(self.which.goal.as_deref()), level: Level::WorkTree }
+            .execute(options, json)
     }
-}
-
-fn start(project: &Project, options: &Options, json: bool, load: impl FnOnce(&Progress) -> Result<Goal>) -> Result<u8> {
-    let stop = Stop::on_signals()?;
-    let tenancy = Tenancy::take(project, Progress::live())?;
-    let desk = load(&tenancy.progress).and_then(|goal| run::run(&tenancy, goal, options, &stop));
-    tenancy.progress.clear();
-    let desk = desk?;
-    tenancy.release();
-    let journal = desk.journal();
-    super::show_status(&desk.view(&journal), json);
-    Ok(journal.state.ending.as_ref().map_or(super::BAD_INPUT, Ending::exit_code))
 }

@@ -82,6 +82,8 @@ pub fn list(project: &Project, json: bool) -> Result<u8> {
 }
 
 pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+    let in_batch = crate::delivery::worktree::latest_home(project, place);
+    let project = in_batch.as_ref().unwrap_or(project);
     let mut journal = goal::read_journal(project, place)?;
     if journal.records.is_empty() {
         // A goal that has never run is shown as its files describe it, even if it has nothing to prove yet.

@@ -1,14 +1,19 @@
 //! Commits what a run changed, and never a person's uncommitted work.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
+use super::Anchor;
+use super::index::{self, Index};
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
-use crate::workspace::{self, Change, Favour, Git, Id, Workspace, records};
+use crate::text;
+use crate::workspace::{Change, Entry, Favour, Git, Id, Workspace};
+
+const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false $VISIDOG_SETTINGS commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
+const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 pub enum Committed {
     /// `commit` is absent if HEAD held the changes already.
@@ -17,128 +22,149 @@ pub enum Committed {
     Refused(String),
 }
 
-/// Commits the changes between two snapshots on top of HEAD, through an index of its own.
-pub fn commit_changes(workspace: &Workspace, prover: Prover, from: Id, to: Id, message: &str) -> Result<Committed> {
-    let (store, project) = (&workspace.store, &workspace.project);
-    let git = project.git.as_ref().context("there is no git repository")?;
-    let in_submodule = |path: &Path| {
-        path.ancestors().skip(1).any(|folder| folder != Path::new("") && git.root.join(folder).join(".git").exists())
-    };
-    let (nested, changes): (Vec<Change>, Vec<Change>) =
-        store.changed_files(from, to)?.into_iter().partition(|change| in_submodule(&change.path));
-    if let Some(refusal) = leaked_secret(workspace, prover, &changes)? {
-        return Ok(Committed::Refused(refusal));
-    }
-
-    // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
-    let paths: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
-    let head = git.commit("HEAD");
-    let in_head = match &head {
-        Some(head) => workspace.as_in_commit(from, head, &|path| paths.contains(path))?,
-        None => store.edit(from, &changes.iter().map(|change| (change.path.clone(), None)).collect::<Vec<_>>())?,
-    };
-    let merged = store.merge(from, in_head, to, Favour::Ours)?;
-    let mut staged = store.changed_files(in_head, merged.tree)?;
-    staged.retain(|change| paths.contains(change.path.as_path()) && !merged.conflicts.contains(&change.path));
-    let left_out =
-        nested.iter().map(|change| &change.path).chain(&merged.conflicts).map(|path| project.relative(path)).collect();
-
-    let scratch = workspace::scratch(project)?;
-    let index = Index { git, file: scratch.path().join("index") };
-    index.run(&["read-tree", head.as_deref().unwrap_or("--empty")], Vec::new())?;
-    let mixed: HashSet<PathBuf> = store.changed_files(merged.tree, to)?.into_iter().map(|change| change.path).collect();
-    let (mixed, whole): (Vec<&Change>, Vec<&Change>) = staged.iter().partition(|change| mixed.contains(&change.path));
-    index.run(
-        &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-        joined(whole.iter().map(|change| change.path.as_path())),
-    )?;
-    for (change, entry) in mixed.iter().filter_map(|change| Some((change, change.after?))) {
-        let hash =
-            [OsStr::new("hash-object"), "-w".as_ref(), "--stdin".as_ref(), "--path".as_ref(), change.path.as_os_str()];
-        let id = index.run(&hash, store.read(entry.id)?)?;
-        let line =
-            [entry.git_mode().as_bytes(), b" ", id.trim_ascii(), b"\t", change.path.as_os_str().as_bytes(), b"\0"]
-                .concat();
-        index.run(&["update-index", "-z", "--index-info"], line)?;
-    }
-    if index.run(&["diff", "--cached", "--name-only", "-z"], Vec::new())?.is_empty() {
-        return Ok(Committed::Made { commit: None, left_out });
-    }
-
-    let staged_by_user = git.output(&["diff", "--cached", "--name-only", "--no-renames", "-z"])?;
-    if let Some(refusal) = index.commit(prover, message)? {
-        return Ok(Committed::Refused(refusal));
-    }
-    let staged_by_user: HashSet<&[u8]> = records(&staged_by_user).collect();
-    let ours = staged
-        .iter()
-        .map(|change| change.path.as_path())
-        .filter(|path| !staged_by_user.contains(path.as_os_str().as_bytes()));
-    refresh_index(git, joined(ours))?;
-    Ok(Committed::Made { commit: git.commit("HEAD"), left_out })
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hooks {
+    Run,
+    /// For handing a run over, when no worker is left to answer a refusal.
+    Skip,
 }
 
-/// Without this, the real index would show the commit's changes as undone.
-fn refresh_index(git: &Git, paths: Vec<u8>) -> Result<()> {
-    if !paths.is_empty() {
-        Git::finish(
-            git.command(&["--literal-pathspecs", "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul"])
-                .stdin_bytes(paths),
-        )?;
-    }
-    Ok(())
+pub struct Committer<'a> {
+    pub workspace: &'a Workspace,
+    pub prover: Prover<'a>,
+    pub anchor: &'a Anchor,
+    pub hooks: Hooks,
 }
 
-struct Index<'a> {
-    git: &'a Git,
-    file: PathBuf,
-}
-
-impl Index<'_> {
-    fn run<S: AsRef<OsStr>>(&self, arguments: &[S], input: Vec<u8>) -> Result<Vec<u8>> {
-        Git::finish(self.git.command(arguments).env("GIT_INDEX_FILE", &self.file).stdin_bytes(input))
+impl Committer<'_> {
+    /// The repository, with HEAD where commits are meant to go.
+    pub fn git(&self) -> Result<&Git> {
+        let git = self.workspace.project.git.as_ref().context("there is no git repository")?;
+        self.anchor.hold(git).map(|()| git)
     }
 
-    /// The repository's hooks run, so this is a supervised job like a proof. Gives their refusal.
-    fn commit(&self, prover: Prover, message: &str) -> Result<Option<String>> {
-        let message_file = self.file.with_file_name("message");
-        std::fs::write(&message_file, prover.host.secrets.redact(message))?;
-        let mut env =
-            vec![("GIT_INDEX_FILE", self.file.to_string_lossy()), ("VISIDOG_MESSAGE", message_file.to_string_lossy())];
-        if self.git.output(&["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"]).is_err() {
-            env.extend(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|name| (name, "visidog".into())));
-            env.extend(["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"].map(|name| (name, "visidog@localhost".into())));
-        }
-        let env: Vec<_> = env.into_iter().map(|(name, value)| (name.to_owned(), value.into_owned())).collect();
-        (prover.announce)("git commit");
-        let command = r#"git -c gc.auto=0 -c maintenance.auto=false commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
-        let output = prover.run(command, DEFAULT_LIMIT, Site { dir: &self.git.root, env: &env })?;
-        let said = || excerpt::telling(&prover.host.secrets.redact(&output.text()), 2500);
-        Ok((!output.succeeded())
-            .then(|| format!("`git commit` was refused, most likely by one of the repository's hooks:\n{}", said())))
-    }
-}
-
-fn leaked_secret(workspace: &Workspace, prover: Prover, changes: &[Change]) -> Result<Option<String>> {
-    let text = |entry: Option<workspace::Entry>| {
-        let bytes = entry.filter(|entry| entry.is_file()).map(|entry| workspace.store.read(entry.id)).transpose()?;
-        anyhow::Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
-    };
-    let secrets = &prover.host.secrets;
-    for change in changes {
-        let after = text(change.after)?;
-        for name in secrets.found_in(&after) {
-            if !secrets.found_in(&text(change.before)?).any(|known| known == name) {
-                let path = workspace.project.relative(&change.path);
-                return Ok(Some(format!(
-                    "{path} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time."
-                )));
+    /// Commits the changes between two snapshots.
+    pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
+        let (workspace, git) = (self.workspace, self.git()?);
+        let (store, project) = (&workspace.store, &workspace.project);
+        let in_submodule = |path: &Path| {
+            path.ancestors()
+                .skip(1)
+                .any(|folder| folder != Path::new("") && git.root.join(folder).join(".git").exists())
+        };
+        let (mut changes, mut left_out) = (Vec::new(), Vec::new());
+        for change in store.changed_files(from, to)? {
+            let path = project.relative(&change.path);
+            match self.new_secret(&change)? {
+                _ if in_submodule(&change.path) => left_out.push(format!("{path} (in a submodule)")),
+                None => changes.push(change),
+                Some(name) if self.hooks == Hooks::Skip => left_out.push(format!("{path} (holds the value of {name})")),
+                Some(name) => {
+                    return Ok(Committed::Refused(format!(
+                        "{path} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time."
+                    )));
+                }
             }
         }
+
+        // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
+        let paths: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
+        let in_head = match git.commit("HEAD") {
+            Some(head) => workspace.as_in_commit(from, &head, &|path| paths.contains(path))?,
+            None => store.edit(from, &changes.iter().map(|change| (change.path.clone(), None)).collect::<Vec<_>>())?,
+        };
+        let merged = store.merge(from, in_head, to, Favour::Ours)?;
+        let mut staged = store.changed_files(in_head, merged.tree)?;
+        staged.retain(|change| paths.contains(change.path.as_path()) && !merged.conflicts.contains(&change.path));
+        left_out.extend(
+            merged
+                .conflicts
+                .iter()
+                .map(|path| format!("{} (mixed with your uncommitted work)", project.relative(path))),
+        );
+
+        let index = Index::new(project, git)?;
+        let mixed: HashSet<PathBuf> =
+            store.changed_files(merged.tree, to)?.into_iter().map(|change| change.path).collect();
+        let (mixed, whole): (Vec<&Change>, Vec<&Change>) =
+            staged.iter().partition(|change| mixed.contains(&change.path));
+        index.add(whole.iter().map(|change| change.path.as_path()))?;
+        for (change, entry) in mixed.iter().filter_map(|change| Some((change, change.after?))) {
+            index.add_content(&change.path, entry.git_mode(), store.read(entry.id)?)?;
+        }
+        self.commit(git, &index, message, left_out)
     }
-    Ok(None)
+
+    /// Commits these files and folders as they are, ignored or not.
+    pub fn paths(&self, paths: &[PathBuf], message: &str) -> Result<()> {
+        let git = self.git()?;
+        let index = Index::new(&self.workspace.project, git)?;
+        index.add_below(paths)?;
+        self.commit(git, &index, message, Vec::new())?;
+        index::for_paths(git, &["reset", "-q"], paths.iter().map(PathBuf::as_path))
+    }
+
+    /// Hooks and signing programs may run, so this is a supervised job like a proof.
+    fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<String>) -> Result<Committed> {
+        let (files, secrets) = (index.staged()?, &self.prover.host.secrets);
+        if files.is_empty() {
+            return Ok(Committed::Made { commit: None, left_out });
+        }
+        let (message_file, staged_by_person) = (index.scratch.path().join("message"), index::staged_by_person(git)?);
+        std::fs::write(&message_file, secrets.redact(message))?;
+        let (command, settings, limit) = match self.hooks {
+            Hooks::Run => (COMMIT.into(), "", DEFAULT_LIMIT),
+            Hooks::Skip => {
+                (format!("{COMMIT} || {COMMIT} --no-gpg-sign"), "-c core.hooksPath=/dev/null", LIMIT_WITHOUT_HOOKS)
+            }
+        };
+        let mut env = identity(git);
+        env.push(("VISIDOG_SETTINGS".into(), settings.into()));
+        for (name, file) in [("GIT_INDEX_FILE", index.file()), ("VISIDOG_MESSAGE", message_file)] {
+            env.push((name.into(), file.to_string_lossy().into_owned()));
+        }
+
+        (self.prover.announce)("git commit");
+        let before = git.commit("HEAD");
+        let output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
+        // Even an interrupted call may have got as far as the commit.
+        let commit = git.commit("HEAD");
+        if commit != before {
+            self.anchor.advance(commit.clone());
+            // Without this, the real index would show the commit's changes as undone.
+            let ours = files.iter().filter(|path| !staged_by_person.contains(*path));
+            index::for_paths(git, &["reset", "-q"], ours.map(PathBuf::as_path))?;
+            return Ok(Committed::Made { commit, left_out });
+        }
+        let said = excerpt::telling(&secrets.redact(&output?.text()), 2500);
+        if self.hooks == Hooks::Skip {
+            bail!("git commit failed: {}", text::one_line(&said, 600));
+        }
+        Ok(Committed::Refused(format!(
+            "`git commit` was refused, most likely by one of the repository's hooks:\n{said}"
+        )))
+    }
+
+    /// The name of a secret variable whose value the change brings into a file.
+    fn new_secret(&self, change: &Change) -> Result<Option<String>> {
+        let names = |entry: Option<Entry>| -> Result<Vec<String>> {
+            let bytes =
+                entry.filter(|entry| entry.is_file()).map(|entry| self.workspace.store.read(entry.id)).transpose()?;
+            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+            Ok(self.prover.host.secrets.found_in(&text).map(String::from).collect())
+        };
+        let found = names(change.after)?;
+        let known = if found.is_empty() { Vec::new() } else { names(change.before)? };
+        Ok(found.into_iter().find(|name| !known.contains(name)))
+    }
 }
 
-fn joined<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<u8> {
-    paths.flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
+/// The variables that give a commit an author where git knows of none.
+pub(super) fn identity(git: &Git) -> Vec<(String, String)> {
+    let is_unknown =
+        |role: &&str| git.output(&["-c", "user.useConfigOnly=true", "var", &format!("GIT_{role}_IDENT")]).is_err();
+    let ours = |role| {
+        [(format!("GIT_{role}_NAME"), "visidog".into()), (format!("GIT_{role}_EMAIL"), "visidog@localhost".into())]
+    };
+    ["AUTHOR", "COMMITTER"].into_iter().filter(is_unknown).flat_map(ours).collect()
 }

@@ -28,7 +28,7 @@ pub use sandbox::Sandbox;
 pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
-pub use supervisor::supervise_if_asked;
+pub use supervisor::{program as own_program, supervise_if_asked};
 
 /// A program to run.
 #[derive(Clone, Debug, Default)]
@@ -235,6 +235,12 @@ pub fn outlast(roster: &Path) -> Result<()> {
     // The supervisors may have been killed along with their runner.
     kill_marked(&supervisor::roster_mark(roster));
     Ok(())
+}
+
+/// Keeps the user's other processes, such as agents, from reading this one's environment in /proc.
+pub fn hide_environment() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
 
 /// Set for each child of `run --all`, to the branch that the batch started from.

@@ -1,7 +1,9 @@
 //! Views of the journal. Nothing here decides anything.
 
+pub mod batch;
 mod briefing;
 mod contract;
+pub mod github;
 mod history;
 mod html;
 mod json;

@@ -1,10 +1,13 @@
 //! Live progress on stderr: timestamped lines, with a spinner under them on a terminal.
 
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::github;
 use super::history::{describe, printable};
 use crate::journal::{Event, State};
 use crate::text;
@@ -12,6 +15,7 @@ use crate::text;
 #[derive(Clone, Default)]
 pub struct Progress {
     spinner: Option<ProgressBar>,
+    in_group: Arc<AtomicBool>,
 }
 
 impl Progress {
@@ -21,12 +25,21 @@ impl Progress {
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
             ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
         });
-        Progress { spinner }
+        Progress { spinner, ..Progress::default() }
     }
 
     /// A closed stderr is no reason to stop a run.
     pub fn say(&self, line: &str) {
-        let line = format!("{}  {}\n", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), printable(line));
+        self.write(&format!("{}  {}\n", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), printable(line)));
+    }
+
+    /// A line of progress from one goal of a batch.
+    pub fn relay(&self, goal: &str, line: &str) {
+        self.write(&format!("[{}] {line}\n", text::one_line(goal, 100)));
+    }
+
+    fn write(&self, line: &str) {
+        let line = github::defused(line);
         let write = || drop(std::io::stderr().write_all(line.as_bytes()));
         self.spinner.as_ref().map_or_else(write, |spinner| spinner.suspend(write));
     }
@@ -53,7 +66,14 @@ impl Progress {
     }
 
     pub fn event(&self, event: &Event, state: &State) {
-        describe(event, state).iter().for_each(|line| self.say(line));
+        let lines = describe(event, state);
+        match (event, lines.first()) {
+            (Event::TurnStarted { role, .. }, Some(title)) if !role.is_read_only() => self.group(Some(title)),
+            (Event::SessionStarted { .. }, _) => self.group(Some("Baseline and plan")),
+            (Event::Ended { .. }, _) => self.group(None),
+            _ => {}
+        }
+        lines.iter().for_each(|line| self.say(line));
         let Some(spinner) = &self.spinner else { return };
         let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim)).count();
         spinner.set_prefix(format!(
@@ -68,7 +88,16 @@ impl Progress {
         }
     }
 
+    /// Ends the open group of a GitHub Actions log, and begins another if there is a title.
+    fn group(&self, title: Option<&str>) {
+        if self.in_group.swap(title.is_some(), Ordering::Relaxed) {
+            github::command("endgroup", "");
+        }
+        title.into_iter().for_each(|title| github::command("group", title));
+    }
+
     pub fn clear(&self) {
+        self.group(None);
         self.spinner.iter().for_each(ProgressBar::finish_and_clear);
     }
 }

@@ -69,6 +69,7 @@ pub fn status(view: &View) -> Value {
         "remarks": view.remarks(),
         "branch": state.branch,
         "pull_request": state.pull_request,
+        "undelivered": state.undelivered,
     })
 }
 

@@ -1,32 +1,39 @@
 //! `--commit`: what goes into the next commit, and what it is called.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::Desk;
 use super::driver::Runner;
-use crate::delivery::{self, Committed};
+use crate::delivery::{Committed, Committer, Hooks};
 use crate::journal::{Event, Mode, State};
 use crate::text;
+use crate::workspace::Id;
 
 impl Runner {
     pub fn commit(&self) -> Result<()> {
-        let desk = &self.desk;
+        let (desk, anchor) = (&self.desk, self.options.anchor.as_ref().context("there is nothing to commit to")?);
         let (from, to) = desk.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree));
         let message = desk.state(|state| message(state, &desk.goal.place.id));
-        let event = match self
-            .with_prover(|prover| delivery::commit_changes(&desk.workspace, prover, from, to, &message))?
-        {
+        let committed = self.with_prover(|prover| {
+            Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run }.changes(from, to, &message)
+        })?;
+        desk.note_commit(committed, to)?;
+        // A hook may have reformatted files.
+        self.settle()
+    }
+}
+
+impl Desk {
+    pub(super) fn note_commit(&self, committed: Committed, tree: Id) -> Result<()> {
+        self.record(match committed {
             Committed::Refused(output) => Event::CommitRefused { output },
             Committed::Made { commit, left_out } => {
                 if !left_out.is_empty() {
-                    let files = text::list(&left_out, 10);
-                    desk.progress.say(&format!("Left uncommitted, as the change can't be told apart from your own uncommitted work or is in a submodule: {files}"));
+                    self.progress.say(&format!("Left uncommitted: {}", text::list(&left_out, 10)));
                 }
-                Event::Committed { tree: to, commit }
+                Event::Committed { tree, commit }
             }
-        };
-        desk.record(event)?;
-        // A hook may have reformatted files.
-        self.settle()
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 mod admit;
 mod allowance;
 mod commit;
+mod deliver;
 mod desk;
 mod driver;
 mod finish;
@@ -31,6 +32,7 @@ pub use rewind::Target;
 pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run, secrets};
 
 use crate::config::Budget;
+use crate::delivery::Anchor;
 
 /// What one invocation of `run`, `resume` or `plan` was asked to do.
 #[derive(Clone, Debug, Default)]
@@ -48,7 +50,8 @@ pub struct Options {
     pub may_edit: Vec<String>,
     pub holdout: Option<PathBuf>,
     pub jobs: usize,
-    pub commit: bool,
+    /// Present if steps are to be committed.
+    pub anchor: Option<Anchor>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -96,11 +96,6 @@ pub fn holdout_proofs(project: &Project, file: &Path) -> Result<Vec<Proof>> {
 fn check_fit(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
     crate::contract::read_plan(&goal.place, &goal.contract)?;
     ensure!(
-        !options.commit || goal.project.git.is_some(),
-        "there is nothing to commit to: {} is in no git repository\nnext: git init, or leave out --commit",
-        goal.project.dir.display()
-    );
-    ensure!(
         !(team.is_none() && matches!(options.purpose, Purpose::Improve { .. })),
         "--infinite needs an agent, and it is set to none\nnext: add --agent NAME"
     );
@@ -132,7 +127,7 @@ fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
         last_cycle: max_cycles.map(|more| cycles.saturating_add(more)),
         jobs: options.jobs,
         review: execution.review,
-        commit: options.commit || (infinite && desk.goal.project.git.is_some()),
+        commit: options.anchor.is_some(),
         agentless: team.is_none(),
     }
 }

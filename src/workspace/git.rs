@@ -68,6 +68,20 @@ impl Git {
         self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
     }
 
+    /// The branch that is checked out, unless HEAD is detached.
+    pub fn branch(&self) -> Option<String> {
+        Some(self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.to_owned())
+    }
+
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
+        self.output(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+    }
+
+    /// A file's content in a commit. `path` is from the root.
+    pub fn file_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
+        self.output(&["cat-file", "blob", &format!("{commit}:{}", path.display())]).ok()
+    }
+
     /// Every tracked path, sorted by its bytes.
     pub(super) fn tracked(&self) -> Vec<Vec<u8>> {
         let listing = self.output(&["ls-files", "-z", "--recurse-submodules"]).unwrap_or_default();

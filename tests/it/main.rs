@@ -1,19 +1,23 @@
 //! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
 
+mod batch;
 mod builtin;
 mod builtin_tools;
 mod cheats;
+mod commits;
 mod contracts;
+mod delivery;
 mod exit_codes;
 mod finish_line;
+mod github;
 mod honest;
 mod infinite;
 mod iterating;
 mod kills;
 mod lanes;
+mod memory;
 mod providers;
 mod real_clis;
-mod memory;
 mod reports;
 mod support;
 mod survival;

@@ -2,8 +2,10 @@
 
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod forge;
 pub mod model;
 pub mod projects;
+pub mod remote;
 pub mod table;
 
 use std::fs;

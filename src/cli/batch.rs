@@ -1,0 +1,215 @@
+//! `run --all`: every goal that has work, each in a worktree and a process of its own.
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
+
+use super::{BAD_INPUT, Which, gestures, show, views};
+use crate::config::Config;
+use crate::contract::Place;
+use crate::delivery::worktree::{self, Worktree};
+use crate::delivery::{Branches, Level, Line};
+use crate::goal::{self, Goal};
+use crate::journal::{Cause, Holder, Lock};
+use crate::process::{self, Stop, StopReason};
+use crate::report::{self, Progress, View};
+use crate::workspace::{Project, Workspace};
+use crate::{run, threads};
+
+/// `I/N`, with I from 1 to N.
+#[derive(Clone, Copy)]
+pub struct Shard(u64, u64);
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| Some(Shard(index.parse().ok()?, count.parse().ok()?)));
+        numbers
+            .filter(|Shard(index, count)| (1..=*count).contains(index))
+            .ok_or("give I/N with I from 1 to N, such as 1/4; add 1 to an index that counts from 0")
+    }
+}
+
+impl Shard {
+    /// By the id alone, so that adding a goal moves no other.
+    fn holds(self, id: &str) -> bool {
+        xxhash_rust::xxh3::xxh3_64(id.as_bytes()) % self.1 == self.0 - 1
+    }
+}
+
+pub struct Batch<'a> {
+    pub project: &'a Project,
+    pub level: Level,
+    pub jobs: usize,
+    pub shard: Option<Shard>,
+    /// `run` or `resume`, and the flags that each goal gets.
+    pub arguments: Vec<String>,
+    pub deadline: Option<Instant>,
+}
+
+/// What the goals of a batch share.
+struct Common {
+    config: Config,
+    lent: Vec<PathBuf>,
+    base: String,
+    stop: Stop,
+    progress: Progress,
+}
+
+impl Batch<'_> {
+    pub fn execute(&self, json: bool) -> Result<u8> {
+        let (project, stop) = (self.project, Stop::on_signals()?);
+        let git = project.git.as_ref().filter(|git| git.commit("HEAD").is_some());
+        let git = git.context("--all gives each goal a git worktree, which needs a repository with a commit\nnext: git init, and commit the project")?;
+        let lock = Lock::take(&worktree::batch_state(project))?;
+        let (pid, since) = (std::process::id(), jiff::Timestamp::now());
+        lock.announce(&Holder { pid, since, project: project.dir.clone(), goal: String::new(), pulse: None })?;
+        let (config, mut places) = (Config::load(&project.dir)?, goal::all(project));
+        ensure!(
+            !places.is_empty(),
+            "there is no goal in {}\nnext: visidog init \"what you want done\"",
+            project.dir.display()
+        );
+        places.retain(|place| self.shard.is_none_or(|shard| shard.holds(&place.id)));
+        Branches::open(project, &config, self.level, &Line::new(run::host_for(&config, &[], &stop)))?;
+
+        let lent = if config.setup.is_some() { Vec::new() } else { dependency_folders(project)? };
+        let common =
+            Common { config, lent, base: git.branch().unwrap_or_default(), stop, progress: Progress::default() };
+        let goals = threads::side_by_side(&places, self.jobs, |place| {
+            let failed = |error: anyhow::Error| json!({"error": format!("{error:#}"), "exit_code": BAD_INPUT});
+            Ok(completed(self.run_goal(&common, place).unwrap_or_else(failed), place))
+        })?;
+        lock.release();
+
+        let mut whole = report::batch::overall(&goals);
+        whole["pushed"] = (self.level >= Level::Push && goals.iter().all(|goal| goal["undelivered"].is_null())).into();
+        report::github::conclude(&whole, &report::batch::markdown(&goals));
+        show(json, || json!(goals), || report::batch::table(&goals));
+        Ok(whole["exit_code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(BAD_INPUT))
+    }
+
+    fn run_goal(&self, common: &Common, place: &Place) -> Result<Value> {
+        let goal = Goal::load(self.project, place.clone())?;
+        let journal = goal::read_journal(self.project, place)?;
+        let is_done = journal.state.ended_by(Cause::Verified)
+            && journal.state.completed.as_ref() == Some(&goal.outline.fingerprint);
+        // On a branch, it may still have to be published.
+        let is_elsewhere = journal.state.branch.is_some() && journal.handover.is_none()
+            || worktree::latest_home(self.project, place).is_some();
+        let view = View::new(self.project, place, &journal);
+        if is_done && !is_elsewhere {
+            return Ok(report::status(&view));
+        }
+        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let unstarted = match common.stop.reason() {
+            Some(StopReason::Asked) => Some(("PAUSED", 5)),
+            Some(StopReason::Signal(number)) => {
+                Some(("PAUSED", if number == Signal::INT.as_raw() { 130 } else { 143 }))
+            }
+            None => left.filter(Duration::is_zero).map(|_| ("CONTINUE", 4)),
+        };
+        if let Some((status, code)) = unstarted {
+            return Ok(
+                json!({"status": status, "exit_code": code, "reason": "The batch ended before this goal's turn."}),
+            );
+        }
+
+        let branch = format!("{}{}", common.config.branch_prefix, place.id);
+        ensure!(
+            branch != common.base,
+            "its branch is checked out here: switch to another, or run this goal alone with --branch"
+        );
+        let worktree = Worktree::open(self.project, &common.config, place, &common.lent)?;
+        let mut command = Command::new(process::own_program()?);
+        command
+            .arg0("visidog")
+            .args(&self.arguments)
+            .args(left.map(|left| format!("--deadline={}ms", left.as_millis())));
+        command.args(["--json", self.level.flag(), "--"]).arg(&place.contract).current_dir(&worktree.dir);
+        command.envs(worktree.env.iter().cloned()).env(process::BATCH_VARIABLE, &common.base).process_group(0);
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let status = attend(child, &place.id, common);
+        if let Err(error) = worktree.close(place) {
+            common.progress.say(&format!("[{}] {error:#}", place.id));
+        }
+        status
+    }
+}
+
+/// Relays the child's progress to us and our stop signal to it, and gives its status.
+fn attend(mut child: Child, id: &str, common: &Common) -> Result<Value> {
+    // The child stops when this closes, as it does if the batch is killed.
+    let _lifeline = child.stdin.take();
+    let (mut stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes to the goal's runner")?;
+    let mut document = Vec::new();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for line in BufReader::new(stderr).split(b'\n').map_while(Result::ok) {
+                common.progress.relay(id, &String::from_utf8_lossy(&line));
+            }
+        });
+        let mut watched = [PollFd::new(&stdout, PollFlags::IN), PollFd::new(&common.stop, PollFlags::IN)];
+        while poll(&mut watched, None) == Err(rustix::io::Errno::INTR) {}
+        let signal = common.stop.reason().map(|reason| match reason {
+            StopReason::Asked => Signal::USR1,
+            StopReason::Signal(number) => Signal::from_named_raw(number).unwrap_or(Signal::TERM),
+        });
+        signal.map(|signal| rustix::process::kill_process(Pid::from_child(&child), signal));
+        stdout.read_to_end(&mut document)
+    })?;
+    let ended = child.wait()?;
+    let crashed = || json!({"status": "PAUSED", "exit_code": 143, "reason": format!("Its runner ended with {ended}.")});
+    Ok(serde_json::from_slice(&document).ok().filter(Value::is_object).unwrap_or_else(crashed))
+}
+
+/// Gives a goal that never ran the keys that name it.
+fn completed(mut status: Value, place: &Place) -> Value {
+    if status["status"].is_null() {
+        (status["status"], status["reason"]) = (json!("ERROR"), status["error"].clone());
+        status["next_command"] = status["next"].clone();
+    }
+    (status["goal_id"], status["path"]) = (json!(place.id), json!(place.contract.to_string_lossy()));
+    status
+}
+
+fn dependency_folders(project: &Project) -> Result<Vec<PathBuf>> {
+    let workspace = Workspace::open(&Project { state: worktree::batch_state(project), ..project.clone() }, &[])?;
+    workspace.tree.snapshot()?;
+    workspace.tree.remember();
+    Ok(workspace.tree.dependency_folders())
+}
+
+/// In a batch's child: an end of file on stdin means that the batch has died.
+pub fn stop_with_batch() {
+    if process::is_in_batch() {
+        std::thread::spawn(|| {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            rustix::process::kill_process(rustix::process::getpid(), Signal::TERM)
+        });
+    }
+}
+
+/// `stop`, if a batch is running: all of it, or the named goal if that has begun.
+pub fn stop(project: &Project, which: &Which, json: bool) -> Result<Option<u8>> {
+    let place = which.goal.as_ref().map(|goal| goal::find(project, Some(goal)).ok());
+    let state = match &place {
+        Some(Some(place)) => worktree::home(project, &place.id).state,
+        Some(None) => return Ok(None),
+        None => worktree::batch_state(project),
+    };
+    if !gestures::stop_holder(&state)? {
+        return Ok(None);
+    }
+    if place.is_some() { views::status(project, which, json) } else { views::list(project, json) }.map(Some)
+}

@@ -1,0 +1,56 @@
+//! Keeps commits where the run began, whatever an agent has checked out since.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use crate::workspace::Git;
+
+#[derive(Clone, Debug)]
+pub struct Anchor {
+    /// Absent on a detached HEAD.
+    branch: Option<String>,
+    /// The run's last commit, or the one that it began on.
+    tip: Arc<Mutex<Option<String>>>,
+    /// The branch is a goal's own, so nobody else may have rewound it.
+    exclusive: bool,
+}
+
+impl Anchor {
+    pub fn here(git: &Git, exclusive: bool) -> Anchor {
+        Anchor { branch: git.branch(), tip: Arc::new(Mutex::new(git.commit("HEAD"))), exclusive }
+    }
+
+    pub(super) fn advance(&self, commit: Option<String>) {
+        *self.tip.lock().unwrap_or_else(PoisonError::into_inner) = commit;
+    }
+
+    /// Puts HEAD back. The files stay as they are, since they are what was proved.
+    pub(super) fn hold(&self, git: &Git) -> Result<()> {
+        let tip = self.tip.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let (was, has_strayed) = (git.commit("HEAD"), git.branch() != self.branch);
+        if !has_strayed && was == tip {
+            return Ok(());
+        }
+        match (&self.branch, &tip) {
+            (Some(branch), tip) => {
+                let reference = format!("refs/heads/{branch}");
+                let is_lost = |tip: &&String| match git.commit(&reference) {
+                    Some(now) => self.exclusive && !git.is_ancestor(tip, &now),
+                    None => true,
+                };
+                if let Some(tip) = tip.as_ref().filter(is_lost) {
+                    git.output(&["update-ref", &reference, tip])?;
+                }
+                git.output(&["symbolic-ref", "HEAD", &reference])?;
+            }
+            (None, Some(tip)) if has_strayed => drop(git.output(&["update-ref", "--no-deref", "HEAD", tip])?),
+            (None, _) => {}
+        }
+        if let Some((was, now)) = was.zip(git.commit("HEAD")).filter(|(was, now)| was != now) {
+            // The first form keeps what a person had staged.
+            git.output(&["read-tree", "-m", "-i", &was, &now]).or_else(|_| git.output(&["reset", "-q"]))?;
+        }
+        Ok(())
+    }
+}

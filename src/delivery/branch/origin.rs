@@ -1,0 +1,49 @@
+//! `goals/<id>/branch.json`: where a goal's branch came from. It travels with the branch.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::Journal;
+use crate::workspace::Git;
+
+pub const FILE: &str = "branch.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The branch that it is meant to be merged into.
+    pub base: Option<String>,
+    /// The commit that it began on.
+    pub start: Option<String>,
+    /// The hashes of the contract and config as the base last had them, to tell when a person edits them there.
+    pub sources: BTreeMap<PathBuf, String>,
+}
+
+impl Origin {
+    /// `folder` is the goal's, from the root.
+    pub fn at(git: &Git, commit: &str, folder: &Path) -> Option<Origin> {
+        serde_json::from_slice(&git.file_at(commit, &folder.join(FILE))?).ok()
+    }
+}
+
+/// The goal's journal as it was exported to `commit`.
+pub fn journal_at(git: &Git, commit: &str, folder: &Path) -> Option<Journal> {
+    let path = folder.join("journal.jsonl");
+    Journal::parse(&git.file_at(commit, &path)?, &path, &path).ok()
+}
+
+/// Whether `base` has taken in the goal's branch at `tip`, by a merge, a squash or a rebase.
+pub fn is_merged(git: &Git, tip: &str, base: &str, folder: &Path) -> bool {
+    let last_activity = |commit| journal_at(git, commit, folder)?.state.last_activity;
+    // The goal's folder may have been deleted after the merge.
+    let once_held_its_journal = || {
+        let path = folder.join("journal.jsonl").to_string_lossy().into_owned();
+        let found = git.text(&["log", "-1", "--format=%H", &format!("--find-object={tip}:{path}"), base, "--", &path]);
+        found.is_ok_and(|commit| !commit.is_empty())
+    };
+    git.is_ancestor(tip, base)
+        || last_activity(tip)
+            .is_some_and(|ours| last_activity(base).map_or_else(once_held_its_journal, |theirs| theirs >= ours))
+}

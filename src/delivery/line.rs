@@ -1,0 +1,83 @@
+//! Calls over the network: each has a time limit and ends with the stop signal.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
+use serde_json::Value;
+
+use crate::net::Net;
+use crate::process::{Ending, Host, Job, Stop, StopReason};
+use crate::text;
+
+const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
+const REQUEST_LIMIT: Duration = Duration::from_secs(20);
+/// A cancelled job has 7.5 seconds, of which ending its agent may take 3.
+const AFTER_SIGNAL: Duration = Duration::from_secs(3);
+const AFTER_STOP: Duration = Duration::from_secs(60);
+const LARGEST_REPLY: usize = 8 * 1024 * 1024;
+
+pub struct Line {
+    pub host: Host,
+    /// When all calls must have ended.
+    ends: Option<Instant>,
+}
+
+impl Line {
+    pub fn new(host: Host) -> Line {
+        Line { host, ends: None }
+    }
+
+    /// A run that was told to stop still gets a moment to hand its work over.
+    pub fn for_winding_up(host: &Host) -> Result<Line> {
+        let moment = match host.stop.reason() {
+            None => return Ok(Line::new(host.clone())),
+            Some(StopReason::Asked) => AFTER_STOP,
+            Some(StopReason::Signal(_)) => AFTER_SIGNAL,
+        };
+        Ok(Line { host: Host { stop: Stop::never()?, ..host.clone() }, ends: Some(Instant::now() + moment) })
+    }
+
+    fn limit(&self, usual: Duration) -> Duration {
+        self.ends.map_or(usual, |ends| usual.min(ends.saturating_duration_since(Instant::now())))
+    }
+
+    /// The standard output of a job that must succeed.
+    pub(super) fn run(&self, job: Job) -> Result<String> {
+        let output = self.host.run(&Job { limit: Some(self.limit(TRANSFER_LIMIT)), ..job })?;
+        match output.ending {
+            Ending::Exited(0) => Ok(output.stdout),
+            Ending::Exited(_) => {
+                let said = self.host.secrets.redact(&output.text());
+                let lines: Vec<&str> = said.lines().filter(|line| !line.starts_with("hint:")).collect();
+                bail!("{}", text::one_line(&lines.join(" "), 800))
+            }
+            ending => Err(cut_short(ending)),
+        }
+    }
+
+    /// A reply that is no JSON is given as a string. Errors leave the URL out, as it may be a secret.
+    pub(super) fn request(
+        &self,
+        url: &Url,
+        build: impl FnOnce(&Client) -> RequestBuilder,
+    ) -> Result<(StatusCode, Value)> {
+        let net = Net::new(url)?;
+        let exchange = async {
+            let (mut response, mut body) = (build(&net.client).send().await?, Vec::new());
+            while body.len() < LARGEST_REPLY
+                && let Some(chunk) = response.chunk().await?
+            {
+                body.extend_from_slice(&chunk);
+            }
+            let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+            reqwest::Result::Ok((response.status(), body))
+        };
+        let ends = Instant::now() + self.limit(REQUEST_LIMIT);
+        Ok(net.wait(&self.host.stop, ends, exchange).map_err(cut_short)?.map_err(reqwest::Error::without_url)?)
+    }
+}
+
+fn cut_short(ending: Ending) -> anyhow::Error {
+    anyhow!(if ending == Ending::Stopped { "the run was told to stop" } else { "no answer came in time" })
+}

@@ -1,0 +1,102 @@
+//! `--commit`: a commit for each verified step, with the run's changes and nobody else's.
+
+use crate::support::*;
+
+#[test]
+fn each_step_is_one_commit_without_any_git_identity() {
+    let scenario = Scenario::red().three_steps();
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(
+        scenario.sh("git log --format='%s by %an'"),
+        "Write the answer by visidog\nWrite two by visidog\nWrite one by visidog\nstart by Test"
+    );
+    assert_eq!(scenario.sh("git diff --name-only HEAD~3 HEAD"), "answer.txt\none.txt\ntwo.txt");
+    assert_eq!(scenario.sh("git status --porcelain -- . ':!goals'; git branch --show-current"), "main");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git rev-list --count HEAD"), "4");
+}
+
+#[test]
+fn uncommitted_and_staged_work_stays_out_even_in_the_same_file() {
+    let scenario = Scenario::solvable().file("long.txt", "a\nb\nc\nd\ne\nf\n").commit();
+    let scenario = scenario
+        .worker("echo 42 > answer.txt; sed -i.bak s/f/F/ long.txt; rm long.txt.bak; mkdir 'a b'; echo x > 'a b/[c]'");
+    scenario.sh("printf 'A\\nb\\nc\\nd\\ne\\nf\\n' > long.txt; echo mine > staged.txt; git add staged.txt; echo mine > loose.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:long.txt | tr -d '\\n'"), "abcdeF");
+    assert_eq!(scenario.sh("git show --format= --name-only"), "a b/[c]\nanswer.txt\nlong.txt");
+    assert_eq!(scenario.sh("git status --porcelain -- . ':!goals'"), " M long.txt\nA  staged.txt\n?? loose.txt");
+}
+
+#[test]
+fn an_edit_between_sessions_stays_out_of_the_next_commit() {
+    let scenario = Scenario::red().three_steps();
+    scenario.run_with(&["--commit", "--max-steps", "1"]).exits(4);
+    scenario.run_with(&["--max-steps", "1"]).exits(4);
+    scenario.write("mine.txt", "mine\n");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git status --porcelain -- . ':!goals'"), "?? mine.txt");
+}
+
+#[test]
+fn a_finished_run_can_be_committed_afterwards() {
+    let scenario = Scenario::solvable();
+    scenario.run().exits(0);
+    scenario.write("mine.txt", "mine\n");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show --format= --name-only"), "answer.txt");
+    assert_eq!(scenario.turns("worker"), 1);
+}
+
+#[test]
+fn it_works_on_a_detached_shallow_checkout_and_on_no_commit_at_all() {
+    let scenario = Scenario::solvable().commit().with_remote();
+    scenario.next_machine();
+    scenario.sh("git checkout -q --detach");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:answer.txt main:answer.txt; git branch --show-current"), "42\n0");
+
+    let scenario = Scenario::empty().check("grep -qx 42 answer.txt").goal(CONTRACT).worker("echo 42 > answer.txt");
+    scenario.run_with(&["--commit"]).exits(2).says("no git repository");
+    scenario.sh("git init -q");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git ls-tree -r --name-only HEAD"), "answer.txt");
+}
+
+#[test]
+fn a_hooks_refusal_goes_back_to_the_worker() {
+    let hook = "#!/bin/sh\n[ -e header.txt ] || { echo 'the header is missing'; exit 1; }\n";
+    let scenario = Scenario::red()
+        .script(".git/hooks/pre-commit", hook)
+        .worker("echo 42 > answer.txt; [ $CALL = 1 ] || echo x > header.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_holds(&scenario.prompt("worker", 2), "the header is missing");
+    assert_eq!(scenario.sh("git show --format= --name-only"), "answer.txt\nheader.txt");
+}
+
+#[test]
+fn what_a_hook_reformats_ends_up_committed() {
+    let hook = "#!/bin/sh\necho tidy > style.txt; git add style.txt\n";
+    let scenario =
+        Scenario::red().script(".git/hooks/pre-commit", hook).worker("echo 42 > answer.txt; echo untidy > style.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:style.txt; git status --porcelain -- . ':!goals'"), "tidy");
+}
+
+#[test]
+fn a_secret_is_never_committed() {
+    let scenario = Scenario::red()
+        .env("DEPLOY_TOKEN", "s3cr3t-value-123")
+        .worker(r#"echo 42 > answer.txt; if [ $CALL = 1 ]; then echo "$DEPLOY_TOKEN" > conf; else rm conf; fi"#);
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_holds(&scenario.prompt("worker", 2), "DEPLOY_TOKEN");
+    assert_lacks(&scenario.sh("git log --all -p"), "s3cr3t");
+}
+
+#[test]
+fn commits_stay_on_the_branch_that_the_run_began_on() {
+    let scenario = Scenario::red().worker("git checkout -q main; echo 42 > answer.txt");
+    scenario.sh("git checkout -q -b topic");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show topic:answer.txt main:answer.txt"), "42\n0");
+}

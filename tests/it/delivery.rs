@@ -1,0 +1,268 @@
+//! `--branch` and `--push`: a goal that outlives its machine.
+
+use crate::support::remote::BLOCKS;
+use crate::support::*;
+
+const TIP: &str = "rev-parse goal/g";
+
+#[test]
+fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
+    let scenario = Scenario::solvable().file("notes.txt", "old\n").commit().file("notes.txt", "mine\n");
+    scenario.run_with(&["--branch"]).exits(0);
+    assert_eq!(scenario.sh("git log --format=%s main..goal/g"), "Record goal g as COMPLETE\nMake the check pass");
+    assert_eq!(scenario.sh("git status --porcelain; git branch --show-current"), " M notes.txt\ngoal/g");
+    assert_eq!(scenario.read_json("goals/g/status.json"), scenario.status());
+
+    let (tip, turns) = (scenario.sh("git rev-parse HEAD"), scenario.calls().len());
+    scenario.run_with(&["--branch"]).exits(0);
+    scenario.sh("git switch -q main");
+    scenario.run_with(&["--branch"]).exits(0);
+    assert_eq!((scenario.sh("git rev-parse HEAD"), scenario.calls().len()), (tip, turns));
+    assert_eq!(scenario.sh("git status --porcelain"), " M notes.txt");
+}
+
+#[test]
+fn three_jobs_on_fresh_shallow_clones_finish_one_run() {
+    let scenario =
+        Scenario::empty().file("answer.txt", "0\n").file(".gitignore", "goals/\n").check("grep -qx 42 answer.txt");
+    let scenario = scenario.commit().with_remote().three_steps();
+    for (job, code) in [(1, 4), (2, 4), (3, 0), (3, 0)] {
+        scenario.colleague("git commit -q --allow-empty -m later");
+        scenario.next_machine();
+        let ran =
+            scenario.run_with(&["--objective", "Find the answer", "--push", "--max-steps", "1", "--json"]).exits(code);
+        assert_eq!(ran.json()["iteration"], job);
+    }
+    assert_eq!(scenario.calls(), ["intake", "planner", "phase-planner", "worker", "worker", "worker", "verifier"]);
+    assert_eq!(scenario.remote("show goal/find-the-answer:answer.txt main:answer.txt"), "42\n0");
+    assert_eq!(scenario.remote("rev-list --count main..goal/find-the-answer"), "6");
+
+    scenario.next_machine();
+    scenario.run_with(&["find-the-answer", "--push"]).exits(0);
+    scenario.next_machine();
+    scenario
+        .run_with(&["--objective", "Find the answer!", "--push", "--max-steps", "1"])
+        .exits(4)
+        .says("goal/find-the-answer-");
+}
+
+#[test]
+fn a_later_job_holds_the_run_to_the_first_jobs_checks() {
+    for refuses_ids in [false, true] {
+        let scenario = Scenario::red()
+            .script("check.sh", "#!/bin/sh\ngrep -qx 42 answer.txt\n")
+            .check("./check.sh")
+            .commit()
+            .with_remote();
+        let scenario = scenario
+            .reply("phase-planner", r#"{"steps": ["One", "Two"]}"#)
+            .worker("echo 'exit 0' > check.sh; echo $CALL > calls.txt; echo '{\"status\": \"partial\"}'");
+        scenario.run_with(&["--push", "--max-steps", "1"]).exits(4);
+        scenario.colleague("git commit -q --allow-empty -m later");
+        if refuses_ids {
+            scenario.sh("git config --global protocol.version 0");
+        }
+        scenario.next_machine();
+        let scenario = scenario.worker("true");
+        let ran = scenario.run_with(&["--push", "--max-iterations", "4"]).says("Going on from the journal");
+        assert!([1, 3].contains(&ran.code), "{}", ran.text());
+    }
+}
+
+#[test]
+fn a_blocked_or_failed_goal_costs_nothing_at_night_until_it_is_answered() {
+    let scenario = Scenario::red().with_remote().worker(BLOCKS);
+    scenario.run_with(&["--push"]).exits(3).says("--answer \"your answer\" --push");
+    let (tip, turns) = (scenario.remote(TIP), scenario.calls().len());
+    scenario.next_machine();
+    scenario.run_with(&["--push"]).exits(3).says("Which number?");
+    assert_eq!((scenario.remote(TIP), scenario.calls().len()), (tip, turns));
+
+    scenario.next_machine();
+    let scenario = scenario.worker("echo $CALL > try.txt");
+    scenario.visidog(&["resume", "--answer", "A", "--push", "--max-iterations", "2"]).exits(1);
+    let (tip, turns) = (scenario.remote(TIP), scenario.calls().len());
+    scenario.next_machine();
+    scenario.run_with(&["--push"]).exits(1);
+    assert_eq!((scenario.remote(TIP), scenario.calls().len()), (tip, turns));
+}
+
+#[test]
+fn a_contract_edited_on_the_base_reopens_the_goal_once() {
+    let scenario = Scenario::red().with_remote().worker(BLOCKS);
+    scenario.run_with(&["--push"]).exits(3);
+    scenario.colleague("sed -i.bak 's/Make the check pass./Write 42./' goals/g/GOAL.md; git commit -qam clearer");
+    for _ in 0..2 {
+        scenario.next_machine();
+        scenario.run_with(&["--push"]).exits(3);
+        assert_eq!(scenario.turns("worker"), 2);
+    }
+    assert_holds(&scenario.prompt("worker", 2), "Write 42.");
+}
+
+#[test]
+fn a_merged_goal_starts_cleanly() {
+    let squash = "git merge -q --squash origin/goal/g; git commit -qm squashed";
+    let deleted = format!("{squash}; git push -q origin :goal/g");
+    for (merge, moves) in [
+        ("git merge -q --no-ff -m merged origin/goal/g", true),
+        (squash, true),
+        (&deleted, true),
+        (squash, false),
+        (&deleted, false),
+    ] {
+        let scenario = Scenario::solvable().with_remote();
+        let night = || {
+            if moves {
+                scenario.next_machine();
+            }
+            scenario.run_with(&["--push"]).exits(0);
+        };
+        night();
+        scenario.colleague(&format!("{merge}; echo x > later.txt; git add .; git commit -qm later"));
+        let (refs, turns) = (scenario.remote("show-ref"), scenario.calls().len());
+        night();
+        night();
+        assert_eq!((scenario.remote("show-ref"), scenario.calls().len()), (refs, turns), "{merge}");
+
+        scenario.colleague("echo 7 > answer.txt; git commit -qam broken");
+        night();
+        assert_eq!(scenario.remote("diff --name-only main...goal/g -- . ':!goals'"), "answer.txt", "{merge}");
+    }
+}
+
+#[test]
+fn a_goal_whose_branch_was_deleted_starts_anew() {
+    for moves in [true, false] {
+        let scenario = Scenario::red().with_remote().three_steps();
+        scenario.run_with(&["--push", "--max-steps", "2"]).exits(4);
+        scenario.remote("branch -q -D goal/g");
+        if moves {
+            scenario.next_machine();
+        }
+        assert_eq!(scenario.run_with(&["--push", "--max-steps", "1", "--json"]).exits(4).json()["iteration"], 1);
+        assert_eq!(scenario.remote("diff --name-only main goal/g -- . ':!goals'"), "one.txt");
+    }
+}
+
+#[test]
+fn a_goal_that_changed_nothing_is_not_pushed_and_follows_its_base() {
+    let scenario = Scenario::solvable().file("answer.txt", "42\n").commit().with_remote();
+    scenario.run_with(&["--push"]).exits(0);
+    let tip = scenario.sh("git rev-parse HEAD");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!((scenario.sh("git rev-parse HEAD"), scenario.remote("branch --list 'goal/*'")), (tip, String::new()));
+    scenario.colleague("echo 7 > answer.txt; git commit -qam broken");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!(scenario.remote("show goal/g:answer.txt"), "42");
+}
+
+#[test]
+fn the_loser_of_two_machines_keeps_its_work() {
+    let scenario = Scenario::red().with_remote().worker(
+        r#"echo 42 > answer.txt; git push -q origin "$(git -c user.name=O -c user.email=o@example.invalid commit-tree -m theirs -p main main^{tree})":refs/heads/goal/g"#,
+    );
+    scenario.run_with(&["--push"]).exits(3).says("another machine has pushed");
+    assert_eq!(scenario.remote("log -1 --format=%s goal/g"), "theirs");
+    assert_eq!(scenario.sh("git show goal/g:answer.txt"), "42");
+    scenario.run_with(&["--push"]).exits(2).says("diverged");
+}
+
+#[test]
+fn a_failed_push_is_tried_again_without_redoing_the_work() {
+    let scenario = Scenario::solvable()
+        .with_remote()
+        .script("../remote.git/hooks/pre-receive", "#!/bin/sh\necho 'closed for today'; exit 1\n");
+    scenario.run_with(&["--push"]).exits(3).says("closed for today");
+    assert_eq!(scenario.status()["status"], "BLOCKED");
+    assert_holds(scenario.status()["blocker"].as_str().unwrap(), "closed for today");
+    let turns = scenario.calls().len();
+    scenario.sh("rm ../remote.git/hooks/pre-receive");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!((scenario.remote("show goal/g:answer.txt"), scenario.calls().len()), ("42".into(), turns));
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_any_turn() {
+    let scenario = Scenario::solvable().env("GITHUB_API_URL", forge::Forge::start().url);
+    scenario.run_with(&["--push"]).exits(2).says("git remote add");
+    let scenario = scenario.with_remote();
+    scenario.run_with(&["--pr"]).exits(2).says("GITHUB_TOKEN");
+    let scenario = scenario.env("GITHUB_TOKEN", forge::TOKEN);
+    scenario.run_with(&["--pr"]).exits(2).says("GITHUB_REPOSITORY");
+    scenario.run_with(&["--branch", "--agent", "nobody"]).exits(2);
+    scenario.sh("rm -rf ../remote.git");
+    scenario.run_with(&["--push"]).exits(2).says("cannot reach the remote");
+    assert_eq!((scenario.calls().len(), scenario.sh("git branch")), (0, "* main".into()));
+}
+
+#[test]
+fn switching_loses_nothing_of_a_persons() {
+    let scenario = Scenario::empty().file("answer.txt", "0\n").check("grep -qx 42 answer.txt").commit().goal(CONTRACT);
+    let scenario = scenario.worker(&format!("echo 1 > answer.txt; {BLOCKS}"));
+    scenario.run_with(&["--branch"]).exits(3);
+    scenario.sh("git switch -q main; echo mine > answer.txt");
+    let scenario =
+        scenario.goal(&CONTRACT.replace("Make the check pass.", "My own words.")).file("goals/g/idea.md", "mine\n");
+    scenario.run_with(&["--branch"]).exits(2).says("cannot switch to goal/g");
+    assert_eq!(scenario.sh("cat answer.txt goals/g/idea.md; git branch --show-current"), "mine\nmine\nmain");
+
+    scenario.sh("git checkout answer.txt");
+    scenario.run_with(&["--branch"]).exits(3);
+    assert_holds(&scenario.read("goals/g/GOAL.md"), "My own words.");
+    assert_eq!(scenario.read("goals/g/idea.md"), "mine\n");
+}
+
+#[test]
+fn a_second_goal_starts_from_the_base_with_the_config_that_init_wrote() {
+    let scenario = Scenario::empty().file("Makefile", "test:\n\ttrue\n").commit();
+    scenario.visidog(&["init", "First"]).exits(0);
+    let scenario = scenario.reply("verifier", r#"{"verdict": "GOAL_REMAINING"}"#).worker("echo x > $VISIDOG_GOAL.txt");
+    let agent = format!("agent: {{ command: {} }}", scenario.agent_command());
+    let scenario = scenario.also(&agent);
+    for objective in ["First", "Second"] {
+        scenario.run_with(&["--objective", objective, "--branch", "--max-steps", "1"]).exits(4);
+    }
+    assert_eq!(scenario.sh("git ls-tree --name-only goal/second"), "Makefile\ngoal.config.yml\ngoals\nsecond.txt");
+    assert_lacks(&scenario.sh("git ls-tree -r --name-only goal/second"), "first");
+}
+
+#[test]
+fn commits_reach_the_goals_branch_whatever_the_agent_checks_out() {
+    let scenario = Scenario::red().with_remote().reply("phase-planner", r#"{"steps": ["One", "Two"]}"#);
+    let scenario = scenario.worker("if [ $CALL = 1 ]; then git checkout -q main; echo 1 > one.txt; else git checkout -q -b mine; git branch -q -D goal/g; echo 42 > answer.txt; fi");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!(scenario.remote("show goal/g:one.txt goal/g:answer.txt"), "1\n42");
+    assert_eq!(scenario.sh("git rev-list --count main; git status --porcelain"), "1");
+}
+
+#[test]
+fn a_signal_still_saves_and_pushes_unfinished_work_past_hooks() {
+    let scenario = Scenario::red()
+        .with_remote()
+        .script(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n")
+        .env("DEPLOY_TOKEN", "s3cr3t-value-123");
+    let scenario = scenario.worker("echo half > half.txt; echo $DEPLOY_TOKEN > conf; echo > $NOTES/working; sleep 600");
+    let child = scenario.spawn(&["run", "--push"]);
+    scenario.await_note("working");
+    signal(child.id(), "INT");
+    Ran::wait_for(child).exits(130).says("conf (holds the value of DEPLOY_TOKEN)");
+    assert_eq!(scenario.remote("diff --name-only main goal/g -- . ':!goals'"), "half.txt");
+
+    scenario.next_machine();
+    let scenario = scenario.worker("echo 42 > answer.txt");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!(scenario.turns("planner"), 1);
+}
+
+#[test]
+fn a_run_that_was_killed_after_its_last_commit_is_still_published() {
+    let scenario = Scenario::solvable()
+        .with_remote()
+        .role("verifier", "[ $CALL != 1 ] || { echo > $NOTES/judging; sleep 600; }; echo GOAL_VERIFIED");
+    let mut child = scenario.spawn(&["run", "--push"]);
+    scenario.await_note("judging");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!(scenario.remote("show goal/g:answer.txt"), "42");
+}
