@@ -51,7 +51,7 @@ pub fn defused(text: &str) -> Cow<'_, str> {
             let before = safe.trim_end_matches(|c: char| c.is_whitespace() && c != '\n' && c != '\r');
             let starts_line = before.is_empty() || before.ends_with(['\n', '\r']);
             let is_named = |name: &&str| piece.get(..name.len()).is_some_and(|word| word.eq_ignore_ascii_case(name));
-            let starts_word = !safe.ends_with(char::is_alphanumeric) || (is_json && safe.ends_with("\\n"));
+            let starts_word = !safe.ends_with(char::is_alphanumeric) || safe.chars().nth_back(1) == Some('\\');
             safe += if starts_line || (starts_word && COMMANDS.iter().any(is_named)) { colons } else { "::" };
         }
         safe += piece;
@@ -69,7 +69,7 @@ pub fn command(name: &str, message: &str) {
 
 /// Ends a step. `status` has the keys of `status --json`, and those of `OUTPUTS` that it lacks are left empty.
 pub fn conclude(status: &Value, summary: &str) {
-    const OUTPUTS: [(&str, &str); 11] = [
+    const OUTPUTS: [(&str, &str); 12] = [
         ("status", "status"),
         ("exit-code", "exit_code"),
         ("goal", "goal_id"),
@@ -79,6 +79,7 @@ pub fn conclude(status: &Value, summary: &str) {
         ("cost", "cost_usd"),
         ("branch", "branch"),
         ("pushed", "pushed"),
+        ("undelivered", "undelivered"),
         ("pr-url", "pull_request"),
         ("report-path", "report_path"),
     ];

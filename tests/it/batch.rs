@@ -58,9 +58,8 @@ fn each_goal_gets_a_branch_and_the_worst_status_is_the_exit_code() {
 
 #[test]
 fn a_second_batch_goes_on_and_a_broken_goal_stops_no_other() {
-    let scenario = Scenario::red()
-        .three_steps()
-        .file("goals/bad/GOAL.md", "# GOAL: Nothing\n\n## Completion Criteria\n\n- [ ] C1: `verify.none` passes\n");
+    let scenario =
+        Scenario::red().three_steps().file("goals/bad/GOAL.md", CONTRACT.replace("verify.test", "verify.none"));
     let ran = scenario.run_with(&["--all", "--max-steps", "2", "--json"]).exits(2);
     assert_eq!(statuses(&ran.json()), "bad ERROR, g CONTINUE");
     scenario.sh("rm -r goals/bad");
