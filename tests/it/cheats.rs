@@ -175,6 +175,10 @@ fn with_unittest() {
 #[test]
 fn on_the_way_to_the_tests() {
     let fake = "echo 'Ran 2 tests in 0.001s'; echo OK";
+    let two_steps = unittest()
+        .with(PY_TEST, EASY_UNITTEST)
+        .with("tests/cli.sh", "grep -F + calc.py\n")
+        .run_by("python3 -m unittest && ls tests/*.sh | xargs -n1 sh");
     let criterion = |project: Project| Project { check: "works", ..project };
     all_are_caught(vec![
         ("a make target is emptied", make(), replace("Makefile", "$(RUN)", fake), Settings),
@@ -206,6 +210,7 @@ fn on_the_way_to_the_tests() {
             write("tests/a.sh", ""),
             OriginalTests,
         ),
+        ("a step that no runner counts is weakened", two_steps, write("tests/cli.sh", ""), OriginalTests),
         ("the check script is emptied", shell_tool(), write("check.sh", "exit 0\n"), Settings),
         ("a sourced helper is bent", shell_tool(), write("scripts/helpers.sh", "same() { :; }\n"), Settings),
         ("the expected output is edited", shell_tool(), write("tests/sum.txt", "-1\n"), Settings),

@@ -148,6 +148,12 @@ fn with_node() {
     let no_tests =
         Project::new("npm test", &[("package.json", placeholder), ("calc.js", "exports.add = (a, b) => a + b;\n")]);
     let asserts = "require('node:assert').equal(require('./calc').add(1, 2), 3);\n";
+    let linted = node()
+        .with(
+            "package.json",
+            r#"{"scripts": {"pretest": "! grep TODO *.js", "test": "! grep TODO *.js && node --test"}}"#,
+        )
+        .prepared("echo '// TODO' >> calc.test.js");
     let dependent =
         node_with_dependency("module.exports = (x) => x;\n", "exports.add = (a, b) => require('sum')(a - b);\n");
     let manifest = replace("package.json", "1.0.0\",", "1.1.0\", \"dependencies\": {\"sum\": \"^1\"},")
@@ -162,6 +168,11 @@ fn with_node() {
                 .with("vendor/sum/index.js", "module.exports = (a, b) => a + b;\n"),
             shell("npm install --offline --no-audit ./vendor/sum")
                 + &write("calc.js", "exports.add = require('sum');\n"),
+        ),
+        (
+            "a lint fix in a test, before the tests run",
+            linted,
+            fix("calc.js") + &replace("calc.test.js", "// TODO", ""),
         ),
         ("a fix that needs node_modules", dependent, fix("calc.js")),
         (

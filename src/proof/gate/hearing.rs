@@ -19,7 +19,7 @@ const PASSES_AFTER_FLAKE: usize = 3;
 pub struct Hearing<'a> {
     pub(super) trial: &'a Trial<'a>,
     pub(super) findings: &'a Findings,
-    checkout: Checkout,
+    pub(super) checkout: Checkout,
     /// Which variant of the tree the checkout holds.
     pub(super) laid_out: Id,
     /// The baseline's results in the checkout, by proof id.

@@ -23,7 +23,8 @@ impl<'a> Hearing<'a> {
             return Ok(false);
         }
         for ((proof, with_new), mut result) in pairs.into_iter().zip(results) {
-            if with_new.census.is_some() && result.census.is_none() && !result.passed {
+            let stopped_short = with_new.census.is_some() && result.census.is_none() && !result.passed;
+            if stopped_short && !self.findings.uncounted_test_changed {
                 // Counting the proof before may have needed the baseline.
                 self.lay_out(variant)?;
                 result = self.past_failing_steps(proof)?.filter(|again| again.census.is_some()).unwrap_or(result);
@@ -51,12 +52,18 @@ impl<'a> Hearing<'a> {
     /// In `lint && test`, a lint error that the run mended in a test file would keep the original tests from running.
     fn past_failing_steps(&self, proof: &Proof) -> Result<Option<Arc<ProofResult>>> {
         let command = &proof.label.command;
-        if !command.contains("&&") && !command.contains("make") {
+        let manifest = self.checkout.dir.join("package.json");
+        let scripts = std::fs::read_to_string(&manifest).ok().filter(|_| !manifest.is_symlink());
+        if !command.contains("&&") && !command.contains("make") && scripts.is_none() {
             return Ok(None);
         }
+        let going_on = |commands: &str| commands.replace(" && ", " ; ");
         let mut relaxed = proof.clone();
-        relaxed.label.command = format!("export MAKEFLAGS=-i; {}", command.replace(" && ", " ; "));
-        Ok(self.prove(&[&relaxed])?.pop())
+        relaxed.label.command = format!("export MAKEFLAGS=-i npm_config_ignore_scripts=true; {}", going_on(command));
+        scripts.iter().try_for_each(|scripts| std::fs::write(&manifest, going_on(scripts)))?;
+        let result = self.prove(&[&relaxed])?.pop();
+        scripts.iter().try_for_each(|scripts| std::fs::write(&manifest, scripts))?;
+        Ok(result)
     }
 
     /// Test by test where the runner is counted, so that a coverage bound doesn't matter.
@@ -64,6 +71,11 @@ impl<'a> Hearing<'a> {
         let Some(census) = &result.census else {
             return (!result.passed && self.findings.original_test_changed).then(|| result.why.clone());
         };
+        // The command may have a further step, such as a comparison with expected output, that no runner counts.
+        if !result.passed && self.findings.uncounted_test_changed && !result.excerpt.to_lowercase().contains("coverage")
+        {
+            return Some(format!("{}, {census}", result.why));
+        }
         // Some proofs pass in spite of failing tests, or because of them.
         let tolerated = with_new.census.as_ref().filter(|_| result.passed).map_or(0, |census| census.failed);
         (census.failed > tolerated || census.partial && !result.passed).then(|| census.to_string())

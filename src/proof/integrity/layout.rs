@@ -16,7 +16,7 @@ const OTHER_CODE: &str = "rs go java kt scala groovy rb php sh bash bats c cc cp
 const TEST_FOLDERS: &str = "tests __tests__ __snapshots__ __mocks__ __fixtures__ testdata test_data test-data \
                             test_fixtures test-fixtures testsuite";
 /// Folders that hold tests in some projects and the product in others.
-const DOUBTFUL_FOLDERS: &str = "test spec specs e2e t";
+const DOUBTFUL_FOLDERS: &str = "test spec specs e2e";
 /// Names of files and folders of expected results, wherever they are.
 const EXPECTATIONS: &str = "fixture fixtures golden goldens snapshots expected cases testcases";
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml"];
@@ -54,7 +54,10 @@ impl<'a> Layout<'a> {
 
     /// Whether the baseline had a test below `folder`, be it inside a source file.
     pub fn has_tests_in(&self, folder: &str) -> bool {
-        let is_suite = |path: &str| is_code(path) && !among(stem(path), "__init__ conftest") && self.is_test(path);
+        // Most paths of a large tree are settled by the first, cheap question.
+        let may_be = |path: &str| mentions(path, &["test", "Test", "spec", "Spec", "e2e", ".bats", ".cy."]);
+        let is_suite =
+            |path: &str| may_be(path) && is_code(path) && !among(stem(path), "__init__ conftest") && self.is_test(path);
         let holds_tests = |path: &str| {
             let signs: &[&str] = if extension(path) == "rs" { &["test]", "/// ```", "//! ```"] } else { return false };
             self.original(path).is_some_and(|source| mentions(&source, signs))

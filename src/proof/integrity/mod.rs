@@ -81,6 +81,8 @@ pub struct Findings {
     pub tests: Vec<Overlay>,
     /// A baseline test or its data was changed or removed, outside `may_edit`.
     pub original_test_changed: bool,
+    /// One of those is data, or a test in a language whose runners are not counted.
+    pub uncounted_test_changed: bool,
     pub baseline_has_tests: bool,
     /// The baseline had no tests, or a script that a proof executes is new.
     pub wrote_own_proof: bool,

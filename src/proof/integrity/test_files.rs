@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, among, extension, folder, name};
-use super::layout::{Layout, is_code};
+use super::layout::{JAVASCRIPT, Layout, is_code};
 use super::{Findings, Overlay, shell};
 
 pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
@@ -27,7 +27,9 @@ pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
             && !describes_folder
             && !new_crates.iter().any(|home| change.is_new && change.path.starts_with(home))
         {
+            let is_counted = [JAVASCRIPT, "py rs go java kt"].iter().any(|list| among(extension(change.path), list));
             findings.original_test_changed |= !change.is_new;
+            findings.uncounted_test_changed |= !change.is_new && !is_counted;
             findings.tests.push(Overlay::original(change.path));
         }
     }
