@@ -119,7 +119,7 @@ impl Prover<'_> {
         let report = first.junit.as_ref().map(|path| site.dir.join(path));
         let written_at = || report.as_ref().and_then(|path| std::fs::metadata(path).ok()?.modified().ok());
         let (started, stale): (Instant, Option<SystemTime>) = (Instant::now(), written_at());
-        let output = self.run(&first.label.command, first.limit, Site { env: &env, ..site })?;
+        let output = self.run(&unmasked(&first.label.command), first.limit, Site { env: &env, ..site })?;
         let ms = started.elapsed().as_millis() as u64;
 
         let printed = self.host.secrets.redact(&output.text());
@@ -165,6 +165,16 @@ impl Prover<'_> {
         };
         Ok(group.iter().map(judge).collect())
     }
+}
+
+/// A pipe or a `!` would hide a missing program or a crash, as in `nosuch | wc -l` or `! nosuch`.
+fn unmasked(command: &str) -> String {
+    if !command.contains(['|', '!']) {
+        return command.into();
+    }
+    // 141 is a writer whose reader had seen enough. A crash alone may be what a `!` expects.
+    let check = r#"set -- "${PIPESTATUS[@]}"; for s; do case $s in 126|127) exit $s;; 13[2-9]) [ $# = 1 ] || exit $s;; esac; done"#;
+    format!(r#"[ -z "${{BASH_VERSION-}}" ] || trap '{check}' EXIT; {command}"#)
 }
 
 /// Only with `-v` does `go test` name its tests, and so show that any ran.

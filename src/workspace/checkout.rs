@@ -108,6 +108,10 @@ pub fn redirected(project: &Project, root: &Path, lent: &[PathBuf]) -> Vec<(Stri
         environments.flat_map(|folder| dependencies::editable_paths(&folder, &project.root)).collect();
 
     let mut env = vec![("VISIDOG_WORK_TREE".to_owned(), project.dir.to_string_lossy().into_owned())];
+    // A shared build folder would be left with what was built from the original tests or the baseline.
+    let own_target =
+        std::env::var_os("CARGO_TARGET_DIR").map(|_| root.with_file_name(".target").to_string_lossy().into_owned());
+    env.extend(own_target.map(|folder| ("CARGO_TARGET_DIR".to_owned(), folder)));
     for (name, first) in [("PYTHONPATH", editable), ("NODE_PATH", Vec::new())] {
         let set = std::env::var_os(name).map(|paths| std::env::split_paths(&paths).collect::<Vec<_>>());
         let paths = std::env::join_paths(set.into_iter().flatten().chain(first).map(moved)).unwrap_or_default();

@@ -295,3 +295,22 @@ fn views_work_before_a_run_and_from_another_folder() {
     assert!(scenario.calls().is_empty());
     assert_eq!(scenario.sh("ls goals/g"), "GOAL.md");
 }
+
+#[test]
+fn a_pipe_or_a_negation_does_not_hide_a_missing_program() {
+    let proofs = [
+        ("`nosuch 2>/dev/null | wc -l` → prints 0", "fail"),
+        ("`sh -c 'kill -SEGV $$' 2>/dev/null | wc -l` → prints 0", "fail"),
+        ("`! nosuch TODO answer.txt`", "fail"),
+        ("`! grep -q TODO answer.txt`", "pass"),
+        ("`yes | grep -q y`", "pass"),
+        ("`echo a | grep -q b`", "fail"),
+        ("`nosuch || true`", "pass"),
+    ];
+    let criteria: String = proofs.iter().map(|(proof, _)| format!("- It holds\n  - Proof: {proof}\n")).collect();
+    let scenario = Scenario::red().goal(&format!("# Goal\n\n## Done when\n\n{criteria}"));
+    let verified = scenario.visidog(&["verify", "--json"]).exits(1).json();
+    for (index, (proof, status)) in proofs.iter().enumerate() {
+        assert_eq!(verified["criteria"][index]["status"], *status, "{proof}");
+    }
+}
