@@ -1,0 +1,87 @@
+//! Every other command, at a usual size and at ten times that.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::support::model::{Model, Say};
+use crate::support::{CONTRACT, Scenario};
+use crate::{heading, instant_agent, median, ms, populate, repository, row, time};
+
+type Times = Vec<(&'static str, Duration)>;
+
+const SOLVE: &str = "echo 42 > answer.txt";
+const CHECK: &str = "grep -qx 42 answer.txt";
+
+fn one_step() -> String {
+    format!("{CONTRACT}\n## Plan\n\n- [ ] Answer\n")
+}
+
+fn solvable(scenario: Scenario) -> Scenario {
+    instant_agent(scenario, SOLVE, CHECK).goal(&one_step())
+}
+
+fn by_files(files: usize) -> Times {
+    let scenario = solvable(repository(files)).commit();
+    let run = |arguments: &[&str], code| time(&mut scenario.command(arguments), code);
+    let mut times = vec![
+        ("First snapshot (`run --max-steps 0`)", run(&["run", "--max-steps", "0"], 4)),
+        ("Resuming", median(3, || run(&["run", "--max-steps", "0"], 4))),
+        ("A step and the clean checkout", run(&["run"], 0)),
+        ("`verify`", median(3, || run(&["verify"], 0))),
+        ("`verify --base`", median(3, || run(&["verify", "--base", "HEAD"], 0))),
+        ("`undo`", median(3, || run(&["undo"], 0))),
+        ("A step with `--commit`, and the clean checkout", run(&["run", "--commit"], 0)),
+    ];
+
+    scenario.sh("git checkout -q HEAD~ -- answer.txt; rm -r goals; git commit -qam again; rm -r .git/visidog/goals");
+    let tools = [
+        Say::call("search", json!({"pattern": "item_77_7\\("})),
+        Say::call("edit_file", json!({"path": "answer.txt", "old": "0", "new": "42"})),
+    ];
+    let model = Model::playing("worker", tools);
+    let scenario = scenario.check(CHECK).agent(&model.agent("openai")).goal(&one_step());
+    time(&mut scenario.command(&["run"]), 0);
+    let turn = &scenario.visidog(&["log", "--json"]).json()[0]["duration_ms"];
+    times.push(("A built-in agent's turn: one search, one edit", Duration::from_millis(turn.as_u64().unwrap())));
+
+    scenario.sh("rm -rf .git goals goal.config.yml; printf '[package]\\nname = \"a\"\\n' > Cargo.toml");
+    times.push(("`init`", time(&mut scenario.command(&["init", "Tidy up", "--id", "tidy"]), 0)));
+    let scenario = solvable(scenario.file("answer.txt", "0\n"));
+    times.push(("A whole run with no repository", time(&mut scenario.command(&["run", "g"]), 0)));
+
+    let scenario = solvable(repository(100).file(".gitignore", "node_modules\n")).commit();
+    populate(&scenario, "node_modules", files * 2);
+    times.push((
+        "A whole run on 100 files, with twice the column's in node_modules",
+        time(&mut scenario.command(&["run"]), 0),
+    ));
+    times
+}
+
+fn by_goals(goals: usize) -> Times {
+    let scenario = (1..goals)
+        .fold(solvable(repository(100)), |scenario, number| {
+            scenario.file(&format!("goals/g{number}/GOAL.md"), one_step())
+        })
+        .commit();
+    let run = |arguments: &[&str]| time(&mut scenario.command(arguments), 0);
+    vec![
+        ("`list`, before any run", median(5, || run(&["list"]))),
+        ("`run --all --jobs 2`", run(&["run", "--all", "--jobs", "2"])),
+        ("`list`, afterwards", median(5, || run(&["list"]))),
+    ]
+}
+
+fn table(columns: &[&str], usual: Times, tenfold: Times) {
+    heading(columns);
+    for ((name, usual), (_, tenfold)) in usual.into_iter().zip(tenfold) {
+        row(&[name.into(), ms(usual), ms(tenfold)]);
+    }
+}
+
+pub fn run() {
+    table(&["Files", "5,000", "50,000"], by_files(5_000), by_files(50_000));
+    println!();
+    table(&["Goals", "20", "200"], by_goals(20), by_goals(200));
+}

@@ -1,0 +1,20 @@
+//! No bytes may make the readers of the contract and the config panic.
+
+#![no_main]
+
+use std::path::Path;
+
+use visidog::config::Config;
+use visidog::contract::{Contract, Place, read_plan};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let path = Path::new("goals/g/GOAL.md");
+    let config = Config::parse(bytes, Path::new("goal.config.yml")).unwrap_or_default();
+    let Ok(contract) = Contract::parse(bytes, path) else { return };
+    let _ = contract.validate(&config);
+    let _ = read_plan(&Place { project: "/nonexistent".into(), id: "g".into(), contract: path.into() }, &contract);
+    let _ = Contract::parse(&contract.with_criteria(&[("It holds".into(), Some("test".into()))]), path);
+    for proof in visidog::proof::resolve(&contract, &config).0 {
+        let _ = proof.expect.judge(0, "1\n", "");
+    }
+});
