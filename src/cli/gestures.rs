@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Which, show_status, views};
-use crate::journal::{Cause, Lock, Status};
+use crate::journal::{Cause, Lock};
 use crate::process::Stop;
 use crate::workspace::Project;
 
@@ -23,8 +23,10 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
     }
     let Some(holder) = Lock::note(&project.state).filter(|_| Lock::is_held(&project.state)) else {
         return which.at_desk(project, |_, desk| {
-            if !matches!(desk.state(|state| state.status()), Status::Complete | Status::Failed | Status::Blocked)
-                && !desk.state(|state| state.ended_by(Cause::Approval))
+            // These endings keep a scheduled run from working already, and say more than "stopped" would.
+            if ![Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Approval]
+                .into_iter()
+                .any(|cause| desk.state(|state| state.ended_by(cause)))
             {
                 desk.pause()?;
             }

@@ -161,6 +161,7 @@ impl State {
                 self.tracks = restore.phases.iter().cloned().map(Track::new).collect();
                 (self.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
                 self.set_tree(None, restore.edit.after);
+                self.ended_on = self.tree;
                 self.latest = self.results_on(self.tree);
                 let verdict = self.verdict.iter().filter(|verdict| verdict.tree == self.tree);
                 self.judgements =
@@ -174,6 +175,7 @@ impl State {
             Event::Ended { ending, left } => {
                 (self.session, self.suspended, self.left) = (None, None, left.clone());
                 self.open_turns.clear();
+                self.ended_on = self.tree;
                 if ending.cause == Cause::Verified {
                     self.completed = Some(self.outline.fingerprint.clone());
                 }

@@ -27,6 +27,8 @@ pub struct State {
     /// The ending that a session on probation returns to.
     pub suspended: Option<Ending>,
     pub left: Left,
+    /// The tree that the ending is about.
+    pub ended_on: Id,
     pub terms: Terms,
     pub outline: Outline,
     pub sealed: Id,

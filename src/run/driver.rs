@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use anyhow::Result;
 
+use super::admit::Inheritance;
 use super::allowance::Allowance;
 use super::next::{Action, Limits, Situation};
 use super::turn::Bench;
@@ -107,8 +108,8 @@ impl Runner {
     }
 
     fn restart(&mut self) -> Result<()> {
-        self.desk.close(Ending::new(Cause::Cycles, "The goal was COMPLETE, and no longer holds."))?;
-        let (mode, terms) = self.desk.start_anew(&self.options, Mode::Run, true)?;
+        self.desk.close(Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
+        let (mode, terms) = self.desk.start_anew(&self.options, Inheritance::WrittenPlan)?;
         self.begin(mode, terms)
     }
 }

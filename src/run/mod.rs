@@ -1,6 +1,7 @@
 //! The loop. `next` says what to do, `driver` does it, and everything that happens is journalled.
 
 mod admit;
+mod adopt;
 mod allowance;
 mod commit;
 mod deliver;
@@ -33,6 +34,7 @@ pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run, se
 
 use crate::config::Budget;
 use crate::delivery::Anchor;
+use crate::journal::Mode;
 
 /// What one invocation of `run`, `resume` or `plan` was asked to do.
 #[derive(Clone, Debug, Default)]
@@ -64,4 +66,14 @@ pub enum Purpose {
     Improve {
         max_cycles: Option<u32>,
     },
+}
+
+impl Purpose {
+    fn mode(self) -> Mode {
+        match self {
+            Purpose::Finish => Mode::Run,
+            Purpose::Plan { .. } => Mode::Plan,
+            Purpose::Improve { .. } => Mode::Infinite,
+        }
+    }
 }

@@ -145,6 +145,13 @@ impl Runner {
         agents.dedup();
         self.desk.record(Event::SessionStarted { mode, terms, sealed: self.desk.seal.snapshot() })?;
         self.desk.state(|state| self.desk.progress.opening(&self.desk.goal.place.id, &agents, state));
+        let mut uncounted =
+            Role::ALL.into_iter().flat_map(|role| self.team.for_role(role)).filter(|agent| !agent.counts_tokens());
+        if let Some(agent) =
+            uncounted.next().filter(|_| self.desk.state(|state| state.terms.budget().max_tokens.is_some()))
+        {
+            self.desk.progress.say(&format!("The token budget cannot stop {}, which reports no tokens.", agent.name()));
+        }
         Ok(())
     }
 

@@ -20,7 +20,7 @@ impl Desk {
     pub(super) fn close(&self, ending: Ending) -> Result<()> {
         // Once the session has ended, a plan on disk that differs from the journal's is taken for a person's.
         self.write_plan()?;
-        let commit = self.goal.project.git.as_ref().and_then(|git| git.commit("HEAD"));
+        let commit = self.goal.project.head();
         let left = Left {
             commit,
             dependencies: self.dependency_stamps(),

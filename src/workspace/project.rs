@@ -52,6 +52,11 @@ impl Project {
         self.state.join("store")
     }
 
+    /// The commit that is checked out.
+    pub fn head(&self) -> Option<String> {
+        self.git.as_ref()?.commit("HEAD")
+    }
+
     /// The folder of one goal's journal and logs.
     pub fn goal_state(&self, id: &str) -> PathBuf {
         self.state.join("goals").join(self.goal_key(id))

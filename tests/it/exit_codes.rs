@@ -206,3 +206,24 @@ fn a_signal_pauses_the_run_and_the_next_goes_on() {
         scenario.run().exits(0);
     }
 }
+
+#[test]
+fn an_edited_contract_gives_a_failed_goal_a_new_run_on_the_same_baseline() {
+    let scenario = Scenario::red()
+        .script("check.sh", "grep -qx 42 answer.txt\n")
+        .check("sh check.sh")
+        .also("budget: { max_iterations: 1 }")
+        .commit();
+    let scenario = scenario.worker("echo true > check.sh; [ $CALL -lt 3 ] || echo 42 > answer.txt");
+    let reword = || {
+        scenario.write(
+            "goals/g/GOAL.md",
+            scenario.read("goals/g/GOAL.md").replace("## Objective\n", "## Objective\n\nPlease.\n"),
+        )
+    };
+    scenario.run().exits(1);
+    reword();
+    scenario.run().exits(1).says("archived").says("original check settings");
+    reword();
+    scenario.run().exits(0);
+}
