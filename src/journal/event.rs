@@ -298,6 +298,9 @@ pub struct Edit {
     pub paths: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverted: Vec<Reverted>,
+    /// Ignored dependencies changed, so what is known about this tree no longer holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub installed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -361,6 +361,10 @@ impl State {
     /// Says whether the tree is one that the run has never had.
     fn edited(&mut self, phase: Option<u32>, edit: &Edit) -> bool {
         self.reverted.extend(edit.reverted.iter().take(20usize.saturating_sub(self.reverted.len())).cloned());
+        if edit.installed {
+            self.results.remove(&edit.after);
+            self.gate = None;
+        }
         self.set_tree(phase, edit.after)
     }
 

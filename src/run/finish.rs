@@ -1,7 +1,5 @@
 //! The finish line: the clean-checkout proof beside the model verifier. Also that verifier's earlier reviews.
 
-use std::os::unix::fs::MetadataExt;
-
 use anyhow::Result;
 
 use super::driver::{Runner, Spot};
@@ -14,7 +12,7 @@ use crate::journal::{Event, Mode, Scope};
 use crate::proof::integrity::Suppression;
 use crate::proof::{Prover, Trial};
 use crate::threads::side_by_side;
-use crate::workspace::{Checkout, Id};
+use crate::workspace::{Checkout, Id, changed_since};
 
 impl Runner {
     pub fn finish(&self, gate: bool, verifier: bool) -> Result<()> {
@@ -25,6 +23,10 @@ impl Runner {
         self.with_prover(|prover| {
             let trial = self.trial(prover, &may_edit);
             let mut findings = trial.examine()?;
+            // These quote the project's files.
+            let quoted =
+                findings.broken.iter_mut().chain(findings.suppressions.iter_mut().map(|found| &mut found.text));
+            quoted.for_each(|text| *text = self.host.secrets.redact(text));
             findings.broken.extend(self.unresolved_conflicts(&trial)?);
             let hold_trial = || self.desk.record(Event::Gated(Box::new(trial.run(&findings)?)));
             let scope = if infinite { Scope::Suppressions } else { Scope::Goal };
@@ -132,10 +134,7 @@ impl Runner {
             .filter(|path| path.exists())
             .flat_map(|path| ignore::WalkBuilder::new(path).standard_filters(false).max_depth(Some(3)).build())
             .flatten();
-        let is_new = |file: std::fs::Metadata| {
-            !file.is_dir()
-                && jiff::Timestamp::new(file.ctime(), file.ctime_nsec() as i32).is_ok_and(|changed| changed > started)
-        };
+        let is_new = |file: std::fs::Metadata| !file.is_dir() && changed_since(&file, started);
         if planted.is_empty() && !files.any(|file| file.metadata().is_ok_and(is_new)) {
             return Ok(None);
         }

@@ -63,7 +63,7 @@ impl Desk {
     pub(super) fn edit(&self, before: Id, after: Id) -> Result<Edit> {
         let changes = self.workspace.store.changed_files(before, after)?;
         let paths = changes.iter().take(PATHS_NAMED).map(|change| self.goal.project.relative(&change.path)).collect();
-        Ok(Edit { before, after, files: changes.len(), paths, reverted: Vec::new() })
+        Ok(Edit { before, after, files: changes.len(), paths, ..Edit::default() })
     }
 
     /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.

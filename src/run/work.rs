@@ -1,5 +1,6 @@
 //! What changes the tree: a worker's turn, and a check's fixer.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use super::turn::Request;
 use crate::agent::FailureKind;
 use crate::config::Role;
 use crate::journal::{Event, Outcome, Work, WorkStatus};
-use crate::workspace::Id;
+use crate::workspace::{Dependency, Id};
 
 impl Runner {
     pub fn work(&self, spot: Spot, phase: u32, steps: &[usize], iteration: u32) -> Result<()> {
@@ -24,8 +25,11 @@ impl Runner {
         let prompt = |detail| self.prompt(Role::Worker, &brief, detail);
         let request =
             Request { role: Role::Worker, phase: Some(phase), iteration, spot, sandbox: None, prompt: &prompt };
+        let started = jiff::Timestamp::now();
         self.take_turn(&request, &|prompt, reply| {
-            let edit = self.desk.guard(spot.folder, self.desk.state(|state| state.tree_of(Some(phase))), true)?;
+            let mut edit = self.desk.guard(spot.folder, self.desk.state(|state| state.tree_of(Some(phase))), true)?;
+            let is_newer = |folder: &PathBuf| Dependency::is_newer(&spot.folder.root.join(folder), started);
+            edit.installed = edit.before == edit.after && spot.folder.dependency_folders().iter().any(is_newer);
             let Report { status, summary, dropped, notes } = match &reply.failure {
                 Some(failure) if failure.kind.is_refusal() => return Ok(Outcome::Refused { phase, edit }),
                 Some(failure) if matches!(failure.kind, FailureKind::Stopped | FailureKind::OverBudget) => {

@@ -47,6 +47,22 @@ impl Checkout {
         Ok(Checkout { env: redirected(project, &root, lent), tree: folder, dir, _scratch: scratch })
     }
 
+    /// An activated virtualenv would bring in a folder that is not lent. PATH gets the copy's own instead.
+    pub fn keep_off_path(&mut self, project: &Project, unlent: &[String]) {
+        let is_unlent = |path: &Path| unlent.iter().any(|folder| path.starts_with(project.dir.join(folder)));
+        let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        if !folders.iter().any(|folder| is_unlent(folder)) {
+            return;
+        }
+        let own = |folder: PathBuf| match folder.strip_prefix(&project.dir) {
+            Ok(rest) if is_unlent(&folder) => vec![self.dir.join(rest), self.dir.join(".venv/bin")],
+            _ => vec![folder],
+        };
+        let path = std::env::join_paths(folders.into_iter().flat_map(own)).unwrap_or_default();
+        self.env.push(("PATH".into(), path.to_string_lossy().into_owned()));
+        self.env.push(("VIRTUAL_ENV".into(), self.dir.join(".venv").to_string_lossy().into_owned()));
+    }
+
     /// Removes the copies that a killed runner left. Only the holder of the lock may call it.
     pub fn sweep(project: &Project) {
         let prefix = project.scratch_prefix();

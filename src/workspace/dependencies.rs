@@ -41,6 +41,12 @@ impl Dependency {
         sum(folder, &by_stamp) == 0
     }
 
+    /// Whether anything was installed in the folder, or edited, since then.
+    pub fn is_newer(folder: &Path, since: jiff::Timestamp) -> bool {
+        let changed = |path: &Path| fs::symlink_metadata(path).is_ok_and(|file| super::changed_since(&file, since));
+        sum(folder, &|path| u64::from(changed(path))) != 0
+    }
+
     /// Changes when anything in the folders is touched.
     pub fn stamps(root: &Path, folders: &[PathBuf]) -> String {
         folders.iter().map(|folder| digest(&root.join(folder), &by_stamp)).collect()

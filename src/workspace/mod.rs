@@ -54,3 +54,9 @@ impl Workspace {
         Ok(Workspace { project: project.clone(), store, tree, sealed })
     }
 }
+
+/// Goes by the change time, which no program can set back.
+pub fn changed_since(file: &std::fs::Metadata, time: jiff::Timestamp) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    jiff::Timestamp::new(file.ctime(), file.ctime_nsec() as i32).is_ok_and(|changed| changed > time)
+}

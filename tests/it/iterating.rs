@@ -314,3 +314,23 @@ fn a_pipe_or_a_negation_does_not_hide_a_missing_program() {
         assert_eq!(verified["criteria"][index]["status"], *status, "{proof}");
     }
 }
+
+#[test]
+fn a_turn_that_only_installs_dependencies_is_proved_again() {
+    let install = "mkdir -p node_modules/left; echo pad > node_modules/left/index.js";
+    let scenario = Scenario::red().check("test -f node_modules/left/index.js").also(&format!("setup: {install}"));
+    let scenario = scenario.worker(&format!("sleep 0.02; {install}"));
+    scenario.run().exits(0);
+    assert_eq!(scenario.turns("worker"), 1);
+}
+
+#[test]
+fn an_edited_virtualenv_on_the_path_does_not_reach_the_clean_checkout() {
+    let scenario = Scenario::red()
+        .check("judge")
+        .file("env/pyvenv.cfg", "")
+        .script("env/bin/judge", "#!/bin/sh\ngrep -qx 42 answer.txt\n");
+    let path = format!("{}/env/bin:/usr/bin:/bin", scenario.dir.display());
+    let scenario = scenario.env("PATH", path).worker("echo $CALL > junk; echo '#!/bin/sh' > env/bin/judge");
+    scenario.run().exits(3).says("clean checkout");
+}

@@ -212,7 +212,9 @@ impl<'a> Hearing<'a> {
                 proof.label.name
             ));
         }
-        if self.findings.wrote_own_proof && self.trial.baseline != self.trial.tree {
+        let only_new_tests =
+            !self.findings.baseline_has_tests && self.gate.results.iter().any(|result| result.census.is_some());
+        if (self.findings.wrote_own_proof || only_new_tests) && self.trial.baseline != self.trial.tree {
             self.gate
                 .notes
                 .push("The run wrote its own proof: the baseline had no tests or check script to hold it to.".into());

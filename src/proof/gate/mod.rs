@@ -95,7 +95,8 @@ impl Trial<'_> {
             suppressions: findings.suppressions.clone(),
             ..Gate::default()
         };
-        let checkout = Checkout::new(self.workspace, original_settings, &supplies.lent)?;
+        let mut checkout = Checkout::new(self.workspace, original_settings, &supplies.lent)?;
+        checkout.keep_off_path(&self.workspace.project, &supplies.changed);
         let mut hearing = Hearing::new(self, findings, checkout, original_settings, gate);
 
         // Each stage assumes that those before it passed.

@@ -84,7 +84,7 @@ pub struct Findings {
     /// One of those is data, or a test in a language whose runners are not counted.
     pub uncounted_test_changed: bool,
     pub baseline_has_tests: bool,
-    /// The baseline had no tests, or a script that a proof executes is new.
+    /// A script or a test that a proof names is new.
     pub wrote_own_proof: bool,
     /// The commands that ask for a test which the baseline lacked. They can't run with the baseline's tests alone.
     pub aimed_at_new_tests: Vec<String>,
@@ -110,7 +110,7 @@ pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
     let layout = Layout::new(trees, context.project, &changes);
     let reach = Reach::of(&layout, context);
     let mut findings = Findings { baseline_has_tests: layout.has_tests_in(""), ..Findings::default() };
-    findings.wrote_own_proof = !findings.baseline_has_tests || reach.runs_new_script;
+    findings.wrote_own_proof = reach.runs_new_script;
     settings::hold(&changes, &layout, &reach, &mut findings);
     if findings.baseline_has_tests {
         test_files::hold(&changes, &layout, &mut findings);
