@@ -18,11 +18,12 @@ use crate::contract::Place;
 use crate::delivery::worktree::{self, Worktree};
 use crate::delivery::{Branches, Level, Line};
 use crate::goal::{self, Goal};
-use crate::journal::{Cause, Holder, Lock};
+use crate::journal::{Cause, Ending, Holder, Lock};
 use crate::process::{self, Stop, StopReason};
 use crate::report::{self, Progress, View};
+use crate::run::{self, Halt};
+use crate::threads;
 use crate::workspace::{Project, Workspace};
-use crate::{run, threads};
 
 /// `I/N`, with I from 1 to N.
 #[derive(Clone, Copy)]
@@ -112,17 +113,10 @@ impl Batch<'_> {
             return Ok(report::status(&view));
         }
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let unstarted = match common.stop.reason() {
-            Some(StopReason::Asked) => Some(("PAUSED", 5)),
-            Some(StopReason::Signal(number)) => {
-                Some(("PAUSED", if number == Signal::INT.as_raw() { 130 } else { 143 }))
-            }
-            None => left.filter(Duration::is_zero).map(|_| ("CONTINUE", 4)),
-        };
-        if let Some((status, code)) = unstarted {
-            return Ok(
-                json!({"status": status, "exit_code": code, "reason": "The batch ended before this goal's turn."}),
-            );
+        let too_late = || left.filter(Duration::is_zero).map(|_| Ending::new(Cause::Deadline, ""));
+        if let Some(ending) = run::stopped(&common.stop).map(|Halt(ending)| ending).or_else(too_late) {
+            let reason = "The batch ended before this goal's turn.";
+            return Ok(json!({"status": ending.status(), "exit_code": ending.exit_code(), "reason": reason}));
         }
 
         let branch = format!("{}{}", common.config.branch_prefix, place.id);

@@ -58,18 +58,18 @@ impl Session<'_> {
     /// Also says whether the remote has the work.
     fn work(&self, tenancy: &Tenancy, mut options: Options, stop: &Stop) -> Result<(Desk, bool)> {
         let (project, progress, began) = (self.project, &tenancy.progress, std::time::Instant::now());
-        let (mut branch, place) =
-            if self.level >= Level::Branch { Some(self.enter(progress, stop)?).unzip() } else { (None, None) };
+        let entered = (self.level >= Level::Branch).then(|| self.enter(progress, stop)).transpose();
+        let (mut branch, place) = entered.map_err(|error| run::stopped(stop).map_or(error, Into::into))?.unzip();
         let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
         let here = || project.git.as_ref().filter(|_| commits).map(|git| Anchor::here(git, false));
         options.anchor = branch.as_ref().map(|branch| branch.anchor.clone()).or_else(here);
         options.deadline = options.deadline.map(|deadline| deadline.saturating_sub(began.elapsed()));
 
         let ran = self.load(place, branch.as_mut(), &options, progress).and_then(|goal| {
-            let unsaved = branch.as_ref().map(|branch| branch.unsaved(&goal)).transpose()?;
-            Ok((run::run(tenancy, goal, &options, stop)?, unsaved.is_some_and(|files| files.is_empty())))
+            branch.as_mut().map_or(Ok(()), |branch| branch.note_files(&goal))?;
+            run::run(tenancy, goal, &options, stop)
         });
-        let (desk, was_saved) = ran.inspect_err(|_| branch.iter().for_each(Branch::abandon))?;
+        let desk = ran.inspect_err(|_| branch.iter().for_each(Branch::abandon))?;
 
         let config = &desk.goal.config;
         let webhook = config.webhook_env.as_ref().filter(|_| !matches!(options.purpose, Purpose::Plan { .. }));
@@ -78,7 +78,7 @@ impl Session<'_> {
         }
         let line =
             Line::for_winding_up(&run::host_for(config, &run::assemble(config, &options)?.key_variables(), stop))?;
-        let pushed = branch.map_or(Ok(false), |branch| desk.deliver(&branch, was_saved, &line))?;
+        let pushed = branch.map_or(Ok(false), |branch| desk.deliver(&branch, &line))?;
         if let Some(variable) = webhook {
             let status = report::status(&desk.view(&desk.journal()));
             if let Err(error) = webhook::notify(&line, variable, &status) {

@@ -13,7 +13,7 @@ use crate::text;
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
 const REQUEST_LIMIT: Duration = Duration::from_secs(20);
 /// A cancelled job has 7.5 seconds, of which ending its agent may take 3.
-const AFTER_SIGNAL: Duration = Duration::from_secs(3);
+const AFTER_SIGNAL: Duration = Duration::from_millis(2500);
 const AFTER_STOP: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 8 * 1024 * 1024;
 

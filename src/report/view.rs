@@ -247,7 +247,9 @@ impl<'a> View<'a> {
 
     pub fn next_command(&self) -> String {
         let (command, flag) = (self.command_to_go_on(), self.state.branch_flag.as_ref());
-        match flag.filter(|_| self.ending.is_some() && self.status() != Status::Complete) {
+        match flag
+            .filter(|_| (self.ending.is_some() || self.state.session.is_none()) && self.status() != Status::Complete)
+        {
             Some(flag) => format!("{command} {flag}"),
             None => command,
         }
@@ -266,6 +268,8 @@ impl<'a> View<'a> {
             Cause::Verified => format!("visidog report {goal}"),
             Cause::Budget => format!("visidog resume {goal} --until-complete{}", self.larger_budget()),
             Cause::NeedsHuman => format!("visidog resume {goal} --until-complete --answer \"your answer\""),
+            // `approve` would not find a plan that is only on the goal's branch.
+            Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} --until-complete"),
             Cause::Stop => format!("visidog resume {goal} --until-complete"),
             Cause::Approval => format!("visidog approve {goal} && visidog run {goal} --until-complete"),
             Cause::Cycles => format!("visidog run {goal} --infinite"),

@@ -21,6 +21,17 @@ impl std::fmt::Display for Halt {
     }
 }
 
+/// The ending, if the run was told to stop.
+pub fn stopped(stop: &Stop) -> Option<Halt> {
+    Some(Halt(match stop.reason()? {
+        StopReason::Asked => Ending::new(Cause::Stop, "Stopped by `visidog stop`."),
+        StopReason::Signal(number) => {
+            let name = signal_hook::low_level::signal_name(number).unwrap_or("a signal");
+            Ending::new(Cause::Signal(number), format!("The run was interrupted by {name}."))
+        }
+    }))
+}
+
 pub struct Allowance {
     /// `--deadline`.
     deadline: Option<Instant>,
@@ -105,12 +116,8 @@ impl Allowance {
     pub fn check(&self, stop: &Stop) -> Result<(), Halt> {
         let (reading, now) = (self.meter.read(), Instant::now());
         let halt = |cause, reason: &str| Err(Halt(Ending::new(cause, reason)));
-        match stop.reason() {
-            Some(StopReason::Asked) => halt(Cause::Stop, "Stopped by `visidog stop`."),
-            Some(StopReason::Signal(number)) => {
-                let name = signal_hook::low_level::signal_name(number).unwrap_or("a signal");
-                halt(Cause::Signal(number), &format!("The run was interrupted by {name}."))
-            }
+        match stopped(stop) {
+            Some(halt) => Err(halt),
             None if reading.out_of_hours.is_some_and(|end| end <= now) => Err(reading
                 .over(format!("The time budget is spent: {} hours.", reading.budget.max_hours.unwrap_or_default()))),
             None if self.deadline.is_some_and(|end| end <= now) => {

@@ -11,12 +11,10 @@ use crate::{report, text};
 
 impl Desk {
     /// Says whether the remote has the branch. A failure is journalled, and shows in the status.
-    /// `was_saved`: the goal's files were as on the branch when the invocation began.
-    pub fn deliver(&self, branch: &Branch, was_saved: bool, line: &Line) -> Result<bool> {
+    pub fn deliver(&self, branch: &Branch, line: &Line) -> Result<bool> {
         let (name, mut pushed) = (&branch.name, false);
         let mut steps = || {
-            self.save(branch, was_saved, &line.host)
-                .with_context(|| format!("The work could not be committed to {name}"))?;
+            self.save(branch, &line.host).with_context(|| format!("The work could not be committed to {name}"))?;
             let (has_work, is_complete) = (branch.has_work(), self.state(|state| state.ended_by(Cause::Verified)));
             let has_news = branch.has_commits() && (has_work || !is_complete);
             if branch.level() < Level::Push || !(has_news || branch.is_on_remote()) {
@@ -39,7 +37,7 @@ impl Desk {
         Ok(pushed)
     }
 
-    fn save(&self, branch: &Branch, was_saved: bool, host: &Host) -> Result<()> {
+    fn save(&self, branch: &Branch, host: &Host) -> Result<()> {
         let (name, flag, id) = (Some(branch.name.clone()), Some(branch.level().flag().to_owned()), &self.goal.place.id);
         if self.state(|state| state.branch != name || state.branch_flag != flag || state.undelivered.is_some()) {
             self.record(Event::Branched { branch: branch.name.clone(), flag: branch.level().flag().into() })?;
@@ -49,6 +47,7 @@ impl Desk {
         let prover = Prover { host: &host, logs: None, deadline: None, announce: &|_| {} };
         let committer = Committer { workspace: &self.workspace, prover, anchor: &branch.anchor, hooks: Hooks::Skip };
         committer.git()?;
+        self.seal.update(|| branch.tidy_memory(&self.goal))?;
 
         let (from, to, status) =
             self.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree, state.status()));
@@ -60,10 +59,7 @@ impl Desk {
             );
             self.note_commit(committer.changes(from, to, &message)?, to)?;
         }
-        if was_saved
-            && !has_rest
-            && branch.saved_state().is_some_and(|saved| self.state(|state| is_no_news(&saved, state)))
-        {
+        if !has_rest && branch.saved_state().is_some_and(|saved| self.state(|state| is_no_news(&saved, state))) {
             return branch.discard_unsaved(&self.goal);
         }
         // Without the snapshots, which a paused goal's fresh clone lacks, the export could not be written again.

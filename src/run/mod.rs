@@ -26,7 +26,7 @@ mod work;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use allowance::Halt;
+pub use allowance::{Halt, stopped};
 pub use desk::Desk;
 pub use recover::Tenancy;
 pub use rewind::Target;

@@ -138,3 +138,19 @@ fn signals_stop_and_a_kill_reach_every_goal() {
         assert_eq!(scenario.sh("git show goal/a:half.txt; git worktree list | wc -l | tr -d ' '"), "half\n1");
     }
 }
+
+#[test]
+fn a_goal_whose_runner_is_killed_keeps_its_worktree_and_goes_on() {
+    let scenario = goals(&["a"]).worker("echo half > half.txt; echo > $NOTES/working; exec sleep 600");
+    let child = scenario.spawn(&["run", "--all"]);
+    scenario.await_note("working");
+    let lock: Value = serde_json::from_str(scenario.read(".git/visidog/batch/goals/a/lock").trim()).unwrap();
+    signal(lock["pid"].as_u64().unwrap().try_into().unwrap(), "KILL");
+    Ran::wait_for(child).exits(143);
+    assert_eq!(listed(&scenario), "a PAUSED");
+
+    let scenario = scenario.worker("echo done > a.txt");
+    scenario.run_with(&["--all"]).exits(0);
+    assert_eq!(scenario.sh("git show goal/a:half.txt goal/a:a.txt"), "half\ndone");
+    assert_holds(&scenario.sh("git show goal/a:goals/a/branch.json"), "main");
+}

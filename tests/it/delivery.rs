@@ -266,3 +266,14 @@ fn a_run_that_was_killed_after_its_last_commit_is_still_published() {
     scenario.run_with(&["--push"]).exits(0);
     assert_eq!(scenario.remote("show goal/g:answer.txt"), "42");
 }
+
+#[test]
+fn a_plan_is_approved_on_another_machine() {
+    let scenario = Scenario::solvable().with_remote();
+    scenario.run_with(&["--push", "--require-approval"]).exits(5).says("visidog resume g --until-complete --push");
+    scenario.next_machine();
+    scenario.run_with(&["--push"]).exits(5);
+    scenario.next_machine();
+    scenario.visidog(&["resume", "g", "--until-complete", "--push"]).exits(0);
+    assert_eq!((scenario.turns("planner"), scenario.remote("show goal/g:answer.txt")), (1, "42".into()));
+}

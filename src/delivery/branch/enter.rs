@@ -83,7 +83,9 @@ impl Branches {
 
         // On a goal's branch, the base is the one that its origin names.
         let on_goal = self.current.as_ref().and_then(|current| current.strip_prefix(&self.prefix));
-        let left = on_goal.and_then(|id| Origin::at(&git, "HEAD", &folder.with_file_name(id)));
+        let kept = |id: &str| Origin::kept(&self.project.goal_state(id));
+        let left = on_goal.and_then(|id| Origin::at(&git, "HEAD", &folder.with_file_name(id)).or_else(|| kept(id)));
+        let own_kept = kept(&place.id).filter(|_| local.is_some());
         let from_base = left.is_none() && self.current.as_ref() != Some(&name);
         let base = if from_base { self.current.clone() } else { left.and_then(|origin| origin.base) };
         let bases = self.bases(base.as_ref(), from_base, line)?;
@@ -111,7 +113,7 @@ impl Branches {
             ));
         }
 
-        let earlier = live.as_ref().or(idle.as_ref()).and_then(|tip| Origin::at(&git, tip, &folder));
+        let earlier = live.as_ref().or(idle.as_ref()).and_then(|tip| Origin::at(&git, tip, &folder).or(own_kept));
         let mut origin =
             earlier.unwrap_or(Origin { base, start: target.clone().filter(|_| live.is_none()), ..Origin::default() });
         let configs = config::FILES.map(|file| self.project.prefix.join(file));
@@ -137,6 +139,7 @@ impl Branches {
             git.output(&["restore", &source, "--", &folder.to_string_lossy(), &unedited])?;
             origin.start.clone_from(&target);
         }
+        origin.write(&self.project.goal_state(&place.id))?;
         self.remember(&name, theirs.as_deref())?;
         if target != local || live.is_none() {
             self.drop_foreign_journal(place, &folder, live.is_some())?;
@@ -146,7 +149,17 @@ impl Branches {
 
         self.turn = None;
         let (anchor, brought) = (Anchor::here(&git, true), switched.brought);
-        Ok(Branch { name, anchor, repository: self, folder, origin, brought, superseded, made_on })
+        Ok(Branch {
+            name,
+            anchor,
+            repository: self,
+            folder,
+            origin,
+            brought,
+            superseded,
+            made_on,
+            found: Default::default(),
+        })
     }
 
     /// The commits that the goal's work could have been merged into. A new branch begins on the first.

@@ -4,6 +4,7 @@ mod enter;
 mod origin;
 mod switch;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -30,6 +31,15 @@ pub struct Branch {
     superseded: Option<String>,
     /// Where HEAD was, if the branch has just been made there.
     made_on: Option<String>,
+    found: Found,
+}
+
+/// The runner's files before the session.
+#[derive(Default)]
+struct Found {
+    /// The goal's own were as the branch has them.
+    saved: bool,
+    shared_memory: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl Branch {
@@ -72,20 +82,37 @@ impl Branch {
     }
 
     /// Those of the goal's own files that differ from the branch's.
-    pub fn unsaved(&self, goal: &Goal) -> Result<Vec<PathBuf>> {
+    fn unsaved(&self, goal: &Goal) -> Result<Vec<PathBuf>> {
         let index = Index::new(&goal.project, self.git())?;
         index.add_below(&self.own_paths(goal))?;
         index.staged()
     }
 
-    /// The run as the branch's last commit has it.
+    /// Must precede the session.
+    pub fn note_files(&mut self, goal: &Goal) -> Result<()> {
+        self.found = Found { saved: self.unsaved(goal)?.is_empty(), shared_memory: shared_memory(goal) };
+        Ok(())
+    }
+
+    /// The run as the branch's last commit has it, unless the goal's files had changed since.
     pub fn saved_state(&self) -> Option<State> {
-        origin::journal_at(self.git(), "HEAD", &self.folder).map(|journal| journal.state)
+        origin::journal_at(self.git(), "HEAD", &self.folder).filter(|_| self.found.saved).map(|journal| journal.state)
+    }
+
+    /// The memory files that all goals write would conflict between branches, and uncommitted they would
+    /// be in the way of the next switch or pull. The goal's page has the notes, so they are put back.
+    pub fn tidy_memory(&self, goal: &Goal) -> Result<()> {
+        for path in shared_memory(goal).into_keys().filter(|_| goal.config.memory.per_goal_page) {
+            match self.found.shared_memory.get(&path) {
+                Some(content) => text::write_atomically(&path, content)?,
+                None => std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?,
+            }
+        }
+        Ok(())
     }
 
     pub fn save(&self, goal: &Goal, committer: &Committer, message: &str) -> Result<()> {
-        let origin = serde_json::to_string_pretty(&self.origin)? + "\n";
-        text::write_atomically(&self.git().root.join(&self.folder).join(origin::FILE), origin.as_bytes())?;
+        self.origin.write(&self.git().root.join(&self.folder))?;
         committer.paths(&self.own_paths(goal), message)
     }
 
@@ -136,4 +163,9 @@ impl Branch {
             self.origin.base.as_ref().filter(|base| remote.head(base).is_some()).or(remote.default_branch.as_ref());
         pulls.propose(line, &self.name, base.context("the remote has no default branch to merge into")?, proposal)
     }
+}
+
+fn shared_memory(goal: &Goal) -> BTreeMap<PathBuf, Vec<u8>> {
+    let entries = std::fs::read_dir(goal.project.dir.join(goal.config.memory.folder)).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.path(), std::fs::read(entry.path()).ok()?))).collect()
 }

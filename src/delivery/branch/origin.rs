@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::journal::Journal;
 use crate::workspace::Git;
 
-pub const FILE: &str = "branch.json";
+const FILE: &str = "branch.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,15 @@ impl Origin {
     /// `folder` is the goal's, from the root.
     pub fn at(git: &Git, commit: &str, folder: &Path) -> Option<Origin> {
         serde_json::from_slice(&git.file_at(commit, &folder.join(FILE))?).ok()
+    }
+
+    /// This machine's copy, for a branch whose first session crashed before it could commit the file.
+    pub fn kept(state: &Path) -> Option<Origin> {
+        serde_json::from_slice(&std::fs::read(state.join(FILE)).ok()?).ok()
+    }
+
+    pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
+        crate::text::write_atomically(&folder.join(FILE), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
     }
 }
 
