@@ -91,7 +91,9 @@ impl Runner {
         let memory = if full && role != Role::Verifier { crate::memory::recall(goal) } else { Vec::new() };
         let mut context = self.desk.state(|state| {
             let track = brief.phase.and_then(|phase| state.track(phase));
-            let notes = state.notes.iter().rev().chain(memory.iter().filter(|note| !state.notes.contains(note)));
+            let recalled: Vec<&String> = memory.iter().filter(|note| !state.notes.contains(note)).collect();
+            // A third of the room is kept for what people and other goals have noted.
+            let notes = state.notes.iter().rev().take(NOTES_SHOWN - recalled.len().min(NOTES_SHOWN / 3)).chain(recalled);
             json!({
                 "contract": if full { goal.contract.human_text() } else { clip(&goal.contract.human_text(), 8000) },
                 "infinite": state.session == Some(Mode::Infinite),

@@ -120,7 +120,9 @@ impl Tenancy {
             let contract = Contract::parse(&store.read(entry?.id).ok()?, &place.contract).ok()?;
             Some((contract.fingerprint(), contract.budget))
         };
-        let is_view = |path: &Path| path.starts_with(&own) || path.starts_with(goals.join("memory"));
+        let is_view = |path: &Path| {
+            [&own, &goals.join("memory"), &project.prefix.join("memory")].iter().any(|folder| path.starts_with(folder))
+        };
         let is_edit = |change: &&Change| match change.path == contract {
             true => meaning(change.before) != meaning(change.after),
             false => !is_view(&change.path),

@@ -132,7 +132,9 @@ impl Desk {
 
     /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
     pub(super) fn prune(&self) -> Result<()> {
-        if self.workspace.store.is_cluttered() {
+        // A large tree's first snapshot is many objects too, and none of them is old.
+        let has_history = self.state(|state| state.iteration > 50) || self.workspace.store.has_keepers();
+        if has_history && self.workspace.store.is_cluttered() {
             self.keep_snapshots()?;
             self.workspace.tree.forget();
             self.seal.forget();

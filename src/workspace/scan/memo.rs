@@ -37,6 +37,7 @@ pub struct Memo {
     /// The id of a baseline's folder to the ignore rules in it.
     pinned_rules: Mutex<HashMap<Id, Arc<[u8]>>>,
     unsaved: usize,
+    pub(super) last_entries: Option<usize>,
 }
 
 impl Memo {
@@ -60,6 +61,11 @@ impl Memo {
     pub fn learn(&mut self, contents: Vec<(u64, Id)>) {
         self.unsaved += contents.len();
         self.contents.extend(contents);
+    }
+
+    /// Whether the last scan saw so few files that waking other threads would cost more than it saves.
+    pub(super) fn is_small(&self) -> bool {
+        self.last_entries.is_some_and(|entries| entries < 1000)
     }
 
     pub fn content(&self, key: u64) -> Option<Id> {

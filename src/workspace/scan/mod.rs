@@ -33,6 +33,7 @@ pub struct Scanned {
     /// Ignored folders of installed packages.
     pub dependencies: Vec<PathBuf>,
     pub uncaptured: Vec<PathBuf>,
+    entries: usize,
 }
 
 struct Scan<'a> {
@@ -57,7 +58,9 @@ pub(super) fn scan(root: &Path, store: &Store, scope: &Scope, memo: &mut Memo) -
     writer.finish().with_context(failed)?;
     let tree = tree.with_context(failed)?.unwrap_or(Id::EMPTY);
     memo.learn(learned.into_inner().unwrap_or_else(PoisonError::into_inner));
-    Ok(Scanned { tree, ..found.into_inner().unwrap_or_else(PoisonError::into_inner) })
+    let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+    memo.last_entries = Some(found.entries);
+    Ok(Scanned { tree, ..found })
 }
 
 impl Scan<'_> {
@@ -75,10 +78,17 @@ impl Scan<'_> {
                 listing
             }
         };
-        self.note(|found| found.dependencies.extend(listing.dependencies.iter().cloned()));
+        self.note(|found| {
+            found.entries += listing.kept.len();
+            found.dependencies.extend(listing.dependencies.iter().cloned());
+        });
 
         // Files are too cheap to share out one by one, but each folder may be large.
-        let batch = if listing.folders > 1 { 1 } else { 512 };
+        let batch = match listing.folders {
+            _ if self.memo.is_small() => usize::MAX,
+            0 | 1 => 512,
+            _ => 1,
+        };
         let entries =
             listing.kept.par_iter().with_min_len(batch).map(|kept| self.entry(folder.as_fd(), path, &level, kept));
         let entries: Vec<Option<Entry>> = entries.collect::<Result<_>>()?;

@@ -17,6 +17,11 @@ impl Store {
         text::write_atomically(&self.path.join("refs/keep").join(text::sha256(owner)), format!("{all}\n").as_bytes())
     }
 
+    /// Whether any session has ended in this store.
+    pub fn has_keepers(&self) -> bool {
+        std::fs::read_dir(self.path.join("refs/keep")).is_ok_and(|mut owners| owners.next().is_some())
+    }
+
     /// Whether there are about 4,000 loose objects, going by one of their 256 folders, or 50 packs.
     pub fn is_cluttered(&self) -> bool {
         let files_in =
