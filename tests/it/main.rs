@@ -15,6 +15,7 @@ mod infinite;
 mod iterating;
 mod kills;
 mod lanes;
+mod manual;
 mod memory;
 mod providers;
 mod real_clis;
