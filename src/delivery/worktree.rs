@@ -38,8 +38,13 @@ pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
     let state = |project| goal::read_journal(project, place).ok().map(|journal| journal.state);
     let batch = state(&home)?;
     let is_later = state(project).is_none_or(|own| own.last_activity < batch.last_activity);
-    let exists =
-        |branch: &String| project.git.as_ref().is_some_and(|git| git.commit(&format!("refs/heads/{branch}")).is_some());
+    let exists = |branch: &String| {
+        let reference = format!("refs/heads/{branch}");
+        project
+            .git
+            .as_ref()
+            .is_some_and(|git| git.common.join(&reference).is_file() || git.commit(&reference).is_some())
+    };
     (is_later && batch.branch.as_ref().is_none_or(exists)).then_some(home)
 }
 

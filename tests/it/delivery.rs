@@ -277,3 +277,29 @@ fn a_plan_is_approved_on_another_machine() {
     scenario.visidog(&["resume", "g", "--until-complete", "--push"]).exits(0);
     assert_eq!((scenario.turns("planner"), scenario.remote("show goal/g:answer.txt")), (1, "42".into()));
 }
+
+#[test]
+fn commits_made_after_a_merge_are_not_taken_for_merged() {
+    for merge in ["git merge -q --no-ff -m merged goal/g", "git merge -q --squash goal/g; git commit -qm squashed"] {
+        let scenario = Scenario::solvable();
+        scenario.run_with(&["--branch"]).exits(0);
+        scenario
+            .sh(&format!("git switch -q main; {merge}; git switch -q goal/g; echo mine > mine.txt; git add mine.txt"));
+        scenario.sh("GIT_COMMITTER_DATE='2090-01-01T00:00:00Z' git commit -qm mine");
+        scenario.run_with(&["--branch"]).exits(0);
+        assert_eq!(scenario.sh("git show goal/g:mine.txt"), "mine");
+    }
+}
+
+#[test]
+fn files_in_git_lfs_are_uploaded() {
+    let scenario = Scenario::red().worker("echo 42 > answer.txt; echo large > data.bin");
+    if !scenario.program("git").args(["lfs", "install", "--local"]).output().unwrap().status.success() {
+        return eprintln!("skipped: git-lfs is not installed");
+    }
+    scenario.sh("git lfs track '*.bin'");
+    let scenario = scenario.commit().with_remote();
+    scenario.run_with(&["--push"]).exits(0);
+    assert_holds(&scenario.remote("show goal/g:data.bin"), "oid sha256:");
+    assert_eq!(scenario.sh("cat ../remote.git/lfs/objects/*/*/*"), "large");
+}

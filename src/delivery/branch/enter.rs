@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Branch;
-use super::origin::{Origin, is_merged, journal_at};
+use super::origin::Origin;
+use super::start::{Start, Survey};
 use super::switch::Switch;
 use crate::config::{self, Config};
 use crate::contract::{Contract, Place};
@@ -64,58 +65,34 @@ impl Branches {
 
     /// Checks out the goal's branch where its run has got to, or makes it.
     pub fn enter(mut self, place: &Place, line: &Line, say: &dyn Fn(&str)) -> Result<Branch> {
-        let (git, name) = (self.git.clone(), format!("{}{}", self.prefix, place.id));
-        ensure!(
-            git.output(&["check-ref-format", "--branch", &name]).is_ok(),
-            "`{name}` cannot be a branch's name\nnext: rename the goal's folder"
-        );
-        let default_branch = self.remote.as_ref().and_then(|remote| remote.default_branch.clone());
-        ensure!(
-            default_branch.as_ref() != Some(&name),
-            "{name} is the remote's default branch, which visidog never pushes to\nnext: give the goal another id"
-        );
+        let (git, name) = (self.git.clone(), self.name_for(&place.id)?);
         let (folder, head) = (self.project.prefix.join("goals").join(&place.id), git.commit("HEAD"));
-        let (local, theirs) = self.tips(&name, line)?;
-        if self.current.is_none() && [&local, &theirs].contains(&&head) && Origin::at(&git, "HEAD", &folder).is_some() {
+        let (local, remote) = self.tips(&name, line)?;
+        if self.current.is_none() && [&local, &remote].contains(&&head) && Origin::at(&git, "HEAD", &folder).is_some() {
             // CI checks branches out detached.
             self.current = Some(name.clone());
         }
-
-        // On a goal's branch, the base is the one that its origin names.
-        let on_goal = self.current.as_ref().and_then(|current| current.strip_prefix(&self.prefix));
-        let kept = |id: &str| Origin::kept(&self.project.goal_state(id));
-        let left = on_goal.and_then(|id| Origin::at(&git, "HEAD", &folder.with_file_name(id)).or_else(|| kept(id)));
-        let own_kept = kept(&place.id).filter(|_| local.is_some());
-        let from_base = left.is_none() && self.current.as_ref() != Some(&name);
-        let base = if from_base { self.current.clone() } else { left.and_then(|origin| origin.base) };
-        let bases = self.bases(base.as_ref(), from_base, line)?;
-        let fresh = bases.first().cloned().or(head.clone());
-
-        let merged_into = |tip: &String| bases.iter().find(|base| is_merged(&git, tip, base, &folder)).cloned();
+        let (base, from_base) = self.base(&name);
         let was_deleted =
-            self.remote.is_some() && theirs.is_none() && local.is_some() && local == git.commit(&last_seen(&name));
-        let is_idle = |tip: &String| {
-            Origin::at(&git, tip, &folder).is_some_and(|origin| origin.start != fresh && !self.has_work(&origin, tip))
-                && journal_at(&git, tip, &folder).is_some_and(|journal| journal.state.ended_by(Cause::Verified))
+            self.remote.is_some() && remote.is_none() && local.is_some() && local == git.commit(&last_seen(&name));
+        let bases = self.bases(base.as_ref(), from_base, line)?;
+        let survey = Survey { name: &name, folder: &folder, local, remote, was_deleted, bases };
+        let start = survey.start(&self)?;
+        let (target, goes_on) = (start.commit(), matches!(start, Start::Continue(_)));
+        let mut origin = match &start {
+            Start::Continue(tip) => self.origin_of(&place.id, tip).unwrap_or(Origin { base, ..Origin::default() }),
+            Start::Follow { tip, .. } => {
+                Origin { start: target.clone(), ..self.origin_of(&place.id, tip).unwrap_or_default() }
+            }
+            Start::Anew(start) => Origin { base, start: start.clone(), ..Origin::default() },
         };
-        let superseded = theirs.clone().filter(|tip| merged_into(tip).is_some());
-        let ours = local.clone().filter(|tip| merged_into(tip).is_none() && !was_deleted);
-        let live = self.furthest(&name, ours, theirs.clone().filter(|_| superseded.is_none()))?;
-        // A COMPLETE goal that changed nothing has nothing to merge, so its branch follows the base.
-        let idle = live.clone().filter(|tip| theirs.is_none() && is_idle(tip));
-        let live = live.filter(|_| idle.is_none());
-        let merged = theirs.iter().chain(&local).find_map(merged_into);
-        let target = live.clone().or(merged).or(fresh);
-        if let Some(tip) = local.as_ref().filter(|tip| was_deleted && merged_into(tip).is_none()) {
-            git.output(&["update-ref", &format!("refs/visidog/deleted/{tip:.12}"), tip])?;
-            say(&format!(
-                "{name} was deleted on the remote, so the goal starts anew. Its earlier work stays in commit {tip:.12}."
-            ));
+        if let Start::Anew(Some(base)) = &start
+            && let Some(tip) = survey.local.as_ref().filter(|tip| !git.is_ancestor(tip, base))
+        {
+            git.output(&["update-ref", &format!("refs/visidog/earlier/{tip:.12}"), tip])?;
+            say(&format!("{name} was merged or deleted, so it starts anew. What it held stays in commit {tip:.12}."));
         }
 
-        let earlier = live.as_ref().or(idle.as_ref()).and_then(|tip| Origin::at(&git, tip, &folder).or(own_kept));
-        let mut origin =
-            earlier.unwrap_or(Origin { base, start: target.clone().filter(|_| live.is_none()), ..Origin::default() });
         let configs = config::FILES.map(|file| self.project.prefix.join(file));
         let contract = self.project.prefix.join(&place.contract);
         let switch = Switch {
@@ -126,7 +103,7 @@ impl Branches {
             configs: &configs,
             from_base,
         };
-        let made_on = git.branch().or(head.clone()).filter(|_| local.is_none() && target == head);
+        let made_on = git.branch().or(head.clone()).filter(|_| survey.local.is_none() && target == head);
         let switched = switch.to(&name, target.as_deref(), &mut origin.sources)?;
         if let Some(shelf) = &switched.shelf {
             say(&format!(
@@ -134,20 +111,20 @@ impl Branches {
                 shelf.display()
             ));
         }
-        if let Some(tip) = &idle {
+        if let Start::Follow { tip, .. } = &start {
             let (source, unedited) = (format!("--source={tip}"), format!(":(exclude){}", contract.display()));
             git.output(&["restore", &source, "--", &folder.to_string_lossy(), &unedited])?;
-            origin.start.clone_from(&target);
         }
         origin.write(&self.project.goal_state(&place.id))?;
-        self.remember(&name, theirs.as_deref())?;
-        if target != local || live.is_none() {
-            self.drop_foreign_journal(place, &folder, live.is_some())?;
+        self.remember(&name, survey.remote.as_deref())?;
+        if target != survey.local || !goes_on {
+            self.drop_foreign_journal(place, &folder, goes_on)?;
         }
         self.fetch_history(place, &name, &origin, line)?;
-        say(&format!("{} branch {name}", if live.is_some() { "Going on with" } else { "Starting" }));
+        say(&format!("{} branch {name}", if goes_on { "Going on with" } else { "Starting" }));
 
         self.turn = None;
+        let superseded = survey.remote.clone().filter(|tip| survey.merged_into(&git, tip).is_some());
         let (anchor, brought) = (Anchor::here(&git, true), switched.brought);
         Ok(Branch {
             name,
@@ -160,6 +137,36 @@ impl Branches {
             made_on,
             found: Default::default(),
         })
+    }
+
+    fn name_for(&self, id: &str) -> Result<String> {
+        let name = format!("{}{id}", self.prefix);
+        ensure!(
+            self.git.output(&["check-ref-format", "--branch", &name]).is_ok(),
+            "`{name}` cannot be a branch's name\nnext: rename the goal's folder"
+        );
+        ensure!(
+            self.remote.as_ref().is_none_or(|remote| remote.default_branch.as_ref() != Some(&name)),
+            "{name} is the remote's default branch, which visidog never pushes to\nnext: give the goal another id"
+        );
+        Ok(name)
+    }
+
+    fn origin_of(&self, id: &str, tip: &str) -> Option<Origin> {
+        let folder = self.project.prefix.join("goals").join(id);
+        let kept = Origin::kept(&self.project.goal_state(id));
+        let kept = kept.filter(|kept| kept.start.as_ref().is_some_and(|start| self.git.is_ancestor(start, tip)));
+        Origin::at(&self.git, tip, &folder).or(kept)
+    }
+
+    /// The branch to merge into, and whether HEAD is on it. On a goal's branch, it is the one that its origin names.
+    fn base(&self, name: &str) -> (Option<String>, bool) {
+        let on_goal = self.current.as_ref().and_then(|current| current.strip_prefix(&self.prefix));
+        match on_goal.and_then(|id| self.origin_of(id, "HEAD")) {
+            Some(origin) => (origin.base, false),
+            None if self.current.as_deref() == Some(name) => (None, false),
+            None => (self.current.clone(), true),
+        }
     }
 
     /// The commits that the goal's work could have been merged into. A new branch begins on the first.
@@ -180,16 +187,6 @@ impl Branches {
         }
         bases.dedup();
         Ok(bases)
-    }
-
-    fn furthest(&self, name: &str, ours: Option<String>, theirs: Option<String>) -> Result<Option<String>> {
-        match (ours, theirs) {
-            (Some(ours), Some(theirs)) if self.git.is_ancestor(&ours, &theirs) => Ok(Some(theirs)),
-            (Some(ours), Some(theirs)) if !self.git.is_ancestor(&theirs, &ours) => bail!(
-                "{name} here ({ours:.10}) and on the remote ({theirs:.10}) have diverged: another machine has worked on this goal\nnext: keep yours aside with `git branch -m {name} {name}-local`, then run again to go on from the remote's"
-            ),
-            (ours, theirs) => Ok(ours.or(theirs)),
-        }
     }
 
     /// This machine's journal may be of a branch that was deleted, or that lost to another machine's.

@@ -2,6 +2,7 @@
 
 mod enter;
 mod origin;
+mod start;
 mod switch;
 
 use std::collections::BTreeMap;

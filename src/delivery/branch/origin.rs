@@ -42,17 +42,3 @@ pub fn journal_at(git: &Git, commit: &str, folder: &Path) -> Option<Journal> {
     let path = folder.join("journal.jsonl");
     Journal::parse(&git.file_at(commit, &path)?, &path, &path).ok()
 }
-
-/// Whether `base` has taken in the goal's branch at `tip`, by a merge, a squash or a rebase.
-pub fn is_merged(git: &Git, tip: &str, base: &str, folder: &Path) -> bool {
-    let last_activity = |commit| journal_at(git, commit, folder)?.state.last_activity;
-    // The goal's folder may have been deleted after the merge.
-    let once_held_its_journal = || {
-        let path = folder.join("journal.jsonl").to_string_lossy().into_owned();
-        let found = git.text(&["log", "-1", "--format=%H", &format!("--find-object={tip}:{path}"), base, "--", &path]);
-        found.is_ok_and(|commit| !commit.is_empty())
-    };
-    git.is_ancestor(tip, base)
-        || last_activity(tip)
-            .is_some_and(|ours| last_activity(base).map_or_else(once_held_its_journal, |theirs| theirs >= ours))
-}
