@@ -3,7 +3,7 @@
 # claude, codex, gemini, opencode, cursor or none. Left out, it is detected.
 # agent: claude
 
-# The command that prepares a fresh checkout.
+# The command that prepares a fresh checkout, if your checks need one.
 {{setup}}
 
 # A contract refers to a check as `verify.NAME`. A required check must pass for

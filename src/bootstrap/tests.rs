@@ -60,6 +60,13 @@ fn python_tools_come_from_the_projects_own_environment() {
 }
 
 #[test]
+fn clippy_leaves_out_benchmarks_that_need_nightly() {
+    let lint = |bench| detected(&[("Cargo.toml", ""), ("src/lib.rs", ""), ("benches/a.rs", bench)]).remove(1);
+    assert_eq!(lint("fn main() {}"), "lint: cargo clippy --all-targets -- -D warnings");
+    assert_eq!(lint("//! A\n#![feature(test)]"), "lint: cargo clippy --lib --bins --tests --examples -- -D warnings");
+}
+
+#[test]
 fn make_fills_in_what_no_manifest_gave() {
     let makefile = ("Makefile", "test := no\nlint check: all\n\ttrue\n");
     assert_eq!(detected(&[makefile]), ["test: make check", "lint: make lint"]);
