@@ -60,20 +60,15 @@ impl Ending {
 
     /// Fills the options up to three with those that are always open.
     pub fn blocked(cause: Cause, reason: impl Into<String>, mut options: Vec<String>) -> Self {
-        let general = match cause {
-            Cause::Environment => [
-                "Mend the cause above on this machine, then run again",
-                "Change the agent or the checks in goal.config.yml, then run again",
-                "Run the goal on a machine that has what it needs",
-            ],
-            _ => [
-                "Tell the agent how to go on, with `visidog resume --answer`",
-                "Make the change by hand, then `visidog run` to prove it",
-                "Change the goal in its GOAL.md, then `visidog run`",
-            ],
-        };
-        options.extend(general.map(String::from).into_iter().take(3usize.saturating_sub(options.len())));
+        options.extend(general_options(cause).map(String::from).into_iter().take(3usize.saturating_sub(options.len())));
         Ending { cause, reason: reason.into(), options }
+    }
+
+    /// Adds an option, ahead of those that are always open.
+    pub fn offering(mut self, option: Option<String>) -> Self {
+        self.options.retain(|own| !general_options(self.cause).contains(&own.as_str()));
+        self.options.extend(option);
+        Ending::blocked(self.cause, self.reason, self.options)
     }
 
     pub fn status(&self) -> Status {
@@ -103,5 +98,20 @@ impl Ending {
     /// The options with their letters.
     pub fn lettered(&self) -> impl Iterator<Item = (char, &str)> {
         ('A'..='Z').zip(self.options.iter().map(String::as_str))
+    }
+}
+
+fn general_options(cause: Cause) -> [&'static str; 3] {
+    match cause {
+        Cause::Environment => [
+            "Mend the cause above on this machine, then run again",
+            "Change the agent or the checks in goal.config.yml, then run again",
+            "Run the goal on a machine that has what it needs",
+        ],
+        _ => [
+            "Tell the agent how to go on, with `visidog resume --answer`",
+            "Make the change by hand, then `visidog run` to prove it",
+            "Change the goal in its GOAL.md, then `visidog run`",
+        ],
     }
 }

@@ -215,6 +215,8 @@ impl State {
             });
             push_bounded(&mut self.answers, format!("{}Answer: {answer}", asked.unwrap_or_default()), ANSWERS_KEPT);
             self.verdict = None;
+        } else {
+            self.tracks.iter_mut().for_each(Track::drop_blocked_repair);
         }
         self.tracks.iter_mut().for_each(Track::forgive);
         self.verdict.take_if(|verdict| !verdict.verified);

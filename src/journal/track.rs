@@ -140,6 +140,14 @@ impl Track {
         (self.idle, self.repeats, self.replanned) = (0, 0, true);
     }
 
+    /// What the person did may have mended it, and the proofs can tell that without a worker's turn.
+    pub(super) fn drop_blocked_repair(&mut self) {
+        if self.blocked.is_some() && self.awaits_repair() {
+            self.phase.steps.retain(|step| step.by != Author::Runner || step.state != StepState::Pending);
+            self.failure = None;
+        }
+    }
+
     /// A person has stepped in, so the phase gets its full patience again.
     pub(super) fn forgive(&mut self) {
         (self.blocked, self.idle, self.repeats, self.replanned) = (None, 0, 0, false);

@@ -113,6 +113,7 @@ impl Situation<'_> {
         let options = vec![
             "Install the program or the project's dependencies, or add its folder to PATH (cron's is short), then run again".into(),
             format!("Change or remove the {} check in goal.config.yml, then run again", label.name),
+            "In CI, let `setup` in goal.config.yml install it, then run again".into(),
         ];
         Some(Action::End(Ending::blocked(Cause::Environment, reason, options)))
     }

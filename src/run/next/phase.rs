@@ -1,9 +1,14 @@
 //! What comes next within the plan's phases.
 
+use std::collections::BTreeSet;
+
 use super::{Action, Situation};
-use crate::config::Review;
+use crate::config::{Globs, Review};
 use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
 use crate::text;
+
+/// More held files than this are offered by folder.
+const FILES_NAMED: usize = 5;
 
 impl Situation<'_> {
     /// `None` once every phase is complete.
@@ -16,7 +21,8 @@ impl Situation<'_> {
         // A phase that was sent back comes first, or each merged phase would be sent back for the same failure.
         let Some(first) = ready.iter().min_by_key(|track| (track.cycle == 0, track.has_pending())) else {
             let stuck = open().next()?;
-            let ending = open().find_map(|track| track.blocked.clone()).unwrap_or_else(|| {
+            let blocked = open().find_map(|track| track.blocked.clone());
+            let ending = blocked.map(|ending| ending.offering(self.exemption())).unwrap_or_else(|| {
                 let reason = format!("Phase {} waits for a phase that waits for it.", stuck.phase.number);
                 Ending::blocked(
                     Cause::NeedsHuman,
@@ -173,7 +179,7 @@ impl Situation<'_> {
 
     /// Plan again once, then ask a person.
     fn stall(self, track: &Track, red: &[String]) -> Action {
-        let (state, phase) = (self.state, track.phase.number);
+        let phase = track.phase.number;
         if !track.replanned {
             return Action::Record(Event::Stalled { phase });
         }
@@ -189,25 +195,26 @@ impl Situation<'_> {
             None if !red.is_empty() => reason += &format!(" {}.", self.describe_red(red)),
             None => {}
         }
-        Action::Record(Event::PhaseBlocked {
-            phase,
-            ending: Ending::blocked(Cause::NeedsHuman, reason, self.exemption(state.gate.as_ref())),
-        })
+        Action::Record(Event::PhaseBlocked { phase, ending: Ending::blocked(Cause::NeedsHuman, reason, Vec::new()) })
     }
 
-    /// The option to let the goal change what the finish line held it to.
-    pub fn exemption(self, gate: Option<&crate::proof::Gate>) -> Vec<String> {
-        let globs =
-            gate.map(|gate| &gate.held).filter(|held| !held.is_empty()).unwrap_or(&self.state.suggested_may_edit);
-        let flags: Vec<String> = globs
-            .iter()
-            .take(5)
-            .filter_map(|glob| Some(format!("--may-edit {}", shlex::try_quote(glob).ok()?)))
-            .collect();
-        let option = format!(
-            "If this goal is meant to change those tests or settings, allow it: `visidog resume {}`",
-            flags.join(" ")
-        );
-        Vec::from_iter((!flags.is_empty()).then_some(option))
+    /// The option to let the goal change what intake foresaw, and what the finish line held it to.
+    fn exemption(self) -> Option<String> {
+        let state = self.state;
+        let mut globs = state.suggested_may_edit.clone();
+        globs.retain(|glob| !state.terms.may_edit.contains(glob));
+        let foreseen = Globs::new(&globs).ok();
+        let mut held: Vec<&String> = state.gate.iter().flat_map(|gate| &gate.held).collect();
+        held.retain(|path| !foreseen.as_ref().is_some_and(|globs| globs.matches(path)));
+        globs.extend(held.iter().map(|path| match path.rsplit_once('/') {
+            Some((folder, _)) if held.len() > FILES_NAMED => format!("{folder}/**"),
+            _ => path.to_string(),
+        }));
+        let flags: BTreeSet<String> =
+            globs.iter().filter_map(|glob| Some(format!(" --may-edit {}", shlex::try_quote(glob).ok()?))).collect();
+        let flags: String = flags.into_iter().take(2 * FILES_NAMED).collect();
+        (!flags.is_empty()).then(|| {
+            format!("If the goal is meant to change tests or settings, only a flag allows it, not an answer: `visidog resume --until-complete{flags}`")
+        })
     }
 }
