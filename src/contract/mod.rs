@@ -146,9 +146,12 @@ impl Contract {
         })
     }
 
-    /// Refuses a reference to a check that is not configured, and a goal that nothing could prove.
+    /// Refuses an empty file, a reference to a check that is not configured, and a goal that nothing could prove.
     pub fn validate(&self, config: &Config) -> Result<()> {
         let path = self.document.path.display();
+        if self.objective.trim().is_empty() && self.human_text().trim().is_empty() {
+            bail!("{path} is empty. Write the goal in it, or delete it and run `visidog init \"OBJECTIVE\"`");
+        }
         let config_path = config.path.as_deref().unwrap_or(Path::new(crate::config::FILES[0])).display();
         let names: Vec<&str> = config.checks.iter().map(|check| check.name.as_str()).collect();
         let mut proofs =
