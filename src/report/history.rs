@@ -100,8 +100,12 @@ fn turn_ended(turn: &TurnEnded) -> Vec<String> {
                 format!("  C{number}: {text} [{}]", check.as_deref().unwrap_or("judged"))
             });
             let globs = &intake.suggested_may_edit;
-            let hint = (!globs.is_empty())
-                .then(|| format!("  Intake suggests --may-edit for {}. It is not applied.", globs.join(", ")));
+            let hint = (!globs.is_empty()).then(|| {
+                format!(
+                    "  The goal may need to change {}. Only you can allow that, with --may-edit GLOB.",
+                    globs.join(", ")
+                )
+            });
             [format!("  Criteria {spent}:")].into_iter().chain(criteria).chain(hint).collect()
         }
         Outcome::Plan(phases) => [format!("  Master plan {spent}:")]

@@ -75,14 +75,12 @@ impl Progress {
         }
         lines.iter().for_each(|line| self.say(line));
         let Some(spinner) = &self.spinner else { return };
-        let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim)).count();
-        spinner.set_prefix(format!(
-            "iteration {} · {holding}/{} criteria ·",
-            state.iteration,
-            state.outline.criteria.len()
-        ));
+        spinner.set_prefix(headline(state));
         match event {
-            Event::TurnStarted { role, .. } => spinner.set_message(role.name()),
+            // A turn may outlast the proofs that ran beside it.
+            Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
+                spinner.set_message(state.open_turns.values().next().map_or("", |turn| turn.role.name()))
+            }
             Event::Ended { .. } => spinner.disable_steady_tick(),
             _ => {}
         }
@@ -99,5 +97,34 @@ impl Progress {
     pub fn clear(&self) {
         self.group(None);
         self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// The iteration under way, and how many criteria hold. Each is left out until there is one.
+fn headline(state: &State) -> String {
+    let working = state.open_turns.values().filter(|turn| !turn.role.is_read_only()).map(|turn| turn.iteration);
+    let iteration = working.max().unwrap_or(state.iteration);
+    let criteria = &state.outline.criteria;
+    let holding = criteria.iter().filter(|claim| state.holds(claim)).count();
+    let parts = [
+        (iteration > 0).then(|| format!("iteration {iteration} ·")),
+        (!criteria.is_empty()).then(|| format!("{holding}/{} criteria ·", criteria.len())),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Role;
+    use crate::journal::OpenTurn;
+
+    #[test]
+    fn the_headline_names_the_iteration_under_way() {
+        let mut state = State::default();
+        assert_eq!(headline(&state), "");
+        state.iteration = 2;
+        state.open_turns.insert(7, OpenTurn { role: Role::Worker, phase: Some(0), iteration: 3, started_ms: 0 });
+        assert_eq!(headline(&state), "iteration 3 ·");
     }
 }

@@ -2,6 +2,7 @@
 
 use super::View;
 use super::status::active_step;
+use super::view::duration;
 use crate::config::Budget;
 use crate::journal::Status;
 use crate::text::one_line;
@@ -29,8 +30,9 @@ pub fn summary(view: &View) -> String {
     }
     let is_shown = |proof: &String| state.outline.criteria.iter().any(|claim| claim.proofs.contains(proof));
     for check in state.outline.checks.iter().filter(|check| !is_shown(&check.proof)) {
-        let needed = check.required || state.green.contains(&check.proof);
-        let aside = if needed || !view.fails(&check.proof) { "" } else { " (failed before the run too; not required)" };
+        // Before intake, nobody knows which checks the goal needs.
+        let excused = view.is_excused(check) && !state.outline.criteria.is_empty();
+        let aside = if excused { " (failed before the run too; not required)" } else { "" };
         lines.push(format!("  {:<13}  {}{aside}", "check", one_line(&view.describe(&check.proof), 240)));
     }
     lines.push(String::new());
@@ -44,6 +46,7 @@ pub fn summary(view: &View) -> String {
             track.phase.pending().count()
         ));
     }
+    lines.extend(running(view));
     if let Some(last) = view.last_activity {
         lines.push(format!("Spent: {}", view.spending()));
         lines.extend((view.status() != Status::Complete).then(|| format!("Last activity: {last:.0}")));
@@ -52,6 +55,19 @@ pub fn summary(view: &View) -> String {
     lines.push(format!("Next: {}", view.next_command()));
     lines.dedup();
     lines.join("\n") + "\n"
+}
+
+/// What a live run is busy with.
+fn running(view: &View) -> Option<String> {
+    view.state.session.filter(|_| view.ending.is_none())?;
+    let turn = view.state.open_turns.values().next().map(|turn| {
+        format!(
+            "the {}'s turn, for {} so far",
+            turn.role.name(),
+            duration(view.clock_ms.saturating_sub(turn.started_ms))
+        )
+    });
+    Some(format!("Running: {}. `visidog stop` pauses the goal.", turn.as_deref().unwrap_or("between turns")))
 }
 
 pub fn budgets(budget: Budget) -> String {
