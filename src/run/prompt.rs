@@ -11,7 +11,7 @@ use super::driver::Runner;
 use super::reply::Docket;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{Mode, Scope, State, Track};
+use crate::journal::{Mode, Scope, State, Track, WorkStatus};
 use crate::proof::integrity::Suppression;
 use crate::text::{self, clip};
 
@@ -100,6 +100,7 @@ impl Runner {
                 "cycles": state.cycle_history,
                 "criteria": self.criteria(state, brief),
                 "checks": checks(state, brief),
+                "fixers": state.fixes.keys().filter_map(|id| state.outline.label(id)?.fix.as_ref()).map(|fix| text::one_line(fix, 300)).collect::<Value>(),
                 "may_edit": ([goal.contract.may_edit.as_slice(), &state.terms.may_edit].concat()),
                 "allowed_paths": goal.config.allowed_paths,
                 "protect": goal.config.protect,
@@ -113,7 +114,8 @@ impl Runner {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": track.and_then(|track| track.last_work.as_ref()).or(state.recent.back()).map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != crate::journal::WorkStatus::Done && brief.phase == Some(work.phase) && brief.steps.first() == work.steps.first(),
+                    "unfinished": work.status != WorkStatus::Done && brief.phase == Some(work.phase) && brief.steps.first() == work.steps.first(),
+                    "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
                 })),
@@ -206,8 +208,9 @@ impl Runner {
 }
 
 fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {
-    let status =
-        state.result(tree, &label.id).map_or("not run yet", |result| if result.passed { "passes" } else { "fails" });
+    let status = state
+        .result(tree, &label.id)
+        .map_or("has not run yet", |result| if result.passed { "passes" } else { "fails" });
     json!({"name": label.name, "command": text::one_line(&label.command, 300), "expected": label.expected, "status": status})
 }
 
@@ -217,6 +220,10 @@ fn checks(state: &State, brief: &Brief) -> Value {
         described["name"] = json!(check.name);
         described["required"] = json!(check.required);
         described["needed"] = json!(check.required || state.green.contains(&check.proof));
+        described["listed"] = json!(
+            state.session != Some(Mode::Infinite)
+                && state.outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof))
+        );
         Some(described)
     };
     state.outline.checks.iter().filter_map(describe).collect()

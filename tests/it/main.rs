@@ -10,6 +10,7 @@ mod delivery;
 mod exit_codes;
 mod finish_line;
 mod github;
+mod guidance;
 mod honest;
 mod infinite;
 mod iterating;
