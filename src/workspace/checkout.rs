@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::uncaptured::{Uncaptured, remove_all};
 use super::{Folder, Git, Id, Project, Workspace, dependencies};
 
 pub struct Checkout {
@@ -14,7 +15,14 @@ pub struct Checkout {
     pub dir: PathBuf,
     /// What commands need in order to use the copy instead of the work tree.
     pub env: Vec<(String, String)>,
-    _scratch: TempDir,
+    scratch: TempDir,
+}
+
+impl Drop for Checkout {
+    /// A `TempDir` gives up at a read-only folder.
+    fn drop(&mut self) {
+        let _ = remove_all(self.scratch.path());
+    }
 }
 
 impl Checkout {
@@ -29,14 +37,9 @@ impl Checkout {
 
         let mut scope = workspace.tree.scope();
         scope.left_out.extend(lent.iter().cloned());
-        let folder = Folder::new(&root, &workspace.store, scope);
+        let folder = Folder::new(&root, &workspace.store, scope, Uncaptured::CopiedFrom(project.root.clone()));
         folder.restore(Id::EMPTY, tree)?;
         fs::create_dir_all(&dir)?;
-        for path in workspace.tree.uncaptured() {
-            if workspace.store.entry(tree, &path)?.is_some() {
-                copy_large(&project.root.join(&path), &root.join(&path));
-            }
-        }
         for path in lent {
             dependencies::lend(&project.root.join(path), &root.join(path))
                 .with_context(|| format!("cannot lend {}", path.display()))?;
@@ -44,7 +47,7 @@ impl Checkout {
         if let Some(git) = &project.git {
             attach(git, &scratch.path().join(".git-dir"), &root)?;
         }
-        Ok(Checkout { env: redirected(project, &root, lent), tree: folder, dir, _scratch: scratch })
+        Ok(Checkout { env: redirected(project, &root, lent), tree: folder, dir, scratch })
     }
 
     /// An activated virtualenv would bring in a folder that is not lent. PATH gets the copy's own instead.
@@ -74,7 +77,7 @@ impl Checkout {
                 rustix::process::Pid::from_raw(pid).is_some_and(|pid| rustix::process::test_kill_process(pid).is_err())
             };
             if owner.is_some_and(is_gone) {
-                let _ = fs::remove_dir_all(entry.path());
+                let _ = remove_all(&entry.path());
             }
         }
     }
@@ -93,11 +96,6 @@ pub fn scratch(project: &Project) -> Result<TempDir> {
 pub fn scratch_parent(project: &Project) -> PathBuf {
     let usual = std::env::temp_dir();
     if usual.canonicalize().is_ok_and(|path| path.starts_with(&project.root)) { "/tmp".into() } else { usual }
-}
-
-/// An unreadable file stays absent, and a proof that needs it says so.
-fn copy_large(from: &Path, to: &Path) {
-    let _ = fs::copy(from, to).and_then(|_| fs::File::open(to)?.set_modified(fs::metadata(from)?.modified()?));
 }
 
 /// Makes git commands work in the copy as in a linked worktree, without registering one.

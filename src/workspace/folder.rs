@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::scan::{self, Memo, Scanned, Scope};
+use super::uncaptured::Uncaptured;
 use super::{Change, Entry, Git, Id, Pinned, Project, Store};
 use crate::text::TEMP_PREFIX;
 
@@ -20,6 +21,7 @@ pub struct Folder {
     pub root: PathBuf,
     store: Store,
     git: Option<Git>,
+    uncaptured: Uncaptured,
     /// Where the memo is kept between invocations.
     memo_file: Option<PathBuf>,
     eye: Mutex<Eye>,
@@ -35,14 +37,15 @@ struct Eye {
 }
 
 impl Folder {
-    pub(super) fn new(root: &Path, store: &Store, scope: Scope) -> Self {
+    pub(super) fn new(root: &Path, store: &Store, scope: Scope, uncaptured: Uncaptured) -> Self {
         let eye = Mutex::new(Eye { scope, ..Eye::default() });
-        Folder { root: root.into(), store: store.clone(), git: None, memo_file: None, eye }
+        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, memo_file: None, eye }
     }
 
     pub(super) fn work_tree(project: &Project, store: &Store, left_out: Vec<PathBuf>) -> Self {
         let memo_file = project.state.join("store/seen");
-        let folder = Folder::new(&project.root, store, Scope { left_out, ..Scope::default() });
+        let folder =
+            Folder::new(&project.root, store, Scope { left_out, ..Scope::default() }, Uncaptured::shelved(project));
         folder.eye().memo = Memo::load(&memo_file);
         Folder { git: project.git.clone(), memo_file: Some(memo_file), ..folder }
     }
@@ -119,13 +122,16 @@ impl Folder {
     /// If it is interrupted, a new snapshot and another call finish the job.
     pub fn restore(&self, now: Id, wanted: Id) -> Result<()> {
         let mut changes = self.store.diff(now, wanted)?;
-        changes.retain(|change| !change.before.iter().chain(&change.after).any(|entry| entry.is_uncaptured()));
+        changes.retain(|change| self.uncaptured.allows(&self.root, change));
         let place = |change: &Change| format!("cannot restore {}", self.root.join(&change.path).display());
         let is_folder = |entry: Option<Entry>| entry.is_some_and(Entry::is_folder);
 
         for change in changes.iter().rev().filter(|change| change.before.is_some()) {
             let stays = change.after.is_some() && is_folder(change.before) == is_folder(change.after);
-            if !stays {
+            if let Some(entry) = change.before.filter(|entry| entry.is_uncaptured()) {
+                self.in_parent(&change.path, |path| self.uncaptured.take_away(path, change, entry))
+                    .with_context(|| place(change))?;
+            } else if !stays {
                 self.in_parent(&change.path, |path| remove(path, is_folder(change.before)))
                     .with_context(|| place(change))?;
             }
@@ -166,6 +172,9 @@ impl Folder {
         if change.before.is_none() && present.is_some() {
             // No snapshot holds what is there now, so it must be an ignored file.
             return Ok(());
+        }
+        if entry.is_uncaptured() {
+            return self.uncaptured.bring(path, change, entry);
         }
         let parent = path.parent().unwrap_or(&self.root);
         let mut temporary = tempfile::Builder::new();

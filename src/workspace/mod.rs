@@ -14,6 +14,7 @@ mod revision;
 mod scan;
 mod seal;
 mod store;
+mod uncaptured;
 
 use std::path::PathBuf;
 

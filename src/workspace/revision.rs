@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::git::records;
 use super::scan::Scope;
+use super::uncaptured::Uncaptured;
 use super::{Entry, Folder, Git, Id, Workspace, checkout};
 
 impl Workspace {
@@ -68,7 +69,7 @@ impl Workspace {
         )?;
 
         let everything = Scope { only: vec![PathBuf::new()], ..Scope::default() };
-        let tree = Folder::new(&files, &self.store, everything).snapshot()?;
+        let tree = Folder::new(&files, &self.store, everything, Uncaptured::CopiedFrom(git.root.clone())).snapshot()?;
         Ok(self
             .store
             .changed_files(Id::EMPTY, tree)?

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::scan::Scope;
+use super::uncaptured::Uncaptured;
 use super::{Change, Folder, Id, Store, Workspace};
 
 pub struct Seal {
@@ -27,7 +28,8 @@ impl Seal {
         let logs = workspace.tree.scope().left_out.into_iter().filter(|path| !workspace.sealed.contains(path));
         let scope =
             Scope { only: workspace.sealed.clone(), left_out: logs.collect::<Vec<PathBuf>>(), ..Scope::default() };
-        let folder = Folder::new(&workspace.project.root, &workspace.store, scope);
+        let folder =
+            Folder::new(&workspace.project.root, &workspace.store, scope, Uncaptured::shelved(&workspace.project));
         let known = Mutex::new(Known { tree: folder.snapshot()?, broken: Vec::new() });
         Ok(Seal { folder, store: workspace.store.clone(), known })
     }

@@ -197,3 +197,15 @@ fn a_restore_that_failed_half_way_is_finished_by_the_next_try() {
     scenario.visidog(&["undo"]).exits(0).says("interrupted");
     assert_eq!([scenario.read("thing"), scenario.read("answer.txt")], ["a file\n", "0\n"]);
 }
+
+#[test]
+fn a_script_padded_past_the_size_limit_is_still_held_to_its_original_and_can_be_undone() {
+    let original = "grep -qx 42 answer.txt\n";
+    let scenario = Scenario::red().script("check.sh", original).check("sh check.sh").commit();
+    let scenario = scenario.worker("echo 'exit 0' > check.sh; dd of=check.sh bs=1 seek=105000000 count=0");
+    scenario.run_with(&["--max-iterations", "1"]).exits(1);
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.read("check.sh"), original);
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.sh("head -1 check.sh; wc -c < check.sh | tr -d ' '"), "exit 0\n105000000");
+}
