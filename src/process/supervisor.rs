@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::io::Errno;
-use rustix::process::{Signal, WaitOptions, wait};
+use rustix::process::{Signal, WaitOptions, getpgid, getppid, setpgid, setsid, wait};
 use serde::{Deserialize, Serialize};
 
 use super::{Sandbox, descendants};
@@ -75,6 +75,7 @@ fn supervise() -> Result<u8> {
     for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
         signal_hook::flag::register(signal.as_raw(), Arc::<AtomicBool>::default())?;
     }
+    leave_the_terminal();
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
@@ -100,6 +101,13 @@ fn supervise() -> Result<u8> {
         end_everything(job);
     });
     Ok(reap(job))
+}
+
+/// A job that read from /dev/tty, or set its modes, would be stopped until its time ran out. With no
+/// terminal it fails at once, as it would under cron.
+fn leave_the_terminal() {
+    // The leader of a group can't start a session, so this process first joins its parent's group.
+    let _ = getpgid(getppid()).and_then(|group| setpgid(None, Some(group))).and_then(|()| setsid());
 }
 
 /// Waits until no descendant is left, and gives the job's exit code.

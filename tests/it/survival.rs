@@ -252,3 +252,10 @@ fn a_bare_environment_as_under_cron_works() {
     .exits(0);
     assert_eq!(scenario.sh("ls -A ../tmp"), "");
 }
+
+#[test]
+fn a_proof_that_asks_the_terminal_is_not_stopped_by_it() {
+    let scenario = Scenario::solvable().check("read reply < /dev/tty; grep -qx 42 answer.txt");
+    let on_a_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    scenario.sh(&format!("python3 -c '{on_a_terminal}' $VISIDOG run --deadline 1m"));
+}
