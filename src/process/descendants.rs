@@ -14,7 +14,13 @@ pub fn signal(job: u32, signal: Signal) {
     for pid in family.into_iter().skip(1).filter_map(as_pid) {
         let _ = kill_process(pid, signal);
     }
-    if let Some(group) = as_pid(job).filter(|_| !cfg!(target_os = "linux")) {
+    if !cfg!(target_os = "linux") {
+        signal_group(job, signal);
+    }
+}
+
+pub fn signal_group(job: u32, signal: Signal) {
+    if let Some(group) = as_pid(job) {
         let _ = kill_process_group(group, signal);
     }
 }
@@ -62,10 +68,12 @@ fn marked(mark: &str) -> Vec<u32> {
 
 #[cfg(not(target_os = "linux"))]
 fn each_process(options: &[&str]) -> Vec<(u32, String)> {
-    let table = duct::cmd("/bin/ps", options).read().unwrap_or_default();
+    // What was read counts even after an error: the supervisor's own wait may reap `ps` first.
+    let mut table = Vec::new();
+    let _ = duct::cmd("/bin/ps", options).reader().and_then(|mut ps| std::io::Read::read_to_end(&mut ps, &mut table));
     let row =
         |line: &str| line.trim().split_once(' ').and_then(|(pid, rest)| Some((pid.parse().ok()?, rest.to_owned())));
-    table.lines().filter_map(row).collect()
+    String::from_utf8_lossy(&table).lines().filter_map(row).collect()
 }
 
 #[cfg(not(target_os = "linux"))]

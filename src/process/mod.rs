@@ -14,12 +14,12 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub use capture::Pipe;
 use capture::{Capture, Lines, OnLine};
@@ -126,6 +126,9 @@ impl Host {
     }
 
     fn spawn(&self, job: &Job) -> Result<(Child, UnixStream)> {
+        // macOS marks a new pipe close-on-exec in a second step, before which another job could inherit it.
+        static SPAWNING: Mutex<()> = Mutex::new(());
+        let alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
         let (mut control, theirs) = UnixStream::pair()?;
         let mut command = Command::new(supervisor::program()?);
         command.arg0("visidog").arg(supervisor::ARGUMENT).current_dir(&job.dir).env("PWD", &job.dir);
@@ -136,7 +139,7 @@ impl Host {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Its own group keeps a terminal's Ctrl-C, or a kill of ours, from ending it before its children.
         let child = command.process_group(0).spawn()?;
-        drop(command);
+        drop((command, alone));
         let order = Order {
             argv: job.argv.clone(),
             input: job.input.clone(),
@@ -178,7 +181,7 @@ impl Host {
             let mut watched = vec![PollFd::new(control, PollFlags::IN)];
             watched.extend(pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
             watched.extend(cut.is_none().then(|| PollFd::new(&self.stop, PollFlags::IN)));
-            match poll(&mut watched, wait.and_then(|wait| wait.try_into().ok()).as_ref()) {
+            match poll(&mut watched, wait.and_then(poll_timeout).as_ref()) {
                 Err(rustix::io::Errno::INTR) => continue,
                 polled => polled?,
             };
@@ -210,7 +213,8 @@ impl Host {
                 let expired = nearest.filter(|(left, _)| left.is_zero()).map(|(_, ending)| ending);
                 cut = self.stop.reason().map(|_| Ending::Stopped).or(reason).or(expired);
                 if cut.is_some() {
-                    control.shutdown(std::net::Shutdown::Write)?;
+                    // On macOS this fails if the supervisor has just exited.
+                    let _ = control.shutdown(std::net::Shutdown::Write);
                 }
             }
         }
@@ -219,6 +223,11 @@ impl Host {
         }
         Ok((cut, captures))
     }
+}
+
+/// macOS refuses a wait of more than 24 days, so a caller polls again.
+fn poll_timeout(wait: Duration) -> Option<Timespec> {
+    wait.min(Duration::from_secs(24 * 3600)).try_into().ok()
 }
 
 /// Where `program` is on PATH.

@@ -69,7 +69,7 @@ impl Stop {
     pub fn sleep(&self, duration: Duration) {
         let started = Instant::now();
         while self.reason().is_none() && started.elapsed() < duration {
-            let left = duration.saturating_sub(started.elapsed()).try_into().ok();
+            let left = super::poll_timeout(duration.saturating_sub(started.elapsed()));
             let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], left.as_ref());
         }
     }

@@ -130,6 +130,7 @@ fn reap(job: u32) -> u8 {
     }
     // Without a subreaper, orphans are not our children and cannot be waited for.
     if !cfg!(target_os = "linux") {
+        descendants::signal_group(job, Signal::KILL);
         descendants::kill_marked(&mark(std::process::id()));
     }
     code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX)
