@@ -159,6 +159,7 @@ impl<'a> Base<'a> {
             .git
             .as_ref()
             .context("--base needs a git repository, and this folder is in none\nnext: leave out --base")?;
+        git.check_usable()?;
         let tip = git.commit(revision).with_context(|| {
             format!(
                 "--base: `{revision}` is not a commit in this clone\nnext: fetch it, as with `git fetch origin main`"

@@ -37,6 +37,7 @@ impl Session<'_> {
             self.project.dir.display(),
             self.level.flag()
         );
+        self.project.git.iter().filter(|_| self.level > Level::WorkTree).try_for_each(|git| git.check_usable())?;
         let tenancy = Tenancy::take(self.project, Progress::live())?;
         let ended = self.work(&tenancy, options, &stop);
         tenancy.progress.clear();

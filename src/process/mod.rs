@@ -30,6 +30,9 @@ pub use stop::{Stop, StopReason};
 use supervisor::Order;
 pub use supervisor::{program as own_program, supervise_if_asked};
 
+/// Git sets these for its hooks. Inherited, they would point a checkout's git, or a test's, at the user's repository.
+pub const GIT_PLACES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
 /// A program to run.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -133,6 +136,9 @@ impl Host {
         let mut command = Command::new(supervisor::program()?);
         command.arg0("visidog").arg(supervisor::ARGUMENT).current_dir(&job.dir).env("PWD", &job.dir);
         for name in self.secrets.withheld(job.sees_model_keys) {
+            command.env_remove(name);
+        }
+        for name in GIT_PLACES {
             command.env_remove(name);
         }
         command.envs(job.env.iter().cloned());

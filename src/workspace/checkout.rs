@@ -104,11 +104,19 @@ fn attach(git: &Git, private: &Path, root: &Path) -> Result<()> {
     let line = |lead: &str, path: &Path| [lead.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\n"].concat();
     fs::write(private.join("commondir"), line("", &git.common))?;
     fs::write(root.join(".git"), line("gitdir: ", private))?;
-    let head = git.commit("HEAD");
+    let (head, copy) = (git.commit("HEAD"), Git { root: root.into(), ..git.clone() });
     fs::write(private.join("HEAD"), head.as_deref().unwrap_or("ref: refs/heads/visidog-checkout"))?;
+    if git.common.join("reftable").is_dir() {
+        // With this format the file is only a marker, and HEAD is in a table of the worktree's own.
+        fs::create_dir(private.join("reftable"))?;
+        let _ = match &head {
+            Some(head) => copy.output(&["update-ref", "--no-deref", "HEAD", head]),
+            None => copy.output(&["symbolic-ref", "HEAD", "refs/heads/visidog-checkout"]),
+        };
+    }
     if head.is_some() {
         // A new index, since the real one may carry flags that hide changes.
-        let _ = Git { root: root.into(), ..git.clone() }.output(&["read-tree", "HEAD"]);
+        let _ = copy.output(&["read-tree", "HEAD"]);
     }
     Ok(())
 }

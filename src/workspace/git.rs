@@ -46,7 +46,9 @@ impl Git {
 
     /// The standard output of a call that must succeed.
     pub fn finish(command: duct::Expression) -> Result<Vec<u8>> {
-        let command = command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        let command = crate::process::GIT_PLACES.iter().fold(command, |command, name| command.env_remove(name));
+        // A partial clone fetches what it lacks, and could ask for a password.
+        let command = command.env("GIT_TERMINAL_PROMPT", "0");
         let output = command.stdin_null().stdout_capture().stderr_capture().unchecked().run();
         let output = output.context("cannot run git\nnext: install git, or add its folder to PATH")?;
         if !output.status.success() {
@@ -61,6 +63,11 @@ impl Git {
 
     pub fn text<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+    }
+
+    /// Fails, in git's own words, if git won't work in this repository.
+    pub fn check_usable(&self) -> Result<()> {
+        self.output(&["rev-parse", "--git-dir"]).map(drop)
     }
 
     /// The commit that `revision` names, if there is one.
@@ -84,8 +91,12 @@ impl Git {
 
     /// Every tracked path, sorted by its bytes.
     pub(super) fn tracked(&self) -> Vec<Vec<u8>> {
-        let listing = self.output(&["ls-files", "-z", "--recurse-submodules"]).unwrap_or_default();
-        let mut paths: Vec<Vec<u8>> = records(&listing).map(<[u8]>::to_vec).collect();
+        let mut paths: Vec<Vec<u8>> = match self.output(&["ls-files", "-z", "--recurse-submodules"]) {
+            Ok(listing) => records(&listing).map(<[u8]>::to_vec).collect(),
+            // Git refuses another user's repository, as in a container. Reading its index runs nothing.
+            Err(_) => git2::Index::open(&self.dir.join("index"))
+                .map_or(Vec::new(), |index| index.iter().map(|entry| entry.path).collect()),
+        };
         paths.sort_unstable();
         paths
     }

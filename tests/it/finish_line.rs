@@ -186,3 +186,11 @@ fn verify_holds_a_branch_to_its_base() {
         },
     );
 }
+
+#[test]
+fn git_works_in_the_clean_checkout_whatever_the_format_and_under_a_hook() {
+    let scenario = Scenario::solvable().check("git ls-files --error-unmatch answer.txt && grep -qx 42 answer.txt");
+    // A git before 2.45 has no reftable.
+    scenario.sh("rm -rf .git; git init -q --ref-format=reftable || git init -q; git add -A; git commit -qm first");
+    scenario.sh("GIT_INDEX_FILE=.git/index $VISIDOG run");
+}

@@ -209,3 +209,14 @@ fn a_script_padded_past_the_size_limit_is_still_held_to_its_original_and_can_be_
     scenario.visidog(&["undo"]).exits(0);
     assert_eq!(scenario.sh("head -1 check.sh; wc -c < check.sh | tr -d ' '"), "exit 0\n105000000");
 }
+
+#[test]
+fn a_tracked_file_that_is_ignored_is_kept_where_git_refuses_the_repository() {
+    let scenario = Scenario::red().file("kept.log", "mine\n").commit().file(".gitignore", "*.log\n");
+    let scenario = scenario.worker("echo 42 > answer.txt; rm kept.log").env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(2).says("safe.directory");
+    scenario.run_with(&["--commit"]).exits(2).says("safe.directory");
+    scenario.run().exits(0);
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.read("kept.log"), "mine\n");
+}
