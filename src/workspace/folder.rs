@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use super::git::IgnoreSettings;
 use super::scan::{self, Memo, Scanned, Scope};
 use super::uncaptured::Uncaptured;
 use super::{Change, Entry, Git, Id, Pinned, Project, Store};
@@ -32,8 +33,8 @@ struct Eye {
     scope: Scope,
     memo: Memo,
     last: Scanned,
-    /// The exclude files, and the stamp of the settings that named them.
-    exclude_files: Option<(u64, Vec<PathBuf>)>,
+    /// With the stamp of the config that they were read from.
+    ignore_settings: Option<(u64, IgnoreSettings)>,
 }
 
 impl Folder {
@@ -67,6 +68,7 @@ impl Folder {
             left_out: scope.left_out.clone(),
             pinned: scope.pinned,
             excludes: scope.excludes.clone(),
+            any_case: scope.any_case,
             ..Scope::default()
         }
     }
@@ -75,8 +77,10 @@ impl Folder {
         let eye = &mut *self.eye();
         if let Some(git) = &self.git {
             let settings = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
-            let known = eye.exclude_files.take().filter(|(stamp, _)| *stamp == settings);
-            let (_, files) = eye.exclude_files.insert(known.unwrap_or_else(|| (settings, git.exclude_files())));
+            let known = eye.ignore_settings.take().filter(|(stamp, _)| *stamp == settings);
+            let (_, IgnoreSettings { files, any_case }) =
+                eye.ignore_settings.insert(known.unwrap_or_else(|| (settings, git.ignore_settings())));
+            eye.scope.any_case = *any_case;
             eye.scope.excludes = files.iter().filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
         }
         eye.last = scan::scan(&self.root, &self.store, &eye.scope, &mut eye.memo)?;

@@ -101,13 +101,25 @@ impl Git {
         paths
     }
 
-    /// The files of ignore rules that are not in the work tree, weakest first.
-    pub(super) fn exclude_files(&self) -> Vec<PathBuf> {
-        let configured = self.output(&["config", "--path", "-z", "core.excludesFile"]).ok();
-        let configured = configured.and_then(|value| Some(self.root.join(OsStr::from_bytes(records(&value).next()?))));
+    pub(super) fn ignore_settings(&self) -> IgnoreSettings {
+        let listing = self.output(&["config", "--path", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$"]);
+        let listing = listing.unwrap_or_default();
+        let last = |key: &str| records(&listing).filter_map(|record| record.strip_prefix(key.as_bytes())).last();
+        let configured = last("core.excludesfile\n").map(|path| self.root.join(OsStr::from_bytes(path)));
         let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
-        global.into_iter().chain([self.common.join("info/exclude")]).collect()
+        let is_true = |value: &[u8]| git2::Config::parse_bool(value.to_vec()).unwrap_or(false);
+        IgnoreSettings {
+            files: global.into_iter().chain([self.common.join("info/exclude")]).collect(),
+            any_case: last("core.ignorecase\n").is_some_and(is_true),
+        }
     }
+}
+
+pub(super) struct IgnoreSettings {
+    /// The files of ignore rules that are not in the work tree, weakest first.
+    pub files: Vec<PathBuf>,
+    /// `core.ignoreCase`, which git sets on macOS's usual file system.
+    pub any_case: bool,
 }
 
 /// The entries of a listing made with `-z`.

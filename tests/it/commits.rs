@@ -100,3 +100,14 @@ fn commits_stay_on_the_branch_that_the_run_began_on() {
     scenario.run_with(&["--commit"]).exits(0);
     assert_eq!(scenario.sh("git show topic:answer.txt main:answer.txt"), "42\n0");
 }
+
+#[test]
+fn what_is_committed_is_what_git_does_not_ignore() {
+    let scenario = Scenario::red().file(".gitignore", "*.{js,map}\n{{name}}/out\nq[\n.env\n").commit();
+    scenario.sh("git config core.ignoreCase true");
+    let files = "mkdir name '{{name}}'; touch a.js 'a.{js,map}' name/out '{{name}}/out' 'q[' .ENV";
+    let scenario = scenario.worker(&format!("echo 42 > answer.txt; {files}"));
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git ls-files --cached --ignored --exclude-standard"), "");
+    assert_eq!(scenario.sh("git ls-files --others --exclude-standard -- ':!goals' ':!goal.config.yml'"), "");
+}

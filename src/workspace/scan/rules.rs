@@ -41,6 +41,8 @@ pub struct Scope {
     pub pinned: Option<Pinned>,
     /// Today's text of the exclude files outside the work tree.
     pub excludes: Vec<u8>,
+    /// Whether rules match regardless of case.
+    pub any_case: bool,
     /// Given when what git tracks must be taken even if it is ignored.
     pub index: Option<(Git, OnceLock<Vec<Vec<u8>>>)>,
 }
@@ -93,12 +95,13 @@ pub struct Level<'a> {
 
 struct Rules {
     text: Arc<[u8]>,
+    any_case: bool,
     compiled: OnceLock<Gitignore>,
 }
 
 impl Rules {
-    fn new(text: impl Into<Arc<[u8]>>) -> Self {
-        Rules { text: text.into(), compiled: OnceLock::new() }
+    fn new(text: impl Into<Arc<[u8]>>, any_case: bool) -> Self {
+        Rules { text: text.into(), any_case, compiled: OnceLock::new() }
     }
 
     fn verdict(&self, path: &Path, is_folder: bool) -> Option<bool> {
@@ -107,9 +110,10 @@ impl Rules {
         }
         let matcher = self.compiled.get_or_init(|| {
             let mut builder = GitignoreBuilder::new(".");
+            let _ = builder.allow_unclosed_class(false).case_insensitive(self.any_case);
             for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
                 // Git, too, passes over a pattern that it cannot read.
-                let _ = builder.add_line(None, line);
+                let _ = builder.add_line(None, &with_plain_braces(line));
             }
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         });
@@ -118,11 +122,22 @@ impl Rules {
     }
 }
 
+/// To git a brace is a plain character. The matcher would read `*.{a,b}` as two patterns.
+fn with_plain_braces(pattern: &str) -> String {
+    let (mut plain, mut escaped) = (String::new(), false);
+    for character in pattern.chars() {
+        plain.extend((matches!(character, '{' | '}') && !escaped).then_some('\\'));
+        plain.push(character);
+        escaped = character == '\\' && !escaped;
+    }
+    plain
+}
+
 impl<'a> Level<'a> {
     pub fn top(scope: &Scope, store: &Store) -> Result<Level<'static>> {
         let pinned = scope.pinned.map(|pinned| store.read(pinned.excludes)).transpose()?.unwrap_or_default();
-        let rules = [Rules::new(scope.excludes.as_slice()), Rules::new(pinned)];
-        let hash = hash(u64::from(scope.index.is_some()), Path::new(""), &rules);
+        let rules = [Rules::new(scope.excludes.as_slice(), scope.any_case), Rules::new(pinned, scope.any_case)];
+        let hash = hash(u64::from(scope.index.is_some()) + 2 * u64::from(scope.any_case), Path::new(""), &rules);
         Ok(Level { above: None, path: Path::new(""), depth: 0, rules, pinned: None, ignored: false, hash })
     }
 
@@ -136,7 +151,8 @@ impl<'a> Level<'a> {
     ) -> Result<Level<'a>> {
         let read =
             |folder| memo.pinned_rules(folder, || Ok(store.file(folder, Path::new(".gitignore"))?.unwrap_or_default()));
-        let rules = [Rules::new(today), Rules::new(own.pinned.map(read).transpose()?.unwrap_or_default())];
+        let (pinned, any_case) = (own.pinned.map(read).transpose()?.unwrap_or_default(), self.rules[0].any_case);
+        let rules = [Rules::new(today, any_case), Rules::new(pinned, any_case)];
         let hash = hash(self.hash ^ u64::from(own.ignored), path, &rules);
         Ok(Level {
             above: Some(self),
