@@ -26,9 +26,12 @@ const NO_ACCESS: &[&str] = &[
     "api key not valid",
     "billing_error",
     "credit balance",
+    "credit_balance_exhausted",
     "insufficient_quota",
     "model_not_found",
     "quota exceeded. check your plan",
+    "organization_usage_limit_exceeded",
+    "spend_limit_exceeded",
     "spend_limit_reached",
 ];
 /// For errors that come without a status.
@@ -41,6 +44,7 @@ const BY_WORDS: &[(FailureKind, &[&str])] = &[
             "overloaded",
             "api_error",
             "server_error",
+            "timeout_error",
             "high demand",
             "at capacity",
             "connect",
@@ -61,6 +65,8 @@ impl Failure {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status {
             _ if says(NO_ACCESS) => FailureKind::Unusable,
+            // One request is above the account's tokens per minute, so it would be refused after any wait.
+            _ if says(&["tokens must be reduced"]) => FailureKind::ContextOverflow,
             Some(429) => FailureKind::RateLimited(None),
             _ if says(OVERFLOW) => FailureKind::ContextOverflow,
             Some(413) => FailureKind::ContextOverflow,

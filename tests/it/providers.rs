@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::model::{Model, Say};
+use crate::support::model::{Fault, Model, Say};
 use crate::support::{Scenario, assert_holds, assert_lacks};
 
 const PRICES: &str = "prices: { m: { input: 1000, output: 5000, cached: 100 } }";
@@ -256,4 +256,23 @@ fn cursor_replies_with_its_last_message() {
     let scenario = with_cli("cursor", "cursor-agent", &say(&[message("Looking."), message(&blocked), result]));
     scenario.run().exits(3).says("Which answer?");
     assert_eq!(scenario.status()["tokens"]["input"], 9);
+}
+
+#[test]
+fn a_request_above_the_tokens_per_minute_is_not_waited_for() {
+    let model = Model::serve(|_| Say::error(429, "Limit 10, Requested 11. The input or output tokens must be reduced"));
+    Scenario::red().agent(&model.agent("openai")).run_with(&["--deadline", "1m"]).exits(3).says("must be reduced");
+}
+
+#[test]
+fn a_refusal_is_no_finished_step_and_a_timeout_in_the_stream_is_tried_again() {
+    let whole = |body: Value| Say::default().with(Fault::Raw(200, "application/json", body.to_string()));
+    let refusal = whole(json!({"choices": [{"message": {"refusal": "Not this."}, "finish_reason": "stop"}]}));
+    let model = Model::playing("worker", [refusal]);
+    let scenario = Scenario::red().agent(&model.agent("openai"));
+    scenario.run_with(&["--max-iterations", "1"]).exits(1).says("refused to answer. Not this.");
+
+    let timeout = whole(json!({"type": "error", "error": {"type": "timeout_error", "message": "Too slow"}}));
+    let model = Model::playing("worker", [timeout, Say::solution()]);
+    Scenario::red().agent(&model.agent("anthropic")).run_with(&["--max-iterations", "1"]).exits(0);
 }

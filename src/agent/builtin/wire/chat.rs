@@ -57,6 +57,8 @@ fn message(answer: &Answer) -> Value {
 pub struct Stream {
     /// The place among the answer's calls that each index now stands for.
     places: HashMap<u64, usize>,
+    /// A refusal has a field of its own, and ends like any other reply.
+    refused: bool,
 }
 
 impl Decoder for Stream {
@@ -77,12 +79,15 @@ impl Decoder for Stream {
         let choice = &event["choices"][0];
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         answer.text += text(&delta["content"]);
+        answer.text += text(&delta["refusal"]);
+        self.refused |= !text(&delta["refusal"]).is_empty();
         answer.reasoning += text(&delta["reasoning_content"]);
         let sealed = items(&delta["reasoning_details"]).iter().filter(|it| it["type"] == "reasoning.encrypted");
         answer.native.extend(sealed.cloned());
         items(&delta["tool_calls"]).iter().for_each(|piece| self.extend(piece, &mut answer.calls));
         match text(&choice["finish_reason"]) {
             "" | "error" => {}
+            _ if self.refused => answer.end = Some(End::Refused),
             "length" => answer.end = Some(End::Truncated),
             "content_filter" => answer.end = Some(End::Refused),
             _ => answer.end = Some(End::Complete),
