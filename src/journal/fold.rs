@@ -68,7 +68,7 @@ impl State {
                 }
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
                 (self.session, self.terms, self.sealed) = (Some(*mode), terms.clone(), *sealed);
-                (self.empty_cycles, self.undelivered) = (0, None);
+                (self.empty_cycles, self.undelivered, self.drifts) = (0, None, Vec::new());
             }
             Event::SessionChained => {}
             Event::Proved(proved) => self.proved(proved),
@@ -84,7 +84,10 @@ impl State {
                 self.commit_due |= edit.files > 0;
                 self.edited(None, edit);
             }
-            Event::Drifted { edit } => drop(self.edited(None, edit)),
+            Event::Drifted { edit } => {
+                self.drifts.push(edit.clone());
+                self.edited(None, edit);
+            }
             Event::StepsProved { phase } => {
                 self.commit_due = true;
                 self.with_track(*phase, |track| {
@@ -309,6 +312,7 @@ impl State {
     fn worked(&mut self, work: &Arc<Work>) {
         self.iteration = self.iteration.max(work.iteration);
         self.reverted.clear();
+        self.drifts.clear();
         let is_new = self.edited(Some(work.phase), &work.edit);
         self.with_track(work.phase, |track| track.worked(work, is_new));
         self.failed_turns = match work.status {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Cause, Ending, Intake, Judgement, Left, Mode, Restore, Reverted, Status, Terms, Track, Verdict, Work};
+use super::{
+    Cause, Edit, Ending, Intake, Judgement, Left, Mode, Restore, Reverted, Status, Terms, Track, Verdict, Work,
+};
 use crate::agent::Usage;
 use crate::config::Role;
 use crate::contract::Phase;
@@ -82,6 +84,8 @@ pub struct State {
     pub notes: VecDeque<String>,
     /// Worker turns in a row that crashed or timed out.
     pub failed_turns: u32,
+    /// Changes to the tree from outside any turn, since this session's last worker turn.
+    pub drifts: Vec<Edit>,
     /// The iteration that got furthest, with its passing proofs and tests.
     pub best: Option<(u32, (usize, u32))>,
 

@@ -111,3 +111,14 @@ fn what_is_committed_is_what_git_does_not_ignore() {
     assert_eq!(scenario.sh("git ls-files --cached --ignored --exclude-standard"), "");
     assert_eq!(scenario.sh("git ls-files --others --exclude-standard -- ':!goals' ':!goal.config.yml'"), "");
 }
+
+#[test]
+fn a_hook_that_changes_the_tree_after_every_commit_blocks() {
+    let scenario = Scenario::solvable()
+        .file("stamp", "")
+        .commit()
+        .script(".git/hooks/post-commit", "#!/bin/sh\necho x >> stamp\n");
+    scenario.run_with(&["--commit", "--deadline", "2m"]).exits(3).says("Changed last: stamp");
+    scenario.sh("rm .git/hooks/post-commit");
+    scenario.run_with(&["--commit"]).exits(0);
+}

@@ -11,6 +11,8 @@ use crate::workspace::Id;
 
 /// Worker turns in a row that may crash or time out.
 const FAILED_TURNS: u32 = 3;
+/// Each change from outside a turn means proving and verifying again, which spends no iteration.
+const DRIFTS: usize = 5;
 /// Two fixers may each undo the other's work.
 const FIXER_PASSES: usize = 3;
 
@@ -78,7 +80,7 @@ impl Situation<'_> {
         if !state.surveyed {
             return Action::Survey;
         }
-        if let Some(blocked) = self.missing_tool() {
+        if let Some(blocked) = self.missing_tool().or_else(|| self.restless_tree()) {
             return blocked;
         }
         match state.session.unwrap_or_default() {
@@ -116,6 +118,20 @@ impl Situation<'_> {
             "In CI, let `setup` in goal.config.yml install it, then run again".into(),
         ];
         Some(Action::End(Ending::blocked(Cause::Environment, reason, options)))
+    }
+
+    fn restless_tree(self) -> Option<Action> {
+        let last = self.state.drifts.iter().filter(|edit| edit.before != edit.after).nth(DRIFTS - 1)?;
+        let reason = format!(
+            "The tree keeps changing outside any turn, so no proof of it lasts. Changed last: {}.",
+            text::list(&last.paths, 10)
+        );
+        let options = vec![
+            "Stop what writes there (a git hook, a running program, or a proof that uses an absolute path), then run again".into(),
+            "Untrack those files and have git ignore them, then run again".into(),
+        ];
+        let blocked = || Ending::blocked(Cause::Environment, reason, options);
+        Some(Action::End(self.state.suspended.clone().unwrap_or_else(blocked)))
     }
 
     fn intake(self) -> Option<Action> {
