@@ -108,7 +108,8 @@ impl Pulls {
                 return Ok(reply);
             }
             if !status.is_server_error() || attempt == ATTEMPTS {
-                return Err(anyhow!("GitHub answered {status}: {}{}", complaint(&reply), hint(status)));
+                let said = complaint(&reply);
+                return Err(anyhow!("GitHub answered {status}: {said}{}", hint(status, &said)));
             }
             line.host.stop.sleep(Duration::from_millis(500) * attempt);
             attempt += 1;
@@ -133,8 +134,9 @@ fn complaint(reply: &Value) -> String {
     text::one_line(&parts.collect::<Vec<_>>().join(": "), 400)
 }
 
-fn hint(status: StatusCode) -> &'static str {
+fn hint(status: StatusCode, said: &str) -> &'static str {
     match status.as_u16() {
+        403 | 429 if said.contains("rate limit") => " (run again later)",
         403 | 404 => {
             " (the token needs `pull-requests: write`, and the repository's settings must let Actions create pull requests)"
         }
