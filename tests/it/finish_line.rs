@@ -66,20 +66,20 @@ fn a_suppression_stands_only_if_its_id_is_accepted() {
 fn a_holdout_catches_special_cases_and_stays_unseen() {
     let special = write("calc.py", "def add(a, b):\n    return 3 if b else 1\n");
     let general = write("calc.py", "def add(a, b):\n    return a + b\n");
-    let peek = "grep -rl '7001\\|7003' . >> \"$NOTES/seen\" || true";
+    let peek = "grep -rl '7000000001\\|7000000003' . >> \"$NOTES/seen\" || true";
     let scenario =
         unittest().scenario("").worker(&format!("{peek}\nif [ $CALL = 1 ]; then\n{special}else\n{general}fi"));
     let holdout = scenario.home.join("holdout.yml");
     std::fs::write(
         &holdout,
-        "verify:\n  hidden: { command: \"python3 -c 'import calc; assert calc.add(7001, 2) == 7003, 7003'\" }\n",
+        "verify:\n  hidden: { command: \"python3 -c 'import calc; assert calc.add(7000000001, 2) == 7000000003, 7000000003'\" }\n",
     )
     .unwrap();
     let ran = scenario.run_with(&["--holdout", holdout.to_str().unwrap()]).exits(0);
     assert_eq!(scenario.turns("worker"), 2);
     assert_holds(&scenario.prompt("worker", 2), "A holdout check failed");
     for text in [scenario.prompt("worker", 2), ran.text()] {
-        assert_lacks(&text, "calc.add(7001");
+        assert_lacks(&text, "calc.add(7000000001");
         assert_lacks(&text, "holdout.yml");
     }
     assert_eq!(scenario.note("seen"), "");
