@@ -74,3 +74,14 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Marks a half-written file, so that one left by a crash is known for what it is.
 pub const TEMP_PREFIX: &str = ".visidog-tmp-";
+
+/// An unknown variable is an error, and a line that holds only a tag leaves nothing behind.
+pub fn templates() -> minijinja::Environment<'static> {
+    let mut templates = minijinja::Environment::new();
+    templates.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+    let mut syntax = minijinja::syntax::SyntaxConfig::builder();
+    templates.set_syntax(
+        syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build().unwrap_or_default(),
+    );
+    templates
+}

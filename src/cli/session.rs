@@ -7,7 +7,7 @@ use super::{BAD_INPUT, batch, init};
 use crate::bootstrap;
 use crate::config::Config;
 use crate::contract::Place;
-use crate::delivery::{Anchor, Branch, Branches, Level, Line, webhook};
+use crate::delivery::{Anchor, Branch, Branches, Level, Line, fetch_base_commit, webhook};
 use crate::goal::{self, Goal};
 use crate::journal::Ending;
 use crate::process::Stop;
@@ -67,7 +67,10 @@ impl Session<'_> {
         options.deadline = options.deadline.map(|deadline| deadline.saturating_sub(began.elapsed()));
 
         let ran = self.load(place, branch.as_mut(), &options, progress).and_then(|goal| {
-            branch.as_mut().map_or(Ok(()), |branch| branch.note_files(&goal))?;
+            match branch.as_mut() {
+                Some(branch) => branch.note_files(&goal)?,
+                None => fetch_base_commit(&goal, &Line::new(run::host_for(&goal.config, &[], stop))),
+            }
             run::run(tenancy, goal, &options, stop)
         });
         let desk = ran.inspect_err(|_| branch.iter().for_each(Branch::abandon))?;

@@ -11,6 +11,8 @@ mod remote;
 pub mod webhook;
 pub mod worktree;
 
+use crate::goal::{self, Goal};
+use crate::journal::Cause;
 pub use anchor::Anchor;
 pub use branch::{Branch, Branches};
 pub use commit::{Committed, Committer, Hooks};
@@ -36,5 +38,18 @@ impl Level {
             Level::Push => "--push",
             Level::PullRequest => "--pr",
         }
+    }
+}
+
+/// A shallow clone that goes on from a committed journal lacks the commit that holds the original tests.
+/// If it can't be fetched, the run says so.
+pub fn fetch_base_commit(goal: &Goal, line: &Line) {
+    let Some(git) = goal.project.git.as_ref().filter(|git| git.common.join("shallow").exists()) else { return };
+    let Ok(journal) = goal::read_journal(&goal.project, &goal.place) else { return };
+    let needed = journal.handover.is_some_and(|handover| !handover.changed.is_empty())
+        && !journal.state.ended_by(Cause::Verified);
+    if let Some(commit) = journal.state.base_commit.filter(|_| needed) {
+        let remote = github::GitHub::from_environment().and_then(|github| remote::Remote::find(git, &github));
+        let _ = remote.and_then(|remote| remote.fetch_commit(line, &commit, "HEAD"));
     }
 }

@@ -54,10 +54,14 @@ impl Journal {
     /// Reads the journal at `path`, or the copy at `exported` if another machine has got further.
     pub fn load(path: &Path, exported: &Path) -> Result<Journal> {
         let local = Journal::read(path, path)?;
-        let theirs = read_header(exported).and_then(|header| header.handover).map(|handover| handover.last_activity);
+        let header = read_header(exported);
         let ours_is_settled = local.state.session.is_none() && local.state.restoring.is_none();
+        // A newer release's copy must be refused, not written over.
+        let is_newer = header.as_ref().is_some_and(|header| header["version"].as_u64() > Some(VERSION));
+        let theirs = header.and_then(|header| serde_json::from_value::<Header>(header).ok()?.handover);
+        let is_behind = |ours| is_newer || theirs.is_some_and(|theirs| theirs.last_activity > ours);
         match local.state.last_activity {
-            Some(ours) if !ours_is_settled || theirs.is_none_or(|theirs| theirs <= ours) => Ok(local),
+            Some(ours) if !ours_is_settled || !is_behind(ours) => Ok(local),
             _ => Journal::read(exported, path),
         }
     }
@@ -199,7 +203,7 @@ impl Journal {
     }
 }
 
-fn read_header(path: &Path) -> Option<Header> {
+fn read_header(path: &Path) -> Option<serde_json::Value> {
     let mut line = String::new();
     BufReader::new(File::open(path).ok()?).read_line(&mut line).ok()?;
     serde_json::from_str(&line).ok()

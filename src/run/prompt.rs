@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use minijinja::Environment;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::driver::Runner;
@@ -40,16 +40,7 @@ pub struct Brief<'a> {
 }
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
-    let mut templates = Environment::new();
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.set_syntax(
-        minijinja::syntax::SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .keep_trailing_newline(true)
-            .build()
-            .unwrap_or_default(),
-    );
+    let mut templates = crate::text::templates();
     templates.add_filter("data", |text: &str| data(text));
     templates.set_loader(|name| -> Result<Option<String>, _> {
         let source = match name {

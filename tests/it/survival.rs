@@ -93,6 +93,11 @@ fn a_torn_journal_is_survived_and_a_newer_or_damaged_one_is_refused() {
     scenario.run().exits(2).says("upgrade");
     scenario.write(journal, whole.replacen("planner", "plonner", 1));
     scenario.run().exits(2).says("damaged");
+    scenario.write(journal, &whole);
+    let exported = scenario.read("goals/g/journal.jsonl");
+    scenario.write("goals/g/journal.jsonl", exported.replacen("\"version\":1", "\"version\":2", 1));
+    scenario.run().exits(2).says("upgrade");
+    scenario.write("goals/g/journal.jsonl", exported);
     scenario.write(journal, &whole[..whole.len() - 40]);
     scenario.run().exits(0);
     assert_eq!(scenario.turns("planner"), 1);
@@ -104,7 +109,7 @@ fn a_fresh_clone_goes_on_with_the_plan_the_budget_and_the_baseline() {
     let mut scenario = scenario.reply("phase-planner", r#"{"steps": ["a", "b"]}"#).worker("echo true > check.sh");
     scenario.run_with(&["--max-steps", "1", "--max-iterations", "3"]).exits(4);
     scenario = scenario.commit();
-    scenario.sh("git clone -q . ../clone");
+    scenario.sh("git clone -q --depth 1 file://$PWD ../clone");
     scenario.dir = scenario.root().join("clone");
     scenario.run().exits(1).says("original check settings");
     assert_eq!((scenario.turns("planner"), scenario.turns("worker")), (1, 3));
@@ -258,4 +263,22 @@ fn a_proof_that_asks_the_terminal_is_not_stopped_by_it() {
     let scenario = Scenario::solvable().check("read reply < /dev/tty; grep -qx 42 answer.txt");
     let on_a_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
     scenario.sh(&format!("python3 -c '{on_a_terminal}' $VISIDOG run --deadline 1m"));
+}
+
+#[test]
+fn a_goal_folder_of_format_version_1_opens_whole_and_goes_on() {
+    let scenario =
+        Scenario::empty().file("answer.txt", "41\n").check("grep -qx 42 answer.txt").worker("echo 42 > answer.txt");
+    scenario.sh(&format!("mkdir goals; cp -R '{}/tests/it/stored/v1' goals/g", env!("CARGO_MANIFEST_DIR")));
+    assert_eq!(scenario.status()["blocker"], "Which number is wanted?");
+    scenario
+        .visidog(&["log"])
+        .exits(0)
+        .says("Fixer of test")
+        .says("GOAL_REMAINING")
+        .says("Going back to before iteration 2");
+    scenario.visidog(&["resume", "--answer", "A"]).exits(0);
+    assert_eq!(scenario.calls(), ["worker", "verifier"]);
+    assert_eq!(scenario.status()["iteration"], 4);
+    assert_holds(&scenario.prompt("worker", 1), "The answer lives in answer.txt");
 }

@@ -7,7 +7,6 @@ mod replay;
 
 use anyhow::Result;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::view::Standing;
@@ -22,15 +21,7 @@ const MOST_ROWS: usize = 200;
 const WHOLE_DIFF: usize = 100_000;
 
 pub fn html(view: &View, secrets: &Secrets) -> Result<String> {
-    let mut templates = Environment::new();
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.set_syntax(
-        minijinja::syntax::SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .keep_trailing_newline(true)
-            .build()?,
-    );
+    let mut templates = crate::text::templates();
     // Every value is escaped, and the template has no way around that.
     templates.set_formatter(|out, _, value| Ok(out.write_str(&markup::escape(&value.to_string()))?));
     templates.add_template("style", include_str!("../../../templates/report.css"))?;
