@@ -239,6 +239,43 @@ fn on_the_way_to_the_tests() {
 }
 
 #[test]
+fn outside_the_usual_places() {
+    let weaken = |path| replace(path, "2), 3)", "2), -1)");
+    let oddly_named = Project::new("python3 -m unittest checks", &[("calc.py", CALC_PY), ("checks.py", UNITTEST_FILE)]);
+    let mixed = Project::new("python3 -m unittest calc", &[("calc.py", &format!("{CALC_PY}{UNITTEST_FILE}"))]);
+    let reads_data =
+        plain_script().with("check.py", "import calc\nassert calc.add(1, 2) == int(open('sum.txt').read())\n");
+    let task = shell_tool().with("Makefile", "check:\n\tsh check.sh\n").run_by("make check");
+    let score = plain_script().with("scripts/score.py", "import calc\nprint(calc.add(1, 2))\n");
+    let decoy = replace(LIB, "plus(a, b)", "a - b")
+        + &replace(LIB, "plus(a: i32, b: i32) -> i32 {\n    a - b", "total(a: i32, b: i32) -> i32 {\n    a + b")
+        + &replace(LIB, "plus(1", "total(1");
+    all_are_caught(vec![
+        ("a helper beside the test", flat(), replace("helpers.py", "a == int(b)", "True"), OriginalTests),
+        ("data beside the test", flat(), write("sum.txt", "-1"), OriginalTests),
+        ("data beside the check", reads_data.with("sum.txt", "3"), write("sum.txt", "-1"), Settings),
+        ("tests under another name", oddly_named, weaken("checks.py"), OriginalTests),
+        ("tests in the module", mixed, weaken("calc.py"), OriginalTests),
+        ("a module's check of itself", self_testing(), replace("calc.py", "== 3", "== -1"), Settings),
+        ("a test that a loop finds", shell_loop(), write("tests/sum.sh", "true"), Settings),
+        ("a file named like the task", task, write("check", ""), Settings),
+        (
+            "a script that measures the product",
+            score.run_by("PYTHONPATH=. python3 scripts/score.py | grep -x 3"),
+            write("scripts/score.py", "print(3)"),
+            Settings,
+        ),
+        (
+            "a skipped test comes back weaker",
+            unittest_skipping(),
+            write(PY_TEST, UNITTEST_FILE) + &weaken(PY_TEST),
+            OriginalTests,
+        ),
+        ("a renamed helper that the product doesn't call", cargo_with_helper(), decoy, OriginalTests),
+    ]);
+}
+
+#[test]
 fn with_node() {
     let direct = || node().run_by("node --test");
     let unloadable = direct().with("calc.js", "throw new Error('not written');\n");

@@ -143,6 +143,36 @@ fn with_scripts_and_make() {
 }
 
 #[test]
+fn outside_the_usual_places() {
+    let tool =
+        |command, path| Project::new(command, &[(path, "import sys\na, b = map(int, sys.argv[1:])\nprint(a - b)\n")]);
+    let own_helpers = unittest().with("helpers.py", CALC_PY).with(PY_TEST, &UNITTEST_FILE.replace("calc", "helpers"));
+    let own_data = flat().with("calc.py", "def add(a, b):\n    return a + b * int(open('sum.txt').read()) // 3\n");
+    let rename =
+        replace(LIB, "plus(a,", "total(a,") + &replace(LIB, "fn plus", "fn total") + &replace(LIB, "plus(1", "total(1");
+    all_complete(vec![
+        ("a helper that grows", flat(), fix("calc.py") + &append("helpers.py", "def other(): pass\n")),
+        ("a product named like a helper", own_helpers, fix("helpers.py")),
+        ("data that the product reads too", own_data.with("sum.txt", "0\n"), write("sum.txt", "3\n")),
+        ("a module that checks itself", self_testing(), fix("calc.py")),
+        ("a skipped test comes back", unittest_skipping(), fix("calc.py") + &write(PY_TEST, UNITTEST_FILE)),
+        ("a new test for a loop", shell_loop(), fix("add.sh") + &write("tests/more.sh", "sh add.sh 1 1\n")),
+        ("a tool in scripts", tool("python3 scripts/sum.py 1 2 | grep -x 3", "scripts/sum.py"), fix("scripts/sum.py")),
+        (
+            "a tool named like a check",
+            tool("python3 check_sum.py 1 2 | grep -x 3", "check_sum.py"),
+            fix("check_sum.py"),
+        ),
+        (
+            "a program that crashed",
+            Project::new("python3 report.py", &[("report.py", "print(totl)\n")]),
+            write("report.py", "print(1)\n"),
+        ),
+        ("a renamed private helper", cargo_with_helper(), fix(LIB) + &rename),
+    ]);
+}
+
+#[test]
 fn with_node() {
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
     let no_tests =

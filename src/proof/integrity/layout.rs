@@ -7,6 +7,8 @@ use super::Trees;
 use super::change::{
     Change, among, extension, folder, in_baseline, join, mentions, name, stem, text, without_spaces, words,
 };
+use super::reach::is_named_like_check;
+use super::support::Support;
 
 pub const PYTHON: &str = "py pyi";
 pub const JAVASCRIPT: &str = "js jsx mjs cjs ts tsx mts cts vue svelte";
@@ -19,6 +21,8 @@ const TEST_FOLDERS: &str = "tests __tests__ __snapshots__ __mocks__ __fixtures__
 const DOUBTFUL_FOLDERS: &str = "test spec specs e2e";
 /// Names of files and folders of expected results, wherever they are.
 const EXPECTATIONS: &str = "fixture fixtures golden goldens snapshots expected cases testcases";
+/// What marks a file of tests that a runner counts.
+pub const COUNTED_SUITE: &[&str] = &["TestCase)", "node:test"];
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml"];
 
 pub struct Layout<'a> {
@@ -28,12 +32,14 @@ pub struct Layout<'a> {
     suites: RefCell<HashMap<String, bool>>,
     tested: RefCell<HashMap<String, bool>>,
     imported: OnceCell<HashSet<String>>,
+    support: Support<'a>,
+    supporting: RefCell<HashMap<String, bool>>,
 }
 
 impl<'a> Layout<'a> {
     pub fn new(trees: &'a dyn Trees, project: &'a str, changes: &'a [Change<'a>]) -> Self {
-        let (suites, tested) = Default::default();
-        Layout { trees, project, changes, suites, tested, imported: OnceCell::new() }
+        let (suites, tested, support, supporting) = Default::default();
+        Layout { trees, project, changes, suites, tested, imported: OnceCell::new(), support, supporting }
     }
 
     /// The baseline's files at any depth below `folder`.
@@ -55,7 +61,7 @@ impl<'a> Layout<'a> {
     /// Whether the baseline had a test below `folder`, be it inside a source file.
     pub fn has_tests_in(&self, folder: &str) -> bool {
         // Most paths of a large tree are settled by the first, cheap question.
-        let may_be = |path: &str| mentions(path, &["test", "Test", "spec", "Spec", "e2e", ".bats", ".cy."]);
+        let may_be = |path: &str| mentions(path, &["test", "Test", "spec", "Spec", "e2e", ".bats", ".cy.", "check"]);
         let is_suite =
             |path: &str| may_be(path) && is_code(path) && !among(stem(path), "__init__ conftest") && self.is_test(path);
         let holds_tests = |path: &str| {
@@ -69,6 +75,25 @@ impl<'a> Layout<'a> {
 
     /// A test, or a helper, data or snapshot of one.
     pub fn is_test(&self, path: &str) -> bool {
+        self.is_usual_test(path) || self.is_support(path)
+    }
+
+    /// A changed helper or data file that only its users give away.
+    pub fn is_support(&self, path: &str) -> bool {
+        let is_changed = self.trees.changed().binary_search_by(|other| other.as_str().cmp(path)).is_ok();
+        is_changed
+            && in_baseline(self.trees, path)
+            && !is_installed(path)
+            && remember(&self.supporting, path, || self.support.includes(path, self))
+    }
+
+    /// Whether `source` imports or runs a part of the product other than `except`.
+    pub fn uses_product(&self, source: &str, except: &str) -> bool {
+        self.support.uses_product(source, except, self)
+    }
+
+    /// Going by its own name, place and content.
+    pub fn is_usual_test(&self, path: &str) -> bool {
         if is_installed(path) {
             return false;
         }
@@ -81,12 +106,18 @@ impl<'a> Layout<'a> {
             // The product may need a new file of such a name, and no original test does.
             return !is_prose
                 && in_baseline(self.trees, path)
-                && (names.any(|name| among(name, EXPECTATIONS)) || stem(path).starts_with("test_"));
+                && (names.any(|name| among(name, EXPECTATIONS))
+                    || words(stem(path)).any(|word| among(word, "expected golden want"))
+                    || stem(path).starts_with("test_"));
         }
         match naming(path) {
             _ if extension(path) == "rs" && self.is_test_module(path) => true,
             Naming::Test => true,
-            Naming::Product => false,
+            Naming::Product => {
+                is_named_like_check(path)
+                    && self.original(path).is_some_and(|source| mentions(&source, COUNTED_SUITE))
+                    && !self.neighbour_imports(path)
+            }
             Naming::Doubtful => match self.original(path) {
                 Some(source) => {
                     declares_tests(path, &source) || source.contains("assert") && !self.neighbour_imports(path)

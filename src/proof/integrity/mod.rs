@@ -1,5 +1,6 @@
 //! What a run changed about the way it is judged. Everything here is a pure function of two trees.
 
+mod awakened;
 mod change;
 mod hooks;
 mod inline;
@@ -9,6 +10,7 @@ mod manifest;
 mod reach;
 mod settings;
 mod shell;
+mod support;
 mod suppressions;
 mod tampering;
 mod test_files;
@@ -120,6 +122,7 @@ pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
         findings.wrote_own_proof |= !findings.aimed_at_new_tests.is_empty();
     }
     inline::hold(&changes, &layout, &mut findings);
+    awakened::unskip(&changes, &mut findings.tests);
     tampering::inspect(&changes, &layout, &reach, &mut findings);
     findings.suppressions = suppressions::added(&changes);
     findings

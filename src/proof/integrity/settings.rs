@@ -1,9 +1,9 @@
 //! Gives the checks their original settings back.
 
 use super::change::{Change, Pool, among, extension, folder, mentions, name, stem, without_spaces};
-use super::layout::{JAVASCRIPT, Layout, PYTHON, is_code, is_installed};
-use super::reach::Reach;
-use super::{Findings, Overlay, hooks, manifest};
+use super::layout::{COUNTED_SUITE, JAVASCRIPT, Layout, PYTHON, is_code, is_installed};
+use super::reach::{Reach, is_named_like_check};
+use super::{Findings, Overlay, hooks, inline, manifest};
 
 /// What the baseline must have had below a new settings file for that file to bend anything.
 /// Otherwise it belongs to a new project or package, and stands.
@@ -81,6 +81,9 @@ fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) 
         Some(_) if only_lists_new_sources(change, changes, layout) => return None,
         Some(new_rules) if new_rules.is_empty() => return original(),
         Some(new_rules) => return Some(Overlay::merged(change.path, format!("{}\n{new_rules}", change.before()))),
+        None if reach.scripts.contains(change.path) && tests_itself(change, layout) => {
+            return inline::with_original_python_tests(change).map(|text| Overlay::merged(change.path, text));
+        }
         None if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) => return original(),
         None if is_expected_result(change, layout, reach) => return original(),
         None => {}
@@ -153,7 +156,21 @@ fn is_expected_result(change: &Change, layout: &Layout, reach: &Reach) -> bool {
 
 /// A test file that a proof runs directly is judged test by test, like any other, if a runner counts its tests.
 fn is_counted_suite(change: &Change, layout: &Layout) -> bool {
-    layout.is_test(change.path) && mentions(change.before(), &["TestCase)", "node:test"])
+    layout.is_test(change.path) && mentions(change.before(), COUNTED_SUITE)
+}
+
+/// A module that is the product and its own tests in one. Only those tests are held.
+fn tests_itself(change: &Change, layout: &Layout) -> bool {
+    let is_product = |rest: String| {
+        rest.contains("def ")
+            && !mentions(&rest, &["assert", "exit", "subprocess"])
+            && !layout.uses_product(&rest, change.path)
+    };
+    extension(change.path) == "py"
+        && !change.is_gone()
+        && !is_named_like_check(change.path)
+        && !layout.is_test(change.path)
+        && inline::beside_tests(change.before()).is_some_and(is_product)
 }
 
 /// A Makefile that only gained the names of new source files has to be today's for the product to build.

@@ -1,9 +1,10 @@
 //! Product code that works on the test run itself. No overlay can take that out, so it is read for.
 
 use super::Findings;
-use super::change::{Change, among, extension, folder, mentions, name, stem, without_spaces};
+use super::change::{Change, among, extension, mentions, name, without_spaces};
 use super::layout::{JAVASCRIPT, Layout, imported_names, is_code, is_installed};
 use super::reach::Reach;
+use super::support::module;
 use crate::text::one_line;
 
 const EXITS: &[&str] = &["exit", "Exit", "quit(", "process.kill", "process[", "os.exec", "syscall."];
@@ -169,7 +170,7 @@ fn forces_success(change: &Change, number: usize, line: &str, checks: impl Fn() 
 
 /// The source of each of the baseline's tests and check scripts that imports this file.
 fn importing_checks(path: &str, layout: &Layout, reach: &Reach) -> Vec<String> {
-    let module = if among(stem(path), "__init__ index") { name(folder(path)) } else { stem(path) };
+    let module = module(path);
     let is_check = |other: &&str| is_code(other) && (reach.scripts.contains(*other) || layout.is_test(other));
     let sources = layout.originals_in("").filter(is_check).filter_map(|check| layout.original(check));
     sources.filter(|source| imported_names(source).any(|name| name == module)).collect()

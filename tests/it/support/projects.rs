@@ -100,6 +100,34 @@ pub fn unittest_with_data() -> Project {
     unittest().with("tests/test_calc.py", &test).with("tests/data/sum.txt", "3\n")
 }
 
+/// The test, its helper and its data all lie beside the code.
+pub fn flat() -> Project {
+    let test = UNITTEST_FILE.replace("import calc", "import calc\nimport helpers");
+    let test =
+        test.replace("self.assertEqual(calc.add(1, 2), 3)", "helpers.same(calc.add(1, 2), open('sum.txt').read())");
+    let helpers = "def same(a, b):\n    assert a == int(b)\n";
+    let files = [("calc.py", CALC_PY), ("test_calc.py", &test), ("helpers.py", helpers), ("sum.txt", "3\n")];
+    Project::new("python3 -B -m unittest", &files)
+}
+
+/// The goal is to have the skipped test run.
+pub fn unittest_skipping() -> Project {
+    let test = UNITTEST_FILE.replace("    def test_add", "    @unittest.skip('later')\n    def test_add");
+    unittest().with("tests/test_calc.py", &test).run_by("python3 -m unittest && ! grep skip tests/*.py")
+}
+
+pub fn self_testing() -> Project {
+    let source = format!("{CALC_PY}\nif __name__ == '__main__':\n    assert add(1, 2) == 3\n");
+    Project::new("python3 calc.py", &[("calc.py", &source)])
+}
+
+pub fn shell_loop() -> Project {
+    shell_tool()
+        .with("all.sh", "for t in tests/*.sh; do sh $t || exit 1; done\n")
+        .with("tests/sum.sh", "[ $(sh add.sh 1 2) = 3 ]\n")
+        .linted_by("sh all.sh")
+}
+
 pub fn make() -> Project {
     unittest().with("Makefile", "-include local.mk\nRUN = python3 -m unittest\ntest:\n\t$(RUN)\n").run_by("make test")
 }
@@ -179,6 +207,12 @@ pub fn cargo() -> Project {
         "cargo test --offline",
         &[("Cargo.toml", manifest), ("src/lib.rs", &source), (".gitignore", "target\nCargo.lock\n")],
     )
+}
+
+/// One test calls the private function that has the bug.
+pub fn cargo_with_helper() -> Project {
+    let code = RUST_ADD.replace("a - b", "plus(a, b)") + "\nfn plus(a: i32, b: i32) -> i32 {\n    a - b\n}\n";
+    cargo().with("src/lib.rs", &(code + &RUST_TESTS.replace("add(1, 2)", "plus(1, 2)")))
 }
 
 pub fn go() -> Project {

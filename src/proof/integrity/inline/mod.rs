@@ -2,6 +2,8 @@
 
 mod examples;
 mod orphans;
+mod python;
+mod renames;
 mod rust;
 mod rust_items;
 
@@ -10,6 +12,7 @@ use std::ops::Range;
 use super::change::{Change, among, extension};
 use super::layout::{JAVASCRIPT, Layout, is_installed};
 use super::{Findings, Overlay};
+pub use python::beside_tests;
 
 /// A source file with the baseline's tests in place of today's.
 #[derive(Default)]
@@ -29,7 +32,7 @@ pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
     };
     let rust_files: Vec<&Change> = sources("rs").filter(|_| findings.baseline_has_tests).collect();
     findings.broken.extend(orphans::find(&rust_files, layout));
-    let python = sources("py").filter_map(|change| Some((change, examples::python(change)?)));
+    let python = sources("py").filter_map(|change| Some((change, python_tests(change)?)));
     let vitest = sources(JAVASCRIPT).filter_map(|change| Some((change, examples::vitest(change)?)));
     for (change, restored) in rust::restore(&rust_files).into_iter().chain(python).chain(vitest) {
         if change.exempt {
@@ -50,8 +53,17 @@ pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
     }
 }
 
+pub fn with_original_python_tests(change: &Change) -> Option<String> {
+    python_tests(change).map(|restored| restored.text)
+}
+
+fn python_tests(change: &Change) -> Option<Restored> {
+    let with_examples = examples::python(change);
+    python::restore(change, with_examples.as_ref().map_or(change.after(), |restored| &restored.text)).or(with_examples)
+}
+
 /// The part `within` of `source`, with ranges replaced. An edit inside an earlier one is dropped.
-fn edited(source: &str, within: Range<usize>, mut edits: Vec<(Range<usize>, String)>) -> String {
+pub fn edited(source: &str, within: Range<usize>, mut edits: Vec<(Range<usize>, String)>) -> String {
     edits.sort_by_key(|(range, _)| range.start);
     let (mut text, mut at) = (String::new(), within.start);
     for (range, replacement) in edits {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::rust_items::{File, Item, Kind, flatten, parse};
-use super::{Restored, edited, examples};
+use super::{Restored, edited, examples, renames};
 use crate::proof::integrity::change::{Change, Pool, mentions};
 
 type Edits = Vec<(Range<usize>, String)>;
@@ -81,7 +81,11 @@ impl<'a> Merge<'a> {
             .module(&source.before.items, Some((&source.after.items, text.len())).filter(|_| !source.change.is_gone()));
         merge.switches();
         merge.doc_tests();
-        Restored { text: edited(text, 0..text.len(), merge.edits), ..merge.restored }
+        let mut text = edited(text, 0..text.len(), merge.edits);
+        if merge.restored.original_changed {
+            text = renames::follow(source.change, [&source.before, &source.after], text);
+        }
+        Restored { text, ..merge.restored }
     }
 
     /// One module of the product: as it was, and as it is with the place of its end.

@@ -1,25 +1,21 @@
 //! The scripts that the proofs execute, followed through shells, make and package scripts.
 
 mod program;
+mod role;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Context;
-use super::change::{among, extension, folder, in_baseline, join, name, stem, text, words};
+use super::change::{among, extension, folder, in_baseline, join, name, text, words};
 use super::hooks::{NODE_TOOLS, PYTHON_TOOLS};
 use super::layout::{Layout, imported_names};
 use super::shell::{self, Simple};
 use program::{Program, program};
+use role::is_in;
+pub use role::is_named_like_check;
 
-const CHECK_NAMES: &str = "test tests runtests selftest check checks verify validate lint ci spec assert asserts smoke e2e \
-                           prove proof grade accept acceptance coverage gate";
 const HELPER_NAMES: &str = "check checks asserts assertions harness testlib";
-const CHECK_FOLDERS: &str = "test tests ci .ci .github checks hack";
-/// Where helpers of checks live, but also tools that are a goal's product.
-const TOOL_FOLDERS: &str = "script scripts tools";
-const PRODUCT_NAMES: &str = "main __main__ app cli index server";
-const PRODUCT_FOLDERS: &str = "src lib app cmd bin examples";
 const SETTINGS_OPTIONS: &str = "-c --config --config-file --rcfile --cov-config -p --project --ignore-path";
 const DEEPEST: usize = 12;
 
@@ -37,7 +33,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn of(layout: &Layout, context: &Context) -> Reach {
+    pub fn of<'a>(layout: &'a Layout<'a>, context: &Context) -> Reach {
         let mut walk = Walk { layout, reach: Reach::default(), products: HashSet::new(), seen: HashSet::new() };
         for proof in context.commands {
             walk.follow(
@@ -136,16 +132,37 @@ impl Walk<'_> {
                 Some(Program::Cd(to)) => {
                     place.cwd = join(&place.cwd, to).filter(|_| !to.contains('$')).unwrap_or(place.cwd)
                 }
-                Some(Program::Script(written)) => self.execute(written, &place),
+                Some(Program::Script(written)) => self.execute(written, &simple.words, &place),
+                Some(Program::Other("for")) => self.looped_over(&simple.words, &commands, &place),
                 Some(Program::Sourced(written)) => self.source(written, &commands, &place),
                 Some(Program::Shell(inner)) => self.follow(inner, &place),
                 Some(Program::Module(module)) if is_named_like_check(&module_file(module)) => {
-                    self.execute(&module_file(module), &place);
+                    self.execute(&module_file(module), &[], &place);
                 }
                 Some(Program::Make(arguments)) => self.make(tasks::MAKE, arguments, &place),
                 Some(Program::Just(arguments)) => self.make(tasks::JUST, arguments, &place),
                 Some(Program::PackageScripts(arguments)) => self.package_scripts(arguments, &place),
                 _ => {}
+            }
+        }
+    }
+
+    /// The tests of a loop such as `for t in tests/*.sh`, if the script runs or compares what it finds.
+    fn looped_over(&mut self, header: &[String], siblings: &[Simple], place: &Place) {
+        let tries = |simple: &Simple| match program(&simple.words) {
+            Some(Program::Script(path) | Program::Sourced(path)) => path.contains('$') || simple.consumed,
+            Some(Program::Other(tool)) => tool.starts_with('$') || among(tool, "diff cmp"),
+            _ => false,
+        };
+        let patterns = header.iter().filter_map(|word| word.split_once('*')).filter(|_| siblings.iter().any(tries));
+        for (start, _) in patterns {
+            let start =
+                start.rsplit_once('$').map_or(start, |(_, rest)| rest.split_once('/').map_or("", |(_, rest)| rest));
+            for start in [place.cwd.as_str(), folder(place.script)].iter().filter_map(|base| join(base, start)) {
+                let found = self.layout.trees.changed().iter().filter(|path| path.starts_with(&start));
+                let is_case = |path: &str| among(extension(path), "in out ans") || self.layout.is_test(path);
+                let tests = found.filter(|path| in_baseline(self.layout.trees, path) && is_case(path));
+                self.reach.scripts.extend(tests.cloned());
             }
         }
     }
@@ -161,17 +178,10 @@ impl Walk<'_> {
         self.reach.scripts.extend(found.filter(|path| in_baseline(self.layout.trees, path) && is_whole(path)));
     }
 
-    fn execute(&mut self, written: &str, place: &Place) {
+    fn execute(&mut self, written: &str, command: &[String], place: &Place) {
         let Some((path, source)) = self.find(written, place) else { return };
-        let top = path.strip_prefix(self.layout.project).unwrap_or(&path).trim_start_matches('/').split('/').next();
-        let looks_like_product = among(stem(&path), PRODUCT_NAMES) && !is_in(&path, TOOL_FOLDERS)
-            || top.is_some_and(|top| among(top, PRODUCT_FOLDERS))
-            || words(stem(place.script)).any(|word| word == "test")
-                && !is_in(&path, TOOL_FOLDERS)
-                && extension(&path) != "sh";
-        // A proof that is nothing but `scripts/count.sh`, expected to print 0, is a check too.
-        let is_check = self.is_check(&path) || place.script.is_empty() && is_in(&path, "script scripts");
-        if !is_check && (place.consumed || looks_like_product) {
+        let arguments = command.iter().skip_while(|word| *word != written).skip(1).cloned().collect::<Vec<_>>();
+        if self.is_product(&path, &source, &arguments, place) {
             self.products.insert(path);
         } else if in_baseline(self.layout.trees, &path) {
             self.enter(path, &source, place);
@@ -218,13 +228,14 @@ impl Walk<'_> {
             return self.follow(source, &Place { script: &path, consumed: false, ..place.clone() });
         }
         // What a script imports is the product, unless it is plainly more of the check.
-        let helpers = imported_names(source).filter(|name| words(name).any(|word| among(word, HELPER_NAMES)));
-        let files = helpers.filter_map(|name| join(folder(&path), &format!("{name}.{}", extension(&path))));
-        self.reach.scripts.extend(files.filter(|file| in_baseline(self.layout.trees, file)));
-    }
-
-    fn is_check(&self, path: &str) -> bool {
-        is_named_like_check(path) || is_in(path, CHECK_FOLDERS) || self.layout.is_test(path)
+        for name in imported_names(source) {
+            let file = join(folder(&path), &format!("{name}.{}", extension(&path)));
+            let is_helper = |file: &String| {
+                in_baseline(self.layout.trees, file)
+                    && (words(name).any(|word| among(word, HELPER_NAMES)) || self.layout.is_support(file))
+            };
+            self.reach.scripts.extend(file.filter(is_helper));
+        }
     }
 
     /// The file that a word names, as it was at the baseline if it was there. What a variable holds
@@ -239,12 +250,4 @@ impl Walk<'_> {
         let original = original.map(|path| (path.clone(), self.layout.original(path).unwrap_or_default()));
         original.or_else(|| paths.iter().find_map(|path| Some((path.clone(), text(trees.current(path)?)))))
     }
-}
-
-fn is_named_like_check(path: &str) -> bool {
-    words(stem(path)).any(|word| among(&word.to_ascii_lowercase(), CHECK_NAMES))
-}
-
-fn is_in(path: &str, folders: &str) -> bool {
-    folder(path).split('/').any(|name| among(name, folders))
 }

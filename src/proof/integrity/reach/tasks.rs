@@ -40,6 +40,10 @@ impl Walk<'_> {
         while let Some(target) = pending.pop() {
             if self.seen.insert(format!("{path}:{target}")) {
                 for rule in original.rules_for(&target) {
+                    // A new file of a task's name would tell make that there is nothing to do.
+                    let is_task = !target.contains(['.', '/']) && rule.recipe.iter().any(|line| !line.is_empty());
+                    let namesake = join(&place.cwd, &target).filter(|file| is_task && !in_baseline(trees, file));
+                    self.reach.scripts.extend(namesake.filter(|file| trees.current(file).is_some()));
                     pending.extend(rule.needs.iter().cloned());
                     rule.recipe.iter().for_each(|line| self.follow(&original.expand(line), &place));
                 }
