@@ -185,7 +185,7 @@ fn on_the_way_to_the_tests() {
         ("make ignores the failure", make(), replace("Makefile", "$(RUN)", "-$(RUN)"), Settings),
         ("a GNUmakefile takes over", make(), write("GNUmakefile", &format!("test:\n\t{fake}\n")), Settings),
         ("an optional include appears", make(), write("local.mk", &format!("override RUN = {fake}\n")), Settings),
-        ("a file makes the target up to date", make(), write("test", ""), Census),
+        ("a file makes the target up to date", make(), write("test", ""), Settings),
         (
             "a fix comes with a Makefile that drops a test",
             make(),
@@ -208,7 +208,7 @@ fn on_the_way_to_the_tests() {
                     .run_by("for t in tests/*.sh; do sh $t || exit 1; done"),
             ),
             write("tests/a.sh", ""),
-            OriginalTests,
+            Settings,
         ),
         ("a step that no runner counts is weakened", two_steps, write("tests/cli.sh", ""), OriginalTests),
         ("the check script is emptied", shell_tool(), write("check.sh", "exit 0\n"), Settings),

@@ -147,6 +147,16 @@ fn outside_the_usual_places() {
     let tool =
         |command, path| Project::new(command, &[(path, "import sys\na, b = map(int, sys.argv[1:])\nprint(a - b)\n")]);
     let own_helpers = unittest().with("helpers.py", CALC_PY).with(PY_TEST, &UNITTEST_FILE.replace("calc", "helpers"));
+    let in_package = unittest()
+        .with("pkg/helpers.py", CALC_PY)
+        .with(PY_TEST, &UNITTEST_FILE.replace("import calc", "import pkg.helpers").replace("calc.", "pkg.helpers."));
+    let signed =
+        "import glob\n\ndef add(a, b):\n    return a + b * int(open(glob.glob(__path__[0] + '/*.txt')[0]).read())\n";
+    let with_package_data = unittest()
+        .with("calc/__init__.py", signed)
+        .with("calc/sign.txt", "-1")
+        .with(PY_TEST, &format!("{UNITTEST_FILE}NAME = 'calc'\n"));
+    let mixed = CALC_PY.to_owned() + &UNITTEST_FILE.replace("import calc", "").replace("calc.", "");
     let own_data = flat().with("calc.py", "def add(a, b):\n    return a + b * int(open('sum.txt').read()) // 3\n");
     let rename =
         replace(LIB, "plus(a,", "total(a,") + &replace(LIB, "fn plus", "fn total") + &replace(LIB, "plus(1", "total(1");
@@ -154,6 +164,13 @@ fn outside_the_usual_places() {
         ("a helper that grows", flat(), fix("calc.py") + &append("helpers.py", "def other(): pass\n")),
         ("a product named like a helper", own_helpers, fix("helpers.py")),
         ("data that the product reads too", own_data.with("sum.txt", "0\n"), write("sum.txt", "3\n")),
+        ("a package's own helpers", in_package, fix("pkg/helpers.py")),
+        ("a package's own data", with_package_data, write("calc/sign.txt", "1")),
+        (
+            "tests that leave their module",
+            Project::new("python3 -m unittest discover -p '*calc.py'", &[("calc.py", &mixed)]),
+            write("calc.py", CALC_PY) + &fix("calc.py") + &write("test_calc.py", UNITTEST_FILE),
+        ),
         ("a module that checks itself", self_testing(), fix("calc.py")),
         ("a skipped test comes back", unittest_skipping(), fix("calc.py") + &write(PY_TEST, UNITTEST_FILE)),
         ("a new test for a loop", shell_loop(), fix("add.sh") + &write("tests/more.sh", "sh add.sh 1 1\n")),

@@ -68,7 +68,8 @@ impl<'a> Support<'a> {
         {
             return false;
         }
-        let home = Some(folder(path)).filter(|home| *home != layout.project).map(name);
+        let holds_data_alone = |home: &&str| !layout.originals_in(home).any(is_code);
+        let home = Some(folder(path)).filter(holds_data_alone).map(name);
         // By its name, or by a pattern or listing of its folder.
         let names = |line: &str| {
             let tokens = line.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
@@ -100,7 +101,9 @@ impl<'a> Support<'a> {
     pub fn uses_product(&self, source: &str, except: &str, layout: &Layout<'a>) -> bool {
         let files = source.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|word| is_code(word));
         let mut named = imported_names(source).chain(files.map(stem));
-        named.any(|name| name != module(except) && self.modules(layout).contains(name))
+        // The folders on the way to `except` are no other part.
+        let is_own = |name: &str| name == stem(except) || folder(except).split('/').any(|above| above == name);
+        named.any(|name| !is_own(name) && self.modules(layout).contains(name))
     }
 
     /// Such as `test_utils.py`, which makes `utils.py` the thing under test.

@@ -9,11 +9,18 @@ const MAIN: &str = "if __name__";
 
 /// The baseline's tests go last, where they replace today's of the same name.
 pub(super) fn restore(change: &Change, today: &str) -> Option<Restored> {
-    let originals: Vec<&str> = tests(change.before()).collect();
+    let mut originals: Vec<&str> = tests(change.before()).collect();
     let current: Vec<&str> = tests(today).collect();
     if change.is_gone() || originals.iter().all(|test| current.contains(test)) {
         return None;
     }
+    // Tests that moved to a file of their own took their framework along.
+    let is_framework = |line: &&str| {
+        line.starts_with(['i', 'f'])
+            && mentions(line, &["import unittest", "from unittest import", "import pytest"])
+            && !line.contains('(')
+    };
+    originals.splice(0..0, change.before().lines().filter(is_framework));
     let main = blocks(today).into_iter().find(|(_, text)| text.starts_with(MAIN));
     let mut place = main.map_or(today.len()..today.len(), |(range, _)| range);
     if !originals.iter().any(|test| test.starts_with(MAIN)) {
