@@ -9,7 +9,7 @@ const ITERATIONS: u32 = 30;
 
 pub fn run() {
     heading(&["One iteration", "visidog", "Shell loop", "Ratio", "Peak memory"]);
-    for files in [100, 5_000, 50_000] {
+    for (files, name) in [(100, "100"), (5_000, "5,000"), (50_000, "50,000")] {
         let steps: String = (0..200).map(|step| format!("- [ ] Step {step}\n")).collect();
         let scenario = instant_agent(repository(files), WORK, CHECK).goal(&format!("{CONTRACT}\n## Plan\n\n{steps}"));
         let run = |steps: u32| scenario.command(&["run", "--max-steps", &steps.to_string()]);
@@ -23,6 +23,6 @@ pub fn run() {
         let shell = median(5, || {
             time(scenario.program("bash").args(["-c", &format!("for n in $(seq {ITERATIONS}); do {turn}; done")]), 0)
         }) / ITERATIONS;
-        row(&[format!("{files} files"), ms(ours), ms(shell), format!("{:.2}x", ours.div_duration_f64(shell)), memory]);
+        row(&[format!("{name} files"), ms(ours), ms(shell), format!("{:.2}x", ours.div_duration_f64(shell)), memory]);
     }
 }

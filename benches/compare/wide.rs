@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::model::{Model, Say};
 use crate::support::{CONTRACT, Scenario};
-use crate::{heading, instant_agent, median, ms, populate, repository, row, time};
+use crate::{heading, instant_agent, median, ms, peak_memory, populate, repository, row, time};
 
 type Times = Vec<(&'static str, Duration)>;
 
@@ -82,6 +82,7 @@ fn table(columns: &[&str], usual: Times, tenfold: Times) {
 
 pub fn run() {
     table(&["Files", "5,000", "50,000"], by_files(5_000), by_files(50_000));
-    println!();
+    let whole_run = peak_memory(&mut solvable(repository(50_000)).commit().command(&["run"]), 0);
+    println!("\nPeak memory of a whole run on 50,000 files: {whole_run}\n");
     table(&["Goals", "20", "200"], by_goals(20), by_goals(200));
 }

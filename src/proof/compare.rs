@@ -1,7 +1,7 @@
 //! Shows two snapshots to the integrity rules, and turns their overlays back into snapshots.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::Result;
@@ -12,10 +12,10 @@ use crate::workspace::{Change, Entry, Id, Store};
 pub struct Comparison<'a> {
     store: &'a Store,
     original: Id,
-    current: Id,
     paths: Vec<String>,
     changes: HashMap<String, Change>,
-    original_paths: OnceLock<Vec<String>>,
+    /// Every file of the baseline, sorted, with each one's entry at the same index.
+    originals: OnceLock<(Vec<String>, Vec<Entry>)>,
 }
 
 impl<'a> Comparison<'a> {
@@ -24,7 +24,7 @@ impl<'a> Comparison<'a> {
         let changes: HashMap<_, _> = store.changed_files(original, current)?.into_iter().map(named).collect();
         let mut paths: Vec<String> = changes.keys().cloned().collect();
         paths.sort();
-        Ok(Comparison { store, original, current, paths, changes, original_paths: OnceLock::new() })
+        Ok(Comparison { store, original, paths, changes, originals: OnceLock::new() })
     }
 
     /// `tree` with the overlays laid over it.
@@ -45,11 +45,23 @@ impl<'a> Comparison<'a> {
         self.store.edit(tree, &overlays.iter().map(edit).collect::<Result<Vec<_>>>()?)
     }
 
-    fn content(&self, path: &str, tree: Id, side: fn(&Change) -> Option<Entry>) -> Option<Vec<u8>> {
-        match self.changes.get(path) {
-            Some(change) => self.store.read(side(change).filter(|entry| entry.is_file())?.id).ok(),
-            None => self.store.file(tree, Path::new(path)).ok()?,
-        }
+    fn originals(&self) -> &(Vec<String>, Vec<Entry>) {
+        self.originals.get_or_init(|| {
+            let files = self.store.changed_files(Id::EMPTY, self.original).unwrap_or_default();
+            let named = |file: Change| Some((file.path.to_string_lossy().into_owned(), file.after?));
+            let mut files: Vec<_> = files.into_iter().filter_map(named).collect();
+            files.sort_by(|a, b| a.0.cmp(&b.0));
+            files.into_iter().unzip()
+        })
+    }
+
+    fn content(&self, path: &str, side: fn(&Change) -> Option<Entry>) -> Option<Vec<u8>> {
+        let unchanged = || {
+            let (paths, entries) = self.originals();
+            entries.get(paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?).copied()
+        };
+        let entry = self.changes.get(path).map_or_else(unchanged, side).filter(|entry| entry.is_file())?;
+        self.store.read(entry.id).ok()
     }
 }
 
@@ -59,19 +71,14 @@ impl Trees for Comparison<'_> {
     }
 
     fn original_paths(&self) -> &[String] {
-        self.original_paths.get_or_init(|| {
-            let files = self.store.changed_files(Id::EMPTY, self.original).unwrap_or_default();
-            let mut paths: Vec<String> = files.iter().map(|file| file.path.to_string_lossy().into_owned()).collect();
-            paths.sort();
-            paths
-        })
+        &self.originals().0
     }
 
     fn original(&self, path: &str) -> Option<Vec<u8>> {
-        self.content(path, self.original, |change| change.before)
+        self.content(path, |change| change.before)
     }
 
     fn current(&self, path: &str) -> Option<Vec<u8>> {
-        self.content(path, self.current, |change| change.after)
+        self.content(path, |change| change.after)
     }
 }

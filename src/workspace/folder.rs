@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::git::IgnoreSettings;
-use super::scan::{self, Memo, Scanned, Scope};
+use super::scan::{self, Memo, Scanned, Scope, Written};
 use super::uncaptured::Uncaptured;
 use super::{Change, Entry, Git, Id, Pinned, Project, Store};
 use crate::text::TEMP_PREFIX;
@@ -147,7 +147,8 @@ impl Folder {
         let write = |change: &&Change| {
             self.in_parent(&change.path, |path| self.write(path, change)).with_context(|| place(change))
         };
-        files.par_iter().with_min_len(64).try_for_each(write)?;
+        let written: Vec<Option<Written>> = files.par_iter().with_min_len(64).map(write).collect::<Result<_>>()?;
+        self.eye().memo.learn_written(written.into_iter().flatten());
         for (change, entry) in folders.iter().rev().filter_map(|change| Some((change, change.after?))) {
             fs::set_permissions(self.root.join(&change.path), Permissions::from_mode(entry.permissions()))
                 .with_context(|| place(change))?;
@@ -156,9 +157,12 @@ impl Folder {
     }
 
     /// Runs `act` on the absolute path, unlocking a read-only parent for the moment if that is in the way.
-    fn in_parent(&self, path: &Path, act: impl Fn(&Path) -> Result<()>) -> Result<()> {
+    fn in_parent<T>(&self, path: &Path, act: impl Fn(&Path) -> Result<T>) -> Result<T> {
         let path = self.root.join(path);
-        let Err(error) = act(&path) else { return Ok(()) };
+        let error = match act(&path) {
+            Err(error) => error,
+            done => return done,
+        };
         let parent = path.parent().unwrap_or(&self.root);
         let Some(locked) = fs::metadata(parent).ok().map(|folder| folder.mode()).filter(|mode| mode & 0o200 == 0)
         else {
@@ -170,8 +174,31 @@ impl Folder {
         again
     }
 
-    fn write(&self, path: &Path, change: &Change) -> Result<()> {
-        let Some(entry) = change.after else { return Ok(()) };
+    fn write(&self, path: &Path, change: &Change) -> Result<Option<Written>> {
+        let is_new_in_copy = change.before.is_none() && matches!(self.uncaptured, Uncaptured::CopiedFrom(_));
+        match change.after {
+            Some(entry) if entry.is_file() && is_new_in_copy => self.create(path, entry),
+            Some(entry) => self.replace(path, change, entry).map(|()| None),
+            None => Ok(None),
+        }
+    }
+
+    /// A copy is thrown away after a crash, so its files can do without a temporary name.
+    fn create(&self, path: &Path, entry: Entry) -> Result<Option<Written>> {
+        let mut file = match fs::File::create_new(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
+            file => file?,
+        };
+        self.fill(&mut file, entry)?;
+        Ok(Some(Written::new(&rustix::fs::fstat(&file)?, entry.id)))
+    }
+
+    fn fill(&self, file: &mut fs::File, entry: Entry) -> Result<()> {
+        self.store.copy_out(entry.id, file)?;
+        Ok(file.set_permissions(Permissions::from_mode(entry.permissions()))?)
+    }
+
+    fn replace(&self, path: &Path, change: &Change, entry: Entry) -> Result<()> {
         let present = fs::symlink_metadata(path).ok();
         if change.before.is_none() && present.is_some() {
             // No snapshot holds what is there now, so it must be an ignored file.
@@ -189,8 +216,7 @@ impl Folder {
             return Ok(link.into_temp_path().persist(path)?);
         }
         let mut file = temporary.tempfile_in(parent)?;
-        self.store.copy_out(entry.id, &mut file)?;
-        file.as_file().set_permissions(Permissions::from_mode(entry.permissions()))?;
+        self.fill(file.as_file_mut(), entry)?;
         // Python's bytecode cache tells two files apart only by their size and whole seconds.
         let written = file.as_file().metadata()?;
         if let Some(old) =

@@ -28,6 +28,9 @@ struct Source<'a> {
 #[derive(Default)]
 pub struct Support<'a> {
     checks: OnceCell<Vec<Source<'a>>>,
+    /// The other code that checks import, among which any helper must be.
+    imported: OnceCell<Vec<Source<'a>>>,
+    /// The largest part by far, so it is asked last.
     product: OnceCell<Vec<Source<'a>>>,
     modules: OnceCell<HashSet<&'a str>>,
 }
@@ -89,12 +92,12 @@ impl<'a> Support<'a> {
         let is_subject = !self.modules(layout).contains(stem(path)) && self.has_own_test(stem(path), layout);
         let tries_product =
             |check: &Source| among(extension(check.path), "go rs") || self.uses_product(&check.text, path, layout);
-        let mut checks = self.checks(layout).iter().filter(may_name);
-        let mut others =
-            self.product(layout).iter().filter(may_name).filter(|user| user.text.lines().any(names)).peekable();
+        let uses = |user: &&Source| may_name(user) && user.text.lines().any(names);
+        let is_helper = |user: &Source| self.is_helper(user.path, layout);
         !is_subject
-            && (others.peek().is_some() || checks.any(|check| reads(check) && tries_product(check)))
-            && others.all(|user| self.is_helper(user.path, layout))
+            && (self.checks(layout).iter().filter(may_name).any(|check| reads(check) && tries_product(check))
+                || self.imported(layout).iter().filter(uses).any(is_helper))
+            && self.product(layout).iter().filter(uses).all(is_helper)
     }
 
     /// Whether `source` imports or runs a part of the product other than `except`.
@@ -114,6 +117,14 @@ impl<'a> Support<'a> {
 
     fn checks(&self, layout: &Layout<'a>) -> &[Source<'a>] {
         self.checks.get_or_init(|| read(code(layout).filter(|path| is_check(path, layout)), layout))
+    }
+
+    fn imported(&self, layout: &Layout<'a>) -> &[Source<'a>] {
+        self.imported.get_or_init(|| {
+            let names: HashSet<&str> =
+                self.checks(layout).iter().flat_map(|check| imported_names(&check.text)).collect();
+            read(code(layout).filter(|path| names.contains(module(path)) && !is_check(path, layout)), layout)
+        })
     }
 
     fn product(&self, layout: &Layout<'a>) -> &[Source<'a>] {

@@ -40,6 +40,19 @@ pub struct Memo {
     pub(super) last_entries: Option<usize>,
 }
 
+/// A file whose content is known because the runner has just written it.
+pub struct Written {
+    stamp: u64,
+    settles_at: i128,
+    content: Id,
+}
+
+impl Written {
+    pub fn new(stat: &Stat, content: Id) -> Self {
+        Written { stamp: stamp(stat), settles_at: settles_at(stat), content }
+    }
+}
+
 impl Memo {
     pub fn load(path: &Path) -> Memo {
         let bytes = std::fs::read(path).unwrap_or_default();
@@ -61,6 +74,12 @@ impl Memo {
     pub fn learn(&mut self, contents: Vec<(u64, Id)>) {
         self.unsaved += contents.len();
         self.contents.extend(contents);
+    }
+
+    /// Must precede any use of the files.
+    pub fn learn_written(&mut self, files: impl Iterator<Item = Written>) {
+        let now = jiff::Timestamp::now().as_nanosecond();
+        self.learn(files.filter(|file| file.settles_at < now).map(|file| (file.stamp, file.content)).collect());
     }
 
     /// Whether the last scan saw so few files that waking other threads would cost more than it saves.
@@ -108,10 +127,14 @@ pub fn stamp(stat: &Stat) -> u64 {
 }
 
 /// Whether a further edit would get a new stamp. Within one tick of the file system's clock it might not.
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 pub fn is_settled(stat: &Stat, now: jiff::Timestamp) -> bool {
+    settles_at(stat) < now.as_nanosecond()
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+fn settles_at(stat: &Stat) -> i128 {
     let tick: i128 = if stat.st_ctime_nsec == 0 { 2_000_000_000 } else { 20_000_000 };
-    stat.st_ctime as i128 * 1_000_000_000 + stat.st_ctime_nsec as i128 + tick < now.as_nanosecond()
+    stat.st_ctime as i128 * 1_000_000_000 + stat.st_ctime_nsec as i128 + tick
 }
 
 /// An id for a file whose content is not read. A copy that keeps the time gets the same one.

@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::store::Writer;
 use super::{Entry, Id, Store};
-pub(super) use memo::{Memo, stamp};
+pub(super) use memo::{Memo, Written, stamp};
 pub use rules::Pinned;
 pub(super) use rules::Scope;
 use rules::{Kept, Level};

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use regex::Regex;
 
 use super::paths::{is_git, load};
 use super::{Arguments, Page, Tool, Toolbox};
@@ -11,6 +13,8 @@ use crate::text::clip;
 
 const FOLDER: (&str, &str, &str) = ("path", "string", "Only in this folder or file");
 const GLOB: (&str, &str, &str) = ("glob", "string", "Only files that match, such as *.rs");
+/// How many files are searched side by side before the page is looked at.
+const BATCH: usize = 256;
 const NARROW: &str = "[there is more; narrow it down with `path` or `glob`]";
 
 pub const LIST: Tool = Tool {
@@ -43,15 +47,23 @@ fn list(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
 }
 
 fn search(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
-    let pattern = regex::Regex::new(arguments.text("pattern")?).context("`pattern` is not a regular expression")?;
-    let mut page = Page::default();
-    for path in walk(toolbox, arguments)?.filter(|path| !path.is_symlink()) {
-        let Ok(bytes) = load(&path) else { continue };
-        let text = toolbox.redact(&String::from_utf8_lossy(&bytes));
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line)) {
-            if !page.add(&format!("{}:{number}:{}", toolbox.relative(&path).display(), clip(line, 300))) {
-                return Ok(page.0 + NARROW);
-            }
+    let pattern = Regex::new(arguments.text("pattern")?).context("`pattern` is not a regular expression")?;
+    let (root, secrets) = (&toolbox.root, &toolbox.turn.host.secrets);
+    // Each thread gets its own pattern, whose cache is then not fought over.
+    let matches = |pattern: &mut Regex, path: &PathBuf| {
+        let bytes = if path.is_symlink() { Vec::new() } else { load(path).unwrap_or_default() };
+        let (text, name) = (secrets.redact(&String::from_utf8_lossy(&bytes)), path.strip_prefix(root).unwrap_or(path));
+        let mut found = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
+        let mut page = Page::default();
+        let all_fit = found.all(|(number, line)| page.add(&format!("{}:{number}:{}", name.display(), clip(line, 300))));
+        (page, all_fit)
+    };
+    let (mut files, mut page) = (walk(toolbox, arguments)?.peekable(), Page::default());
+    while files.peek().is_some() {
+        let batch: Vec<PathBuf> = files.by_ref().take(BATCH).collect();
+        let found: Vec<(Page, bool)> = batch.par_iter().map_with(pattern.clone(), matches).collect();
+        if !found.iter().all(|(lines, all_fit)| lines.0.lines().all(|line| page.add(line)) && *all_fit) {
+            return Ok(page.0 + NARROW);
         }
     }
     Ok(if page.0.is_empty() { "No matches.".into() } else { page.0 })
