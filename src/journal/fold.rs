@@ -66,6 +66,8 @@ impl State {
                 if matches!(mode, Mode::Recheck | Mode::Probation) || self.ended_by(Cause::Environment) {
                     self.forget_proofs();
                 }
+                // COMPLETE never rests on the clean checkout of an earlier invocation.
+                self.gate.take_if(|gate| gate.broken.is_empty());
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
                 (self.session, self.terms, self.sealed) = (Some(*mode), terms.clone(), *sealed);
                 (self.empty_cycles, self.undelivered, self.drifts) = (0, None, Vec::new());

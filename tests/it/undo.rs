@@ -220,3 +220,14 @@ fn a_tracked_file_that_is_ignored_is_kept_where_git_refuses_the_repository() {
     scenario.visidog(&["undo"]).exits(0);
     assert_eq!(scenario.read("kept.log"), "mine\n");
 }
+
+#[test]
+fn a_tree_that_passed_before_an_undo_is_proved_in_a_clean_checkout_again() {
+    let scenario = Scenario::solvable().check("pwd >> $NOTES/places; grep -qx 42 answer.txt");
+    let clean_proofs = || scenario.note("places").lines().filter(|place| scenario.dir != **place).count();
+    scenario.run().exits(0);
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(clean_proofs(), 1);
+    scenario.run().exits(0);
+    assert_eq!(clean_proofs(), 2);
+}
