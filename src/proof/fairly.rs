@@ -15,6 +15,11 @@ const LARGEST_SCRIPT: u64 = 64 * 1024;
 pub struct Aside(Mutex<Option<(Checkout, Vec<PathBuf>)>>);
 
 impl Aside {
+    /// Must precede pruning.
+    pub fn forget(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|(checkout, _)| checkout.tree.forget());
+    }
+
     /// Proves the work tree. `tree` gives its snapshot, if one is needed.
     pub fn prove(
         &self,

@@ -104,7 +104,7 @@ impl Runner {
         }
         self.desk.remember(Occasion::BetweenIterations)?;
         self.desk.write_plan()?;
-        self.desk.prune()
+        self.desk.prune(&self.aside)
     }
 
     fn restart(&mut self) -> Result<()> {

@@ -9,6 +9,7 @@ use super::Desk;
 use crate::config::Depth;
 use crate::journal::{Ending, Event, Left, Outcome, Record};
 use crate::memory::{self, Occasion};
+use crate::proof::Aside;
 use crate::report::{self, View};
 use crate::text;
 use crate::workspace::{Favour, Id};
@@ -131,13 +132,14 @@ impl Desk {
     }
 
     /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
-    pub(super) fn prune(&self) -> Result<()> {
+    pub(super) fn prune(&self, aside: &Aside) -> Result<()> {
         // A large tree's first snapshot is many objects too, and none of them is old.
         let has_history = self.state(|state| state.iteration > 50) || self.workspace.store.has_keepers();
         if has_history && self.workspace.store.is_cluttered() {
             self.keep_snapshots()?;
             self.workspace.tree.forget();
             self.seal.forget();
+            aside.forget();
             self.workspace.store.prune();
         }
         Ok(())
