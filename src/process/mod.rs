@@ -135,10 +135,7 @@ impl Host {
         let (mut control, theirs) = UnixStream::pair()?;
         let mut command = Command::new(supervisor::program()?);
         command.arg0("visidog").arg(supervisor::ARGUMENT).current_dir(&job.dir).env("PWD", &job.dir);
-        for name in self.secrets.withheld(job.sees_model_keys) {
-            command.env_remove(name);
-        }
-        for name in GIT_PLACES {
+        for name in self.secrets.withheld(job.sees_model_keys).chain(GIT_PLACES) {
             command.env_remove(name);
         }
         command.envs(job.env.iter().cloned());

@@ -45,9 +45,6 @@ pub const RUNNER_ONLY: &[&str] = &[
     super::BATCH_VARIABLE,
 ];
 
-/// These would point a child's git at another repository than the one it runs in.
-const GIT_LOCATION: &[&str] = &["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
-
 const SECRET_WORDS: &[&str] =
     &["APIKEY", "AUTH", "CREDENTIAL", "CREDENTIALS", "DSN", "JWT", "KEY", "PASS", "PASSPHRASE", "PAT", "WEBHOOK"];
 const SECRET_PARTS: &[&str] = &["PASSWD", "PASSWORD", "SECRET", "TOKEN"];
@@ -94,7 +91,7 @@ impl Secrets {
 
     pub fn withheld(&self, sees_model_keys: bool) -> impl Iterator<Item = &str> {
         let keys = self.0.model_keys.iter().filter(move |_| !sees_model_keys);
-        self.0.runner_only.iter().chain(keys).map(String::as_str).chain(GIT_LOCATION.iter().copied())
+        self.0.runner_only.iter().chain(keys).map(String::as_str)
     }
 
     pub fn redact(&self, text: &str) -> String {

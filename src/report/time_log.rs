@@ -118,8 +118,19 @@ pub fn shares(view: &View) -> Vec<(Activity, u64, f64)> {
     times.into_iter().map(|(activity, ms)| (activity, ms, ms as f64 / all * 100.0)).collect()
 }
 
+/// For people. time-log.json keeps goal-mode's names.
 pub fn activity_name(activity: Activity) -> String {
-    json!(activity).as_str().unwrap_or_default().into()
+    let name = match activity {
+        Activity::Intake => "intake",
+        Activity::MasterPlan => "master plan",
+        Activity::PhasePlan => "phase plan",
+        Activity::Worker => "worker",
+        Activity::Verifier => "verifier",
+        Activity::VerifyCommands => "proofs",
+        Activity::Orchestration => "visidog",
+        Activity::Other => "fixers",
+    };
+    name.into()
 }
 
 pub fn time_log(view: &View) -> Value {

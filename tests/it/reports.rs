@@ -52,7 +52,7 @@ fn a_complete_run_keeps_proved_and_judged_apart() {
         "  iteration 1 :2000-01-01 00:",
         "## Time by activity",
         "## Sessions",
-        "| verify_commands | clean checkout |",
+        "| proofs | clean checkout |",
     ] {
         assert_holds(&markdown, part);
     }

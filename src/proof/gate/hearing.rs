@@ -208,7 +208,7 @@ impl<'a> Hearing<'a> {
     pub(super) fn conclude(mut self) -> Gate {
         for (proof, _) in self.test_proofs().into_iter().filter(|(_, result)| result.census.is_none()) {
             self.gate.notes.push(format!(
-                "The tests of {} could not be counted, so there is no census for it; its exit code decided.",
+                "The tests that `{}` runs could not be counted, so only its exit code decided.",
                 proof.label.name
             ));
         }

@@ -46,7 +46,7 @@ pub fn timeline(view: &View) -> Value {
             let title = if *more > 0 { format!("{detail}, and {more} more") } else { detail.to_string() };
             json!({"x": from.min(WIDTH - 2.0), "width": rounded((to - from - 1.0).max(2.0)), "title": title})
         });
-        json!({"kind": activity, "name": activity_name(activity).replace('_', " "), "total": format!("{} · {share:.0}%", duration(ms)), "bars": bars.collect::<Value>()})
+        json!({"kind": activity, "name": activity_name(activity), "total": format!("{} · {share:.0}%", duration(ms)), "bars": bars.collect::<Value>()})
     };
     time_log::shares(view).into_iter().filter(|(_, ms, _)| *ms > 0).map(lane).collect()
 }

@@ -38,7 +38,7 @@ pub fn timeline(spans: &[Span]) -> Option<String> {
             }
             Activity::VerifyCommands if first.failed => ("proofs fail".into(), "crit, active, "),
             Activity::VerifyCommands => ("proofs pass".into(), "active, "),
-            activity => (activity_name(activity).replace('_', " "), "done, "),
+            activity => (activity_name(activity), "done, "),
         };
         chart += &bar(&label, tag, spans);
     }
