@@ -61,7 +61,9 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
     let team = run::assemble(&goal.config, &Default::default())?;
     let host = run::host_for(&goal.config, &team.key_variables(), stop);
     let prover = Prover { host: &host, logs: None, deadline: None, announce };
-    let workspace = Workspace::open(project, &goal.outline.sealed)?;
+    let workspace = goal.workspace()?;
+    let rewritten = base.iter().flat_map(|base| workspace.proof_files.iter().filter(|path| base.had_another(path)));
+    let rewritten: Vec<String> = rewritten.map(|path| project.relative(path)).collect();
     if let Some(setup) = goal.config.setup.as_ref().filter(|_| crate::process::is_ci()) {
         announce("setup");
         // If it fails, the proofs will say what is missing.
@@ -73,6 +75,9 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
     let results = results.into_iter().map(|result| (result.id.clone(), result)).collect();
 
     let mut audit = Audit { outline: goal.outline.clone(), results, broken: Vec::new(), notes };
+    audit.broken.extend((!rewritten.is_empty()).then(|| {
+        format!("The goal's own check files differ from the base's. Restore {}.", text::list(&rewritten, 10))
+    }));
     if let Some((baseline, tree)) = trees.filter(|_| audit.is_ok()) {
         let may_edit = Globs::new(&[request.may_edit, &goal.contract.may_edit].concat())?;
         hold_to_base(
@@ -173,6 +178,14 @@ impl<'a> Base<'a> {
         self.git
             .output(&["cat-file", "blob", &format!("{}:{}", self.tip, self.project.prefix.join(path).display())])
             .ok()
+    }
+
+    /// Whether a file, named from the root, is changed or is new in a folder that the base had.
+    fn had_another(&self, path: &Path) -> bool {
+        let is_old =
+            |folder: &Path| self.git.output(&["cat-file", "-e", &format!("{}:{}", self.tip, folder.display())]).is_ok();
+        self.git.file_at(&self.tip, path) != std::fs::read(self.git.root.join(path)).ok()
+            && path.parent().is_some_and(is_old)
     }
 
     fn goal(&self, wanted: Option<&str>, notes: &mut Vec<String>) -> Result<Goal> {

@@ -9,7 +9,7 @@ use crate::contract::{Contract, Place};
 use crate::journal::{Journal, Lock};
 use crate::proof::{self, Outline, Proof};
 use crate::text;
-use crate::workspace::Project;
+use crate::workspace::{Project, Workspace};
 
 /// The id of a contract at the project's root.
 const ROOT_ID: &str = "root";
@@ -43,6 +43,12 @@ impl Goal {
             fixed.chain(contract_in(&project.dir, Path::new(""))).chain([place.contract.clone()]).collect();
         outline.contract.clone_from(&place.contract);
         Goal { project: project.clone(), place, config, contract, proofs, outline }
+    }
+
+    pub fn workspace(&self) -> Result<Workspace> {
+        let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
+        let proof_files = files.filter_map(|file| self.project.inside(&file)).collect();
+        Ok(Workspace { proof_files, ..Workspace::open(&self.project, &self.outline.sealed)? })
     }
 
     pub fn written_budget(&self) -> Budget {

@@ -10,6 +10,8 @@ pub struct Survey<'a> {
     /// It may name a tool that the project has no settings for.
     pub objective: &'a str,
     pub findings: Vec<Finding>,
+    /// What looks like a check in CI, but cannot be run here as it stands.
+    pub passed_over: Vec<String>,
     /// Each command, with the lockfile that makes it reliable; `None` for a guess.
     setups: Vec<(String, Option<&'static str>)>,
 }
@@ -25,7 +27,7 @@ pub struct Finding {
 
 impl<'a> Survey<'a> {
     pub fn new(project: &'a Path, objective: &'a str) -> Self {
-        Survey { project, objective, findings: Vec::new(), setups: Vec::new() }
+        Survey { project, objective, findings: Vec::new(), passed_over: Vec::new(), setups: Vec::new() }
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -84,6 +86,9 @@ impl<'a> Survey<'a> {
         let mut found: Vec<String> = self.findings.iter().map(describe).collect();
         found.extend(
             setup.iter().map(|(command, lockfiles)| format!("setup: {command} (from {})", lockfiles.join(", "))),
+        );
+        found.extend(
+            self.passed_over.iter().take(10).map(|line| format!("Not taken, so add it if you need it: {line}")),
         );
         let checks = self.findings.into_iter().map(|finding| finding.check).collect();
         Detected { checks, setup: setup.map(|(command, _)| command), found }

@@ -3,6 +3,7 @@
 use yaml_serde::Value;
 
 use super::Survey;
+use crate::text::one_line;
 
 const FOLDER: &str = ".github/workflows";
 const MAX_CHECKS: usize = 12;
@@ -25,8 +26,11 @@ const NEVER: [&str; 14] = [
     "setup",
 ];
 
+/// The variables that are carried over. Any other may be a credential or name a server.
+const VARIABLES: [&str; 7] = ["CGO_ENABLED", "CI", "GOFLAGS", "NODE_ENV", "PYTHONPATH", "RUSTDOCFLAGS", "RUSTFLAGS"];
+
 /// Each tool, with its check's name and the flag without which it would change files or always pass.
-const TOOLS: [(&str, &str, &str); 31] = [
+const TOOLS: [(&str, &str, &str); 34] = [
     ("cargo test", "test", ""),
     ("cargo nextest", "test", "run"),
     ("cargo clippy", "lint", ""),
@@ -41,6 +45,9 @@ const TOOLS: [(&str, &str, &str); 31] = [
     ("staticcheck", "lint", ""),
     ("pytest", "test", ""),
     ("unittest", "test", ""),
+    ("python manage.py test", "test", ""),
+    ("tox", "test", ""),
+    ("nox", "test", ""),
     ("ruff check", "lint", ""),
     ("ruff format", "format", "--check"),
     ("black", "format", "--check"),
@@ -76,10 +83,15 @@ pub fn detect(survey: &mut Survey) {
         let jobs = workflow["jobs"].as_mapping().into_iter().flatten();
         for (_, job) in jobs.filter(|(id, job)| runs_on_changes(&workflow) && is_check_job(text(id), job)) {
             for step in job["steps"].as_sequence().into_iter().flatten() {
-                let Some((prefix, lines)) = commands(&workflow, job, step) else { continue };
-                for (line, known) in lines.iter().filter_map(|line| Some((line, recognise(line)?))) {
-                    add(survey, &mut seen, &prefix, line, known, &path);
+                let (prefix, lines) = commands(&workflow, job, step).unwrap_or_default();
+                let mut has_check = false;
+                for (variables, line) in lines.iter().map(|line| split_variables(line)) {
+                    let Some(known) = recognise(line) else { continue };
+                    add(survey, &mut seen, &format!("{prefix}{variables}"), line, known, &path);
+                    has_check = true;
                 }
+                let missed = text(&step["run"]).lines().find(|line| !has_check && looks_like_check(line));
+                survey.passed_over.extend(missed.map(|line| format!("{} (in {path})", one_line(line, 120))));
             }
         }
     }
@@ -111,6 +123,24 @@ fn add(survey: &mut Survey, seen: &mut Vec<String>, prefix: &str, line: &str, kn
             path,
         )),
     }
+}
+
+/// `NAME=value ` for each harmless variable that leads the line, and the command after them.
+fn split_variables(line: &str) -> (&str, &str) {
+    let is_harmless = |word: &&str| {
+        word.split_once('=').is_some_and(|(name, value)| {
+            VARIABLES.contains(&name) && value.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:,".contains(c))
+        })
+    };
+    line.split_at(line.split_inclusive(' ').take_while(is_harmless).map(str::len).sum())
+}
+
+fn looks_like_check(line: &str) -> bool {
+    let mut words = line.split([' ', ';', '|', '&']).filter(|word| !word.is_empty());
+    let is_tool = |word: &str| TOOLS.iter().any(|(tool, _, needs)| *tool == word && needs.is_empty());
+    !is_ruled_out(line)
+        && !["#", "echo ", "cd ", "if ", "test "].iter().any(|start| line.trim_start().starts_with(start))
+        && words.any(|word| is_tool(word) || ["test", "lint", "clippy", "pre-commit"].contains(&word))
 }
 
 fn text(value: &Value) -> &str {
@@ -178,9 +208,9 @@ fn commands(workflow: &Value, job: &Value, step: &Value) -> Option<(String, Vec<
     }
     let mut prefix =
         if ["", "."].contains(&folder) { String::new() } else { format!("cd {} && ", shlex::try_quote(folder).ok()?) };
-    // Only compilers' flags are carried over: any other variable may be a credential or name a server.
+
     for (name, value) in [workflow, job, step].into_iter().filter_map(|scope| scope["env"].as_mapping()).flatten() {
-        if ["RUSTFLAGS", "RUSTDOCFLAGS", "GOFLAGS"].contains(&text(name)) && !text(value).contains('$') {
+        if VARIABLES.contains(&text(name)) && value.is_string() && !text(value).contains('$') {
             prefix += &format!("{}={} ", text(name), shlex::try_quote(text(value)).ok()?);
         }
     }
@@ -230,7 +260,7 @@ fn recognise(line: &str) -> Option<Known> {
     let (task, flags) = rest.split_once(' ').unwrap_or((rest, ""));
     match program.trim_start_matches("./") {
         "npm" | "pnpm" | "yarn" | "bun" => Some(known(format!("script {task}"), purpose(task)?, flags)),
-        "make" => Some(known(format!("make {task}"), purpose(task)?, flags)),
+        "make" => Some(known(format!("make {task}"), purpose(task).or((task == "ci").then_some("check"))?, flags)),
         "mvn" | "mvnw" if ["test", "verify", "package"].into_iter().any(has) && !command.contains("skip") => {
             Some(known("mvn test".to_owned(), "test", rest))
         }

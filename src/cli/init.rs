@@ -1,5 +1,7 @@
 //! `init`.
 
+use std::path::Path;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
@@ -37,6 +39,14 @@ pub fn create(project: &Project, objective: &str, id: Option<&str>) -> Result<Cr
         crate::goal::retire_journal(project, &created.id)?;
     }
     Ok(created)
+}
+
+/// Removes a file that `create` wrote, and the folders that held nothing else.
+pub fn take_back(project: &Project, file: &Path) {
+    let _ = std::fs::remove_file(project.dir.join(file));
+    for folder in file.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
+        let _ = std::fs::remove_dir(project.dir.join(folder));
+    }
 }
 
 pub fn describe(created: &Created) -> Vec<String> {

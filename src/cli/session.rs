@@ -1,18 +1,20 @@
 //! One goal from the lock to the exit code: its branch, its run, its delivery and who is told.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::{BAD_INPUT, batch, init};
 use crate::bootstrap;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::contract::Place;
 use crate::delivery::{Anchor, Branch, Branches, Level, Line, fetch_base_commit, webhook};
 use crate::goal::{self, Goal};
 use crate::journal::Ending;
 use crate::process::Stop;
 use crate::report::{self, Progress, github};
-use crate::run::{self, Desk, Options, Purpose, Tenancy};
+use crate::run::{self, Desk, Halt, Options, Purpose, Tenancy};
 use crate::workspace::Project;
 
 pub enum Wanted<'a> {
@@ -66,14 +68,20 @@ impl Session<'_> {
         options.anchor = branch.as_ref().map(|branch| branch.anchor.clone()).or_else(here);
         options.deadline = options.deadline.map(|deadline| deadline.saturating_sub(began.elapsed()));
 
-        let ran = self.load(place, branch.as_mut(), &options, progress).and_then(|goal| {
+        let mut drafts = Vec::new();
+        let ran = self.load(place, branch.as_mut(), &options, progress, &mut drafts).and_then(|goal| {
             match branch.as_mut() {
                 Some(branch) => branch.note_files(&goal)?,
                 None => fetch_base_commit(&goal, &Line::new(run::host_for(&goal.config, &[], stop))),
             }
             run::run(tenancy, goal, &options, stop)
         });
-        let desk = ran.inspect_err(|_| branch.iter().for_each(Branch::abandon))?;
+        let desk = ran.inspect_err(|error| {
+            if !error.is::<Halt>() {
+                drafts.iter().for_each(|draft| init::take_back(project, draft));
+            }
+            branch.iter().for_each(Branch::abandon);
+        })?;
 
         let config = &desk.goal.config;
         let webhook = config.webhook_env.as_ref().filter(|_| !matches!(options.purpose, Purpose::Plan { .. }));
@@ -112,13 +120,14 @@ impl Session<'_> {
         Ok((branches.enter(&place, &line, &|line| progress.say(line))?, place))
     }
 
-    /// `place` is known already if the goal has a branch.
+    /// `place` is known already if the goal has a branch. `drafts` gets the files that `--objective` makes.
     fn load(
         &self,
         place: Option<Place>,
         branch: Option<&mut Branch>,
         options: &Options,
         progress: &Progress,
+        drafts: &mut Vec<PathBuf>,
     ) -> Result<Goal> {
         let project = self.project;
         let (objective, id) = match self.wanted {
@@ -127,7 +136,9 @@ impl Session<'_> {
         };
         run::assemble(&Config::load(&project.dir)?, options)?;
         let created = init::create(project, objective, id)?;
+        drafts.extend(created.wrote_config.then(|| config::FILES[0].into()));
         if created.wrote_contract {
+            drafts.push(created.contract.clone());
             init::describe(&created).iter().for_each(|line| progress.say(line));
             branch.map_or(Ok(()), |branch| branch.note_draft(&created.contract))?;
         }

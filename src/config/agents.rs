@@ -46,6 +46,16 @@ pub struct Agents {
     pub prices: BTreeMap<String, Price>,
 }
 
+impl Agents {
+    /// The command line of each `command` agent.
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        self.default.iter().chain(self.by_role.values().flatten()).filter_map(|agent| match agent {
+            AgentSpec::Command(command) => Some(command.as_str()),
+            _ => None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentSpec {
     /// `none`: fixers and proofs are the whole run.

@@ -21,6 +21,14 @@ pub struct Record {
     pub event: Event,
 }
 
+impl Record {
+    /// The worker's turn that this record ends.
+    pub fn work(&self) -> Option<&Work> {
+        let Event::TurnEnded(turn) = &self.event else { return None };
+        if let Outcome::Work(work) = &turn.outcome { Some(work) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {

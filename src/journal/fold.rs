@@ -10,7 +10,7 @@ use super::{
 use crate::contract::{Author, Phase, PhaseStatus, StepState};
 use crate::proof::Outline;
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::{Id, OTHER_SIDE};
 
 const RECENT_ITERATIONS: usize = 10;
 const NOTES_KEPT: usize = 40;
@@ -140,7 +140,7 @@ impl State {
                     self.had_conflict = true;
                     let files = text::list(conflicts, 20);
                     let step = format!(
-                        "Resolve the merge conflict in {files}, keeping what both phases meant, and remove the conflict markers"
+                        "Resolve the merge conflict in {files}, keeping what both phases meant. Remove the conflict markers, or the other version beside it, whose name ends in {OTHER_SIDE}"
                     );
                     self.with_track(*phase, |track| {
                         track.reopen(&format!("Merging this phase conflicted in {files}."), "merge", Some(&step))

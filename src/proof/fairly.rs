@@ -9,6 +9,9 @@ use super::{Proof, ProofResult, Prover, Site};
 use crate::workspace::{Checkout, Id, Workspace};
 
 const LARGEST_SCRIPT: u64 = 64 * 1024;
+/// What the runner writes in a goal's folder, besides Markdown.
+const VIEWS: [&str; 6] =
+    ["branch.json", "journal.jsonl", "receipt.json", "status.json", "time-log.json", "time-log.earlier.json"];
 
 /// A copy of the tree without those files, kept from one iteration to the next.
 #[derive(Default)]
@@ -53,6 +56,22 @@ impl Aside {
         results.extend(prover.prove(&elsewhere, Site { dir: &checkout.dir, env: &checkout.env })?);
         Ok(results)
     }
+}
+
+/// The scripts and data that a command names under `goals/`, with what a person keeps beside them.
+pub fn files_in_goals(command: &str, dir: &Path) -> Vec<PathBuf> {
+    let is_persons = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !name.ends_with(".md") && !VIEWS.contains(&name.as_str())
+    };
+    let named = command.split([' ', '\t', '\n', ';', '&', '|', '<', '(', ')', '"', '\'']);
+    let named = named
+        .map(|word| word.trim_start_matches("./"))
+        .filter(|word| word.starts_with("goals/") && !word.contains(".."));
+    let named = named.map(|word| dir.join(word)).filter(|path| path.exists() && is_persons(path));
+    let folders = named.filter_map(|path| if path.is_dir() { Some(path) } else { path.parent().map(Path::to_owned) });
+    let files = folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build()).flatten();
+    files.map(ignore::DirEntry::into_path).filter(|path| path.is_file() && is_persons(path)).collect()
 }
 
 /// A search of the whole tree may print only a count, or nothing, so its output can't be asked.

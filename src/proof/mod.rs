@@ -9,7 +9,7 @@ pub mod integrity;
 mod outline;
 mod prover;
 
-pub use fairly::Aside;
+pub use fairly::{Aside, files_in_goals};
 pub use gate::{Gate, Trial};
 pub use outline::{Claim, DEFAULT_LIMIT, Label, Outline, Proof, Standing, resolve};
 pub use prover::{Interrupted, ProofResult, Prover, Site};

@@ -76,7 +76,7 @@ impl Runner {
         let paths = workspace.store.unresolved(trial.baseline, trial.tree)?;
         let names: Vec<String> = paths.iter().map(|path| workspace.project.relative(path)).collect();
         Ok((!names.is_empty())
-            .then(|| format!("Merge conflict markers are left in {}. Resolve them.", crate::text::list(&names, 10))))
+            .then(|| format!("A merge conflict is left in {}. Resolve it.", crate::text::list(&names, 10))))
     }
 
     pub fn review(&self, spot: Spot, scope: Scope) -> Result<()> {
@@ -138,8 +138,6 @@ impl Runner {
         if planted.is_empty() && !files.any(|file| file.metadata().is_ok_and(is_new)) {
             return Ok(None);
         }
-        let checkout =
-            Checkout::new(workspace, workspace.store.edit(tree, &planted)?, &workspace.tree.dependency_folders())?;
-        Ok(Some(checkout))
+        self.desk.copy_for_agent(workspace.store.edit(tree, &planted)?, workspace.tree.dependency_folders()).map(Some)
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Desk;
-use crate::config::{AgentSpec, Globs};
+use crate::config::Globs;
 use crate::journal::{Edit, Reverted};
 use crate::proof::integrity;
 use crate::text;
@@ -68,13 +68,8 @@ impl Desk {
 
     /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
     fn agent_scripts(&self, tree: Id) -> Vec<String> {
-        let agents = &self.goal.config.agents;
         let read = |path: &str| self.workspace.store.file(tree, &self.goal.project.prefix.join(path)).ok().flatten();
-        let scripts = agents.default.iter().chain(agents.by_role.values().flatten()).map(|agent| match agent {
-            AgentSpec::Command(command) => integrity::executed_scripts(command, &read),
-            _ => Vec::new(),
-        });
-        scripts.flatten().collect()
+        self.goal.config.agents.commands().flat_map(|command| integrity::executed_scripts(command, &read)).collect()
     }
 }
 

@@ -26,6 +26,7 @@ impl Runner {
 
     pub fn survey(&self) -> Result<()> {
         let (spot, is_fresh) = (self.work_tree(), self.desk.state(|state| state.dependencies.is_none()));
+        self.find_setup_program(spot.site)?;
         if (crate::process::is_ci() || crate::process::is_in_batch())
             && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty())
         {
@@ -63,6 +64,26 @@ impl Runner {
         let ms = started.elapsed().as_millis() as u64;
         let settled = Some(desk.guard(spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
         Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results })
+    }
+
+    /// Without it the finish line could never be passed, and no worker could mend that.
+    fn find_setup_program(&self, site: Site) -> Result<()> {
+        let first_word = self.desk.goal.config.setup.as_ref().and_then(|setup| setup.split_whitespace().next());
+        let is_name = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let Some(program) = first_word.filter(is_name).filter(|word| crate::process::find_program(word).is_none())
+        else {
+            return Ok(());
+        };
+        // It may be a word of the shell's own.
+        if self.with_prover(|prover| prover.run(&format!("command -v {program}"), DEFAULT_LIMIT, site))?.succeeded() {
+            return Ok(());
+        }
+        let options = vec![
+            format!("Install {program}, or add its folder to PATH (cron's is short), then run again"),
+            "Change or remove `setup` in goal.config.yml, then run again".into(),
+        ];
+        let reason = format!("The setup command cannot run because {program} is not installed.");
+        Err(Halt(Ending::blocked(Cause::Environment, reason, options)).into())
     }
 
     /// Prepares a fresh checkout.

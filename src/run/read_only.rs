@@ -1,6 +1,6 @@
 //! A turn that may only read: sandboxed, compared afterwards, and asked again if its reply is of no use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
@@ -64,12 +64,16 @@ impl Runner {
             complaint = why;
         }
         let reason = format!("The {} gave no usable reply in {ATTEMPTS} turns. The last: {complaint}", role.name());
-        let options = vec![
+        let is_denied = ["Permission denied", "EACCES", "not permitted"].iter().any(|sign| complaint.contains(sign));
+        let sandbox = is_denied.then(|| {
+            "This turn may not write in the project, nor make a file directly in a folder above it. Name the agent's file or folder in `sandbox.writable` in goal.config.yml, then `visidog resume`".to_owned()
+        });
+        let options = [
             "Try again, or with another agent or model: `visidog resume --agent NAME`".into(),
             format!("Read its transcripts in {}, mend the cause, then `visidog resume`", self.logs.path("").display()),
             "Write the criteria or the plan in GOAL.md yourself, then `visidog run`".into(),
         ];
-        Err(Halt(Ending::blocked(Cause::NeedsHuman, reason, options)).into())
+        Err(Halt(Ending::blocked(Cause::NeedsHuman, reason, sandbox.into_iter().chain(options).collect())).into())
     }
 
     /// The paths that had to be put back.
@@ -100,6 +104,7 @@ impl Runner {
             (Some(rest), Some(home)) => home.join(rest),
             _ => project.dir.join(path),
         });
+        let configured = configured.inspect(|path| make_if_missing(path, &project.root));
         let usual = [std::env::temp_dir(), "/tmp".into(), "/dev".into()]
             .into_iter()
             .chain(home.clone())
@@ -107,5 +112,17 @@ impl Runner {
         let git = project.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]);
         let protected = [project.root.clone(), project.state.clone(), spot.folder.root.clone()].into_iter().chain(git);
         Sandbox::new(usual.chain(configured).collect(), protected.collect::<Vec<PathBuf>>())
+    }
+}
+
+/// Only what exists can be granted. A name with an extension is taken for a file's.
+fn make_if_missing(path: &Path, work_tree: &Path) {
+    let Some((parent, name)) = path.parent().and_then(|parent| parent.canonicalize().ok()).zip(path.file_name()) else {
+        return;
+    };
+    if !parent.starts_with(work_tree) {
+        let is_file = path.extension().is_some() && !path.to_string_lossy().ends_with('/');
+        let path = parent.join(name);
+        let _ = if is_file { std::fs::File::create_new(path).map(drop) } else { std::fs::create_dir(path) };
     }
 }

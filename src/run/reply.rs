@@ -173,7 +173,7 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
     let summary = said["summary"].as_str().unwrap_or_default();
 
     let status = match said["status"].as_str().unwrap_or_default().trim().to_lowercase().as_str() {
-        "done" => WorkStatus::Done,
+        "done" | "complete" | "completed" | "success" => WorkStatus::Done,
         "partial" => WorkStatus::Partial,
         "blocked" => {
             let reason = [said["blocker"]["reason"].as_str(), said["blocker"].as_str(), Some(summary)]
@@ -187,6 +187,10 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
                 reason,
                 lines(texts(&said["blocker"]["options"]), 6, 400),
             ))
+        }
+        // Prose that quotes the project's own JSON, such as an endpoint's answer.
+        _ if said.is_object() && said.get("summary").is_none() && !words.starts_with(['{', '`']) => {
+            return Report::bare(WorkStatus::Done, &words);
         }
         _ => {
             let complaint = "The reply was malformed: it must be valid JSON whose \"status\" is done, partial or blocked. Check the step, and reply again.";
@@ -229,7 +233,7 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
     }
     let words = own_words(prompt, reply);
     let said: Said = match words.as_str() {
-        "GOAL_VERIFIED" | "GOAL_REMAINING" => Said { verdict: words, ..Said::default() },
+        "GOAL_VERIFIED" | "GOAL_REMAINING" => Said { verdict: words.clone(), ..Said::default() },
         _ => parse(json_in(&words).filter(|json| !prompt.contains(json.as_str())))?,
     };
     let agrees = match said.verdict.trim() {
@@ -238,6 +242,10 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
         _ => return Err("`verdict` must be exactly one of the two words given.".into()),
     };
 
+    let afterword = words.rsplit_once("```").map_or("", |(_, afterword)| afterword);
+    if agrees && afterword.contains("GOAL_REMAINING") {
+        return Err("the text after the JSON gives the opposite verdict. Decide which holds.".into());
+    }
     let mut remaining = lines(said.remaining, 10, 500);
     if agrees && !remaining.is_empty() {
         return Err("the verdict says verified, yet `remaining` lists work. Decide which holds.".into());

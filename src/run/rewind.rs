@@ -1,6 +1,6 @@
 //! `undo` and `rewind`: the tree, the plan's ticks and the status go back together. What was spent stays spent.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Desk;
 use crate::journal::{Edit, Event, Outcome, Record, Restore, State};
@@ -34,7 +34,10 @@ impl Desk {
         let (end, label) = find(records, target)
             .with_context(|| format!("cannot go back\nnext: visidog log {}", self.goal.place.id))?;
         let (earlier, later) = records.split_at(end);
-        let then = State::from_records(earlier);
+        // A turn that began later in another lane may have ended sooner.
+        let is_later =
+            |record: &Record| matches!(target, Target::AfterIteration(number) if iteration_of(record) > Some(number));
+        let then = State::from_records(earlier.iter().filter(|record| !is_later(record)));
 
         let from_origin = matches!(target, Target::AfterIteration(0));
         let mut tree = if from_origin { journal.state.origin.unwrap_or(then.tree) } else { then.tree };
@@ -82,16 +85,6 @@ impl Desk {
 
 /// How many of the records lead up to the target, and the target in words.
 fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
-    let iteration_of = |record: &Record| match &record.event {
-        Event::TurnEnded(turn) => {
-            if let Outcome::Work(work) = &turn.outcome {
-                Some(work.iteration)
-            } else {
-                None
-            }
-        }
-        _ => None,
-    };
     let is_change = |record: &Record| edit_in(record).is_some() && !matches!(record.event, Event::Merged { .. });
     let next_change =
         |from: usize| records.iter().skip(from).position(is_change).map_or(records.len(), |offset| from + offset);
@@ -113,13 +106,16 @@ fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
         }
         Target::AfterIteration(0) => Ok((next_change(0), "before the run".into())),
         Target::AfterIteration(number) => {
-            match records.iter().position(|record| iteration_of(record) == Some(number)) {
-                Some(index) => Ok((next_change(index + 1), format!("after iteration {number}"))),
-                None => bail!(
-                    "there is no iteration {number}; the last is {}",
-                    records.iter().filter_map(iteration_of).max().unwrap_or(0)
-                ),
-            }
+            let iterations = || records.iter().filter_map(iteration_of);
+            ensure!(
+                iterations().any(|iteration| iteration == number),
+                "there is no iteration {number}; the last is {}",
+                iterations().max().unwrap_or(0)
+            );
+            let is_within = |record: &Record| iteration_of(record).is_some_and(|iteration| iteration <= number);
+            let end = records.iter().rposition(is_within).map_or(0, |index| index + 1);
+            let was_overtaken = records.iter().take(end).any(|record| iteration_of(record) > Some(number));
+            Ok((if was_overtaken { end } else { next_change(end) }, format!("after iteration {number}")))
         }
     }
 }
@@ -137,4 +133,8 @@ pub(super) fn edit_in(record: &Record) -> Option<&Edit> {
         Event::Restoring(restore) => Some(&restore.edit),
         _ => None,
     }
+}
+
+fn iteration_of(record: &Record) -> Option<u32> {
+    record.work().map(|work| work.iteration)
 }

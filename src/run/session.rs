@@ -145,6 +145,9 @@ impl Runner {
         agents.dedup();
         self.desk.record(Event::SessionStarted { mode, terms, sealed: self.desk.seal.snapshot() })?;
         self.desk.state(|state| self.desk.progress.opening(&self.desk.goal.place.id, &agents, state));
+        if mode == Mode::Infinite && self.options.budget.max_iterations.is_some() {
+            self.desk.progress.say("--max-iterations does not bound --infinite. --max-steps and --max-cycles do.");
+        }
         let mut uncounted =
             Role::ALL.into_iter().flat_map(|role| self.team.for_role(role)).filter(|agent| !agent.counts_tokens());
         if let Some(agent) =

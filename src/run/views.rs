@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::Desk;
 use crate::config::Depth;
-use crate::journal::{Ending, Event, Left, Outcome, Record};
+use crate::journal::{Ending, Event, Left, Record};
 use crate::memory::{self, Occasion};
 use crate::proof::Aside;
 use crate::report::{self, View};
 use crate::text;
-use crate::workspace::{Favour, Id};
+use crate::workspace::Favour;
 
 /// Snapshots of this many of a goal's latest changes can be restored, besides the baseline and the best.
 const CHANGES_KEPT: usize = 200;
@@ -99,9 +99,8 @@ impl Desk {
         let state = &journal.state;
         let edits =
             || journal.records.iter().rev().filter_map(super::rewind::edit_in).filter(|edit| edit.before != edit.after);
-        let best = journal.records.iter().find_map(|record| {
-            worked(record).filter(|(iteration, _)| state.best.is_some_and(|(best, _)| best == *iteration))
-        });
+        let mut work = journal.records.iter().filter_map(Record::work);
+        let best = work.find(|work| state.best.is_some_and(|(best, _)| best == work.iteration));
         let adopted = journal.records.iter().rev().filter_map(|record| match record.event {
             Event::Adopted { before, after, .. } => Some([before, after]),
             _ => None,
@@ -116,7 +115,7 @@ impl Desk {
             Some(self.seal.snapshot()),
             state.committed,
             cycle,
-            best.map(|(_, tree)| tree),
+            best.map(|work| work.edit.after),
         ];
         let latest = edits()
             .map(|edit| [edit.before, edit.after])
@@ -144,10 +143,4 @@ impl Desk {
         }
         Ok(())
     }
-}
-
-fn worked(record: &Record) -> Option<(u32, Id)> {
-    let Event::TurnEnded(turn) = &record.event else { return None };
-    let Outcome::Work(work) = &turn.outcome else { return None };
-    Some((work.iteration, work.edit.after))
 }

@@ -26,7 +26,7 @@ impl Drop for Checkout {
 }
 
 impl Checkout {
-    /// `lent` are dependency folders of the work tree that the copy may use.
+    /// `lent` are paths of the work tree, such as dependency folders, that the copy gets links to.
     pub fn new(workspace: &Workspace, tree: Id, lent: &[PathBuf]) -> Result<Self> {
         let project = &workspace.project;
         let scratch = scratch(project)?;
@@ -44,8 +44,14 @@ impl Checkout {
             dependencies::lend(&project.root.join(path), &root.join(path))
                 .with_context(|| format!("cannot lend {}", path.display()))?;
         }
+        for path in workspace.proof_files.iter().filter(|path| !root.join(path).exists()) {
+            let copy = root.join(path);
+            fs::create_dir_all(copy.parent().unwrap_or(&root))
+                .and_then(|()| fs::copy(project.root.join(path), copy))
+                .with_context(|| format!("cannot copy {}", path.display()))?;
+        }
         if let Some(git) = &project.git {
-            attach(git, &scratch.path().join(".git-dir"), &root)?;
+            attach(git, &scratch.path().join(".git-dir"), &root, &workspace.sealed)?;
         }
         Ok(Checkout { env: redirected(project, &root, lent), tree: folder, dir, scratch })
     }
@@ -99,7 +105,7 @@ pub fn scratch_parent(project: &Project) -> PathBuf {
 }
 
 /// Makes git commands work in the copy as in a linked worktree, without registering one.
-fn attach(git: &Git, private: &Path, root: &Path) -> Result<()> {
+fn attach(git: &Git, private: &Path, root: &Path, absent: &[PathBuf]) -> Result<()> {
     fs::create_dir(private)?;
     let line = |lead: &str, path: &Path| [lead.as_bytes(), path.as_os_str().as_encoded_bytes(), b"\n"].concat();
     fs::write(private.join("commondir"), line("", &git.common))?;
@@ -117,6 +123,9 @@ fn attach(git: &Git, private: &Path, root: &Path) -> Result<()> {
     if head.is_some() {
         // A new index, since the real one may carry flags that hide changes.
         let _ = copy.output(&["read-tree", "HEAD"]);
+        // `git ls-files | xargs …` and `git diff` would trip over the files that the copy lacks.
+        let untrack = ["--literal-pathspecs", "rm", "-rfq", "--cached", "--ignore-unmatch", "--"].map(PathBuf::from);
+        let _ = copy.output(&[&untrack[..], absent].concat());
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ pub use git::{Git, records};
 pub use project::{Project, state_home};
 pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
-pub use store::{Change, Entry, Favour, Id, Store};
+pub use store::{Change, Entry, Favour, Id, OTHER_SIDE, Store};
 
 /// The project's work tree with its store of snapshots.
 pub struct Workspace {
@@ -36,6 +36,8 @@ pub struct Workspace {
     pub tree: Folder,
     /// The runner's own files, relative to the root. They are no part of any snapshot of the tree.
     pub sealed: Vec<PathBuf>,
+    /// Those of them that a person wrote for the proofs, and that each checkout therefore gets.
+    pub proof_files: Vec<PathBuf>,
 }
 
 impl Workspace {
@@ -52,7 +54,7 @@ impl Workspace {
         let ours = own_output::files().into_iter().chain([project.state.clone()]);
         let left_out = sealed.iter().cloned().chain(ours.filter_map(|path| project.inside(&path))).collect();
         let tree = Folder::work_tree(project, &store, left_out);
-        Ok(Workspace { project: project.clone(), store, tree, sealed })
+        Ok(Workspace { project: project.clone(), store, tree, sealed, proof_files: Vec::new() })
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Action, Situation};
 use crate::config::{Globs, Review};
 use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
 use crate::text;
+use crate::workspace::Id;
 
 /// More held files than this are offered by folder.
 const FILES_NAMED: usize = 5;
@@ -34,6 +35,10 @@ impl Situation<'_> {
             return Some(self.prove(None, state.outline.required()).unwrap_or(Action::End(ending)));
         };
 
+        // What a blocked phase has left red must be known, so that the others are not blamed for it.
+        if let Some(prove) = self.blocked_on().find(|tree| *tree == state.tree).and_then(|_| self.prove_all()) {
+            return Some(prove);
+        }
         let action = self.in_phase(first);
         let independent = ready.iter().filter(|track| {
             track.has_pending() && !(track.needs_plan() || track.awaits_repair() || track.is_stalled(true))
@@ -41,6 +46,12 @@ impl Situation<'_> {
         let independent: Vec<u32> = independent.map(|track| track.phase.number).collect();
         let fork = matches!(action, Action::Work { .. }) && self.limits.jobs > 1 && independent.len() > 1;
         Some(if fork { Action::Fork(independent) } else { action })
+    }
+
+    /// The trees on which phases became blocked.
+    fn blocked_on(self) -> impl Iterator<Item = Id> {
+        let blocked = self.state.tracks.iter().filter(|track| track.blocked.is_some());
+        blocked.filter_map(|track| Some(track.last_work.as_ref()?.edit.after))
     }
 
     /// `None` when the lane has gone as far as it can before being merged.
@@ -123,8 +134,9 @@ impl Situation<'_> {
     fn close(self, track: &Track, own: &[String]) -> Action {
         let (state, phase) = (self.state, track.phase.number);
         let (last, needed) = (self.is_last(track), state.needed());
-        let red =
-            self.red(state.tree, needed.iter().filter(|id| last || own.contains(id) || state.green.contains(*id)));
+        let inherited: Vec<String> = self.blocked_on().flat_map(|tree| self.red(tree, &state.green)).collect();
+        let must_pass = |id: &&String| last || own.contains(id) || state.green.contains(*id) && !inherited.contains(id);
+        let red = self.red(state.tree, needed.iter().filter(must_pass));
         if !red.is_empty() {
             let passed_alone = |id: &String| {
                 track

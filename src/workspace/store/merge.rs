@@ -13,7 +13,7 @@ use super::{Change, Entry, Id, Store};
 pub enum Favour {
     Ours,
     Theirs,
-    /// Both stay, between conflict markers.
+    /// Both stay: between conflict markers, or else as two files.
     Neither,
 }
 
@@ -23,19 +23,19 @@ pub struct Merged {
 }
 
 const OURS: &str = "work tree";
+/// Ends the name of the second file, where a conflict cannot be shown with markers.
+pub const OTHER_SIDE: &str = ".merge-conflict";
 
 impl Store {
-    /// The files changed since `before` that still hold the conflict markers of [`Self::merge`].
+    /// The files changed since `before` that still show a conflict of [`Self::merge`].
     pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
         let marker = format!("<<<<<<< {OURS}");
         let mut paths = Vec::new();
         for change in self.changed_files(before, after)? {
             let content = change.after.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()?;
-            if content
-                .unwrap_or_default()
-                .split(|byte| *byte == b'\n')
-                .any(|line| line.trim_ascii_end() == marker.as_bytes())
-            {
+            let is_marker = |line: &[u8]| line.trim_ascii_end() == marker.as_bytes();
+            let is_other_side = change.after.is_some() && change.path.to_string_lossy().ends_with(OTHER_SIDE);
+            if is_other_side || content.unwrap_or_default().split(|byte| *byte == b'\n').any(is_marker) {
                 paths.push(change.path);
             }
         }
@@ -54,9 +54,21 @@ impl Store {
             let is_folder = |entry: Option<Entry>| entry.is_none_or(Entry::is_folder);
             let entry = match our_changes.get(&change.path) {
                 Some(&our) if our != change.after && !(is_folder(our) && is_folder(change.after)) => {
-                    let (entry, clean) = self.merge_entry(&change, our, favour)?;
-                    conflicts.extend((!clean).then(|| change.path.clone()));
-                    entry
+                    let merged = self.merge_lines(&change, our, favour)?;
+                    conflicts.extend(merged.is_none_or(|(_, clean)| !clean).then(|| change.path.clone()));
+                    match (merged, favour, our.zip(change.after)) {
+                        (Some((entry, _)), ..) => Some(entry),
+                        (None, Favour::Ours, _) => our,
+                        (None, Favour::Theirs, _) => change.after,
+                        (None, Favour::Neither, None) => our.or(change.after),
+                        (None, Favour::Neither, Some((our, their))) => {
+                            let (stays, moves) = if their.is_folder() { (their, our) } else { (our, their) };
+                            let mut beside = change.path.clone();
+                            beside.as_mut_os_string().push(OTHER_SIDE);
+                            edits.push((beside, Some(moves)));
+                            Some(stays)
+                        }
+                    }
                 }
                 _ => change.after,
             };
@@ -65,20 +77,20 @@ impl Store {
         Ok(Merged { tree: self.edit(ours, &edits)?, conflicts })
     }
 
-    /// The merged entry, and whether the two sides agreed.
-    fn merge_entry(&self, theirs: &Change, ours: Option<Entry>, favour: Favour) -> Result<(Option<Entry>, bool)> {
-        let whole = match favour {
-            Favour::Ours => ours,
-            Favour::Theirs => theirs.after,
-            Favour::Neither => ours.or(theirs.after),
-        };
+    /// The merged file, and whether the two sides agreed. `None` unless both are text.
+    fn merge_lines(&self, theirs: &Change, ours: Option<Entry>, favour: Favour) -> Result<Option<(Entry, bool)>> {
         let file = |entry: Option<Entry>| entry.filter(|entry| entry.is_file());
-        let (Some(our), Some(their)) = (file(ours), file(theirs.after)) else { return Ok((whole, false)) };
+        let (Some(our), Some(their)) = (file(ours), file(theirs.after)) else { return Ok(None) };
         let base = file(theirs.before);
+        let they_set_mode = base.is_some_and(|base| base.permissions() != their.permissions());
+        let file = |id| Entry::file(id, if they_set_mode { their.permissions() } else { our.permissions() });
+        if our.id == their.id {
+            return Ok(Some((file(our.id), true)));
+        }
         let contents =
             [base.map_or(Ok(Vec::new()), |base| self.read(base.id))?, self.read(our.id)?, self.read(their.id)?];
         if contents.iter().any(|content| content.contains(&0)) {
-            return Ok((whole, our.id == their.id));
+            return Ok(None);
         }
         let mut inputs = [MergeFileInput::new(), MergeFileInput::new(), MergeFileInput::new()];
         for (input, content) in inputs.iter_mut().zip(&contents) {
@@ -96,8 +108,6 @@ impl Store {
             Favour::Theirs if !clean => attempt(FileFavor::Theirs)?,
             _ => marked,
         };
-        let they_set_mode = base.is_some_and(|base| base.permissions() != their.permissions());
-        let permissions = if they_set_mode { their.permissions() } else { our.permissions() };
-        Ok((Some(Entry::file(self.write(merged.content())?, permissions)), clean))
+        Ok(Some((file(self.write(merged.content())?), clean)))
     }
 }

@@ -15,7 +15,7 @@ use git2::{ObjectType, Odb, Oid, Repository};
 use serde::{Deserialize, Serialize};
 
 pub(super) use bulk::Writer;
-pub use merge::Favour;
+pub use merge::{Favour, OTHER_SIDE};
 pub use tree::{Change, Entry};
 
 /// Larger objects are streamed instead of held in memory.
