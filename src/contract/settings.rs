@@ -58,7 +58,12 @@ pub fn read(document: &Document) -> Result<Settings> {
     }
     for block in document.blocks(Topic::Budget) {
         for (at, line) in budget_lines(block) {
-            let Some((name, value)) = line.split_once([':', '=']) else { continue };
+            let Some((name, value)) = line.split_once([':', '=']) else {
+                for (key, value) in limits_in_words(&line) {
+                    settings.set_budget(document, at, key, &value)?;
+                }
+                continue;
+            };
             let names = [
                 ("max_iterations", "*iterations*|*iteration*"),
                 ("max_hours", "*hours*|*heures*|max time|time|time limit|max duration"),
@@ -75,6 +80,27 @@ pub fn read(document: &Document) -> Result<Settings> {
         }
     }
     Ok(settings)
+}
+
+/// "Max 5 iterations", "Stop after 2 hours or $10".
+fn limits_in_words(line: &str) -> Vec<(&'static str, String)> {
+    if is_one_of(&fold(line), "*per*|*each*|*every*|*used*|*spent*|*least*|*without*|*in a row*|*consecutive*") {
+        return Vec::new();
+    }
+    let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches(['.', ',', ';'])).chain([""]).collect();
+    let limit = |[number, unit]: &[&str; 2]| {
+        let key = match unit.to_lowercase().trim_end_matches('s') {
+            _ if number.starts_with('$') => return Some(("max_cost_usd", (*number).to_owned())),
+            "iteration" => return Some(("max_iterations", (*number).to_owned())),
+            "hour" | "minute" => "max_hours",
+            "token" => "max_tokens",
+            _ => return None,
+        };
+        Some((key, format!("{number} {unit}")))
+    };
+    let has_number =
+        |[number, _]: &&[&str; 2]| number.trim_start_matches('$').starts_with(|c: char| c.is_ascii_digit());
+    words.array_windows().filter(has_number).filter_map(limit).collect()
 }
 
 /// goal-mode writes free text unquoted, so those fields are left out if the whole is not valid YAML.

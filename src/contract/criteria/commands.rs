@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::config::values::has_no_break_space;
 use crate::contract::expectation::Tool;
-use crate::contract::markdown::inline::{Form, Piece, fold, join};
-use crate::contract::markdown::{Document, is_one_of};
+use crate::contract::markdown::inline::{self, Form, Piece, fold, join};
+use crate::contract::markdown::{Document, Kind, Node, is_one_of};
 use crate::contract::{Expectation, Proof, Source};
 
 const ARROWS: [&str; 7] = ["→", "⇒", "⟶", "➜", "-->", "->", "=>"];
@@ -30,6 +30,28 @@ pub fn add_condition(document: &Document, proof: &mut Proof, condition: &[Piece]
     proof.expect.add(condition, Tool::of(&proof.source)).map_err(refuse)
 }
 
+/// The condition in words that stand near a command with no `Expected:`. They count only if they
+/// are about its output or exit code, and are understood in full.
+pub fn stated_condition(pieces: &[Piece]) -> Option<Vec<Piece>> {
+    let mut pieces = pieces.to_vec();
+    let first = pieces.first_mut().filter(|first| first.form == Form::Words)?;
+    let labels = "output|stdout|result|returns|pass|passes|success|ok|should*|must*|sortie|resultat";
+    let after_label =
+        first.text.split_once(':').filter(|(label, _)| label.len() < 20 && is_one_of(&fold(label), labels));
+    let after_label = after_label.map(|(_, rest)| rest.to_owned());
+    let is_labelled = after_label.map(|rest| first.text = rest).is_some();
+    let signs = "*print*|*prints*|*output*|*outputs*|*return*|*returns*|*exit*|*exits*|*empty*|*nothing*|*no matches*";
+    let mut read = Expectation::default();
+    let is_understood = read.add(&pieces, Tool::default()).is_ok() && read.free_words().is_none();
+    (is_understood && (is_labelled || is_one_of(&fold(&join(&pieces)), signs))).then_some(pieces)
+}
+
+/// A line's pieces without the commands that are struck out.
+pub fn in_force(nodes: &[Node]) -> Vec<Piece> {
+    let is_struck = |node: &&Node| node.kind == Kind::Struck && inline::plain(&node.children).contains('`');
+    inline::pieces(&nodes.iter().filter(|node| !is_struck(node)).cloned().collect::<Vec<_>>())
+}
+
 /// Nothing, unless the place starts with a command: code further into a sentence is prose.
 /// `expected` is a condition written apart, for every command that is not just a step towards the next.
 pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result<Vec<Proof>> {
@@ -47,7 +69,9 @@ pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result
         let next = codes.map(|(index, _)| index).find(|index| starts_command(after, *index, &proof));
         let (tail, others) = after.split_at(next.unwrap_or(after.len()));
         rest = others;
-        if is_file_name(&command.text) {
+        if is_file_name(&command.text)
+            || is_one_of(&fold(&join(tail)), "*never be run*|*not be run*|*never run*|*do not run*")
+        {
             continue;
         }
         if has_no_break_space(&command.text) {

@@ -79,6 +79,7 @@ impl<'a> Reader<'a> {
         } else if is_bare && !self.criteria.is_empty() && starts_with_label(&pieces) {
             self.detail_item(self.criteria.len().checked_sub(1), &item, false)?;
         } else {
+            let (_, pieces) = split_id(item.head, &commands::in_force(item.head));
             let index = self.criterion_line(&id, &pieces, at, item.tick)?;
             self.details(Some(index), item.below, labels::announces_proof(&text) && text.ends_with(':'), false)?;
         }
@@ -104,7 +105,7 @@ impl<'a> Reader<'a> {
 
     /// A paragraph among criteria: lines with ids or typed bullets are criteria, and labels give commands.
     pub(super) fn criteria_paragraph(&mut self, node: &'a Node, owner: Option<usize>) -> Result<Option<usize>> {
-        let pieces = inline::pieces(&node.children);
+        let pieces = commands::in_force(&node.children);
         let is_criterion = |line: &[Piece]| {
             let bulleted = line.first().is_some_and(|first| without_bullet(&first.text) != first.text.trim_start());
             bulleted || !split_id(&node.children, line).0.is_empty()
@@ -142,14 +143,39 @@ impl<'a> Reader<'a> {
                     proofs.extend(commands::read(document, part, expected.map_or(&[], |(_, part)| part))?);
                 }
                 Label::Expected if index == 1 => {
-                    if let Some(last) = self.proofs_of(owner).last_mut() {
-                        commands::add_condition(document, last, part)?;
+                    let comes_first = self.proofs_of(owner).is_empty()
+                        || self.awaiting.as_ref().is_some_and(|(of, _)| Some(*of) == owner);
+                    match (owner.filter(|_| comes_first), self.proofs_of(owner).last_mut()) {
+                        (Some(owner), _) => self.awaiting = Some((owner, part.clone())),
+                        (None, Some(last)) => commands::add_condition(document, last, part)?,
+                        (None, None) => {}
                     }
                 }
                 _ => {}
             }
         }
+        self.condition_above(owner, &mut proofs)?;
         Ok((parts.first().map(|(_, prose)| inline::join(prose)).unwrap_or_default(), proofs))
+    }
+
+    /// Gives new commands the `Expected:` that was written ahead of them.
+    fn condition_above(&mut self, owner: Option<usize>, proofs: &mut [Proof]) -> Result<()> {
+        match (self.awaiting.as_mut().filter(|(of, _)| Some(*of) == owner), proofs.last_mut()) {
+            (Some((_, condition)), Some(last)) => {
+                commands::add_condition(self.document, last, &std::mem::take(condition))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives the last command a condition that follows it with no label of ours.
+    fn condition_below(&mut self, owner: Option<usize>, pieces: &[Piece]) -> Result<()> {
+        let (document, condition) =
+            (self.document, commands::stated_condition(pieces).filter(|_| !starts_with_label(pieces)));
+        match condition.zip(self.proofs_of(owner).last_mut()) {
+            Some((condition, last)) => commands::add_condition(document, last, &condition),
+            None => Ok(()),
+        }
     }
 
     /// The blocks below a criterion. `announced`: a label above says that they are commands.
@@ -181,8 +207,9 @@ impl<'a> Reader<'a> {
                 Kind::Table => self.table(block, Topic::Evidence)?,
                 _ => {
                     let nodes = if block.is_inline() { std::slice::from_ref(block) } else { &block.children };
-                    let pieces = if block.kind == Kind::OtherBlock { Vec::new() } else { inline::pieces(nodes) };
+                    let pieces = if block.kind == Kind::OtherBlock { Vec::new() } else { commands::in_force(nodes) };
                     let (_, proofs) = self.labelled(owner, &pieces)?;
+                    self.condition_below(owner, &pieces)?;
                     self.attach(owner, proofs);
                     let text = inline::join(&pieces);
                     (announced, is_example) =
@@ -194,8 +221,9 @@ impl<'a> Reader<'a> {
     }
 
     fn detail_item(&mut self, owner: Option<usize>, item: &Item<'a>, announced: bool) -> Result<()> {
-        let pieces = inline::pieces(item.head);
+        let pieces = commands::in_force(item.head);
         let mut proofs = self.labelled(owner, &pieces)?.1;
+        self.condition_below(owner, &pieces)?;
         if announced && proofs.is_empty() {
             proofs = self.unlabelled(&pieces)?;
         }
@@ -224,7 +252,8 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let has_no_language = block.kind == Kind::Fence(String::new()) || block.kind == Kind::Indented;
         if shell::is_shell(block) && in_place || has_no_language && announced {
-            let proofs = shell::read(self.document, block)?;
+            let mut proofs = shell::read(self.document, block)?;
+            self.condition_above(owner, &mut proofs)?;
             self.attach(owner, proofs);
         } else {
             self.note(block.range.start, "an example: not run. To run it, mark it `sh` and put `Proof:` above it");
@@ -235,7 +264,7 @@ impl<'a> Reader<'a> {
     /// An item or paragraph of an evidence list: a command, perhaps after ids or a short name and a colon.
     /// Returns whether it held any. `context` is the heading above it.
     pub(super) fn evidence(&mut self, head: &[Node], below: &'a [Node], context: &str) -> Result<()> {
-        let pieces = inline::pieces(head);
+        let pieces = commands::in_force(head);
         let at = head.first().map_or(0, |node| node.range.start);
         let first = self.loose.len();
         let lead = pieces.iter().take_while(|piece| piece.form != Form::Code).count();
@@ -299,4 +328,11 @@ pub fn introduces_example(text: &str) -> bool {
     let signs = "*example|*examples|example*|*e g|*such as|*like|*like this|*for instance|*exemple|*usage|*says|*shows|\
                  *contains|*reads|*mentions|*to type|*snippet|*not run*|*never*";
     is_one_of(&ending, signs) && (text.ends_with([':', '.']) || !text.contains(' '))
+}
+
+/// Whether a heading or a lead-in presents the block below it as a way to recover, which no proof is.
+pub fn introduces_remedy(text: &str) -> bool {
+    let signs = "rollback|roll back|recovery|troubleshooting|cleanup|clean up|teardown|*goes wrong*|*reset with|\
+                 *undo with|*roll back with|to undo*|to reset*|to revert*|to roll back*|to clean up*";
+    is_one_of(&inline::fold(text), signs)
 }

@@ -29,6 +29,8 @@ pub struct Reader<'a> {
     pub placeholders: Vec<Range<usize>>,
     pub notes: Vec<Reading>,
     references: Vec<Reference>,
+    /// A criterion whose conditions come before its commands, and the one that waits for its command.
+    awaiting: Option<(usize, Vec<inline::Piece>)>,
     /// The ids of criteria that were struck out.
     struck: Vec<String>,
     /// Beside ordinary criteria, one in italics is meant too.
@@ -54,6 +56,7 @@ pub fn read(document: &Document) -> Result<Reader<'_>> {
         placeholders: Vec::new(),
         notes: Vec::new(),
         references: Vec::new(),
+        awaiting: None,
         struck: Vec::new(),
         has_upright_criteria: items.into_iter().any(|item| !inline::is_all(&Kind::Emphasis, item.as_item().head)),
     };
@@ -103,6 +106,11 @@ impl<'a> Reader<'a> {
             let first_loose = self.loose.len();
             match (&block.kind, topic) {
                 (Kind::Table, _) => self.table(block, topic)?,
+                (Kind::Fence(_), Topic::Criteria | Topic::Evidence)
+                    if !announced && [&name, &lead_in].iter().any(|text| lists::introduces_remedy(text)) =>
+                {
+                    self.code_block(owner, block, false, false)?;
+                }
                 (Kind::List | Kind::Fence(_), _) if announced && owner.is_some() => {
                     self.details(owner, std::slice::from_ref(block), true, false)?;
                 }
@@ -164,7 +172,7 @@ impl<'a> Reader<'a> {
             return self.evidence(&block.children, &[], context);
         }
         let first = self.loose.len();
-        let (_, proofs) = self.labelled(None, &inline::pieces(&block.children))?;
+        let (_, proofs) = self.labelled(None, &commands::in_force(&block.children))?;
         if proofs.is_empty() && text.contains('`') {
             self.note(block.range.start, "a note: its code is not run. Put a command in a list, or after `Proof:`");
         }
@@ -175,7 +183,7 @@ impl<'a> Reader<'a> {
 
     /// Outside the usual sections, a line that starts with `Proof:` or `Verify:` still gives a command.
     fn lone_proof(&mut self, block: &Node) -> Result<()> {
-        let pieces = inline::pieces(&block.children);
+        let pieces = commands::in_force(&block.children);
         for line in pieces.split(|piece| piece.form == inline::Form::Break).filter(|line| line.len() > 1) {
             if line.first().is_some_and(|label| label.text.len() < 30 && topic_of(&label.text) == Some(Topic::Evidence))
             {

@@ -25,7 +25,8 @@ pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
         );
     }
     let words = |text: &str| [Piece { form: Form::Words, text: text.replace('`', "\""), at }];
-    let (lines, output) = transcript(&content);
+    let (mut lines, output) = transcript(&content);
+    move_conditions_below(&mut lines);
     let is_state = |line: &&str| ["cd ", "export ", "set ", ". ", "source "].iter().any(|word| line.starts_with(word));
     let mut proofs = Vec::new();
     let mut plain: Vec<&str> = Vec::new();
@@ -59,6 +60,16 @@ pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
         add_condition(document, last, &words(&format!("its output resembles \"{shown}\"")))?;
     }
     Ok(proofs)
+}
+
+/// If the first condition on a line of its own has no command above it, they all speak of the line below.
+fn move_conditions_below(lines: &mut [&str]) {
+    let stands_alone = |line: &str| commented_condition(line).is_some_and(|(command, _)| command.is_empty());
+    let places: Vec<usize> = (0..lines.len()).filter(|index| stands_alone(lines[*index])).collect();
+    if places.first().is_some_and(|first| first.checked_sub(1).is_none_or(|above| is_blank(lines[above]))) {
+        let last = lines.len() - 1;
+        places.into_iter().filter(|index| *index < last).for_each(|index| lines.swap(index, index + 1));
+    }
 }
 
 fn is_blank(line: &str) -> bool {

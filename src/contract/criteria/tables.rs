@@ -5,12 +5,16 @@ use anyhow::Result;
 use super::{Reader, commands, ids, shell};
 use crate::contract::markdown::inline::{self, Form, Piece};
 use crate::contract::markdown::table::{Table, cell};
-use crate::contract::markdown::{Kind, Node, Topic};
+use crate::contract::markdown::{Kind, Node, Topic, is_one_of};
 
 struct Columns {
     id: Option<usize>,
     text: Option<usize>,
     command: Option<usize>,
+    /// Such as "Lint command" beside "Test command".
+    further_commands: Vec<usize>,
+    /// The columns after the command that may hold its condition under a name of their own.
+    unnamed: Vec<usize>,
     expected: Option<usize>,
     /// The expected column holds bare exit codes.
     expects_exit: bool,
@@ -32,13 +36,31 @@ impl Columns {
         let expected = table.column(
             "expect*|expected*|expectation|*attendu|*attendue|pass*|passes*|success condition|threshold|target|seuil",
         );
-        let expected = expected.or_else(|| table.column("condition").filter(|column| Some(*column) > command)).or(exit);
+        let after_command = |names: &'static str, but: &'static str| {
+            let fits = move |header: &str| (names.is_empty() || is_one_of(header, names)) && !is_one_of(header, but);
+            let columns = table.headers.iter().enumerate().skip(command.map_or(usize::MAX, |column| column + 1));
+            columns.filter(move |(_, header)| fits(header)).map(|(column, _)| column)
+        };
+        let named = "*condition|required result|required output|outcome|success*|must*|should*|want*";
+        let expected = expected.or_else(|| after_command(named, "").next()).or(exit);
+        let is_no_proof = "*fix*|*rollback*|*undo*|*setup*|*deploy*|*install*|*example*|*old*|*output*|*result*";
+        let further_commands = after_command("*command|*commands", is_no_proof).collect();
+        let unnamed =
+            after_command("", "actual*|current*|last*|baseline*|observed*|before|today|now|status|state").collect();
         let is_free = |column: &usize| ![id, command, expected].contains(&Some(*column));
         let status = table.column("status|done|state|statut|result|");
         let first_free = (0..table.headers.len()).filter(|column| Some(*column) != status).find(is_free);
         let first_free = first_free.filter(|column| id.is_none() || command.is_none_or(|command| *column < command));
         let text = table.column(CRITERION).filter(is_free).or(first_free);
-        Columns { id, text, command, expected, expects_exit: exit.is_some() && exit == expected }
+        Columns {
+            id,
+            text,
+            command,
+            further_commands,
+            unnamed,
+            expected,
+            expects_exit: exit.is_some() && exit == expected,
+        }
     }
 }
 
@@ -58,7 +80,10 @@ impl<'a> Reader<'a> {
         let listed_before = self.criteria.len();
         for row in table.rows {
             let at = row.range.start;
-            let proofs = self.row_proofs(row, &columns)?;
+            let mut proofs = self.cell_proofs(row, columns.command, &columns)?;
+            for column in &columns.further_commands {
+                proofs.extend(self.cell_proofs(row, Some(*column), &columns)?);
+            }
             let written = inline::plain(cell(row, columns.text));
             let id_cell = inline::plain(cell(row, columns.id));
             let (id, text) = match ids::split(&written, false) {
@@ -89,11 +114,20 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn row_proofs(&mut self, row: &Node, columns: &Columns) -> Result<Vec<crate::contract::Proof>> {
+    fn cell_proofs(
+        &mut self,
+        row: &Node,
+        command: Option<usize>,
+        columns: &Columns,
+    ) -> Result<Vec<crate::contract::Proof>> {
         let document = self.document;
         let at = row.range.start;
-        let mut pieces = inline::pieces(cell(row, columns.command));
-        let mut expected = inline::pieces(cell(row, columns.expected));
+        let mut pieces = commands::in_force(cell(row, command));
+        let stated = || {
+            let mut cells = columns.unnamed.iter().map(|column| inline::pieces(cell(row, Some(*column))));
+            cells.find_map(|pieces| commands::stated_condition(&pieces)).unwrap_or_default()
+        };
+        let mut expected = columns.expected.map_or_else(stated, |column| inline::pieces(cell(row, Some(column))));
         let is_cut = |column: Option<usize>| {
             let raw = column
                 .and_then(|column| row.children.get(column))
@@ -104,7 +138,7 @@ impl<'a> Reader<'a> {
                     .iter()
                     .any(|piece| piece.form == Form::Words && piece.text.contains('`'))
         };
-        if is_cut(columns.command) || is_cut(columns.expected) || is_cut(columns.text) && columns.command.is_some() {
+        if is_cut(command) || is_cut(columns.expected) || is_cut(columns.text) && command.is_some() {
             return Err(
                 document.error(at, "a backtick is not closed within its cell. In a table, write a pipe as `\\|`")
             );
@@ -119,9 +153,7 @@ impl<'a> Reader<'a> {
         if columns.expects_exit && inline::join(&expected).trim_matches('`').parse::<i32>().is_ok() {
             expected.insert(0, Piece { form: Form::Words, text: "exit ".to_owned(), at });
         }
-        if inline::is_all(&Kind::Struck, cell(row, columns.command)) {
-            pieces.clear();
-        }
+
         let proofs = commands::read(document, &pieces, &expected)?;
         if proofs.is_empty() && written.contains(char::is_alphanumeric) {
             self.note(

@@ -94,6 +94,14 @@ fn entry<'a>(document: &Document, node: &'a Node, tick: &'a Node, parents: &[&'a
 
 /// Each step, with its offset.
 pub fn read(document: &Document) -> Result<Vec<(usize, Step)>> {
+    let items = document.blocks(Topic::Plan).flat_map(|list| &list.children).filter(|node| node.kind == Kind::Item);
+    let has_odd_box = |item: &&Node| {
+        let text = inline::plain(item.as_item().head);
+        ["[~] ", "[-] ", "[/] ", "[>] ", "[] "].iter().any(|odd| text.starts_with(odd))
+    };
+    if let Some(item) = items.into_iter().find(has_odd_box) {
+        return Err(document.error(item.range.start, "is this step done? Write its box as `[x]` or `[ ]`".to_owned()));
+    }
     let entries = entries(document);
     if let Some(extra) = entries.iter().filter(|entry| !entry.signed).nth(MAX_STEPS) {
         let message = format!("a phase has at most {MAX_STEPS} steps. Split it into phases");

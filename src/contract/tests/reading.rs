@@ -261,3 +261,39 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_condition_counts_wherever_it_stands_by_its_command() {
+    for criteria in [
+        "| Criterion | Command | Required result |\n|-|-|-|\n| a | `grep x y` | empty |",
+        "| Criterion | Command | Current | Output |\n|-|-|-|-|\n| a | `grep x y` | exit 2 | no matches |",
+        "- a\n  - Proof: `grep x y`\n  - Must print nothing\n  - Must not slow the build",
+        "- a\n  - Proof: `grep x y`\n  - Should return: no matches",
+        "- a\n  - Expected: empty\n  - Command: `grep x y`",
+        "- a\n  ```sh\n  # expect: no output\n  grep x y\n  ```",
+        "- a\n  ```sh\n  grep x y\n  ```\n  must print nothing.",
+    ] {
+        assert_eq!(read(&format!("## Done when\n\n{criteria}\n")), ["C1 a [grep x y => empty]"], "{criteria}");
+    }
+    let pairs =
+        "## Done when\n- a\n  - Expected: empty\n  - Command: `b c`\n  - Expected: exit 2\n  - Command: `d e`\n";
+    assert_eq!(read(pairs), ["C1 a [b c => empty] [d e => exit 2]"]);
+    let columns =
+        "## Done when\n| Criterion | Test command | Lint command | Fix command |\n|-|-|-|-|\n| a | `b` | `c` | `d` |\n";
+    assert_eq!(read(columns), ["C1 a [b => exit 0] [c => exit 0]"]);
+}
+
+#[test]
+fn what_is_struck_out_forbidden_or_a_remedy_is_not_run() {
+    let text = "## Done when\n- a\n  - Proof: ~~`rm a`~~ `make`\n  - ~~Proof: `rm b`~~\n### Rollback\n```sh\nrm c\n```
+## Verification\n- `rm d` must never be run here\n\nIf it goes wrong, start over:\n```sh\nrm e\n```\n";
+    assert_eq!(read(text), ["C1 a [make => exit 0]"]);
+}
+
+#[test]
+fn budgets_in_a_sentence_count_and_a_doubtful_box_is_refused() {
+    let budget =
+        parse("## Budget Limits\n- Max 5 iterations\n- Stop after 90 minutes or $2.50.\n- 3 hours per phase\n").budget;
+    assert_eq!((budget.max_iterations, budget.max_hours, budget.max_cost_usd), (Some(5), Some(1.5), Some(2.5)));
+    assert!(refusal("## Plan\n- [x] a\n- [~] b\n").starts_with("GOAL.md:3: is this step done?"));
+}
