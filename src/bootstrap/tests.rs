@@ -112,6 +112,15 @@ jobs:
 }
 
 #[test]
+fn ci_checks_keep_harmless_variables_and_those_passed_over_are_named() {
+    let workflow = "on: push\njobs:\n  a:\n    steps:\n      - run: PYTHONPATH=lib pytest unit\n      - run: make ci\n      - run: DB=x mypy .\n";
+    let found = detect(project(&[(".github/workflows/ci.yml", workflow)]).path());
+    let commands: Vec<&str> = found.checks.iter().map(|check| check.command.as_str()).collect();
+    assert_eq!(commands, ["PYTHONPATH=lib pytest unit", "make ci"]);
+    assert!(found.found.last().unwrap().contains("if you need it: DB=x mypy ."));
+}
+
+#[test]
 fn init_overwrites_nothing() {
     let folder = project(&[(".cursor/goal.config.yml", "verify: {test: mine}\n")]);
     let first = init(folder.path(), "Fix the parser", None).unwrap();

@@ -21,13 +21,17 @@ impl Anchor {
         Anchor { branch: git.branch(), tip: Arc::new(Mutex::new(git.commit("HEAD"))), exclusive }
     }
 
+    pub(super) fn tip(&self) -> Option<String> {
+        self.tip.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub(super) fn advance(&self, commit: Option<String>) {
         *self.tip.lock().unwrap_or_else(PoisonError::into_inner) = commit;
     }
 
     /// Puts HEAD back. The files stay as they are, since they are what was proved.
     pub(super) fn hold(&self, git: &Git) -> Result<()> {
-        let tip = self.tip.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let tip = self.tip();
         let (was, has_strayed) = (git.commit("HEAD"), git.branch() != self.branch);
         if !has_strayed && was == tip {
             return Ok(());

@@ -1,6 +1,6 @@
 //! Commits what a run changed, and never a person's uncommitted work.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,16 +8,19 @@ use anyhow::{Context, Result, bail};
 
 use super::Anchor;
 use super::index::{self, Index};
+use crate::journal::LeftOut;
+use crate::process::Output;
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
+use crate::report::Progress;
 use crate::text;
-use crate::workspace::{Change, Entry, Favour, Git, Id, Workspace};
+use crate::workspace::{Change, Checkout, Favour, Git, Id, Workspace};
 
-const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false $VISIDOG_SETTINGS commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
+const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
 const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 pub enum Committed {
     /// `commit` is absent if HEAD held the changes already.
-    Made { commit: Option<String>, left_out: Vec<String> },
+    Made { commit: Option<String>, left_out: Vec<LeftOut> },
     /// In words for the worker.
     Refused(String),
 }
@@ -34,6 +37,7 @@ pub struct Committer<'a> {
     pub prover: Prover<'a>,
     pub anchor: &'a Anchor,
     pub hooks: Hooks,
+    pub progress: &'a Progress,
 }
 
 impl Committer<'_> {
@@ -47,41 +51,39 @@ impl Committer<'_> {
     pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
         let (workspace, git) = (self.workspace, self.git()?);
         let (store, project) = (&workspace.store, &workspace.project);
-        let in_submodule = |path: &Path| {
-            path.ancestors()
-                .skip(1)
-                .any(|folder| folder != Path::new("") && git.root.join(folder).join(".git").exists())
-        };
-        let (mut changes, mut left_out) = (Vec::new(), Vec::new());
-        for change in store.changed_files(from, to)? {
-            let path = project.relative(&change.path);
-            match self.new_secret(&change)? {
-                _ if in_submodule(&change.path) => left_out.push(format!("{path} (in a submodule)")),
-                None => changes.push(change),
-                Some(name) if self.hooks == Hooks::Skip => left_out.push(format!("{path} (holds the value of {name})")),
-                Some(name) => {
-                    return Ok(Committed::Refused(format!(
-                        "{path} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time."
-                    )));
-                }
-            }
-        }
-
-        // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
-        let paths: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
+        self.vet_other_commits(from, to)?;
+        let all = store.changed_files(from, to)?;
+        let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
         let in_head = match git.commit("HEAD") {
             Some(head) => workspace.as_in_commit(from, &head, &|path| paths.contains(path))?,
-            None => store.edit(from, &changes.iter().map(|change| (change.path.clone(), None)).collect::<Vec<_>>())?,
+            None => store.edit(from, &all.iter().map(|change| (change.path.clone(), None)).collect::<Vec<_>>())?,
         };
+        // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
         let merged = store.merge(from, in_head, to, Favour::Ours)?;
+        let moved = self.moved_edits(in_head, from, &all)?;
+
+        let is_repository = |folder: &Path| folder != Path::new("") && git.root.join(folder).join(".git").exists();
+        let mut left_out = BTreeMap::new();
+        for change in &all {
+            let why = match self.new_secret(change)? {
+                _ if change.path.ancestors().skip(1).any(is_repository) => "in a submodule".to_owned(),
+                _ if merged.conflicts.contains(&change.path) || moved.contains(&change.path) => {
+                    "mixed with your uncommitted work".to_owned()
+                }
+                None => continue,
+                Some(name) if self.hooks == Hooks::Skip => format!("holds the value of {name}"),
+                Some(name) => {
+                    return Ok(Committed::Refused(format!(
+                        "{} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time.",
+                        self.prover.host.secrets.redact(&project.relative(&change.path))
+                    )));
+                }
+            };
+            left_out.insert(change.path.clone(), why);
+        }
         let mut staged = store.changed_files(in_head, merged.tree)?;
-        staged.retain(|change| paths.contains(change.path.as_path()) && !merged.conflicts.contains(&change.path));
-        left_out.extend(
-            merged
-                .conflicts
-                .iter()
-                .map(|path| format!("{} (mixed with your uncommitted work)", project.relative(path))),
-        );
+        staged.retain(|change| paths.contains(change.path.as_path()) && !left_out.contains_key(&change.path));
+        let left_out = left_out.into_iter().map(|(path, why)| LeftOut { path: project.relative(&path), why }).collect();
 
         let index = Index::new(project, git)?;
         let mixed: HashSet<PathBuf> =
@@ -105,28 +107,30 @@ impl Committer<'_> {
     }
 
     /// Hooks and signing programs may run, so this is a supervised job like a proof.
-    fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<String>) -> Result<Committed> {
+    fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<LeftOut>) -> Result<Committed> {
         let (files, secrets) = (index.staged()?, &self.prover.host.secrets);
         if files.is_empty() {
             return Ok(Committed::Made { commit: None, left_out });
         }
         let (message_file, staged_by_person) = (index.scratch.path().join("message"), index::staged_by_person(git)?);
         std::fs::write(&message_file, secrets.redact(message))?;
-        let (command, settings, limit) = match self.hooks {
+        let (command, hooks, limit) = match self.hooks {
             Hooks::Run => (COMMIT.into(), "", DEFAULT_LIMIT),
-            Hooks::Skip => {
-                (format!("{COMMIT} || {COMMIT} --no-gpg-sign"), "-c core.hooksPath=/dev/null", LIMIT_WITHOUT_HOOKS)
-            }
+            Hooks::Skip => (format!("{COMMIT} || {COMMIT} --no-gpg-sign"), "/dev/null", LIMIT_WITHOUT_HOOKS),
         };
         let mut env = identity(git);
-        env.push(("VISIDOG_SETTINGS".into(), settings.into()));
+        env.push(("VISIDOG_HOOKS".into(), hooks.into()));
         for (name, file) in [("GIT_INDEX_FILE", index.file()), ("VISIDOG_MESSAGE", message_file)] {
             env.push((name.into(), file.to_string_lossy().into_owned()));
         }
 
         (self.prover.announce)("git commit");
         let before = git.commit("HEAD");
-        let output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
+        let mut output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
+        let blames_runner = |output: &Output| !output.succeeded() && output.text().contains("goals/");
+        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
+            output = self.in_copy(git, &command, env);
+        }
         // Even an interrupted call may have got as far as the commit.
         let commit = git.commit("HEAD");
         if commit != before {
@@ -145,17 +149,21 @@ impl Committer<'_> {
         )))
     }
 
-    /// The name of a secret variable whose value the change brings into a file.
-    fn new_secret(&self, change: &Change) -> Result<Option<String>> {
-        let names = |entry: Option<Entry>| -> Result<Vec<String>> {
-            let bytes =
-                entry.filter(|entry| entry.is_file()).map(|entry| self.workspace.store.read(entry.id)).transpose()?;
-            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-            Ok(self.prover.host.secrets.found_in(&text).map(String::from).collect())
-        };
-        let found = names(change.after)?;
-        let known = if found.is_empty() { Vec::new() } else { names(change.before)? };
-        Ok(found.into_iter().find(|name| !known.contains(name)))
+    /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can mend.
+    fn in_copy(&self, git: &Git, command: &str, mut env: Vec<(String, String)>) -> Result<Output> {
+        let workspace = self.workspace;
+        let copy = Checkout::new(workspace, workspace.tree.snapshot()?, &workspace.tree.dependency_folders())?;
+        // The last setting is the one by which the runner's own calls turn hooks off.
+        let settings = git.text(&["config", "--get-all", "core.hooksPath"])?;
+        let hooks =
+            settings.lines().nth_back(1).filter(|hooks| !hooks.starts_with('~')).map(|hooks| git.root.join(hooks));
+
+        // The copy lacks hooks that git ignores, as it does husky's, and git would skip them without a word.
+        let places =
+            [("GIT_DIR", Some(&git.dir)), ("GIT_WORK_TREE", Some(&copy.tree.root)), ("VISIDOG_HOOKS", hooks.as_ref())];
+        env.extend(places.into_iter().filter_map(|(name, path)| Some((name.into(), path?.to_string_lossy().into()))));
+        env.extend(copy.env.clone());
+        self.prover.run(command, DEFAULT_LIMIT, Site { dir: &copy.tree.root, env: &env })
     }
 }
 

@@ -73,7 +73,7 @@ pub fn for_paths<'p>(git: &Git, command: &[&str], paths: impl Iterator<Item = &'
     Ok(())
 }
 
-fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
+pub fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
     records(listing).map(|path| Path::new(OsStr::from_bytes(path)))
 }
 

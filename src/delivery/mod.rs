@@ -8,6 +8,7 @@ mod index;
 mod line;
 mod pull_request;
 mod remote;
+mod vet;
 pub mod webhook;
 pub mod worktree;
 
@@ -48,7 +49,7 @@ pub fn fetch_base_commit(goal: &Goal, line: &Line) {
     let Ok(journal) = goal::read_journal(&goal.project, &goal.place) else { return };
     let needed = journal.handover.is_some_and(|handover| !handover.changed.is_empty())
         && !journal.state.ended_by(Cause::Verified);
-    if let Some(commit) = journal.state.base_commit.filter(|_| needed) {
+    if let Some(commit) = journal.state.originals_commit.filter(|_| needed) {
         let remote = github::GitHub::from_environment().and_then(|github| remote::Remote::find(git, &github));
         let _ = remote.and_then(|remote| remote.fetch_commit(line, &commit, "HEAD"));
     }

@@ -50,6 +50,9 @@ pub enum Event {
         /// So did the tree that the next commit starts from, which keeps those changes out of it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         committed: Option<Id>,
+        /// And the tree that an open cycle of `--infinite` would be rolled back to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cycle_start: Option<Id>,
     },
     /// The run goes on in a fresh clone, which has none of the earlier snapshots.
     Moved {
@@ -136,6 +139,8 @@ pub enum Event {
     Committed {
         tree: Id,
         commit: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<LeftOut>,
     },
     CommitRefused {
         output: String,
@@ -187,12 +192,21 @@ pub struct Terms {
     /// Whether the run has a holdout. An exported journal, which agents can read, keeps only this.
     pub has_holdout: bool,
     pub require_approval: bool,
+    /// Whether the latest session made commits. Unlike the rest, it does not carry over.
+    pub commits: bool,
 }
 
 impl Terms {
     pub fn budget(&self) -> Budget {
         self.flags.or(self.written).or(Budget::DEFAULT)
     }
+}
+
+/// A change of the run that could not be committed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub why: String,
 }
 
 /// How a session left things, to tell later what a person has changed since.

@@ -33,21 +33,23 @@ impl State {
             Event::Baseline { pinned, commit } => {
                 (self.origin, self.baseline, self.base_commit) = (Some(pinned.tree), *pinned, commit.clone());
                 (self.committed, self.dependencies, self.gate) = (None, None, None);
+                self.originals_commit.clone_from(commit);
                 self.set_tree(None, pinned.tree);
             }
-            Event::Adopted { before, after, baseline, committed } => {
+            Event::Adopted { before, after, baseline, committed, cycle_start } => {
                 // What was green and is now red is the person's doing, not the run's.
                 let results = self.results_on(*before);
                 self.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
                 (self.baseline, self.surveyed) = (*baseline, false);
                 self.committed = *committed;
+                self.restart_cycle_from(*cycle_start);
                 self.set_tree(None, *after);
             }
             Event::Moved { tree, baseline } => {
                 (self.origin, self.baseline, self.committed) = (Some(baseline.tree), *baseline, Some(*tree));
                 self.dependencies = None;
                 self.tracks.iter_mut().for_each(|track| track.lane = None);
-                self.cycle = None;
+                self.restart_cycle_from(Some(baseline.tree));
                 self.results.clear();
                 self.set_tree(None, *tree);
                 self.surveyed = false;
@@ -69,7 +71,7 @@ impl State {
                 // COMPLETE never rests on the clean checkout of an earlier invocation.
                 self.gate.take_if(|gate| gate.broken.is_empty());
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
-                (self.session, self.terms, self.sealed) = (Some(*mode), terms.clone(), *sealed);
+                (self.session, self.mode, self.terms, self.sealed) = (Some(*mode), *mode, terms.clone(), *sealed);
                 (self.empty_cycles, self.undelivered, self.drifts) = (0, None, Vec::new());
             }
             Event::SessionChained => {}
@@ -152,7 +154,11 @@ impl State {
                 (self.cycles, self.cycle) = (*number, Some((Track::new(phase), self.tree)));
             }
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
-            Event::Committed { tree, .. } => (self.committed, self.commit_due) = (Some(*tree), false),
+            Event::Committed { tree, commit, left_out } => {
+                (self.committed, self.commit_due) = (Some(*tree), false);
+                self.last_commit = commit.clone().or(self.last_commit.take());
+                self.left_out = left_out.iter().map(|file| (file.path.clone(), file.why.clone())).collect();
+            }
             Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
             Event::Branched { branch, flag } => {
                 (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
@@ -346,6 +352,12 @@ impl State {
         }
     }
 
+    fn restart_cycle_from(&mut self, tree: Option<Id>) {
+        if let Some(((_, began_with), tree)) = self.cycle.as_mut().zip(tree) {
+            *began_with = tree;
+        }
+    }
+
     fn end_cycle(&mut self, rollback: Option<&Edit>) {
         let Some((track, began_with)) = self.cycle.take() else { return };
         let steps: Vec<&str> =
@@ -360,7 +372,10 @@ impl State {
         if let Some(edit) = rollback {
             self.edited(None, edit);
             self.latest = self.results_on(self.tree);
+        } else if self.tree != began_with {
+            self.originals_commit = self.last_commit.clone().or(self.originals_commit.take());
         }
+        self.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
         self.empty_cycles = if self.tree == began_with { self.empty_cycles + 1 } else { 0 };
         (self.baseline.tree, self.commit_due, self.commit_refusal) = (self.tree, false, None);
         self.keep_green();
@@ -373,7 +388,10 @@ impl State {
             self.results.remove(&edit.after);
             self.gate = None;
         }
-        self.set_tree(phase, edit.after)
+        let is_new = self.set_tree(phase, edit.after);
+        // A tree that the run has had before is not proved again.
+        self.latest.extend(self.results_on(self.tree));
+        is_new
     }
 
     fn set_tree(&mut self, phase: Option<u32>, tree: Id) -> bool {

@@ -24,6 +24,8 @@ pub struct State {
     pub last_activity: Option<Timestamp>,
     /// The session that has not ended: it is running, or it crashed.
     pub session: Option<Mode>,
+    /// That of the latest session, ended or not.
+    pub mode: Mode,
     /// How the last session ended, until a person or a new session moves on from it.
     pub ending: Option<Ending>,
     /// The ending that a session on probation returns to.
@@ -43,6 +45,8 @@ pub struct State {
     /// What the run is held to: the origin with people's later changes.
     pub baseline: Pinned,
     pub base_commit: Option<String>,
+    /// The commit that holds the originals of what the run has changed. Each cycle that is kept moves it on.
+    pub originals_commit: Option<String>,
     pub tree: Id,
     pub dependencies: Option<Vec<Dependency>>,
     pub restoring: Option<Restore>,
@@ -74,6 +78,8 @@ pub struct State {
     pub cycle: Option<(Track, Id)>,
     pub cycles: u32,
     pub empty_cycles: u32,
+    /// Why the last cycle was rolled back, if it was.
+    pub rolled_back: Option<String>,
     /// What the latest cycles did.
     pub cycle_history: VecDeque<String>,
 
@@ -91,6 +97,9 @@ pub struct State {
 
     /// The tree that the last commit of the run recorded.
     pub committed: Option<Id>,
+    pub last_commit: Option<String>,
+    /// Why each file is in none of the run's commits.
+    pub left_out: BTreeMap<String, String>,
     pub commit_due: bool,
     pub commit_refusal: Option<String>,
     pub branch: Option<String>,
@@ -221,6 +230,12 @@ impl State {
             .iter()
             .all(|id| self.latest.get(id).is_some_and(|result| result.passed) && in_clean_checkout(id));
         proved && (!claim.judged || self.judgements.get(&claim.id).is_some_and(|judgement| judgement.satisfied))
+    }
+
+    /// The files that were left out of the run's commits, each with its reason.
+    pub fn uncommitted(&self) -> Option<String> {
+        let files: Vec<String> = self.left_out.iter().map(|(path, why)| format!("{path} ({why})")).collect();
+        (!files.is_empty()).then(|| crate::text::list(&files, 10))
     }
 
     /// The whole cost, if every turn's is known.

@@ -53,9 +53,13 @@ pub fn advice(view: &View) -> Vec<Advice> {
     let best = view.best_iteration().map(|best| Advice {
         why: match view.state.best.map_or(0, |(_, (passing, _))| passing) {
             _ if best == 0 => "No iteration did better than the start. To go back to it".into(),
-            0 => format!("The best iteration was {best}. To go back to it"),
+            0 => format!("The best iteration was {best}{}. To go back to it", view.commit_of(best)),
             passing => {
-                format!("The best iteration was {best}, with {} passing. To go back to it", count(passing, "proof"))
+                format!(
+                    "The best iteration was {best}{}, with {} passing. To go back to it",
+                    view.commit_of(best),
+                    count(passing, "proof")
+                )
             }
         },
         command: format!("visidog rewind {best} {goal}"),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
-use crate::journal::{Cause, Ending, Event, Journal, Lock, Outcome, Record, State, Status, TurnEnded, Work};
+use crate::journal::{Cause, Ending, Event, Journal, Lock, Mode, Outcome, Record, State, Status, TurnEnded, Work};
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -145,7 +145,13 @@ impl<'a> View<'a> {
         };
         let census = self.result(proof).and_then(|result| result.census.as_ref()).map(|census| format!(", {census}"));
         let flaky = if self.state.flaky.contains(proof) { ", has been flaky" } else { "" };
-        format!("{} → {outcome}{}{flaky}", crate::text::one_line(&label.command, 100), census.unwrap_or_default())
+        let is_stale = self.result(proof).is_some() && self.state.result(self.state.tree, proof).is_none();
+        let stale = if is_stale { ", before the last change" } else { "" };
+        format!(
+            "{} → {outcome}{}{flaky}{stale}",
+            crate::text::one_line(&label.command, 100),
+            census.unwrap_or_default()
+        )
     }
 
     /// The checks that no criterion stands for.
@@ -178,10 +184,24 @@ impl<'a> View<'a> {
         (self.status() == Status::Failed && self.state.iteration > 0).then_some(best)
     }
 
+    /// " (commit …)", if one holds an iteration's tree. On another machine that is the only way back to it.
+    pub fn commit_of(&self, iteration: u32) -> String {
+        let tree = self.iterations().find(|(.., work)| work.iteration == iteration).map(|(.., work)| work.edit.after);
+        let commit = self.records.iter().find_map(|record| match &record.event {
+            Event::Committed { tree: held, commit, .. } if Some(*held) == tree => commit.as_ref(),
+            _ => None,
+        });
+        commit.map(|commit| format!(" (commit {commit:.10})")).unwrap_or_default()
+    }
+
     /// What a reader should know besides the criteria.
     pub fn remarks(&self) -> Vec<String> {
         let best = self.best_iteration().filter(|best| *best > 0).map(|best| {
-            format!("The best iteration was {best}. To go back to it: visidog rewind {best} {}", self.goal_argument())
+            format!(
+                "The best iteration was {best}{}. To go back to it: visidog rewind {best} {}",
+                self.commit_of(best),
+                self.goal_argument()
+            )
         });
         self.caveats().into_iter().chain(best).collect()
     }
@@ -205,6 +225,9 @@ impl<'a> View<'a> {
             }
         }
         remarks.extend(state.undelivered.clone().filter(|_| self.ending == state.ending));
+        remarks.extend(
+            state.uncommitted().map(|files| format!("The run's changes to these files are in no commit: {files}.")),
+        );
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);
             remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));
@@ -246,8 +269,12 @@ impl<'a> View<'a> {
     }
 
     pub fn next_command(&self) -> String {
-        let (command, flag) = (self.command_to_go_on(), self.state.branch_flag.as_ref());
-        match flag
+        let (state, command) = (self.state, self.command_to_go_on());
+        let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
+        match state
+            .branch_flag
+            .as_deref()
+            .or(commit)
             .filter(|_| (self.ending.is_some() || self.state.session.is_none()) && self.status() != Status::Complete)
         {
             Some(flag) => format!("{command} {flag}"),
@@ -257,23 +284,23 @@ impl<'a> View<'a> {
 
     fn command_to_go_on(&self) -> String {
         let goal = self.goal_argument();
+        let how = if self.state.mode == Mode::Infinite { "--infinite" } else { "--until-complete" };
         let Some(ending) = &self.ending else {
             return if self.state.session.is_some() {
                 format!("visidog status {goal}")
             } else {
-                format!("visidog run {goal} --until-complete")
+                format!("visidog run {goal} {how}")
             };
         };
         match ending.cause {
             Cause::Verified => format!("visidog report {goal}"),
-            Cause::Budget => format!("visidog resume {goal} --until-complete{}", self.larger_budget()),
-            Cause::NeedsHuman => format!("visidog resume {goal} --until-complete --answer \"your answer\""),
+            Cause::Budget => format!("visidog resume {goal} {how}{}", self.larger_budget()),
+            Cause::NeedsHuman => format!("visidog resume {goal} {how} --answer \"your answer\""),
             // `approve` would not find a plan that is only on the goal's branch.
-            Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} --until-complete"),
-            Cause::Stop => format!("visidog resume {goal} --until-complete"),
-            Cause::Approval => format!("visidog approve {goal} && visidog run {goal} --until-complete"),
-            Cause::Cycles => format!("visidog run {goal} --infinite"),
-            _ => format!("visidog run {goal} --until-complete"),
+            Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} {how}"),
+            Cause::Stop => format!("visidog resume {goal} {how}"),
+            Cause::Approval => format!("visidog approve {goal} && visidog run {goal} {how}"),
+            _ => format!("visidog run {goal} {how}"),
         }
     }
 

@@ -88,7 +88,7 @@ impl Desk {
         let keeps_plan = inheritance != Inheritance::WrittenPlan || is_written == Some(true);
         let mut opening = vec![Event::Pinned { outline: self.goal.outline.clone(), sealed: self.seal.snapshot() }];
         if inheritance == Inheritance::PlanAndBaseline {
-            opening.push(Event::Baseline { pinned: old.baseline, commit: old.base_commit.clone() });
+            opening.push(Event::Baseline { pinned: old.baseline, commit: old.originals_commit.clone() });
             opening.push(Event::Drifted { edit: self.edit(old.baseline.tree, old.tree)? });
             opening.extend(old.dependencies.clone().map(|folders| Event::DependenciesNoted { folders }));
         } else {
@@ -126,6 +126,7 @@ impl Desk {
             holdout: options.holdout.clone().or(earlier.holdout.clone()),
             has_holdout: options.holdout.is_some() || earlier.has_holdout,
             require_approval: options.require_approval || earlier.require_approval,
+            commits: options.anchor.is_some(),
         }
     }
 }

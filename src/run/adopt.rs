@@ -57,7 +57,12 @@ impl Desk {
             let committed = self.state(|state| state.committed).or(accepted.then_some(baseline.tree));
             let committed = committed.filter(|tree| store.has(*tree)).map(with_changes).transpose()?;
             baseline.tree = if accepted { now } else { with_changes(baseline.tree)? };
-            self.record(Event::Adopted { before: last, after: now, baseline, committed })?;
+            let cycle_start = self.state(|state| Some(state.cycle.as_ref()?.1)).map(with_changes).transpose()?;
+            self.record(Event::Adopted { before: last, after: now, baseline, committed, cycle_start })?;
+        }
+        let left_out = self.still_left_out();
+        if let Some(tree) = self.state(|state| state.committed.filter(|_| state.left_out.len() != left_out.len())) {
+            self.record(Event::Committed { tree, commit: None, left_out })?;
         }
         if self.state(|state| state.dependencies.is_some()) && self.dependency_stamps() != left.dependencies {
             self.note_dependencies()?;
@@ -71,7 +76,7 @@ impl Desk {
         let mut baseline = self.workspace.tree.snapshot_as_found()?;
         let tree = baseline.tree;
         let handover = self.journal().handover.take();
-        let commit = self.state(|state| state.base_commit.clone()).filter(|_| !accepted);
+        let commit = self.state(|state| state.originals_commit.clone()).filter(|_| !accepted);
         let changed: Option<HashSet<&Path>> =
             handover.as_ref().map(|handover| handover.changed.iter().map(Path::new).collect());
         if let Some((commit, git)) = commit

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::Desk;
 use super::driver::Runner;
 use crate::delivery::{Committed, Committer, Hooks};
-use crate::journal::{Event, Mode, State};
+use crate::journal::{Event, LeftOut, Mode, State};
 use crate::text;
 use crate::workspace::Id;
 
@@ -15,7 +15,8 @@ impl Runner {
         let (from, to) = desk.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree));
         let message = desk.state(|state| message(state, &desk.goal.place.id));
         let committed = self.with_prover(|prover| {
-            Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run }.changes(from, to, &message)
+            Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress }
+                .changes(from, to, &message)
         })?;
         desk.note_commit(committed, to)?;
         // A hook may have reformatted files.
@@ -27,13 +28,31 @@ impl Desk {
     pub(super) fn note_commit(&self, committed: Committed, tree: Id) -> Result<()> {
         self.record(match committed {
             Committed::Refused(output) => Event::CommitRefused { output },
-            Committed::Made { commit, left_out } => {
+            Committed::Made { commit, mut left_out } => {
                 if !left_out.is_empty() {
-                    self.progress.say(&format!("Left uncommitted: {}", text::list(&left_out, 10)));
+                    let files: Vec<String> =
+                        left_out.iter().map(|file| format!("{} ({})", file.path, file.why)).collect();
+                    self.progress.say(&format!("Left uncommitted: {}", text::list(&files, 10)));
                 }
-                Event::Committed { tree, commit }
+                left_out.extend(self.still_left_out());
+                Event::Committed { tree, commit, left_out }
             }
         })
+    }
+
+    /// What earlier commits left out, less what a person has committed or discarded since.
+    pub(super) fn still_left_out(&self) -> Vec<LeftOut> {
+        let project = &self.goal.project;
+        let differs = |path: &str| {
+            let file = project.dir.join(path);
+            // Asked from the file's own folder, git answers for a submodule too.
+            let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&project.dir);
+            let (folder, file) = (folder.to_string_lossy(), file.to_string_lossy());
+            let status = ["-C", &folder, "--literal-pathspecs", "status", "--porcelain", "--", &file];
+            project.git.as_ref().is_some_and(|git| !git.output(&status).is_ok_and(|status| status.is_empty()))
+        };
+        let known = self.state(|state| state.left_out.clone());
+        known.into_iter().filter(|(path, _)| differs(path)).map(|(path, why)| LeftOut { path, why }).collect()
     }
 }
 

@@ -17,7 +17,15 @@ impl Desk {
             self.save(branch, &line.host).with_context(|| format!("The work could not be committed to {name}"))?;
             let (has_work, is_complete) = (branch.has_work(), self.state(|state| state.ended_by(Cause::Verified)));
             let has_news = branch.has_commits() && (has_work || !is_complete);
-            if branch.level() < Level::Push || !(has_news || branch.is_on_remote()) {
+            if branch.level() < Level::Push {
+                return Ok(());
+            }
+            // The remote's branch is then not the tree that was proved.
+            if let Some(files) = self.state(State::uncommitted) {
+                let reason = format!("{name} lacks the run's changes to {files}.");
+                self.record(Event::Undelivered { reason })?;
+            }
+            if !(has_news || branch.is_on_remote()) {
                 return Ok(());
             }
             branch.push(line).with_context(|| format!("The work is committed to {name}, but the push failed"))?;
@@ -45,14 +53,24 @@ impl Desk {
         // A signal must not cut these commits: they are what keeps the work.
         let host = Host { stop: Stop::never()?, ..host.clone() };
         let prover = Prover { host: &host, logs: None, deadline: None, announce: &|_| {} };
-        let committer = Committer { workspace: &self.workspace, prover, anchor: &branch.anchor, hooks: Hooks::Skip };
+        let committer = Committer {
+            workspace: &self.workspace,
+            prover,
+            anchor: &branch.anchor,
+            hooks: Hooks::Skip,
+            progress: &self.progress,
+        };
         committer.git()?;
         self.seal.update(|| branch.tidy_memory(&self.goal))?;
 
         let (from, to, status) =
             self.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree, state.status()));
         let trailer = format!("\n\nVisidog-Goal: {id}\n");
-        let has_rest = from != to && self.workspace.store.has(from) && self.workspace.store.has(to);
+        let has_snapshots = self.workspace.store.has(from) && self.workspace.store.has(to);
+        let has_rest = from != to && has_snapshots;
+        if has_snapshots {
+            committer.vet_other_commits(from, to)?;
+        }
         if has_rest {
             let message = format!(
                 "Save the unfinished work on {id}\n\nThe run ended {status} before this was verified.{trailer}"

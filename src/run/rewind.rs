@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Desk;
-use crate::journal::{Edit, Event, Outcome, Record, Restore, State};
-use crate::workspace::Favour;
+use crate::journal::{Cause, Edit, Ending, Event, Outcome, Record, Restore, State};
+use crate::workspace::{Favour, Id, Store};
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -49,15 +49,10 @@ impl Desk {
         for lane in then.tracks.iter().filter_map(|track| track.lane) {
             tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
         }
-        for record in if from_origin { records } else { later } {
-            if let Event::Adopted { before, after, .. } = record.event
-                && store.has(before)
-                && store.has(after)
-            {
-                tree = store.merge(before, tree, after, Favour::Ours)?.tree;
-            }
-        }
-        let ending = then.ending.clone().filter(|_| !from_origin);
+        let tree = with_persons_edits(store, tree, if from_origin { records } else { later })?;
+        // COMPLETE is about one tree, and a person's later edits make it another.
+        let still_holds = |ending: &Ending| !from_origin && (ending.cause != Cause::Verified || tree == then.ended_on);
+        let ending = then.ending.clone().filter(still_holds);
         Ok(Restore {
             label,
             edit: self.edit(journal.state.tree, tree)?,
@@ -81,6 +76,19 @@ impl Desk {
         tree.remember();
         self.write_views()
     }
+}
+
+/// `tree` with what people changed between the sessions of `records`.
+pub(super) fn with_persons_edits(store: &Store, mut tree: Id, records: &[Record]) -> Result<Id> {
+    for record in records {
+        if let Event::Adopted { before, after, .. } = record.event
+            && store.has(before)
+            && store.has(after)
+        {
+            tree = store.merge(before, tree, after, Favour::Ours)?.tree;
+        }
+    }
+    Ok(tree)
 }
 
 /// How many of the records lead up to the target, and the target in words.

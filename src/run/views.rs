@@ -70,7 +70,7 @@ impl Desk {
         View::new(&self.goal.project, &self.goal.place, journal)
     }
 
-    /// The files in which a person's uncommitted work from before the run is gone, as after `git reset --hard`.
+    /// The files in which a person's uncommitted work is gone, as after `git reset --hard`.
     fn discarded_edits(&self) -> Result<Vec<String>> {
         let store = &self.workspace.store;
         let (origin, now, commit) = self.state(|state| (state.origin, state.tree, state.base_commit.clone()));
@@ -84,11 +84,13 @@ impl Desk {
         if by_run.is_empty() {
             return Ok(Vec::new());
         }
+        let origin = super::rewind::with_persons_edits(store, origin, &self.journal().records)?;
         let committed = self.workspace.as_in_commit(origin, &commit, &|path| by_run.contains(path))?;
         let with_edits = store.merge(committed, now, origin, Favour::Ours)?.tree;
         Ok(store
             .changed_files(now, with_edits)?
             .iter()
+            .filter(|change| change.after.is_none_or(|entry| !entry.is_uncaptured()))
             .take(20)
             .map(|change| self.goal.project.relative(&change.path))
             .collect())

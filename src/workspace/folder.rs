@@ -200,6 +200,10 @@ impl Folder {
 
     fn replace(&self, path: &Path, change: &Change, entry: Entry) -> Result<()> {
         let present = fs::symlink_metadata(path).ok();
+        ensure!(
+            !present.as_ref().is_some_and(fs::Metadata::is_dir),
+            "a folder of ignored files is in the way\nnext: move it, and try again"
+        );
         if change.before.is_none() && present.is_some() {
             // No snapshot holds what is there now, so it must be an ignored file.
             return Ok(());

@@ -13,6 +13,7 @@ mod project;
 mod revision;
 mod scan;
 mod seal;
+mod stashes;
 mod store;
 mod uncaptured;
 
@@ -27,6 +28,7 @@ pub use git::{Git, records};
 pub use project::{Project, state_home};
 pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
+pub use stashes::Stashes;
 pub use store::{Change, Entry, Favour, Id, OTHER_SIDE, Store};
 
 /// The project's work tree with its store of snapshots.

@@ -122,3 +122,65 @@ fn a_hook_that_changes_the_tree_after_every_commit_blocks() {
     scenario.sh("rm .git/hooks/post-commit");
     scenario.run_with(&["--commit"]).exits(0);
 }
+
+#[test]
+fn an_agents_commit_stands_only_if_it_is_the_proved_change_alone() {
+    let committing = |bash: &str| {
+        let scenario = Scenario::red().file("LICENSE", "ours\n").also("protect: [LICENSE]").commit();
+        let identity = "git() { command git -c user.name=Agent -c user.email=a@example.invalid \"$@\"; }";
+        let scenario = scenario.env("API_TOKEN", "s3cr3t-value-123").file("mine.txt", "mine\n");
+        let scenario = scenario.worker(&format!("{identity}; echo 42 > answer.txt; {bash}"));
+        scenario.run_with(&["--commit"]).exits(0);
+        assert_eq!(scenario.sh("git log --format= --name-only -n 1; git rev-list --count HEAD"), "answer.txt\n3");
+        assert_eq!(scenario.sh("git show HEAD:answer.txt; git status --porcelain -- . ':!goals'"), "42\n?? mine.txt");
+        scenario.sh("git log -1 --format=%an")
+    };
+    assert_eq!(committing("git commit -qm own answer.txt"), "Agent");
+    for tainted in [
+        "git add mine.txt; git commit -qm own mine.txt answer.txt",
+        "echo theirs > LICENSE; git commit -qm own LICENSE answer.txt",
+        "echo 41 > answer.txt; git commit -qm own answer.txt; echo 42 > answer.txt",
+        "echo $API_TOKEN > k; git add k; git commit -qm own k; git rm -q k; git commit -qm own k answer.txt",
+    ] {
+        assert_eq!(committing(tainted), "visidog", "{tainted}");
+    }
+}
+
+#[test]
+fn a_persons_edits_stay_out_when_the_run_moves_their_file() {
+    let scenario = Scenario::red().file("old.txt", "one\n").commit().file("old.txt", "one\nmine\n");
+    scenario.write("draft.txt", "mine too\n");
+    let scenario = scenario.worker("echo 42 > answer.txt; mv old.txt new.txt; mv draft.txt final.txt");
+    scenario.run_with(&["--commit"]).exits(0).says("in no commit: final.txt");
+    assert_lacks(&scenario.sh("git log -p"), "mine");
+}
+
+#[test]
+fn a_secret_is_not_committed_as_a_name_or_a_link() {
+    for leak in ["touch $DEPLOY_TOKEN", "ln -s $DEPLOY_TOKEN link"] {
+        let worker = format!("echo 42 > answer.txt; if [ $CALL = 1 ]; then {leak}; else rm -f link s3*; fi");
+        let scenario = Scenario::red().env("DEPLOY_TOKEN", "s3cr3t-value-123").worker(&worker);
+        scenario.run_with(&["--commit"]).exits(0);
+        assert_lacks(&scenario.sh("git log -p"), "s3cr3t");
+    }
+}
+
+#[test]
+fn a_hook_that_checks_every_file_is_not_shown_the_runners() {
+    let hook = "#!/bin/sh\n! grep -rl --exclude-dir=.git --exclude-dir=.hooks -e Criteria -e untidy .\n";
+    let scenario = Scenario::red().file(".gitignore", ".hooks\n").commit().script(".hooks/pre-commit", hook);
+    scenario.sh("git config core.hooksPath .hooks");
+    let scenario = scenario.worker("echo 42 > answer.txt; if [ $CALL = 1 ]; then echo untidy; fi > style.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_holds(&scenario.prompt("worker", 2), "./style.txt");
+    assert_eq!(scenario.sh("git show --format= --name-only; git status -s -- . ':!goals'"), "answer.txt\nstyle.txt");
+}
+
+#[test]
+fn the_next_command_keeps_committing() {
+    Scenario::red()
+        .three_steps()
+        .run_with(&["--commit", "--max-steps", "1"])
+        .exits(4)
+        .says("--until-complete --commit");
+}

@@ -303,3 +303,12 @@ fn files_in_git_lfs_are_uploaded() {
     assert_holds(&scenario.remote("show goal/g:data.bin"), "oid sha256:");
     assert_eq!(scenario.sh("cat ../remote.git/lfs/objects/*/*/*"), "large");
 }
+
+#[test]
+fn a_pushed_branch_that_lacks_a_proved_change_is_not_complete() {
+    let scenario = Scenario::solvable().with_remote().file("answer.txt", "mine\n");
+    scenario.run_with(&["--push"]).exits(3).says("lacks the run's changes to answer.txt");
+    scenario.sh("git commit -qm answer answer.txt");
+    scenario.run_with(&["--push"]).exits(0);
+    assert_eq!((scenario.remote("show goal/g:answer.txt").as_str(), scenario.turns("worker")), ("42", 1));
+}

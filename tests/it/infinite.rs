@@ -52,3 +52,21 @@ fn empty_cycles_and_the_time_budget_end_it() {
     scenario.visidog(&["run", "--infinite"]).exits(4).says("3 cycles in a row changed nothing");
     improving("sleep 600").visidog(&["run", "--infinite", "--max-hours", "0.0003"]).exits(4).says("time budget");
 }
+
+#[test]
+fn a_rollback_keeps_what_a_person_changed_in_the_middle_of_the_cycle() {
+    let scenario = improving("echo $CALL > answer.txt");
+    scenario.visidog(&["run", "--infinite", "--max-steps", "1"]).exits(4).says("Next: visidog run g --infinite");
+    scenario.write("mine.txt", "mine\n");
+    scenario.visidog(&["run", "--infinite"]).exits(4).says("The last was rolled back");
+    assert_eq!(scenario.sh("cat answer.txt mine.txt"), "42\nmine");
+}
+
+#[test]
+fn the_next_machine_rolls_back_a_broken_cycle_and_no_more() {
+    let scenario = improving("echo $CALL > log; if [ $CALL = 3 ]; then echo 0 > answer.txt; fi").with_remote();
+    scenario.visidog(&["run", "--infinite", "--push", "--max-steps", "3"]).exits(4);
+    scenario.next_machine();
+    scenario.visidog(&["run", "--infinite", "--push", "--max-cycles", "1"]).exits(4).says("rolled back");
+    assert_eq!(scenario.remote("show goal/g:answer.txt goal/g:log"), "42\n2");
+}

@@ -334,3 +334,59 @@ fn an_edited_virtualenv_on_the_path_does_not_reach_the_clean_checkout() {
     let scenario = scenario.env("PATH", path).worker("echo $CALL > junk; echo '#!/bin/sh' > env/bin/judge");
     scenario.run().exits(3).says("clean checkout");
 }
+
+#[test]
+fn a_blocked_phases_red_check_is_not_blamed_on_another_phase() {
+    let contract = "# Both\n\n## Done when\n\n- C1: a\n  - Proof: `test -f a`\n- C2: b\n  - Proof: `test -f b`\n";
+    let phases = r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#;
+    let worker = format!("if [ $VISIDOG_PHASE = 0 ]; then touch mess; {}; else touch b; fi", remote::BLOCKS);
+    let scenario = Scenario::empty().check("! test -f mess").goal(contract).reply("planner", phases).worker(&worker);
+    scenario.run().exits(3).says("Which number?");
+    assert_eq!((scenario.turns("worker"), scenario.status()["phases_remaining"].as_u64()), (2, Some(1)));
+}
+
+#[test]
+fn a_missing_setup_program_blocks_before_any_turn_and_is_tried_again() {
+    let scenario = Scenario::solvable().also("setup: prepare-it all");
+    scenario.run().exits(3).says("prepare-it is not installed");
+    assert!(scenario.calls().is_empty());
+    let path = format!("{}:{}", scenario.home.display(), std::env::var("PATH").unwrap());
+    scenario.script("../home/prepare-it", "#!/bin/sh\n").env("PATH", path).run().exits(0);
+}
+
+#[test]
+fn a_worker_may_quote_json_but_a_verdict_that_is_taken_back_is_none() {
+    let quoting = "echo 42 > answer.txt; printf 'It now answers:\\n```\\n{\"status\": \"up\"}\\n```\\n'";
+    let scenario = Scenario::red().worker(quoting);
+    let scenario =
+        scenario.reply("verifier", "```\n{\"verdict\": \"GOAL_VERIFIED\"}\n```\nOn reflection, GOAL_REMAINING.");
+    scenario.run().exits(3).says("opposite verdict");
+    assert_eq!(scenario.turns("worker"), 1);
+}
+
+#[test]
+fn checks_that_list_gits_index_or_live_in_the_goals_folder_can_pass() {
+    let listing = "git ls-files -z | xargs -0 cat > /dev/null && grep -qx 42 answer.txt";
+    Scenario::solvable().check(listing).commit().run().exits(0);
+
+    let scenario =
+        Scenario::solvable().file("goals/g/want", "42\n").file("goals/g/same.sh", "cmp answer.txt goals/g/want");
+    let scenario = scenario.check("sh goals/g/same.sh").commit();
+    scenario.run().exits(0);
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(0);
+    scenario.sh("echo 0 | tee answer.txt > goals/g/want");
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(1).says("Restore goals/g/want");
+}
+
+#[test]
+fn a_read_only_turn_can_make_the_file_that_the_config_names() {
+    let scenario = Scenario::solvable().role("verifier", "set -e; echo x >> ../agent.log; echo GOAL_VERIFIED");
+    scenario.also("sandbox: { writable: [../agent.log] }").run().exits(0);
+}
+
+#[test]
+fn a_refused_objective_leaves_no_files() {
+    let scenario = Scenario::empty();
+    scenario.run_with(&["--objective", "Do it"]).exits(2).says("nothing can prove");
+    assert_eq!(scenario.sh("ls -A"), "");
+}

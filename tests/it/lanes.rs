@@ -69,3 +69,31 @@ fn lanes_keep_to_the_guards_and_the_budget() {
     assert_eq!(scenario.turns("worker"), 3);
     assert!(scenario.has("other") && !scenario.has("frozen"));
 }
+
+#[test]
+fn a_conflict_that_cannot_have_markers_keeps_both_versions() {
+    let (first, second) = ("sed -i 1s/.*/a/ list; printf 'a\\0' > data", "sed -i 5s/.*/b/ list; printf 'b\\0' > data");
+    let scenario = side_by_side(first, second, "true");
+    scenario.run_with(&JOBS).exits(3).says("data.merge-conflict");
+    assert_eq!((scenario.read("data"), scenario.read("data.merge-conflict")), ("a\0".into(), "b\0".into()));
+}
+
+#[test]
+fn a_lane_has_the_contract_and_an_agent_that_git_ignores() {
+    let scenario = side_by_side("test -f goals/g/GOAL.md && sed -i 1s/.*/a/ list", "sed -i 5s/.*/b/ list", "false");
+    let wrapper = format!("#!/bin/sh\nexec {}\n", scenario.agent_command());
+    let scenario = scenario.script(".local/agent", &wrapper).file(".gitignore", ".local/\n");
+    scenario.file("goal.config.yml", "agent: { command: .local/agent }\n").commit().run_with(&JOBS).exits(0);
+}
+
+#[test]
+fn rewind_goes_by_iteration_whichever_lane_ended_first() {
+    let wait = r#"until [ $VISIDOG_ITERATION = 2 ] || grep -q '"work":{"iteration":2' $NOTES/../project/.git/visidog/goals/g/journal.jsonl; do sleep 0.01; done; touch made-$VISIDOG_ITERATION"#;
+    let scenario =
+        side_by_side(&format!("sed -i 1s/.*/a/ list; {wait}"), &format!("sed -i 5s/.*/b/ list; {wait}"), "false");
+    scenario.run_with(&JOBS).exits(0);
+    for (iteration, made) in [("1", "made-1"), ("2", "made-1\nmade-2")] {
+        scenario.visidog(&["rewind", iteration]).exits(0);
+        assert_eq!(scenario.sh("ls made-*"), made);
+    }
+}

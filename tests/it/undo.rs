@@ -230,4 +230,41 @@ fn a_tree_that_passed_before_an_undo_is_proved_in_a_clean_checkout_again() {
     assert_eq!(clean_proofs(), 1);
     scenario.run().exits(0);
     assert_eq!(clean_proofs(), 2);
+    assert_eq!(scenario.status()["criteria"][0]["status"], "pass");
+}
+
+#[test]
+fn going_back_to_complete_with_a_later_edit_is_not_complete() {
+    let scenario = Scenario::solvable();
+    scenario.run().exits(0);
+    scenario.visidog(&["undo"]).exits(0);
+    scenario.write("later.txt", "mine\n");
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.status()["status"], "CONTINUE");
+    assert!(!scenario.has("goals/g/receipt.json"));
+}
+
+#[test]
+fn a_folder_of_ignored_files_in_the_way_fails_every_try_until_it_is_moved() {
+    let scenario = Scenario::red().file(".gitignore", "*.log\n").commit().file("notes", "mine\n");
+    let scenario = scenario.worker("echo 42 > answer.txt; rm notes; mkdir notes; touch notes/a notes/b.log");
+    scenario.run().exits(0);
+    for _ in 0..2 {
+        scenario.visidog(&["undo"]).exits(2).says("in the way");
+    }
+    scenario.sh("mv notes ../moved");
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.read("notes"), "mine\n");
+}
+
+#[test]
+fn a_dropped_stash_and_discarded_edits_between_sessions_can_be_got_back() {
+    let scenario = Scenario::red().three_steps();
+    scenario.run_with(&["--max-steps", "1"]).exits(4);
+    scenario.sh("echo 7 > answer.txt; git stash push -qm seven answer.txt; echo mine > mine.txt");
+    let scenario = scenario.worker("git stash clear; rm -f mine.txt; echo 42 > answer.txt");
+    scenario.run().exits(0).says("discarded your uncommitted edits to mine.txt");
+    assert_eq!(scenario.sh("git stash list"), "stash@{0}: On main: seven");
+    scenario.visidog(&["rewind", "0"]).exits(0);
+    assert_eq!(scenario.read("mine.txt"), "mine\n");
 }

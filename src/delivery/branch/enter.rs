@@ -204,7 +204,7 @@ impl Branches {
     fn fetch_history(&self, place: &Place, name: &str, origin: &Origin, line: &Line) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
         let state = goal::read_journal(&self.project, place)?.state;
-        let began = state.base_commit.iter().filter(|_| !state.ended_by(Cause::Verified));
+        let began = state.originals_commit.iter().filter(|_| !state.ended_by(Cause::Verified));
         began.chain(&origin.start).try_for_each(|commit| remote.fetch_commit(line, commit, name))
     }
 

@@ -37,7 +37,12 @@ impl Situation<'_> {
             return end(format!("The cycle limit is reached, after cycle {}.", state.cycles));
         }
         if state.empty_cycles >= EMPTY_CYCLES {
-            return end(format!("{} in a row changed nothing.", text::count(state.empty_cycles as usize, "cycle")));
+            let cause = state
+                .rolled_back
+                .as_ref()
+                .map(|why| format!(" The last was rolled back. {}", text::one_line(why, 600)));
+            let cycles = text::count(state.empty_cycles as usize, "cycle");
+            return end(format!("{cycles} in a row changed nothing.{}", cause.unwrap_or_default()));
         }
         self.within_limits(Action::Record(Event::CycleStarted { number: state.cycles + 1 }))
     }
