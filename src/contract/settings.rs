@@ -84,7 +84,11 @@ pub fn read(document: &Document) -> Result<Settings> {
 
 /// "Max 5 iterations", "Stop after 2 hours or $10".
 fn limits_in_words(line: &str) -> Vec<(&'static str, String)> {
-    if is_one_of(&fold(line), "*per*|*each*|*every*|*used*|*spent*|*least*|*without*|*in a row*|*consecutive*") {
+    let is_limit =
+        is_one_of(&fold(line), "max*|maximum*|*max|*maximum|at most*|*at most|up to*|no more than*|stop after*");
+    if !is_limit
+        || is_one_of(&fold(line), "*per*|*each*|*for*|*iterations of*|*if*|*with*|*without*|*in a row*|*consecutive*")
+    {
         return Vec::new();
     }
     let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches(['.', ',', ';'])).chain([""]).collect();

@@ -41,12 +41,13 @@ impl Columns {
             let columns = table.headers.iter().enumerate().skip(command.map_or(usize::MAX, |column| column + 1));
             columns.filter(move |(_, header)| fits(header)).map(|(column, _)| column)
         };
-        let named = "*condition|required result|required output|outcome|success*|must*|should*|want*";
+        let named = "*condition|required result|required output|required outcome|success when|must*|should*|want*";
         let expected = expected.or_else(|| after_command(named, "").next()).or(exit);
         let is_no_proof = "*fix*|*rollback*|*undo*|*setup*|*deploy*|*install*|*example*|*old*|*output*|*result*";
         let further_commands = after_command("*command|*commands", is_no_proof).collect();
-        let unnamed =
-            after_command("", "actual*|current*|last*|baseline*|observed*|before|today|now|status|state").collect();
+        let is_history = "result|results|actual*|current*|last*|baseline*|observed*|before|today|now|status|state|\
+                          evidence*|note|notes|comment|comments";
+        let unnamed = after_command("", is_history).collect();
         let is_free = |column: &usize| ![id, command, expected].contains(&Some(*column));
         let status = table.column("status|done|state|statut|result|");
         let first_free = (0..table.headers.len()).filter(|column| Some(*column) != status).find(is_free);
@@ -125,7 +126,10 @@ impl<'a> Reader<'a> {
         let mut pieces = commands::in_force(cell(row, command));
         let stated = || {
             let mut cells = columns.unnamed.iter().map(|column| inline::pieces(cell(row, Some(*column))));
-            cells.find_map(|pieces| commands::stated_condition(&pieces)).unwrap_or_default()
+            // An exit code there may be a record of the last failure, and would turn that into a pass.
+            let is_about_output =
+                |pieces: &Vec<Piece>| !is_one_of(&inline::fold(&inline::join(pieces)), "*exit*|*exits*|*fails*");
+            cells.find_map(|pieces| commands::stated_condition(&pieces).filter(is_about_output)).unwrap_or_default()
         };
         let mut expected = columns.expected.map_or_else(stated, |column| inline::pieces(cell(row, Some(column))));
         let is_cut = |column: Option<usize>| {

@@ -266,7 +266,7 @@ proptest! {
 fn a_condition_counts_wherever_it_stands_by_its_command() {
     for criteria in [
         "| Criterion | Command | Required result |\n|-|-|-|\n| a | `grep x y` | empty |",
-        "| Criterion | Command | Current | Output |\n|-|-|-|-|\n| a | `grep x y` | exit 2 | no matches |",
+        "| Criterion | Command | Result | Outcome | Output |\n|-|-|-|-|-|\n| a | `grep x y` | prints 2 | exit 2 | no matches |",
         "- a\n  - Proof: `grep x y`\n  - Must print nothing\n  - Must not slow the build",
         "- a\n  - Proof: `grep x y`\n  - Should return: no matches",
         "- a\n  - Expected: empty\n  - Command: `grep x y`",
@@ -293,7 +293,7 @@ fn what_is_struck_out_forbidden_or_a_remedy_is_not_run() {
 #[test]
 fn budgets_in_a_sentence_count_and_a_doubtful_box_is_refused() {
     let budget =
-        parse("## Budget Limits\n- Max 5 iterations\n- Stop after 90 minutes or $2.50.\n- 3 hours per phase\n").budget;
+        parse("## Budget Limits\n- Stop after 3 iterations with no progress\n- Max 5 iterations\n- Stop after 90 minutes or $2.50.\n- At most 1 hour per phase\n- Tests take 5 minutes\n").budget;
     assert_eq!((budget.max_iterations, budget.max_hours, budget.max_cost_usd), (Some(5), Some(1.5), Some(2.5)));
     assert!(refusal("## Plan\n- [x] a\n- [~] b\n").starts_with("GOAL.md:3: is this step done?"));
 }
