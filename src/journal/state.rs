@@ -1,4 +1,4 @@
-//! Where a run stands. Only `fold.rs` changes it.
+//! Where a run stands. Only `fold` changes it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;

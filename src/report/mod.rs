@@ -10,6 +10,7 @@ mod json;
 mod junit;
 mod markdown;
 mod markup;
+mod next_command;
 mod progress;
 mod receipt;
 mod status;

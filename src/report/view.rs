@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
-use crate::journal::{Cause, Ending, Event, Journal, Lock, Mode, Outcome, Record, State, Status, TurnEnded, Work};
+use crate::journal::{Cause, Ending, Event, Journal, Lock, Outcome, Record, State, Status, TurnEnded, Work};
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -258,75 +258,6 @@ impl<'a> View<'a> {
         let counts = [(state.iteration, "iteration"), (state.turns, "agent turn")]
             .map(|(number, noun)| crate::text::count(number as usize, noun));
         format!("{}, {}{tokens}, cost {}", counts.join(", "), duration(self.clock_ms), self.cost_in_words())
-    }
-
-    /// The goal as a command takes it.
-    pub fn goal_argument(&self) -> String {
-        let is_usual = self.place.contract.starts_with("goals")
-            || self.place.contract.components().count() == 1 && self.place.id == "root";
-        let name = if is_usual { self.place.id.as_str().into() } else { self.place.contract.to_string_lossy() };
-        shlex::try_quote(&name).map_or_else(|_| name.to_string(), String::from)
-    }
-
-    pub fn next_command(&self) -> String {
-        let (state, command) = (self.state, self.command_to_go_on());
-        let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
-        match state
-            .branch_flag
-            .as_deref()
-            .or(commit)
-            .filter(|_| (self.ending.is_some() || self.state.session.is_none()) && self.status() != Status::Complete)
-        {
-            Some(flag) => format!("{command} {flag}"),
-            None => command,
-        }
-    }
-
-    fn command_to_go_on(&self) -> String {
-        let goal = self.goal_argument();
-        let how = if self.state.mode == Mode::Infinite { "--infinite" } else { "--until-complete" };
-        let Some(ending) = &self.ending else {
-            return if self.state.session.is_some() {
-                format!("visidog status {goal}")
-            } else {
-                format!("visidog run {goal} {how}")
-            };
-        };
-        match ending.cause {
-            Cause::Verified => format!("visidog report {goal}"),
-            Cause::Budget => format!("visidog resume {goal} {how}{}", self.larger_budget()),
-            Cause::NeedsHuman => format!("visidog resume {goal} {how} --answer \"your answer\""),
-            // `approve` would not find a plan that is only on the goal's branch.
-            Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} {how}"),
-            Cause::Stop => format!("visidog resume {goal} {how}"),
-            Cause::Approval => format!("visidog approve {goal} && visidog run {goal} {how}"),
-            _ => format!("visidog run {goal} {how}"),
-        }
-    }
-
-    /// Twice what was spent, of each budget that ran out.
-    fn larger_budget(&self) -> String {
-        let (budget, hours) = (self.state.terms.budget(), self.hours());
-        let (iteration, tokens, cost) = (self.state.iteration, self.usage.tokens(), self.usage.cost_usd.unwrap_or(0.0));
-        let flags = [
-            budget
-                .max_iterations
-                .filter(|most| iteration >= *most)
-                .map(|_| format!(" --max-iterations {}", iteration.max(1).saturating_mul(2))),
-            budget
-                .max_hours
-                .filter(|most| hours >= most * 0.99)
-                .map(|_| format!(" --max-hours {}", (hours * 2.0).ceil())),
-            budget
-                .max_tokens
-                .filter(|most| tokens >= *most)
-                .map(|_| format!(" --max-tokens {}", tokens.saturating_mul(2))),
-            budget
-                .max_cost_usd
-                .filter(|most| cost >= most * 0.9)
-                .map(|_| format!(" --max-cost {}", (cost * 2.0).ceil())),
-        ];
-        flags.into_iter().flatten().collect()
     }
 
     pub fn hours(&self) -> f64 {

@@ -1,21 +1,19 @@
 //! What each event does to the state.
 
+mod cycles;
+mod proofs;
+mod turns;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{
-    Activity, Cause, Edit, Event, Lane, Mode, OpenTurn, Outcome, Proved, Record, Scope, State, Track, TurnEnded,
-    Verdict, Work, WorkStatus,
-};
-use crate::contract::{Author, Phase, PhaseStatus, StepState};
+use super::{Activity, Cause, Edit, Event, Lane, Mode, OpenTurn, Record, State, Track, Work, WorkStatus};
+use crate::contract::{Phase, PhaseStatus, StepState};
 use crate::proof::Outline;
 use crate::text;
 use crate::workspace::{Id, OTHER_SIDE};
 
-const RECENT_ITERATIONS: usize = 10;
-const NOTES_KEPT: usize = 40;
 const ANSWERS_KEPT: usize = 5;
-const CYCLES_KEPT: usize = 15;
 
 impl State {
     pub fn from_records<'a>(records: impl IntoIterator<Item = &'a Record>) -> State {
@@ -234,151 +232,6 @@ impl State {
         self.failed_turns = 0;
         self.fixes.clear();
         self.forget_proofs();
-    }
-
-    /// The world outside the tree may have changed, so the tree is proved again.
-    fn forget_proofs(&mut self) {
-        self.results.remove(&self.tree);
-        (self.surveyed, self.gate, self.commit_refusal) = (false, None, None);
-    }
-
-    fn proved(&mut self, proved: &Proved) {
-        self.spend(Activity::VerifyCommands, proved.ms);
-        let fresh = || proved.results.iter().map(|result| (result.id.clone(), result.clone()));
-        self.results.entry(proved.tree).or_default().extend(fresh());
-        if let Some(settled) = proved.settled {
-            // What proofs leave behind is no reason to run them again.
-            self.results.insert(settled, self.results_on(proved.tree));
-            if proved.survey && self.baseline.tree == proved.tree {
-                self.baseline.tree = settled;
-            }
-            if proved.survey && self.committed == Some(proved.tree) {
-                self.committed = Some(settled);
-            }
-            self.set_tree(proved.lane, settled);
-        }
-        if proved.survey {
-            self.surveyed = true;
-            self.volatile.extend(proved.rewritten.iter().cloned());
-            self.keep_green();
-        }
-        if proved.lane.is_none() {
-            self.latest.extend(self.results_on(self.tree));
-            let passing =
-                self.outline.required().filter(|id| self.latest.get(*id).is_some_and(|result| result.passed)).count();
-            let tests = self
-                .latest
-                .values()
-                .filter_map(|result| Some(result.census.as_ref()?.passed))
-                .fold(0, u32::saturating_add);
-            if self.best.is_none_or(|(_, best)| (passing, tests) > best) {
-                self.best = Some((self.iteration, (passing, tests)));
-            }
-        }
-        self.note_red();
-    }
-
-    fn keep_green(&mut self) {
-        let passing = self.results_on(self.tree).into_iter().filter(|(_, result)| result.passed);
-        self.green.extend(passing.map(|(id, _)| id));
-    }
-
-    fn note_red(&mut self) {
-        for index in 0..self.tracks.len() {
-            let track = &self.tracks[index];
-            let tree = track.lane.map_or(self.tree, |lane| lane.tree);
-            let red = !track.was_red
-                && self
-                    .outline
-                    .proofs_of(&track.phase.criteria)
-                    .any(|id| self.result(tree, id).is_some_and(|result| !result.passed));
-            self.tracks[index].was_red |= red;
-        }
-    }
-
-    fn turn_ended(&mut self, turn: &TurnEnded) {
-        self.open_turns.remove(&turn.turn);
-        self.spend(turn.role.into(), turn.ms);
-        self.usage.add(&turn.usage);
-        let turned_away =
-            turn.usage.tokens() == 0 && turn.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
-        self.unpriced_turns += u32::from(turn.usage.cost_usd.is_none() && !turned_away);
-        match &turn.outcome {
-            Outcome::Void(_) => {}
-            Outcome::Criteria(intake) => {
-                self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
-                self.intake = Some(intake.clone());
-            }
-            Outcome::Plan(phases) => self.set_plan(phases),
-            Outcome::Steps { phase, steps } => self.with_track(*phase, |track| track.add_steps(steps, Author::Planner)),
-            Outcome::Work(work) => self.worked(work),
-            Outcome::Refused { phase, edit } => drop(self.edited(Some(*phase), edit)),
-            Outcome::Verdict(verdict) => self.judged(verdict),
-        }
-    }
-
-    fn worked(&mut self, work: &Arc<Work>) {
-        self.iteration = self.iteration.max(work.iteration);
-        self.reverted.clear();
-        self.drifts.clear();
-        let is_new = self.edited(Some(work.phase), &work.edit);
-        self.with_track(work.phase, |track| track.worked(work, is_new));
-        self.failed_turns = match work.status {
-            WorkStatus::Failed => self.failed_turns + 1,
-            WorkStatus::Interrupted => self.failed_turns,
-            _ => 0,
-        };
-        self.commit_due = work.status == WorkStatus::Done;
-        // The worker may have answered the verifier without changing a file.
-        self.verdict.take_if(|verdict| !verdict.verified);
-        self.fixes.clear();
-        for note in &work.notes {
-            self.notes.retain(|known| !known.eq_ignore_ascii_case(note));
-            push_bounded(&mut self.notes, note.clone(), NOTES_KEPT);
-        }
-        push_bounded(&mut self.recent, work.clone(), RECENT_ITERATIONS);
-    }
-
-    fn judged(&mut self, verdict: &Verdict) {
-        self.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
-        match verdict.scope {
-            Scope::Goal | Scope::Suppressions => self.verdict = Some(verdict.clone()),
-            Scope::Step(phase) | Scope::Phase(phase) => self.with_track(phase, |track| {
-                if verdict.scope == Scope::Step(phase) && !verdict.verified {
-                    track.untick();
-                }
-                track.review = Some(verdict.clone());
-            }),
-        }
-    }
-
-    fn restart_cycle_from(&mut self, tree: Option<Id>) {
-        if let Some(((_, began_with), tree)) = self.cycle.as_mut().zip(tree) {
-            *began_with = tree;
-        }
-    }
-
-    fn end_cycle(&mut self, rollback: Option<&Edit>) {
-        let Some((track, began_with)) = self.cycle.take() else { return };
-        let steps: Vec<&str> =
-            track.phase.steps.iter().filter(|step| step.by == Author::Planner).map(|step| step.text.as_str()).collect();
-        let fate = match rollback {
-            Some(_) => "rolled back",
-            None if self.tree == began_with => "changed nothing",
-            None => "kept",
-        };
-        let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
-        push_bounded(&mut self.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
-        if let Some(edit) = rollback {
-            self.edited(None, edit);
-            self.latest = self.results_on(self.tree);
-        } else if self.tree != began_with {
-            self.originals_commit = self.last_commit.clone().or(self.originals_commit.take());
-        }
-        self.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
-        self.empty_cycles = if self.tree == began_with { self.empty_cycles + 1 } else { 0 };
-        (self.baseline.tree, self.commit_due, self.commit_refusal) = (self.tree, false, None);
-        self.keep_green();
     }
 
     /// Says whether the tree is one that the run has never had.

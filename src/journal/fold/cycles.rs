@@ -1,0 +1,40 @@
+//! The cycles of `--infinite`.
+
+use super::push_bounded;
+use crate::contract::Author;
+use crate::journal::{Edit, State};
+use crate::text;
+use crate::workspace::Id;
+
+const CYCLES_KEPT: usize = 15;
+
+impl State {
+    pub(super) fn restart_cycle_from(&mut self, tree: Option<Id>) {
+        if let Some(((_, began_with), tree)) = self.cycle.as_mut().zip(tree) {
+            *began_with = tree;
+        }
+    }
+
+    pub(super) fn end_cycle(&mut self, rollback: Option<&Edit>) {
+        let Some((track, began_with)) = self.cycle.take() else { return };
+        let steps: Vec<&str> =
+            track.phase.steps.iter().filter(|step| step.by == Author::Planner).map(|step| step.text.as_str()).collect();
+        let fate = match rollback {
+            Some(_) => "rolled back",
+            None if self.tree == began_with => "changed nothing",
+            None => "kept",
+        };
+        let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
+        push_bounded(&mut self.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
+        if let Some(edit) = rollback {
+            self.edited(None, edit);
+            self.latest = self.results_on(self.tree);
+        } else if self.tree != began_with {
+            self.originals_commit = self.last_commit.clone().or(self.originals_commit.take());
+        }
+        self.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
+        self.empty_cycles = if self.tree == began_with { self.empty_cycles + 1 } else { 0 };
+        (self.baseline.tree, self.commit_due, self.commit_refusal) = (self.tree, false, None);
+        self.keep_green();
+    }
+}
