@@ -1,7 +1,7 @@
 //! Keeps a bounded part of a stream that may be endless.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 /// Kept from each end of a stream.
 const KEPT: usize = 1024 * 1024;
@@ -25,7 +25,9 @@ impl Capture {
         self.tail.extend(rest);
     }
 
-    pub fn into_text(mut self) -> String {
+    /// The text, and where in it a note stands for the middle that was dropped.
+    pub fn into_text(mut self) -> (String, Option<Range<usize>>) {
+        let mut gap = None;
         if self.dropped > 0 {
             // Cut between words, so that no half of a secret escapes redaction.
             let end = self.head.iter().rev().take(4096).position(u8::is_ascii_whitespace).unwrap_or(4096);
@@ -33,10 +35,12 @@ impl Capture {
             self.head.truncate(self.head.len().saturating_sub(end));
             self.tail.drain(..start.min(self.tail.len()));
             let cut = self.dropped + (start + end) as u64;
-            self.head.extend(format!("\n[… {cut} bytes cut …]\n").bytes());
+            let (at, note) = (String::from_utf8_lossy(&self.head).len(), format!("\n[… {cut} bytes cut …]\n"));
+            gap = Some(at..at + note.len());
+            self.head.extend(note.bytes());
         }
         self.head.extend(self.tail);
-        String::from_utf8_lossy(&self.head).into_owned()
+        (String::from_utf8_lossy(&self.head).into_owned(), gap)
     }
 }
 

@@ -9,6 +9,7 @@ mod stop;
 mod supervisor;
 
 use std::io::{ErrorKind, Read, Write};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -78,11 +79,21 @@ pub struct Output {
     pub ending: Ending,
     pub stdout: String,
     pub stderr: String,
+    /// Where in each a note stands for its dropped middle.
+    pub gaps: [Option<Range<usize>>; 2],
 }
 
 impl Output {
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)
+    }
+
+    /// What each stream really printed: all of it, or its two ends.
+    pub fn kept(&self) -> [Vec<&str>; 2] {
+        [(&self.stdout, &self.gaps[0]), (&self.stderr, &self.gaps[1])].map(|(text, gap)| match gap {
+            Some(gap) => [text.get(..gap.start), text.get(gap.end..)].map(Option::unwrap_or_default).into(),
+            None => vec![text.as_str()],
+        })
     }
 
     /// Both streams without colour codes, for reading.
@@ -125,7 +136,8 @@ impl Host {
         }
         let (cut, [stdout, stderr]) = pumped.with_context(failed)?;
         let ending = cut.unwrap_or(Ending::Exited(supervisor::shell_code(status)));
-        Ok(Output { ending, stdout: stdout.into_text(), stderr: stderr.into_text() })
+        let ((stdout, stdout_gap), (stderr, stderr_gap)) = (stdout.into_text(), stderr.into_text());
+        Ok(Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap] })
     }
 
     fn spawn(&self, job: &Job) -> Result<(Child, UnixStream)> {

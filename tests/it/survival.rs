@@ -282,3 +282,25 @@ fn a_goal_folder_of_format_version_1_opens_whole_and_goes_on() {
     assert_eq!(scenario.status()["iteration"], 4);
     assert_holds(&scenario.prompt("worker", 1), "The answer lives in answer.txt");
 }
+
+/// `verify` on a goal whose one proof is `command`.
+fn verify(command: &str, expected: &str) -> Ran {
+    let contract = CONTRACT
+        .replace("command |\n|", "command | Expected |\n|---|")
+        .replace("test` |", &format!("test` | {expected} |"));
+    Scenario::empty().check(command).goal(&contract).visidog(&["verify"])
+}
+
+#[test]
+fn a_condition_that_the_kept_ends_of_the_output_cannot_settle_fails() {
+    let long = "echo first; yes ok | head -c 1500000; echo BAD; yes ok | head -c 1500000; echo last";
+    for unsettled in ["does not contain `BAD`", "contains `BAD`", "contains `cut`", "at most 800000 lines", "/[0-9]/"] {
+        verify(long, unsettled).exits(1).says("first and last 1 MB").says("grep or wc");
+    }
+    verify(&format!("({long}) >&2"), "does not contain `BAD`").exits(1).says("1 MB");
+    verify(long, "does not contain `last`").exits(1).says("but it printed");
+    for settled in ["exit 0", "contains `first`", "/^last$/", "not empty", "at least 9 lines"] {
+        verify(long, settled).exits(0);
+    }
+    verify(&format!("({long}) >&2; echo 7"), "prints 7").exits(0);
+}

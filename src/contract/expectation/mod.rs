@@ -57,10 +57,17 @@ impl Bound {
 impl Expectation {
     /// Passes, or says why not.
     pub fn judge(&self, exit: i32, stdout: &str, stderr: &str) -> Result<(), String> {
-        let [stdout, stderr] = [stdout, stderr].map(|text| match self.reads_output() && text.contains('\x1b') {
+        self.judge_kept(exit, &[vec![stdout], vec![stderr]])
+    }
+
+    /// The same for stdout and stderr as they were kept: each whole, or as its two ends.
+    pub fn judge_kept(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
+        let plain = |text: &&str| match self.reads_output() && text.contains('\x1b') {
             true => strip_ansi_escapes::strip_str(text),
-            false => text.to_owned(),
-        });
+            false => text.to_string(),
+        };
+        let kept = kept.each_ref().map(|parts| parts.iter().map(plain).collect::<Vec<_>>());
+        let [stdout, stderr] = kept.each_ref().map(|parts| parts.concat());
         let (stdout, stderr) = (stdout.trim(), stderr.trim());
         // A failed command prints nothing either, so silence counts only when nothing went wrong.
         let by_absence = self.rules.iter().any(|rule| rule.holds("", "") || rule.holds("0", "") && rule.is_count());
@@ -90,6 +97,13 @@ impl Expectation {
         };
         if let Some(line) = trouble {
             return Err(format!("the command itself went wrong: {}", one_line(line, 200)));
+        }
+        // The error that would spoil a silence may have been dropped too.
+        let may_hide_error = by_absence && !should_fail && kept[1].len() > 1;
+        if let Some(rule) = self.rules.iter().find(|rule| may_hide_error || !rule.is_settled_by(&kept)) {
+            return Err(format!(
+                "only the first and last 1 MB of its output are kept, so pipe it into grep or wc. They cannot settle: {rule}"
+            ));
         }
         match self.rules.iter().find(|rule| !rule.holds(stdout, stderr)) {
             None => Ok(()),
@@ -137,6 +151,33 @@ impl Rule {
             Rule::Number(bound) => number(stdout).is_some_and(|value| bound.holds(value)),
             Rule::Lines(bound) => bound.holds(stdout.lines().count() as f64),
             Rule::Zero => stdout.parse::<f64>().map_or(true, |value| value == 0.0),
+        }
+    }
+
+    /// Whether the verdict is the same whatever was dropped between the kept ends of a stream.
+    fn is_settled_by(&self, kept: &[Vec<String>; 2]) -> bool {
+        let ([stdout, stderr], mut parts) = (kept, kept.iter().flatten());
+        let joined = || stdout.concat().trim().to_owned();
+        match self {
+            _ if stdout.len() == 1 && stderr.len() == 1 => true,
+            Rule::Contains(text) | Rule::Lacks(text) => parts.any(|part| part.contains(text)),
+            Rule::Shows(text) => parts.any(|part| has_words(part, text)),
+            Rule::Matches(source) => pattern(source).is_ok_and(|pattern| {
+                kept.iter().any(|parts| match &parts[..] {
+                    // An anchor would take the cut for the end of a line.
+                    [head, tail] => {
+                        pattern.find(head).is_some_and(|found| found.end() < head.len())
+                            || pattern.find_iter(tail).any(|found| found.start() > 0)
+                    }
+                    whole => whole.iter().any(|text| !text.is_empty() && pattern.is_match(text.trim())),
+                })
+            }),
+            Rule::Prints(_) => stdout.len() == 1 && !joined().is_empty(),
+            _ if stdout.len() == 1 => true,
+            Rule::Empty | Rule::NotEmpty => !joined().is_empty(),
+            Rule::Lines(Bound(_, limit)) => joined().lines().count() as f64 > *limit,
+            Rule::Number(_) => false,
+            Rule::Zero => joined().split_whitespace().nth(1).is_some(),
         }
     }
 
