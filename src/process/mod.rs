@@ -7,6 +7,7 @@ mod sandbox;
 mod secrets;
 mod stop;
 mod supervisor;
+mod unmask;
 
 use std::io::{ErrorKind, Read, Write};
 use std::ops::Range;
@@ -30,6 +31,7 @@ pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
 pub use supervisor::{program as own_program, supervise_if_asked};
+pub use unmask::{masked_exit, unmasked};
 
 /// Git sets these for its hooks. Inherited, they would point a checkout's git, or a test's, at the user's repository.
 pub const GIT_PLACES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];

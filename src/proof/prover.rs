@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::census::Census;
 use super::{Proof, excerpt};
 use crate::logs::Logs;
-use crate::process::{Ending, Host, Job, Output};
+use crate::process::{Ending, Host, Job, Output, masked_exit, unmasked};
 use crate::text;
 
 /// How much of a failure's output is journalled and shown to agents.
@@ -135,6 +135,7 @@ impl Prover<'_> {
             .map(|logs| logs.save(&first.label.name, &printed))
             .unwrap_or_default();
         let exit = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
+        let exit = exit.map(|code| masked_exit(&output.stderr).unwrap_or(code));
 
         let judge = |proof: &&Proof| {
             let verdict = match exit {
@@ -165,16 +166,6 @@ impl Prover<'_> {
         };
         Ok(group.iter().map(judge).collect())
     }
-}
-
-/// A pipe or a `!` would hide a missing program or a crash, as in `nosuch | wc -l` or `! nosuch`.
-fn unmasked(command: &str) -> String {
-    if !command.contains(['|', '!']) {
-        return command.into();
-    }
-    // 141 is a writer whose reader had seen enough. A crash alone may be what a `!` expects.
-    let check = r#"set -- "${PIPESTATUS[@]}"; for s; do case $s in 126|127) exit $s;; 13[2-9]) [ $# = 1 ] || exit $s;; esac; done"#;
-    format!(r#"[ -z "${{BASH_VERSION-}}" ] || trap '{check}' EXIT; {command}"#)
 }
 
 /// Only with `-v` does `go test` name its tests, and so show that any ran.
