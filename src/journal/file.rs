@@ -9,10 +9,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Event, Record, State};
+use crate::process::Secrets;
 use crate::proof::ProofResult;
 use crate::text;
 
@@ -21,6 +23,9 @@ const VERSION: u64 = 1;
 const EXPORTED_IN_FULL: usize = 20;
 /// The length of `,"sum":"…"}`.
 const SUM_LENGTH: usize = 26;
+/// The fields that a run acts on, or compares with a person's own files. Redacted, they would lead it astray.
+const VERBATIM: &str =
+    "branch cause commit contract folders kind log mode phases rewritten role scope sealed status terms";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -43,6 +48,8 @@ pub struct Journal {
     pub state: State,
     /// Present when the records came from an exported copy.
     pub handover: Option<Handover>,
+    /// Kept out of whatever is appended.
+    pub secrets: Secrets,
     sum: u64,
     /// The open file, and what it looked like after our last write.
     file: Option<(File, [i64; 4])>,
@@ -72,6 +79,7 @@ impl Journal {
             records: Vec::new(),
             state: State::default(),
             handover: None,
+            secrets: Secrets::default(),
             sum: 0,
             file: None,
             running: None,
@@ -106,7 +114,9 @@ impl Journal {
             source.display(),
             version.unwrap_or_default()
         );
-        journal.handover = serde_json::from_slice::<Header>(first).with_context(|| damaged(1))?.handover;
+        let handover = serde_json::from_slice::<Header>(first).with_context(|| damaged(1))?.handover;
+        // Without the whole list of changed files, every file is held to the base commit.
+        journal.handover = handover.filter(|handover| !handover.changed.iter().any(|path| path.contains("[redacted ")));
 
         while let Some((line, number)) = lines.next() {
             let Some(sum) = checked(line, journal.sum) else {
@@ -134,11 +144,21 @@ impl Journal {
         (self.state.last_activity, self.state.clock_ms) = (Some(at), clock_ms);
     }
 
+    /// An event, or a part of one, as the journal keeps it.
+    pub fn redacted<T: Serialize + DeserializeOwned>(&self, item: T) -> T {
+        if self.secrets.is_empty() {
+            return item;
+        }
+        let mut value = serde_json::to_value(&item).unwrap_or_default();
+        let changed = self.secrets.redact_within(&mut value, VERBATIM);
+        changed.then(|| serde_json::from_value(value).ok()).flatten().unwrap_or(item)
+    }
+
     pub fn append(&mut self, event: Event) -> Result<()> {
         // What closes a crashed session is dated at the crash, so that the downtime isn't counted.
         let crashed = self.state.last_activity.filter(|_| self.state.session.is_some() && self.running.is_none());
         let (at, clock_ms) = (crashed.unwrap_or_else(Timestamp::now), self.clock_ms());
-        let record = Record { at, clock_ms, event };
+        let record = Record { at, clock_ms, event: self.redacted(event) };
         self.write(&record).with_context(|| format!("cannot write {}", self.path.display()))?;
         match record.event {
             Event::SessionStarted { .. } => self.running = Some((clock_ms, Instant::now())),
@@ -176,6 +196,7 @@ impl Journal {
 
     /// The copy for the goal's folder, without what is bulky or not for agents' eyes.
     pub fn export(&self, changed: Vec<String>) -> Result<Vec<u8>> {
+        let changed = self.redacted(changed);
         let handover = self.state.last_activity.map(|last_activity| Handover { last_activity, changed });
         let slim_until = self.records.len().saturating_sub(EXPORTED_IN_FULL);
         let records = self.records.iter().cloned().enumerate().map(|(index, mut record)| {
@@ -198,7 +219,7 @@ impl Journal {
         let name = format!("{}.jsonl", self.state.started.unwrap_or_default().strftime("%Y%m%dT%H%M%S%.3fZ"));
         let archived = self.path.with_file_name("archive").join(name);
         text::write_atomically(&archived, &encode_all(None, self.records.iter().cloned())?.0)?;
-        *self = Journal::empty(&self.path);
+        *self = Journal { secrets: self.secrets.clone(), ..Journal::empty(&self.path) };
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 const MODEL_KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -28,6 +30,8 @@ pub const RUNNER_ONLY: &[&str] = &[
     "ACTIONS_ID_TOKEN_REQUEST_URL",
     "ACTIONS_RUNTIME_TOKEN",
     "BUILDKITE_AGENT_ACCESS_TOKEN",
+    "CIRCLE_OIDC_TOKEN",
+    "CIRCLE_OIDC_TOKEN_V2",
     "CI_JOB_JWT",
     "CI_JOB_TOKEN",
     "CI_REGISTRY_PASSWORD",
@@ -45,11 +49,30 @@ pub const RUNNER_ONLY: &[&str] = &[
     super::BATCH_VARIABLE,
 ];
 
-const SECRET_WORDS: &[&str] =
-    &["APIKEY", "AUTH", "CREDENTIAL", "CREDENTIALS", "DSN", "JWT", "KEY", "PASS", "PASSPHRASE", "PAT", "WEBHOOK"];
+const SECRET_WORDS: &[&str] = &[
+    "APIKEY",
+    "AUTH",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "DSN",
+    "JWT",
+    "KEY",
+    "PASS",
+    "PASSPHRASE",
+    "PAT",
+    "PWD",
+    "WEBHOOK",
+];
 const SECRET_PARTS: &[&str] = &["PASSWD", "PASSWORD", "SECRET", "TOKEN"];
 /// Shorter values, such as `true` or `1234`, would blank out ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// So much of a secret's start, before a closing ellipsis, is taken for the secret cut short.
+const SHORTEST_STUMP: usize = 4;
+/// Defaults and placeholders that everyone knows, in lower case and without punctuation.
+const NO_SECRETS: &str = "12345678 123456789 adminadmin changeit changeme clickhouse development disabled \
+    elasticsearch keycloak localhost localstack minioadmin mysecretpassword notasecret notneeded optional password \
+    password1 password123 placeholder postgres postgresql production rabbitmq redacted required rootpassword \
+    testpassword testsecret testtest testtoken undefined wordpress yourapikey yourapikeyhere";
 
 #[derive(Clone, Debug, Default)]
 pub struct Secrets(Arc<Known>);
@@ -78,8 +101,8 @@ impl Secrets {
                 true => value.lines().map(str::trim).collect(),
                 false => Vec::from_iter(password_in_url(&value)),
             };
-            let long = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET);
-            values.extend(long.map(|part| (part.to_owned(), name.clone())));
+            let real = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET && !is_placeholder(&name, part));
+            values.extend(real.flat_map(spellings).map(|part| (part, name.clone())));
         }
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         Secrets(Arc::new(Known {
@@ -104,6 +127,40 @@ impl Secrets {
         text
     }
 
+    /// The same for text that may have been clipped in the middle of a secret.
+    pub fn redact_clipped(&self, text: &str) -> String {
+        let text = self.redact(text);
+        let without_stump = |(value, name): &(String, String)| {
+            let (kept, start) = (text.strip_suffix('…')?, value.get(..value.ceil_char_boundary(SHORTEST_STUMP))?);
+            let is_stump = |at: &usize| kept.get(*at..).is_some_and(|rest| value.starts_with(rest));
+            let at = kept.match_indices(start).map(|(at, _)| at).find(is_stump)?;
+            Some(format!("{}[redacted {name}]…", kept.get(..at)?))
+        };
+        self.0.values.iter().find_map(without_stump).unwrap_or(text)
+    }
+
+    /// Redacts each string in `value` but those under the keys listed in `kept`, and says whether any held a secret.
+    pub fn redact_within(&self, value: &mut Value, kept: &str) -> bool {
+        let inner: Vec<&mut Value> = match value {
+            Value::String(text) => {
+                let redacted = self.redact_clipped(text);
+                return std::mem::replace(text, redacted) != *text;
+            }
+            Value::Array(items) => items.iter_mut().collect(),
+            Value::Object(fields) => fields
+                .iter_mut()
+                .filter(|(key, _)| !kept.split(' ').any(|kept| kept == *key))
+                .map(|(_, field)| field)
+                .collect(),
+            _ => Vec::new(),
+        };
+        inner.into_iter().filter_map(|value| self.redact_within(value, kept).then_some(())).count() > 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.values.is_empty()
+    }
+
     /// The names of the variables whose values occur in `text`.
     pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
         self.0.values.iter().filter(move |(value, _)| text.contains(value)).map(|(_, name)| name.as_str())
@@ -116,7 +173,28 @@ fn looks_secret(name: &str, value: &str) -> bool {
         name.split('_').any(|word| SECRET_WORDS.contains(&word)) || SECRET_PARTS.iter().any(|part| name.contains(part));
     // SSH_AUTH_SOCK and GOOGLE_APPLICATION_CREDENTIALS say where a secret is; GIT_CONFIG_KEY_0 names a setting.
     let points_elsewhere = value.starts_with('/') && std::path::Path::new(value).exists();
-    named && !points_elsewhere && !name.starts_with("GIT_CONFIG_KEY_")
+    named && !points_elsewhere && name != "PWD" && !name.starts_with("GIT_CONFIG_KEY_")
+}
+
+/// Such as `POSTGRES_PASSWORD=postgres`. Honest work is full of these words.
+fn is_placeholder(name: &str, value: &str) -> bool {
+    let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
+    let value = plain(value);
+    NO_SECRETS.split(' ').chain(name.split('_')).chain([name]).any(|word| plain(word) == value)
+}
+
+/// The value, and the ways in which JSON writers escape it: as little as they must, all but ASCII, or HTML's signs.
+fn spellings(value: &str) -> Vec<String> {
+    let quoted = Value::from(value).to_string();
+    let least = quoted.get(1..quoted.len() - 1).unwrap_or(value);
+    let escaping = |needs: fn(char) -> bool| -> String {
+        let escaped = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+        least.chars().map(|c| if needs(c) { escaped(c) } else { c.to_string() }).collect()
+    };
+    let mut all = vec![value.into(), least.into(), escaping(|c| !c.is_ascii()), escaping(|c| "<>&".contains(c))];
+    all.sort();
+    all.dedup();
+    all
 }
 
 fn password_in_url(value: &str) -> Option<&str> {

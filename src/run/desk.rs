@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::Tenancy;
+use crate::agent::Team;
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::report::Progress;
@@ -32,7 +33,11 @@ impl Desk {
         Desk::with(tenancy, goal, journal)
     }
 
-    pub(super) fn with(tenancy: &Tenancy, goal: Goal, journal: Journal) -> Result<Desk> {
+    pub(super) fn with(tenancy: &Tenancy, mut goal: Goal, mut journal: Journal) -> Result<Desk> {
+        let keys = Team::assemble(&goal.config.agents, None, None).map(|team| team.key_variables());
+        journal.secrets = super::secrets(&goal.config, &keys.unwrap_or_default());
+        // Else it would differ from the journal's, as if a person had edited the contract.
+        goal.outline = journal.redacted(goal.outline);
         tenancy.announce(&goal.project, &goal.place.id, None)?;
         let workspace = goal.workspace()?;
         let baseline = journal.state.origin.map(|_| journal.state.baseline);

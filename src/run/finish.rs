@@ -26,7 +26,7 @@ impl Runner {
             // These quote the project's files.
             let quoted =
                 findings.broken.iter_mut().chain(findings.suppressions.iter_mut().map(|found| &mut found.text));
-            quoted.for_each(|text| *text = self.host.secrets.redact(text));
+            quoted.for_each(|text| *text = self.host.secrets.redact_clipped(text));
             findings.broken.extend(self.unresolved_conflicts(&trial)?);
             let hold_trial = || self.desk.record(Event::Gated(Box::new(trial.run(&findings)?)));
             let scope = if infinite { Scope::Suppressions } else { Scope::Goal };
