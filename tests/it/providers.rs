@@ -121,6 +121,19 @@ fn the_next_agent_takes_over_and_the_refused_turn_is_no_iteration() {
 }
 
 #[test]
+fn a_server_that_sends_nothing_is_a_refusal() {
+    for limit in ["idle", "turn"] {
+        let silent = Model::playing("worker", [Say::default().with(Fault::Silence)]);
+        let scenario = Scenario::solvable();
+        let order = format!("[{}, {{ command: {} }}]", silent.agent("openai"), scenario.agent_command());
+        let scenario =
+            scenario.also(&format!("agents: {{ worker: {order} }}\nexecution: {{ {limit}_timeout_seconds: 2 }}"));
+        scenario.run_with(&["--max-iterations", "1"]).exits(0).says("sent nothing");
+        assert_eq!((silent.requests().len(), scenario.turns("worker")), (1, 1));
+    }
+}
+
+#[test]
 fn a_lasting_overload_is_backed_off_from_and_is_no_iteration() {
     let overloads = vec![Say::error(529, "Overloaded").retry_after(0); 4];
     let model = Model::playing("worker", overloads.into_iter().chain([Say::solution()]));

@@ -40,6 +40,7 @@ pub fn run(agent: &Builtin, turn: &Turn) -> Reply {
         ends: Instant::now() + turn.limit.min(Duration::from_secs(u32::MAX.into())),
         history: History::default(),
         room: HISTORY_BYTES,
+        has_heard: false,
         usage: Usage::default(),
         transcript: Transcript::new(&turn.host.secrets),
     };
@@ -57,6 +58,8 @@ struct Session<'a> {
     history: History,
     /// How large the history may grow.
     room: usize,
+    /// The server has sent something in this turn.
+    has_heard: bool,
     usage: Usage,
     transcript: Transcript<'a>,
 }
@@ -155,6 +158,11 @@ impl Session<'_> {
                     self.turn.watch.activity("waiting to try the model again");
                     self.turn.host.stop.sleep(pause);
                 }
+                // A silent server is turning the work down. Asking it again would only use up the turn.
+                FailureKind::TimedOut if Instant::now() < self.ends || !self.has_heard => {
+                    let message = format!("the model's server sent nothing: {}", failure.message);
+                    return Err(Failure::new(FailureKind::Overloaded, message));
+                }
                 _ => return Err(failure.given_progress(self.usage.tokens() > 0)),
             }
             self.check_limits()?;
@@ -173,7 +181,10 @@ impl Session<'_> {
         };
         let post = dialect.post(&net.client, &agent.url, variable(&agent.key_variable), &request);
         let (mut answer, mut decoder) = (Answer::default(), dialect.decoder());
-        let streamed = http::stream(net, post, turn, self.ends, &mut |event| decoder.read(event, &mut answer));
+        let streamed = http::stream(net, post, turn, self.ends, &mut |event| {
+            self.has_heard = true;
+            decoder.read(event, &mut answer)
+        });
         self.count(&answer);
         streamed?;
         if answer.end.is_none() {

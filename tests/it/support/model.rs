@@ -173,6 +173,8 @@ pub enum Fault {
     Overloaded,
     /// Half of the stream, then nothing until the client leaves.
     Hang,
+    /// Not even a status line.
+    Silence,
 }
 
 impl Say {
@@ -210,6 +212,7 @@ impl Say {
 
     fn send(&self, request: &Request, mut stream: &TcpStream) -> std::io::Result<()> {
         let (status, kind, body) = match &self.fault {
+            Some(Fault::Silence) => return std::io::copy(&mut stream, &mut std::io::sink()).map(drop),
             Some(Fault::Raw(status, kind, body)) => (*status, *kind, body.clone()),
             _ => (200, "text/event-stream", self.frames(request)),
         };
