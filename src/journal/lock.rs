@@ -14,6 +14,8 @@ use crate::agent::Usage;
 const NOTE_SIZE: usize = 4096;
 
 pub struct Lock {
+    /// The work tree itself, where runners need not agree on the folder of its state.
+    folder: Option<File>,
     /// Locked against other runners. Nothing else ever locks it, so a failure to get it is final.
     file: File,
     /// Locked too, for `status` and `stop` to test and wait on without keeping a runner out.
@@ -43,14 +45,24 @@ pub struct Pulse {
 
 /// Exit code 6.
 #[derive(Debug)]
-pub struct Busy(Option<Holder>);
+pub enum Busy {
+    Holder(Option<Holder>),
+    /// By a runner whose note lies in another folder.
+    Elsewhere,
+}
 
 impl std::error::Error for Busy {}
 
 impl std::fmt::Display for Busy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "another runner holds this work tree")?;
-        if let Some(Holder { pid, goal, since, .. }) = &self.0 {
+        if let Busy::Elsewhere = self {
+            return write!(
+                f,
+                ", with another HOME or XDG_STATE_HOME\nnext: wait for it, or run `visidog stop` with its values of those"
+            );
+        }
+        if let Busy::Holder(Some(Holder { pid, goal, since, .. })) = self {
             let about = if goal.is_empty() { String::new() } else { format!(" on goal {goal}") };
             write!(f, ": pid {pid}{about}, since {since:.0}")?;
         }
@@ -67,11 +79,20 @@ impl Lock {
         let failed = || format!("cannot lock {}", state.display());
         let (file, alive) = (open("lock").with_context(failed)?, open("alive").with_context(failed)?);
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Busy(Lock::note(state)).into()),
+            Err(TryLockError::WouldBlock) => return Err(Busy::Holder(Lock::note(state)).into()),
             taken => taken.with_context(failed)?,
         }
         alive.lock().with_context(failed)?;
-        Ok(Lock { file, _alive: alive, abandoned: Lock::note(state) })
+        Ok(Lock { folder: None, file, _alive: alive, abandoned: Lock::note(state) })
+    }
+
+    /// Also locks a work tree that has no repository. Some network file systems can't, which is no reason to refuse.
+    pub fn extend_to(&mut self, folder: &Path) -> Result<()> {
+        self.folder = File::open(folder).ok();
+        match self.folder.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => Err(Busy::Elsewhere.into()),
+            _ => Ok(()),
+        }
     }
 
     pub fn announce(&self, holder: &Holder) -> Result<()> {

@@ -31,12 +31,11 @@ pub struct Tenancy {
 
 impl Tenancy {
     pub fn take(project: &Project, progress: Progress) -> Result<Tenancy> {
-        let tenancy = Tenancy {
-            lock: Lock::take(&project.state)?,
-            since: Timestamp::now(),
-            progress,
-            finished_restore: false.into(),
-        };
+        let mut lock = Lock::take(&project.state)?;
+        if project.git.is_none() {
+            lock.extend_to(&project.root)?;
+        }
+        let tenancy = Tenancy { lock, since: Timestamp::now(), progress, finished_restore: false.into() };
         if let Some(holder) = &tenancy.lock.abandoned {
             process::outlast(&roster(project))?;
             Checkout::sweep(project);

@@ -1,6 +1,6 @@
 //! Crashes, hangs, floods, full disks and secrets.
 
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use crate::support::*;
 
@@ -394,4 +394,22 @@ fn a_substitution_hides_no_missing_program_and_no_crash() {
     let scenario = Scenario::red().check(r#"test -z "$(nosuchlinter)""#);
     scenario.run().exits(3).says("nosuchlinter: command not found");
     assert_eq!(scenario.turns("worker"), 0);
+}
+
+/// A run whose worker has begun, and will not end by itself.
+fn start_hanging(scenario: Scenario, arguments: &[&str]) -> (Scenario, Child) {
+    let scenario = scenario.worker("echo $$ > $NOTES/up; sleep 600");
+    let runner = scenario.spawn(arguments);
+    scenario.await_note("up");
+    (scenario, runner)
+}
+
+#[test]
+fn a_folder_with_no_repository_has_one_runner_wherever_state_is_kept() {
+    let (scenario, runner) = start_hanging(Scenario::empty().check("false").goal(CONTRACT), &["run"]);
+    let second =
+        Ran::of(scenario.command(&["run", "--deadline", "9s"]).env("XDG_STATE_HOME", scenario.home.join("other")));
+    scenario.visidog(&["stop"]).exits(0);
+    Ran::wait_for(runner).exits(5);
+    second.exits(6).says("XDG_STATE_HOME");
 }
