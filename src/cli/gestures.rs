@@ -1,6 +1,6 @@
 //! `approve` and `stop`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Which, show_status, views};
 use crate::journal::{Cause, Lock};
@@ -33,6 +33,15 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
             Ok(show_status(&desk.view(&desk.journal()), json))
         });
     };
+    // Projects of one repository share the lock, and may have goals of the same name.
+    if let Some(named) = which.goal.as_ref().filter(|_| holder.project != project.dir) {
+        let theirs = holder.project.to_string_lossy();
+        let quoted = shlex::try_quote(&theirs).unwrap_or(theirs.clone());
+        bail!(
+            "goal {named} of {} is not running, but a goal of {theirs} is\nnext: visidog -C {quoted} stop",
+            project.dir.display()
+        );
+    }
     if which.goal.is_some() && !holder.goal.is_empty() {
         let named = crate::goal::find(project, which.goal.as_deref())?.id;
         ensure!(

@@ -80,7 +80,7 @@ impl Tenancy {
         if !crashed && journal.state.restoring.is_none() {
             return Ok(());
         }
-        let holder = self.lock.abandoned.as_ref().filter(|holder| holder.goal == id);
+        let holder = self.lock.abandoned.as_ref().filter(|holder| holder.goal == id && holder.project == project.dir);
         let pulse =
             holder.and_then(|holder| holder.pulse.clone()).filter(|pulse| pulse.clock_ms > journal.state.clock_ms);
         if let Some(pulse) = &pulse {

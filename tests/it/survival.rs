@@ -413,3 +413,15 @@ fn a_folder_with_no_repository_has_one_runner_wherever_state_is_kept() {
     Ran::wait_for(runner).exits(5);
     second.exits(6).says("XDG_STATE_HOME");
 }
+
+#[test]
+fn stop_leaves_another_projects_goal_of_the_same_name_alone() {
+    let scenario = Scenario::empty().check("false").goal(CONTRACT);
+    scenario.sh("mkdir a; mv goal* a; cp -R a b");
+    let (scenario, runner) = start_hanging(scenario.commit(), &["-C", "a", "run"]);
+    let other = scenario.visidog(&["-C", "b", "stop", "g"]);
+    assert_eq!(scenario.visidog(&["-C", "a", "status", "--json"]).json()["status"], "ACTIVE");
+    scenario.visidog(&["-C", "a", "stop", "g"]).exits(0);
+    Ran::wait_for(runner).exits(5);
+    other.exits(2).says("/a stop");
+}
