@@ -10,21 +10,26 @@ mod undo;
 mod verify;
 mod views;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::goal::{self, Goal};
 use crate::journal::Busy;
+use crate::process::console::{STDERR, STDOUT};
 use crate::report::{Progress, github};
 use crate::run::{Desk, Halt, Target, Tenancy};
 use crate::workspace::Project;
 
 const BAD_INPUT: u8 = 2;
 const BUSY: u8 = 6;
+
+/// Why the result did not reach stdout.
+static UNPRINTED: OnceLock<std::io::Error> = OnceLock::new();
 
 /// Gives a coding agent a contract, and exits 0 only when its proofs really pass.
 #[derive(Parser)]
@@ -116,7 +121,16 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let (json, concludes) = (cli.json, matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Plan(_)));
-    ExitCode::from(dispatch(cli).unwrap_or_else(|error| fail(&error, json, concludes)))
+    let mut code = dispatch(cli).unwrap_or_else(|error| fail(&error, json, concludes));
+    if let Some(error) = UNPRINTED.get() {
+        let error =
+            anyhow::anyhow!("cannot write to stdout: {error}\nnext: send it elsewhere, and run the command again");
+        // Any other code says more, and already is no success.
+        let failed = fail(&error, false, false);
+        code = if code == 0 { failed } else { code };
+    }
+    STDERR.flush();
+    code.into()
 }
 
 fn dispatch(Cli { directory, json, command }: Cli) -> Result<u8> {
@@ -167,7 +181,8 @@ fn fail(error: &anyhow::Error, json: bool, concludes: bool) -> u8 {
     let message =
         format!("error: {}\n{}", causes.join(": "), next.map(|next| format!("next: {next}\n")).unwrap_or_default());
     let message = message.replace(|c: char| c.is_control() && c != '\n', " ");
-    let _ = std::io::stderr().write_all(github::defused(&message).as_bytes());
+    let defused = github::defused(&message).into_owned();
+    STDERR.complete(move || std::io::stderr().write_all(defused.as_bytes()));
     if concludes {
         let status = error.downcast_ref::<Halt>().map_or("ERROR".into(), |Halt(ending)| ending.status().to_string());
         let status =
@@ -182,7 +197,13 @@ fn fail(error: &anyhow::Error, json: bool, concludes: bool) -> u8 {
 
 /// A closed stdout, as after `| head`, is no failure. Gives the exit code of success.
 fn print(text: &str) -> u8 {
-    let _ = std::io::stdout().write_all(github::defused(text).as_bytes());
+    STDERR.flush();
+    let text = github::defused(text).into_owned();
+    let write = move || std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    match STDOUT.complete(write).unwrap_or_else(|| Err(std::io::Error::other("its reader has stalled"))) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => drop(UNPRINTED.set(error)),
+        _ => {}
+    }
     0
 }
 

@@ -2,6 +2,7 @@
 //! output, and with nothing left running afterwards.
 
 mod capture;
+pub mod console;
 mod descendants;
 mod sandbox;
 mod secrets;

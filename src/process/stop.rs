@@ -35,7 +35,9 @@ impl Stop {
         }
         // A file size limit then fails the write, like a full disk, instead of killing the run.
         signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
-        Ok(Stop { signal, bell: Arc::new(bell) })
+        let stop = Stop { signal, bell: Arc::new(bell) };
+        super::console::give_up_on(&stop);
+        Ok(stop)
     }
 
     /// For winding up after the run was told to stop.

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::github;
 use super::history::{describe, printable};
 use crate::journal::{Event, State};
+use crate::process::console::STDERR;
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -39,15 +40,23 @@ impl Progress {
     }
 
     fn write(&self, line: &str) {
-        let line = github::defused(line);
-        let write = || drop(std::io::stderr().write_all(line.as_bytes()));
-        self.spinner.as_ref().map_or_else(write, |spinner| spinner.suspend(write));
+        let (line, spinner) = (github::defused(line).into_owned(), self.spinner.clone());
+        STDERR.post(move || {
+            let write = || drop(std::io::stderr().write_all(line.as_bytes()));
+            spinner.map_or_else(write, |spinner| spinner.suspend(write));
+        });
+    }
+
+    /// Any change to the spinner may draw it, and so block on a terminal that has stalled.
+    fn spin(&self, change: impl FnOnce(&ProgressBar) + Send + 'static) {
+        if let Some(spinner) = self.spinner.clone() {
+            STDERR.post(move || change(&spinner));
+        }
     }
 
     pub fn doing(&self, what: &str) {
-        if let Some(spinner) = &self.spinner {
-            spinner.set_message(text::one_line(what, 200));
-        }
+        let what = text::one_line(what, 200);
+        self.spin(|spinner| spinner.set_message(what));
     }
 
     pub fn opening(&self, goal: &str, agents: &[String], state: &State) {
@@ -62,7 +71,7 @@ impl Progress {
                 ..budget
             })
         ));
-        self.spinner.iter().for_each(|spinner| spinner.enable_steady_tick(Duration::from_millis(120)));
+        self.spin(|spinner| spinner.enable_steady_tick(Duration::from_millis(120)));
     }
 
     pub fn event(&self, event: &Event, state: &State) {
@@ -74,14 +83,17 @@ impl Progress {
             _ => {}
         }
         lines.iter().for_each(|line| self.say(line));
-        let Some(spinner) = &self.spinner else { return };
-        spinner.set_prefix(headline(state));
+        if self.spinner.is_none() {
+            return;
+        }
+        let headline = headline(state);
+        self.spin(|spinner| spinner.set_prefix(headline));
         match event {
             // A turn may outlast the proofs that ran beside it.
             Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
-                spinner.set_message(state.open_turns.values().next().map_or("", |turn| turn.role.name()))
+                self.doing(state.open_turns.values().next().map_or("", |turn| turn.role.name()))
             }
-            Event::Ended { .. } => spinner.disable_steady_tick(),
+            Event::Ended { .. } => self.spin(ProgressBar::disable_steady_tick),
             _ => {}
         }
     }
@@ -89,14 +101,17 @@ impl Progress {
     /// Ends the open group of a GitHub Actions log, and begins another if there is a title.
     fn group(&self, title: Option<&str>) {
         if self.in_group.swap(title.is_some(), Ordering::Relaxed) {
-            github::command("endgroup", "");
+            STDERR.post(|| github::command("endgroup", ""));
         }
-        title.into_iter().for_each(|title| github::command("group", title));
+        if let Some(title) = title.map(String::from) {
+            STDERR.post(move || github::command("group", &title));
+        }
     }
 
     pub fn clear(&self) {
         self.group(None);
-        self.spinner.iter().for_each(ProgressBar::finish_and_clear);
+        self.spin(ProgressBar::finish_and_clear);
+        STDERR.flush();
     }
 }
 

@@ -15,7 +15,7 @@ use crate::config::{self, Config, Globs, Role};
 use crate::goal::Goal;
 use crate::journal::{Cause, Ending, Event, Mode, Terms};
 use crate::logs::Logs;
-use crate::process::{Host, Secrets, Stop};
+use crate::process::{Host, Secrets, Stop, console};
 use crate::proof::{Interrupted, Proof};
 use crate::workspace::Project;
 
@@ -24,7 +24,8 @@ const PULSE: Duration = Duration::from_millis(500);
 
 /// An error means that nothing ran. Otherwise the desk's journal holds the ending.
 pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Result<Desk> {
-    let started = Instant::now();
+    let deadline = options.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
+    deadline.into_iter().for_each(console::give_up_at);
     let team = assemble(&goal.config, options)?;
     Globs::new(&options.may_edit).context("--may-edit")?;
     check_fit(&goal, &team, options)?;
@@ -46,7 +47,6 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
     host.roster = Some(recover::roster(&desk.goal.project));
     std::fs::File::create(recover::roster(&desk.goal.project))?;
     let logs = Logs::open(&desk.goal.project.goal_state(&desk.goal.place.id));
-    let deadline = options.deadline.and_then(|deadline| started.checked_add(deadline));
     let (allowance, limits) = (Allowance::new(deadline), limits(&desk, &team, options));
     let (aside, bench, disturbances) = Default::default();
     let mut runner = Runner {
