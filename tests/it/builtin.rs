@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::model::{Fault, Model, Request, SIGNATURE, Say, everything};
-use crate::support::{Ran, Scenario, assert_holds, eventually, signal};
+use crate::support::{Ran, Scenario, assert_holds, assert_lacks, eventually, signal};
 
 const KEY: &str = "sk-test-0123456789";
 const USE_RESPONSES: &str = "Function tools are not supported in /v1/chat/completions. Please use /v1/responses.";
@@ -202,6 +202,21 @@ fn replies_of_loose_servers_are_understood() {
 fn a_server_that_is_no_model_api_blocks() {
     let model = Model::serve(|_| raw("text/html", "<html>Sign in</html>"));
     Scenario::red().agent(&model.agent("openai")).run().exits(3).says("not that of a model API").says("base_url");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_flooding_server_costs_little_memory_and_is_not_blamed_on_the_key() {
+    let delta = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "x".repeat(100_000)}}]}));
+    let (line, deltas) = ("x".repeat(70 << 20), delta.repeat(700));
+    let floods = [("text/event-stream", &line), ("application/json", &line), ("text/event-stream", &deltas)];
+    let model = Model::playing("worker", [0, 1, 2, 0].map(|index| raw(floods[index].0, floods[index].1)));
+    let peak = "awk '/VmHWM/ {print $2}' /proc/$(ps -o ppid= -p $VISIDOG_JOB | tr -d ' ')/status > $NOTES/peak";
+    let scenario = Scenario::red().worker(&format!("{peak}; echo 42 > answer.txt"));
+    let order = format!("[{}, {{ command: {} }}]", model.agent("openai"), scenario.agent_command());
+    let scenario = scenario.also(&format!("agents: {{ worker: {order} }}"));
+    assert_lacks(&scenario.run().exits(0).says("limit of 8 MB").text(), "Check the key");
+    assert!(scenario.await_note("peak").parse::<u32>().unwrap() < 64 * 1024, "{} kB", scenario.note("peak"));
 }
 
 #[test]

@@ -7,14 +7,16 @@ use jiff::Timestamp;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 
-use super::wire::describe_error;
+use super::wire::{added_by, describe_error};
 use crate::agent::failure::retry_at;
 use crate::agent::{DEFAULT_IDLE, Failure, FailureKind, Turn};
 use crate::net::Net;
 use crate::process::Ending;
 
 /// Far above any real reply, with the framing around each token.
-const LARGEST_REPLY: usize = 64 * 1024 * 1024;
+const LARGEST_STREAM: usize = 64 * 1024 * 1024;
+/// The same for what is held in memory: one event, or the text that all of them add up to.
+const LARGEST_REPLY: usize = 8 * 1024 * 1024;
 const LARGEST_ERROR: usize = 64 * 1024;
 
 pub struct Rejection {
@@ -85,6 +87,9 @@ async fn exchange(request: RequestBuilder, idle: Duration, on_event: OnEvent<'_>
     let mut events = Events::default();
     if !is_stream {
         let body = read_up_to(LARGEST_REPLY, &mut response, idle).await?;
+        if body.len() >= LARGEST_REPLY {
+            return Err(flood().into());
+        }
         if let Ok(whole) = serde_json::from_slice(&body) {
             return Ok(on_event(&whole)?);
         }
@@ -97,12 +102,17 @@ async fn exchange(request: RequestBuilder, idle: Duration, on_event: OnEvent<'_>
         && let Some(chunk) = within(idle, response.chunk()).await?
     {
         size += chunk.len();
-        if size > LARGEST_REPLY {
-            return Err(Failure::new(FailureKind::Failed, "the model's reply is larger than 64 MB").into());
+        if size > LARGEST_STREAM || events.added + events.line.len() + events.data.len() > LARGEST_REPLY {
+            return Err(flood().into());
         }
         events.push(&chunk, on_event)?;
     }
     Ok(events.push(b"\n\n", on_event)?)
+}
+
+/// No model writes so much, so the fault is the server's.
+fn flood() -> Failure {
+    Failure::new(FailureKind::Overloaded, "the server's reply went past the limit of 8 MB, or 64 MB with its framing")
 }
 
 async fn read_up_to(most: usize, response: &mut Response, idle: Duration) -> Result<Vec<u8>, Cut> {
@@ -121,6 +131,8 @@ struct Events {
     line: Vec<u8>,
     data: Vec<u8>,
     count: usize,
+    /// The bytes of text in the events so far.
+    added: usize,
     done: bool,
 }
 
@@ -148,8 +160,9 @@ impl Events {
             data => {
                 // Skipping it would lose a piece from the middle of a file that is being written.
                 let garbled = |_| Failure::new(FailureKind::Overloaded, "the model's reply was garbled or cut off");
-                self.count += 1;
-                on_event(&serde_json::from_slice(data).map_err(garbled)?)?;
+                let event = serde_json::from_slice(data).map_err(garbled)?;
+                (self.count, self.added) = (self.count + 1, self.added + added_by(&event));
+                on_event(&event)?;
             }
         }
         Ok(())

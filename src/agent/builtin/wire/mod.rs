@@ -128,6 +128,18 @@ pub fn describe_error(body: &Value) -> String {
     if codes.is_empty() { message } else { format!("{message} ({})", codes.join(", ")) }
 }
 
+/// About how many bytes an event adds to the answer, in any of the formats.
+pub fn added_by(event: &Value) -> usize {
+    fn size(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::Object(fields) => fields.values().map(size).sum(),
+            other => text(other).len(),
+        }
+    }
+    ["delta", "content_block", "choices"].iter().map(|field| size(&event[field])).sum()
+}
+
 /// An error inside a reply that began with status 200.
 fn stream_error(event: &Value) -> Failure {
     Failure::of_provider(event["error"]["code"].as_u64(), &describe_error(event), None)
