@@ -19,7 +19,7 @@ pub struct Lock {
     /// Locked against other runners. Nothing else ever locks it, so a failure to get it is final.
     file: File,
     /// Locked too, for `status` and `stop` to test and wait on without keeping a runner out.
-    _alive: File,
+    alive: File,
     /// What the last holder left, if it did not finish.
     pub abandoned: Option<Holder>,
 }
@@ -83,7 +83,7 @@ impl Lock {
             taken => taken.with_context(failed)?,
         }
         alive.lock().with_context(failed)?;
-        Ok(Lock { folder: None, file, _alive: alive, abandoned: Lock::note(state) })
+        Ok(Lock { folder: None, file, alive, abandoned: Lock::note(state) })
     }
 
     /// Also locks a work tree that has no repository. Some network file systems can't, which is no reason to refuse.
@@ -103,6 +103,15 @@ impl Lock {
     /// Says that nothing is left to recover.
     pub fn release(&self) {
         let _ = self.file.write_all_at(&[b' '; NOTE_SIZE], 0);
+    }
+
+    /// Keeps a `stop` that the journal had no room for, as a file's length, which takes none.
+    pub fn note_stop(&self, is_stopped: bool) {
+        let _ = self.alive.set_len(is_stopped.into());
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.alive.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     /// The present holder, or the last one if it died.

@@ -48,6 +48,9 @@ impl Tenancy {
                 tenancy.recover(&theirs, &holder.goal)?;
             }
         }
+        if tenancy.lock.was_stopped() {
+            tenancy.lock.note_stop(false);
+        }
         process::Stop::survive_asking()?;
         tenancy.announce(project, "", None)?;
         Ok(tenancy)
@@ -72,6 +75,11 @@ impl Tenancy {
         self.lock.release();
     }
 
+    /// For the next runner, when the session could not be closed.
+    pub(super) fn note_stop(&self) {
+        self.lock.note_stop(true);
+    }
+
     pub(super) fn recover(&self, project: &Project, id: &str) -> Result<()> {
         let place = goal::place_of(project, id);
         let mut journal = goal::read_journal(project, &place)?;
@@ -93,7 +101,7 @@ impl Tenancy {
 
         let desk = Desk::with(self, Goal::load(project, place)?, journal)?;
         if crashed {
-            desk.close_crashed_session(pulse)
+            desk.close_crashed_session(pulse, self.lock.was_stopped())
         } else {
             self.finished_restore.store(true, Ordering::Relaxed);
             desk.finish_restore()
@@ -147,7 +155,7 @@ impl Tenancy {
 
 impl Desk {
     /// Whatever differs in the tree is the run's doing, and is held to the run's rules.
-    fn close_crashed_session(&self, pulse: Option<Pulse>) -> Result<()> {
+    fn close_crashed_session(&self, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
         let (open, clock_ms) = self.state(|state| (state.open_turns.clone(), state.clock_ms));
         let mut edit = Some(self.guard(&self.workspace.tree, self.state(|state| state.tree), true)?);
         for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
@@ -201,7 +209,10 @@ impl Desk {
         }
         // A crash on probation must not lift the block.
         let suspended = self.state(|state| state.suspended.clone());
-        self.close(suspended.unwrap_or_else(|| Ending::new(Cause::Crash, "The run was interrupted.")))
+        self.close(suspended.unwrap_or_else(|| match was_stopped {
+            true => Ending::new(Cause::Stop, "Stopped by `visidog stop`."),
+            false => Ending::new(Cause::Crash, "The run was interrupted."),
+        }))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::config::{self, Config, Globs, Role};
 use crate::goal::Goal;
 use crate::journal::{Cause, Ending, Event, Mode, Terms};
 use crate::logs::Logs;
-use crate::process::{Host, Secrets, Stop, console};
+use crate::process::{Host, Secrets, Stop, StopReason, console};
 use crate::proof::{Interrupted, Proof};
 use crate::workspace::Project;
 
@@ -65,7 +65,11 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
 
     runner.begin(mode, terms)?;
     let ending = runner.with_pulse(tenancy, Runner::drive).unwrap_or_else(|error| runner.ending_for(&error));
-    runner.wind_up(ending)?;
+    runner.wind_up(ending).inspect_err(|_| {
+        if stop.reason() == Some(StopReason::Asked) {
+            tenancy.note_stop();
+        }
+    })?;
     Ok(runner.desk)
 }
 

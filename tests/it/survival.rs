@@ -461,3 +461,17 @@ fn stop_leaves_another_projects_goal_of_the_same_name_alone() {
     Ran::wait_for(runner).exits(5);
     other.exits(2).says("/a stop");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stop_that_the_journal_has_no_room_for_is_kept() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let (scenario, runner) = start_hanging(Scenario::red(), &["run"]);
+    prlimit(Some(Pid::from_child(&runner)), Resource::Fsize, Rlimit { current: Some(512), maximum: Some(512) })
+        .unwrap();
+    scenario.visidog(&["stop"]).exits(0);
+    Ran::wait_for(runner).exits(3).says("could not save");
+    let scenario = scenario.worker("echo 42 > answer.txt");
+    scenario.run().exits(5);
+    scenario.visidog(&["resume"]).exits(0);
+}
