@@ -115,6 +115,8 @@ pub enum FailureKind {
     Unusable,
     /// The provider is overloaded or out of reach. The runner backs off.
     Overloaded,
+    /// The provider took the request and sent nothing.
+    Silent,
     /// A rate limit or a usage window, with its end if that is known.
     RateLimited(Option<jiff::Timestamp>),
     ContextOverflow,
@@ -132,7 +134,7 @@ impl FailureKind {
     /// The provider turned the turn down, so it is not work, an iteration or a stall.
     pub fn is_refusal(self) -> bool {
         use FailureKind::*;
-        matches!(self, Unusable | Overloaded | RateLimited(_) | ContextOverflow)
+        matches!(self, Unusable | Overloaded | Silent | RateLimited(_) | ContextOverflow)
     }
 }
 

@@ -171,6 +171,7 @@ impl Run {
                 "an answer belongs to one goal\nnext: visidog resume GOAL --branch --answer TEXT"
             );
             let deadline = options.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
+            deadline.into_iter().for_each(crate::process::console::give_up_at);
             return Batch {
                 project,
                 level,

@@ -245,7 +245,9 @@ impl<'a> View<'a> {
     }
 
     pub fn cost(&self) -> Option<f64> {
-        self.state.cost().map(|_| self.usage.cost_usd.unwrap_or(0.0))
+        // A turn that is open, or was when the runner died, may have cost anything.
+        let is_counted = self.state.open_turns.is_empty() || self.ending.is_none() && self.usage.cost_usd.is_some();
+        self.state.cost().filter(|_| is_counted).map(|_| self.usage.cost_usd.unwrap_or(0.0))
     }
 
     /// Iterations, turns, time, tokens and cost on one line.

@@ -9,6 +9,7 @@ use super::reply::{self, Docket};
 use crate::agent;
 use crate::config::{Globs, Role};
 use crate::journal::{Event, Mode, Scope};
+use crate::proof::census::{Allowance, shortfall};
 use crate::proof::integrity::Suppression;
 use crate::proof::{Prover, Trial};
 use crate::threads::side_by_side;
@@ -28,6 +29,7 @@ impl Runner {
                 findings.broken.iter_mut().chain(findings.suppressions.iter_mut().map(|found| &mut found.text));
             quoted.for_each(|text| *text = self.host.secrets.redact_clipped(text));
             findings.broken.extend(self.unresolved_conflicts(&trial)?);
+            findings.broken.extend(self.lost_tests(&trial, &findings.allowance));
             let hold_trial = || self.desk.record(Event::Gated(Box::new(trial.run(&findings)?)));
             let scope = if infinite { Scope::Suppressions } else { Scope::Goal };
             let ask = || self.judge(self.work_tree(), scope, &findings.suppressions);
@@ -64,6 +66,17 @@ impl Runner {
                 flaky: state.flaky.clone(),
                 volatile: state.volatile.clone(),
             }
+        })
+    }
+
+    /// The gate runs only the proofs that must pass, but one that may stay red may not lose tests either.
+    fn lost_tests(&self, trial: &Trial, allowance: &Allowance) -> Option<String> {
+        let is_on_trial = |id: &String| trial.proofs.iter().any(|proof| proof.label.id == *id);
+        trial.now.iter().filter(|(id, _)| !is_on_trial(id)).find_map(|(id, now)| {
+            let (before, now) =
+                (trial.before.get(id)?.census.as_ref()?, now.census.as_ref().filter(|now| !now.partial)?);
+            let fault = shortfall(Some(before), Some(now), allowance)?;
+            Some(format!("The test census of {} does not hold: {fault}", self.desk.goal.outline.name(id)))
         })
     }
 

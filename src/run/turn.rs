@@ -19,6 +19,8 @@ use crate::process::Sandbox;
 
 /// Overloads in a row before giving up: about a minute if the agent has never answered, else half an hour.
 const OVERLOADS: [u32; 2] = [6, 14];
+/// Fewer, as each has taken the whole idle limit.
+const SILENCES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 pub struct Request<'a> {
@@ -65,6 +67,7 @@ impl Bench {
         let until = match failure.kind {
             FailureKind::RateLimited(reset) => reset.filter(|reset| *reset > Timestamp::now()).or(backed_off),
             FailureKind::Overloaded if standing.refusals < OVERLOADS[usize::from(standing.has_answered)] => backed_off,
+            FailureKind::Silent if standing.refusals < SILENCES => backed_off,
             _ => None,
         };
         standing.out = Some((failure.clone(), until));

@@ -390,3 +390,15 @@ fn a_refused_objective_leaves_no_files() {
     scenario.run_with(&["--objective", "Do it"]).exits(2).says("nothing can prove");
     assert_eq!(scenario.sh("ls -A"), "");
 }
+
+#[test]
+fn a_suite_that_may_stay_red_may_not_lose_tests() {
+    let suite = "import unittest\nclass T(unittest.TestCase):\n    def test_red(self): self.fail()\n    def test_green(self): pass\n";
+    let scenario = Scenario::red()
+        .file("test_it.py", suite)
+        .config("verify:\n  test: grep -qx 42 answer.txt\n  suite: { command: python3 -m unittest, required: false }");
+    let scenario = scenario.worker(
+        "echo 42 > answer.txt; if [ $CALL = 1 ]; then sed -i /green/d test_it.py; else git checkout test_it.py; fi",
+    );
+    scenario.commit().run().exits(0).says("The test census of suite does not hold");
+}

@@ -161,7 +161,7 @@ impl Session<'_> {
                 // A silent server is turning the work down. Asking it again would only use up the turn.
                 FailureKind::TimedOut if Instant::now() < self.ends || !self.has_heard => {
                     let message = format!("the model's server sent nothing: {}", failure.message);
-                    return Err(Failure::new(FailureKind::Overloaded, message));
+                    return Err(Failure::new(FailureKind::Silent, message));
                 }
                 _ => return Err(failure.given_progress(self.usage.tokens() > 0)),
             }

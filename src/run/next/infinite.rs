@@ -3,7 +3,6 @@
 use super::finish::unaccepted;
 use super::{Action, Situation};
 use crate::journal::{Cause, Ending, Event, Track};
-use crate::proof::census::shortfall;
 use crate::text;
 use crate::workspace::Id;
 
@@ -61,26 +60,11 @@ impl Situation<'_> {
         if gate.broken.is_empty() && !gate.suppressions.is_empty() && verdict.is_none() {
             return Action::Finish { gate: false, verifier: true };
         }
-        let broken =
-            gate.broken.first().cloned().or_else(|| unaccepted(gate, verdict)).or_else(|| self.lost_tests(began_with));
+        let broken = gate.broken.first().cloned().or_else(|| unaccepted(gate, verdict));
         match broken.or(state.commit_refusal.clone()) {
             Some(rule) => mend(self.send_back_broken(track, rule)),
             None if self.limits.commit && state.committed != Some(state.tree) => Action::Commit,
             None => Action::Record(Event::CycleEnded { rollback: None }),
         }
-    }
-
-    /// The gate runs only green proofs, but a red one may not lose tests either.
-    fn lost_tests(self, began_with: Id) -> Option<String> {
-        let state = self.state;
-        self.red(state.tree, state.outline.proofs.iter().map(|proof| &proof.id)).iter().find_map(|id| {
-            let census = |tree| state.result(tree, id).and_then(|result| result.census.as_ref());
-            let fault = shortfall(
-                census(began_with),
-                census(state.tree).filter(|now| !now.partial).or(census(began_with)),
-                &Default::default(),
-            )?;
-            Some(format!("The test census of {} does not hold: {fault}", state.outline.name(id)))
-        })
     }
 }

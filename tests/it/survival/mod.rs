@@ -36,6 +36,13 @@ fn after_a_crash_nothing_is_left_running_and_the_run_goes_on() {
 }
 
 #[test]
+fn the_cost_of_a_first_turn_that_crashed_is_unknown() {
+    let scenario =
+        crash_during(Scenario::red().goal(&format!("{CONTRACT}\n## Plan\n\n- [ ] Answer\n")), "true", "true");
+    assert!(scenario.status()["cost_usd"].is_null());
+}
+
+#[test]
 fn children_are_found_even_if_their_supervisor_was_killed_too() {
     let scenario = Scenario::red().worker(
         "if [ $CALL = 1 ]; then setsid sleep 600 & echo $VISIDOG_JOB $! > $NOTES/pids; wait; fi; echo 42 > answer.txt",
