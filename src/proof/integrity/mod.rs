@@ -5,6 +5,7 @@ mod change;
 mod hooks;
 mod inline;
 mod layout;
+mod loosened;
 mod makefile;
 mod manifest;
 mod reach;

@@ -1,8 +1,8 @@
 //! Lint and type suppressions that the run added.
 
-use super::Suppression;
 use super::change::{Change, Pool, among, extension, without_spaces};
-use super::layout::{is_code, is_installed};
+use super::layout::{JAVASCRIPT, is_code, is_installed};
+use super::{Suppression, loosened};
 use crate::text::{clip, one_line};
 
 /// How a comment starts that silences a tool, in lower case and with no space after a colon.
@@ -32,36 +32,64 @@ struct Found<'a> {
 
 pub fn added(changes: &[Change]) -> Vec<Suppression> {
     let is_linted = |path| is_code(path) || extension(path).is_empty() || among(extension(path), ALSO_LINTED);
-    let files = || changes.iter().filter(|change| is_linted(change.path) && !is_installed(change.path));
-    let mut new: Vec<Found> = files().flat_map(|change| find(change.path, change.after())).collect();
+    let files = changes.iter().filter(|change| is_linted(change.path) && !is_installed(change.path));
+    let files: Vec<&Change> = files.collect();
+    let written = written(&files).into_iter().map(|found| (found.path, found.line, found.text.to_owned()));
+    let removed = files.iter().flat_map(|change| {
+        loosened::lines(change).into_iter().map(|line| {
+            let text = change.before().lines().nth(line - 1).unwrap_or_default();
+            (change.path, line, format!("removed or weakened: {text}"))
+        })
+    });
+    let mut all: Vec<_> = written.chain(removed).collect();
+    all.sort();
+    let numbered = (1..).zip(all);
+    numbered
+        .map(|(n, (path, line, text))| Suppression {
+            id: format!("F{n}"),
+            path: path.into(),
+            line,
+            text: one_line(&text, 200),
+        })
+        .collect()
+}
+
+/// The directives of today's files that no directive of the baseline accounts for.
+fn written<'a>(files: &[&'a Change]) -> Vec<Found<'a>> {
+    let mut new: Vec<Found> = files.iter().flat_map(|change| find(change.path, change.after())).collect();
     if new.is_empty() {
-        return Vec::new();
+        return new;
     }
-    let mut old: Vec<Found> = files().flat_map(|change| find(change.path, change.before())).collect();
+    let mut old: Vec<Found> = files.iter().flat_map(|change| find(change.path, change.before())).collect();
+    let file = |found: &Found| files.iter().find(|change| change.path == found.path);
     cancel(&mut old, &mut new, |found| Some((found.path, found.directive.clone(), found.subject.clone())));
     // One for a whole file moves only with that file.
     let travels = |found: &Found| {
-        let mut file = changes.iter().filter(|change| change.path == found.path);
-        !found.subject.is_empty() || file.any(|change| change.is_new || change.is_gone())
+        !found.subject.is_empty() || file(found).is_some_and(|change| change.is_new || change.is_gone())
     };
     cancel(&mut old, &mut new, |found| travels(found).then(|| ("", found.directive.clone(), found.subject.clone())));
     // What is left may be an old suppression whose line was edited.
     new.retain(|found| {
         let edited = |was: &Found| {
             (was.path, &was.directive) == (found.path, &found.directive)
-                && strsim::sorensen_dice(&was.subject, &found.subject) > 0.6
+                && file(found).is_some_and(|change| grew_out_of(&found.subject, &was.subject, change))
         };
         old.iter().position(edited).map(|at| old.swap_remove(at)).is_none()
     });
-    let numbered = (1..).zip(new);
-    numbered
-        .map(|(n, found)| Suppression {
-            id: format!("F{n}"),
-            path: found.path.into(),
-            line: found.line,
-            text: one_line(found.text, 200),
+    new
+}
+
+/// Whether today's `code` is an edit of `old`, and not another line of the baseline to which the directive has moved.
+fn grew_out_of(code: &str, old: &str, change: &Change) -> bool {
+    let likeness = strsim::sorensen_dice(old, code);
+    likeness > 0.6 && {
+        let mut today = Pool::of(change.after().lines().map(without_spaces));
+        let mut lines = change.before().lines().map(without_spaces);
+        !lines.any(|line| {
+            line == code
+                || !today.take(&line) && !line.starts_with(old) && strsim::sorensen_dice(&line, code) > likeness
         })
-        .collect()
+    }
 }
 
 /// Drops the pairs that have the same key.
@@ -80,7 +108,8 @@ fn find<'a>(path: &'a str, source: &'a str) -> Vec<Found<'a>> {
     let is_rust = extension(path) == "rs";
     let found = lines.iter().enumerate().filter_map(|(at, text)| {
         let following = lines.get(at + 1..).unwrap_or_default();
-        let (code, directive) = if is_rust { attribute(text, following) } else { comment(text) }?;
+        let spread = || among(extension(path), JAVASCRIPT).then(|| block_comment(text, following)).flatten();
+        let (code, directive) = if is_rust { attribute(text, following) } else { spread().or_else(|| comment(text)) }?;
         let whole_file = ["#![", "ruff:noqa", "flake8:", "mypy:", "@ts-nocheck", "go:build"]
             .iter()
             .any(|start| directive.starts_with(start))
@@ -96,6 +125,8 @@ fn find<'a>(path: &'a str, source: &'a str) -> Vec<Found<'a>> {
             (_, "") => next().copied().unwrap_or_default(),
             (_, code) => code,
         };
+        // A comment's opening alone would show a reader nothing.
+        let text = if text.trim() == "/*" { following.iter().find(|line| !line.trim().is_empty())? } else { text };
         Some(Found { path, line: at + 1, text, directive, subject: without_spaces(subject) })
     });
     found.collect()
@@ -124,6 +155,16 @@ fn comment(line: &str) -> Option<(&str, String)> {
         let silences = starts(said, DIRECTIVES) && !rest.starts_with('@') || starts(&whole, ANNOTATIONS) || configures;
         (silences && !tightens && !is_quoted(code, rest)).then(|| (code, without_spaces(said)))
     })
+}
+
+/// eslint's settings in a comment that runs over several lines.
+fn block_comment<'a>(line: &'a str, following: &[&str]) -> Option<(&'a str, String)> {
+    let (code, start) = line.rsplit_once("/*").filter(|(_, start)| !start.contains("*/"))?;
+    let lines = std::iter::once(start).chain(following.iter().copied()).take(200);
+    let whole = lines.collect::<Vec<_>>().join(" ");
+    let (said, _) = whole.split_once("*/")?;
+    let first = said.split_whitespace().next()?;
+    (among(first, "eslint global globals") || first.starts_with("eslint-disable")).then(|| (code, without_spaces(said)))
 }
 
 /// A Rust attribute that silences a lint. It may run over several lines.
