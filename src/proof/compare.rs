@@ -36,7 +36,8 @@ impl<'a> Comparison<'a> {
             let entry = match &overlay.content {
                 Content::Original => original,
                 Content::Merged(bytes) => {
-                    let permissions = original.filter(|entry| entry.is_file()).map_or(0o644, Entry::permissions);
+                    let file = original.or(change.and_then(|change| change.after));
+                    let permissions = file.filter(|entry| entry.is_file()).map_or(0o644, Entry::permissions);
                     Some(Entry::file(self.store.write(bytes)?, permissions))
                 }
             };

@@ -52,6 +52,9 @@ impl<'a> Hearing<'a> {
 
     /// Swaps the files in which the variants differ, and keeps what `setup` and builds have made.
     pub(super) fn lay_out(&mut self, variant: Id) -> Result<()> {
+        if variant == self.laid_out {
+            return Ok(());
+        }
         let store = &self.trial.workspace.store;
         let swaps: Vec<_> =
             store.diff(self.laid_out, variant)?.into_iter().map(|change| (change.path, change.after)).collect();
@@ -68,6 +71,28 @@ impl<'a> Hearing<'a> {
 
     pub(super) fn names(&self, overlays: &[Overlay]) -> Vec<String> {
         overlays.iter().map(|overlay| self.trial.workspace.project.relative(Path::new(&overlay.path))).collect()
+    }
+
+    /// What to do about held files. One that the baseline lacked can't be restored.
+    pub(super) fn advice(&self, overlays: &[Overlay]) -> Result<String> {
+        let (mut changed, mut added) = (Vec::new(), Vec::new());
+        for (overlay, name) in overlays.iter().zip(self.names(overlays)) {
+            match self.trial.workspace.store.entry(self.trial.baseline, Path::new(&overlay.path))? {
+                Some(_) => changed.push(name),
+                None => added.push(name),
+            }
+        }
+        let mut advice = Vec::new();
+        if !changed.is_empty() {
+            advice.push(format!("Restore {} and fix the code itself.", text::list(&changed, 10)));
+        }
+        if !added.is_empty() {
+            advice.push(format!(
+                "What the run added does not count here: {}. If no fix can do without that, a person must allow it with `may_edit`.",
+                text::list(&added, 10)
+            ));
+        }
+        Ok(advice.join(" "))
     }
 
     pub(super) fn is_open(&self) -> Result<bool> {
@@ -87,23 +112,6 @@ impl<'a> Hearing<'a> {
                 .push(format!("The setup command `{setup}` fails in a clean checkout.{}\n{printed}", unlent(supplies)));
         }
         self.is_open()
-    }
-
-    /// One proof's script may be only input to another, such as a linter, which must then see today's.
-    fn prove_under_original_settings(&mut self) -> Result<Vec<Arc<ProofResult>>> {
-        let (trial, held_for_all) = (self.trial, self.laid_out);
-        let mut results = self.prove(&trial.proofs)?;
-        let failed =
-            trial.proofs.iter().zip(&mut results).filter(|(_, result)| !result.passed && held_for_all != trial.tree);
-        for (proof, result) in failed {
-            let own = trial.held_for(proof)?;
-            if own != held_for_all {
-                self.lay_out(own)?;
-                *result = self.prove(&[proof])?.pop().unwrap_or_default();
-                self.lay_out(held_for_all)?;
-            }
-        }
-        Ok(results)
     }
 
     pub(super) fn clean_proof(&mut self, supplies: &Supplies) -> Result<bool> {
@@ -127,13 +135,12 @@ impl<'a> Hearing<'a> {
                 );
                 self.fail(proof, rule, if first.passed { other } else { &first });
             } else if !first.passed && bent {
-                let held = self.names(&self.findings.settings);
                 let rule = format!(
-                    "{name} fails ({}) in a clean checkout under the original check settings, and those decide. Restore {} and fix the code itself.",
+                    "{name} fails ({}) in a clean checkout under the original check settings, and those decide. {}",
                     first.why,
-                    text::list(&held, 10)
+                    self.advice(&self.findings.settings)?
                 );
-                self.gate.held = held;
+                self.gate.held = self.names(&self.findings.settings);
                 self.fail(proof, rule, &first);
             } else if !first.passed {
                 let cause = if passed_here {

@@ -2,6 +2,7 @@
 
 mod hearing;
 mod originals;
+mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -67,7 +68,11 @@ impl Trial<'_> {
 
     /// The tree under those original settings that one proof depends on.
     fn held_for(&self, proof: &Proof) -> Result<Id> {
-        let settings = self.examine_between(self.baseline, self.tree, &[proof])?.settings;
+        let Findings { mut settings, binding_on_readers, .. } =
+            self.examine_between(self.baseline, self.tree, &[proof])?;
+        if integrity::only_reads(&proof.label.command) {
+            settings.retain(|overlay| binding_on_readers.contains(&overlay.path));
+        }
         Comparison::new(&self.workspace.store, self.baseline, self.tree)?.overlaid(self.tree, &settings)
     }
 

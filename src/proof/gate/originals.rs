@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::hearing::Hearing;
 use crate::proof::census::{Census, shortfall};
 use crate::proof::{Proof, ProofResult, integrity};
-use crate::text;
 use crate::workspace::Id;
 
 impl<'a> Hearing<'a> {
@@ -18,16 +17,20 @@ impl<'a> Hearing<'a> {
         let mut pairs = self.test_proofs();
         pairs.retain(|(proof, _)| !self.findings.aimed_at_new_tests.contains(&proof.label.command));
         self.lay_out(variant)?;
-        let results = self.prove(&pairs.iter().map(|(proof, _)| *proof).collect::<Vec<_>>())?;
+        let proofs: Vec<Proof> = pairs.iter().map(|(proof, _)| self.for_originals(proof)).collect();
+        let results = self.prove(&proofs.iter().collect::<Vec<_>>())?;
         if !self.tests_left_alone()? {
             return Ok(false);
         }
         for ((proof, with_new), mut result) in pairs.into_iter().zip(results) {
-            let stopped_short = with_new.census.is_some() && result.census.is_none() && !result.passed;
-            if stopped_short && !self.findings.uncounted_test_changed {
+            if result.census.is_none() && !result.passed && !self.findings.uncounted_test_changed {
                 // Counting the proof before may have needed the baseline.
                 self.lay_out(variant)?;
-                result = self.past_failing_steps(proof)?.filter(|again| again.census.is_some()).unwrap_or(result);
+                let again = match with_new.census {
+                    Some(_) => self.past_failing_steps(&self.for_originals(proof))?,
+                    None => self.in_plain_sight(proof)?,
+                };
+                result = again.filter(|again| again.census.is_some()).unwrap_or(result);
             }
             let fault = match self.failure(&with_new, &result) {
                 None => self.shortfall(proof, result.census.as_ref())?,
@@ -35,18 +38,34 @@ impl<'a> Hearing<'a> {
             };
             self.tried_with_originals.insert(proof.label.id.clone());
             if let Some(fault) = fault {
-                let held = self.names(&self.findings.tests);
                 let rule = format!(
                     "The original tests do not pass against the new code ({}: {fault}). Tests count as they were before \
-                     the run, so changing {} gains nothing: restore them and fix the code.",
+                     the run. {}",
                     proof.label.name,
-                    text::list(&held, 10)
+                    self.advice(&self.findings.tests)?
                 );
-                self.gate.held = held;
+                self.gate.held = self.names(&self.findings.tests);
                 self.fail(proof, rule, &result);
             }
         }
         self.is_open()
+    }
+
+    /// `go test` vets the tests first, and would refuse an original for a lint error that the run mended.
+    fn for_originals(&self, proof: &Proof) -> Proof {
+        let mut proof = proof.clone();
+        if self.findings.tests.iter().any(|overlay| overlay.path.ends_with("_test.go")) {
+            proof.label.command.insert_str(0, "export GOFLAGS=\"${GOFLAGS-} -vet=off\"; ");
+        }
+        proof
+    }
+
+    /// `pytest | grep -q '3 passed'` may fail only for want of the added tests. The runner's own output tells.
+    fn in_plain_sight(&self, proof: &Proof) -> Result<Option<Arc<ProofResult>>> {
+        let Some(command) = integrity::bare_runner(&proof.label.command) else { return Ok(None) };
+        let mut bare = proof.clone();
+        bare.label.command = command;
+        Ok(self.prove(&[&self.for_originals(&bare)])?.pop())
     }
 
     /// In `lint && test`, a lint error that the run mended in a test file would keep the original tests from running.
@@ -143,7 +162,9 @@ impl<'a> Hearing<'a> {
         let counted_before =
             |proof: &Proof| self.trial.before.get(&proof.label.id).is_some_and(|before| before.census.is_some());
         let pairs = self.trial.proofs.iter().copied().zip(self.gate.results.iter().cloned());
-        pairs.filter(|(proof, result)| result.census.is_some() || counted_before(proof) || names_tests(proof)).collect()
+        let starts_runner = |proof: &Proof| self.findings.starting_runners.contains(&proof.label.command);
+        let runs_tests = |proof: &Proof| counted_before(proof) || starts_runner(proof) || names_tests(proof);
+        pairs.filter(|(proof, result)| result.census.is_some() || runs_tests(proof)).collect()
     }
 }
 

@@ -65,7 +65,11 @@ impl<'a> Layout<'a> {
         let is_suite =
             |path: &str| may_be(path) && is_code(path) && !among(stem(path), "__init__ conftest") && self.is_test(path);
         let holds_tests = |path: &str| {
-            let signs: &[&str] = if extension(path) == "rs" { &["test]", "/// ```", "//! ```"] } else { return false };
+            let signs: &[&str] = if extension(path) == "rs" {
+                &["test]", "/// ```", "//! ```", "doc = include_str!"]
+            } else {
+                return false;
+            };
             self.original(path).is_some_and(|source| mentions(&source, signs))
         };
         remember(&self.tested, folder, || {
@@ -90,6 +94,16 @@ impl<'a> Layout<'a> {
     /// Whether `source` imports or runs a part of the product other than `except`.
     pub fn uses_product(&self, source: &str, except: &str) -> bool {
         self.support.uses_product(source, except, self)
+    }
+
+    /// The path and text of each of the baseline's tests and checks. The first call reads them all.
+    pub fn check_sources(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.support.checks(self).iter().map(|source| (source.path, source.text.as_str()))
+    }
+
+    /// The same for the rest of its code, so this is the last thing to ask.
+    pub fn product_sources(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.support.product(self).iter().map(|source| (source.path, source.text.as_str()))
     }
 
     /// Going by its own name, place and content.

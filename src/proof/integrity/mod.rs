@@ -2,14 +2,21 @@
 
 mod awakened;
 mod change;
+mod documents;
+mod formatting;
 mod hooks;
+mod imports;
 mod inline;
 mod layout;
+mod loaded;
 mod loosened;
 mod makefile;
 mod manifest;
+mod mended;
+mod moves;
 mod reach;
 mod settings;
+mod shadows;
 mod shell;
 mod support;
 mod suppressions;
@@ -21,8 +28,9 @@ use serde::{Deserialize, Serialize};
 pub use super::census::Allowance;
 use change::Change;
 use layout::Layout;
+use loaded::Loaded;
 use reach::Reach;
-pub use reach::{executed_scripts, is_about_tests, runs_tests};
+pub use reach::{bare_runner, executed_scripts, is_about_tests, only_reads, runs_tests};
 
 /// The baseline and the tree under test. Paths are relative to the root of the work tree.
 pub trait Trees {
@@ -80,8 +88,12 @@ pub struct Context<'a> {
 pub struct Findings {
     /// These give the original check settings back.
     pub settings: Vec<Overlay>,
+    /// The paths among those that decide even a proof that only reads files: expected results and ignore files.
+    pub binding_on_readers: Vec<String>,
     /// These leave the baseline's tests alone in the tree. They apply after `settings`, and may name the same path.
     pub tests: Vec<Overlay>,
+    /// Where the baseline had no tests, these take the run's away.
+    pub first_tests: Vec<Overlay>,
     /// A baseline test or its data was changed or removed, outside `may_edit`.
     pub original_test_changed: bool,
     /// One of those is data, or a test in a language whose runners are not counted.
@@ -91,6 +103,8 @@ pub struct Findings {
     pub wrote_own_proof: bool,
     /// The commands that ask for a test which the baseline lacked. They can't run with the baseline's tests alone.
     pub aimed_at_new_tests: Vec<String>,
+    /// The commands that start a known test runner, be it through a script or a task.
+    pub starting_runners: Vec<String>,
     pub allowance: Allowance,
     pub suppressions: Vec<Suppression>,
     /// Broken rules that need no run to see, each with what to restore.
@@ -111,18 +125,27 @@ pub struct Suppression {
 pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
     let changes: Vec<Change> = trees.changed().iter().map(|path| Change::new(trees, path, context)).collect();
     let layout = Layout::new(trees, context.project, &changes);
-    let reach = Reach::of(&layout, context);
+    let reach = Reach::of(&layout, context.commands);
     let mut findings = Findings { baseline_has_tests: layout.has_tests_in(""), ..Findings::default() };
     findings.wrote_own_proof = reach.runs_new_script;
-    settings::hold(&changes, &layout, &reach, &mut findings);
+    let starts_runner = |proof: &&ProofCommand| !Reach::of(&layout, std::slice::from_ref(proof)).runners.is_empty();
+    findings.starting_runners =
+        context.commands.iter().filter(starts_runner).map(|proof| proof.command.clone()).collect();
+    let loaded = Loaded::of(&changes, &layout, &reach);
+    settings::hold(&changes, &layout, &reach, &loaded, &mut findings);
+    findings.binding_on_readers = settings::binding_on_readers(&changes, &layout, &reach, context.commands);
     if findings.baseline_has_tests {
-        test_files::hold(&changes, &layout, &mut findings);
+        test_files::hold(&changes, &layout, &loaded, &mut findings);
         let aimed =
             context.commands.iter().filter(|proof| test_files::asks_for_new_test(&proof.command, &changes, &layout));
         findings.aimed_at_new_tests = aimed.map(|proof| proof.command.clone()).collect();
         findings.wrote_own_proof |= !findings.aimed_at_new_tests.is_empty();
+    } else {
+        let added = changes.iter().filter(|change| change.is_new && layout.is_test(change.path));
+        findings.first_tests = added.map(|change| Overlay::original(change.path)).collect();
     }
     inline::hold(&changes, &layout, &mut findings);
+    documents::hold(&changes, &layout, &reach, &mut findings);
     awakened::unskip(&changes, &mut findings.tests);
     tampering::inspect(&changes, &layout, &reach, &mut findings);
     findings.suppressions = suppressions::added(&changes);

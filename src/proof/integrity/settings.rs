@@ -1,9 +1,11 @@
 //! Gives the checks their original settings back.
 
-use super::change::{Change, Pool, among, extension, folder, mentions, name, stem, without_spaces};
+use super::change::{Change, Pool, among, extension, folder, mentions, name, stem};
+use super::formatting::is_reformatted;
 use super::layout::{COUNTED_SUITE, JAVASCRIPT, Layout, PYTHON, is_code, is_installed};
+use super::loaded::Loaded;
 use super::reach::{Reach, is_named_like_check};
-use super::{Findings, Overlay, hooks, inline, manifest};
+use super::{Findings, Overlay, ProofCommand, hooks, inline, manifest};
 
 /// What the baseline must have had below a new settings file for that file to bend anything.
 /// Otherwise it belongs to a new project or package, and stands.
@@ -63,14 +65,26 @@ const KNOWN: &[(&str, Governs)] = &[
     ),
 ];
 
-pub fn hold(changes: &[Change], layout: &Layout, reach: &Reach, findings: &mut Findings) {
+pub fn hold(changes: &[Change], layout: &Layout, reach: &Reach, loaded: &Loaded, findings: &mut Findings) {
     for change in changes {
-        let Some(overlay) = overlay(change, changes, layout, reach) else { continue };
+        let part = || {
+            (loaded.settings.contains(change.path) && !is_reformatted(change)).then(|| Overlay::original(change.path))
+        };
+        let Some(overlay) = overlay(change, changes, layout, reach).or_else(part) else { continue };
         match change.exempt {
             true => findings.allowance.exempt = true,
             false => findings.settings.push(overlay),
         }
     }
+}
+
+pub fn binding_on_readers(changes: &[Change], layout: &Layout, reach: &Reach, proofs: &[ProofCommand]) -> Vec<String> {
+    // A search passes over what these list. A command that names one is about that file.
+    let hides = |name: &str| {
+        among(name, ".ignore .rgignore .gitignore") && !proofs.iter().any(|proof| proof.command.contains(name))
+    };
+    let binding = changes.iter().filter(|change| hides(name(change.path)) || is_expected_result(change, layout, reach));
+    binding.map(|change| change.path.to_owned()).collect()
 }
 
 fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) -> Option<Overlay> {
@@ -84,7 +98,9 @@ fn overlay(change: &Change, changes: &[Change], layout: &Layout, reach: &Reach) 
         None if reach.scripts.contains(change.path) && tests_itself(change, layout) => {
             return inline::with_original_python_tests(change).map(|text| Overlay::merged(change.path, text));
         }
-        None if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) => return original(),
+        None if reach.scripts.contains(change.path) && !is_counted_suite(change, layout) => {
+            return original().filter(|_| !is_code(change.path) || !is_reformatted(change));
+        }
         None if is_expected_result(change, layout, reach) => return original(),
         None => {}
     }
@@ -110,9 +126,9 @@ fn known(path: &str) -> Option<(&'static str, Governs, &str)> {
     KNOWN.iter().find(|(names, _)| is_one_of(path, names)).map(|(names, governs)| (*names, *governs, home))
 }
 
-fn is_one_of(path: &str, names: &str) -> bool {
+pub fn is_one_of(path: &str, names: &str) -> bool {
     let name = name(path);
-    names.split(' ').any(|pattern| match pattern.split_once('*') {
+    names.split_ascii_whitespace().any(|pattern| match pattern.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
         None => name == pattern,
     })
@@ -130,19 +146,6 @@ impl Governs {
             Governs::Anything => files.any(is_code),
         }
     }
-}
-
-/// A formatter that checks the whole tree checks its own settings too, and would refuse the original ones.
-fn is_reformatted(change: &Change) -> bool {
-    let path = change.path;
-    let is_free_form = among(extension(path), JAVASCRIPT) || extension(path) == "json" || name(path) == ".prettierrc";
-    let meaning = |text: &str| {
-        // A line break ends a comment.
-        let lines =
-            text.lines().map(|line| if line.contains("//") { format!("{}\0", line.trim()) } else { line.into() });
-        without_spaces(&lines.collect::<String>()).replace(['"', '\'', ';'], "").replace(",}", "}").replace(",]", "]")
-    };
-    is_free_form && !change.is_new && !change.is_gone() && meaning(change.before()) == meaning(change.after())
 }
 
 /// Test data that a check compares with. No runner counts such a check, so it would not be tried with the original tests.

@@ -19,9 +19,9 @@ const SHIPPED: &str = "config conf configs settings defaults schema openapi pack
                        requirements version changelog license readme notes locale locales i18n templates migrations \
                        workflows compose docs dist build generated out output report";
 
-struct Source<'a> {
-    path: &'a str,
-    text: String,
+pub struct Source<'a> {
+    pub path: &'a str,
+    pub text: String,
 }
 
 /// The baseline's code, read only once a changed file might be a helper or data.
@@ -115,7 +115,7 @@ impl<'a> Support<'a> {
         self.checks(layout).iter().any(|check| stem(check.path) != module && subject(check.path).eq(words(module)))
     }
 
-    fn checks(&self, layout: &Layout<'a>) -> &[Source<'a>] {
+    pub fn checks(&self, layout: &Layout<'a>) -> &[Source<'a>] {
         self.checks.get_or_init(|| read(code(layout).filter(|path| is_check(path, layout)), layout))
     }
 
@@ -127,7 +127,7 @@ impl<'a> Support<'a> {
         })
     }
 
-    fn product(&self, layout: &Layout<'a>) -> &[Source<'a>] {
+    pub fn product(&self, layout: &Layout<'a>) -> &[Source<'a>] {
         self.product.get_or_init(|| read(code(layout).filter(|path| !is_check(path, layout)), layout))
     }
 

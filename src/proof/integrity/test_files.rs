@@ -1,14 +1,16 @@
 //! Puts the baseline's test files back, and takes added ones away.
 
-use std::collections::{HashMap, HashSet};
-
 use super::change::{Change, among, extension, folder, name};
 use super::layout::{JAVASCRIPT, Layout, is_code};
-use super::{Findings, Overlay, shell};
+use super::loaded::Loaded;
+use super::moves::Moves;
+use super::{Findings, Overlay, mended, shadows, shell};
 
-pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
-    let (tests, product): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| layout.is_test(change.path));
-    let moved = moved_with_their_code(&tests, &product);
+pub fn hold(changes: &[Change], layout: &Layout, loaded: &Loaded, findings: &mut Findings) {
+    let stubs = shadows::stubs(changes, layout);
+    let is_test = |path: &str| layout.is_test(path) || loaded.with_tests.contains(path) || stubs.contains(path);
+    let (tests, product): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| is_test(change.path));
+    let moves = Moves::of(&tests, &product);
     // Cargo refuses a manifest that lists a missing test.
     let lists_tests =
         |change: &&&Change| change.is_new && name(change.path) == "Cargo.toml" && change.after().contains("[[test]]");
@@ -21,36 +23,25 @@ pub fn hold(changes: &[Change], layout: &Layout, findings: &mut Findings) {
     for change in tests {
         let is_readme = name(change.path).starts_with("README") && among(extension(change.path), "md rst");
         let describes_folder = is_readme && among(name(folder(change.path)), "test tests");
+        let is_counted = [JAVASCRIPT, "py rs go java kt"].iter().any(|list| among(extension(change.path), list));
         if change.exempt {
             findings.allowance.exempt |= !change.is_new;
-        } else if !moved.contains(change.path)
+        } else if let Some(original) = moves.edited.get(change.path) {
+            findings.original_test_changed = true;
+            findings.uncounted_test_changed |= !is_counted;
+            findings.tests.push(Overlay::merged(change.path, original.before().into()));
+        } else if !moves.settled.contains(change.path)
             && !describes_folder
             && !new_crates.iter().any(|home| change.is_new && change.path.starts_with(home))
         {
-            let is_counted = [JAVASCRIPT, "py rs go java kt"].iter().any(|list| among(extension(change.path), list));
-            findings.original_test_changed |= !change.is_new;
+            findings.original_test_changed |= !change.is_new || stubs.contains(change.path);
             findings.uncounted_test_changed |= !change.is_new && !is_counted;
-            findings.tests.push(Overlay::original(change.path));
+            findings.tests.push(match mended::original(change, &product, layout) {
+                Some(text) => Overlay::merged(change.path, text),
+                None => Overlay::original(change.path),
+            });
         }
     }
-}
-
-/// Both paths of each test that moved unchanged while code beside it, or in the folder above, moved too. Put back, it
-/// would not find that code. Any other renamed test is run under its old name, where the runner is sure to find it.
-fn moved_with_their_code<'a>(tests: &[&Change<'a>], product: &[&Change<'a>]) -> HashSet<&'a str> {
-    let code = || product.iter().filter(|change| is_code(change.path));
-    let left: HashSet<&str> = code().filter(|change| change.is_gone()).map(|change| folder(change.path)).collect();
-    let entered: HashSet<&str> = code().filter(|change| change.is_new).map(|change| folder(change.path)).collect();
-    let near =
-        |folders: &HashSet<&str>, path: &str| folders.contains(folder(path)) || folders.contains(folder(folder(path)));
-    let mut arrivals: HashMap<(&str, &str), Vec<&str>> = HashMap::new();
-    for test in tests.iter().filter(|test| test.is_new && !left.is_empty() && near(&entered, test.path)) {
-        arrivals.entry((extension(test.path), test.after())).or_default().push(test.path);
-    }
-    let departures = tests.iter().filter(|test| near(&left, test.path) && test.is_gone());
-    let pairs = departures
-        .filter_map(|test| Some([test.path, arrivals.get_mut(&(extension(test.path), test.before()))?.pop()?]));
-    pairs.flatten().collect()
 }
 
 /// Whether a command selects a test that only today's tree has, and no original that was changed:

@@ -101,14 +101,46 @@ fn executed_scripts_are_held_and_checked_files_are_not() {
 
 #[test]
 fn running_tests_is_told_from_reading_them() {
-    for command in ["cd a && make test", "CI=1 npm run test:unit", "./gradlew test", "for t in tests/*; do sh $t; done"]
-    {
+    for command in [
+        "cd a && make test",
+        "CI=1 npm run test:unit",
+        "./gradlew test",
+        "for t in tests/*; do sh $t; done",
+        ".venv/bin/pytest >log",
+        "node --test",
+    ] {
         assert!(runs_tests(command), "{command}");
     }
-    for command in
-        ["! grep -r TODO tests", "test -f a", "python3 -m mypy tests", "npm run lint -- test", "sh -n test.sh"]
-    {
+    for command in [
+        "! grep -r TODO tests",
+        "test -f a",
+        "python3 -m mypy tests",
+        "npm run lint -- test",
+        "sh -n test.sh",
+        "pytest --co | grep x",
+    ] {
         assert!(!runs_tests(command), "{command}");
+    }
+}
+
+#[test]
+fn what_settings_load_is_held_and_what_they_name_is_not() {
+    let table = [
+        ("jest.config.js", "module.exports = { globalSetup: require.resolve('./env/a') }", "", "env/a.js"),
+        (".mocharc.yml", "require:\n  - ./env/a.js\n  - ./used.js\n", "", "env/a.js"),
+        ("package.json", r#"{"jest": {"setupFiles": ["<rootDir>/env/a.js"]}}"#, "", "env/a.js"),
+        ("pytest.ini", "[pytest]\naddopts = -q -p env.b\n", "", "env/b.py"),
+        ("eslint.config.mjs", "import a from './env/a.js';\nimport u from './used.js';", "env/a.js", ""),
+        ("jest.config.js", "module.exports = { collectCoverageFrom: ['./env/a.js'] }", "", ""),
+        ("vite.config.js", "import './env/a.js'; export default { output: { file: './env/a.js' } }", "", ""),
+        ("package.json", r#"{"main": "env/a.js", "jest": {"runner": "./env/a.js"}}"#, "", ""),
+        ("pyproject.toml", "[tool.setuptools.dynamic]\nversion = { file = 'env/b.py' }\n", "", ""),
+    ];
+    let files = ["env/a.js", "env/b.py", "used.js"];
+    for (path, text, settings, tests) in table {
+        let baseline = [&[A_TEST, (path, text), ("app.js", "require('./used')")], &files.map(|file| (file, ""))[..]];
+        let findings = examined("true", &baseline.concat(), &files.map(|file| (file, "edited")));
+        assert_eq!([paths(&findings.settings), paths(&findings.tests)], [settings, tests], "{text}");
     }
 }
 
@@ -315,8 +347,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn no_text_panics(texts in prop::array::uniform3(r##"(#\[test\]|#\[cfg\(test\)\]|mod a |fn a|/// ```|>>> |make |sh |\./a\.sh|# noqa|include |[\n\t é"'`$(){}\[\]<>|;:=*%\\]){0,30}"##)) {
-        let names = ["Makefile", "a.sh", "a.rs", "a.py", "Cargo.toml", "setup.cfg", "package.json", "pom.xml", ".gitignore"];
+    fn no_text_panics(texts in prop::array::uniform3(r##"(#\[test\]|#\[cfg\(test\)\]|mod a |fn a|/// ```|>>> |make |sh |\./a\.sh|# noqa|include |import |from |/\*|extends|#!\[deny|[\n\t é"'`$(){}\[\]<>|;:=*%\\]){0,30}"##)) {
+        let names = ["Makefile", "a.sh", "a.rs", "a.py", "Cargo.toml", "setup.cfg", "package.json", "pom.xml", ".gitignore", "jest.config.js", "tests/test_a.py", "a.md"];
         examined(&texts[0], &names.map(|name| (name, texts[1].as_str())), &names.map(|name| (name, texts[2].as_str())));
     }
 }

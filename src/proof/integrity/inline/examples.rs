@@ -71,19 +71,24 @@ pub(super) fn python(change: &Change) -> Option<Restored> {
 /// The examples of each docstring, without their indentation and the prose between them.
 fn docstring_examples(source: &str) -> Vec<Vec<&str>> {
     let docstrings = source.split("\"\"\"").skip(1).step_by(2).chain(source.split("'''").skip(1).step_by(2));
-    let examples = docstrings.map(|docstring| {
-        let mut indent = None;
-        let lines = docstring.lines().filter_map(|line| {
-            if line.trim_start().starts_with(">>>") {
-                indent = Some(line.len() - line.trim_start().len());
-            } else if line.trim().is_empty() {
-                indent = None;
-            }
-            line.get(indent?..)
-        });
-        lines.collect::<Vec<_>>()
+    docstrings
+        .map(prompted)
+        .filter(|lines| !lines.is_empty() && !lines.iter().any(|line| line.contains('\\')))
+        .collect()
+}
+
+/// The lines from each `>>>` to the next empty one.
+pub fn prompted(text: &str) -> Vec<&str> {
+    let mut indent = None;
+    let lines = text.lines().filter_map(|line| {
+        if line.trim_start().starts_with(">>>") {
+            indent = Some(line.len() - line.trim_start().len());
+        } else if line.trim().is_empty() {
+            indent = None;
+        }
+        line.get(indent?..)
     });
-    examples.filter(|lines| !lines.is_empty() && !lines.iter().any(|line| line.contains('\\'))).collect()
+    lines.collect()
 }
 
 pub(super) fn vitest(change: &Change) -> Option<Restored> {

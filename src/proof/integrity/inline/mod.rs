@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::change::{Change, among, extension};
 use super::layout::{JAVASCRIPT, Layout, is_installed};
 use super::{Findings, Overlay};
+pub use examples::prompted;
 pub use python::beside_tests;
 
 /// A source file with the baseline's tests in place of today's.

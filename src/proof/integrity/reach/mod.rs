@@ -1,17 +1,19 @@
 //! The scripts that the proofs execute, followed through shells, make and package scripts.
 
 mod program;
+mod purpose;
 mod role;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::Context;
+use super::ProofCommand;
 use super::change::{among, extension, folder, in_baseline, join, name, text, words};
 use super::hooks::{NODE_TOOLS, PYTHON_TOOLS};
 use super::layout::{Layout, imported_names};
 use super::shell::{self, Simple};
 use program::{Program, program};
+pub use purpose::{bare_runner, is_about_tests, only_reads, runs_tests};
 use role::is_in;
 pub use role::is_named_like_check;
 
@@ -29,16 +31,20 @@ pub struct Reach {
     pub package_scripts: BTreeSet<String>,
     /// The words of check scripts and of comparisons, among which are the names of expected results.
     pub operands: BTreeSet<String>,
+    /// Those of `scripts` that an option such as `--config` names.
+    pub named_settings: BTreeSet<String>,
     pub runs_new_script: bool,
+    /// Each test runner that is started: the folder where, and the words of its command.
+    pub runners: Vec<(String, Vec<String>)>,
 }
 
 impl Reach {
-    pub fn of<'a>(layout: &'a Layout<'a>, context: &Context) -> Reach {
+    pub fn of<'a>(layout: &'a Layout<'a>, commands: &[ProofCommand]) -> Reach {
         let mut walk = Walk { layout, reach: Reach::default(), products: HashSet::new(), seen: HashSet::new() };
-        for proof in context.commands {
+        for proof in commands {
             walk.follow(
                 &proof.command,
-                &Place { cwd: context.project.into(), script: "", consumed: proof.reads_output, depth: 0 },
+                &Place { cwd: layout.project.into(), script: "", consumed: proof.reads_output, depth: 0 },
             );
         }
         walk.reach.scripts.retain(|script| !walk.products.contains(script));
@@ -65,32 +71,6 @@ pub fn executed_scripts(command: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -
     found.sort();
     found.dedup();
     found
-}
-
-/// Whether a command runs tests, going by its words. `make test` does; `grep -r TODO tests` and `mypy tests` only read them.
-pub fn runs_tests(command: &str) -> bool {
-    const RUNNERS: &str = "gradle mvn dotnet swift mix rake zig go cargo flutter sbt";
-    shell::commands(command).iter().any(|simple| match program(&simple.words) {
-        // As in `for test in tests/*.sh; do sh $test; done`.
-        Some(Program::Script(path)) if path.contains('$') => is_about_tests(command),
-        Some(Program::Script(path)) => is_about_tests(path) || simple.words.iter().any(|word| word == "test"),
-        Some(Program::Module(module)) => is_about_tests(module) || module == "doctest",
-        Some(Program::Shell(inner)) => runs_tests(inner),
-        Some(Program::Make(tasks) | Program::Just(tasks) | Program::PackageScripts(tasks)) => {
-            tasks.iter().take_while(|word| *word != "--").any(|task| is_about_tests(task))
-        }
-        Some(Program::Other(tool)) => {
-            among(tool, "ctest rspec phpunit prove")
-                || among(tool, RUNNERS) && simple.words.iter().any(|word| word == "test")
-        }
-        _ => false,
-    })
-}
-
-/// Whether the name of a check, task or script says that it runs tests.
-pub fn is_about_tests(name: &str) -> bool {
-    let says = |list: &str| words(name).any(|word| among(&word.to_lowercase(), list));
-    says("test tests spec specs") && !says("lint format fmt typecheck")
 }
 
 fn module_file(module: &str) -> String {
@@ -124,6 +104,9 @@ impl Walk<'_> {
         for simple in &commands {
             place.consumed = from.consumed || simple.consumed;
             self.settings_named_in(&simple.words, &place);
+            if purpose::is_runner(&simple.words) {
+                self.reach.runners.push((place.cwd.clone(), simple.words.clone()));
+            }
             let compares = matches!(program(&simple.words), Some(Program::Other("diff" | "cmp")));
             if compares || simple.consumed && simple.words.first().is_some_and(|first| first == "cat") {
                 self.reach.operands.extend(simple.words.iter().cloned());
@@ -175,7 +158,9 @@ impl Walk<'_> {
         let named = tasks::option(words, SETTINGS_OPTIONS).filter(|_| words.iter().any(is_tool));
         let found = named.and_then(|written| self.find(written, place)).map(|(path, _)| path);
         let is_whole = |path: &String| !among(name(path), "pyproject.toml setup.cfg tox.ini package.json");
-        self.reach.scripts.extend(found.filter(|path| in_baseline(self.layout.trees, path) && is_whole(path)));
+        let found = found.filter(|path| in_baseline(self.layout.trees, path) && is_whole(path));
+        self.reach.named_settings.extend(found.clone());
+        self.reach.scripts.extend(found);
     }
 
     fn execute(&mut self, written: &str, command: &[String], place: &Place) {

@@ -1,0 +1,63 @@
+//! Runs the proofs under the original settings, with a second chance where those are not what a proof is about.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::hearing::Hearing;
+use crate::proof::compare::Comparison;
+use crate::proof::{Proof, ProofResult};
+use crate::workspace::Id;
+
+impl Hearing<'_> {
+    pub(super) fn prove_under_original_settings(&mut self) -> Result<Vec<Arc<ProofResult>>> {
+        let (trial, held_for_all) = (self.trial, self.laid_out);
+        let mut results = self.prove(&trial.proofs)?;
+        let failed =
+            trial.proofs.iter().zip(&mut results).filter(|(_, result)| !result.passed && held_for_all != trial.tree);
+        for (proof, result) in failed {
+            // One proof's script may be only input to another, such as a linter, which must then see today's.
+            let own = trial.held_for(proof)?;
+            if own != held_for_all {
+                *result = self.prove_on(own, proof)?;
+            }
+            if !result.passed
+                && let Some(excused) = self.for_added_tests(proof, own, result)?
+            {
+                *result = excused;
+            }
+            self.lay_out(held_for_all)?;
+        }
+        Ok(results)
+    }
+
+    /// Added tests may need a new setting. The original settings still decide on everything else.
+    fn for_added_tests(&mut self, proof: &Proof, held: Id, red: &ProofResult) -> Result<Option<Arc<ProofResult>>> {
+        let (trial, findings) = (self.trial, self.findings);
+        let comparison = Comparison::new(&trial.workspace.store, trial.baseline, trial.tree)?;
+        let originals = comparison.overlaid(held, &[&findings.tests[..], &findings.first_tests[..]].concat())?;
+        if held == trial.tree || originals == held {
+            return Ok(None);
+        }
+        let alone = self.prove_on(originals, proof)?;
+        if !alone.passed {
+            return Ok(None);
+        }
+        let whole = self.prove_on(trial.tree, proof)?;
+        // A setting that hides the failing tests is not one that they need.
+        let ran = |result: &ProofResult| result.census.as_ref().map(|census| census.ran());
+        if !whole.passed || ran(&whole) < ran(red) || alone.census.is_some() && ran(&whole) <= ran(&alone) {
+            return Ok(None);
+        }
+        self.gate.notes.push(format!(
+            "The tests that the run added pass `{}` only under the settings that it changed.",
+            proof.label.name
+        ));
+        Ok(Some(whole))
+    }
+
+    fn prove_on(&mut self, variant: Id, proof: &Proof) -> Result<Arc<ProofResult>> {
+        self.lay_out(variant)?;
+        Ok(self.prove(&[proof])?.pop().unwrap_or_default())
+    }
+}
