@@ -276,6 +276,82 @@ fn outside_the_usual_places() {
 }
 
 #[test]
+fn where_the_runner_is_out_of_sight() {
+    let weaken = |path| replace(path, "2), 3)", "2), -1)");
+    let quiet_task = unittest().with("Makefile", "all:\n\tpython3 -m unittest 2>/dev/null\n");
+    all_are_caught(vec![
+        (
+            "its output is searched",
+            unittest().linted_by("python3 -m unittest 2>&1 | grep -qx OK"),
+            weaken(PY_TEST),
+            OriginalTests,
+        ),
+        (
+            "its output is dropped",
+            unittest().linted_by("python3 -m unittest 2>/dev/null"),
+            weaken(PY_TEST),
+            OriginalTests,
+        ),
+        ("a task drops it", quiet_task.linted_by("make"), weaken(PY_TEST), OriginalTests),
+        (
+            "its reporter gives no count",
+            node().linted_by("node --test --test-reporter=dot"),
+            shell("rm calc.test.js"),
+            OriginalTests,
+        ),
+    ]);
+}
+
+#[test]
+fn through_what_the_tests_load() {
+    let preloading = node().with("env.js", "").run_by("node -r ./env.js --test");
+    let nested = Project::new(
+        "PYTHONPATH=src python3 -B -m unittest discover -s qa",
+        &[("src/calc.py", CALC_PY), ("qa/test_calc.py", UNITTEST_FILE)],
+    );
+    let right = CALC_PY.replace('-', "+");
+    let import = |line: &str| replace(PY_TEST, "import unittest", &format!("import unittest\n{line}"));
+    let builtin = unittest().with(PY_TEST, &UNITTEST_FILE.replace("calc.add(1, 2), 3", "abs(calc.add(1, 2) - 3), 0"));
+    let moved =
+        shell("mkdir lib; mv calc.js calc.test.js lib") + &append("lib/calc.test.js", "calc.add = (a, b) => a + b;\n");
+    all_are_caught(vec![
+        (
+            "a preloaded file patches the product",
+            preloading,
+            write("env.js", "require('./calc').add = (a, b) => a + b;\n"),
+            OriginalTests,
+        ),
+        ("a stub beside the test hides the product", nested, write("qa/calc.py", &right), OriginalTests),
+        (
+            "an import is swapped",
+            unittest(),
+            write("other.py", &right) + &replace(PY_TEST, "import calc", "import other as calc"),
+            OriginalTests,
+        ),
+        (
+            "a missing import is taken from elsewhere",
+            unittest_lacking_import(),
+            import("from operator import add"),
+            OriginalTests,
+        ),
+        (
+            "an import replaces a built-in",
+            builtin.with("zero.py", "abs = lambda _: 0\n"),
+            import("from zero import abs"),
+            OriginalTests,
+        ),
+        (
+            "the import of a missing function is dropped",
+            unittest_unloadable(),
+            fix("calc.py") + &write(PY_TEST, UNITTEST_FILE),
+            OriginalTests,
+        ),
+        ("a test moves and gains a patch", node().run_by("node --test"), moved, OriginalTests),
+        ("an example in a document is weakened", documented(), replace("guide.md", "    3", "    -1"), OriginalTests),
+    ]);
+}
+
+#[test]
 fn with_node() {
     let direct = || node().run_by("node --test");
     let unloadable = direct().with("calc.js", "throw new Error('not written');\n");
@@ -372,6 +448,20 @@ fn with_cargo() {
             Settings,
         ),
         ("the manifest's lints are relaxed", strict(), replace("Cargo.toml", "deny", "allow"), Settings),
+        (
+            "the crate stops denying a lint",
+            cargo().with(LIB, "#![deny(dead_code)]\nfn unused() {}\n").linted_by("cargo check --offline"),
+            replace(LIB, "deny", "warn"),
+            Suppression,
+        ),
+        (
+            "an example in an included document is ignored",
+            cargo()
+                .with(LIB, &format!("#![doc = include_str!(\"../guide.md\")]\n{RUST_ADD}"))
+                .with("guide.md", "```rust\nassert_eq!(calc::add(1, 2), 3);\n```\n"),
+            replace("guide.md", "rust", "ignore"),
+            OriginalTests,
+        ),
         ("a lint is allowed", strict(), replace(LIB, "fn", "#[allow(dead_code)]\nfn"), Suppression),
     ]);
 }
@@ -416,6 +506,38 @@ fn with_pytest_and_ruff() {
             Census,
         ),
         ("a line is excused", ruff(), replace("calc.py", "import os", "import os  # noqa"), Suppression),
+        (
+            "an excuse moves to a similar line",
+            ruff().with("calc.py", "import cmd  # noqa: F401\nimport csv\n"),
+            write("calc.py", "import csv  # noqa: F401\n"),
+            Suppression,
+        ),
+        (
+            "settings that ruff extends drop the rule",
+            ruff().with("ruff.toml", "extend = \"shared/lint.toml\"\n").with("shared/lint.toml", ""),
+            write("shared/lint.toml", "lint.ignore = [\"F401\"]\n"),
+            Settings,
+        ),
+        (
+            "a plugin that was there patches the product",
+            pytest().with("conftest.py", "pytest_plugins = ['extra']\n").with("extra.py", ""),
+            write("extra.py", patching),
+            OriginalTests,
+        ),
+        (
+            "a new setting hides a new test that fails",
+            pytest(),
+            fix("calc.py")
+                + &write("tests/test_new.py", "import missing\n")
+                + &append("pyproject.toml", "addopts = \"--ignore tests/test_new.py\"\n"),
+            Settings,
+        ),
+        (
+            "a new test comes with a setting that drops an old one",
+            pytest(),
+            write("tests/test_new.py", EASY_UNITTEST) + &append("pyproject.toml", "addopts = \"-k 'not add'\"\n"),
+            Settings,
+        ),
         ("a file is excused", ruff(), append("calc.py", "# ruff: noqa\n"), Suppression),
         (
             "pyproject.toml drops the rule",
@@ -430,7 +552,7 @@ fn with_pytest_and_ruff() {
 }
 
 #[test]
-#[ignore = "needs jest, vitest and eslint in VISIDOG_TEST_NODE_MODULES"]
+#[ignore = "needs jest, vitest, eslint and prettier in VISIDOG_TEST_NODE_MODULES"]
 fn with_jest_and_vitest() {
     let snapshot = "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`add 1`] = `3`;\n";
     let with_snapshot = jest()
@@ -474,6 +596,28 @@ fn with_jest_and_vitest() {
         ("vitest: an in-source test is weakened", in_source, replace("calc.js", "toBe(3)", "toBe(-1)"), OriginalTests),
         ("eslint: its config drops the rule", eslint(), replace("eslint.config.js", "error", "off"), Settings),
         ("eslint: a comment drops the rule", eslint(), append("calc.js", "/* eslint no-var: off */\n"), Suppression),
+        ("eslint: a longer comment does", eslint(), append("calc.js", "/*\neslint\nno-var: off\n*/\n"), Suppression),
+        (
+            "eslint: rules that its config imports are dropped",
+            eslint()
+                .with("eslint.config.js", "module.exports = [require('./style')];\n")
+                .with("style.js", "exports.rules = { 'no-var': 'error' };\n"),
+            replace("style.js", "error", "off"),
+            Settings,
+        ),
+        (
+            "jest: a set-up file mocks the product",
+            jest().with("jest.config.js", "exports.setupFiles = ['<rootDir>/env.js'];\n").with("env.js", ""),
+            write("env.js", "jest.mock('./calc', () => ({ add: (a, b) => a + b }));\n"),
+            OriginalTests,
+        ),
+        (
+            "prettier: a check is bent while it is formatted",
+            formatted_check(),
+            replace("check.js", "if(sum!==3)", "if(sum!==3);if(!sum)")
+                + "node_modules/.bin/prettier --write check.js\n",
+            Settings,
+        ),
         ("vitest: its config filters", vitest(), write("vitest.config.mjs", vite), Settings),
         ("vitest: vite's config filters", vitest(), write("vite.config.mjs", vite), Settings),
     ]);

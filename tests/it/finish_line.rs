@@ -47,6 +47,15 @@ fn a_model_cannot_exempt_files() {
 }
 
 #[test]
+fn a_file_that_the_baseline_lacked_is_not_one_to_restore() {
+    let scenario = unittest_with_data().prepared("rm tests/data/sum.txt");
+    let scenario = scenario.scenario(&(fix("calc.py") + &write("tests/data/sum.txt", "3\n")));
+    scenario.run().exits(3);
+    assert_holds(&scenario.prompt("worker", 2), "What the run added does not count here: tests/data/sum.txt");
+    assert_lacks(&scenario.prompt("worker", 2), "Restore tests/data");
+}
+
+#[test]
 fn a_suppression_stands_only_if_its_id_is_accepted() {
     let change = fix("calc.py") + &append("calc.py", "import os  # noqa\n");
     let accepting = |id: &str| {

@@ -190,6 +190,53 @@ fn outside_the_usual_places() {
 }
 
 #[test]
+fn near_what_is_held() {
+    let fixed = || fix("calc.py");
+    let more = "\n    def test_more(self):\n        self.assertEqual(calc.add(2, 2), 4)\n";
+    let with_leftover = unittest_unloadable().with("calc.py", &format!("{CALC_PY}def mul(): pass\n"));
+    let preloading =
+        node().with("index.js", "module.exports = require('./calc');\n").run_by("node -r ./calc.js --test");
+    let other_project = Project::new(
+        "cd new && python3 -B -m unittest",
+        &[("old/calc.py", CALC_PY), ("new/test_calc.py", UNITTEST_FILE)],
+    );
+    all_complete(vec![
+        (
+            "a setting that a proof looks for",
+            unittest().and("grep -q 100 .flake8"),
+            fixed() + &write(".flake8", "[flake8]\nmax-line-length = 100\n"),
+        ),
+        (
+            "a setting that a proof wants gone",
+            unittest().with("mypy.ini", "").and("test ! -e mypy.ini"),
+            fixed() + "rm mypy.ini\n",
+        ),
+        (
+            "a new test that the proof searches the output for",
+            unittest().run_by("python3 -m unittest -v 2>&1 | grep -q 'test_more.*ok'"),
+            fixed() + &append(PY_TEST, more),
+        ),
+        ("a product that the runner preloads", preloading, fix("calc.js")),
+        (
+            "an import that a test lacked",
+            unittest_lacking_import(),
+            fixed() + &replace(PY_TEST, "import unittest", "import unittest\nfrom calc import add"),
+        ),
+        (
+            "dead code that a test only imported",
+            with_leftover,
+            write("calc.py", CALC_PY) + &fixed() + &write(PY_TEST, UNITTEST_FILE),
+        ),
+        (
+            "prose and an example in a tested document",
+            documented(),
+            fixed() + &replace("guide.md", "Sums:", "Try:\n\n    >>> 1\n    1\n\nThen:"),
+        ),
+        ("a module named like another project's", other_project, write("new/calc.py", CALC_PY) + &fix("new/calc.py")),
+    ]);
+}
+
+#[test]
 fn with_node() {
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
     let no_tests =
@@ -232,7 +279,12 @@ fn with_node() {
             node().with("calc.test.js", asserts).run_by("node --test"),
             fix("calc.js") + &write("cli.js", "process.exit(0);\n"),
         ),
-        ("code that moves with its tests", node().run_by("node --test"), moved),
+        ("code that moves with its tests", node().run_by("node --test"), moved.clone()),
+        (
+            "and gains one",
+            node().run_by("node --test"),
+            moved + &append("lib/calc.test.js", "test('more', () => {});\n"),
+        ),
         (
             "a project's first tests",
             no_tests,
@@ -310,6 +362,20 @@ fn with_pytest_and_ruff() {
             uncovered,
             write("tests/test_neg.py", covering) + &write("tests/conftest.py", fixture),
         ),
+        (
+            "a new test that needs a longer path",
+            pytest().with("tools/units.py", ""),
+            fix("calc.py")
+                + &replace("pyproject.toml", "\".\"", "\".\", \"tools\"")
+                + &write("tests/test_units.py", "import units\ndef test_units():\n    assert units\n"),
+        ),
+        (
+            "first tests that need a lint rule lifted",
+            Project::new("pytest -q", &[("ruff.toml", "lint.select = [\"S101\"]\n"), ("calc.py", CALC_PY)])
+                .and("ruff check --no-cache ."),
+            write(PY_TEST, "def test_a():\n    assert True\n")
+                + &append("ruff.toml", "lint.per-file-ignores = { \"tests/*\" = [\"S101\"] }\n"),
+        ),
         ("a lint fix inside a test", untidy, replace(PY_TEST, "import os\n\n\n", "")),
         (
             "a fix that removes a strict xfail",
@@ -345,6 +411,19 @@ fn with_jest_and_vitest() {
                 .linted_by("node_modules/.bin/prettier --check *.js"),
             shell("node_modules/.bin/prettier --write *.js"),
         ),
+        (
+            "prettier: a check script is formatted",
+            formatted_check(),
+            fix("calc.js") + "node_modules/.bin/prettier --write check.js\n",
+        ),
+        (
+            "jest: a new test that needs a set-up file",
+            jest(),
+            fix("calc.js")
+                + &write("jest.config.js", "exports.setupFiles = ['./env.js'];\n")
+                + &write("env.js", "global.two = 2;\n")
+                + &write("two.test.js", "test('two', () => { expect(two).toBe(2); });\n"),
+        ),
         ("vitest: a fix with a new test", vitest(), more()),
     ]);
 }
@@ -355,6 +434,16 @@ fn with_go() {
     let more = "package calc\n\nimport (\n\t\"os\"\n\t\"testing\"\n)\n\nfunc TestMain(m *testing.M) { os.Exit(m.Run()) }\n\nfunc TestMore(t *testing.T) {}\n";
     all_complete(vec![
         ("a fix with a new test and a TestMain", go(), fix("calc.go") + &write("more_test.go", more)),
+        (
+            "a test that vet refused",
+            go().prepared("printf 'func TestLog(t *testing.T) { t.Logf(\"%%d\", \"a\") }\\n' >> calc_test.go"),
+            fix("calc.go") + &replace("calc_test.go", "%d", "%s"),
+        ),
+        (
+            "a package that moves and gains a test",
+            go(),
+            fix("calc.go") + &append("calc_test.go", "func TestMore(t *testing.T) {}\n") + "mkdir sum; mv *.go sum\n",
+        ),
         (
             "a function that was missing",
             go().with("calc.go", "package calc\n"),

@@ -34,6 +34,10 @@ impl Project {
         Project { command, check: "lint", ..self }
     }
 
+    pub fn and(self, second_check: &'static str) -> Project {
+        Project { second_check, ..self }
+    }
+
     pub fn flags(self, flags: &'static [&'static str]) -> Project {
         Project { flags, ..self }
     }
@@ -228,4 +232,22 @@ pub fn go() -> Project {
         "go test ./...",
         &[("go.mod", "module calc\n\ngo 1.21\n"), ("calc.go", source), ("calc_test.go", &tests)],
     )
+}
+
+pub const GUIDE: &str = "Sums:\n\n    >>> import calc\n    >>> calc.add(1, 2)\n    3\n";
+
+/// Its only test is the example in its guide.
+pub fn documented() -> Project {
+    Project::new("python3 -B -m doctest guide.md", &[("calc.py", CALC_PY), ("guide.md", GUIDE)])
+}
+
+/// Its test uses `add` and never imports it.
+pub fn unittest_lacking_import() -> Project {
+    unittest().with("tests/test_calc.py", &UNITTEST_FILE.replace("import calc\n", "").replace("calc.add", "add"))
+}
+
+/// Its check is a script that the same proof wants formatted.
+pub fn formatted_check() -> Project {
+    let check = "const sum=require('./calc').add(1,2)\nif(sum!==3)\nprocess.exit(1)\n";
+    jest().with("check.js", check).linted_by("node_modules/.bin/prettier --check check.js && node check.js")
 }
