@@ -47,6 +47,11 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// For the runner's state, which holds copies of files that may be private.
+pub fn make_private_folder(path: &Path) -> std::io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(path)
+}
+
 /// Replaces a file in one step, so that a crash or a full disk leaves the old or the new content.
 /// A file that already holds `content` is left alone.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {

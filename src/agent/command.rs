@@ -1,8 +1,10 @@
 //! Any program as an agent: the prompt goes to its stdin, and its stdout is the reply.
 
+use std::path::Path;
+
 use super::failure::last_words;
 use super::{Agent, Failure, FailureKind, Reply, Turn};
-use crate::process::{Ending, Job, Output};
+use crate::process::{Ending, Job, Output, WORK_TREE_VARIABLE};
 use crate::text::one_line;
 
 pub struct Command(pub String);
@@ -25,7 +27,7 @@ impl Agent for Command {
     }
 
     fn take(&self, turn: &Turn) -> Reply {
-        let shell = Job::shell(&self.0, turn.dir);
+        let shell = Job::shell(&self.line_for(turn), turn.dir);
         let job = turn.equip(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
         let present = |failure: Failure| failure.presented(turn, "Install it, or correct `command` in the config.");
         match turn.host.run(&job) {
@@ -44,6 +46,20 @@ impl Agent for Command {
 }
 
 impl Command {
+    /// A copy of the tree lacks a program or script that git ignores, so there it is named by its path in the work tree.
+    fn line_for(&self, turn: &Turn) -> String {
+        let work_tree =
+            turn.env.iter().find(|(name, _)| name == WORK_TREE_VARIABLE).map(|(_, folder)| Path::new(folder));
+        let located = |word: &str| {
+            let original = work_tree?.join(word);
+            let is_missing = original.is_file() && !turn.dir.join(word).exists();
+            shlex::try_quote(original.to_str().filter(|_| is_missing)?).ok().map(String::from)
+        };
+        let mut words: Vec<String> = self.0.splitn(3, ' ').map(String::from).collect();
+        words.iter_mut().take(2).for_each(|word| *word = located(word).unwrap_or(word.clone()));
+        words.join(" ")
+    }
+
     fn failure(&self, output: &Output, turn: &Turn) -> Option<Failure> {
         let Ending::Exited(code @ 1..) = output.ending else {
             return Failure::of_ending(output.ending, turn, turn.idle);

@@ -110,7 +110,9 @@ impl Batch<'_> {
             || worktree::latest_home(self.project, place).is_some();
         let view = View::new(self.project, place, &journal);
         if is_done && !is_elsewhere {
-            return Ok(report::status(&view));
+            let mut status = report::status(&view);
+            status["reason"] = json!("It was COMPLETE before this batch, and was not proved again.");
+            return Ok(status);
         }
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let too_late = || left.filter(Duration::is_zero).map(|_| Ending::new(Cause::Deadline, ""));

@@ -2,20 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::{BAD_INPUT, batch, init};
 use crate::bootstrap;
 use crate::config::{self, Config};
 use crate::contract::Place;
-use crate::delivery::{Anchor, Branch, Branches, Level, Line, fetch_base_commit, webhook};
+use crate::delivery::{Anchor, Branch, Branches, Level, Line, fetch_base_commit, webhook, worktree};
 use crate::goal::{self, Goal};
 use crate::journal::Ending;
 use crate::process::Stop;
 use crate::report::{self, Progress, github};
 use crate::run::{self, Desk, Halt, Options, Purpose, Tenancy};
-use crate::workspace::{Project, Stashes};
+use crate::workspace::{Git, Project, Stashes};
 
 pub enum Wanted<'a> {
     Goal(Option<&'a str>),
@@ -65,9 +65,14 @@ impl Session<'_> {
     /// Also says whether the remote has the work.
     fn work(&self, tenancy: &Tenancy, mut options: Options, stop: &Stop) -> Result<(Desk, bool)> {
         let (project, progress, began) = (self.project, &tenancy.progress, std::time::Instant::now());
+        let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
+        if let Some(operation) = project.git.as_ref().filter(|_| commits).and_then(Git::unfinished) {
+            bail!(
+                "a {operation} is under way, and a commit would conclude it\nnext: finish it with `git {operation} --continue`, or run without commits"
+            );
+        }
         let entered = (self.level >= Level::Branch).then(|| self.enter(progress, stop)).transpose();
         let (mut branch, place) = entered.map_err(|error| run::stopped(stop).map_or(error, Into::into))?.unzip();
-        let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
         let here = || project.git.as_ref().filter(|_| commits).map(|git| Anchor::here(git, false));
         options.anchor = branch.as_ref().map(|branch| branch.anchor.clone()).or_else(here);
         options.deadline = options.deadline.map(|deadline| deadline.saturating_sub(began.elapsed()));
@@ -76,6 +81,12 @@ impl Session<'_> {
         let ran = self.load(place, branch.as_mut(), &options, progress, &mut drafts).and_then(|goal| {
             match branch.as_mut() {
                 Some(branch) => branch.note_files(&goal)?,
+                None if options.resume.is_some() && worktree::latest_home(project, &goal.place).is_some() => {
+                    bail!(
+                        "the run of {0} is on its branch, where a batch left it\nnext: visidog resume {0} --branch",
+                        goal.place.id
+                    )
+                }
                 None => fetch_base_commit(&goal, &Line::new(run::host_for(&goal.config, &[], stop))),
             }
             run::run(tenancy, goal, &options, stop)

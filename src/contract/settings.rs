@@ -84,11 +84,10 @@ pub fn read(document: &Document) -> Result<Settings> {
 
 /// "Max 5 iterations", "Stop after 2 hours or $10".
 fn limits_in_words(line: &str) -> Vec<(&'static str, String)> {
-    let is_limit =
-        is_one_of(&fold(line), "max*|maximum*|*max|*maximum|at most*|*at most|up to*|no more than*|stop after*");
-    if !is_limit
-        || is_one_of(&fold(line), "*per*|*each*|*for*|*iterations of*|*if*|*with*|*without*|*in a row*|*consecutive*")
-    {
+    let known = "max|maximum|at|most|up|to|no|more|than|stop|after|or|and|of|in|total|k|m|iteration|iterations|hour|\
+                 hours|minutes|tokens";
+    // Any other word may make it a rule about something else, such as "3 iterations that change nothing".
+    if !fold(line).split(' ').all(|word| word.starts_with(|c: char| c.is_ascii_digit()) || is_one_of(word, known)) {
         return Vec::new();
     }
     let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches(['.', ',', ';'])).chain([""]).collect();

@@ -13,7 +13,7 @@ pub struct Anchor {
     /// The run's last commit, or the one that it began on.
     tip: Arc<Mutex<Option<String>>>,
     /// The branch is a goal's own, so nobody else may have rewound it.
-    exclusive: bool,
+    pub(super) exclusive: bool,
 }
 
 impl Anchor {

@@ -52,12 +52,21 @@ impl Committer<'_> {
         let (workspace, git) = (self.workspace, self.git()?);
         let (store, project) = (&workspace.store, &workspace.project);
         self.vet_other_commits(from, to)?;
-        let all = store.changed_files(from, to)?;
+        let (mut all, sparse) = (store.changed_files(from, to)?, git.sparse());
+        all.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
         let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
-        let in_head = match git.commit("HEAD") {
-            Some(head) => workspace.as_in_commit(from, &head, &|path| paths.contains(path))?,
-            None => store.edit(from, &all.iter().map(|change| (change.path.clone(), None)).collect::<Vec<_>>())?,
+        let (tip, head) = (self.anchor.tip(), git.commit("HEAD"));
+        let version = |commit: &Option<String>, paths: &HashSet<&Path>| match commit {
+            Some(commit) => workspace.as_in_commit(from, commit, &|path| paths.contains(path)),
+            None => store.edit(from, &paths.iter().map(|path| (path.to_path_buf(), None)).collect::<Vec<_>>()),
         };
+        let mut in_head = version(&tip, &paths)?;
+        if tip != head {
+            // What others have committed since is no uncommitted work of a person's.
+            let dirty = store.changed_files(in_head, from)?;
+            in_head = version(&head, &dirty.iter().map(|change| change.path.as_path()).collect())?;
+            self.anchor.advance(head);
+        }
         // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
         let merged = store.merge(from, in_head, to, Favour::Ours)?;
         let moved = self.moved_edits(in_head, from, &all)?;
@@ -65,8 +74,9 @@ impl Committer<'_> {
         let is_repository = |folder: &Path| folder != Path::new("") && git.root.join(folder).join(".git").exists();
         let mut left_out = BTreeMap::new();
         for change in &all {
-            let why = match self.new_secret(change)? {
+            let why = match self.new_secret(from, change)? {
                 _ if change.path.ancestors().skip(1).any(is_repository) => "in a submodule".to_owned(),
+                _ if change.path == Path::new(".gitmodules") => "submodules are not committed".to_owned(),
                 _ if merged.conflicts.contains(&change.path) || moved.contains(&change.path) => {
                     "mixed with your uncommitted work".to_owned()
                 }
@@ -127,7 +137,12 @@ impl Committer<'_> {
         (self.prover.announce)("git commit");
         let before = git.commit("HEAD");
         let mut output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
-        let blames_runner = |output: &Output| !output.succeeded() && output.text().contains("goals/");
+        let is_runners = |word: &str| {
+            let path = Path::new(word.trim_start_matches("./"));
+            self.workspace.sealed.iter().any(|sealed| path.starts_with(sealed)) && git.root.join(path).is_file()
+        };
+        let blames_runner =
+            |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);
         if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
             output = self.in_copy(git, &command, env);
         }
@@ -152,7 +167,8 @@ impl Committer<'_> {
     /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can mend.
     fn in_copy(&self, git: &Git, command: &str, mut env: Vec<(String, String)>) -> Result<Output> {
         let workspace = self.workspace;
-        let copy = Checkout::new(workspace, workspace.tree.snapshot()?, &workspace.tree.dependency_folders())?;
+        let tree = workspace.tree.snapshot()?;
+        let copy = Checkout::new(workspace, tree, &workspace.tree.dependency_folders())?;
         // The last setting is the one by which the runner's own calls turn hooks off.
         let settings = git.text(&["config", "--get-all", "core.hooksPath"])?;
         let hooks =
@@ -163,7 +179,24 @@ impl Committer<'_> {
             [("GIT_DIR", Some(&git.dir)), ("GIT_WORK_TREE", Some(&copy.tree.root)), ("VISIDOG_HOOKS", hooks.as_ref())];
         env.extend(places.into_iter().filter_map(|(name, path)| Some((name.into(), path?.to_string_lossy().into()))));
         env.extend(copy.env.clone());
-        self.prover.run(command, DEFAULT_LIMIT, Site { dir: &copy.tree.root, env: &env })
+        let output = self.prover.run(command, DEFAULT_LIMIT, Site { dir: &copy.tree.root, env: &env })?;
+        // What the hook changed must be proved like any other change.
+        workspace.tree.restore(tree, copy.tree.snapshot()?)?;
+        Ok(output)
+    }
+
+    /// `to` with those changes of a hook's that got into the commit.
+    pub fn with_hooks_changes(&self, to: Id) -> Result<Id> {
+        let (workspace, store) = (self.workspace, &self.workspace.store);
+        let now = workspace.tree.snapshot()?;
+        let changes = store.changed_files(to, now)?;
+        let Some(head) = self.anchor.tip().filter(|_| !changes.is_empty()) else { return Ok(to) };
+        let paths: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
+        let in_head = workspace.as_in_commit(now, &head, &|path| paths.contains(path))?;
+        let unstaged: HashSet<PathBuf> =
+            store.changed_files(now, in_head)?.into_iter().map(|change| change.path).collect();
+        let staged = changes.iter().filter(|change| !unstaged.contains(&change.path));
+        store.edit(to, &staged.map(|change| (change.path.clone(), change.after)).collect::<Vec<_>>())
     }
 }
 

@@ -10,11 +10,14 @@ use super::index;
 use crate::workspace::{Change, Entry, Id};
 
 impl Committer<'_> {
-    /// An agent's own commits stand only if they hold nothing but the changes from `from` to `to`.
+    /// On a goal's branch, an agent's own commits stand only if they hold nothing but the changes from `from` to `to`.
     /// Otherwise they are taken off the branch, and the runner commits those changes itself.
+    /// On any other branch they may be a person's, and are left alone.
     pub fn vet_other_commits(&self, from: Id, to: Id) -> Result<()> {
         let (workspace, git) = (self.workspace, self.git()?);
-        let Some((tip, head)) = self.anchor.tip().zip(git.commit("HEAD")).filter(|(tip, head)| tip != head) else {
+        let Some((tip, head)) =
+            self.anchor.tip().zip(git.commit("HEAD")).filter(|(tip, head)| tip != head && self.anchor.exclusive)
+        else {
             return Ok(());
         };
         let listing = git.output(&["diff-tree", "-r", "-z", "--name-only", &tip, &head])?;
@@ -26,17 +29,20 @@ impl Committer<'_> {
         let is_sealed = |path: &&Path| workspace.sealed.iter().any(|sealed| path.starts_with(sealed));
         // A secret that a later commit removes is still in the history.
         let has_secret = || -> Result<bool> {
-            let log = git.text(&["log", "-p", "-U0", "--no-ext-diff", "--no-textconv", &format!("{tip}..{head}")])?;
+            let log =
+                git.text(&["log", "-p", "-U0", "--text", "--no-ext-diff", "--no-textconv", &format!("{tip}..{head}")])?;
             Ok(self.prover.host.secrets.found_in(&log).next().is_some())
         };
-        if !(paths.iter().any(is_sealed) || differs(from, &tip)? || differs(to, &head)? || has_secret()?) {
-            self.anchor.advance(Some(head));
+        // The runner's own commit could not stand in for a merge, and follows it instead.
+        let has_merge = !git.output(&["rev-list", "--merges", &format!("{tip}..{head}")])?.is_empty();
+        if !(paths.iter().any(is_sealed) || differs(from, &tip)? || !has_merge && differs(to, &head)? || has_secret()?)
+        {
             return Ok(());
         }
-        git.output(&["update-ref", &format!("refs/visidog/earlier/{head:.12}"), &head])?;
+        git.keep_aside(&head)?;
         git.output(&["update-ref", "-m", "visidog: not the proved changes alone", "HEAD", &tip])?;
         self.progress
-            .say(&format!("Commit {head:.12} holds more than the proved changes, so it is taken off the branch."));
+            .say(&format!("Commit {head:.12} holds more than the proved changes, so it is taken off the branch. `git show {head:.12}` still shows it."));
         index::for_paths(git, &["reset", "-q"], paths.into_iter())
     }
 
@@ -61,14 +67,13 @@ impl Committer<'_> {
     }
 
     /// The name of a secret variable whose value the change brings into a file, a link or a name.
-    pub(super) fn new_secret(&self, change: &Change) -> Result<Option<String>> {
-        let names = |entry: Option<Entry>| -> Result<Vec<String>> {
-            let text = entry.map(|_| self.text(entry)).transpose()?;
-            let text = text.map(|text| format!("{}\n{text}", change.path.display())).unwrap_or_default();
-            Ok(self.prover.host.secrets.found_in(&text).map(String::from).collect())
-        };
-        let found = names(change.after)?;
-        let known = if found.is_empty() { Vec::new() } else { names(change.before)? };
+    pub(super) fn new_secret(&self, from: Id, change: &Change) -> Result<Option<String>> {
+        let is_new = |path: &&Path| self.workspace.store.entry(from, path).is_ok_and(|entry| entry.is_none());
+        let new_names = change.path.ancestors().take_while(is_new).filter_map(Path::file_name);
+        let new_names: String = new_names.map(|name| format!("{}\n", name.display())).collect();
+        let names = |text: String| self.prover.host.secrets.found_in(&text).map(String::from).collect::<Vec<_>>();
+        let found = names(new_names + &self.text(change.after)?);
+        let known = if found.is_empty() { Vec::new() } else { names(self.text(change.before)?) };
         Ok(found.into_iter().find(|name| !known.contains(name)))
     }
 

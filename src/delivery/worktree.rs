@@ -99,14 +99,16 @@ impl Worktree {
         })?;
         let own = Project::find(&self.root)?;
         own.git.as_ref().context("the new worktree is no repository")?.output(&["reset", "--quiet", "--hard"])?;
-        fs::create_dir_all(&self.home.state)?;
+        text::make_private_folder(&self.home.state)?;
         Ok(std::os::unix::fs::symlink(&self.home.state, &own.state)?)
     }
 
     /// Whether a session was cut off, or has changes that are in no commit.
     fn holds_work(&self, place: &Place) -> bool {
         self.journal(place).is_ok_and(|Journal { state, .. }| {
-            state.session.is_some() || state.committed.unwrap_or(state.baseline.tree) != state.tree
+            state.session.is_some()
+                || !state.left_out.is_empty()
+                || state.committed.unwrap_or(state.baseline.tree) != state.tree
         })
     }
 
@@ -128,7 +130,7 @@ impl Worktree {
 
     fn remove(&self) -> Result<()> {
         if let Some(parent) = self.root.parent().filter(|parent| parent.exists()) {
-            fs::remove_dir_all(parent).with_context(|| format!("cannot remove {}", parent.display()))?;
+            workspace::remove_all(parent).with_context(|| format!("cannot remove {}", parent.display()))?;
         }
         // This fails if git knows of no such worktree.
         let _turn = take_turn(&self.git)?;

@@ -203,10 +203,16 @@ impl Terms {
 }
 
 /// A change of the run that could not be committed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LeftOut {
     pub path: String,
     pub why: String,
+}
+
+impl LeftOut {
+    pub fn listed(files: &[LeftOut]) -> String {
+        crate::text::list(&files.iter().map(|file| format!("{} ({})", file.path, file.why)).collect::<Vec<_>>(), 10)
+    }
 }
 
 /// How a session left things, to tell later what a person has changed since.

@@ -73,7 +73,7 @@ impl std::fmt::Display for Busy {
 impl Lock {
     pub fn take(state: &Path) -> Result<Lock> {
         let open = |name| -> std::io::Result<File> {
-            fs::create_dir_all(state)?;
+            crate::text::make_private_folder(state)?;
             File::options().create(true).truncate(false).write(true).open(state.join(name))
         };
         let failed = || format!("cannot lock {}", state.display());

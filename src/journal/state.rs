@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Cause, Edit, Ending, Intake, Judgement, Left, Mode, Restore, Reverted, Status, Terms, Track, Verdict, Work,
+    Cause, Edit, Ending, Intake, Judgement, Left, LeftOut, Mode, Restore, Reverted, Status, Terms, Track, Verdict, Work,
 };
 use crate::agent::Usage;
 use crate::config::Role;
@@ -98,8 +98,7 @@ pub struct State {
     /// The tree that the last commit of the run recorded.
     pub committed: Option<Id>,
     pub last_commit: Option<String>,
-    /// Why each file is in none of the run's commits.
-    pub left_out: BTreeMap<String, String>,
+    pub left_out: Vec<LeftOut>,
     pub commit_due: bool,
     pub commit_refusal: Option<String>,
     pub branch: Option<String>,
@@ -234,8 +233,7 @@ impl State {
 
     /// The files that were left out of the run's commits, each with its reason.
     pub fn uncommitted(&self) -> Option<String> {
-        let files: Vec<String> = self.left_out.iter().map(|(path, why)| format!("{path} ({why})")).collect();
-        (!files.is_empty()).then(|| crate::text::list(&files, 10))
+        (!self.left_out.is_empty()).then(|| LeftOut::listed(&self.left_out))
     }
 
     /// The whole cost, if every turn's is known.

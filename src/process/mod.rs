@@ -270,6 +270,9 @@ pub fn hide_environment() {
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
 
+/// Set for whatever runs in a copy of the tree, to the project's own folder.
+pub const WORK_TREE_VARIABLE: &str = "VISIDOG_WORK_TREE";
+
 /// Set for each child of `run --all`, to the branch that the batch started from.
 pub const BATCH_VARIABLE: &str = "VISIDOG_BATCH";
 

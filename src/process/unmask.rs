@@ -21,7 +21,7 @@ pub fn unmasked(command: &str) -> String {
     let report = format!(r#"echo "{REPORT}$s" >&87"#);
     let watch = trap(&report, &report);
     format!(
-        r#"{script}_watch() {{ :; }}; [ -z "${{BASH_VERSION-}}" ] || {{ exec 87>&2; _watch() {{ {watch}; }}; }}; {watched}"#
+        r#"{script}_watch() {{ :; }}; [ -z "${{BASH_VERSION-}}" ] || {{ exec 87>&2; _watch() {{ {watch}; }}; export -f _watch; }}; {watched}"#
     )
 }
 
@@ -43,7 +43,10 @@ fn watch_substitutions(command: &str) -> Option<String> {
                 let (_, from, start) = open.pop()?;
                 // After `x=$(a) || x=$(b)` or `x=$(a); test $? = 139`, the command sees the exit code itself.
                 let is_assigned = command.get(..from)?.trim_end_matches('"').ends_with('=');
-                let is_tested = rest.trim_start_matches(['"', ' ']).starts_with("||") || rest.contains("$?");
+                let mut before = command.get(..from)?.rsplit(' ').skip(1);
+                let is_tested = rest.trim_start_matches(['"', ' ']).starts_with("||")
+                    || rest.contains("$?")
+                    || before.next().is_some_and(|word| ["if", "elif", "while", "!"].contains(&word));
                 let needs_last_code = command.get(from..at)?.contains("$?");
                 starts.extend(start.filter(|_| !(is_assigned && is_tested || needs_last_code)));
             }

@@ -14,11 +14,12 @@ impl Runner {
         let (desk, anchor) = (&self.desk, self.options.anchor.as_ref().context("there is nothing to commit to")?);
         let (from, to) = desk.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree));
         let message = desk.state(|state| message(state, &desk.goal.place.id));
-        let committed = self.with_prover(|prover| {
-            Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress }
-                .changes(from, to, &message)
+        self.with_prover(|prover| {
+            let committer =
+                Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };
+            let committed = committer.changes(from, to, &message)?;
+            desk.note_commit(committed, committer.with_hooks_changes(to)?)
         })?;
-        desk.note_commit(committed, to)?;
         // A hook may have reformatted files.
         self.settle()
     }
@@ -30,11 +31,11 @@ impl Desk {
             Committed::Refused(output) => Event::CommitRefused { output },
             Committed::Made { commit, mut left_out } => {
                 if !left_out.is_empty() {
-                    let files: Vec<String> =
-                        left_out.iter().map(|file| format!("{} ({})", file.path, file.why)).collect();
-                    self.progress.say(&format!("Left uncommitted: {}", text::list(&files, 10)));
+                    self.progress.say(&format!("Left uncommitted: {}", LeftOut::listed(&left_out)));
                 }
                 left_out.extend(self.still_left_out());
+                left_out.sort();
+                left_out.dedup();
                 Event::Committed { tree, commit, left_out }
             }
         })
@@ -52,7 +53,7 @@ impl Desk {
             project.git.as_ref().is_some_and(|git| !git.output(&status).is_ok_and(|status| status.is_empty()))
         };
         let known = self.state(|state| state.left_out.clone());
-        known.into_iter().filter(|(path, _)| differs(path)).map(|(path, why)| LeftOut { path, why }).collect()
+        known.into_iter().filter(|file| differs(&file.path)).collect()
     }
 }
 

@@ -17,19 +17,22 @@ impl Desk {
             self.save(branch, &line.host).with_context(|| format!("The work could not be committed to {name}"))?;
             let (has_work, is_complete) = (branch.has_work(), self.state(|state| state.ended_by(Cause::Verified)));
             let has_news = branch.has_commits() && (has_work || !is_complete);
-            if branch.level() < Level::Push {
-                return Ok(());
-            }
-            // The remote's branch is then not the tree that was proved.
-            if let Some(files) = self.state(State::uncommitted) {
+
+            // Nobody is at this work tree to see that the branch is not what was proved.
+            let is_unattended = branch.level() >= Level::Push || crate::process::is_in_batch();
+            if let Some(files) = self.state(State::uncommitted).filter(|_| is_unattended) {
                 let reason = format!("{name} lacks the run's changes to {files}.");
                 self.record(Event::Undelivered { reason })?;
             }
-            if !(has_news || branch.is_on_remote()) {
+            if branch.level() < Level::Push || !(has_news || branch.is_on_remote()) {
                 return Ok(());
             }
             branch.push(line).with_context(|| format!("The work is committed to {name}, but the push failed"))?;
             pushed = true;
+            if is_complete && branch.lacks_persons_edits() {
+                self.progress
+                    .say("The proofs saw your uncommitted changes, which the branch lacks. `git status` lists them.");
+            }
             let proposal = self.proposal(has_work);
             let pull_request = branch
                 .propose(line, &proposal)
@@ -68,7 +71,7 @@ impl Desk {
         let trailer = format!("\n\nVisidog-Goal: {id}\n");
         let has_snapshots = self.workspace.store.has(from) && self.workspace.store.has(to);
         let has_rest = from != to && has_snapshots;
-        if has_snapshots {
+        if has_snapshots && !has_rest {
             committer.vet_other_commits(from, to)?;
         }
         if has_rest {

@@ -1,6 +1,6 @@
 //! What every command that changes a goal works with: its journal, its snapshots and its sealed files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -70,21 +70,10 @@ impl Desk {
         Ok(())
     }
 
-    /// A copy of `tree` for a turn. Besides `lent`, it has links to the sealed files and to an agent that git ignores.
+    /// A copy of `tree` for a turn. Besides `lent`, it has links to the sealed files .
     pub(super) fn copy_for_agent(&self, tree: Id, mut lent: Vec<PathBuf>) -> Result<Checkout> {
         let (project, workspace) = (&self.goal.project, &self.workspace);
         lent.extend(workspace.sealed.iter().filter(|path| project.root.join(path).exists()).cloned());
-        let words = self.goal.config.agents.commands().flat_map(shlex::split).flatten();
-        let files = words.filter_map(|word| project.dir.join(word).canonicalize().ok()).filter(|path| path.is_file());
-        for file in files.filter_map(|file| project.inside(&file)) {
-            let is_ignored = |path: &&Path| workspace.store.entry(tree, path).is_ok_and(|entry| entry.is_none());
-            let outermost = file.ancestors().take_while(is_ignored).last();
-            lent.extend(
-                outermost
-                    .filter(|path| !path.starts_with(".git") && !lent.iter().any(|other| other == path))
-                    .map(Path::to_owned),
-            );
-        }
         Checkout::new(workspace, tree, &lent)
     }
 

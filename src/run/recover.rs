@@ -17,7 +17,7 @@ use crate::journal::{
     Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, TurnEnded, Work, WorkStatus,
 };
 use crate::report::Progress;
-use crate::workspace::{Change, Checkout, Project, Seal, Workspace};
+use crate::workspace::{Change, Checkout, Entry, Project, Seal, Workspace};
 use crate::{process, text};
 
 /// The right to change the work tree and its goals.
@@ -121,9 +121,12 @@ impl Tenancy {
             change.before.is_none() && change.path.starts_with(&goals) && !change.path.starts_with(&own)
         };
         let mut changes = store.diff(trusted, seal.snapshot())?;
-        changes.retain(|change| !is_new_goal(change));
+        // A folder's mode may be what a person has just mended.
+        let is_mode =
+            |change: &Change| [change.before, change.after].iter().all(|side| side.is_some_and(Entry::is_folder));
+        changes.retain(|change| !is_new_goal(change) && !is_mode(change));
 
-        let meaning = |entry: Option<crate::workspace::Entry>| {
+        let meaning = |entry: Option<Entry>| {
             let contract = Contract::parse(&store.read(entry?.id).ok()?, &place.contract).ok()?;
             Some((contract.fingerprint(), contract.budget))
         };

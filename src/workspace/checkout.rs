@@ -123,9 +123,10 @@ fn attach(git: &Git, private: &Path, root: &Path, absent: &[PathBuf]) -> Result<
     if head.is_some() {
         // A new index, since the real one may carry flags that hide changes.
         let _ = copy.output(&["read-tree", "HEAD"]);
-        // `git ls-files | xargs …` and `git diff` would trip over the files that the copy lacks.
+        // `git ls-files | xargs …` and `git diff` would trip over the files that the copy lacks, and
+        // `git submodule update` over those that it has already.
         let untrack = ["--literal-pathspecs", "rm", "-rfq", "--cached", "--ignore-unmatch", "--"].map(PathBuf::from);
-        let _ = copy.output(&[&untrack[..], absent].concat());
+        let _ = copy.output(&[&untrack[..], absent, &git.submodules()].concat());
     }
     Ok(())
 }
@@ -138,7 +139,7 @@ pub fn redirected(project: &Project, root: &Path, lent: &[PathBuf]) -> Vec<(Stri
     let editable: Vec<PathBuf> =
         environments.flat_map(|folder| dependencies::editable_paths(&folder, &project.root)).collect();
 
-    let mut env = vec![("VISIDOG_WORK_TREE".to_owned(), project.dir.to_string_lossy().into_owned())];
+    let mut env = vec![(crate::process::WORK_TREE_VARIABLE.to_owned(), project.dir.to_string_lossy().into_owned())];
     // A shared build folder would be left with what was built from the original tests or the baseline.
     let own_target =
         std::env::var_os("CARGO_TARGET_DIR").map(|_| root.with_file_name(".target").to_string_lossy().into_owned());

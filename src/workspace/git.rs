@@ -1,5 +1,6 @@
 //! Short calls to the `git` program, for what only the user's repository knows.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -37,8 +38,9 @@ impl Git {
 
     /// A call that runs no hook or monitor, whatever an agent has put in the repository's settings.
     pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> duct::Expression {
-        let quiet = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"].map(OsString::from);
-        let arguments = quiet.into_iter().chain(arguments.iter().map(|argument| argument.as_ref().to_owned()));
+        let quiet = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.safecrlf=false"];
+        let quiet = quiet.into_iter().flat_map(|setting| ["-c", setting]).map(OsString::from);
+        let arguments = quiet.chain(arguments.iter().map(|argument| argument.as_ref().to_owned()));
         let command = duct::cmd("git", arguments.collect::<Vec<_>>()).dir(&self.root);
         // Filters do run, and an agent could have written one.
         crate::process::RUNNER_ONLY.iter().fold(command, |command, name| command.env_remove(name))
@@ -78,6 +80,48 @@ impl Git {
     /// The branch that is checked out, unless HEAD is detached.
     pub fn branch(&self) -> Option<String> {
         Some(self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.to_owned())
+    }
+
+    /// The operation that is under way, and that any commit would conclude.
+    pub fn unfinished(&self) -> Option<&'static str> {
+        let signs = [
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("rebase-merge", "rebase"),
+        ];
+        signs.into_iter().find(|(file, _)| self.dir.join(file).exists()).map(|(_, operation)| operation)
+    }
+
+    /// The worktree, other than this one, that has `branch` checked out.
+    pub fn holder_of(&self, branch: &str) -> Option<PathBuf> {
+        let holder = self.text(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")]).ok()?;
+        Path::new(&holder).canonicalize().ok().filter(|holder| *holder != self.root)
+    }
+
+    /// The submodules whose files are on disk.
+    pub(super) fn submodules(&self) -> Vec<PathBuf> {
+        let list = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
+        let listing =
+            self.root.join(".gitmodules").exists().then(|| self.output(&list).ok()).flatten().unwrap_or_default();
+        let paths = records(&listing).filter_map(|record| record.splitn(2, |byte| *byte == b'\n').nth(1));
+        paths
+            .map(|path| PathBuf::from(OsStr::from_bytes(path)))
+            .filter(|path| self.root.join(path).join(".git").exists())
+            .collect()
+    }
+
+    /// The tracked files that a sparse checkout keeps off the disk.
+    pub fn sparse(&self) -> HashSet<PathBuf> {
+        let listing =
+            self.dir.join("info/sparse-checkout").exists().then(|| self.output(&["ls-files", "-z", "-t"]).ok());
+        let listing = listing.flatten().unwrap_or_default();
+        records(&listing).filter_map(|record| Some(OsStr::from_bytes(record.strip_prefix(b"S ")?).into())).collect()
+    }
+
+    /// Keeps a commit that is about to leave its branch from being collected.
+    pub fn keep_aside(&self, commit: &str) -> Result<()> {
+        self.output(&["update-ref", &format!("refs/visidog/earlier/{commit:.12}"), commit]).map(drop)
     }
 
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {

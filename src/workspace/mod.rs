@@ -30,6 +30,7 @@ pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
 pub use stashes::Stashes;
 pub use store::{Change, Entry, Favour, Id, OTHER_SIDE, Store};
+pub use uncaptured::remove_all;
 
 /// The project's work tree with its store of snapshots.
 pub struct Workspace {

@@ -19,7 +19,7 @@ impl Workspace {
         let wanted = |path: &Path| wanted(path) && !self.sealed.iter().any(|sealed| path.starts_with(sealed));
         let files = self.store.changed_files(Id::EMPTY, tree)?.into_iter().filter(|file| wanted(&file.path));
         let mut present: HashMap<PathBuf, Entry> = files.filter_map(|file| Some((file.path, file.after?))).collect();
-        let absent = left_out_by_sparse_checkout(git);
+        let absent = git.sparse();
 
         let (mut differing, mut submodules) = (Vec::new(), Vec::new());
         let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
@@ -84,12 +84,4 @@ fn listed(record: &[u8]) -> Option<(&str, &str, &Path)> {
     let (facts, path) = record.split_at_checked(record.iter().position(|byte| *byte == b'\t')?)?;
     let mut facts = std::str::from_utf8(facts).ok()?.split(' ');
     Some((facts.next()?, facts.nth(1)?, Path::new(OsStr::from_bytes(path.get(1..)?))))
-}
-
-fn left_out_by_sparse_checkout(git: &Git) -> std::collections::HashSet<PathBuf> {
-    if !git.dir.join("info/sparse-checkout").exists() {
-        return Default::default();
-    }
-    let listing = git.output(&["ls-files", "-z", "-t"]).unwrap_or_default();
-    records(&listing).filter_map(|record| Some(OsStr::from_bytes(record.strip_prefix(b"S ")?).into())).collect()
 }

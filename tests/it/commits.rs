@@ -130,17 +130,17 @@ fn an_agents_commit_stands_only_if_it_is_the_proved_change_alone() {
         let identity = "git() { command git -c user.name=Agent -c user.email=a@example.invalid \"$@\"; }";
         let scenario = scenario.env("API_TOKEN", "s3cr3t-value-123").file("mine.txt", "mine\n");
         let scenario = scenario.worker(&format!("{identity}; echo 42 > answer.txt; {bash}"));
-        scenario.run_with(&["--commit"]).exits(0);
-        assert_eq!(scenario.sh("git log --format= --name-only -n 1; git rev-list --count HEAD"), "answer.txt\n3");
+        scenario.run_with(&["--branch"]).exits(0);
+        assert_eq!(scenario.sh("git log --format= --name-only -n 1 HEAD~; git rev-list --count HEAD"), "answer.txt\n4");
         assert_eq!(scenario.sh("git show HEAD:answer.txt; git status --porcelain -- . ':!goals'"), "42\n?? mine.txt");
-        scenario.sh("git log -1 --format=%an")
+        scenario.sh("git log -1 --format=%an HEAD~")
     };
     assert_eq!(committing("git commit -qm own answer.txt"), "Agent");
     for tainted in [
         "git add mine.txt; git commit -qm own mine.txt answer.txt",
         "echo theirs > LICENSE; git commit -qm own LICENSE answer.txt",
         "echo 41 > answer.txt; git commit -qm own answer.txt; echo 42 > answer.txt",
-        "echo $API_TOKEN > k; git add k; git commit -qm own k; git rm -q k; git commit -qm own k answer.txt",
+        "printf '\\0%s' $API_TOKEN > k; git add k; git commit -qm own k; git rm -q k; git commit -qm own k answer.txt",
     ] {
         assert_eq!(committing(tainted), "visidog", "{tainted}");
     }
@@ -183,4 +183,36 @@ fn the_next_command_keeps_committing() {
         .run_with(&["--commit", "--max-steps", "1"])
         .exits(4)
         .says("--until-complete --commit");
+}
+
+#[test]
+fn other_commits_on_a_persons_own_branch_stay_and_are_built_upon() {
+    let worker = "echo 41 > answer.txt; git add -A; git -c user.name=A -c user.email=a@example.invalid commit -qm own; echo 42 > answer.txt";
+    let scenario = Scenario::red().worker(worker);
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:answer.txt HEAD~:answer.txt"), "42\n41");
+}
+
+#[test]
+fn what_a_hook_breaks_in_a_commit_is_mended_in_another() {
+    let hook = "#!/bin/sh\n[ -e .git/ran ] || { touch .git/ran; echo 7 > answer.txt; git add answer.txt; }\n";
+    let scenario = Scenario::solvable().script(".git/hooks/pre-commit", hook);
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:answer.txt"), "42");
+}
+
+#[test]
+fn a_persons_unfinished_merge_is_not_concluded() {
+    let scenario = Scenario::solvable();
+    scenario.sh("git switch -qc side; touch a; git add a; git commit -qm a; git switch -q main; git merge -q --no-ff --no-commit side");
+    scenario.run_with(&["--commit"]).exits(2).says("a merge is under way");
+    scenario.sh("git merge --abort");
+}
+
+#[test]
+fn a_narrower_sparse_checkout_is_no_deletion() {
+    let scenario =
+        Scenario::red().file("lib/a", "a\n").commit().worker("git sparse-checkout set goals; echo 42 > answer.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show --format= --name-only"), "answer.txt");
 }

@@ -312,3 +312,25 @@ fn a_pushed_branch_that_lacks_a_proved_change_is_not_complete() {
     scenario.run_with(&["--push"]).exits(0);
     assert_eq!((scenario.remote("show goal/g:answer.txt").as_str(), scenario.turns("worker")), ("42", 1));
 }
+
+#[test]
+fn a_branch_that_another_worktree_has_is_not_taken() {
+    let scenario = Scenario::solvable();
+    scenario.sh("git worktree add -q -b goal/g ../other");
+    scenario.run_with(&["--branch"]).exits(2).says("is checked out in");
+}
+
+#[test]
+fn a_setup_may_fetch_submodules_and_a_batch_keeps_what_it_changed_there() {
+    let scenario = Scenario::red();
+    scenario.sh(
+        "git config --global protocol.file.allow always; git clone -q . ../library; git submodule add -q ../library",
+    );
+    let scenario = scenario
+        .also("setup: git submodule update --init")
+        .commit()
+        .worker("echo 42 | tee answer.txt > library/answer.txt");
+    scenario.run_with(&["--all"]).exits(3).says("in a submodule");
+    assert_eq!(scenario.sh("cat ~/.local/state/visidog/worktree-*/project/library/answer.txt"), "42");
+    scenario.visidog(&["resume"]).exits(2).says("resume g --branch");
+}

@@ -30,20 +30,23 @@ pub fn add_condition(document: &Document, proof: &mut Proof, condition: &[Piece]
     proof.expect.add(condition, Tool::of(&proof.source)).map_err(refuse)
 }
 
-/// The condition in words that stand near a command with no `Expected:`. They count only if they
-/// are about its output or exit code, and are understood in full.
+/// The condition in words that stand near a command with no `Expected:`. They may as well describe the
+/// product or record a result, so only a plain demand on the output counts.
 pub fn stated_condition(pieces: &[Piece]) -> Option<Vec<Piece>> {
+    let written = fold(&join(pieces));
     let mut pieces = pieces.to_vec();
     let first = pieces.first_mut().filter(|first| first.form == Form::Words)?;
-    let labels = "output|stdout|result|returns|pass|passes|success|ok|should*|must*|sortie|resultat";
-    let after_label =
-        first.text.split_once(':').filter(|(label, _)| label.len() < 20 && is_one_of(&fold(label), labels));
-    let after_label = after_label.map(|(_, rest)| rest.to_owned());
-    let is_labelled = after_label.map(|rest| first.text = rest).is_some();
-    let signs = "*print*|*prints*|*output*|*outputs*|*return*|*returns*|*exit*|*exits*|*empty*|*nothing*|*no matches*";
+    let is_label =
+        |label: &str| label.len() < 20 && is_one_of(&fold(label), "output|stdout|pass|success|should*|must*");
+    if let Some((_, rest)) = first.text.split_once(':').filter(|(label, _)| is_label(label)) {
+        first.text = rest.to_owned();
+    }
     let mut read = Expectation::default();
-    let is_understood = read.add(&pieces, Tool::default()).is_ok() && read.free_words().is_none();
-    (is_understood && (is_labelled || is_one_of(&fold(&join(&pieces)), signs))).then_some(pieces)
+    read.add(&pieces, Tool::default()).ok().filter(|()| read.free_words().is_none())?;
+    let asks_for_silence = read.is_silence() && is_one_of(&written, "*empty*|*nothing*|*no output*|*no matches*");
+    let asks_for_text =
+        read.reads_output() && is_one_of(&written, "must print*|should print*|must output*|should output*");
+    (asks_for_silence || asks_for_text).then_some(pieces)
 }
 
 /// A line's pieces without the commands that are struck out.
@@ -69,9 +72,7 @@ pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result
         let next = codes.map(|(index, _)| index).find(|index| starts_command(after, *index, &proof));
         let (tail, others) = after.split_at(next.unwrap_or(after.len()));
         rest = others;
-        if is_file_name(&command.text)
-            || is_one_of(&fold(&join(tail)), "*never be run*|*not be run*|*never run*|*do not run*")
-        {
+        if is_file_name(&command.text) || is_one_of(&fold(&join(tail)), "must never be run*|must not be run*") {
             continue;
         }
         if has_no_break_space(&command.text) {

@@ -146,7 +146,12 @@ impl<'a> Reader<'a> {
                     let comes_first = self.proofs_of(owner).is_empty()
                         || self.awaiting.as_ref().is_some_and(|(of, _)| Some(*of) == owner);
                     match (owner.filter(|_| comes_first), self.proofs_of(owner).last_mut()) {
-                        (Some(owner), _) => self.awaiting = Some((owner, part.clone())),
+                        (Some(owner), _) => {
+                            let earlier =
+                                self.awaiting.take().filter(|(of, _)| *of == owner).map(|(_, conditions)| conditions);
+                            self.awaiting =
+                                Some((owner, earlier.into_iter().flatten().chain([part.clone()]).collect()));
+                        }
                         (None, Some(last)) => commands::add_condition(document, last, part)?,
                         (None, None) => {}
                     }
@@ -161,8 +166,8 @@ impl<'a> Reader<'a> {
     /// Gives new commands the `Expected:` that was written ahead of them.
     fn condition_above(&mut self, owner: Option<usize>, proofs: &mut [Proof]) -> Result<()> {
         match (self.awaiting.as_mut().filter(|(of, _)| Some(*of) == owner), proofs.last_mut()) {
-            (Some((_, condition)), Some(last)) => {
-                commands::add_condition(self.document, last, &std::mem::take(condition))
+            (Some((_, conditions)), Some(last)) => {
+                conditions.drain(..).try_for_each(|condition| commands::add_condition(self.document, last, &condition))
             }
             _ => Ok(()),
         }
@@ -330,7 +335,7 @@ pub fn introduces_example(text: &str) -> bool {
     is_one_of(&ending, signs) && (text.ends_with([':', '.']) || !text.contains(' '))
 }
 
-/// Whether a heading or a lead-in presents the block below it as a way to recover, which no proof is.
+/// Whether a heading or a lead-in presents the block below it as a way to recover.
 pub fn introduces_remedy(text: &str) -> bool {
     let signs = "rollback|roll back|recovery|troubleshooting|cleanup|clean up|teardown|*goes wrong*|*reset with|\
                  *undo with|*roll back with|to undo*|to reset*|to revert*|to roll back*|to clean up*";

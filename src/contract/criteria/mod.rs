@@ -29,8 +29,8 @@ pub struct Reader<'a> {
     pub placeholders: Vec<Range<usize>>,
     pub notes: Vec<Reading>,
     references: Vec<Reference>,
-    /// A criterion whose conditions come before its commands, and the one that waits for its command.
-    awaiting: Option<(usize, Vec<inline::Piece>)>,
+    /// A criterion whose conditions come before its commands, and those that wait for theirs.
+    awaiting: Option<(usize, Vec<Vec<inline::Piece>>)>,
     /// The ids of criteria that were struck out.
     struck: Vec<String>,
     /// Beside ordinary criteria, one in italics is meant too.
@@ -104,12 +104,17 @@ impl<'a> Reader<'a> {
             let topic = introduced(&lead_in).filter(|_| block.kind != Kind::Paragraph).unwrap_or(section.topic);
             let at = block.range.start;
             let first_loose = self.loose.len();
+            let may_be_remedy = !lists::introduces_example(&lead_in)
+                && (lists::introduces_remedy(&lead_in) || owner.is_none() && lists::introduces_remedy(&name));
             match (&block.kind, topic) {
                 (Kind::Table, _) => self.table(block, topic)?,
                 (Kind::Fence(_), Topic::Criteria | Topic::Evidence)
-                    if !announced && [&name, &lead_in].iter().any(|text| lists::introduces_remedy(text)) =>
+                    if !announced && shell::is_shell(block) && may_be_remedy =>
                 {
-                    self.code_block(owner, block, false, false)?;
+                    let remedy = "Put `Proof:` above it to run it, or `For example:` not to";
+                    return Err(self
+                        .document
+                        .error(at, format!("is this block a proof, or a way to recover? {remedy}")));
                 }
                 (Kind::List | Kind::Fence(_), _) if announced && owner.is_some() => {
                     self.details(owner, std::slice::from_ref(block), true, false)?;

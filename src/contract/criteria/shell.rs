@@ -66,7 +66,8 @@ pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
 fn move_conditions_below(lines: &mut [&str]) {
     let stands_alone = |line: &str| commented_condition(line).is_some_and(|(command, _)| command.is_empty());
     let places: Vec<usize> = (0..lines.len()).filter(|index| stands_alone(lines[*index])).collect();
-    if places.first().is_some_and(|first| first.checked_sub(1).is_none_or(|above| is_blank(lines[above]))) {
+    let above = |index: usize| lines[..index].iter().rfind(|line| !line.trim_start().starts_with('#'));
+    if places.first().is_some_and(|first| above(*first).is_none_or(|line| is_blank(line))) {
         let last = lines.len() - 1;
         places.into_iter().filter(|index| *index < last).for_each(|index| lines.swap(index, index + 1));
     }

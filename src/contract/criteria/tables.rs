@@ -41,10 +41,10 @@ impl Columns {
             let columns = table.headers.iter().enumerate().skip(command.map_or(usize::MAX, |column| column + 1));
             columns.filter(move |(_, header)| fits(header)).map(|(column, _)| column)
         };
-        let named = "*condition|required result|required output|required outcome|success when|must*|should*|want*";
+        let named = "condition|required result|required output|required outcome|success when|must*|should*|want*";
         let expected = expected.or_else(|| after_command(named, "").next()).or(exit);
-        let is_no_proof = "*fix*|*rollback*|*undo*|*setup*|*deploy*|*install*|*example*|*old*|*output*|*result*";
-        let further_commands = after_command("*command|*commands", is_no_proof).collect();
+        let checks = "test command|lint command|build command|check command|typecheck command|verification command";
+        let further_commands = after_command(checks, "").collect();
         let is_history = "result|results|actual*|current*|last*|baseline*|observed*|before|today|now|status|state|\
                           evidence*|note|notes|comment|comments";
         let unnamed = after_command("", is_history).collect();
@@ -126,12 +126,15 @@ impl<'a> Reader<'a> {
         let mut pieces = commands::in_force(cell(row, command));
         let stated = || {
             let mut cells = columns.unnamed.iter().map(|column| inline::pieces(cell(row, Some(*column))));
-            // An exit code there may be a record of the last failure, and would turn that into a pass.
-            let is_about_output =
-                |pieces: &Vec<Piece>| !is_one_of(&inline::fold(&inline::join(pieces)), "*exit*|*exits*|*fails*");
-            cells.find_map(|pieces| commands::stated_condition(&pieces).filter(is_about_output)).unwrap_or_default()
+            cells.find_map(|pieces| commands::stated_condition(&pieces)).unwrap_or_default()
         };
-        let mut expected = columns.expected.map_or_else(stated, |column| inline::pieces(cell(row, Some(column))));
+        let mut expected = match columns.expected {
+            Some(column) if command == columns.command || Some(column) > command => {
+                inline::pieces(cell(row, Some(column)))
+            }
+            Some(_) => Vec::new(),
+            None => stated(),
+        };
         let is_cut = |column: Option<usize>| {
             let raw = column
                 .and_then(|column| row.children.get(column))

@@ -122,6 +122,10 @@ impl Expectation {
         self.rules.is_empty() && matches!(self.exit, None | Some(Exit::Code(0)))
     }
 
+    pub fn is_silence(&self) -> bool {
+        self.rules == [Rule::Empty] && self.exit.is_none()
+    }
+
     pub fn reads_output(&self) -> bool {
         !self.rules.is_empty()
     }

@@ -284,10 +284,24 @@ fn a_condition_counts_wherever_it_stands_by_its_command() {
 }
 
 #[test]
-fn what_is_struck_out_forbidden_or_a_remedy_is_not_run() {
-    let text = "## Done when\n- a\n  - Proof: ~~`rm a`~~ `make`\n  - ~~Proof: `rm b`~~\n### Rollback\n```sh\nrm c\n```
-## Verification\n- `rm d` must never be run here\n\nIf it goes wrong, start over:\n```sh\nrm e\n```\n";
+fn words_about_the_product_or_its_history_are_no_condition() {
+    for words in ["Result: exit 1", "Returns `null`", "Output: `dist/app.js`", "Must exit 2 on bad input"] {
+        assert_eq!(read(&format!("## Done when\n- a\n  - Proof: `make`\n  - {words}\n")), ["C1 a [make => exit 0]"]);
+    }
+    let table = "## Done when\n| Criterion | Command | Failure condition | Cleanup command |\n|-|-|-|-|\n| a | `make` | exit 1 | `rm b` |\n";
+    assert_eq!(read(table), ["C1 a [make => exit 0]"]);
+}
+
+#[test]
+fn what_is_struck_out_or_forbidden_is_not_run_and_a_remedy_is_asked_about() {
+    let text = "## Done when\n- a\n  - Proof: ~~`rm a`~~ `make`\n  - ~~Proof: `rm b`~~\n## Verification\n- `rm d` must never be run here\n";
     assert_eq!(read(text), ["C1 a [make => exit 0]"]);
+    for lead in ["### Rollback", "If it goes wrong, start over:"] {
+        assert!(
+            refusal(&format!("## Verification\n{lead}\n```sh\nrm c\n```\n"))
+                .starts_with("GOAL.md:3: is this block a proof")
+        );
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Branch;
 use super::origin::Origin;
@@ -89,7 +89,7 @@ impl Branches {
         if let Start::Anew(Some(base)) = &start
             && let Some(tip) = survey.local.as_ref().filter(|tip| !git.is_ancestor(tip, base))
         {
-            git.output(&["update-ref", &format!("refs/visidog/earlier/{tip:.12}"), tip])?;
+            git.keep_aside(tip)?;
             say(&format!("{name} was merged or deleted, so it starts anew. What it held stays in commit {tip:.12}."));
         }
 
@@ -149,6 +149,10 @@ impl Branches {
             self.remote.as_ref().is_none_or(|remote| remote.default_branch.as_ref() != Some(&name)),
             "{name} is the remote's default branch, which visidog never pushes to\nnext: give the goal another id"
         );
+        // Older versions of git would take it without a word.
+        if let Some(holder) = self.git.holder_of(&name) {
+            bail!("{name} is checked out in {}\nnext: run the goal there", holder.display());
+        }
         Ok(name)
     }
 

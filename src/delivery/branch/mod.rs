@@ -20,6 +20,9 @@ use crate::journal::State;
 use crate::workspace::Git;
 use crate::{bootstrap, memory, text};
 
+/// Also in a sparse checkout that leaves the goal's folder out.
+const RESTORE: [&str; 4] = ["checkout", "-q", "--ignore-skip-worktree-bits", "HEAD"];
+
 pub struct Branch {
     pub name: String,
     pub anchor: Anchor,
@@ -121,11 +124,16 @@ impl Branch {
     pub fn discard_unsaved(&self, goal: &Goal) -> Result<()> {
         let unsaved = self.unsaved(goal)?;
         let saved = unsaved.iter().filter(|path| self.git().file_at("HEAD", path).is_some());
-        index::for_paths(self.git(), &["checkout", "-q", "HEAD"], saved.map(PathBuf::as_path))
+        index::for_paths(self.git(), &RESTORE, saved.map(PathBuf::as_path))
     }
 
     pub fn has_work(&self) -> bool {
         self.repository.has_work(&self.origin, "HEAD")
+    }
+
+    pub fn lacks_persons_edits(&self) -> bool {
+        let runners = format!(":(exclude){}", self.repository.project.prefix.join("goals").display());
+        self.git().output(&["status", "--porcelain", "--", &runners]).is_ok_and(|changes| !changes.is_empty())
     }
 
     /// Whether the remote has an unmerged branch of this name.

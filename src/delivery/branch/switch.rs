@@ -67,7 +67,7 @@ impl Switch<'_> {
             shelved.iter().partition(|path| switched.is_ok() && git.file_at(commit, path).is_some());
         own.iter().try_for_each(|path| copy(&shelf, root, path))?;
         switched.with_context(|| refusal(branch))?;
-        index::for_paths(git, &["checkout", "-q", "HEAD"], in_branch.iter().map(|path| path.as_path()))?;
+        index::for_paths(git, &super::RESTORE, in_branch.iter().map(|path| path.as_path()))?;
 
         let mut brought = Vec::new();
         for (path, content) in held {

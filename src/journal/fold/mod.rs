@@ -155,7 +155,7 @@ impl State {
             Event::Committed { tree, commit, left_out } => {
                 (self.committed, self.commit_due) = (Some(*tree), false);
                 self.last_commit = commit.clone().or(self.last_commit.take());
-                self.left_out = left_out.iter().map(|file| (file.path.clone(), file.why.clone())).collect();
+                self.left_out.clone_from(left_out);
             }
             Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
             Event::Branched { branch, flag } => {

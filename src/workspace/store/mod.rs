@@ -59,7 +59,7 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         for folder in ["objects/pack", "refs/keep"] {
-            std::fs::create_dir_all(path.join(folder)).with_context(|| unopenable(path))?;
+            crate::text::make_private_folder(&path.join(folder)).with_context(|| unopenable(path))?;
         }
         crate::text::write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n")
             .with_context(|| unopenable(path))?;

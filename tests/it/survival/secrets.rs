@@ -89,3 +89,10 @@ fn a_well_known_default_is_no_secret() {
     assert_holds(&scenario.prompt("worker", 1), "Use postgres, the warehouse and change-me.");
     assert_holds(&scenario.sh("git show HEAD:db.txt"), "postgres");
 }
+
+#[test]
+fn only_the_owner_can_read_the_snapshots() {
+    let scenario = Scenario::solvable();
+    scenario.run().exits(0);
+    assert_holds(&scenario.sh("ls -ld .git/visidog"), "drwx------");
+}
