@@ -35,13 +35,18 @@ impl Capture {
             self.head.truncate(self.head.len().saturating_sub(end));
             self.tail.drain(..start.min(self.tail.len()));
             let cut = self.dropped + (start + end) as u64;
-            let (at, note) = (String::from_utf8_lossy(&self.head).len(), format!("\n[… {cut} bytes cut …]\n"));
+            let (at, note) = (decode(&self.head).len(), format!("\n[… {cut} bytes cut …]\n"));
             gap = Some(at..at + note.len());
             self.head.extend(note.bytes());
         }
         self.head.extend(self.tail);
-        (String::from_utf8_lossy(&self.head).into_owned(), gap)
+        (decode(&self.head), gap)
     }
+}
+
+/// The usual replacement character would triple the size of binary output, and of each copy of it.
+fn decode(bytes: &[u8]) -> String {
+    bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }]).collect()
 }
 
 pub type OnLine<'a> = &'a mut dyn FnMut(Pipe, &str) -> ControlFlow<()>;

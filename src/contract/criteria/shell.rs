@@ -42,8 +42,9 @@ pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
             plain.push(line);
             continue;
         };
-        // A comment on a line of its own speaks of the line above.
-        let command = if command.is_empty() { plain.pop().unwrap_or_default() } else { command };
+        // A comment on a line of its own speaks of the command above.
+        let above = || std::iter::from_fn(|| plain.pop()).find(|line| !is_blank(line)).unwrap_or_default();
+        let command = Some(command).filter(|command| !command.is_empty()).unwrap_or_else(above);
         if is_blank(command) {
             continue;
         }

@@ -271,6 +271,7 @@ fn a_condition_counts_wherever_it_stands_by_its_command() {
         "- a\n  - Proof: `grep x y`\n  - Should return: no matches",
         "- a\n  - Expected: empty\n  - Command: `grep x y`",
         "- a\n  ```sh\n  # expect: no output\n  grep x y\n  ```",
+        "- a\n  ```sh\n  grep x y\n  # a remark\n  # → empty\n  ```",
         "- a\n  ```sh\n  grep x y\n  ```\n  must print nothing.",
     ] {
         assert_eq!(read(&format!("## Done when\n\n{criteria}\n")), ["C1 a [grep x y => empty]"], "{criteria}");

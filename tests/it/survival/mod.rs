@@ -186,7 +186,7 @@ fn a_child_that_holds_stdout_and_an_agent_that_never_reads_cannot_hang_the_run()
 #[cfg(target_os = "linux")]
 #[test]
 fn a_flood_of_output_costs_little_memory_and_disk() {
-    let flood = "head -c 500000000 /dev/zero | tr '\\0' '\\377'";
+    let flood = "head -c 500000000 /dev/zero | tr '\\0' '\\377' | tee /dev/stderr";
     let scenario = Scenario::red()
         .check(&format!("grep -qx 42 answer.txt || {{ {flood}; exit 1; }}"))
         .worker(&format!("{flood}; echo 42 > answer.txt"));
