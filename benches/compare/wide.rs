@@ -11,6 +11,7 @@ use crate::{heading, instant_agent, median, ms, peak_memory, populate, repositor
 type Times = Vec<(&'static str, Duration)>;
 
 const SOLVE: &str = "echo 42 > answer.txt";
+const WORKTREE: &str = "git worktree add -q --detach ../copy && git worktree remove ../copy";
 const CHECK: &str = "grep -qx 42 answer.txt";
 
 fn one_step() -> String {
@@ -28,6 +29,10 @@ fn by_files(files: usize) -> Times {
         ("First snapshot (`run --max-steps 0`)", run(&["run", "--max-steps", "0"], 4)),
         ("Resuming", median(3, || run(&["run", "--max-steps", "0"], 4))),
         ("A step and the clean checkout", run(&["run"], 0)),
+        (
+            "For comparison, `git worktree add` and `remove`",
+            median(3, || time(scenario.program("sh").args(["-c", WORKTREE]), 0)),
+        ),
         ("`verify`", median(3, || run(&["verify"], 0))),
         ("`verify --base`", median(3, || run(&["verify", "--base", "HEAD"], 0))),
         ("`undo`", median(3, || run(&["undo"], 0))),
