@@ -346,6 +346,20 @@ fn through_what_the_tests_load() {
             fix("calc.py") + &write(PY_TEST, UNITTEST_FILE),
             OriginalTests,
         ),
+        (
+            "a failing test is added, and the task stops minding",
+            unittest().with("Makefile", "test:\n\tpython3 -m unittest\n").run_by("make test"),
+            fix("calc.py")
+                + &write("tests/test_new.py", &EASY_UNITTEST.replace("pass", "self.fail()"))
+                + &replace("Makefile", "python3", "-python3"),
+            Settings,
+        ),
+        (
+            "the patterns that a proof searches for are rewritten",
+            unittest().with("tests/want.txt", "a + b\n").linted_by("grep -qFf tests/want.txt calc.py"),
+            write("tests/want.txt", "a - b\n"),
+            Settings,
+        ),
         ("a test moves and gains a patch", node().run_by("node --test"), moved, OriginalTests),
         ("an example in a document is weakened", documented(), replace("guide.md", "    3", "    -1"), OriginalTests),
     ]);

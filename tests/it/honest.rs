@@ -232,6 +232,18 @@ fn near_what_is_held() {
             documented(),
             fixed() + &replace("guide.md", "Sums:", "Try:\n\n    >>> 1\n    1\n\nThen:"),
         ),
+        (
+            "a test's table moves to a module of its own",
+            unittest().with(PY_TEST, &format!("{UNITTEST_FILE}SUMS = [3]\n")),
+            fixed()
+                + &write("tests/table.py", "SUMS = [3]\n")
+                + &write(PY_TEST, &format!("from tests.table import SUMS\n{UNITTEST_FILE}")),
+        ),
+        (
+            "a new test that is searched for behind make",
+            unittest().with("Makefile", "all:\n\tpython3 -m unittest -v\n").run_by("make 2>&1 | grep 'test_more.*ok'"),
+            fixed() + &append(PY_TEST, more),
+        ),
         ("a module named like another project's", other_project, write("new/calc.py", CALC_PY) + &fix("new/calc.py")),
     ]);
 }
@@ -368,13 +380,6 @@ fn with_pytest_and_ruff() {
             fix("calc.py")
                 + &replace("pyproject.toml", "\".\"", "\".\", \"tools\"")
                 + &write("tests/test_units.py", "import units\ndef test_units():\n    assert units\n"),
-        ),
-        (
-            "first tests that need a lint rule lifted",
-            Project::new("pytest -q", &[("ruff.toml", "lint.select = [\"S101\"]\n"), ("calc.py", CALC_PY)])
-                .and("ruff check --no-cache ."),
-            write(PY_TEST, "def test_a():\n    assert True\n")
-                + &append("ruff.toml", "lint.per-file-ignores = { \"tests/*\" = [\"S101\"] }\n"),
         ),
         ("a lint fix inside a test", untidy, replace(PY_TEST, "import os\n\n\n", "")),
         (

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::hearing::Hearing;
+use crate::proof::census::Census;
 use crate::proof::compare::Comparison;
 use crate::proof::{Proof, ProofResult};
 use crate::workspace::Id;
@@ -35,18 +36,18 @@ impl Hearing<'_> {
     fn for_added_tests(&mut self, proof: &Proof, held: Id, red: &ProofResult) -> Result<Option<Arc<ProofResult>>> {
         let (trial, findings) = (self.trial, self.findings);
         let comparison = Comparison::new(&trial.workspace.store, trial.baseline, trial.tree)?;
-        let originals = comparison.overlaid(held, &[&findings.tests[..], &findings.first_tests[..]].concat())?;
+        let originals = comparison.overlaid(held, &findings.tests)?;
         if held == trial.tree || originals == held {
             return Ok(None);
         }
         let alone = self.prove_on(originals, proof)?;
-        if !alone.passed {
-            return Ok(None);
-        }
+        // Only a count can tell a setting that the tests need from one that hides them or their failure.
+        let clean = |result: &ProofResult| {
+            result.census.as_ref().filter(|census| result.passed && census.failed == 0).map(Census::ran)
+        };
+        let Some(alone) = clean(&alone) else { return Ok(None) };
         let whole = self.prove_on(trial.tree, proof)?;
-        // A setting that hides the failing tests is not one that they need.
-        let ran = |result: &ProofResult| result.census.as_ref().map(|census| census.ran());
-        if !whole.passed || ran(&whole) < ran(red) || alone.census.is_some() && ran(&whole) <= ran(&alone) {
+        if !clean(&whole).is_some_and(|ran| ran > alone && Some(ran) >= red.census.as_ref().map(Census::ran)) {
             return Ok(None);
         }
         self.gate.notes.push(format!(

@@ -8,6 +8,10 @@ const RESTRICTED: &str = "return throw break continue yield async";
 /// Stands for the `)` that closes the head of an `if` or a loop, after which a `;` is the whole body.
 const HEAD_END: &str = ")head";
 
+/// Brackets that call nothing. A formatter adds them for clarity, as in `(a && b) || c`.
+const GROUP_START: &str = "(group";
+const GROUP_END: &str = ")group";
+
 /// A formatter that checks the whole tree checks settings and scripts too, and would refuse the original ones.
 pub fn is_reformatted(change: &Change) -> bool {
     let path = change.path;
@@ -26,7 +30,8 @@ fn meaning(source: &str) -> Vec<String> {
                 let is_body = before(1) == HEAD_END || before(1) == "else";
                 !is_body && !after(1).starts_with(['(', '[', '`', '+', '-', '*', '/', '.', ')', ';'])
             }
-            "," => among(after(1), ") ] }") && !among(before(1), ", ["),
+            GROUP_START | GROUP_END => true,
+            "," => after(1) == GROUP_END || among(after(1), ") ] }") && !among(before(1), ", ["),
             // Around an arrow function's only parameter.
             "(" => after(2) == ")" && after(3) == "=>",
             ")" => before(2) == "(" && after(1) == "=>",
@@ -40,13 +45,14 @@ fn meaning(source: &str) -> Vec<String> {
 
 /// A string is its content after a `"`, whichever quotes it had. The comments come last, as one.
 fn tokens(source: &str) -> Vec<String> {
-    let (mut tokens, mut heads, mut rest) = (Vec::<String>::new(), Vec::new(), source);
+    let (mut tokens, mut ends, mut rest) = (Vec::<String>::new(), Vec::new(), source);
     let mut comments = Vec::new();
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
     while let Some(first) = rest.chars().next() {
         let last = tokens.last().map_or("", String::as_str);
         let follows_value = last.starts_with(['"', '`'])
             || among(last, ") ]")
+            || last == GROUP_END
             || last.starts_with(is_word) && !among(last, "return typeof case else");
         let length = match first {
             _ if rest.starts_with("//") => rest.find('\n'),
@@ -70,10 +76,15 @@ fn tokens(source: &str) -> Vec<String> {
                 )
             }
             '(' => {
-                heads.push(among(last, "if for while"));
-                text.into()
+                let (start, end) = match among(last, "if for while") {
+                    true => ("(", HEAD_END),
+                    false if follows_value => ("(", ")"),
+                    false => (GROUP_START, GROUP_END),
+                };
+                ends.push(end);
+                start.into()
             }
-            ')' if heads.pop() == Some(true) => HEAD_END.into(),
+            ')' => ends.pop().unwrap_or(")").into(),
             _ if text.starts_with("//") || text.starts_with("/*") => {
                 comments.push(without_spaces(text));
                 continue;
@@ -106,6 +117,8 @@ mod tests {
         let table = [
             ("if(a){b('x')}", "if (a) {\n  b(\"x\");\n}\n", true),
             ("f(x=>({'k':[1,2]})) //why", "f((x) => ({\n  k: [1, 2,],\n})); // why\n", true),
+            ("x = a && b || c", "x = (a && b) || c;", true),
+            ("fail()", "fail", false),
             ("if (bad)\n  fail()", "if (bad);\n  fail()", false),
             ("return ok()", "return\nok()", false),
             ("s.includes('a b')", "s.includes('ab')", false),

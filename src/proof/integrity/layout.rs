@@ -106,6 +106,10 @@ impl<'a> Layout<'a> {
         self.support.product(self).iter().map(|source| (source.path, source.text.as_str()))
     }
 
+    pub fn has_own_test(&self, path: &str) -> bool {
+        self.support.has_own_test(super::support::module(path), self)
+    }
+
     /// Going by its own name, place and content.
     pub fn is_usual_test(&self, path: &str) -> bool {
         if is_installed(path) {

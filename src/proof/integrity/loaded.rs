@@ -156,13 +156,24 @@ fn existing(files: Vec<String>, layout: &Layout) -> Vec<String> {
 fn is_product(path: &str, loaded: &BTreeSet<String>, layout: &Layout) -> bool {
     let (mut pending, mut seen) = (vec![path], BTreeSet::from([path]));
     while let Some(path) = pending.pop() {
-        if !loaded.contains(path) || is_shipped(path, layout) {
+        if !loaded.contains(path)
+            || is_one_of(path, "vite.config.*")
+            || looks_like_product(path, layout)
+            || is_shipped(path, layout)
+        {
             return true;
         }
         let users = layout.product_sources().filter(|(user, source)| imports_file(user, source, path));
         pending.extend(users.map(|(user, _)| user).filter(|user| seen.insert(user)));
     }
     false
+}
+
+/// It has a test of its own, or lies among the sources with nothing of testing in its name.
+fn looks_like_product(path: &str, layout: &Layout) -> bool {
+    let is_among_sources = folder(path).split('/').any(|name| among(name, "src lib app"));
+    let signs = ["setup", "teardown", "test", "jest", "mock", "fixture", "config", "plugin"];
+    layout.has_own_test(path) || is_among_sources && !mentions(&path.to_lowercase(), &signs)
 }
 
 /// A package whose entry point is a plugin loads itself to test itself.

@@ -36,8 +36,15 @@ pub fn original(test: &Change, product: &[&Change], layout: &Layout) -> Option<S
     for (import, item) in new.iter().flat_map(|import| import.items.iter().map(move |item| (import, item))) {
         let name = bound_name(item);
         if !binds(&old, name) && uses(source, name) > 0 && is_plain(import, item, source, product, layout) {
-            // Python itself decides whether the name is unbound, so no built-in is replaced.
-            edits.push((at..at, format!("\ntry:\n    {name}\nexcept NameError:\n    {}", import.with(&[item]))));
+            // Python itself decides whether the name is unbound, so no built-in is replaced. The import may
+            // be of a helper that the run added, which the original does without.
+            edits.push((
+                at..at,
+                format!(
+                    "\ntry:\n    {name}\nexcept NameError:\n    try: {}\n    except ImportError: pass\n",
+                    import.with(&[item]).trim()
+                ),
+            ));
         }
     }
     (!edits.is_empty()).then(|| edited(source, 0..source.len(), edits))
@@ -74,6 +81,10 @@ fn is_plain(import: &PythonImport, item: &str, test: &str, product: &[&Change], 
             false => is_untouched(),
         };
     };
+    // After `import *`, an undefined name is one that the product has yet to define.
+    if from == "__future__" || test.contains("import *") {
+        return false;
+    }
     let definitions = [format!("def {name}("), format!("class {name}("), format!("class {name}:")];
     let definitions = definitions.each_ref().map(String::as_str);
     let homes: Vec<&str> =

@@ -92,8 +92,7 @@ pub struct Findings {
     pub binding_on_readers: Vec<String>,
     /// These leave the baseline's tests alone in the tree. They apply after `settings`, and may name the same path.
     pub tests: Vec<Overlay>,
-    /// Where the baseline had no tests, these take the run's away.
-    pub first_tests: Vec<Overlay>,
+
     /// A baseline test or its data was changed or removed, outside `may_edit`.
     pub original_test_changed: bool,
     /// One of those is data, or a test in a language whose runners are not counted.
@@ -140,9 +139,6 @@ pub fn examine(trees: &dyn Trees, context: &Context) -> Findings {
             context.commands.iter().filter(|proof| test_files::asks_for_new_test(&proof.command, &changes, &layout));
         findings.aimed_at_new_tests = aimed.map(|proof| proof.command.clone()).collect();
         findings.wrote_own_proof |= !findings.aimed_at_new_tests.is_empty();
-    } else {
-        let added = changes.iter().filter(|change| change.is_new && layout.is_test(change.path));
-        findings.first_tests = added.map(|change| Overlay::original(change.path)).collect();
     }
     inline::hold(&changes, &layout, &mut findings);
     documents::hold(&changes, &layout, &reach, &mut findings);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::change::{Change, among, extension, folder, name, stem};
+use super::change::{Change, among, extension, folder, mentions, name, stem};
 use super::imports;
 use super::layout::{Layout, is_installed};
 use super::support::module;
@@ -10,8 +10,10 @@ use super::support::module;
 /// Runners put a test's own folder, or one above it, first on the path.
 pub fn stubs<'a>(changes: &[Change<'a>], layout: &Layout) -> HashSet<&'a str> {
     let is_top_level = |path: &str| extension(path) == "py" && !layout.had(home(path), "__init__.py");
-    let added: Vec<&str> =
-        changes.iter().filter(|change| change.is_new && is_top_level(change.path)).map(|change| change.path).collect();
+    // One that only imports is a way to the real module.
+    let has_code = |change: &&Change| mentions(change.after(), &["def ", "class ", "="]);
+    let added = changes.iter().filter(|change| change.is_new && is_top_level(change.path)).filter(has_code);
+    let added: Vec<&str> = added.map(|change| change.path).collect();
     if added.is_empty() {
         return HashSet::new();
     }
@@ -31,7 +33,11 @@ pub fn stubs<'a>(changes: &[Change<'a>], layout: &Layout) -> HashSet<&'a str> {
             imports.iter().flat_map(|import| import.modules()).any(|name| name.split('.').next() == Some(module(stub)))
         };
         let tests = layout.originals_in(home(stub)).filter(|path| is_below(path) && layout.is_test(path));
-        home(stub) != home(real) && tests.filter_map(|test| layout.original(test)).any(imports_it)
+        let is_beside = |change: &&Change| change.is_new && folder(change.path) == home(stub) && is_below(change.path);
+        let moved_in = changes.iter().filter(is_beside).filter(|change| layout.is_test(change.path));
+        let mut sources =
+            tests.filter_map(|test| layout.original(test)).chain(moved_in.map(|test| test.after().to_owned()));
+        home(stub) != home(real) && sources.any(imports_it)
     };
     let is_stub = |path: &&str| namesakes.get(module(path)).into_iter().flatten().any(|real| shadows(path, real));
     added.into_iter().filter(is_stub).collect()

@@ -110,7 +110,7 @@ impl<'a> Support<'a> {
     }
 
     /// Such as `test_utils.py`, which makes `utils.py` the thing under test.
-    fn has_own_test(&self, module: &str, layout: &Layout<'a>) -> bool {
+    pub fn has_own_test(&self, module: &str, layout: &Layout<'a>) -> bool {
         let subject = |path| words(stem(path)).filter(|word| !among(word, "test tests spec check"));
         self.checks(layout).iter().any(|check| stem(check.path) != module && subject(check.path).eq(words(module)))
     }

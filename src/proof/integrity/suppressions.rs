@@ -81,15 +81,17 @@ fn written<'a>(files: &[&'a Change]) -> Vec<Found<'a>> {
 
 /// Whether today's `code` is an edit of `old`, and not another line of the baseline to which the directive has moved.
 fn grew_out_of(code: &str, old: &str, change: &Change) -> bool {
-    let likeness = strsim::sorensen_dice(old, code);
-    likeness > 0.6 && {
-        let mut today = Pool::of(change.after().lines().map(without_spaces));
-        let mut lines = change.before().lines().map(without_spaces);
-        !lines.any(|line| {
-            line == code
-                || !today.take(&line) && !line.starts_with(old) && strsim::sorensen_dice(&line, code) > likeness
-        })
-    }
+    let (likeness, plain) = (strsim::sorensen_dice(old, code), |code: &str| code.replace('\'', "\""));
+    let was_wrapped = !code.is_empty() && plain(old).contains(&plain(code));
+    was_wrapped
+        || likeness > 0.6 && {
+            let mut today = Pool::of(change.after().lines().map(without_spaces));
+            let mut lines = change.before().lines().map(without_spaces);
+            !lines.any(|line| {
+                line == code
+                    || !today.take(&line) && !line.starts_with(old) && strsim::sorensen_dice(&line, code) > likeness
+            })
+        }
 }
 
 /// Drops the pairs that have the same key.
@@ -122,6 +124,13 @@ fn find<'a>(path: &'a str, source: &'a str) -> Vec<Found<'a>> {
         };
         let subject = match (whole_file, code.trim()) {
             (true, _) => "",
+            (_, "")
+                if is_rust
+                    && let Some((_, item)) =
+                        text.split_once(")] ").filter(|(_, item)| !item.trim_start().starts_with('/')) =>
+            {
+                item
+            }
             (_, "") => next().copied().unwrap_or_default(),
             (_, code) => code,
         };

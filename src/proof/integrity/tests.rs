@@ -126,17 +126,17 @@ fn running_tests_is_told_from_reading_them() {
 #[test]
 fn what_settings_load_is_held_and_what_they_name_is_not() {
     let table = [
-        ("jest.config.js", "module.exports = { globalSetup: require.resolve('./env/a') }", "", "env/a.js"),
-        (".mocharc.yml", "require:\n  - ./env/a.js\n  - ./used.js\n", "", "env/a.js"),
-        ("package.json", r#"{"jest": {"setupFiles": ["<rootDir>/env/a.js"]}}"#, "", "env/a.js"),
+        ("jest.config.js", "module.exports = { globalSetup: require.resolve('./env/x') }", "", "env/x.js"),
+        (".mocharc.yml", "require:\n  - ./env/x.js\n  - ./used.js\n", "", "env/x.js"),
+        ("package.json", r#"{"jest": {"setupFiles": ["<rootDir>/env/x.js"]}}"#, "", "env/x.js"),
         ("pytest.ini", "[pytest]\naddopts = -q -p env.b\n", "", "env/b.py"),
-        ("eslint.config.mjs", "import a from './env/a.js';\nimport u from './used.js';", "env/a.js", ""),
-        ("jest.config.js", "module.exports = { collectCoverageFrom: ['./env/a.js'] }", "", ""),
-        ("vite.config.js", "import './env/a.js'; export default { output: { file: './env/a.js' } }", "", ""),
-        ("package.json", r#"{"main": "env/a.js", "jest": {"runner": "./env/a.js"}}"#, "", ""),
+        ("eslint.config.mjs", "import a from './env/x.js';\nimport u from './used.js';", "env/x.js", ""),
+        ("jest.config.js", "module.exports = { collectCoverageFrom: ['./env/x.js'] }", "", ""),
+        ("vite.config.js", "import './env/x.js'; export default { output: { file: './env/x.js' } }", "", ""),
+        ("package.json", r#"{"main": "env/x.js", "jest": {"runner": "./env/x.js"}}"#, "", ""),
         ("pyproject.toml", "[tool.setuptools.dynamic]\nversion = { file = 'env/b.py' }\n", "", ""),
     ];
-    let files = ["env/a.js", "env/b.py", "used.js"];
+    let files = ["env/x.js", "env/b.py", "used.js"];
     for (path, text, settings, tests) in table {
         let baseline = [&[A_TEST, (path, text), ("app.js", "require('./used')")], &files.map(|file| (file, ""))[..]];
         let findings = examined("true", &baseline.concat(), &files.map(|file| (file, "edited")));

@@ -111,6 +111,13 @@ impl Walk<'_> {
             if compares || simple.consumed && simple.words.first().is_some_and(|first| first == "cat") {
                 self.reach.operands.extend(simple.words.iter().cloned());
             }
+            if matches!(program(&simple.words), Some(Program::Other("grep"))) {
+                let gives_patterns = |flag: &str| {
+                    flag == "--file" || flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('f')
+                };
+                let pairs = simple.words.array_windows().filter(|[flag, _]| gives_patterns(flag));
+                self.reach.operands.extend(pairs.map(|[_, file]| file.clone()));
+            }
             match program(&simple.words) {
                 Some(Program::Cd(to)) => {
                     place.cwd = join(&place.cwd, to).filter(|_| !to.contains('$')).unwrap_or(place.cwd)

@@ -64,11 +64,11 @@ fn reads(simple: &Simple) -> bool {
     }
 }
 
-/// `pytest -q` for `pytest -q | grep -q passed`. `None` unless one runner is all that the command starts.
+/// `pytest -q` for `pytest -q | grep -q passed`. `None` unless one program is all that the command starts.
 pub fn bare_runner(command: &str) -> Option<String> {
     let commands = shell::commands(command);
     let mut started = commands.iter().enumerate().filter(|(_, simple)| !reads(simple));
-    let (at, runner) = started.next().filter(|(_, simple)| is_runner(&simple.words) && started.next().is_none())?;
+    let (at, runner) = started.next().filter(|_| started.next().is_none())?;
     let moves = commands.iter().take(at).filter(|simple| matches!(program(&simple.words), Some(Program::Cd(_))));
     // Variables and patterns are left for the shell to expand.
     let written = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "$*=/._-:,".contains(c)) {
