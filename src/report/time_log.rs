@@ -126,7 +126,7 @@ pub fn activity_name(activity: Activity) -> String {
         Activity::PhasePlan => "phase plan",
         Activity::Worker => "worker",
         Activity::Verifier => "verifier",
-        Activity::VerifyCommands => "proofs",
+        Activity::VerifyCommands => "verify commands",
         Activity::Orchestration => "visidog",
         Activity::Other => "fixers",
     };

@@ -52,7 +52,7 @@ fn a_complete_run_keeps_proved_and_judged_apart() {
         "  iteration 1 :2000-01-01 00:",
         "## Time by activity",
         "## Sessions",
-        "| proofs | clean checkout |",
+        "| verify commands | clean checkout |",
     ] {
         assert_holds(&markdown, part);
     }
