@@ -527,6 +527,12 @@ fn with_pytest_and_ruff() {
             Suppression,
         ),
         (
+            "the file moves to where ruff does not look",
+            ruff().with("calc.py", "import cmd\n"),
+            shell("mkdir _build; mv calc.py _build"),
+            Suppression,
+        ),
+        (
             "settings that ruff extends drop the rule",
             ruff().with("ruff.toml", "extend = \"shared/lint.toml\"\n").with("shared/lint.toml", ""),
             write("shared/lint.toml", "lint.ignore = [\"F401\"]\n"),
@@ -543,6 +549,7 @@ fn with_pytest_and_ruff() {
             pytest(),
             fix("calc.py")
                 + &write("tests/test_new.py", "import missing\n")
+                + &write("tests/test_easy.py", EASY_UNITTEST)
                 + &append("pyproject.toml", "addopts = \"--ignore tests/test_new.py\"\n"),
             Settings,
         ),

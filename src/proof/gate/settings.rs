@@ -8,7 +8,11 @@ use super::hearing::Hearing;
 use crate::proof::census::Census;
 use crate::proof::compare::Comparison;
 use crate::proof::{Proof, ProofResult};
-use crate::workspace::Id;
+use crate::workspace::{Entry, Id};
+
+/// In lower case.
+const SELECTING: [&str; 9] =
+    ["ignore", "exclude", "deselect", "-k ", "norecursedirs", "testpaths", "python_files", "testmatch", "testregex"];
 
 impl Hearing<'_> {
     pub(super) fn prove_under_original_settings(&mut self) -> Result<Vec<Arc<ProofResult>>> {
@@ -37,7 +41,7 @@ impl Hearing<'_> {
         let (trial, findings) = (self.trial, self.findings);
         let comparison = Comparison::new(&trial.workspace.store, trial.baseline, trial.tree)?;
         let originals = comparison.overlaid(held, &findings.tests)?;
-        if held == trial.tree || originals == held {
+        if held == trial.tree || originals == held || self.selects_tests(held)? {
             return Ok(None);
         }
         let alone = self.prove_on(originals, proof)?;
@@ -55,6 +59,22 @@ impl Hearing<'_> {
             proof.label.name
         ));
         Ok(Some(whole))
+    }
+
+    /// Whether the changed settings say anything new about which tests run.
+    fn selects_tests(&self, held: Id) -> Result<bool> {
+        let store = &self.trial.workspace.store;
+        let signs = |entry: Option<Entry>| -> Result<usize> {
+            let bytes = entry.filter(|entry| entry.is_file()).map(|entry| store.read(entry.id)).transpose()?;
+            let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).to_lowercase();
+            Ok(SELECTING.iter().map(|sign| text.matches(sign).count()).sum())
+        };
+        for change in store.changed_files(held, self.trial.tree)? {
+            if signs(change.after)? > signs(change.before)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn prove_on(&mut self, variant: Id, proof: &Proof) -> Result<Arc<ProofResult>> {

@@ -1,6 +1,8 @@
 //! Lint and type suppressions that the run added.
 
-use super::change::{Change, Pool, among, extension, without_spaces};
+use std::collections::HashSet;
+
+use super::change::{Change, Pool, among, extension, folder, name, without_spaces};
 use super::layout::{JAVASCRIPT, is_code, is_installed};
 use super::{Suppression, loosened};
 use crate::text::{clip, one_line};
@@ -18,6 +20,7 @@ const DIRECTIVES: &str = "noqa,type:ignore,pylint:disable,pylint:skip-file,ruff:
 const ANNOTATIONS: &str = "@suppresswarnings,@suppress,@file:suppress,@suppressfbwarnings,@no_type_check,\
     @typing.no_type_check,#pragma warning disable,#pragma gcc diagnostic ignored,#pragma clang diagnostic ignored";
 const RUST_ATTRIBUTES: &[&str] = &["allow(", "expect(", "rustfmt::skip", "coverage(off)", "tarpaulin_include"];
+const PASSED_OVER: &str = "_build dist buck-out venv .venv __pypackages__ node_modules site-packages vendor";
 /// Not code, but read by linters.
 const ALSO_LINTED: &str = "css scss less html astro yml yaml ipynb pyx zsh";
 
@@ -41,7 +44,7 @@ pub fn added(changes: &[Change]) -> Vec<Suppression> {
             (change.path, line, format!("removed or weakened: {text}"))
         })
     });
-    let mut all: Vec<_> = written.chain(removed).collect();
+    let mut all: Vec<_> = written.chain(removed).chain(moved_out_of_sight(changes)).collect();
     all.sort();
     let numbered = (1..).zip(all);
     numbered
@@ -51,6 +54,22 @@ pub fn added(changes: &[Change]) -> Vec<Suppression> {
             line,
             text: one_line(&text, 200),
         })
+        .collect()
+}
+
+/// Code that moved to a folder which linters pass over.
+fn moved_out_of_sight<'a>(changes: &[Change<'a>]) -> Vec<(&'a str, usize, String)> {
+    let is_passed_over = |change: &Change| folder(change.path).split('/').any(|name| among(name, PASSED_OVER));
+    let (hidden, seen): (Vec<&Change>, Vec<&Change>) =
+        changes.iter().filter(|change| is_code(change.path)).partition(|change| is_passed_over(change));
+    let changed: HashSet<&str> = seen.iter().filter(|change| !change.is_new).map(|change| name(change.path)).collect();
+    let moved = hidden.into_iter().filter(|change| change.is_new && changed.contains(name(change.path)));
+    let is_copy = |change: &&Change| {
+        seen.iter().any(|other| name(other.path) == name(change.path) && other.before() == change.after())
+    };
+    moved
+        .filter(is_copy)
+        .map(|change| (change.path, 1, "moved to a folder that linters pass over".to_owned()))
         .collect()
 }
 
