@@ -175,9 +175,7 @@ impl<'a> Base<'a> {
     }
 
     fn read(&self, path: &Path) -> Option<Vec<u8>> {
-        self.git
-            .output(&["cat-file", "blob", &format!("{}:{}", self.tip, self.project.prefix.join(path).display())])
-            .ok()
+        self.git.file_at(&self.tip, &self.project.prefix.join(path))
     }
 
     /// Whether a file, named from the root, is changed or is new in a folder that the base had.

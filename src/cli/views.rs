@@ -37,8 +37,7 @@ impl Report {
 /// A config that is broken by now must not keep the report from being read.
 fn secrets(project: &Project) -> Secrets {
     let Ok(config) = Config::load(&project.dir) else { return Secrets::from_environment(&[], &[], &[]) };
-    let keys = crate::agent::Team::assemble(&config.agents, None, None).map(|team| team.key_variables());
-    crate::run::secrets(&config, &keys.unwrap_or_default())
+    crate::run::configured_secrets(&config)
 }
 
 pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {

@@ -51,7 +51,7 @@ impl Committer<'_> {
     pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
         let (workspace, git) = (self.workspace, self.git()?);
         let (store, project) = (&workspace.store, &workspace.project);
-        self.vet_other_commits(from, to)?;
+        self.vet_other_commits(git, from, to)?;
         let (mut all, sparse) = (store.changed_files(from, to)?, git.sparse());
         all.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
         let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
@@ -139,7 +139,7 @@ impl Committer<'_> {
         let mut output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
         let is_runners = |word: &str| {
             let path = Path::new(word.trim_start_matches("./"));
-            self.workspace.sealed.iter().any(|sealed| path.starts_with(sealed)) && git.root.join(path).is_file()
+            self.workspace.is_sealed(path) && git.root.join(path).is_file()
         };
         let blames_runner =
             |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);

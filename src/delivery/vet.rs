@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use super::Committer;
 use super::index;
-use crate::workspace::{Change, Entry, Id};
+use crate::workspace::{Change, Entry, Git, Id};
 
 impl Committer<'_> {
     /// On a goal's branch, an agent's own commits stand only if they hold nothing but the changes from `from` to `to`.
     /// Otherwise they are taken off the branch, and the runner commits those changes itself.
     /// On any other branch they may be a person's, and are left alone.
-    pub fn vet_other_commits(&self, from: Id, to: Id) -> Result<()> {
-        let (workspace, git) = (self.workspace, self.git()?);
+    pub fn vet_other_commits(&self, git: &Git, from: Id, to: Id) -> Result<()> {
+        let workspace = self.workspace;
         let Some((tip, head)) =
             self.anchor.tip().zip(git.commit("HEAD")).filter(|(tip, head)| tip != head && self.anchor.exclusive)
         else {
@@ -26,7 +26,7 @@ impl Committer<'_> {
             let committed = workspace.as_in_commit(tree, commit, &|path| paths.contains(path))?;
             Ok(!workspace.store.changed_files(tree, committed)?.is_empty())
         };
-        let is_sealed = |path: &&Path| workspace.sealed.iter().any(|sealed| path.starts_with(sealed));
+        let is_sealed = |path: &&Path| workspace.is_sealed(path);
         // A secret that a later commit removes is still in the history.
         let has_secret = || -> Result<bool> {
             let log =

@@ -139,7 +139,7 @@ impl Prover<'_> {
 
         let judge = |proof: &&Proof| {
             let verdict = match exit {
-                Some(code) => proof.expect.judge_kept(code, &output.kept()),
+                Some(code) => proof.expect.judge(code, &output.kept()),
                 None => Err(format!("timed out after {}", humantime::format_duration(proof.limit))),
             };
             let mut result = ProofResult {

@@ -70,10 +70,7 @@ impl Desk {
         }
         let unblocked = cause == Some(Cause::NeedsHuman) && mode != Mode::Probation;
         if unblocked || (options.resume.is_some() && mode != Mode::Recheck) {
-            let secrets = super::session::secrets(&self.goal.config, &[]);
-            self.record(Event::Resumed {
-                answer: options.resume.clone().flatten().map(|answer| secrets.redact(&answer)),
-            })?;
+            self.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
         }
         Ok(Some((mode, terms)))
     }

@@ -63,7 +63,7 @@ impl Desk {
             hooks: Hooks::Skip,
             progress: &self.progress,
         };
-        committer.git()?;
+        let git = committer.git()?;
         self.seal.update(|| branch.tidy_memory(&self.goal))?;
 
         let (from, to, status) =
@@ -72,7 +72,7 @@ impl Desk {
         let has_snapshots = self.workspace.store.has(from) && self.workspace.store.has(to);
         let has_rest = from != to && has_snapshots;
         if has_snapshots && !has_rest {
-            committer.vet_other_commits(from, to)?;
+            committer.vet_other_commits(git, from, to)?;
         }
         if has_rest {
             let message = format!(

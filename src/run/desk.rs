@@ -6,7 +6,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::Tenancy;
-use crate::agent::Team;
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::report::Progress;
@@ -34,8 +33,7 @@ impl Desk {
     }
 
     pub(super) fn with(tenancy: &Tenancy, mut goal: Goal, mut journal: Journal) -> Result<Desk> {
-        let keys = Team::assemble(&goal.config.agents, None, None).map(|team| team.key_variables());
-        journal.secrets = super::secrets(&goal.config, &keys.unwrap_or_default());
+        journal.secrets = super::configured_secrets(&goal.config);
         // Else it would differ from the journal's, as if a person had edited the contract.
         goal.outline = journal.redacted(goal.outline);
         tenancy.announce(&goal.project, &goal.place.id, None)?;
@@ -70,7 +68,7 @@ impl Desk {
         Ok(())
     }
 
-    /// A copy of `tree` for a turn. Besides `lent`, it has links to the sealed files .
+    /// A copy of `tree` for a turn. Besides `lent`, it has links to the sealed files.
     pub(super) fn copy_for_agent(&self, tree: Id, mut lent: Vec<PathBuf>) -> Result<Checkout> {
         let (project, workspace) = (&self.goal.project, &self.workspace);
         lent.extend(workspace.sealed.iter().filter(|path| project.root.join(path).exists()).cloned());

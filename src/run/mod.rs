@@ -30,7 +30,7 @@ pub use allowance::{Halt, stopped};
 pub use desk::Desk;
 pub use recover::Tenancy;
 pub use rewind::Target;
-pub use session::{assemble, check_cost_budget, holdout_proofs, host_for, run, secrets};
+pub use session::{assemble, check_cost_budget, configured_secrets, holdout_proofs, host_for, run};
 
 use crate::config::Budget;
 use crate::delivery::Anchor;

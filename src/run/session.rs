@@ -81,7 +81,13 @@ pub fn host_for(config: &Config, model_keys: &[String], stop: &Stop) -> Host {
     Host { stop: stop.clone(), secrets: secrets(config, model_keys), roster: None }
 }
 
-pub fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
+/// Those of the config's own agents, for what is written down outside a session too.
+pub fn configured_secrets(config: &Config) -> Secrets {
+    let keys = Team::assemble(&config.agents, None, None).map(|team| team.key_variables());
+    secrets(config, &keys.unwrap_or_default())
+}
+
+fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
     Secrets::from_environment(model_keys, config.webhook_env.as_slice(), &config.pass_env)
 }
 

@@ -17,7 +17,7 @@ mod stashes;
 mod store;
 mod uncaptured;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -58,6 +58,11 @@ impl Workspace {
         let left_out = sealed.iter().cloned().chain(ours.filter_map(|path| project.inside(&path))).collect();
         let tree = Folder::work_tree(project, &store, left_out);
         Ok(Workspace { project: project.clone(), store, tree, sealed, proof_files: Vec::new() })
+    }
+
+    /// `path` is from the root.
+    pub fn is_sealed(&self, path: &Path) -> bool {
+        self.sealed.iter().any(|sealed| path.starts_with(sealed))
     }
 }
 

@@ -16,7 +16,7 @@ impl Workspace {
     /// The snapshot `tree`, with each path that `wanted` picks as it is in `commit`.
     pub fn as_in_commit(&self, tree: Id, commit: &str, wanted: &dyn Fn(&Path) -> bool) -> Result<Id> {
         let git = self.project.git.as_ref().context("this folder is in no git repository")?;
-        let wanted = |path: &Path| wanted(path) && !self.sealed.iter().any(|sealed| path.starts_with(sealed));
+        let wanted = |path: &Path| wanted(path) && !self.is_sealed(path);
         let files = self.store.changed_files(Id::EMPTY, tree)?.into_iter().filter(|file| wanted(&file.path));
         let mut present: HashMap<PathBuf, Entry> = files.filter_map(|file| Some((file.path, file.after?))).collect();
         let absent = git.sparse();

@@ -15,6 +15,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = read_plan(&Place { project: "/nonexistent".into(), id: "g".into(), contract: path.into() }, &contract);
     let _ = Contract::parse(&contract.with_criteria(&[("It holds".into(), Some("test".into()))]), path);
     for proof in visidog::proof::resolve(&contract, &config).0 {
-        let _ = proof.expect.judge(0, "1\n", "");
+        let _ = proof.expect.judge(0, &[vec!["1\n"], vec![""]]);
     }
 });

@@ -55,13 +55,8 @@ impl Bound {
 }
 
 impl Expectation {
-    /// Passes, or says why not.
-    pub fn judge(&self, exit: i32, stdout: &str, stderr: &str) -> Result<(), String> {
-        self.judge_kept(exit, &[vec![stdout], vec![stderr]])
-    }
-
-    /// The same for stdout and stderr as they were kept: each whole, or as its two ends.
-    pub fn judge_kept(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
+    /// Passes, or says why not. `kept` is stdout and stderr, each whole or as its two ends.
+    pub fn judge(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
         let plain = |text: &&str| match self.reads_output() && text.contains('\x1b') {
             true => strip_ansi_escapes::strip_str(text),
             false => text.to_string(),

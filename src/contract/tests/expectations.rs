@@ -99,7 +99,8 @@ fn verdicts_on_real_commands() {
     ] {
         let output = std::process::Command::new("sh").args(["-c", command]).current_dir(&folder).output().unwrap();
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        let verdict = expectation(command, condition).judge(output.status.code().unwrap_or(137), &stdout, &stderr);
+        let verdict =
+            expectation(command, condition).judge(output.status.code().unwrap_or(137), &[vec![&stdout], vec![&stderr]]);
         assert_eq!(verdict.is_ok(), passes, "`{command}` → {condition}: {verdict:?}");
     }
 }

@@ -96,3 +96,12 @@ fn only_the_owner_can_read_the_snapshots() {
     scenario.run().exits(0);
     assert_holds(&scenario.sh("ls -ld .git/visidog"), "drwx------");
 }
+
+#[test]
+fn a_secret_in_an_answer_is_not_written_down() {
+    let scenario = Scenario::red().env("DEPLOY_TOKEN", "s3cr3t-value-123").worker(remote::BLOCKS);
+    scenario.run().exits(3);
+    scenario.visidog(&["resume", "--answer", "Use s3cr3t-value-123"]).exits(3);
+    assert_holds(&scenario.prompt("worker", 2), "Use [redacted DEPLOY_TOKEN]");
+    assert_lacks(&scenario.sh("cat .git/visidog/goals/g/journal.jsonl goals/g/*.*"), "s3cr3t");
+}
