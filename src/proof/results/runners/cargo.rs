@@ -1,0 +1,177 @@
+//! cargo test: for each binary `running 3 tests`, `test a::b ... ok`, then `test result: ok. 2 passed; 0 failed; …`.
+
+use std::collections::HashSet;
+
+use super::{Command, Labels, Outcome, Runner, TestResults, is_cut, list_failures, sum, tally};
+
+pub const RUNNER: Runner =
+    Runner { name: "cargo test", programs: &["cargo", "cross"], signs: &["running ", "test result: "], read };
+
+const LABELS: Labels = Labels { passed: &["passed", "measured"], failed: &["failed"], skipped: &["ignored"] };
+
+/// Bounds the search for the open block, which is made for every line.
+const DEEPEST_NESTING: usize = 64;
+
+/// One run of a test binary.
+#[derive(Default)]
+struct Block<'a> {
+    planned: u32,
+    /// The binary that cargo announced just before, if stderr is in step with stdout.
+    binary: Option<&'a str>,
+    lines: Vec<&'a str>,
+    summary: Option<&'a str>,
+}
+
+fn read(output: &str, command: &Command) -> Option<TestResults> {
+    let mut blocks = blocks(output);
+    let binaries: Vec<&str> = output.lines().filter_map(announced_binary).collect();
+    if output.contains("Nextest run ID") && binaries.is_empty() {
+        // nextest may show what each test's own process printed.
+        blocks.retain(Block::is_doc_tests);
+    }
+    let finished = blocks.iter().filter(|block| block.summary.is_some()).count();
+    // Any script may say "running 3 tests".
+    if finished == 0 && binaries.is_empty() && !command.mentions(&["cargo test"]) {
+        return None;
+    }
+    let reported = blocks.iter().filter(|block| block.summary.is_some() && block.planned > 0 && !block.is_doc_tests());
+    let empty = blocks.iter().filter(|block| block.summary.is_some() && block.planned == 0).count();
+    let doc_runs = output.lines().filter(|line| line.starts_with("   Doc-tests ")).count();
+    if !binaries.is_empty() && reported.count() + empty.saturating_sub(doc_runs) >= binaries.len() {
+        // Every binary reported, so a test started the others.
+        blocks.retain(|block| block.summary.is_some() || block.is_doc_tests());
+    }
+    assign_binaries(&mut blocks, output);
+
+    let mut results = sum(blocks.iter().map(Block::results))?;
+    // Unless told otherwise, cargo stops at the first binary that fails.
+    results.partial = results.failed > 0 && !output.contains(" target failed:") && !output.contains(" targets failed:");
+    Some(results)
+}
+
+/// The outer blocks. One that opens and closes within another was printed by a test.
+fn blocks(output: &str) -> Vec<Block<'_>> {
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut binary = None;
+    let is_cut = is_cut(output);
+    for line in output.lines() {
+        if let Some(planned) = planned(line) {
+            blocks.push(Block { planned, binary: binary.take(), ..Block::default() });
+        } else if let Some((_, summary)) = line.strip_prefix("test result: ").and_then(|rest| rest.split_once(". ")) {
+            let total = tally(summary, &["passed", "failed", "ignored", "measured"]);
+            match blocks.iter().rposition(|block| block.summary.is_none() && block.planned == total) {
+                Some(at) => {
+                    let inner = blocks.split_off(at + 1);
+                    blocks[at].summary = Some(summary);
+                    // The binary's own lines went to any inner block that never closed.
+                    let unclosed = inner.into_iter().filter(|block| block.summary.is_none());
+                    blocks[at].lines.extend(unclosed.flat_map(|block| block.lines));
+                }
+                // Its start was cut off, as by `tail`.
+                None if is_cut || blocks.iter().all(|block| block.summary.is_some()) => {
+                    blocks.push(Block { summary: Some(summary), ..Block::default() });
+                }
+                None => {}
+            }
+        } else if let Some(name) = announced_binary(line) {
+            binary = Some(name);
+        } else if let Some(open) = blocks.iter_mut().rev().take(DEEPEST_NESTING).find(|block| block.summary.is_none()) {
+            open.lines.push(line);
+        }
+    }
+    blocks
+}
+
+fn planned(line: &str) -> Option<u32> {
+    let (number, word) = line.strip_prefix("running ")?.split_once(' ')?;
+    if word == "test" || word == "tests" { number.parse().ok() } else { None }
+}
+
+/// `calc` from `     Running unittests src/lib.rs (target/debug/deps/calc-1a2b3c)`.
+fn announced_binary(line: &str) -> Option<&str> {
+    let path = line.strip_prefix("     Running ")?.strip_suffix(')')?;
+    Some(path.rsplit_once('/')?.1.rsplit_once('-')?.0)
+}
+
+/// Cargo announces binaries on stderr, which comes after all of stdout, so they are paired with blocks by order.
+/// If they don't pair up, as when a binary has a harness of its own, names have no binary.
+fn assign_binaries<'a>(blocks: &mut [Block<'a>], output: &'a str) {
+    if blocks.iter().any(|block| block.binary.is_some()) {
+        return;
+    }
+    // Doc tests name their own file. One announcement of them may have two blocks, but only one if it is empty.
+    let mut unassigned = blocks.iter_mut().peekable();
+    let mut pairs = Vec::new();
+    for line in output.lines() {
+        if let Some(binary) = announced_binary(line) {
+            let Some(block) = unassigned.next_if(|block| !block.is_doc_tests()) else { return };
+            pairs.push((block, binary));
+        } else if line.starts_with("   Doc-tests ") && unassigned.next_if(|block| block.planned == 0).is_none() {
+            while unassigned.next_if(|block| block.is_doc_tests()).is_some() {}
+        }
+    }
+    if unassigned.all(|block| block.planned == 0 || block.is_doc_tests()) {
+        for (block, binary) in pairs {
+            block.binary = Some(binary);
+        }
+    }
+}
+
+impl Block<'_> {
+    fn is_doc_tests(&self) -> bool {
+        self.lines.iter().any(|line| line.starts_with("test ") && line.contains(" (line "))
+    }
+
+    fn results(&self) -> TestResults {
+        let Some(summary) = self.summary else { return TestResults { abandoned: 1, ..TestResults::default() } };
+        // What a test prints can come between its name and its outcome, so failures are taken from the last list.
+        let list = self.lines.iter().rposition(|line| *line == "failures:").unwrap_or(self.lines.len());
+        let failures: HashSet<&str> = self.lines[list..].iter().filter_map(|line| line.strip_prefix("    ")).collect();
+        let progress = self.lines.iter().take_while(|line| !["failures:", "successes:"].contains(line));
+        let mut tests: Vec<(&str, &str)> =
+            progress.filter_map(|line| line.strip_prefix("test ")?.split_once(" ... ")).collect();
+        // Doc tests of one item are numbered in the order of the source.
+        tests.sort_by_key(|(name, _)| doc_test_line(name));
+
+        let mut named = TestResults::default();
+        for (name, rest) in tests {
+            let name = without_mode(name);
+            let outcome = if failures.contains(name) {
+                Outcome::Failed
+            } else if rest.starts_with("ignored") {
+                Outcome::Skipped
+            } else {
+                Outcome::Passed
+            };
+            named.add_test(&self.full_name(name), outcome);
+        }
+        let mut counted = LABELS.read(summary);
+        if named.passed == counted.passed && named.failed == counted.failed && named.skipped == counted.skipped {
+            return named;
+        }
+        list_failures(&mut counted, failures.iter().map(|name| self.full_name(name)).collect());
+        counted
+    }
+
+    fn full_name(&self, name: &str) -> String {
+        // A doc test is `src/lib.rs - add (line 3)`.
+        if let Some((place, _)) = name.rsplit_once("(line ")
+            && let Some((file, item)) = place.split_once(" - ")
+        {
+            return if item.is_empty() { file.to_owned() } else { format!("{file}::{}", item.trim_end()) };
+        }
+        match self.binary {
+            Some(binary) => format!("{binary}::{name}"),
+            None => name.to_owned(),
+        }
+    }
+}
+
+fn without_mode(name: &str) -> &str {
+    let modes = [" - should panic", " - compile fail", " - compile"];
+    modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name).trim_end()
+}
+
+fn doc_test_line(name: &str) -> Option<u32> {
+    name.rsplit_once("(line ")?.1.split_once(')')?.0.parse().ok()
+}

@@ -1,0 +1,37 @@
+//! vitest: `      Tests  1 failed | 1 passed | 1 skipped (3)`.
+
+use super::{Command, Labels, Runner, TestResults, list_failures, outer};
+
+pub const RUNNER: Runner =
+    Runner { name: "vitest", programs: &["vitest"], signs: &[" Test Files  ", "No test files found, exiting"], read };
+
+const LABELS: Labels =
+    Labels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo", "expected fail"] };
+
+fn read(output: &str, command: &Command) -> Option<TestResults> {
+    let run = |line: &str| match line.trim_start().strip_prefix("Tests  ") {
+        Some(summary) => Some(LABELS.read(summary)),
+        None => line.starts_with("No test files found, exiting").then(TestResults::default),
+    };
+    let mut results = outer(output.lines().filter_map(run).collect(), command, RUNNER.programs)?;
+
+    // Failures go to stderr, so they may come after the summary. Failed suites are files and hooks.
+    let mut section = "";
+    let mut failures = Vec::new();
+    for line in output.lines() {
+        if line.starts_with('⎯') && line.contains(" Failed ") {
+            section = line;
+        } else if let Some(name) = line.strip_prefix(" FAIL  ") {
+            if section.contains("Failed Tests") {
+                failures.push(name.replace(" > ", "::"));
+            } else if let Some((file, _)) = name.split_once(" [ ") {
+                results.add_unloaded_file(file);
+            } else if section.contains("Failed Suites") {
+                results.add_unloaded(1);
+            }
+        }
+    }
+    results.partial = results.failed > 0 && command.mentions(&["--bail"]);
+    list_failures(&mut results, failures);
+    Some(results)
+}
