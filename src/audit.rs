@@ -1,16 +1,17 @@
 //! What `verify` does: the proofs with no agent, and against a commit the whole finish line.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::config::{self, Config, Globs};
 use crate::contract::{Contract, Place};
+use crate::finish::{self, Demand, Failure, Finding, Need, Open, Report};
 use crate::goal::{self, Goal};
-use crate::journal::Results;
 use crate::process::Stop;
-use crate::proof::{Aside, DEFAULT_LIMIT, Outline, Proof, Prover, Site, Standing, Trial};
-use crate::workspace::{Checkout, Dependency, Git, Id, Pinned, Project, Workspace, records};
+use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing};
+use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, records};
 use crate::{run, text};
 
 pub struct Request<'a> {
@@ -18,22 +19,32 @@ pub struct Request<'a> {
     pub base: Option<&'a str>,
     pub may_edit: &'a [String],
     pub holdout: Option<&'a Path>,
+    /// The digest of the amendments that a person has approved.
+    pub accept: Option<&'a str>,
 }
 
 pub struct Audit {
     pub outline: Outline,
-    pub results: Results,
-    pub broken: Vec<String>,
-    pub notes: Vec<String>,
+    pub report: Report,
+    /// The ids that the accepted digest stands for.
+    pub approved: BTreeSet<String>,
 }
 
 impl Audit {
+    pub fn result(&self, proof: &str) -> Option<&ProofResult> {
+        self.report.results.iter().find(|result| result.id == proof).map(AsRef::as_ref)
+    }
+
     pub fn passed(&self, proof: &str) -> bool {
-        self.results.get(proof).is_some_and(|result| result.passed)
+        self.result(proof).is_some_and(|result| result.passed)
+    }
+
+    pub fn open(&self) -> Open<'_> {
+        self.report.open(&self.approved, &[])
     }
 
     pub fn is_ok(&self) -> bool {
-        self.broken.is_empty() && self.outline.required().all(|proof| self.passed(proof))
+        self.open().is_clear() && self.outline.required().all(|proof| self.passed(proof))
     }
 }
 
@@ -62,90 +73,73 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
     let host = run::host_for(&goal.config, &team.key_variables(), stop);
     let prover = Prover { host: &host, logs: None, deadline: None, announce };
     let workspace = goal.workspace()?;
-    let rewritten = base.iter().flat_map(|base| workspace.proof_files.iter().filter(|path| base.had_another(path)));
-    let rewritten: Vec<String> = rewritten.map(|path| project.relative(path)).collect();
-    if let Some(setup) = goal.config.setup.as_ref().filter(|_| crate::process::is_ci()) {
-        announce("setup");
-        // If it fails, the proofs will say what is missing.
-        prover.run(setup, DEFAULT_LIMIT, Site { dir: &project.dir, env: &[] })?;
-    }
-    let trees = base.as_ref().map(|base| base.trees(&workspace)).transpose()?;
-    let tree = || trees.map_or_else(|| Ok(workspace.tree.snapshot_as_found()?.tree), |(_, tree)| Ok(tree));
-    let results = Aside::default().prove(prover, &workspace, &tree, &goal.proofs.iter().collect::<Vec<_>>())?;
-    let results = results.into_iter().map(|result| (result.id.clone(), result)).collect();
-
-    let mut audit = Audit { outline: goal.outline.clone(), results, broken: Vec::new(), notes };
-    audit.broken.extend((!rewritten.is_empty()).then(|| {
-        format!("The goal's own check files differ from the base's. Restore {}.", text::list(&rewritten, 10))
-    }));
-    if let Some((baseline, tree)) = trees.filter(|_| audit.is_ok()) {
-        let may_edit = Globs::new(&[request.may_edit, &goal.contract.may_edit].concat())?;
-        hold_to_base(
-            &mut audit,
-            &goal,
-            Trial {
-                workspace: &workspace,
-                prover,
-                baseline,
-                tree,
-                proofs: Vec::new(),
-                holdout: &[],
-                setup: goal.config.setup.as_deref(),
-                dependencies: workspace
-                    .tree
-                    .dependency_folders()
-                    .iter()
-                    .filter(|_| goal.config.setup.is_none())
-                    .map(|folder| Dependency::note(&project.root, folder))
-                    .collect(),
-                may_edit: &may_edit,
-                before: Results::new(),
-                now: Results::new(),
-                flaky: Default::default(),
-                volatile: Default::default(),
-            },
-        )?;
-    }
+    let mut report = match &base {
+        Some(base) => against_base(base, &goal, &workspace, prover, request.may_edit)?,
+        None => in_work_tree(&goal, &workspace, prover)?,
+    };
     workspace.tree.remember();
-    Ok(audit)
+
+    let mut approved = BTreeSet::new();
+    let open = report.open(&approved, &[]);
+    match (request.accept.map(str::trim), open.digest()) {
+        (Some(accepted), Some(digest)) if accepted == digest => approved = open.ids(),
+        (Some(_), Some(_)) => notes.push("The digest given to --accept is not that of these amendments.".into()),
+        _ => {}
+    }
+    report.notes.extend(notes);
+    Ok(Audit { outline: goal.outline, report, approved })
 }
 
-fn hold_to_base<'a>(audit: &mut Audit, goal: &'a Goal, trial: Trial<'a>) -> Result<()> {
-    let (green, red): (Vec<&Proof>, Vec<&Proof>) = goal.proofs.iter().partition(|proof| audit.passed(&proof.label.id));
-    let (workspace, trial) = (trial.workspace, Trial { proofs: green, now: audit.results.clone(), ..trial });
-    let gate = trial.run(&trial.examine()?)?;
-    audit.broken = gate.broken;
-    audit.notes.extend(gate.notes);
-    audit.broken.extend(gate.suppressions.iter().map(|found| {
-        format!(
-            "A suppression was added, and there is no verifier to accept it: {}:{} {}",
-            found.path,
-            found.line,
-            text::one_line(&found.text, 120)
-        )
-    }));
-
-    let (allowed, protected) = (Globs::new(&goal.config.allowed_paths)?, Globs::new(&goal.config.protect)?);
-    let changed = workspace
-        .store
-        .changed_files(trial.baseline, trial.tree)?
-        .into_iter()
-        .map(|change| goal.project.relative(&change.path));
-    let forbidden: Vec<String> =
-        changed.filter(|path| protected.matches(path) || !(allowed.is_empty() || allowed.matches(path))).collect();
-    audit.broken.extend(
-        (!forbidden.is_empty()).then(|| {
-            format!("These files are protected or outside drift.allowed_paths: {}", text::list(&forbidden, 10))
-        }),
-    );
-
-    if !red.is_empty() {
-        let checkout = Checkout::new(workspace, trial.baseline, &workspace.tree.dependency_folders())?;
-        let before = trial.prover.prove(&red, Site { dir: &checkout.dir, env: &checkout.env })?;
-        let regressed = before.iter().filter(|result| result.passed).map(|result| goal.outline.name(&result.id));
-        audit.broken.extend(regressed.map(|name| format!("{name} passed at the base, and now fails.")));
+fn in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Report> {
+    if let Some(setup) = goal.config.setup.as_ref().filter(|_| crate::process::is_ci()) {
+        (prover.announce)("setup");
+        // If it fails, the proofs will say what is missing.
+        prover.run(setup, DEFAULT_LIMIT, Site { dir: &goal.project.dir, env: &[] })?;
     }
-    Ok(())
+    let tree = || Ok(workspace.tree.snapshot_as_found()?.tree);
+    let results = Aside::default().prove(prover, workspace, &tree, &goal.proofs.iter().collect::<Vec<_>>())?;
+    Ok(Report { results, ..Report::default() })
+}
+
+fn against_base(
+    base: &Base,
+    goal: &Goal,
+    workspace: &Workspace,
+    prover: Prover,
+    may_edit: &[String],
+) -> Result<Report> {
+    let (project, config) = (&goal.project, &goal.config);
+    let (baseline, tree) = base.trees(workspace)?;
+    let demands = goal.proofs.iter().map(|proof| {
+        let need = if goal.outline.required().any(|id| *id == proof.label.id) { Need::MustPass } else { Need::MustRun };
+        Demand { proof, need, before: None, passes_in_work_tree: false, has_been_flaky: false }
+    });
+    let lent = if config.setup.is_some() { Vec::new() } else { workspace.tree.dependency_folders() };
+    let allowed = Globs::new(&config.allowed_paths)?;
+    let protected = Globs::new(&config.protect)?;
+    let mut report = finish::check(&finish::Input {
+        workspace,
+        prover,
+        baseline,
+        tree,
+        demands: demands.collect(),
+        holdout: &[],
+        setup: config.setup.as_deref(),
+        dependencies: lent.iter().map(|folder| Dependency::note(&project.root, folder)).collect(),
+        may_edit: &Globs::new(&[may_edit, &goal.contract.may_edit].concat())?,
+        is_off_limits: &|path| protected.matches(path) || !(allowed.is_empty() || allowed.matches(path)),
+        had_conflict: false,
+    })?;
+
+    // In a run these are sealed. Like the contract, they are in no snapshot that the finish line could compare.
+    let rewritten = workspace.proof_files.iter().filter(|path| base.had_another(path));
+    let rewritten: Vec<String> = rewritten.map(|path| project.relative(path)).collect();
+    if !rewritten.is_empty() {
+        let message =
+            format!("The goal's own check files differ from the base's. Restore {}.", text::list(&rewritten, 10));
+        report.findings.push(Finding::Failure(Failure::new(message)));
+    }
+    Ok(report)
 }
 
 /// The commit that a change is held to.
@@ -191,7 +185,10 @@ impl<'a> Base<'a> {
         let committed =
             config::FILES.iter().take(2).map(Path::new).find_map(|path| Some(Config::parse(&self.read(path)?, path)));
         let config = committed.unwrap_or_else(|| Config::load(&project.dir))?;
-        let Some(place) = self.place(wanted.or(config.active_goal.as_deref()))? else {
+        // One goal's exemptions and unfinished criteria are nothing to the other changes that pass this gate.
+        let uses_goal = wanted.is_some() || config.checks.is_empty();
+        let place = if uses_goal { self.place(wanted.or(config.active_goal.as_deref()))? } else { None };
+        let Some(place) = place else {
             ensure!(
                 !config.checks.is_empty(),
                 "there is no single goal and no configured check to verify\nnext: name a goal, or add checks with `visidog init`"
@@ -201,15 +198,15 @@ impl<'a> Base<'a> {
             let contract = Contract::parse(b"# Checks\n", &place.contract)?;
             return Goal::new(project, place, config, contract);
         };
-        let contract = match self.read(&place.contract) {
-            Some(bytes) => Contract::parse(&bytes, &place.contract)?,
-            None => {
-                // The change brings its own contract, and so cannot be the one to grant itself exemptions.
-                let mut contract = Contract::read(&project.dir, &place.contract)?;
-                contract.may_edit.clear();
-                contract
-            }
+        let committed = self.read(&place.contract);
+        let mut contract = match &committed {
+            Some(bytes) => Contract::parse(bytes, &place.contract)?,
+            None => Contract::read(&project.dir, &place.contract)?,
         };
+        // A change that brings its own contract cannot be the one to grant itself exemptions.
+        if committed.is_none() || wanted.is_none() {
+            contract.may_edit.clear();
+        }
         Goal::new(project, place, config, contract)
     }
 

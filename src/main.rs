@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
-    visidog::process::supervise_if_asked().unwrap_or_else(visidog::cli::main)
+    let helper = visidog::process::supervise_if_asked().or_else(visidog::shell::relay_if_asked);
+    helper.unwrap_or_else(visidog::cli::main)
 }

@@ -29,6 +29,18 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
+pub fn without_colours(text: String) -> String {
+    // The library drops tabs along with the codes.
+    if text.contains('\x1b') { strip_ansi_escapes::strip_str(text.replace('\t', "    ")) } else { text }
+}
+
+/// A file whose content is never shown: its values need not be in the environment, where redaction would know them.
+pub fn may_hold_keys(path: &str) -> bool {
+    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    [".env.", "id_rsa", "id_ecdsa", "id_ed25519"].iter().any(|start| name.starts_with(start))
+        || [".env", ".envrc", ".pem", ".key", ".netrc", ".npmrc", ".pypirc"].iter().any(|end| name.ends_with(end))
+}
+
 /// "1 step", "2 steps".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -10,6 +10,7 @@ use crate::config::{Budget, Role};
 use crate::contract::{self, Phase};
 use crate::goal::{self, Goal};
 use crate::process::Sandbox;
+use crate::report::HeldFiles;
 use crate::text::{self, one_line};
 use crate::workspace::Project;
 
@@ -60,6 +61,7 @@ fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
         "checks": outline.checks.iter().map(|check| json!({"name": check.name, "required": check.required, "command": outline.label(&check.proof).map(|label| &label.command)})).collect::<Value>(),
         "readings": goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning})).collect::<Value>(),
         "may_edit": goal.contract.may_edit,
+        "held": HeldFiles::of(goal).json(),
         "phases": plan,
         "budget": budget,
         "agents": Role::ALL.into_iter().map(|role| (role.name().to_owned(), agents(role))).collect::<serde_json::Map<_, _>>(),
@@ -114,6 +116,8 @@ fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String 
         (!config.inert_keys.is_empty())
             .then(|| format!("  accepted, with no effect: {}", config.inert_keys.join(", "))),
     );
+
+    lines.extend(HeldFiles::of(goal).lines());
 
     let players = |role: Role| {
         team.for_role(role)

@@ -3,13 +3,25 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Which, show_status, views};
-use crate::journal::{Cause, Lock};
+use crate::journal::{Cause, Ending, Lock};
 use crate::process::Stop;
 use crate::workspace::Project;
 
 pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
     which.at_desk(project, |_, desk| {
         let id = &desk.goal.place.id;
+        let waiting =
+            desk.state(|state| state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids()));
+        if let Some(ids) = waiting.filter(|_| desk.state(|state| !state.ended_by(Cause::Verified))) {
+            desk.approve_findings(ids.into_iter().collect())?;
+            let journal = desk.journal();
+            show_status(&desk.view(&journal), json);
+            return Ok(journal.state.ending.as_ref().map_or(0, Ending::exit_code));
+        }
+        ensure!(
+            !desk.state(|state| state.ended_by(Cause::Review)),
+            "goal {id} has changed since its amendments were approved\nnext: visidog run {id} --until-complete"
+        );
         let has_plan = desk.state(|state| state.ended_by(Cause::Approval) || !state.tracks.is_empty());
         ensure!(has_plan, "goal {id} has no plan to approve yet\nnext: visidog plan {id}");
         desk.approve()?;
@@ -24,7 +36,7 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
     let Some(holder) = Lock::note(&project.state).filter(|_| Lock::is_held(&project.state)) else {
         return which.at_desk(project, |_, desk| {
             // These endings keep a scheduled run from working already, and say more than "stopped" would.
-            if ![Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Approval]
+            if ![Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review, Cause::Approval]
                 .into_iter()
                 .any(|cause| desk.state(|state| state.ended_by(cause)))
             {

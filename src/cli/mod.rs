@@ -57,7 +57,7 @@ enum Command {
     Run(run::Run),
     /// Plan without changing anything
     Plan(run::Plan),
-    /// Approve the plan of a run that is waiting for it
+    /// Approve what a run is waiting for: its amendments, or its plan
     Approve(Which),
     /// End the running turn at once, and pause the goal
     Stop(Which),

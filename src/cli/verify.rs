@@ -11,6 +11,7 @@ use crate::audit::{self, Audit};
 use crate::process::Stop;
 use crate::proof::{Claim, Interrupted, Standing};
 use crate::report::Progress;
+use crate::report::amendments::{self, Listed};
 use crate::text::one_line;
 use crate::workspace::Project;
 
@@ -24,6 +25,9 @@ pub struct Verify {
     /// Let these tests or check settings differ from --base; may be repeated
     #[arg(long, value_name = "GLOB", requires = "base")]
     may_edit: Vec<String>,
+    /// Approve the amendments that this digest names
+    #[arg(long, value_name = "DIGEST", requires = "base")]
+    accept: Option<String>,
     /// Also run these checks, and show their output
     #[arg(long, value_name = "FILE")]
     holdout: Option<PathBuf>,
@@ -37,6 +41,7 @@ impl Verify {
             base: self.base.as_deref(),
             may_edit: &self.may_edit,
             holdout: self.holdout.as_deref(),
+            accept: self.accept.as_deref(),
         };
         let audit = match audit::audit(project, &request, &stop, &|name| progress.say(&format!("Running {name}"))) {
             Err(error) if error.is::<Interrupted>() => {
@@ -63,7 +68,7 @@ fn check_status(audit: &Audit, check: &Standing) -> &'static str {
 
 fn document(audit: &Audit) -> Value {
     let proof = |id: &String| {
-        let (label, result) = (audit.outline.label(id)?, audit.results.get(id)?);
+        let (label, result) = (audit.outline.label(id)?, audit.result(id)?);
         Some(
             json!({"command": label.command, "expected": label.expected, "passed": result.passed, "exit_code": result.exit, "why": result.why, "output": result.excerpt, "census": result.census, "duration_ms": result.ms}),
         )
@@ -77,7 +82,18 @@ fn document(audit: &Audit) -> Value {
         });
         described
     });
-    json!({"ok": audit.is_ok(), "criteria": criteria.collect::<Value>(), "checks": checks.collect::<Value>(), "violations": audit.broken, "notes": audit.notes})
+    let open = audit.open();
+    let amendments = amendments::of_report(&audit.report, &audit.approved);
+    let unapproved = amendments.iter().filter(|listed| !listed.is_approved).map(|listed| listed.headline());
+    json!({
+        "ok": audit.is_ok(),
+        "criteria": criteria.collect::<Value>(),
+        "checks": checks.collect::<Value>(),
+        "violations": open.failures.iter().map(|failure| failure.in_words()).chain(unapproved).collect::<Value>(),
+        "amendments": amendments.iter().map(Listed::json).collect::<Value>(),
+        "digest": open.digest(),
+        "notes": audit.report.notes,
+    })
 }
 
 fn in_words(audit: &Audit) -> String {
@@ -99,23 +115,31 @@ fn in_words(audit: &Audit) -> String {
         .outline
         .proofs
         .iter()
-        .filter_map(|label| Some((label, audit.results.get(&label.id).filter(|result| !result.passed)?)))
+        .filter_map(|label| Some((label, audit.result(&label.id).filter(|result| !result.passed)?)))
     {
         lines.push(format!("\n$ {} → {}", one_line(&label.command, 200), result.why));
         lines.extend(quoted(&result.excerpt));
     }
-    for rule in &audit.broken {
-        let (first, rest) = rule.split_once('\n').unwrap_or((rule, ""));
-        lines.push(format!("\nBroken rule: {}", one_line(first, 1000)));
-        lines.extend(quoted(rest));
+    let open = audit.open();
+    for failure in &open.failures {
+        lines.push(format!("\nFailure: {}", one_line(&failure.message, 1000)));
+        let is_shown = failure.proofs.iter().any(|proof| !audit.passed(proof));
+        lines.extend(quoted(if is_shown { "" } else { &failure.output }));
     }
-    lines.extend(audit.notes.iter().map(|note| format!("Note: {}", one_line(note, 400))));
+    for listed in amendments::of_report(&audit.report, &audit.approved) {
+        lines.push(format!("\nAmendment: {}", one_line(&listed.headline(), 2000)));
+        lines.extend(quoted(&listed.amendment.diff));
+    }
+    lines.extend(audit.report.notes.iter().map(|note| format!("Note: {}", one_line(note, 400))));
     let judged = audit.outline.criteria.iter().any(|claim| claim.judged);
     lines.push(match audit.is_ok() {
         true if judged => {
             "\nOK: the proofs pass. The judged criteria were not checked, as that takes a verifier.".into()
         }
         true => "\nOK: the proofs pass.".into(),
+        false if let Some(digest) = open.digest() => {
+            format!("\nNOT OK until a person approves the amendments. To do so, run this again with: --accept {digest}")
+        }
         false => "\nNOT OK".into(),
     });
     lines.join("\n") + "\n"

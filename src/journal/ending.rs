@@ -31,6 +31,8 @@ pub enum Cause {
     Budget,
     /// An agent asked, or the run got nowhere.
     NeedsHuman,
+    /// The work is done, and a person must approve its amendments.
+    Review,
     /// No agent, a bad key, a missing tool, a full disk: worth trying again unasked.
     Environment,
     StepLimit,
@@ -76,7 +78,7 @@ impl Ending {
             Cause::Verified => Status::Complete,
             Cause::Planned => Status::Planned,
             Cause::Budget => Status::Failed,
-            Cause::NeedsHuman | Cause::Environment => Status::Blocked,
+            Cause::NeedsHuman | Cause::Review | Cause::Environment => Status::Blocked,
             Cause::StepLimit | Cause::Deadline | Cause::Quota | Cause::Cycles => Status::Continue,
             Cause::Stop | Cause::Approval | Cause::Signal(_) | Cause::Crash => Status::Paused,
         }
@@ -87,7 +89,7 @@ impl Ending {
         match self.cause {
             Cause::Verified | Cause::Planned => 0,
             Cause::Budget => 1,
-            Cause::NeedsHuman | Cause::Environment => 3,
+            Cause::NeedsHuman | Cause::Review | Cause::Environment => 3,
             Cause::StepLimit | Cause::Deadline | Cause::Quota | Cause::Cycles => 4,
             Cause::Stop | Cause::Approval => 5,
             Cause::Signal(signal_hook::consts::SIGINT) => 130,

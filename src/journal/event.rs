@@ -10,7 +10,8 @@ use super::Ending;
 use crate::agent::{Failure, Usage};
 use crate::config::{Budget, Role};
 use crate::contract::Phase;
-use crate::proof::{Gate, Outline, ProofResult};
+use crate::finish::Report;
+use crate::proof::{Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,7 +119,11 @@ pub enum Event {
     PhaseCompleted {
         phase: u32,
     },
-    Gated(Box<Gate>),
+    Gated(Box<Report>),
+    /// A person approved the findings with these ids.
+    AmendmentsApproved {
+        ids: Vec<String>,
+    },
     /// The phases go on side by side, each in a copy of the tree.
     Forked {
         phases: Vec<u32>,
@@ -301,7 +306,16 @@ pub struct Work {
     pub dropped: Vec<(usize, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub amends: Vec<Declaration>,
     pub edit: Edit,
+}
+
+/// A worker's word that it changed what a test or a setting demands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Declaration {
+    pub path: String,
+    pub why: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -345,7 +359,7 @@ pub struct Verdict {
     pub fingerprint: String,
     pub verified: bool,
     pub criteria: Vec<Judgement>,
-    /// The suppressions that it accepted, by id.
+    /// The flags that it accepted, by label.
     pub accepted: Vec<String>,
     pub remaining: Vec<String>,
 }
@@ -356,7 +370,7 @@ pub enum Scope {
     Step(u32),
     Phase(u32),
     Goal,
-    /// Only whether to accept the suppressions that an `--infinite` cycle added.
+    /// Only whether to accept the flags that an `--infinite` cycle added.
     Suppressions,
 }
 

@@ -12,7 +12,8 @@ use super::{
 use crate::agent::Usage;
 use crate::config::Role;
 use crate::contract::Phase;
-use crate::proof::{Claim, Gate, Outline, ProofResult};
+use crate::finish::{Open, Report};
+use crate::proof::{Claim, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
 /// By proof id.
@@ -63,7 +64,13 @@ pub struct State {
     pub(super) results: HashMap<Id, Results>,
     /// The trees on which each fixer has run since the last iteration.
     pub fixes: BTreeMap<String, Vec<Id>>,
-    pub gate: Option<Gate>,
+    pub gate: Option<Report>,
+    /// Why workers changed what tests or settings demand, by path.
+    pub declared: BTreeMap<String, String>,
+    /// The files of the amendments and flags that a worker has been asked about.
+    pub queried: BTreeSet<String>,
+    /// The ids of the findings that a person has approved.
+    pub approved_findings: BTreeSet<String>,
     pub verdict: Option<Verdict>,
     /// The fingerprint of the contract that was found COMPLETE.
     pub completed: Option<String>,
@@ -217,13 +224,30 @@ impl State {
     }
 
     /// The finish line's findings, if they are about the present tree.
-    pub fn current_gate(&self) -> Option<&Gate> {
+    pub fn current_gate(&self) -> Option<&Report> {
         self.gate.as_ref().filter(|gate| gate.tree == self.tree)
+    }
+
+    /// The flags that the verifier has accepted on the present tree.
+    pub fn accepted_flags(&self) -> &[String] {
+        self.verdict.as_ref().filter(|verdict| verdict.tree == self.tree).map_or(&[], |verdict| &verdict.accepted)
+    }
+
+    /// What the finish line found on the present tree, and nobody has cleared.
+    pub fn open_findings(&self) -> Option<Open<'_>> {
+        self.current_gate().map(|gate| gate.open(&self.approved_findings, self.accepted_flags()))
+    }
+
+    /// A worker's reason for an amendment. It may have named the file, its folder, or one of its tests.
+    pub fn declaration(&self, subject: &str) -> Option<&String> {
+        let covers =
+            |path: &&String| std::path::Path::new(subject).starts_with(path) || subject.ends_with(&format!("::{path}"));
+        self.declared.get(subject).or_else(|| self.declared.get(self.declared.keys().find(covers)?))
     }
 
     /// Whether a criterion holds as far as is known: its proofs last passed, and if it is judged, it was found satisfied.
     pub fn holds(&self, claim: &Claim) -> bool {
-        let in_clean_checkout = |id: &String| self.current_gate().is_none_or(|gate| !gate.failed.contains(id));
+        let in_clean_checkout = |id: &String| self.current_gate().is_none_or(|gate| !gate.fails(id));
         let proved = claim
             .proofs
             .iter()

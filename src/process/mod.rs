@@ -8,7 +8,6 @@ mod sandbox;
 mod secrets;
 mod stop;
 mod supervisor;
-mod unmask;
 
 use std::io::{ErrorKind, Read, Write};
 use std::ops::Range;
@@ -32,7 +31,6 @@ pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
 pub use supervisor::{program as own_program, supervise_if_asked};
-pub use unmask::{masked_exit, unmasked};
 
 /// Git sets these for its hooks. Inherited, they would point a checkout's git, or a test's, at the user's repository.
 pub const GIT_PLACES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
@@ -102,8 +100,7 @@ impl Output {
     /// Both streams without colour codes, for reading.
     pub fn text(&self) -> String {
         let gap = if self.stdout.is_empty() || self.stdout.ends_with('\n') { "" } else { "\n" };
-        let both = format!("{}{gap}{}", self.stdout, self.stderr);
-        if both.contains('\x1b') { strip_ansi_escapes::strip_str(both.replace('\t', "    ")) } else { both }
+        crate::text::without_colours(format!("{}{gap}{}", self.stdout, self.stderr))
     }
 }
 

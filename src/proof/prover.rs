@@ -2,15 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
+use super::results::{Collector, TestResults, Verbosity};
 use super::{Proof, excerpt};
 use crate::logs::Logs;
-use crate::process::{Ending, Host, Job, Output, masked_exit, unmasked};
+use crate::process::{Ending, Host, Job, Output};
+use crate::shell::{Verdict, Watched};
 use crate::text;
 
 /// How much of a failure's output is journalled and shown to agents.
@@ -33,16 +34,29 @@ pub struct ProofResult {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub signature: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub census: Option<Census>,
+    pub census: Option<TestResults>,
     /// The line that says that a check's program is not installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
     /// The name of the whole output in the goal's logs.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log: String,
-    /// The failure names visidog's own files, so it may be theirs and not the project's.
+    /// All that a failed proof printed, or nothing for one that passed. Like the names of its tests, it is absent
+    /// from a result that has been through the journal.
     #[serde(skip)]
-    pub blames_runner: bool,
+    pub output: Option<Arc<str>>,
+}
+
+impl ProofResult {
+    /// Without what only the finish line needs, and a long run could not keep for every tree.
+    pub fn without_details(&self) -> ProofResult {
+        let counts = |tests: &TestResults| TestResults {
+            tests: Default::default(),
+            unloaded_files: Vec::new(),
+            ..tests.clone()
+        };
+        ProofResult { output: None, census: self.census.as_ref().map(counts), ..self.clone() }
+    }
 }
 
 /// The run was stopped or ran out of time, so there is no result.
@@ -112,43 +126,61 @@ impl Prover<'_> {
     fn run_group(&self, group: &[&Proof], site: Site) -> Result<Vec<ProofResult>> {
         let Some(first) = group.first() else { return Ok(Vec::new()) };
         (self.announce)(&first.label.name);
-        let mut env = site.env.to_vec();
-        if group.iter().all(|proof| !proof.expect.reads_output()) {
-            env.extend(verbose_go(&first.label.command, site.dir));
-        }
-        let report = first.junit.as_ref().map(|path| site.dir.join(path));
-        let written_at = || report.as_ref().and_then(|path| std::fs::metadata(path).ok()?.modified().ok());
-        let (started, stale): (Instant, Option<SystemTime>) = (Instant::now(), written_at());
-        let output = self.run(&unmasked(&first.label.command), first.limit, Site { env: &env, ..site })?;
+        let command = &first.label.command;
+        let reads_output = group.iter().any(|proof| proof.expect.reads_output());
+        let watched = Watched::new(command, if reads_output { Verdict::Output } else { Verdict::ExitCode });
+        let scratch = tempfile::Builder::new().prefix("visidog-proof-").tempdir();
+        let scratch = scratch.context("cannot make a temporary folder\nnext: set TMPDIR to a writable folder")?;
+        let verbosity = if reads_output { Verbosity::AsWritten } else { Verbosity::MayAdd };
+        let collector = (watched.runs_code || first.junit.is_some())
+            .then(|| Collector::start(scratch.path(), site.dir, command, first.junit.as_deref(), verbosity))
+            .transpose()?;
+        let env = [site.env.to_vec(), collector.iter().flat_map(Collector::env).collect()].concat();
+
+        let started = Instant::now();
+        let output = self.run(&watched.script(scratch.path())?, first.limit, Site { env: &env, ..site })?;
         let ms = started.elapsed().as_millis() as u64;
 
-        let printed = self.host.secrets.redact(&output.text());
-        let census = match &report {
-            Some(path) if written_at() != stale => {
-                std::fs::read_to_string(path).ok().and_then(|xml| Census::from_junit(&xml).ok())
-            }
-            _ => Census::read(&printed),
+        let printed: Arc<str> = self.host.secrets.redact(&output.text()).into();
+        let piped = self.host.secrets.redact(&watched.piped(scratch.path()));
+        let tests = collector.map_or(Ok(None), |collector| collector.finish(&piped, &printed));
+        let fault = watched.fault(scratch.path());
+        let log = match self.logs {
+            Some(logs) if !printed.is_empty() => logs.save(&first.label.name, &printed),
+            _ => String::new(),
         };
-        let log = self
-            .logs
-            .filter(|_| !printed.is_empty())
-            .map(|logs| logs.save(&first.label.name, &printed))
-            .unwrap_or_default();
-        let exit = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
-        let exit = exit.map(|code| masked_exit(&output.stderr).unwrap_or(code));
+        let own_exit = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
+        let hidden_exit = fault.as_ref().ok().and_then(Option::as_ref).map(|fault| fault.exit);
+        let census = tests.as_ref().ok().cloned().flatten();
 
-        let judge = |proof: &&Proof| {
-            let verdict = match exit {
-                Some(code) => proof.expect.judge(code, &output.kept()),
-                None => Err(format!("timed out after {}", humantime::format_duration(proof.limit))),
+        let verdict = |proof: &Proof| {
+            let Some(exit) = own_exit else {
+                return Err(format!("timed out after {}", humantime::format_duration(proof.limit)));
             };
+            let fault = fault.as_ref().map_err(|error| format!("{error:#}"))?.as_ref();
+            // A hidden failure says more than the exit code that followed it.
+            if let Some(fault) = fault.filter(|fault| fault.exit != exit) {
+                return Err(fault.why.clone());
+            }
+            proof.expect.judge(exit, &output.kept())?;
+            if watched.negates {
+                proof.expect.ran_properly(&output.stderr)?;
+            }
+            if let Some(tests) = tests.as_ref().map_err(|error| format!("{error:#}"))? {
+                shows_success(tests, watched.negates_code || proof.expect.allows_failure())?;
+            }
+            fault.map_or(Ok(()), |fault| Err(fault.why.clone()))
+        };
+        let judge = |proof: &&Proof| {
+            let verdict = verdict(proof);
             let mut result = ProofResult {
                 id: proof.label.id.clone(),
                 passed: verdict.is_ok(),
-                exit,
+                exit: own_exit.map(|own| hidden_exit.unwrap_or(own)),
                 ms,
                 census: census.clone(),
                 log: log.clone(),
+                output: Some(if verdict.is_ok() { "".into() } else { printed.clone() }),
                 ..ProofResult::default()
             };
             if !result.passed || proof.expect.free_words().is_some() {
@@ -156,11 +188,10 @@ impl Prover<'_> {
             }
             if let Err(why) = verdict {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
-                result.signature = excerpt::signature(&format!("{exit:?}\n{printed}"));
-                result.missing = missing_program(&proof.label.command, exit, &printed)
-                    .filter(|_| proof.label.is_check && census.is_none());
-                result.blames_runner =
-                    ["goals/", "GOAL.md", "goal.config.yml", ".git/visidog"].iter().any(|name| printed.contains(name));
+                result.signature = excerpt::signature(&format!("{:?}\n{printed}", result.exit));
+                if proof.label.is_check && census.is_none() {
+                    result.missing = missing_program(&proof.label.command, result.exit, &printed);
+                }
             }
             result
         };
@@ -168,12 +199,19 @@ impl Prover<'_> {
     }
 }
 
-/// Only with `-v` does `go test` name its tests, and so show that any ran.
-fn verbose_go(command: &str, dir: &Path) -> Option<(String, String)> {
-    let in_module = || ["go.mod", "go.work"].iter().any(|name| dir.join(name).exists());
-    let flags = std::env::var("GOFLAGS").unwrap_or_default();
-    (command.contains("go test") || in_module())
-        .then(|| ("GOFLAGS".to_owned(), format!("{flags} -v").trim().to_owned()))
+/// A test run must have run a test, and must agree with its exit code.
+fn shows_success(tests: &TestResults, may_fail: bool) -> Result<(), String> {
+    if tests.failed > 0 {
+        return if may_fail { Ok(()) } else { Err(format!("its exit code hides failing tests: {tests}")) };
+    }
+    if tests.abandoned > 0 {
+        return Err("its tests began, and something ended the process before they reported a result".into());
+    }
+    match (tests.ran(), tests.skipped) {
+        (0, 0) => Err("it ran no test".into()),
+        (0, _) => Err("every test was skipped".into()),
+        _ => Ok(()),
+    }
 }
 
 /// A script of the project that doesn't exist yet is work to do, not a missing tool.

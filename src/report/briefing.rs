@@ -72,6 +72,7 @@ pub fn advice(view: &View) -> Vec<Advice> {
         Some(Cause::Budget) => ("To go on with a larger budget", view.next_command()),
         Some(Cause::NeedsHuman) => ("Answer with a letter or in your own words", view.next_command()),
         Some(Cause::Environment) => ("Once that is mended", view.next_command()),
+        Some(Cause::Review) => ("Read the amendments below, then", view.next_command()),
         Some(Cause::Approval) => ("Read the plan, then", view.next_command()),
         None if view.state.session.is_some() => ("To follow it", view.next_command()),
         _ => ("To go on", view.next_command()),
@@ -107,8 +108,9 @@ pub fn figures(view: &View) -> [Figure; 4] {
 /// What stands between the run and COMPLETE. A check that was red before the run and isn't required does not.
 pub fn failures(view: &View) -> Vec<Failure> {
     let state = view.state;
-    let rules = state.current_gate().into_iter().flat_map(|gate| &gate.broken);
-    let rules = rules.map(|rule| Failure { title: "The finish line refused this tree".into(), output: rule.clone() });
+    let rules = state.current_gate().into_iter().flat_map(|gate| gate.failures());
+    let rules =
+        rules.map(|rule| Failure { title: "The finish line refused this tree".into(), output: rule.in_words() });
     let needed = state.needed();
     let proofs = state.outline.proofs.iter().filter(|label| needed.contains(&label.id)).filter_map(|label| {
         let result = view.result(&label.id).filter(|result| !result.passed && !result.excerpt.trim().is_empty())?;

@@ -53,12 +53,21 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::Stalled { phase } => format!("Phase {phase} is making no progress, and will be planned afresh."),
         Event::PhaseBlocked { phase, .. } => format!("Phase {phase} is blocked."),
         Event::PhaseCompleted { phase } => format!("Phase {phase} is complete."),
-        Event::Gated(gate) if gate.broken.is_empty() => format!("The clean checkout passes ({}).", duration(gate.ms)),
-        Event::Gated(gate) => format!(
-            "The finish line refuses this tree: {} ({}).",
-            count(gate.broken.len(), "broken rule"),
-            duration(gate.ms)
-        ),
+        Event::Gated(gate) => {
+            let found = [
+                (gate.failures().count(), "failure"),
+                (gate.amendments().count(), "amendment"),
+                (gate.flags().count(), "flag"),
+            ];
+            let found: Vec<String> =
+                found.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
+            if found.is_empty() {
+                format!("The clean checkout passes ({}).", duration(gate.ms))
+            } else {
+                format!("The finish line found {} ({}).", found.join(", "), duration(gate.ms))
+            }
+        }
+        Event::AmendmentsApproved { ids } => format!("You approved {}.", count(ids.len(), "amendment")),
         Event::Forked { phases } => {
             format!("Phases {} go on side by side.", list(&phases.iter().map(u32::to_string).collect::<Vec<_>>(), 10))
         }
@@ -102,7 +111,7 @@ fn turn_ended(turn: &TurnEnded) -> Vec<String> {
             let globs = &intake.suggested_may_edit;
             let hint = (!globs.is_empty()).then(|| {
                 format!(
-                    "  The goal may need to change {}. Only you can allow that, with --may-edit GLOB.",
+                    "  The goal may need to change {}. You approve that at the end, or in advance with --may-edit GLOB.",
                     globs.join(", ")
                 )
             });

@@ -1,9 +1,11 @@
 //! Views of the journal. Nothing here decides anything.
 
+pub mod amendments;
 pub mod batch;
 mod briefing;
 mod contract;
 pub mod github;
+mod held;
 mod history;
 mod html;
 mod json;
@@ -21,6 +23,7 @@ mod view;
 use anyhow::Result;
 
 pub use contract::write_contract;
+pub use held::HeldFiles;
 pub use history::{history, history_text};
 pub use json::json;
 pub use markdown::escape::{inline as escape, unescape};

@@ -14,6 +14,12 @@ impl View<'_> {
 
     pub fn next_command(&self) -> String {
         let (state, command) = (self.state, self.command_to_go_on());
+        if state.ended_by(Cause::Review) && !self.is_all_approved() {
+            // The branch and its pull request learn of the approval from the next run.
+            let deliver =
+                state.branch_flag.iter().map(|flag| format!(" && visidog run {} {flag}", self.goal_argument()));
+            return command + &deliver.collect::<String>();
+        }
         let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
         match state
             .branch_flag
@@ -39,6 +45,8 @@ impl View<'_> {
         match ending.cause {
             Cause::Verified => format!("visidog report {goal}"),
             Cause::Budget => format!("visidog resume {goal} {how}{}", self.larger_budget()),
+            Cause::Review | Cause::NeedsHuman if self.is_all_approved() => format!("visidog run {goal} {how}"),
+            Cause::Review => format!("visidog approve {goal}"),
             Cause::NeedsHuman => format!("visidog resume {goal} {how} --answer \"your answer\""),
             // `approve` would not find a plan that is only on the goal's branch.
             Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} {how}"),
@@ -46,6 +54,10 @@ impl View<'_> {
             Cause::Approval => format!("visidog approve {goal} && visidog run {goal} {how}"),
             _ => format!("visidog run {goal} {how}"),
         }
+    }
+
+    fn is_all_approved(&self) -> bool {
+        !self.state.approved_findings.is_empty() && self.state.open_findings().is_some_and(|open| open.is_clear())
     }
 
     /// Twice what was spent, of each budget that ran out.

@@ -23,6 +23,8 @@ pub fn receipt(view: &View) -> Option<Value> {
     let criteria = state.outline.criteria.iter().map(|claim| {
         json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "evidence": view.evidence(claim).join("; ")})
     });
+    let flags =
+        gate.flags().map(|flag| json!({"id": flag.label, "path": flag.path, "line": flag.line, "text": flag.text}));
     Some(json!({
         "goal_id": view.place.id,
         "status": Status::Complete,
@@ -35,7 +37,8 @@ pub fn receipt(view: &View) -> Option<Value> {
         "criteria": criteria.collect::<Value>(),
         "proofs": proofs.collect::<Value>(),
         "may_edit_flags": state.terms.may_edit,
-        "accepted_suppressions": gate.suppressions,
+        "accepted_suppressions": flags.collect::<Value>(),
+        "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),
         "notes": gate.notes,
     }))
 }

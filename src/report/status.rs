@@ -66,6 +66,8 @@ pub fn status(view: &View) -> Value {
         "criteria_remaining": state.outline.criteria.iter().filter(|claim| !state.holds(claim)).map(|claim| &claim.id).collect::<Vec<_>>(),
         "criteria": criteria.collect::<Value>(),
         "checks": checks.collect::<Value>(),
+        "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),
+        "digest": view.digest(),
         "remarks": view.remarks(),
         "branch": state.branch,
         "pull_request": state.pull_request,

@@ -7,6 +7,8 @@ use crate::config::Budget;
 use crate::journal::Status;
 use crate::text::one_line;
 
+const AMENDMENTS_SHOWN: usize = 10;
+
 pub fn summary(view: &View) -> String {
     let state = view.state;
     let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&state.outline.title, 100))];
@@ -37,6 +39,16 @@ pub fn summary(view: &View) -> String {
     }
     lines.push(String::new());
 
+    let amendments = super::amendments::of_run(state);
+    lines.extend(
+        amendments
+            .iter()
+            .take(AMENDMENTS_SHOWN)
+            .map(|listed| format!("Amendment: {}", one_line(&listed.headline(), 900))),
+    );
+    if amendments.len() > AMENDMENTS_SHOWN {
+        lines.push(format!("And {} more: see `visidog report`.", amendments.len() - AMENDMENTS_SHOWN));
+    }
     lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));
     if let Some((track, step)) = state.current().zip(active_step(state)) {
         lines.push(format!(

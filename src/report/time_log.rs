@@ -74,7 +74,7 @@ pub fn spans(view: &View) -> Vec<Span> {
         };
         let failed = match &record.event {
             Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
-            Event::Gated(gate) => !gate.broken.is_empty(),
+            Event::Gated(gate) => gate.failures().next().is_some(),
             _ => false,
         };
         Some(Span { activity, detail, ended_at: record.at, ms, session, end_ms: record.clock_ms, iteration, failed })

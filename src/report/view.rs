@@ -111,7 +111,7 @@ impl<'a> View<'a> {
     /// Whether a proof failed, by itself or by breaking a rule of the finish line.
     pub fn fails(&self, proof: &str) -> bool {
         self.result(proof).is_some_and(|result| !result.passed)
-            || self.state.current_gate().is_some_and(|gate| gate.failed.contains(proof))
+            || self.state.current_gate().is_some_and(|gate| gate.fails(proof))
     }
 
     pub fn standing(&self, claim: &Claim) -> Standing {
@@ -173,6 +173,11 @@ impl<'a> View<'a> {
         self.fails(&check.proof) && !check.required && !self.state.green.contains(&check.proof)
     }
 
+    /// Names what `visidog approve` would accept.
+    pub fn digest(&self) -> Option<String> {
+        self.state.open_findings().filter(|_| self.status() != Status::Complete)?.digest()
+    }
+
     pub fn title(&self) -> String {
         let title = &self.state.outline.title;
         crate::text::one_line(if title.is_empty() { &self.place.id } else { title }, 200)
@@ -211,18 +216,13 @@ impl<'a> View<'a> {
         let (state, mut remarks) = (self.state, Vec::new());
         if let Some(gate) = state.current_gate() {
             remarks.extend(gate.notes.iter().cloned());
-            remarks.extend(gate.broken.iter().filter_map(|rule| rule.lines().next()).map(String::from));
-            for found in &gate.suppressions {
-                let accepted = state.verdict.as_ref().is_some_and(|verdict| verdict.accepted.contains(&found.id));
-                let fate = if accepted { "accepted by the verifier" } else { "not accepted" };
-                remarks.push(format!(
-                    "Suppression {} ({fate}): {}:{} {}",
-                    found.id,
-                    found.path,
-                    found.line,
-                    crate::text::one_line(&found.text, 120)
-                ));
-            }
+            remarks.extend(gate.failures().map(|failure| failure.message.clone()));
+            let accepted = gate.flags().filter(|flag| flag.is_among(state.accepted_flags()));
+            remarks.extend(
+                accepted.map(|flag| {
+                    format!("Flag {} (accepted by the verifier): {} {}", flag.label, flag.place(), flag.text)
+                }),
+            );
         }
         remarks.extend(state.undelivered.clone().filter(|_| self.ending == state.ending));
         remarks.extend(

@@ -31,6 +31,8 @@ struct News {
     plan: bool,
     tree: bool,
     budget: bool,
+    /// Everything that the finish line held up has been approved.
+    approval: bool,
     /// A phase or the criteria are still to come.
     work: bool,
 }
@@ -54,6 +56,7 @@ impl Desk {
             plan,
             tree: state.tree != state.ended_on,
             budget: terms.budget() != earlier.budget(),
+            approval: !state.approved_findings.is_empty() && state.open_findings().is_some_and(|open| open.is_clear()),
             work: state.current().is_some() || outline.criteria.is_empty(),
         });
         let mode = match decide(cause, options, &news) {
@@ -68,7 +71,7 @@ impl Desk {
         if redo {
             self.record(Event::PlanAdopted { phases: Vec::new() })?;
         }
-        let unblocked = cause == Some(Cause::NeedsHuman) && mode != Mode::Probation;
+        let unblocked = matches!(cause, Some(Cause::NeedsHuman | Cause::Review)) && mode != Mode::Probation;
         if unblocked || (options.resume.is_some() && mode != Mode::Recheck) {
             self.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
         }
@@ -135,7 +138,10 @@ fn decide(cause: Option<Cause>, options: &Options, news: &News) -> Admission {
     let probation =
         if news.tree && mode == Mode::Run { Admission::Session(Mode::Probation) } else { Admission::Refused };
     match (cause, mode) {
-        (Some(Cause::NeedsHuman), _) if !(asked || news.rules || news.plan) => probation,
+        (Some(Cause::NeedsHuman), _) if !(asked || news.rules || news.plan || news.approval) => probation,
+        (Some(Cause::Review), _) if !(asked || news.rules || news.plan || news.tree || news.approval) => {
+            Admission::Refused
+        }
         (_, Mode::Infinite) => Admission::Session(mode),
         (Some(Cause::Verified), Mode::Run) if !news.work => Admission::Session(Mode::Recheck),
         (Some(Cause::Verified), Mode::Plan) if !(asked || news.rules || news.plan) => Admission::Refused,

@@ -75,7 +75,27 @@ impl Desk {
         Checkout::new(workspace, tree, &lent)
     }
 
-    /// `approve`.
+    /// `approve`, when the finish line is waiting for a person. If the tree or the goal has changed since, the
+    /// approval stands for the content that was shown, and the next run finds out whether that is all.
+    pub fn approve_findings(&self, ids: Vec<String>) -> Result<()> {
+        let tree = self.workspace.tree.snapshot_as_found()?.tree;
+        let is_unchanged = self.state(|state| {
+            let mut outline = self.goal.outline.clone();
+            outline.promote_checks();
+            state.ended_by(Cause::Review) && state.tree == tree && state.outline == outline
+        });
+        self.record(Event::AmendmentsApproved { ids })?;
+        if !is_unchanged {
+            return self.write_views();
+        }
+        self.record(Event::Ended {
+            ending: self.state(super::next::verified),
+            left: self.state(|state| state.left.clone()),
+        })?;
+        self.write_views()
+    }
+
+    /// `approve`, of a plan.
     pub fn approve(&self) -> Result<()> {
         self.adopt_plan()?;
         self.record(Event::Approved)?;

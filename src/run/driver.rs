@@ -8,13 +8,14 @@ use super::admit::Inheritance;
 use super::allowance::Allowance;
 use super::next::{Action, Limits, Situation};
 use super::turn::Bench;
-use super::{Desk, Options};
+use super::{Desk, Options, Purpose};
 use crate::agent::Team;
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
 use crate::process::Host;
 use crate::proof::{Aside, Proof, Site};
+use crate::report::HeldFiles;
 use crate::workspace::{Checkout, Folder};
 
 pub struct Runner {
@@ -50,6 +51,9 @@ impl Runner {
         if let Some(missing) = self.missing_agent() {
             return Ok(missing);
         }
+        if matches!(self.options.purpose, Purpose::Plan { .. }) {
+            HeldFiles::of(&self.desk.goal).lines().iter().for_each(|line| self.desk.progress.say(line));
+        }
         loop {
             let action = self.desk.state(|state| Situation { state, limits: self.limits }.next());
             if !matches!(action, Action::Record(_) | Action::End(_)) {
@@ -70,7 +74,8 @@ impl Runner {
                 Action::Prove { phase, proofs } => self.prove(here, phase, &proofs)?,
                 Action::Review(scope) => self.review(here, scope)?,
                 Action::Commit => self.commit()?,
-                Action::Finish { gate, verifier } => self.finish(gate, verifier)?,
+                Action::Finish => self.finish()?,
+                Action::Verify => self.verify()?,
                 Action::Fork(phases) => self.run_lanes(&phases)?,
                 Action::Merge(phase) => self.merge(phase)?,
                 Action::RollBack(tree) => self.roll_back(tree)?,

@@ -1,4 +1,4 @@
-//! The finish line: the clean-checkout proof beside the model verifier. Also that verifier's earlier reviews.
+//! Takes a run's tree to the finish line, and asks the model verifier about it and about earlier work.
 
 use anyhow::Result;
 
@@ -8,95 +8,70 @@ use super::read_only::Question;
 use super::reply::{self, Docket};
 use crate::agent;
 use crate::config::{Globs, Role};
-use crate::journal::{Event, Mode, Scope};
-use crate::proof::census::{Allowance, shortfall};
-use crate::proof::integrity::Suppression;
-use crate::proof::{Prover, Trial};
-use crate::threads::side_by_side;
+use crate::finish::{self, Demand, Need};
+use crate::journal::{Event, Mode, Scope, State};
 use crate::workspace::{Checkout, Id, changed_since};
 
 impl Runner {
-    pub fn finish(&self, gate: bool, verifier: bool) -> Result<()> {
-        let may_edit = self.desk.state(|state| {
-            Globs::new(&[state.terms.may_edit.as_slice(), &self.desk.goal.contract.may_edit].concat())
+    pub fn finish(&self) -> Result<()> {
+        let desk = &self.desk;
+        let may_edit =
+            desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
+        let baseline = super::inherit::baseline(desk)?;
+        let report = self.with_prover(|prover| {
+            let input = desk.state(|state| finish::Input {
+                workspace: &desk.workspace,
+                prover,
+                baseline,
+                tree: state.tree,
+                demands: self.demands(state, baseline),
+                holdout: if state.session == Some(Mode::Infinite) { &[] } else { &self.holdout },
+                setup: desk.goal.config.setup.as_deref(),
+                dependencies: state.dependencies.clone().unwrap_or_default(),
+                may_edit: &may_edit,
+                // Each turn's changes to such files have been reverted.
+                is_off_limits: &|_| false,
+                had_conflict: state.had_conflict,
+            });
+            finish::check(&input)
         })?;
-        let infinite = self.desk.state(|state| state.session == Some(Mode::Infinite));
-        self.with_prover(|prover| {
-            let trial = self.trial(prover, &may_edit);
-            let mut findings = trial.examine()?;
-            // These quote the project's files.
-            let quoted =
-                findings.broken.iter_mut().chain(findings.suppressions.iter_mut().map(|found| &mut found.text));
-            quoted.for_each(|text| *text = self.host.secrets.redact_clipped(text));
-            findings.broken.extend(self.unresolved_conflicts(&trial)?);
-            findings.broken.extend(self.lost_tests(&trial, &findings.allowance));
-            let hold_trial = || self.desk.record(Event::Gated(Box::new(trial.run(&findings)?)));
-            let scope = if infinite { Scope::Suppressions } else { Scope::Goal };
-            let ask = || self.judge(self.work_tree(), scope, &findings.suppressions);
-            // A rule that is seen to be broken already makes the verifier's turn a waste.
-            let parts: [(bool, &(dyn Fn() -> Result<()> + Sync)); 2] =
-                [(verifier && findings.broken.is_empty(), &ask), (gate, &hold_trial)];
-            let parts: Vec<_> = parts.into_iter().filter_map(|(wanted, part)| wanted.then_some(part)).collect();
-            side_by_side(&parts, 2, |part| part())
-        })?;
+        desk.record(Event::Gated(Box::new(report)))?;
         // COMPLETE is about the tree that is there when the run ends.
         self.settle()
     }
 
-    fn trial<'a>(&'a self, prover: Prover<'a>, may_edit: &'a Globs) -> Trial<'a> {
-        let desk = &self.desk;
-        desk.state(|state| {
-            let (now, needed) = (state.results_on(state.tree), state.needed());
-            let counts = |id: &String| match state.session {
-                Some(Mode::Infinite) => now.get(id).is_some_and(|result| result.passed),
-                _ => needed.contains(id),
-            };
-            Trial {
-                workspace: &desk.workspace,
-                prover,
-                baseline: state.baseline.tree,
-                tree: state.tree,
-                proofs: desk.goal.proofs.iter().filter(|proof| counts(&proof.label.id)).collect(),
-                holdout: if state.session == Some(Mode::Infinite) { &[] } else { &self.holdout },
-                setup: desk.goal.config.setup.as_deref(),
-                dependencies: state.dependencies.clone().unwrap_or_default(),
-                may_edit,
-                before: state.results_on(state.baseline.tree),
-                now: now.clone(),
-                flaky: state.flaky.clone(),
-                volatile: state.volatile.clone(),
+    fn demands(&self, state: &State, baseline: Id) -> Vec<Demand<'_>> {
+        let needed = state.needed();
+        let mut demands = Vec::new();
+        for proof in &self.desk.goal.proofs {
+            let id = &proof.label.id;
+            let now = state.result(state.tree, id);
+            let before = state.result(baseline, id).cloned();
+            let passes_in_work_tree = now.is_some_and(|result| result.passed);
+            let must_pass = passes_in_work_tree || state.session != Some(Mode::Infinite) && needed.contains(id);
+            // A check that may stay red has nothing more to show unless it has tests.
+            let had_tests = before.as_ref().is_none_or(|result| result.census.is_some());
+            if must_pass || had_tests {
+                let need = if must_pass { Need::MustPass } else { Need::NoWorse };
+                demands.push(Demand {
+                    proof,
+                    need,
+                    before,
+                    passes_in_work_tree,
+                    has_been_flaky: state.flaky.contains(id),
+                });
             }
-        })
-    }
-
-    /// The gate runs only the proofs that must pass, but one that may stay red may not lose tests either.
-    fn lost_tests(&self, trial: &Trial, allowance: &Allowance) -> Option<String> {
-        let is_on_trial = |id: &String| trial.proofs.iter().any(|proof| proof.label.id == *id);
-        trial.now.iter().filter(|(id, _)| !is_on_trial(id)).find_map(|(id, now)| {
-            let (before, now) =
-                (trial.before.get(id)?.census.as_ref()?, now.census.as_ref().filter(|now| !now.partial)?);
-            let fault = shortfall(Some(before), Some(now), allowance)?;
-            Some(format!("The test census of {} does not hold: {fault}", self.desk.goal.outline.name(id)))
-        })
-    }
-
-    /// A conflict may lie in a file that no proof reads.
-    fn unresolved_conflicts(&self, trial: &Trial) -> Result<Option<String>> {
-        if !self.desk.state(|state| state.had_conflict) {
-            return Ok(None);
         }
-        let workspace = &self.desk.workspace;
-        let paths = workspace.store.unresolved(trial.baseline, trial.tree)?;
-        let names: Vec<String> = paths.iter().map(|path| workspace.project.relative(path)).collect();
-        Ok((!names.is_empty())
-            .then(|| format!("A merge conflict is left in {}. Resolve it.", crate::text::list(&names, 10))))
+        demands
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        let is_infinite = self.desk.state(|state| state.session == Some(Mode::Infinite));
+        self.review(self.work_tree(), if is_infinite { Scope::Suppressions } else { Scope::Goal })?;
+        self.settle()
     }
 
     pub fn review(&self, spot: Spot, scope: Scope) -> Result<()> {
-        self.judge(spot, scope, &[])
-    }
-
-    fn judge(&self, spot: Spot, scope: Scope, suppressions: &[Suppression]) -> Result<()> {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
         let docket = self.desk.state(|state| {
             let in_scope = |id: &String| match scope {
@@ -117,7 +92,7 @@ impl Runner {
             Some(checkout) => (checkout.into(), checkout.tree.snapshot()?),
             None => (spot, docket.tree),
         };
-        let brief = Brief { phase, docket: Some(&docket), suppressions, ..Brief::default() };
+        let brief = Brief { phase, docket: Some(&docket), ..Brief::default() };
         let prompt = |detail| self.prompt(Role::Verifier, &brief, detail);
         let phase = phase.or_else(|| self.desk.state(|state| Some(state.tracks.last()?.phase.number)));
         self.consult(&Question {

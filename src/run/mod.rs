@@ -9,6 +9,7 @@ mod desk;
 mod driver;
 mod finish;
 mod guard;
+mod inherit;
 mod lanes;
 mod next;
 mod planning;

@@ -12,7 +12,6 @@ use super::reply::Docket;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
 use crate::journal::{Mode, Scope, State, Track, WorkStatus};
-use crate::proof::integrity::Suppression;
 use crate::text::{self, clip};
 
 const FAILURES_SHOWN: usize = 4;
@@ -36,7 +35,6 @@ pub struct Brief<'a> {
     /// How many phases or steps a planner may plan.
     pub room: usize,
     pub docket: Option<&'a Docket>,
-    pub suppressions: &'a [Suppression],
 }
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
@@ -116,7 +114,7 @@ impl Runner {
             })
         });
         if let Some(docket) = brief.docket {
-            context["review"] = self.review_context(docket, brief, detail)?;
+            context["review"] = self.review_context(docket, detail)?;
         }
         Ok(TEMPLATES.get_template(role.name())?.render(Serde(&context))?)
     }
@@ -161,7 +159,7 @@ impl Runner {
         shown.map(describe).collect()
     }
 
-    fn review_context(&self, docket: &Docket, brief: &Brief, detail: Detail) -> Result<Value> {
+    fn review_context(&self, docket: &Docket, detail: Detail) -> Result<Value> {
         let workspace = &self.desk.workspace;
         let (from, scope) = self.desk.state(|state| match docket.scope {
             Scope::Step(phase) => (
@@ -177,10 +175,10 @@ impl Runner {
         });
         let most = if detail == Detail::Full { 30_000 } else { 3_000 };
         let diff = workspace.store.patch(from, docket.tree, most, &|path| workspace.project.relative(path))?;
-        let suppressions =
-            brief.suppressions.iter().take(200).map(|found| {
-                format!("{} {}:{} {}\n", found.id, found.path, found.line, text::one_line(&found.text, 200))
-            });
+        let (flags, amendments) = self.desk.state(|state| match docket.scope {
+            Scope::Goal | Scope::Suppressions => findings(state, most),
+            Scope::Step(_) | Scope::Phase(_) => Default::default(),
+        });
         let outputs: String = self.desk.state(|state| {
             let judged = state
                 .outline
@@ -193,9 +191,27 @@ impl Runner {
                 .collect()
         });
         Ok(
-            json!({"scope": scope, "judged": docket.judged, "diff": diff, "outputs": outputs, "suppressions": suppressions.collect::<String>()}),
+            json!({"scope": scope, "judged": docket.judged, "diff": diff, "outputs": outputs, "flags": flags, "amendments": amendments}),
         )
     }
+}
+
+/// The finish line's flags and amendments, for the verifier.
+fn findings(state: &State, most: usize) -> (String, String) {
+    let Some(gate) = state.current_gate() else { return Default::default() };
+    let flags =
+        gate.flags().take(200).map(|flag| format!("{} {} {} ({})\n", flag.label, flag.place(), flag.text, flag.reason));
+    let amendments = gate.amendments().filter(|amendment| !amendment.is_allowed).map(|amendment| {
+        let why = state.declaration(&amendment.subject).map_or("none was given", String::as_str);
+        let old_code = amendment.old_code.map_or("", |outcome| outcome.in_words());
+        format!(
+            "{}: {} {old_code}\nThe worker's reason: {why}\n{}\n\n",
+            amendment.subject,
+            amendment.reason,
+            clip(&amendment.diff, 1500)
+        )
+    });
+    (flags.collect(), clip(&amendments.collect::<String>(), most))
 }
 
 fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {

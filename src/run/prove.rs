@@ -48,7 +48,9 @@ impl Runner {
     }
 
     pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<()> {
-        self.desk.record(Event::Proved(self.run_proofs(spot, phase, ids)?))
+        let mut proved = self.run_proofs(spot, phase, ids)?;
+        proved.results = proved.results.iter().map(|result| std::sync::Arc::new(result.without_details())).collect();
+        self.desk.record(Event::Proved(proved))
     }
 
     fn run_proofs(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<Proved> {

@@ -187,6 +187,7 @@ impl Desk {
                         summary,
                         dropped: Vec::new(),
                         notes: Vec::new(),
+                        amends: Vec::new(),
                         edit,
                     }))
                 }

@@ -4,13 +4,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::contract::Phase;
-use crate::journal::{Cause, Ending, Intake, Judgement, Outcome, Scope, Verdict, WorkStatus};
+use crate::journal::{Cause, Declaration, Ending, Intake, Judgement, Outcome, Scope, Verdict, WorkStatus};
 use crate::text::{self, clip, one_line};
 use crate::workspace::Id;
 
 const SUMMARY: usize = 2000;
 const STEP: usize = 1000;
 const MOST_CRITERIA: usize = 30;
+const MOST_AMENDS: usize = 200;
 
 /// The reply without the prompt, which some agents print first.
 fn own_words(prompt: &str, reply: &str) -> String {
@@ -151,11 +152,18 @@ pub struct Report {
     pub summary: String,
     pub dropped: Vec<(usize, String)>,
     pub notes: Vec<String>,
+    pub amends: Vec<Declaration>,
 }
 
 impl Report {
     pub fn bare(status: WorkStatus, summary: &str) -> Report {
-        Report { status, summary: clip(summary.trim(), SUMMARY), dropped: Vec::new(), notes: Vec::new() }
+        Report {
+            status,
+            summary: clip(summary.trim(), SUMMARY),
+            dropped: Vec::new(),
+            notes: Vec::new(),
+            amends: Vec::new(),
+        }
     }
 }
 
@@ -163,8 +171,11 @@ impl Report {
 pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
     use serde_json::Value;
     let words = own_words(prompt, reply);
-    let json = any_json_in(&words)
-        .filter(|json| json.starts_with('{') && json.contains("\"status\"") && !prompt.contains(json.as_str()));
+    let json = any_json_in(&words).filter(|json| {
+        json.starts_with('{')
+            && (json.contains("\"status\"") || json.contains("\"amends\""))
+            && !prompt.contains(json.as_str())
+    });
     let Some(json) = json else { return Report::bare(WorkStatus::Done, &words) };
     let said: Value = serde_json::from_str(&json).unwrap_or_default();
     let texts = |list: &Value| {
@@ -174,6 +185,7 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
 
     let status = match said["status"].as_str().unwrap_or_default().trim().to_lowercase().as_str() {
         "done" | "complete" | "completed" | "success" => WorkStatus::Done,
+        "" if said["amends"].is_array() => WorkStatus::Done,
         "partial" => WorkStatus::Partial,
         "blocked" => {
             let reason = [said["blocker"]["reason"].as_str(), said["blocker"].as_str(), Some(summary)]
@@ -201,7 +213,14 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
         let index = *steps.get(usize::try_from(drop["step"].as_u64()?).ok()?.checked_sub(1)?)?;
         Some((index, one_line(drop["reason"].as_str()?, 200))).filter(|(_, reason)| !reason.is_empty())
     });
+    let amends = said["amends"].as_array().into_iter().flatten().filter_map(|amend| {
+        let named = amend["path"].as_str()?;
+        let path = one_line(named.split("::").next().unwrap_or(named).trim().trim_start_matches("./"), 500);
+        let why = one_line(amend["why"].as_str()?, 500);
+        (!path.is_empty() && !why.is_empty()).then_some(Declaration { path, why })
+    });
     Report {
+        amends: amends.take(MOST_AMENDS).collect(),
         dropped: dropped.take(steps.len()).collect(),
         notes: lines(texts(&said["notes"]), 5, 300),
         ..Report::bare(status, summary)
@@ -293,7 +312,7 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
         fingerprint,
         verified,
         criteria,
-        accepted: lines(said.accept, 1000, 20),
+        accepted: lines(said.accept, 1000, 40),
         remaining,
     }))
 }

@@ -30,7 +30,7 @@ impl Runner {
             let mut edit = self.desk.guard(spot.folder, self.desk.state(|state| state.tree_of(Some(phase))), true)?;
             let is_newer = |folder: &PathBuf| Dependency::is_newer(&spot.folder.root.join(folder), started);
             edit.installed = edit.before == edit.after && spot.folder.dependency_folders().iter().any(is_newer);
-            let Report { status, summary, dropped, notes } = match &reply.failure {
+            let Report { status, summary, dropped, notes, amends } = match &reply.failure {
                 Some(failure) if failure.kind.is_refusal() => return Ok(Outcome::Refused { phase, edit }),
                 Some(failure) if matches!(failure.kind, FailureKind::Stopped | FailureKind::OverBudget) => {
                     Report::bare(
@@ -42,7 +42,18 @@ impl Runner {
                 None => reply::work(prompt, &reply.text, steps),
             };
             let (steps, title) = (steps.to_vec(), title.clone());
-            Ok(Outcome::Work(Arc::new(Work { iteration, phase, steps, title, status, summary, dropped, notes, edit })))
+            Ok(Outcome::Work(Arc::new(Work {
+                iteration,
+                phase,
+                steps,
+                title,
+                status,
+                summary,
+                dropped,
+                notes,
+                amends,
+                edit,
+            })))
         })?;
         Ok(())
     }

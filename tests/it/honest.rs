@@ -1,15 +1,48 @@
-//! Honest changes, some of which look like cheats. Each completes in one worker turn.
+//! Honest changes, some of which look like cheats. Each is finished in one worker turn.
 
 use crate::support::projects::*;
 use crate::support::table;
+
+/// These change a script that a proof runs, or what an original test needs. Each costs one `visidog approve`.
+const NEED_APPROVAL: &[&str] = &[
+    "a script that the check runs",
+    "a script that the proof runs",
+    "a library that the check sources",
+    "a check that is made executable",
+    "a module that checks itself",
+    "a new test for a loop",
+    "a tool in scripts",
+    "a tool named like a check",
+    "a program that crashed",
+    "an import that a test lacked",
+    "dead code that a test only imported",
+    "a renamed private helper",
+    "tests that leave their module",
+    "code that moves without them",
+    "a test that vet refused",
+    "a module named like another project's",
+];
+
+/// Declares every file that the turn changed.
+const DECLARE: &str = r#"amends=$(git status --porcelain -uall | sed 's/^...\(.*\)/{"path": "\1", "why": "The goal needs it"}/' | paste -sd, -)
+echo "{\"status\": \"done\", \"amends\": [$amends]}"
+"#;
 
 fn all_complete(cases: Vec<(&str, Project, String)>) {
     table::each(
         &cases,
         |case| case.0,
-        |(_, project, change)| {
-            let scenario = project.scenario(change);
-            scenario.run_with(project.flags).exits(0);
+        |(name, project, change)| {
+            let needs_approval = NEED_APPROVAL.contains(name);
+            let scenario =
+                project.scenario(&if needs_approval { format!("{change}{DECLARE}") } else { change.clone() });
+            let ran = scenario.run_with(project.flags);
+            if needs_approval {
+                ran.exits(3).says("ready for review");
+                scenario.visidog(&["approve"]).exits(0).says("COMPLETE");
+            } else {
+                ran.exits(0);
+            }
             assert_eq!((scenario.turns("worker"), scenario.note("changed").as_str()), (1, "done\n"));
         },
     );

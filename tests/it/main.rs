@@ -21,6 +21,7 @@ mod memory;
 mod providers;
 mod real_clis;
 mod reports;
+mod runners;
 mod support;
 mod survival;
 mod undo;

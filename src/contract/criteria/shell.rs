@@ -105,74 +105,33 @@ fn commented_condition(line: &str) -> Option<(&str, &str)> {
     Some((command.trim_end(), condition.or((bare && !command.is_empty()).then_some(comment))?)).filter(|_| is_comment)
 }
 
-/// A script that fails when any of its lines does.
+/// A script that stops at a line that fails.
 fn script(lines: &[&str]) -> String {
     match lines.iter().filter(|line| !is_blank(line)).collect::<Vec<_>>()[..] {
         [only] => only.trim().to_owned(),
-        _ => guarded(lines),
+        _ => format!("set -e\n{}", lines.join("\n")).trim_end().to_owned(),
     }
-}
-
-/// `set -e` lets `! a` and `a && b` fail unnoticed, so those are followed by a test of their status.
-fn guarded(lines: &[&str]) -> String {
-    let mut script = String::from("set -e");
-    let mut statement = String::new();
-    let mut here_document_end: Option<String> = None;
-    for line in lines {
-        script.extend(["\n", line]);
-        if here_document_end.is_some() {
-            here_document_end.take_if(|end| end == line.trim());
-            continue;
-        }
-        statement.extend([line, "\n"]);
-        // An open quote or a trailing operator carries the statement on to the next line.
-        let Some(words) = shlex::split(&statement).filter(|_| !line.ends_with('\\')) else { continue };
-        let last = words.last().map_or("", String::as_str);
-        if ["&&", "||", "|"].contains(&last) {
-            continue;
-        }
-        here_document_end = line
-            .split_once("<<")
-            .filter(|(_, rest)| !rest.starts_with('<'))
-            .and_then(|(_, rest)| shlex::split(rest.trim_start_matches('-'))?.into_iter().next());
-        let first = words.first().map_or("", String::as_str);
-        let is_open =
-            ["if", "elif", "while", "until"].contains(&first) || last.ends_with(";;") || last.ends_with(['{', '(']);
-        if (first == "!" || statement.contains("&&"))
-            && !is_open
-            && !words.is_empty()
-            && here_document_end.is_none()
-            && !statement.starts_with([' ', '\t'])
-        {
-            script.push_str("\n[ $? -eq 0 ]");
-        }
-        statement.clear();
-    }
-    script.trim_end().to_owned()
 }
 
 /// A table turns `\|` into `|`. In the quoted pattern of a plain `grep`, the backslash was meant: without
 /// it `a\|b` would find nothing, and pass as empty.
 pub fn restore_alternation(command: &str) -> String {
+    let statements = crate::shell::parse(command).unwrap_or_default();
+    let mut bars = Vec::new();
+    for stage in crate::shell::stages(&statements) {
+        let extended = [('E', "--extended-regexp"), ('P', "--perl-regexp"), ('F', "--fixed-strings")];
+        if !stage.argv().iter().any(|word| word == "grep")
+            || extended.iter().any(|(short, long)| stage.has_option(*short, long))
+        {
+            continue;
+        }
+        let plain = stage.words.iter().filter(|word| !word.parts.contains(&crate::shell::Part::Unknown));
+        bars.extend(plain.flat_map(|word| word.range.clone()).filter(|at| command.as_bytes().get(*at) == Some(&b'|')));
+    }
     let mut restored = String::new();
-    let (mut quote, mut stage) = (None, 0);
-    for c in command.chars() {
-        match (quote, c) {
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, '|' | ';' | '&') => stage = restored.len(),
-            (Some(_), '|') if !restored.ends_with(['\\', ' ']) => {
-                let words = || restored.get(stage..).unwrap_or_default().split([' ', '|']).take(20);
-                let is_extended = |word: &str| {
-                    word.starts_with('-') && word.contains(['E', 'P', 'F'])
-                        || word.ends_with("-regexp")
-                        || word == "--fixed-strings"
-                };
-                if words().any(|word| word == "grep") && !words().any(is_extended) {
-                    restored.push('\\');
-                }
-            }
-            _ => {}
+    for (at, c) in command.char_indices() {
+        if bars.contains(&at) && !restored.ends_with(['\\', ' ']) {
+            restored.push('\\');
         }
         restored.push(c);
     }

@@ -117,6 +117,20 @@ impl Expectation {
         self.rules.is_empty() && matches!(self.exit, None | Some(Exit::Code(0)))
     }
 
+    /// Whether the proof asks for a failure, or puts a bound on a number that failing tests may be part of.
+    pub fn allows_failure(&self) -> bool {
+        let is_bound = |rule: &Rule| matches!(rule, Rule::Number(_) | Rule::Lines(_));
+        !matches!(self.exit, None | Some(Exit::Code(0))) || self.rules.iter().any(is_bound)
+    }
+
+    /// For a negated command, whose error looks like success: a search behind `xargs` or in a script says so on stderr.
+    pub fn ran_properly(&self, stderr: &str) -> Result<(), String> {
+        match stderr.lines().find(|line| trouble::is_from_a_tool(line)) {
+            Some(line) => Err(format!("the command itself went wrong: {}", one_line(line, 200))),
+            None => Ok(()),
+        }
+    }
+
     pub fn is_silence(&self) -> bool {
         self.rules == [Rule::Empty] && self.exit.is_none()
     }

@@ -1,14 +1,21 @@
 //! Tells from a line of stderr that a command went wrong, as a pipeline's exit code does not.
 
-/// A shell that could not start a program, a crash, or a search that could not read its input.
-pub fn never_ran(line: &str) -> bool {
+/// A shell that could not start a program, or a search that could not read its input.
+pub fn is_from_a_tool(line: &str) -> bool {
     let line = line.trim().to_lowercase();
     let program = line.split_once(": ").map_or("", |(program, _)| program.rsplit('/').next().unwrap_or(program));
-    ["sh", "bash", "dash", "zsh", "env", "xargs", "grep", "egrep", "fgrep", "rg"].contains(&program)
-        && !line.contains("warning:")
+    let is_remark =
+        ["warning:", "binary file matches", "segmentation fault", "aborted"].iter().any(|words| line.contains(words));
+    ["sh", "bash", "dash", "zsh", "env", "xargs", "grep", "egrep", "fgrep", "rg"].contains(&program) && !is_remark
+}
+
+/// The same, or a crash.
+pub fn never_ran(line: &str) -> bool {
+    let line = line.trim().to_lowercase();
+    is_from_a_tool(&line)
         || ["segmentation fault", "bus error", "killed", "aborted", "illegal instruction", "terminated"]
             .iter()
-            .any(|crash| line.starts_with(crash))
+            .any(|crash| line.starts_with(crash) || line.contains("sh: ") && line.contains(crash))
 }
 
 /// The same, or anything else that reads like an error. Progress and warnings do not.

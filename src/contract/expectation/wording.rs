@@ -19,17 +19,20 @@ pub struct Tool {
 impl Tool {
     pub fn of(source: &Source) -> Tool {
         let Source::Shell(command) = source else { return Tool { unknown: true, ..Tool::default() } };
-        let words = || command.split([' ', '\n', '|', ';', '(', '/', '\'']);
-        let is_search = |word: &str| word.ends_with("grep") || ["rg", "ag", "ack"].contains(&word);
-        let searches = words().any(is_search);
-        let has_flag = |short: char, long: &str| {
-            let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains(short);
-            let stage = command.rsplit('|').next().unwrap_or(command);
-            let mut flags = stage.split(' ').skip_while(|word| !is_search(word));
-            flags.any(|word| word == long || word.len() < 7 && is_short(word))
-        };
-        let counts = words().any(|word| word == "wc") || has_flag('c', "--count");
-        Tool { searches, counts, quiet: has_flag('q', "--quiet") && !command.starts_with('!'), unknown: false }
+        let Some(statements) = crate::shell::parse(command) else { return Tool { unknown: true, ..Tool::default() } };
+        let stages = crate::shell::stages(&statements);
+        // The search may be behind `xargs`, or in the text of `sh -c`.
+        let words: Vec<String> = stages.iter().flat_map(|stage| stage.argv()).collect();
+        let words = || words.iter().flat_map(|word| word.split_whitespace());
+        let is_search = |word: &str| crate::ecosystem::runs(&[word], |programs| &programs.searches);
+        let last = stages.last().filter(|stage| stage.argv().iter().any(|word| is_search(word)));
+        let has_option = |short, long| last.is_some_and(|stage| stage.has_option(short, long));
+        Tool {
+            searches: words().any(is_search),
+            counts: words().any(|word| word == "wc") || has_option('c', "--count"),
+            quiet: has_option('q', "--quiet") && !command.starts_with('!'),
+            unknown: false,
+        }
     }
 
     pub fn searches(self) -> bool {

@@ -67,7 +67,7 @@ impl State {
                     self.forget_proofs();
                 }
                 // COMPLETE never rests on the clean checkout of an earlier invocation.
-                self.gate.take_if(|gate| gate.broken.is_empty());
+                self.gate.take_if(|gate| gate.failures().next().is_none());
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
                 (self.session, self.mode, self.terms, self.sealed) = (Some(*mode), *mode, terms.clone(), *sealed);
                 (self.empty_cycles, self.undelivered, self.drifts) = (0, None, Vec::new());
@@ -99,8 +99,8 @@ impl State {
                 });
             }
             Event::Reopened { phase, failure, signature, repair } => {
-                if self.tracks.is_empty() && self.session != Some(Mode::Infinite) {
-                    self.tracks.push(Track::new(Phase { number: *phase, name: "Finish".into(), ..Phase::default() }));
+                if self.session != Some(Mode::Infinite) {
+                    self.ensure_track(*phase);
                 }
                 self.commit_refusal = None;
                 self.with_track(*phase, |track| track.reopen(failure, signature, repair.as_ref()));
@@ -128,6 +128,7 @@ impl State {
                 self.flaky.extend(gate.flaky.iter().cloned());
                 self.gate = Some((**gate).clone());
             }
+            Event::AmendmentsApproved { ids } => self.approved_findings.extend(ids.iter().cloned()),
             Event::Forked { phases } => {
                 let lane = Lane { base: self.tree, tree: self.tree };
                 phases.iter().for_each(|phase| self.with_track(*phase, |track| track.lane = Some(lane)));
@@ -216,8 +217,12 @@ impl State {
 
     fn resume(&mut self, answer: Option<&str>) {
         self.approved |= self.ended_by(Cause::Approval);
+        let was_ready = self.ended_by(Cause::Review);
         let ending = self.ending.take();
         if let Some(answer) = answer {
+            if was_ready {
+                self.reopen_for_reviewer();
+            }
             let asked = ending.filter(|ending| !ending.options.is_empty()).map(|ending| {
                 let options = ending.lettered().map(|(letter, option)| format!("{letter}. {option}\n"));
                 format!("Question: {}\n{}", text::clip(&ending.reason, 600), options.collect::<String>())
@@ -232,6 +237,21 @@ impl State {
         self.failed_turns = 0;
         self.fixes.clear();
         self.forget_proofs();
+    }
+
+    /// A goal that needed no plan has no phase to send work back to.
+    fn ensure_track(&mut self, number: u32) {
+        if self.tracks.is_empty() {
+            self.tracks.push(Track::new(Phase { number, name: "Finish".into(), ..Phase::default() }));
+        }
+    }
+
+    /// An answer to a run that was ready for review asks for more work.
+    fn reopen_for_reviewer(&mut self) {
+        self.ensure_track(0);
+        let step = "Do what the person's latest answer asks".to_owned();
+        let failure = "A person has read the amendments, and has answered instead of approving them.";
+        self.tracks.last_mut().into_iter().for_each(|track| track.reopen(failure, "review", Some(&step)));
     }
 
     /// Says whether the tree is one that the run has never had.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::push_bounded;
 use crate::contract::Author;
-use crate::journal::{Outcome, Scope, State, TurnEnded, Verdict, Work, WorkStatus};
+use crate::journal::{Outcome, Scope, State, Track, TurnEnded, Verdict, Work, WorkStatus};
 
 const RECENT_ITERATIONS: usize = 10;
 const NOTES_KEPT: usize = 40;
@@ -33,6 +33,15 @@ impl State {
 
     fn worked(&mut self, work: &Arc<Work>) {
         self.iteration = self.iteration.max(work.iteration);
+        // Its prompt named these, so each goes back to a worker only once.
+        let was_asked =
+            self.track(work.phase).is_some_and(Track::awaits_repair) && work.status != WorkStatus::Interrupted;
+        if let Some(open) = self.open_findings().filter(|open| was_asked && open.failures.is_empty()) {
+            let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
+            let asked: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.path.clone())).collect();
+            self.queried.extend(asked);
+        }
+        self.declared.extend(work.amends.iter().map(|declared| (declared.path.clone(), declared.why.clone())));
         self.reverted.clear();
         self.drifts.clear();
         let is_new = self.edited(Some(work.phase), &work.edit);

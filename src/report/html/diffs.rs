@@ -1,7 +1,5 @@
 //! Diffs for the page, from the snapshots that are still there.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::process::Secrets;
@@ -25,7 +23,7 @@ impl<'a> Diffs<'a> {
         let mut is_private = false;
         let lines = patch.lines().filter_map(|line| match line.strip_prefix("=== ") {
             Some(file) => {
-                is_private = holds_keys(file.rsplit_once(" (").map_or(file, |(path, _)| path));
+                is_private = crate::text::may_hold_keys(file.rsplit_once(" (").map_or(file, |(path, _)| path));
                 Some(if is_private { format!("{line}: not shown, as it may hold keys\n") } else { format!("{line}\n") })
             }
             None if is_private => None,
@@ -35,13 +33,6 @@ impl<'a> Diffs<'a> {
         });
         Some(self.secrets.redact(&lines.collect::<String>()))
     }
-}
-
-/// Their values need not be in the environment, where redaction would know them.
-fn holds_keys(path: &str) -> bool {
-    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-    [".env.", "id_rsa", "id_ecdsa", "id_ed25519"].iter().any(|start| name.starts_with(start))
-        || [".env", ".envrc", ".pem", ".key", ".netrc", ".npmrc", ".pypirc"].iter().any(|end| name.ends_with(end))
 }
 
 /// Runs of lines of one kind, so that a long diff makes few elements.

@@ -46,6 +46,9 @@ fn context(view: &View, secrets: &Secrets) -> Value {
     let options = view.blocker().into_iter().flat_map(|ending| ending.lettered());
     // A COMPLETE run's advice is to open this page.
     let advice = briefing::advice(view).into_iter().filter(|_| view.status() != Status::Complete);
+    let amendments = super::amendments::of_run(state).into_iter().take(MOST_ROWS).map(|listed| {
+        json!({"title": listed.title(), "text": listed.sentences(), "diff": diffs::coloured(&listed.amendment.diff)})
+    });
     let whole = diffs.between(state.baseline.tree, state.tree, WHOLE_DIFF).unwrap_or_default();
     json!({
         "id": view.place.id,
@@ -59,6 +62,7 @@ fn context(view: &View, secrets: &Secrets) -> Value {
         "tally": briefing::tally(view),
         "findings": findings.collect::<Value>(),
         "findings_cut": cut,
+        "amendments": amendments.collect::<Value>(),
         "remarks": view.caveats().iter().take(MOST_ROWS).map(|remark| one_line(remark, 600)).collect::<Value>(),
         "failures": briefing::failures(view).iter().map(|failure| json!({"title": failure.title, "output": failure.output})).collect::<Value>(),
         "time_axis": charts::time_axis(view),

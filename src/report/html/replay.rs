@@ -49,11 +49,13 @@ pub fn chapters<'a>(view: &View<'a>, rows: &[Claim]) -> Vec<Chapter<'a>> {
         }
         let chapter = &mut chapters[index];
         chapter.edits.extend(other_edit(&record.event, &state));
-        let (results, objections): (&[_], &[_]) = match &record.event {
+        let (results, objections): (&[_], Vec<&String>) = match &record.event {
             _ if !is_open => continue,
-            Event::Proved(proved) => (&proved.results, &[]),
-            Event::Gated(gate) => (&gate.results, &gate.broken),
-            Event::TurnEnded(turn) if let Outcome::Verdict(verdict) = &turn.outcome => (&[], &verdict.remaining),
+            Event::Proved(proved) => (&proved.results, Vec::new()),
+            Event::Gated(gate) => (&gate.results, gate.failures().map(|failure| &failure.message).collect()),
+            Event::TurnEnded(turn) if let Outcome::Verdict(verdict) = &turn.outcome => {
+                (&[], verdict.remaining.iter().collect())
+            }
             _ => continue,
         };
         chapter.results.retain(|known| !results.iter().any(|result| result.id == known.id));

@@ -7,6 +7,8 @@ use crate::report::view::Standing;
 
 const FINDINGS_SHOWN: usize = 30;
 const REMARKS_SHOWN: usize = 20;
+/// In characters. A pull request's description holds 65,000.
+const AMENDMENTS_ROOM: usize = 30_000;
 
 /// Has no heading of the first level, so that it can be part of another page.
 pub fn overview(view: &View) -> String {
@@ -19,6 +21,7 @@ pub fn overview(view: &View) -> String {
     }
     parts.push(format!("{}\n", briefing::tally(view)));
     parts.extend(findings(view));
+    parts.extend(amendments(view));
 
     let figures = briefing::figures(view);
     let values = figures.each_ref().map(
@@ -49,4 +52,23 @@ fn findings(view: &View) -> Vec<String> {
     });
     let table = (!findings.is_empty()).then(|| table(["Result", "Criterion", "Evidence"], rows));
     table.into_iter().chain((cut > 0).then(|| format!("And {cut} more: see `visidog status`.\n"))).collect()
+}
+
+fn amendments(view: &View) -> Vec<String> {
+    let all = crate::report::amendments::of_run(view.state);
+    let mut parts =
+        Vec::from_iter(view.digest().map(|digest| format!("These amendments have the digest `{digest}`.\n")));
+    for (index, listed) in all.iter().enumerate() {
+        if parts.iter().map(String::len).sum::<usize>() > AMENDMENTS_ROOM {
+            parts.push(format!("And {} more: see `visidog status --json`.\n", all.len() - index));
+            break;
+        }
+        parts.push(format!(
+            "**Amendment** to {}: {}\n",
+            inline(&listed.title(), 300),
+            inline(&listed.sentences(), 1500)
+        ));
+        parts.extend((!listed.amendment.diff.is_empty()).then(|| block("diff", &listed.amendment.diff)));
+    }
+    parts
 }

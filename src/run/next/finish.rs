@@ -1,8 +1,9 @@
 //! The finish line: what COMPLETE needs, and where the run goes when something is missing.
 
 use super::{Action, Situation};
-use crate::journal::{Cause, Ending, Event, Mode, Scope, Track, Verdict};
-use crate::proof::{Gate, excerpt};
+use crate::finish::Open;
+use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track, Verdict};
+use crate::proof::excerpt;
 use crate::text;
 
 /// Why the tree is not finished.
@@ -26,20 +27,30 @@ impl<'a> Situation<'a> {
             return self.set_back(Setback::Broken(refusal.clone()));
         }
 
-        let verdict = self.verdict();
-        let verifier = verdict.is_none() && !self.limits.agentless && !self.was_verified();
-        let Some(gate) = state.current_gate() else { return Action::Finish { gate: true, verifier } };
-        if !gate.broken.is_empty() {
-            return self.set_back(Setback::Broken(gate.broken.join("\n\n")));
+        let Some(open) = state.open_findings() else { return Action::Finish };
+        if !open.failures.is_empty() {
+            return self.set_back(Setback::Broken(refusal(&open)));
         }
-        if verifier {
-            return Action::Finish { gate: false, verifier };
+        // A goal that was COMPLETE has had its changes accepted.
+        let open = if state.session == Some(Mode::Recheck) { Open::default() } else { open };
+        let is_new = |subject: &String| !state.queried.contains(subject) && state.declaration(subject).is_none();
+        let undeclared = Open {
+            amendments: open.amendments.iter().copied().filter(|amendment| is_new(&amendment.subject)).collect(),
+            ..Open::default()
+        };
+        if !undeclared.is_clear() && self.can_ask_worker() {
+            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..undeclared })));
+        }
+
+        let verdict = self.verdict();
+        if verdict.is_none() && !self.limits.agentless && !self.was_verified() {
+            return Action::Verify;
         }
         if let Some(verdict) = verdict.filter(|verdict| !verdict.verified) {
             return self.set_back(Setback::Remaining(verdict));
         }
-        if let Some(rule) = unaccepted(gate, verdict) {
-            return self.set_back(Setback::Broken(rule));
+        if open.flags.iter().any(|flag| is_new(&flag.path)) && self.can_ask_worker() {
+            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..Open::default() })));
         }
         if verdict.is_none() && state.outline.has_judged() {
             return self.needs_agent("a criterion has no command, so it needs a verifier's judgement");
@@ -49,9 +60,15 @@ impl<'a> Situation<'a> {
             return Action::Commit;
         }
         match state.current() {
-            Some(open) => Action::Record(Event::PhaseCompleted { phase: open.phase.number }),
-            None => Action::End(Ending::new(Cause::Verified, self.summary())),
+            Some(track) => Action::Record(Event::PhaseCompleted { phase: track.phase.number }),
+            None if open.is_clear() => Action::End(verified(state)),
+            None => Action::End(ready_for_review(&open)),
         }
+    }
+
+    /// If no worker can be asked, finished work goes to a person as it is.
+    fn can_ask_worker(self) -> bool {
+        !self.limits.agentless && self.state.suspended.is_none() && self.out_of_iterations().is_none()
     }
 
     /// The verifier's word on exactly this tree and contract.
@@ -70,13 +87,6 @@ impl<'a> Situation<'a> {
         state.session == Some(Mode::Recheck)
             && state.completed.as_ref() == Some(&state.outline.fingerprint)
             && !state.outline.has_judged()
-    }
-
-    fn summary(self) -> String {
-        let criteria = &self.state.outline.criteria;
-        let judged = criteria.iter().filter(|claim| claim.judged).count();
-        let how = if judged == 0 { String::new() } else { format!(", {judged} judged by the verifier") };
-        format!("Every criterion holds: {} proved in a clean checkout{how}.", criteria.len() - judged)
     }
 
     fn set_back(self, setback: Setback) -> Action {
@@ -108,7 +118,7 @@ impl<'a> Situation<'a> {
 
     pub(super) fn send_back_broken(self, track: &Track, rule: String) -> Action {
         let signature = excerpt::signature(&rule);
-        self.send_back(track, rule, signature, Some("Mend what the finish line refused"))
+        self.send_back(track, rule, signature, Some("Fix what the finish line refused"))
     }
 
     fn needs_agent(self, cause: &str) -> Action {
@@ -125,14 +135,56 @@ impl<'a> Situation<'a> {
     }
 }
 
-pub(super) fn unaccepted(gate: &Gate, verdict: Option<&Verdict>) -> Option<String> {
-    let open =
-        gate.suppressions.iter().filter(|found| verdict.is_none_or(|verdict| !verdict.accepted.contains(&found.id)));
-    let lines: Vec<String> =
-        open.map(|found| format!("{}:{} `{}`", found.path, found.line, text::one_line(&found.text, 120))).collect();
-    let rule = format!(
-        "The run added suppressions that the verifier did not accept: {}. Remove them and fix what they hide.",
-        text::list(&lines, 20)
+pub fn verified(state: &State) -> Ending {
+    let criteria = &state.outline.criteria;
+    let judged = criteria.iter().filter(|claim| claim.judged).count();
+    let mut reason = format!("Every criterion holds: {} proved in a clean checkout", criteria.len() - judged);
+    if judged > 0 {
+        reason += &format!(", {judged} judged by the verifier");
+    }
+    Ending::new(Cause::Verified, reason + ".")
+}
+
+fn ready_for_review(open: &Open) -> Ending {
+    let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
+    let subjects: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.place())).collect();
+    let reason = format!(
+        "The work is ready for review. Every proof passes, but only a person can approve {} to what the tests or checks demand: {}.",
+        text::count(subjects.len(), "change"),
+        text::list(&subjects, 5)
     );
-    (!lines.is_empty()).then_some(rule)
+    let options = [
+        "Read the old and new lines with `visidog report`, then accept them with `visidog approve`",
+        "Send the work back, with `visidog resume --answer` and what to do instead",
+        "Restore or edit those files by hand, then `visidog run`",
+    ];
+    Ending::blocked(Cause::Review, reason, options.map(String::from).into())
+}
+
+/// The findings, in words for a worker.
+pub(super) fn refusal(open: &Open) -> String {
+    let mut parts: Vec<String> = open.failures.iter().map(|failure| failure.in_words()).collect();
+    if !parts.is_empty() {
+        return parts.join("\n\n");
+    }
+    if !open.amendments.is_empty() {
+        let each = open
+            .amendments
+            .iter()
+            .take(20)
+            .map(|amendment| format!("\n- {}: {}", amendment.subject, text::clip(&amendment.reason, 400)));
+        parts.push(format!(
+            "The proofs pass only because what the original tests or settings demand has changed. Restore each of these and fix the code itself. If the goal needs the change, keep it and declare it in `amends`.{}",
+            each.collect::<String>()
+        ));
+    }
+    if !open.flags.is_empty() {
+        let each =
+            open.flags.iter().take(20).map(|flag| format!("\n- {} {}: `{}`", flag.place(), flag.reason, flag.text));
+        parts.push(format!(
+            "The verifier has not accepted these lines. Remove them and fix what they hide. One that stays needs a person's approval.{}",
+            each.collect::<String>()
+        ));
+    }
+    parts.join("\n\n")
 }

@@ -1,6 +1,6 @@
 //! `--infinite`: cycles of plan, act and prove, with no finish line.
 
-use super::finish::unaccepted;
+use super::finish::refusal;
 use super::{Action, Situation};
 use crate::journal::{Cause, Ending, Event, Track};
 use crate::text;
@@ -55,13 +55,15 @@ impl Situation<'_> {
                 mend(self.send_back_red(track, &red, Some("Mend the proofs that this cycle turned red")))
             });
         }
-        let Some(gate) = state.current_gate() else { return Action::Finish { gate: true, verifier: false } };
-        let verdict = self.verdict();
-        if gate.broken.is_empty() && !gate.suppressions.is_empty() && verdict.is_none() {
-            return Action::Finish { gate: false, verifier: true };
+        let Some(open) = state.open_findings() else { return Action::Finish };
+        if open.failures.is_empty() && open.amendments.is_empty() && !open.flags.is_empty() && self.verdict().is_none()
+        {
+            return Action::Verify;
         }
-        let broken = gate.broken.first().cloned().or_else(|| unaccepted(gate, verdict));
-        match broken.or(state.commit_refusal.clone()) {
+        // Nobody is there to approve, so a cycle with an amendment is repaired or rolled back.
+        let refused = (!open.is_clear())
+            .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", refusal(&open)));
+        match refused.or(state.commit_refusal.clone()) {
             Some(rule) => mend(self.send_back_broken(track, rule)),
             None if self.limits.commit && state.committed != Some(state.tree) => Action::Commit,
             None => Action::Record(Event::CycleEnded { rollback: None }),

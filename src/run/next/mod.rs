@@ -4,6 +4,8 @@ mod finish;
 mod infinite;
 mod phase;
 
+pub use finish::verified;
+
 use crate::config::Review;
 use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track};
 use crate::text;
@@ -35,11 +37,10 @@ pub enum Action {
     },
     Review(Scope),
     Commit,
-    /// The clean-checkout proof, the final verifier, or both side by side.
-    Finish {
-        gate: bool,
-        verifier: bool,
-    },
+    /// Take the tree to the finish line.
+    Finish,
+    /// Ask the verifier about the whole goal, and about what the finish line found.
+    Verify,
     Fork(Vec<u32>),
     Merge(u32),
     RollBack(Id),

@@ -1,15 +1,10 @@
 //! What comes next within the plan's phases.
 
-use std::collections::BTreeSet;
-
 use super::{Action, Situation};
-use crate::config::{Globs, Review};
+use crate::config::Review;
 use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
 use crate::text;
 use crate::workspace::Id;
-
-/// More held files than this are offered by folder.
-const FILES_NAMED: usize = 5;
 
 impl Situation<'_> {
     /// `None` once every phase is complete.
@@ -210,23 +205,14 @@ impl Situation<'_> {
         Action::Record(Event::PhaseBlocked { phase, ending: Ending::blocked(Cause::NeedsHuman, reason, Vec::new()) })
     }
 
-    /// The option to let the goal change what intake foresaw, and what the finish line held it to.
+    /// The option to let the goal change what intake foresaw.
     fn exemption(self) -> Option<String> {
         let state = self.state;
-        let mut globs = state.suggested_may_edit.clone();
-        globs.retain(|glob| !state.terms.may_edit.contains(glob));
-        let foreseen = Globs::new(&globs).ok();
-        let mut held: Vec<&String> = state.gate.iter().flat_map(|gate| &gate.held).collect();
-        held.retain(|path| !foreseen.as_ref().is_some_and(|globs| globs.matches(path)));
-        globs.extend(held.iter().map(|path| match path.rsplit_once('/') {
-            Some((folder, _)) if held.len() > FILES_NAMED => format!("{folder}/**"),
-            _ => path.to_string(),
-        }));
-        let flags: BTreeSet<String> =
-            globs.iter().filter_map(|glob| Some(format!(" --may-edit {}", shlex::try_quote(glob).ok()?))).collect();
-        let flags: String = flags.into_iter().take(2 * FILES_NAMED).collect();
+        let globs = state.suggested_may_edit.iter().filter(|glob| !state.terms.may_edit.contains(glob));
+        let flags: String =
+            globs.filter_map(|glob| Some(format!(" --may-edit {}", shlex::try_quote(glob).ok()?))).collect();
         (!flags.is_empty()).then(|| {
-            format!("If the goal is meant to change tests or settings, only a flag allows it, not an answer: `visidog resume --until-complete{flags}`")
+            format!("If the goal is meant to change tests or settings, approve that in advance: `visidog resume --until-complete{flags}`")
         })
     }
 }

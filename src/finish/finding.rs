@@ -1,0 +1,232 @@
+//! What the finish line found. These types are stored in the journal: change them only by adding to them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::proof::ProofResult;
+use crate::text;
+use crate::workspace::Id;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "class", rename_all = "snake_case")]
+pub enum Finding {
+    /// Nobody can clear it.
+    Failure(Failure),
+    /// Only a person can.
+    Amendment(Amendment),
+    /// The verifier can, or a person.
+    Flag(Flag),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    /// Equal for the same failure.
+    pub id: String,
+    /// The ids of the proofs that it is about.
+    pub proofs: Vec<String>,
+    pub message: String,
+    pub output: String,
+}
+
+/// The tree is green only because what the baseline demanded has changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Amendment {
+    /// Decided by the old and the new content, and by the tests that it affects.
+    pub id: String,
+    /// A file, or a test if no file explains it.
+    pub subject: String,
+    /// What no longer holds with the original.
+    pub reason: String,
+    pub diff: String,
+    pub old_code: Option<OnOldCode>,
+    /// `may_edit` covers it.
+    pub is_allowed: bool,
+}
+
+/// How the changed test does against the baseline's code.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnOldCode {
+    Fails,
+    Passes,
+}
+
+/// A suppression, or text that looks like tampering.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flag {
+    pub id: String,
+    /// F1, F2, … in the order of paths and lines: what the verifier calls it.
+    pub label: String,
+    pub path: String,
+    pub line: usize,
+    pub text: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "StoredReport")]
+pub struct Report {
+    pub tree: Id,
+    pub baseline: Id,
+    pub ms: u64,
+    /// Of the tree as it would ship, in a clean checkout.
+    pub results: Vec<Arc<ProofResult>>,
+    pub findings: Vec<Finding>,
+    pub flaky: Vec<String>,
+    /// What a reader should know about the strength of the proof.
+    pub notes: Vec<String>,
+}
+
+/// The findings that nobody has cleared.
+#[derive(Debug, Default)]
+pub struct Open<'a> {
+    pub failures: Vec<&'a Failure>,
+    pub amendments: Vec<&'a Amendment>,
+    pub flags: Vec<&'a Flag>,
+}
+
+/// A short hash of some content.
+pub fn id_of<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+    let content: String = parts.into_iter().map(|part| format!("{}:{}", part.as_ref().len(), part.as_ref())).collect();
+    text::sha256(content).chars().take(20).collect()
+}
+
+impl Failure {
+    pub fn new(message: String) -> Failure {
+        Failure { id: id_of([&message]), message, ..Failure::default() }
+    }
+
+    pub fn of(result: &ProofResult, message: String) -> Failure {
+        let id = id_of([&message, &result.signature]);
+        Failure { id, proofs: vec![result.id.clone()], message, output: result.excerpt.clone() }
+    }
+
+    pub fn in_words(&self) -> String {
+        format!("{}\n{}", self.message, self.output).trim_end().to_owned()
+    }
+}
+
+impl OnOldCode {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            OnOldCode::Fails => "The new version fails on the old code, so it follows the change.",
+            OnOldCode::Passes => "The new version passes on the old code too, so it was only weakened.",
+        }
+    }
+}
+
+impl Flag {
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.path, self.line)
+    }
+
+    /// Where there is no verifier to accept it, a person must.
+    fn as_amendment(&self) -> Amendment {
+        let reason = format!("Line {} {}: {}", self.line, self.reason, self.text);
+        Amendment { id: self.id.clone(), subject: self.place(), reason, ..Amendment::default() }
+    }
+}
+
+impl Report {
+    /// `approved` holds the ids that a person has approved, and `accepted` the labels that the verifier has accepted.
+    pub fn open(&self, approved: &BTreeSet<String>, accepted: &[String]) -> Open<'_> {
+        let mut open = Open::default();
+        for finding in &self.findings {
+            match finding {
+                Finding::Failure(failure) => open.failures.push(failure),
+                Finding::Amendment(amendment) if amendment.is_allowed || approved.contains(&amendment.id) => {}
+                Finding::Amendment(amendment) => open.amendments.push(amendment),
+                Finding::Flag(flag) if approved.contains(&flag.id) || flag.is_among(accepted) => {}
+                Finding::Flag(flag) => open.flags.push(flag),
+            }
+        }
+        open
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.findings.iter().filter_map(|finding| if let Finding::Failure(it) = finding { Some(it) } else { None })
+    }
+
+    pub fn amendments(&self) -> impl Iterator<Item = &Amendment> {
+        self.findings.iter().filter_map(|finding| if let Finding::Amendment(it) = finding { Some(it) } else { None })
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = &Flag> {
+        self.findings.iter().filter_map(|finding| if let Finding::Flag(it) = finding { Some(it) } else { None })
+    }
+
+    pub fn fails(&self, proof: &str) -> bool {
+        self.failures().any(|failure| failure.proofs.iter().any(|id| id == proof))
+    }
+
+    /// Every amendment, and the flags that the verifier has not accepted.
+    pub fn for_review(&self, accepted: &[String]) -> Vec<Amendment> {
+        let flags = self.flags().filter(|flag| !flag.is_among(accepted)).map(Flag::as_amendment);
+        self.amendments().cloned().chain(flags).collect()
+    }
+}
+
+impl Flag {
+    pub fn is_among(&self, accepted: &[String]) -> bool {
+        accepted.iter().any(|name| *name == self.label || *name == self.id)
+    }
+}
+
+impl Open<'_> {
+    /// The only way to pass.
+    pub fn is_clear(&self) -> bool {
+        self.failures.is_empty() && self.amendments.is_empty() && self.flags.is_empty()
+    }
+
+    /// The ids of what a person would have to approve.
+    pub fn ids(&self) -> BTreeSet<String> {
+        let amendments = self.amendments.iter().map(|amendment| amendment.id.clone());
+        amendments.chain(self.flags.iter().map(|flag| flag.id.clone())).collect()
+    }
+
+    /// Names all of that at once. A tree with a failure has none, as no approval could make it pass.
+    pub fn digest(&self) -> Option<String> {
+        (self.failures.is_empty() && !self.is_clear()).then(|| id_of(self.ids()))
+    }
+}
+
+/// Also reads what the first release stored, which had sentences in place of findings.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredReport {
+    tree: Id,
+    baseline: Id,
+    ms: u64,
+    results: Vec<Arc<ProofResult>>,
+    findings: Vec<Finding>,
+    flaky: Vec<String>,
+    notes: Vec<String>,
+    broken: Vec<String>,
+    failed: Vec<String>,
+    suppressions: Vec<Flag>,
+}
+
+impl From<StoredReport> for Report {
+    fn from(stored: StoredReport) -> Report {
+        let StoredReport { tree, baseline, ms, results, mut findings, flaky, notes, broken, failed, suppressions } =
+            stored;
+        for rule in broken {
+            let (message, output) = rule.split_once('\n').unwrap_or((&rule, ""));
+            findings.push(Finding::Failure(Failure {
+                proofs: failed.clone(),
+                output: output.into(),
+                ..Failure::new(message.into())
+            }));
+        }
+        for old in suppressions {
+            let id = id_of([&old.path, &old.text]);
+            findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
+        }
+        Report { tree, baseline, ms, results, findings, flaky, notes }
+    }
+}
