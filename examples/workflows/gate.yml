@@ -19,4 +19,5 @@ jobs:
       - uses: OWNER/visidog@v0.1.0
         with:
           install-only: true
+      # `setup` in goal.config.yml installs the dependencies. Without it, install them here: a check that can't run fails.
       - run: visidog verify --base HEAD^1
