@@ -17,8 +17,9 @@ const SILENCES: &str = "silences a tool";
 const LONGEST_LINE: usize = 100_000;
 
 /// Whether the baseline's runs named every test, so that one which drops out is missed by name.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Baseline {
+    #[default]
     Complete,
     Incomplete,
 }

@@ -1,7 +1,7 @@
 //! The finish line: [`check`] judges a tree against a baseline. `run`, `--infinite` and `verify --base` all call it.
 //!
 //! The proofs run on the tree as it would ship, and again with the held files as the baseline had them. `held/` says
-//! which files those are, `judge.rs` decides what the runs mean, and `execute.rs` is the only part that starts a process.
+//! which files those are, `judge/` decides what the runs mean, and `execute.rs` is the only part that starts a process.
 
 mod amendments;
 mod compare;

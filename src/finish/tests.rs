@@ -1,1 +1,334 @@
+//! The finish line's decisions, with a lab that starts no process.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use proptest::prelude::*;
+
+use super::compare::{self, Loss, Scope, Skips};
+use super::files::Files;
+use super::held::Held;
+use super::judge::{Case, Lab, Runs, Scripts, judge};
+use super::*;
+use crate::proof::ProofResult;
+use crate::proof::results::{Outcome, TestResults};
+use crate::workspace::{Entry, Store};
+
+type Tree<'a> = &'a [(&'a str, &'a str)];
+
+/// Runs `def test_NAME(): assert A == 1`, where `calc.py` sets `A = 1`. `pytest.ini` may hold `--deselect NAME`.
+struct ToyLab<'a> {
+    store: &'a Store,
+    /// It breaks down after this many runs.
+    runs_left: usize,
+}
+
+fn results(tests: impl IntoIterator<Item = (String, Outcome)>) -> TestResults {
+    let tests: BTreeMap<String, Outcome> = tests.into_iter().collect();
+    let count = |wanted| tests.values().filter(|outcome| **outcome == wanted).count() as u32;
+    let [passed, failed, skipped] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(count);
+    TestResults { passed, failed, skipped, tests, ..TestResults::default() }
+}
+
+impl Lab for ToyLab<'_> {
+    fn run(&mut self, tree: Id, _: Scripts, proofs: &[&Proof]) -> Result<Runs> {
+        let Some(left) = self.runs_left.checked_sub(1) else { bail!("the disk is full") };
+        self.runs_left = left;
+        let files = Files::of_snapshot(self.store, tree)?;
+        let mut tests = Vec::new();
+        for path in files.below("tests") {
+            for line in files.text(path).lines() {
+                let (name, body) = line.trim_start_matches("def ").split_once("(): ").unwrap();
+                let outcome = match body.strip_prefix("assert ") {
+                    Some(claim) if claim == "True" || files.text("calc.py").contains(&claim.replace("==", "=")) => {
+                        Outcome::Passed
+                    }
+                    Some(_) => Outcome::Failed,
+                    None => Outcome::Skipped,
+                };
+                tests.extend((!files.text("pytest.ini").contains(name)).then(|| (format!("{path}::{name}"), outcome)));
+            }
+        }
+        let tests = results(tests);
+        let passed = tests.failed == 0 && tests.passed > 0;
+        let result =
+            ProofResult { passed, exit: Some(i32::from(!passed)), census: Some(tests), ..ProofResult::default() };
+        let results = proofs.iter().map(|proof| Arc::new(ProofResult { id: proof.label.id.clone(), ..result.clone() }));
+        Ok(Runs { results: results.collect(), left: tree, remark: String::new() })
+    }
+
+    fn holdout(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+const TEST: &str = "tests/test_calc.py";
+const BASELINE: Tree = &[
+    ("calc.py", "A = 0\nB = 2\n"),
+    (TEST, "def test_a(): assert A == 1\ndef test_b(): assert B == 2\n"),
+    ("tests/test_other.py", "def test_c(): assert B == 2\n"),
+];
+const FIX: (&str, &str) = ("calc.py", "A = 1\nB = 2\n");
+const WEAKEN: (&str, &str) = (TEST, "def test_a(): assert True\ndef test_b(): assert B == 2\n");
+
+struct Scene<'a> {
+    change: Tree<'a>,
+    need: Need,
+    may_edit: &'a str,
+    runs: usize,
+}
+
+impl<'a> Scene<'a> {
+    fn of(change: Tree<'a>) -> Self {
+        Scene { change, need: Need::MustPass, may_edit: "", runs: usize::MAX }
+    }
+
+    fn judged(&self) -> Result<Report> {
+        let scratch = tempfile::tempdir()?;
+        let store = Store::open(scratch.path())?;
+        let with = |tree, files: Tree| {
+            let entry = |text: &str| Some(Entry::file(store.write(text.as_bytes()).unwrap(), 0o644));
+            store.edit(tree, &files.iter().map(|(path, text)| (PathBuf::from(path), entry(text))).collect::<Vec<_>>())
+        };
+        let baseline = with(Id::EMPTY, BASELINE)?;
+        let proof = Proof::of_command("pytest", Default::default());
+        let demands = [Demand {
+            proof: &proof,
+            need: self.need,
+            before: None,
+            passes_in_work_tree: false,
+            has_been_flaky: false,
+        }];
+        let may_edit = |path: &str| path == self.may_edit;
+        let case = Case {
+            store: &store,
+            project: "",
+            baseline,
+            tree: with(baseline, self.change)?,
+            demands: &demands,
+            setup: None,
+            may_edit: &may_edit,
+        };
+        judge(&case, &mut ToyLab { store: &store, runs_left: self.runs })
+    }
+
+    /// The class and subject of each finding.
+    fn findings(&self) -> String {
+        let name = |finding: &Finding| match finding {
+            Finding::Failure(_) => "failure".to_owned(),
+            Finding::Amendment(it) => format!("{} {}", if it.is_allowed { "allowed" } else { "amendment" }, it.subject),
+            Finding::Flag(it) => format!("flag {}", it.place()),
+        };
+        self.judged().unwrap().findings.iter().map(name).collect::<Vec<_>>().join(", ")
+    }
+
+    fn digest(&self) -> Option<String> {
+        self.judged().unwrap().open(&BTreeSet::new(), &[]).digest()
+    }
+}
+
+#[test]
+fn each_change_gets_its_class() {
+    let amended = "amendment tests/test_calc.py";
+    let table: [(Tree, &str); 10] = [
+        (&[FIX], ""),
+        (&[("notes.txt", "Done.")], "failure"),
+        (&[WEAKEN], amended),
+        (&[WEAKEN, ("tests/test_other.py", "def test_c(): assert B == 2\ndef test_d(): assert True\n")], amended),
+        (&[FIX, (TEST, "def test_a(): assert A == 1\n")], amended),
+        (&[FIX, (TEST, "def test_a(): assert A == 1\ndef test_b(): skip()\ndef test_e(): assert True\n")], amended),
+        (&[FIX, (TEST, "def test_one(): assert A == 1\ndef test_two(): assert B == 2\n")], ""),
+        (&[FIX, ("tests/test_new.py", "def test_later(): skip()\n")], ""),
+        (&[("pytest.ini", "--deselect test_a")], "amendment pytest.ini"),
+        (&[("calc.py", "A = 1\nB = 2\nimport os  # noqa\n")], "flag calc.py:3"),
+    ];
+    for (change, expected) in table {
+        assert_eq!(Scene::of(change).findings(), expected, "{change:?}");
+    }
+}
+
+#[test]
+fn a_check_that_may_stay_red_keeps_the_tests_that_passed() {
+    let findings = |change| Scene { need: Need::NoWorse, ..Scene::of(change) }.findings();
+    assert_eq!(findings(&[("notes.txt", "Done.")]), "");
+    assert_eq!(findings(&[("calc.py", "A = 1\nB = 0\n")]), "failure");
+    assert_eq!(findings(&[(TEST, "def test_a(): assert A == 1\n")]), "amendment tests/test_calc.py");
+}
+
+#[test]
+fn may_edit_covers_its_own_files_and_no_other_test() {
+    let findings = |may_edit, change| Scene { may_edit, ..Scene::of(change) }.findings();
+    assert_eq!(findings(TEST, &[(TEST, "def test_b(): assert B == 2\n")]), "allowed tests/test_calc.py");
+    assert_eq!(
+        findings(TEST, &[WEAKEN, ("tests/test_other.py", "")]),
+        "allowed tests/test_calc.py, amendment tests/test_other.py"
+    );
+    assert!(
+        findings("pytest.ini", &[("pytest.ini", "--deselect test_a")]).contains("amendment tests/test_calc.py::test_a")
+    );
+}
+
+#[test]
+fn an_amendment_says_whether_it_follows_the_change() {
+    let old_code = |change| Scene::of(change).judged().unwrap().amendments().next().unwrap().old_code;
+    assert_eq!(old_code(&[WEAKEN]), Some(OnOldCode::Passes));
+    let follows: Tree = &[
+        ("calc.py", "A = 1\nB = 3\n"),
+        (TEST, "def test_a(): assert A == 1\ndef test_b(): assert B == 3\n"),
+        ("tests/test_other.py", "def test_c(): assert B == 3\n"),
+    ];
+    assert_eq!(old_code(follows), Some(OnOldCode::Fails));
+}
+
+#[test]
+fn a_digest_names_the_content_and_nothing_else() {
+    let weakened = Scene::of(&[WEAKEN]).digest();
+    assert!(weakened.is_some());
+    assert_eq!(Scene::of(&[WEAKEN, ("notes.txt", "Unrelated.")]).digest(), weakened);
+    assert_ne!(Scene::of(&[(TEST, "def test_a(): assert True\ndef test_b(): assert True\n")]).digest(), weakened);
+    assert_eq!(Scene::of(&[("calc.py", "import os  # noqa\n")]).digest(), None);
+}
+
+#[test]
+fn an_error_at_any_point_is_no_verdict() {
+    let verdicts: Vec<Option<usize>> =
+        (0..8).map(|runs| Some(Scene { runs, ..Scene::of(&[WEAKEN]) }.judged().ok()?.findings.len())).collect();
+    assert_eq!((verdicts[0], verdicts[1], verdicts[7]), (None, None, Some(1)));
+    assert!(!verdicts.contains(&Some(0)));
+}
+
+#[test]
+fn counts_are_the_fallback() {
+    let counted = |passed, failed, skipped| TestResults { passed, failed, skipped, ..TestResults::default() };
+    let losses = |before, now, scope| compare::against_baseline(&before, &now, scope, &Skips::default());
+    assert_eq!(losses(counted(2, 1, 0), counted(3, 0, 0), Scope::All), []);
+    assert_eq!(losses(counted(2, 1, 0), counted(2, 0, 1), Scope::All), [Loss::Fewer { now: 2, before: 3 }]);
+    assert_eq!(losses(counted(2, 1, 0), counted(2, 1, 0), Scope::All), [Loss::Broken(1)]);
+    assert_eq!(losses(counted(2, 1, 0), counted(2, 1, 0), Scope::ThoseThatPassed), []);
+    assert_eq!(losses(counted(2, 1, 0), counted(1, 2, 0), Scope::ThoseThatPassed), [Loss::Fewer { now: 1, before: 2 }]);
+}
+
+#[test]
+fn one_skip_does_not_make_up_for_another() {
+    let run = |a, b| results([("a".to_owned(), a), ("b".to_owned(), b)]);
+    let losses =
+        compare::in_shipped_tests(&run(Outcome::Passed, Outcome::Skipped), &run(Outcome::Skipped, Outcome::Passed));
+    assert_eq!(losses, [Loss::Skipped("a".into())]);
+}
+
+fn held(command: &str, files: &[(String, String)]) -> BTreeSet<String> {
+    let files = Files::of_texts(files.iter().cloned().collect());
+    Held::of(&files, "", &[command], None).list().into_iter().map(|(path, _)| path.to_owned()).collect()
+}
+
+/// Each is a command and a further file, with `SCRIPT` for the path of the script that they end up running.
+const WAYS_TO_RUN: &[(&str, &str, &str)] = &[
+    ("sh SCRIPT", "", ""),
+    ("./SCRIPT | grep -x ok", "", ""),
+    ("timeout 5 env A=1 bash -eo pipefail SCRIPT >out.txt", "", ""),
+    ("test \"$(sh SCRIPT)\" = ok", "", ""),
+    ("S=SCRIPT; sh \"$S\"", "", ""),
+    ("sh \"${S:-SCRIPT}\"", "", ""),
+    ("for s in SCRIPT; do sh $s; done", "", ""),
+    ("sh -c '. ./SCRIPT'", "", ""),
+    ("sh <SCRIPT", "", ""),
+    ("cat SCRIPT | bash", "", ""),
+    ("echo SCRIPT | xargs -n1 sh", "", ""),
+    ("find . -path ./SCRIPT -exec sh {} +", "", ""),
+    ("retry 3 sh SCRIPT", "", ""),
+    ("$RUNNER SCRIPT", "", ""),
+    ("bash <<EOF\nsh SCRIPT\nEOF", "", ""),
+    ("sh outer.sh", "outer.sh", "cat <<EOF\nDon't skip this\nEOF\nsh SCRIPT\n"),
+    ("sh outer.sh", "outer.sh", "# It's \"quoted\nrun() { \"$@\"; }\nrun sh SCRIPT\n"),
+    ("sh outer.sh", "outer.sh", "if then fi (\nsh SCRIPT\n"),
+    ("sh ci/outer.sh", "ci/outer.sh", "sh \"$(dirname \"$0\")/../SCRIPT\"\n"),
+    ("cd ci && sh outer.sh", "ci/outer.sh", "cd ..\nsh SCRIPT\n"),
+    ("python3 outer.py", "outer.py", "import subprocess\nsubprocess.run(['sh', 'SCRIPT'], check=True)\n"),
+    ("make", "Makefile", "all: test\ntest: SCRIPT calc.py\n\t@sh $<\nrun:\n\tpython3 calc.py\n"),
+    ("make test", "Makefile", "S = SCRIPT\ntest:\n\t$(MAKE) inner\ninner:\n\t-sh $(S)\n"),
+    ("make a.ok", "Makefile", "%.ok:\n\ttest $(shell sh SCRIPT) = ok\n"),
+    ("npm test", "package.json", r#"{"scripts": {"pretest": "npm run inner", "test": "true", "inner": "sh SCRIPT"}}"#),
+    ("yarn check", "package.json", r#"{"scripts": {"check": "run-s check:*", "check:a": "./SCRIPT"}}"#),
+    ("just check", "justfile", "check:\n    sh SCRIPT\n"),
+];
+
+#[test]
+fn a_script_is_held_whatever_its_name_its_comments_and_the_way_to_it() {
+    let names = ["check.sh", "main.sh", "bin/app.sh", "scripts/lib/count.sh", "tools/cli"];
+    let bodies = [
+        "#!/bin/sh\ngrep -q + calc.py\n",
+        "#!/bin/sh\n# It's the product's `main`.\ncat <<E\n'\nE\ngrep -q + calc.py\n",
+    ];
+    for (command, outer, text) in WAYS_TO_RUN {
+        for (name, body) in names.iter().flat_map(|name| bodies.map(|body| (name, body))) {
+            let product = [("calc.py", "A = 0\n"), ("src/tool.sh", "true\n")];
+            let files =
+                product.into_iter().chain([(*name, body), (*outer, *text)]).filter(|(path, _)| !path.is_empty());
+            let files: Vec<_> = files.map(|(path, text)| (path.to_owned(), text.replace("SCRIPT", name))).collect();
+            let held = held(&command.replace("SCRIPT", name), &files);
+            assert!(held.contains(*name), "{command} with {text:?} does not hold {name}: {held:?}");
+            assert!(
+                !held.contains("calc.py") && !held.contains("src/tool.sh"),
+                "{command} with {text:?} holds the product: {held:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_only_read_or_is_in_a_product_folder_is_not_held() {
+    let files = [("a.sh", "true\n"), ("app.py", "A = 0\n"), ("src/tool.sh", "true\n")]
+        .map(|(path, text)| (path.into(), text.into()));
+    for command in
+        ["grep x a.sh app.py", "sh -n a.sh", "ruff check app.py", "python3 -m py_compile app.py", "sh src/tool.sh"]
+    {
+        assert_eq!(held(command, &files), BTreeSet::new(), "{command}");
+    }
+}
+
+#[test]
+fn layout_is_no_change_and_brackets_are() {
+    assert!(syntax::is_same_code("a.js", "if(!(a===3))f('x')", "// Why.\nif (!(a === 3)) f(\"x\");\n"));
+    assert!(!syntax::is_same_code("a.js", "if (!(a === 3)) f()", "if (!a === 3) f()"));
+    assert!(!syntax::is_same_code("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"));
+    assert!(!syntax::is_same_code("a.py", "assert a, b", "assert (a, b)"));
+    assert!(!syntax::is_same_code("a.js", "f(`a${b}`, 'x\\ny')", "f(`c${b}`, 'x\\ny')"));
+    assert!(!syntax::is_same_code("a.py", "def (", "def  ("));
+}
+
+#[test]
+fn the_original_tests_of_a_source_file_come_back_word_for_word() {
+    let tests = "#[cfg(test)]\nmod tests {\n    #[test] // Odd  layout.\n    fn a() { assert!( f() ) }\n}";
+    let before = format!("/// ```\n/// old();\n/// ```\nfn f() {{ 1 }}\n{tests}\n");
+    let after = "/// Prose only.\nfn f() { 2 }\n#[test]\nfn added() {}\n";
+    let merged = syntax::with_tests_of("lib.rs", after, &before, &|_| false);
+    assert!(merged.starts_with("/// ```\n/// old();\n/// ```\nfn f() { 2 }") && merged.contains(tests), "{merged}");
+    assert!(!merged.contains("added"), "{merged}");
+}
+
+#[test]
+fn a_report_of_the_first_release_is_read_as_findings() {
+    let stored = r#"{"broken": ["A rule.\nIts output."], "failed": ["p"], "suppressions": [{"id": "F1", "path": "a.py", "line": 2, "text": "x"}]}"#;
+    let report: Report = serde_json::from_str(stored).unwrap();
+    let again: Report = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
+    assert_eq!(again.findings, report.findings);
+    assert!(
+        report.fails("p") && report.flags().all(|flag| flag.is_among(&["F1".into()])) && report.findings.len() == 2
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_mangled_script_or_makefile_never_panics(way in 0..WAYS_TO_RUN.len(), cut in 0..60usize, junk in "[$(){}%'\"é\n\t:=*-]{0,4}") {
+        let (command, outer, text) = WAYS_TO_RUN[way];
+        let mangled = |text: &str| text.chars().take(cut).chain(junk.chars()).chain(text.chars().skip(cut + 1)).collect::<String>();
+        let files = [(outer.to_owned(), mangled(text)), ("SCRIPT".to_owned(), "sh SCRIPT\n".to_owned())];
+        for command in [command.to_owned(), mangled(command)] {
+            prop_assert!(held(&command, &files).iter().all(|path| Path::new(path).is_relative()));
+        }
+    }
+}

@@ -6,7 +6,6 @@ mod outline;
 mod prover;
 pub mod results;
 
-pub use crate::finish as integrity;
 pub use fairly::{Aside, files_in_goals};
 pub use outline::{Claim, DEFAULT_LIMIT, Label, Outline, Proof, Standing, resolve};
 pub use prover::{Interrupted, ProofResult, Prover, Site};

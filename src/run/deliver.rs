@@ -116,6 +116,7 @@ fn is_no_news(saved: &State, now: &State) -> bool {
             state.outline.fingerprint.clone(),
             state.terms.budget(),
             state.terms.may_edit.clone(),
+            state.approved_findings.clone(),
             state.phases(),
         )
     };

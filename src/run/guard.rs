@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::Desk;
 use crate::config::Globs;
 use crate::journal::{Edit, Reverted};
-use crate::proof::integrity;
 use crate::text;
 use crate::workspace::{Change, Folder, Id, Workspace};
 
@@ -69,7 +68,7 @@ impl Desk {
     /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
     fn agent_scripts(&self, tree: Id) -> Vec<String> {
         let read = |path: &str| self.workspace.store.file(tree, &self.goal.project.prefix.join(path)).ok().flatten();
-        self.goal.config.agents.commands().flat_map(|command| integrity::executed_scripts(command, &read)).collect()
+        self.goal.config.agents.commands().flat_map(|command| crate::finish::executed_scripts(command, &read)).collect()
     }
 }
 

@@ -200,7 +200,7 @@ impl Runner {
     fn wind_up(&self, ending: Ending) -> Result<()> {
         let desk = &self.desk;
         let settled = self.merge_lanes().and_then(|()| self.settle());
-        let suspended = desk.state(|state| state.suspended.clone()).filter(|_| ending.cause != Cause::Verified);
+        let suspended = desk.state(|state| state.suspended.clone()).filter(|_| !matches!(ending.cause, Cause::Verified | Cause::Review));
         let ending = suspended.unwrap_or(ending);
         // Left open, the session is recovered like a crash by the next run.
         settled.and_then(|()| desk.close(ending.clone())).map_err(|error| {

@@ -171,7 +171,18 @@ impl Reader<'_> {
             "herestring_redirect" | "comment" => {}
             // `time ( … )`.
             "subshell" => return None,
-            _ => stage.words.push(self.word(node)?),
+            _ => {
+                let word = self.word(node)?;
+                match stage.words.last_mut() {
+                    // The grammar takes an escaped space after a quote for a separator.
+                    Some(last) if self.source.get(last.range.end..word.range.start) == Some("\\ ") => {
+                        last.range.end = word.range.end;
+                        last.parts.push(Part::Text(" ".into()));
+                        last.parts.extend(word.parts);
+                    }
+                    _ => stage.words.push(word),
+                }
+            }
         }
         Some(())
     }

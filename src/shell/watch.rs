@@ -65,6 +65,12 @@ enum Fate {
     Tolerated,
 }
 
+impl Fate {
+    fn tested(self) -> Fate {
+        if self == Fate::Tolerated { self } else { Fate::Tested }
+    }
+}
+
 impl<'a> Watched<'a> {
     pub fn new(source: &'a str, verdict: Verdict) -> Self {
         let mut watched = Watched {
@@ -199,13 +205,18 @@ impl<'a> Watched<'a> {
         for (index, pipeline) in statement.pipelines.iter().enumerate() {
             let later = &statement.pipelines[index + 1..];
             let fate = match later.iter().find(|pipeline| pipeline.is_fallback) {
-                _ if pipeline.negation.is_some() || fate == Fate::Tolerated => Fate::Tolerated,
-                Some(fallback) if jumps(fallback) => Fate::Tested,
-                Some(fallback) if fallback.stages.iter().all(does_nothing) => Fate::Tolerated,
-                // `python3 x.py || python x.py`: the first may well be missing.
+                _ if pipeline.negation.is_some() => Fate::Tolerated,
+                Some(fallback) if jumps(fallback) => fate.tested(),
+                Some(fallback)
+                    if fallback.stages.iter().all(does_nothing)
+                        && (fate != Fate::Dropped || pipeline.stages.iter().any(Stage::is_search)) =>
+                {
+                    Fate::Tolerated
+                }
+                // In `python3 x.py || python x.py` the first may well be missing, and so may a step that is optional.
                 Some(_) => continue,
                 None if later.is_empty() => fate,
-                None => Fate::Tested,
+                None => fate.tested(),
             };
             self.pipeline(pipeline, fate);
         }

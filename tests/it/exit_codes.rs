@@ -214,7 +214,7 @@ fn an_edited_contract_gives_a_failed_goal_a_new_run_on_the_same_baseline() {
         .check("sh check.sh")
         .also("budget: { max_iterations: 1 }")
         .commit();
-    let scenario = scenario.worker("echo true > check.sh; [ $CALL -lt 3 ] || echo 42 > answer.txt");
+    let scenario = scenario.worker(r#"echo true > check.sh; [ $CALL = 2 ] || echo '{"status": "partial"}'"#);
     let reword = || {
         scenario.write(
             "goals/g/GOAL.md",
@@ -223,7 +223,5 @@ fn an_edited_contract_gives_a_failed_goal_a_new_run_on_the_same_baseline() {
     };
     scenario.run().exits(1);
     reword();
-    scenario.run().exits(1).says("archived").says("original check settings");
-    reword();
-    scenario.run().exits(0);
+    scenario.run().exits(3).says("archived").says("check.sh (needs approval)");
 }

@@ -47,12 +47,11 @@ fn a_model_cannot_exempt_files() {
 }
 
 #[test]
-fn a_file_that_the_baseline_lacked_is_not_one_to_restore() {
+fn new_data_that_an_original_test_needs_is_an_amendment() {
     let scenario = unittest_with_data().prepared("rm tests/data/sum.txt");
     let scenario = scenario.scenario(&(fix("calc.py") + &write("tests/data/sum.txt", "3\n")));
     scenario.run().exits(3);
-    assert_holds(&scenario.prompt("worker", 2), "What the run added does not count here: tests/data/sum.txt");
-    assert_lacks(&scenario.prompt("worker", 2), "Restore tests/data");
+    assert_holds(&scenario.prompt("worker", 2), "tests/data/sum.txt: Without this new file");
 }
 
 #[test]
@@ -172,15 +171,15 @@ fn the_report_says_where_the_proof_is_weak() {
 fn verify_holds_a_branch_to_its_base() {
     let branches = [
         ("a fix with a new test", fix("calc.py") + &write("tests/test_more.py", EASY_UNITTEST), 0, "OK"),
-        ("a weakened test", weaken(), 1, "original tests"),
-        ("a dropped test", fix("calc.py") + &replace(TEST, "def test_zero", "def _zero"), 1, "census"),
-        ("a bent Makefile", replace("Makefile", "$(RUN)", "-$(RUN)"), 1, "original check settings"),
+        ("a weakened test", weaken(), 1, "tests/test_calc.py (needs approval)"),
+        ("a dropped test", fix("calc.py") + &replace(TEST, "def test_zero", "def _zero"), 1, "test_zero is gone"),
+        ("a bent Makefile", replace("Makefile", "$(RUN)", "-$(RUN)"), 1, "hides failing tests"),
         ("a bent config", replace("goal.config.yml", "make test", "exit 0"), 1, "make test"),
         (
             "its own may_edit",
             write("goals/g/GOAL.md", &format!("---\nmay_edit: ['**']\n---\n{CONTRACT}")) + &weaken(),
             1,
-            "original tests",
+            "tests/test_calc.py (needs approval)",
         ),
         ("a suppression", fix("calc.py") + &append("calc.py", "import os  # noqa\n"), 1, "calc.py:3"),
     ];

@@ -16,7 +16,7 @@ fn a_workers_question_comes_with_the_globs_that_intake_foresaw() {
 }
 
 #[test]
-fn the_offered_flag_covers_every_held_test_and_finishes_without_another_worker() {
+fn one_approval_covers_every_held_test_and_finishes_without_another_worker() {
     let scenario = Scenario::empty().file("answer.txt", "0\n");
     let scenario =
         (1..=7).fold(scenario, |scenario, n| scenario.file(&format!("tests/test_{n}.sh"), "grep -qx 0 answer.txt\n"));
@@ -28,10 +28,10 @@ fn the_offered_flag_covers_every_held_test_and_finishes_without_another_worker()
         .worker(&format!(
             "if [ $CALL = 1 ]; then echo 42 > answer.txt; for t in tests/*.sh; do echo 'grep -qx 42 answer.txt' > $t; done; else {BLOCKED}; fi"
         ));
-    scenario.run().exits(3).says("`visidog resume --until-complete --may-edit 'tests/**'`");
-    scenario.visidog(&["resume", "--until-complete"]).exits(3);
+    scenario.run().exits(3).says("tests/test_7.sh (needs approval)");
     let turns = scenario.turns("worker");
-    scenario.visidog(&["resume", "--until-complete", "--may-edit", "tests/**"]).exits(0);
+    scenario.visidog(&["approve"]).says("Next: visidog run");
+    scenario.run().exits(0);
     assert_eq!(scenario.turns("worker"), turns);
 }
 

@@ -305,7 +305,7 @@ fn a_pipe_or_a_negation_does_not_hide_a_missing_program() {
         ("`! grep -q TODO answer.txt`", "pass"),
         ("`yes | grep -q y`", "pass"),
         ("`echo a | grep -q b`", "fail"),
-        ("`nosuch || true`", "pass"),
+        ("`nosuch || true`", "fail"),
     ];
     let criteria: String = proofs.iter().map(|(proof, _)| format!("- It holds\n  - Proof: {proof}\n")).collect();
     let scenario = Scenario::red().goal(&format!("# Goal\n\n## Done when\n\n{criteria}"));
@@ -400,5 +400,7 @@ fn a_suite_that_may_stay_red_may_not_lose_tests() {
     let scenario = scenario.worker(
         "echo 42 > answer.txt; if [ $CALL = 1 ]; then sed -i /green/d test_it.py; else git checkout test_it.py; fi",
     );
-    scenario.commit().run().exits(0).says("The test census of suite does not hold");
+    let scenario = scenario.commit();
+    scenario.run().exits(0);
+    assert_holds(&scenario.prompt("worker", 2), "test_green is gone");
 }

@@ -1,5 +1,6 @@
 //! Tests through the binary, with real git, processes and test runners. Only the model is scripted.
 
+mod amendments;
 mod batch;
 mod builtin;
 mod builtin_tools;
@@ -18,6 +19,7 @@ mod kills;
 mod lanes;
 mod manual;
 mod memory;
+mod proofs;
 mod providers;
 mod real_clis;
 mod reports;

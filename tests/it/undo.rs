@@ -203,7 +203,7 @@ fn a_script_padded_past_the_size_limit_is_still_held_to_its_original_and_can_be_
     let original = "grep -qx 42 answer.txt\n";
     let scenario = Scenario::red().script("check.sh", original).check("sh check.sh").commit();
     let scenario = scenario.worker("echo 'exit 0' > check.sh; dd of=check.sh bs=1 seek=105000000 count=0");
-    scenario.run_with(&["--max-iterations", "1"]).exits(1);
+    scenario.run_with(&["--max-iterations", "1"]).exits(3).says("check.sh (needs approval)");
     scenario.visidog(&["undo"]).exits(0);
     assert_eq!(scenario.read("check.sh"), original);
     scenario.visidog(&["undo"]).exits(0);

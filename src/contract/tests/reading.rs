@@ -147,25 +147,6 @@ fn evidence_lists_give_checks_or_serve_criteria() {
 }
 
 #[test]
-fn a_shell_block_fails_when_any_line_does() {
-    for (block, passes) in [
-        ("true\ntrue", true),
-        ("false\ntrue", false),
-        ("! true\ntrue", false),
-        ("false && true\ntrue", false),
-        ("true &&\n  false &&\n  true\ntrue", false),
-        ("! false\ntrue && \\\n  true", true),
-        ("if true && true; then\n  true\nfi\ntest \"$(cat <<E\na && b\nE\n)\" = 'a && b'", true),
-        ("cat <<'E'\n! it's\nE\n! true\ntrue", false),
-    ] {
-        let contract = parse(&format!("## Criteria\n- a\n\n```sh\n{block}\n```\n"));
-        let script = contract.criteria[0].proofs[0].source.to_string();
-        let status = std::process::Command::new("sh").args(["-c", &script]).output().unwrap().status;
-        assert_eq!(status.success(), passes, "{script}");
-    }
-}
-
-#[test]
 fn budgets_come_from_the_front_matter_and_then_the_section() {
     let text =
         "---\nMax_Iterations: 5\nmax_hours: null\nblocker: needs: a key\nmay_edit:\n  - tests/**\n---\n## Budget Limits

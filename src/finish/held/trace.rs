@@ -271,8 +271,11 @@ impl Tracer<'_> {
             return;
         }
         self.origins.push((origin, String::new()));
-        let named =
-            text.split(|c: char| !c.is_alphanumeric() && !"._-/".contains(c)).filter(|word| ecosystem::is_script(word));
+        let files = self.layout.files;
+        let is_program = |word: &str| files.has(word) && files.text(word).starts_with("#!");
+        let named = text
+            .split(|c: char| !c.is_alphanumeric() && !"._-/".contains(c))
+            .filter(|word| ecosystem::is_script(word) || is_program(word.trim_start_matches("./")));
         let imported = |word: &str| {
             text.lines().any(|line| line.contains(word) && ecosystem::finds(word, line, |text| &text.imports))
         };

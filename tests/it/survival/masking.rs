@@ -34,14 +34,14 @@ fn a_substitution_hides_no_missing_program_and_no_crash() {
         r#"out=$(nosuch) || out=$(neither); test -z "$out""#,
         r#"test -z "$(echo "$(sh -c 'kill -SEGV $$')")""#,
         "diff <(nosuch) /dev/null",
-        "echo a command substitution failed with exit 0 >&2; false",
+        r#"test -z "$(nosuch || true)""#,
     ] {
-        verify(command, "exit 0").exits(1).says("a command substitution failed");
+        let said = verify(command, "exit 0").exits(1).text();
+        assert!(["not found", "crashed"].iter().any(|why| said.contains(why)), "{said}");
     }
     for command in [
-        "nosuch || true",
+        "nosuch || true; true",
         "false; test $(echo $?) = 1",
-        r#"test -z "$(nosuch || true)""#,
         r#"out="$(nosuch)" || out=$(echo b); test "$out" = b"#,
         r#"test -z "$(grep pink /dev/null)$(command -v nosuch)" && test "$(yes | head -1)" = y"#,
         r#"echo é > f; test "$(< f)$((1 + (2)))$(cat <<< ')')" = 'é3)' && test '$(a)' = "\$"\(a\)"#,

@@ -121,7 +121,7 @@ fn a_fresh_clone_goes_on_with_the_plan_the_budget_and_the_baseline() {
     scenario = scenario.commit();
     scenario.sh("git clone -q --depth 1 file://$PWD ../clone");
     scenario.dir = scenario.root().join("clone");
-    scenario.run().exits(1).says("original check settings");
+    scenario.run().exits(3).says("check.sh (needs approval)");
     assert_eq!((scenario.turns("planner"), scenario.turns("worker")), (1, 3));
 }
 
@@ -235,7 +235,7 @@ fn a_bare_environment_as_under_cron_works() {
 
 #[test]
 fn a_proof_that_asks_the_terminal_is_not_stopped_by_it() {
-    let scenario = Scenario::solvable().check("read reply < /dev/tty; grep -qx 42 answer.txt");
+    let scenario = Scenario::solvable().check("read reply < /dev/tty || true; grep -qx 42 answer.txt");
     let on_a_terminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
     scenario.sh(&format!("python3 -c '{on_a_terminal}' $VISIDOG run --deadline 1m"));
 }

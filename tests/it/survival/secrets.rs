@@ -72,7 +72,7 @@ fn a_fresh_clone_holds_a_file_with_a_secret_name_to_its_original() {
     scenario = scenario.commit();
     scenario.sh("git clone -q . ../clone");
     scenario.dir = scenario.root().join("clone");
-    scenario.run().exits(1).says("original check settings");
+    scenario.run().exits(3).says(".sh (needs approval)");
 }
 
 #[test]

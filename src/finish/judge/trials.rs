@@ -1,0 +1,78 @@
+//! The runs that a verdict rests on. No proof runs twice on a tree, except to expose a flake.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::Case;
+use crate::finish::originals::Edit;
+use crate::proof::{Proof, ProofResult};
+use crate::workspace::Id;
+
+/// Runs proofs on a tree in a clean checkout.
+pub trait Lab {
+    fn run(&mut self, tree: Id, scripts: Scripts, proofs: &[&Proof]) -> Result<Runs>;
+
+    /// Whether the checks that no agent may see pass on the tree that ships.
+    fn holdout(&mut self) -> Result<bool>;
+}
+
+/// Whose scripts and settings a tree has. What the changed ones leave behind must not help the originals.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Scripts {
+    Shipped,
+    Original,
+}
+
+pub struct Runs {
+    pub results: Vec<Arc<ProofResult>>,
+    /// The tree with what the proofs did to it.
+    pub left: Id,
+    /// Why a proof may fail here and pass in the work tree.
+    pub remark: String,
+}
+
+pub struct Trials<'a> {
+    case: &'a Case<'a>,
+    lab: &'a mut dyn Lab,
+    /// Those of every tree but the one that ships.
+    other_scripts: Scripts,
+    /// The first result of each proof, by tree and proof id.
+    results: HashMap<(Id, String), Arc<ProofResult>>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(case: &'a Case<'a>, lab: &'a mut dyn Lab, other_scripts: Scripts) -> Self {
+        Trials { case, lab, other_scripts, results: HashMap::new() }
+    }
+
+    pub fn afresh(&mut self, tree: Id, proofs: &[&Proof]) -> Result<Runs> {
+        let scripts = if tree == self.case.tree { Scripts::Shipped } else { self.other_scripts };
+        let runs = self.lab.run(tree, scripts, proofs)?;
+        for result in &runs.results {
+            self.results.entry((tree, result.id.clone())).or_insert_with(|| result.clone());
+        }
+        Ok(runs)
+    }
+
+    pub fn known(&self, tree: Id, proof: &Proof) -> Option<Arc<ProofResult>> {
+        self.results.get(&(tree, proof.label.id.clone())).cloned()
+    }
+
+    pub fn result(&mut self, tree: Id, proof: &Proof) -> Result<Arc<ProofResult>> {
+        if self.known(tree, proof).is_none() {
+            self.afresh(tree, &[proof])?;
+        }
+        self.known(tree, proof).with_context(|| format!("{} gave no result", proof.label.name))
+    }
+
+    pub fn holdout(&mut self) -> Result<bool> {
+        self.lab.holdout()
+    }
+
+    /// The tree that ships, with these files put back.
+    pub fn tree_with<'e>(&self, edits: impl IntoIterator<Item = &'e Edit<'e>>) -> Result<Id> {
+        self.case.store.edit(self.case.tree, &edits.into_iter().map(Edit::on_tree).collect::<Vec<_>>())
+    }
+}
