@@ -39,7 +39,7 @@ fn by_files(files: usize) -> Times {
         ("A step with `--commit`, and the clean checkout", run(&["run", "--commit"], 0)),
     ];
 
-    scenario.sh("git checkout -q HEAD~ -- answer.txt; rm -r goals; git commit -qam again; rm -r .git/visidog/goals");
+    scenario.sh("git checkout -q HEAD~ -- answer.txt; rm -r goals; git commit -qam again; rm -r $(cat .git/visidog-state)/goals");
     let tools = [
         Say::call("search", json!({"pattern": "item_77_7\\("})),
         Say::call("edit_file", json!({"path": "answer.txt", "old": "0", "new": "42"})),

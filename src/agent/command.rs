@@ -1,6 +1,6 @@
 //! Any program as an agent: the prompt goes to its stdin, and its stdout is the reply.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::failure::last_words;
 use super::{Agent, Failure, FailureKind, Reply, Turn};
@@ -24,6 +24,11 @@ impl Agent for Command {
 
     fn counts_tokens(&self) -> bool {
         false
+    }
+
+    /// Such a program is often a wrapper around one of the CLIs.
+    fn own_paths(&self) -> Vec<PathBuf> {
+        super::cli::paths_of_all()
     }
 
     fn take(&self, turn: &Turn) -> Reply {

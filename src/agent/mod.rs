@@ -36,8 +36,8 @@ pub trait Agent: Send + Sync {
     fn unavailable(&self) -> Option<String> {
         None
     }
-    /// Folders outside the work tree that the agent writes even in a read-only turn.
-    fn home_folders(&self) -> Vec<PathBuf> {
+    /// Where the agent keeps its login and state, which it writes even in a read-only turn. Its folders are made.
+    fn own_paths(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 }
@@ -59,7 +59,7 @@ pub struct Turn<'a> {
     pub cost_left: Option<f64>,
     /// Raised by `--infinite`; an agent without a temperature ignores it.
     pub temperature: Option<f32>,
-    /// Present for a read-only turn.
+    /// Absent if the sandbox is off, or the system has none.
     pub sandbox: Option<Sandbox>,
     /// Further environment for the agent's processes.
     pub env: Vec<(String, String)>,

@@ -1,7 +1,6 @@
 //! Turns the config and the flags into agents for each role.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -81,11 +80,6 @@ impl Team {
     pub fn commands(&self) -> Vec<String> {
         let line = |spec: &AgentSpec| if let AgentSpec::Command(line) = spec { Some(line.clone()) } else { None };
         distinct(self.specs.values().flatten().filter_map(line))
-    }
-
-    /// Folders that the CLIs write, which must exist before a sandbox can grant them.
-    pub fn home_folders(&self) -> Vec<PathBuf> {
-        distinct(self.agents.values().flatten().flat_map(|agent| agent.home_folders()))
     }
 }
 

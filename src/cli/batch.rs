@@ -73,6 +73,7 @@ impl Batch<'_> {
         let git = project.git.as_ref().filter(|git| git.commit("HEAD").is_some());
         let git = git.context("--all gives each goal a git worktree, which needs a repository with a commit\nnext: git init, and commit the project")?;
         let lock = Lock::take(&worktree::batch_state(project))?;
+        crate::workspace::state::claim(project);
         let (pid, since) = (std::process::id(), jiff::Timestamp::now());
         lock.announce(&Holder { pid, since, project: project.dir.clone(), goal: String::new(), pulse: None })?;
         let (config, mut places) = (Config::load(&project.dir)?, goal::all(project));

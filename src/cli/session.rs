@@ -15,7 +15,7 @@ use crate::journal::Ending;
 use crate::process::Stop;
 use crate::report::{self, Progress, github};
 use crate::run::{self, Desk, Halt, Options, Purpose, Tenancy};
-use crate::workspace::{Git, Project, Stashes};
+use crate::workspace::{Git, Project};
 
 pub enum Wanted<'a> {
     Goal(Option<&'a str>),
@@ -39,13 +39,10 @@ impl Session<'_> {
             self.project.dir.display(),
             self.level.flag()
         );
-        self.project.git.iter().filter(|_| self.level > Level::WorkTree).try_for_each(|git| git.check_usable())?;
+        // First, as it puts back a repository that was deleted before a crash.
         let tenancy = Tenancy::take(self.project, Progress::live())?;
-        let stashes = self.project.git.as_ref().map(Stashes::of);
+        self.project.git.iter().filter(|_| self.level > Level::WorkTree).try_for_each(|git| git.check_usable())?;
         let ended = self.work(&tenancy, options, &stop);
-        if stashes.is_some_and(|stashes| stashes.put_back() > 0) {
-            tenancy.progress.say("A stash of yours was dropped during the run. It is back in `git stash list`.");
-        }
         tenancy.progress.clear();
         let (desk, pushed) = ended?;
         tenancy.release();

@@ -36,8 +36,7 @@ impl Report {
 
 /// A config that is broken by now must not keep the report from being read.
 fn secrets(project: &Project) -> Secrets {
-    let Ok(config) = Config::load(&project.dir) else { return Secrets::from_environment(&[], &[], &[]) };
-    crate::run::configured_secrets(&config)
+    crate::run::configured_secrets(&Config::load(&project.dir).unwrap_or_default())
 }
 
 pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {

@@ -8,7 +8,7 @@ use super::goal_mode::{CloudAgent, Inert, Intake, MemoryKeys, Mode};
 use super::values::{
     Amount, CheckName, Command, Count, Either, Entries, Glob, List, Positive, Tokens, Variable, items,
 };
-use super::{Agents, Budget, Check, Config, Execution, Review};
+use super::{Agents, Budget, Check, Config, Execution, Review, SandboxKeys};
 
 /// A project's checks, its agents, and the limits that they work within.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ pub struct File {
     drift: Option<Drift>,
     /// Globs that no turn may change.
     protect: Option<List<Glob>>,
-    /// The sandbox of read-only turns.
+    /// What agents, proofs, fixers and hooks may touch outside the project.
     sandbox: Option<Sandbox>,
     /// Environment variables that agents and proofs see although they are withheld by default.
     pass_env: Option<List<Variable>>,
@@ -135,11 +135,15 @@ struct Drift {
     allowed_paths: Option<List<Glob>>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { writable: [PATH] }")]
 struct Sandbox {
-    /// Further paths outside the work tree that a read-only turn may write.
+    /// False turns the sandbox off. Default: true.
+    enabled: Option<bool>,
+    /// Further paths outside the work tree that may be written.
     writable: Option<List<String>>,
+    /// Hidden paths, such as `~/.aws`, that may be read.
+    readable: Option<List<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -155,6 +159,7 @@ impl File {
         let sessions = self.execution.unwrap_or_default();
         let models = self.models.unwrap_or_default();
         let cloud = self.cloud_agent.unwrap_or_default();
+        let sandbox = self.sandbox.unwrap_or_default();
         let single = [
             ("budget.max_tokens_hint", &budget.max_tokens_hint),
             ("execution.stop_on", &sessions.stop_on),
@@ -189,7 +194,11 @@ impl File {
             execution: sessions.into(),
             allowed_paths: items(self.drift.and_then(|drift| drift.allowed_paths), |glob| glob.0),
             protect: items(self.protect, |glob| glob.0),
-            writable: items(self.sandbox.and_then(|sandbox| sandbox.writable), |path| path),
+            sandbox: SandboxKeys {
+                enabled: sandbox.enabled.unwrap_or(true),
+                writable: items(sandbox.writable, |path| path),
+                readable: items(sandbox.readable, |path| path),
+            },
             pass_env: items(self.pass_env, |name| name.0),
             webhook_env: self.notify.and_then(|notify| notify.webhook_env).map(|name| name.0),
             intake_docs: items(self.intake.unwrap_or_default().docs, |path| path),

@@ -38,8 +38,7 @@ pub struct Config {
     /// `drift.allowed_paths`: prefixes or globs. Empty allows everything.
     pub allowed_paths: Vec<String>,
     pub protect: Vec<String>,
-    /// `sandbox.writable`.
-    pub writable: Vec<String>,
+    pub sandbox: SandboxKeys,
     /// `pass_env`: variables that children see although they are withheld by default.
     pub pass_env: Vec<String>,
     /// `notify.webhook_env`.
@@ -55,6 +54,14 @@ impl Default for Config {
     fn default() -> Self {
         file::File::default().into_config()
     }
+}
+
+/// The paths are as written.
+#[derive(Clone, Debug)]
+pub struct SandboxKeys {
+    pub enabled: bool,
+    pub writable: Vec<String>,
+    pub readable: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

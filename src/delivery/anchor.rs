@@ -52,8 +52,7 @@ impl Anchor {
             (None, _) => {}
         }
         if let Some((was, now)) = was.zip(git.commit("HEAD")).filter(|(was, now)| was != now) {
-            // The first form keeps what a person had staged.
-            git.output(&["read-tree", "-m", "-i", &was, &now]).or_else(|_| git.output(&["reset", "-q"]))?;
+            git.move_index(&was, &now)?;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use crate::text;
 use crate::workspace::{Change, Checkout, Favour, Git, Id, Workspace};
 
 const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
+const SIGN: &str = "git -c gc.auto=0 -c maintenance.auto=false -c core.hooksPath=/dev/null commit --quiet --amend --only --no-edit --cleanup=verbatim";
 const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 pub enum Committed {
@@ -144,7 +145,10 @@ impl Committer<'_> {
         let blames_runner =
             |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);
         if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
-            output = self.in_copy(git, &command, env);
+            output = self.in_copy(git, &command, env.clone());
+        }
+        if self.prover.host.sandbox.is_some() && git.commit("HEAD") != before && git.signs_commits() {
+            output = self.sign(git, before.as_deref(), &env);
         }
         // Even an interrupted call may have got as far as the commit.
         let commit = git.commit("HEAD");
@@ -162,6 +166,22 @@ impl Committer<'_> {
         Ok(Committed::Refused(format!(
             "`git commit` was refused, most likely by one of the repository's hooks:\n{said}"
         )))
+    }
+
+    /// Hooks run in the sandbox, which hides the keys, so the commit is signed in a second step with no hook.
+    /// If that fails, HEAD goes back to `before`.
+    fn sign(&self, git: &Git, before: Option<&str>, env: &[(String, String)]) -> Result<Output> {
+        // A hook could have named a signing program of its own.
+        self.workspace.saved.mend(&self.workspace.project)?;
+        let host = self.prover.host.unconfined();
+        let output = Prover { host: &host, ..self.prover }.run(SIGN, DEFAULT_LIMIT, Site { dir: &git.root, env });
+        if !output.as_ref().is_ok_and(Output::succeeded) {
+            match before {
+                Some(before) => git.output(&["update-ref", "-m", "visidog: not signed", "HEAD", before])?,
+                None => git.output(&["update-ref", "-d", "HEAD"])?,
+            };
+        }
+        output
     }
 
     /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can mend.

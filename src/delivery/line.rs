@@ -25,7 +25,7 @@ pub struct Line {
 
 impl Line {
     pub fn new(host: Host) -> Line {
-        Line { host, ends: None }
+        Line { host: host.unconfined(), ends: None }
     }
 
     /// A run that was told to stop still gets a moment to hand its work over.
@@ -35,7 +35,7 @@ impl Line {
             Some(StopReason::Asked) => AFTER_STOP,
             Some(StopReason::Signal(_)) => AFTER_SIGNAL,
         };
-        Ok(Line { host: Host { stop: Stop::never()?, ..host.clone() }, ends: Some(Instant::now() + moment) })
+        Ok(Line { host: Host { stop: Stop::never()?, ..host.unconfined() }, ends: Some(Instant::now() + moment) })
     }
 
     fn limit(&self, usual: Duration) -> Duration {

@@ -174,12 +174,8 @@ impl Remote {
 
     fn call(&self, line: &Line, arguments: &[&str]) -> Result<String> {
         // Settings go through the environment, because anyone can read a command line.
-        let first = variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0usize);
         let mut env = self.env.clone();
-        for ((key, value), number) in self.settings.iter().cloned().zip(first..) {
-            env.extend([(format!("GIT_CONFIG_KEY_{number}"), key), (format!("GIT_CONFIG_VALUE_{number}"), value)]);
-        }
-        env.push(("GIT_CONFIG_COUNT".into(), (first + self.settings.len()).to_string()));
+        env.extend(crate::process::git_variables(&self.settings));
         let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
         line.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() })
     }

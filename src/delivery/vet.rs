@@ -35,15 +35,27 @@ impl Committer<'_> {
         };
         // The runner's own commit could not stand in for a merge, and follows it instead.
         let has_merge = !git.output(&["rev-list", "--merges", &format!("{tip}..{head}")])?.is_empty();
-        if !(paths.iter().any(is_sealed) || differs(from, &tip)? || !has_merge && differs(to, &head)? || has_secret()?)
+        // An agent can't reach the keys, and the runner's commit in its place will be signed.
+        let lacks_signature = !has_merge && self.is_unsigned(git, &head);
+        if !(lacks_signature
+            || paths.iter().any(is_sealed)
+            || differs(from, &tip)?
+            || !has_merge && differs(to, &head)?
+            || has_secret()?)
         {
             return Ok(());
         }
         git.keep_aside(&head)?;
         git.output(&["update-ref", "-m", "visidog: not the proved changes alone", "HEAD", &tip])?;
-        self.progress
-            .say(&format!("Commit {head:.12} holds more than the proved changes, so it is taken off the branch. `git show {head:.12}` still shows it."));
+        let fault = if lacks_signature { "is not signed" } else { "holds more than the proved changes" };
+        self.progress.say(&format!(
+            "Commit {head:.12} {fault}, so it is taken off the branch. `git show {head:.12}` still shows it."
+        ));
         index::for_paths(git, &["reset", "-q"], paths.into_iter())
+    }
+
+    fn is_unsigned(&self, git: &Git, commit: &str) -> bool {
+        git.signs_commits() && git.text(&["cat-file", "commit", commit]).is_ok_and(|text| !text.contains("\ngpgsig"))
     }
 
     /// The new files into which `changes` move a person's uncommitted lines.

@@ -73,7 +73,10 @@ impl Worktree {
         let dir: PathBuf = root.join(&project.prefix).components().collect();
         Lock::wait_until_free(&home.state);
 
-        let worktree = Worktree { env: workspace::redirected(project, &root, lent), git, root, dir, home };
+        let mut env = workspace::redirected(project, &root, lent);
+        let lent_folders = std::env::join_paths(lent.iter().map(|path| project.root.join(path))).unwrap_or_default();
+        env.push((crate::process::LENT_VARIABLE.into(), lent_folders.to_string_lossy().into_owned()));
+        let worktree = Worktree { env, git, root, dir, home };
         let is_there = Project::find(&worktree.root)
             .is_ok_and(|found| found.git.is_some_and(|git| git.common == worktree.git.common));
         if !is_there || !worktree.holds_work(place) {
@@ -89,6 +92,9 @@ impl Worktree {
                     .with_context(|| format!("cannot lend {}", path.display()))?;
             }
         }
+        let own = Project::find(&worktree.root)?.git.context("the new worktree is no repository")?;
+        text::make_private_folder(&worktree.home.state)?;
+        workspace::state::point(&own, &worktree.home.state)?;
         Ok(worktree)
     }
 
@@ -99,8 +105,7 @@ impl Worktree {
         })?;
         let own = Project::find(&self.root)?;
         own.git.as_ref().context("the new worktree is no repository")?.output(&["reset", "--quiet", "--hard"])?;
-        text::make_private_folder(&self.home.state)?;
-        Ok(std::os::unix::fs::symlink(&self.home.state, &own.state)?)
+        Ok(())
     }
 
     /// Whether a session was cut off, or has changes that are in no commit.
@@ -124,6 +129,7 @@ impl Worktree {
         if self.journal(place).is_ok_and(|journal| journal.state.ended_by(Cause::Verified)) {
             // The snapshots are as large as the project, and there may be hundreds of goals.
             let _ = fs::remove_dir_all(self.home.state.join("store"));
+            let _ = fs::remove_dir_all(self.home.state.join("saved"));
         }
         self.remove()
     }

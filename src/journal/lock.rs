@@ -86,7 +86,7 @@ impl Lock {
         Ok(Lock { folder: None, file, alive, abandoned: Lock::note(state) })
     }
 
-    /// Also locks a work tree that has no repository. Some network file systems can't, which is no reason to refuse.
+    /// Also locks a folder of the project's own. Some network file systems can't, which is no reason to refuse.
     pub fn extend_to(&mut self, folder: &Path) -> Result<()> {
         self.folder = File::open(folder).ok();
         match self.folder.as_ref().map(File::try_lock) {
@@ -118,6 +118,11 @@ impl Lock {
     pub fn note(state: &Path) -> Option<Holder> {
         let bytes = fs::read(state.join("lock")).ok()?;
         serde_json::Deserializer::from_slice(&bytes).into_iter().next()?.ok()
+    }
+
+    /// When the holder last renewed its note.
+    pub fn last_sign_of_life(&self) -> Option<Timestamp> {
+        self.file.metadata().and_then(|file| file.modified()).ok()?.try_into().ok()
     }
 
     pub fn is_held(state: &Path) -> bool {

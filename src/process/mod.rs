@@ -27,7 +27,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use capture::Pipe;
 use capture::{Capture, Lines, OnLine};
 pub use descendants::kill_marked;
-pub use sandbox::Sandbox;
+pub use sandbox::{Denials, Sandbox};
 pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
@@ -53,6 +53,7 @@ pub struct Job {
     pub idle: Option<Duration>,
     /// While this is set, silence is expected and `idle` doesn't apply.
     pub busy: Arc<AtomicBool>,
+    /// In place of the host's.
     pub sandbox: Option<Sandbox>,
 }
 
@@ -114,9 +115,22 @@ pub struct Host {
     pub secrets: Secrets,
     /// Each supervisor holds a shared lock on this file, so that the next runner can wait for them.
     pub roster: Option<PathBuf>,
+    /// Absent if it is turned off, or the system has no mechanism.
+    pub sandbox: Option<Sandbox>,
+    /// Keys and values that each job's git sees on top of its config.
+    pub git_settings: Vec<(String, String)>,
+    /// What the sandbox has denied to proofs, fixers and hooks that then failed.
+    pub denials: Denials,
+    /// How the path of a temporary folder begins, so that one left by a crash is swept away.
+    pub scratch_start: PathBuf,
 }
 
 impl Host {
+    /// For the runner's own pushes and signatures, which need the user's keys and run no agent's work.
+    pub fn unconfined(&self) -> Host {
+        Host { sandbox: None, git_settings: Vec::new(), ..self.clone() }
+    }
+
     pub fn run(&self, job: &Job) -> Result<Output> {
         self.watch(job, None)
     }
@@ -129,7 +143,10 @@ impl Host {
     fn watch(&self, job: &Job, on_line: Option<OnLine>) -> Result<Output> {
         let name = job.argv.first().map_or("", String::as_str);
         let failed = || format!("cannot run {name} in {}", job.dir.display());
-        let (mut child, control) = self.spawn(job).with_context(failed)?;
+        let sandbox = job.sandbox.as_ref().or(self.sandbox.as_ref());
+        let own_temp = self.own_temp(sandbox);
+        let temp = own_temp.as_ref().map(tempfile::TempDir::path);
+        let (mut child, control) = self.spawn(job, sandbox, temp).with_context(failed)?;
         let pumped = self.pump(job, &mut child, &control, on_line);
         drop(control);
         let status = child.wait().with_context(failed)?;
@@ -140,10 +157,32 @@ impl Host {
         let (cut, [stdout, stderr]) = pumped.with_context(failed)?;
         let ending = cut.unwrap_or(Ending::Exited(supervisor::shell_code(status)));
         let ((stdout, stdout_gap), (stderr, stderr_gap)) = (stdout.into_text(), stderr.into_text());
-        Ok(Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap] })
+        let mut output = Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap] };
+        if let (Some(sandbox), Ending::Exited(1..)) = (sandbox, ending)
+            && let Some(denial) = sandbox.denial_in(&output.text(), &job.dir)
+        {
+            output.stderr += &format!("\nerror: {denial}\n");
+            // An agent's turn has a sandbox of its own, and is meant to work around a refusal.
+            if job.sandbox.is_none() {
+                self.denials.add(denial);
+            }
+        }
+        Ok(output)
     }
 
-    fn spawn(&self, job: &Job) -> Result<(Child, UnixStream)> {
+    /// A job gets a temporary folder of its own if it could make no file in the usual one.
+    fn own_temp(&self, sandbox: Option<&Sandbox>) -> Option<tempfile::TempDir> {
+        let usual = std::env::temp_dir().canonicalize().unwrap_or_default();
+        let is_closed = sandbox.is_some_and(|sandbox| sandbox.divides(&usual) || !sandbox.can_write(&usual));
+        match self.scratch_start.parent().zip(self.scratch_start.file_name()) {
+            // If none can be made, the job is no worse off than it would be without a sandbox.
+            Some((folder, start)) if is_closed => tempfile::Builder::new().prefix(start).tempdir_in(folder).ok(),
+            _ => None,
+        }
+    }
+
+    /// `temp` stands in for the usual temporary folder.
+    fn spawn(&self, job: &Job, sandbox: Option<&Sandbox>, temp: Option<&Path>) -> Result<(Child, UnixStream)> {
         // macOS marks a new pipe close-on-exec in a second step, before which another job could inherit it.
         static SPAWNING: Mutex<()> = Mutex::new(());
         let alone = cfg!(target_os = "macos").then(|| SPAWNING.lock());
@@ -153,6 +192,7 @@ impl Host {
         for name in self.secrets.withheld(job.sees_model_keys).chain(GIT_PLACES) {
             command.env_remove(name);
         }
+        command.envs(git_variables(&self.git_settings)).envs(temp.map(|folder| ("TMPDIR", folder)));
         command.envs(job.env.iter().cloned());
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Its own group keeps a terminal's Ctrl-C, or a kill of ours, from ending it before its children.
@@ -161,7 +201,7 @@ impl Host {
         let order = Order {
             argv: job.argv.clone(),
             input: job.input.clone(),
-            sandbox: job.sandbox.clone(),
+            sandbox: sandbox.cloned(),
             roster: self.roster.clone(),
         };
         control.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes())?;
@@ -243,6 +283,20 @@ impl Host {
     }
 }
 
+/// The variables that give git these settings, after any that the runner's own environment gives it.
+pub fn git_variables(settings: &[(String, String)]) -> Vec<(String, String)> {
+    if settings.is_empty() {
+        return Vec::new();
+    }
+    let first: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.trim().parse().ok()).unwrap_or(0);
+    let mut variables = vec![("GIT_CONFIG_COUNT".to_owned(), first.saturating_add(settings.len()).to_string())];
+    for (index, (key, value)) in settings.iter().cloned().enumerate() {
+        let number = first.saturating_add(index);
+        variables.extend([(format!("GIT_CONFIG_KEY_{number}"), key), (format!("GIT_CONFIG_VALUE_{number}"), value)]);
+    }
+    variables
+}
+
 /// macOS refuses a wait of more than 24 days, so a caller polls again.
 fn poll_timeout(wait: Duration) -> Option<Timespec> {
     wait.min(Duration::from_secs(24 * 3600)).try_into().ok()
@@ -275,6 +329,9 @@ pub const WORK_TREE_VARIABLE: &str = "VISIDOG_WORK_TREE";
 
 /// Set for each child of `run --all`, to the branch that the batch started from.
 pub const BATCH_VARIABLE: &str = "VISIDOG_BATCH";
+
+/// Set for each child of `run --all`, to the main checkout's dependency folders that its worktree links to.
+pub const LENT_VARIABLE: &str = "VISIDOG_LENT";
 
 pub fn is_in_batch() -> bool {
     std::env::var_os(BATCH_VARIABLE).is_some()

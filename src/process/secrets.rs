@@ -7,9 +7,13 @@ use serde_json::Value;
 const MODEL_KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_AWS_API_KEY",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
     "AWS_BEARER_TOKEN_BEDROCK",
     "AZURE_OPENAI_API_KEY",
     "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_ACCESS_TOKEN",
     "CODEX_API_KEY",
     "CURSOR_API_KEY",
     "DEEPSEEK_API_KEY",
@@ -47,6 +51,7 @@ pub const RUNNER_ONLY: &[&str] = &[
     "GITLAB_TOKEN",
     "SYSTEM_ACCESSTOKEN",
     super::BATCH_VARIABLE,
+    super::LENT_VARIABLE,
 ];
 
 const SECRET_WORDS: &[&str] = &[
@@ -60,12 +65,20 @@ const SECRET_WORDS: &[&str] = &[
     "PASS",
     "PASSPHRASE",
     "PAT",
+    "PEPPER",
+    "PW",
     "PWD",
+    "SALT",
     "WEBHOOK",
 ];
 const SECRET_PARTS: &[&str] = &["PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+/// A name that ends in one of these is of a setting about a secret.
+const SETTING_WORDS: &str = "algorithm audience backend dir domain driver expiry file header host issuer method mode model name \
+    path prefix provider region scope strategy timeout ttl type uri url user username";
 /// Shorter values, such as `true` or `1234`, would blank out ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// So many letters and digits in a row, mixed, are no word, version or model name.
+const SHORTEST_RANDOM: usize = 16;
 /// So much of a secret's start, before a closing ellipsis, is taken for the secret cut short.
 const SHORTEST_STUMP: usize = 4;
 /// Defaults and placeholders that everyone knows, in lower case and without punctuation.
@@ -77,7 +90,7 @@ const NO_SECRETS: &str = "12345678 123456789 adminadmin changeit changeme clickh
 #[derive(Clone, Debug, Default)]
 pub struct Secrets(Arc<Known>);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Known {
     /// Value and variable name, longest value first.
     values: Vec<(String, String)>,
@@ -96,13 +109,12 @@ impl Secrets {
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy());
             let named = model_keys.contains(&name) || runner_only.contains(&name);
-            let parts = match named || looks_secret(&name, &value) {
-                // Each line of a key file counts, as tools print them apart.
-                true => value.lines().map(str::trim).collect(),
-                false => Vec::from_iter(password_in_url(&value)),
+            let parts = if named || looks_secret(&name, &value) {
+                lines_of(&value)
+            } else {
+                Vec::from_iter(password_in_url(&value))
             };
-            let real = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET && !is_placeholder(&name, part));
-            values.extend(real.flat_map(spellings).map(|part| (part, name.clone())));
+            values.extend(written_forms(&name, parts));
         }
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         Secrets(Arc::new(Known {
@@ -110,6 +122,16 @@ impl Secrets {
             model_keys: withheld(MODEL_KEYS, model_keys),
             runner_only: withheld(RUNNER_ONLY, runner_only),
         }))
+    }
+
+    /// Adds the secret-looking values among the variables of `.env` files.
+    pub fn with_variables(self, variables: &[(String, String)]) -> Self {
+        let mut known = Arc::unwrap_or_clone(self.0);
+        for (name, value) in variables {
+            known.values.extend(written_forms(name, secrets_in_file(name, value)));
+        }
+        known.values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Secrets(Arc::new(known))
     }
 
     pub fn withheld(&self, sees_model_keys: bool) -> impl Iterator<Item = &str> {
@@ -167,6 +189,42 @@ impl Secrets {
     }
 }
 
+/// Each line of a key file counts, as tools print them apart.
+fn lines_of(value: &str) -> Vec<&str> {
+    value.lines().map(str::trim).collect()
+}
+
+/// Each spelling of each part that is worth hiding, with the variable's name.
+fn written_forms(name: &str, parts: Vec<&str>) -> Vec<(String, String)> {
+    let real = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET && !is_placeholder(name, part));
+    real.flat_map(spellings).map(|part| (part, name.to_owned())).collect()
+}
+
+/// A `.env` file is where people keep secrets under any name, so there a value that looks random is one too.
+/// It is also where `AUTH_URL` and `KEY_FILE` say where things are, in words that honest work repeats.
+fn secrets_in_file<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let is_random = |run: &&str| {
+        run.len() >= SHORTEST_RANDOM && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic)
+    };
+    let random = || value.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_random);
+    if value.contains("://") && !value.contains('\n') {
+        let parameters = value.split(['?', '&', ';']).skip(1).filter_map(|parameter| parameter.split_once('='));
+        let named = parameters.filter(|(key, value)| looks_secret(key, value)).map(|(_, value)| value);
+        let is_key_itself = name.to_uppercase().contains("WEBHOOK") && value.starts_with("https://");
+        return password_in_url(value)
+            .into_iter()
+            .chain(named)
+            .chain(random())
+            .chain(is_key_itself.then_some(value))
+            .collect();
+    }
+    let is_setting = name
+        .rsplit('_')
+        .next()
+        .is_some_and(|last| SETTING_WORDS.split(' ').any(|word| last.eq_ignore_ascii_case(word)));
+    if looks_secret(name, value) && !is_setting || random().next().is_some() { lines_of(value) } else { Vec::new() }
+}
+
 fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     let named =
@@ -200,4 +258,25 @@ fn spellings(value: &str) -> Vec<String> {
 fn password_in_url(value: &str) -> Option<&str> {
     let (credentials, _host) = value.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
     Some(credentials.split_once(':').map_or(credentials, |(_user, password)| password))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::secrets_in_file;
+
+    #[test]
+    fn a_file_s_secrets_are_told_from_its_settings() {
+        for (name, value, secrets) in [
+            ("API_TOKEN", "plain-words-here", &["plain-words-here"][..]),
+            ("STRIPE", "sk_live_4eC39HqLyjWDarjtT1", &["sk_live_4eC39HqLyjWDarjtT1"]),
+            ("DATABASE_URL", "postgres://app:hunter-two@db/app", &["hunter-two"]),
+            ("FEED", "https://example.invalid/?page=1&api_key=plain-words", &["plain-words"]),
+            ("CHAT", "https://example.invalid/T0/x8Hq2Lm9Zr4Kd7Wn3b", &["x8Hq2Lm9Zr4Kd7Wn3b"]),
+            ("NEXTAUTH_URL", "http://localhost:3000", &[]),
+            ("AUTH_PROVIDER", "credentials", &[]),
+            ("MODEL", "claude-sonnet-4-5-20250929", &[]),
+        ] {
+            assert_eq!(secrets_in_file(name, value), secrets, "{name}");
+        }
+    }
 }

@@ -85,7 +85,12 @@ impl AsFd for Stop {
 
 /// `nohup` leaves HUP ignored, and a handler would undo that.
 fn started_by_nohup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let Ok(status) = std::fs::read_to_string("/proc/self/status") else { return child_survives_hangup() };
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     ignored.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
+}
+
+/// For a system with no /proc: a child inherits an ignored signal.
+fn child_survives_hangup() -> bool {
+    duct::cmd!("/bin/sh", "-c", "kill -HUP $$").stdin_null().stdout_null().stderr_null().run().is_ok()
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::Desk;
 use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
 use crate::journal::Event;
-use crate::workspace::{Dependency, Favour};
+use crate::workspace::{Dependency, Favour, Id};
 
 impl Desk {
     /// Takes the plan from the files if it is not the one that the runner left there.
@@ -48,17 +48,11 @@ impl Desk {
         let head = self.goal.project.head();
         // If the person changed the ignore rules, the second look sees by the new ones.
         for _ in 0..2 {
-            let (last, mut baseline) = self.state(|state| (state.tree, state.baseline));
             let now = if head == left.commit { tree.snapshot()? } else { tree.snapshot_as_found()?.tree };
-            if now == last {
+            if now == self.state(|state| state.tree) {
                 break;
             }
-            let with_changes = |tree| store.merge(last, tree, now, Favour::Theirs).map(|merged| merged.tree);
-            let committed = self.state(|state| state.committed).or(accepted.then_some(baseline.tree));
-            let committed = committed.filter(|tree| store.has(*tree)).map(with_changes).transpose()?;
-            baseline.tree = if accepted { now } else { with_changes(baseline.tree)? };
-            let cycle_start = self.state(|state| Some(state.cycle.as_ref()?.1)).map(with_changes).transpose()?;
-            self.record(Event::Adopted { before: last, after: now, baseline, committed, cycle_start })?;
+            self.adopt_snapshot(now, accepted)?;
         }
         let left_out = self.still_left_out();
         if let Some(tree) = self.state(|state| state.committed.filter(|_| state.left_out.len() != left_out.len())) {
@@ -68,6 +62,18 @@ impl Desk {
             self.note_dependencies()?;
         }
         Ok(())
+    }
+
+    /// Journals `now` as a person's change, which the baseline and the next commit's start take too.
+    pub(super) fn adopt_snapshot(&self, now: Id, accepted: bool) -> Result<()> {
+        let store = &self.workspace.store;
+        let (last, mut baseline) = self.state(|state| (state.tree, state.baseline));
+        let with_changes = |tree| store.merge(last, tree, now, Favour::Theirs).map(|merged| merged.tree);
+        let committed = self.state(|state| state.committed).or(accepted.then_some(baseline.tree));
+        let committed = committed.filter(|tree| store.has(*tree)).map(with_changes).transpose()?;
+        baseline.tree = if accepted { now } else { with_changes(baseline.tree)? };
+        let cycle_start = self.state(|state| Some(state.cycle.as_ref()?.1)).map(with_changes).transpose()?;
+        self.record(Event::Adopted { before: last, after: now, baseline, committed, cycle_start })
     }
 
     /// In a fresh clone, the baseline is this tree with the run's files as they were in the base commit.
@@ -126,6 +132,10 @@ impl Desk {
 
     pub(super) fn baseline(&self) -> Result<Event> {
         let pinned = self.workspace.tree.snapshot_as_found()?;
+        if !self.workspace.store.has_keepers() {
+            // A first snapshot may be large, but none of it is old.
+            self.workspace.store.forget_growth();
+        }
         let paths: Vec<String> =
             self.workspace.tree.uncaptured().iter().map(|path| self.goal.project.relative(path)).collect();
         if !paths.is_empty() {

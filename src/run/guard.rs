@@ -1,6 +1,5 @@
 //! What a change may touch. The rest of it is reverted, and kept where a person can find it.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,17 +9,20 @@ use crate::config::Globs;
 use crate::journal::{Edit, Reverted};
 use crate::proof::integrity;
 use crate::text;
-use crate::workspace::{Change, Folder, Id, Workspace};
+use crate::workspace::{Change, Folder, Id, Shelf, Workspace};
 
 /// How many paths an event names.
 const PATHS_NAMED: usize = 20;
-const SET_ASIDE_KEPT: usize = 20;
 
 impl Desk {
     /// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
     /// turns and fixers: a proof's build files may land anywhere.
     pub(super) fn guard(&self, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
         let (store, project, config) = (&self.workspace.store, &self.goal.project, &self.goal.config);
+        if by_turn {
+            self.workspace.saved.note_work();
+        }
+        let put_back = self.workspace.saved.mend(project)?;
         let sealed = self.seal.mend()?;
         let mut after = folder.snapshot()?;
         let mut refused: Vec<(Change, &str)> = Vec::new();
@@ -54,9 +56,11 @@ impl Desk {
         {
             self.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
         }
-        let named = refused.iter().take(PATHS_NAMED);
-        let reverted =
-            named.map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() }).collect();
+        let in_tree =
+            refused.iter().map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() });
+        let persons =
+            put_back.into_iter().map(|path| Reverted { path, why: "it is the user's own, and was put back".into() });
+        let reverted = in_tree.chain(persons).take(PATHS_NAMED).collect();
         Ok(Edit { reverted, ..self.edit(before, after)? })
     }
 
@@ -75,8 +79,6 @@ impl Desk {
 
 /// Copies the new side of `changes` out of the work tree: a person may have made them while the run was going.
 pub(super) fn set_aside(workspace: &Workspace, changes: &[Change]) -> Result<Option<PathBuf>> {
-    let shelf = workspace.project.state.join("set-aside");
-    let folder = shelf.join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
     let files: Vec<_> = changes
         .iter()
         .filter_map(|change| Some((&change.path, change.after.filter(|entry| entry.is_file())?)))
@@ -84,13 +86,9 @@ pub(super) fn set_aside(workspace: &Workspace, changes: &[Change]) -> Result<Opt
     if files.is_empty() {
         return Ok(None);
     }
+    let folder = Shelf::of(&workspace.project).new_folder();
     for (path, entry) in files {
         text::write_atomically(&folder.join(path), &workspace.store.read(entry.id)?)?;
-    }
-    let mut kept: Vec<PathBuf> = fs::read_dir(&shelf)?.flatten().map(|entry| entry.path()).collect();
-    kept.sort();
-    for old in kept.iter().rev().skip(SET_ASIDE_KEPT) {
-        let _ = fs::remove_dir_all(old);
     }
     Ok(Some(folder))
 }

@@ -1,6 +1,6 @@
 //! A turn that may only read: sandboxed, compared afterwards, and asked again if its reply is of no use.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
@@ -11,14 +11,15 @@ use super::driver::{Runner, Spot};
 use super::guard::set_aside;
 use super::prompt::Detail;
 use super::turn::Request;
-use crate::config::Role;
+use crate::config::{self, Role};
 use crate::journal::{Cause, Ending, Outcome};
 use crate::process::Sandbox;
-use crate::proof::Site;
 use crate::text;
-use crate::workspace::{self, Id};
+use crate::workspace::{Change, Id};
 
 const ATTEMPTS: u32 = 3;
+/// Turns run side by side, and each compares the same tree afterwards.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 pub struct Question<'a> {
     pub role: Role,
@@ -35,20 +36,18 @@ impl Runner {
     pub fn consult(&self, question: &Question) -> Result<()> {
         let Question { role, phase, spot, tree, .. } = *question;
         let sandbox = self.sandbox(spot);
-        // The turn gets a temporary folder of its own if the usual one can take no new files.
-        let own_temp =
-            sandbox.divides(&std::env::temp_dir()).then(|| workspace::scratch(&self.desk.goal.project)).transpose()?;
-        let moved = own_temp.iter().map(|folder| ("TMPDIR".to_owned(), folder.path().to_string_lossy().into_owned()));
-        let env: Vec<_> = spot.site.env.iter().cloned().chain(moved).collect();
-        let spot = Spot { site: Site { env: &env, ..spot.site }, ..spot };
         let mut complaint = String::new();
         for attempt in 1..=ATTEMPTS {
             let prompt = |detail| Ok((question.prompt)(detail)? + &super::prompt::again(&complaint));
             let iteration = self.desk.state(|state| state.iteration.max(1));
             let calm = self.disturbances.load(Ordering::SeqCst);
-            let request = Request { role, phase, iteration, spot, sandbox: Some(sandbox.clone()), prompt: &prompt };
+            let request = Request { role, phase, iteration, spot, sandbox: sandbox.clone(), prompt: &prompt };
             let outcome = self.take_turn(&request, &|prompt, reply| {
-                let changed = self.restore_if_changed(spot, tree)?;
+                let is_work_tree = spot.folder.root == self.desk.goal.project.root;
+                let changed = match sandbox.is_some() && is_work_tree {
+                    true => self.keep_persons_changes(role).map(|()| String::new())?,
+                    false => self.restore_if_changed(spot, tree)?,
+                };
                 let read = match &reply.failure {
                     // Turns run side by side, and any of them may be the one that wrote.
                     _ if self.disturbances.load(Ordering::SeqCst) != calm => {
@@ -66,7 +65,7 @@ impl Runner {
         let reason = format!("The {} gave no usable reply in {ATTEMPTS} turns. The last: {complaint}", role.name());
         let is_denied = ["Permission denied", "EACCES", "not permitted"].iter().any(|sign| complaint.contains(sign));
         let sandbox = is_denied.then(|| {
-            "This turn may not write in the project, nor make a file directly in a folder above it. Name the agent's file or folder in `sandbox.writable` in goal.config.yml, then `visidog resume`".to_owned()
+            "This turn may write only to temporary folders and caches. Name the agent's file or folder in `sandbox.writable` in goal.config.yml, then `visidog resume`".to_owned()
         });
         let options = [
             "Try again, or with another agent or model: `visidog resume --agent NAME`".into(),
@@ -76,9 +75,41 @@ impl Runner {
         Err(Halt(Ending::blocked(Cause::NeedsHuman, reason, sandbox.into_iter().chain(options).collect())).into())
     }
 
+    /// The sandbox shows that the agent changed nothing, so what has changed is a person's doing, or their server's.
+    fn keep_persons_changes(&self, role: Role) -> Result<()> {
+        // The finish line's proofs run beside the verifier, so a change may be theirs. It stays, but is held to the
+        // run's rules once the turn is over.
+        if role == Role::Verifier {
+            return Ok(());
+        }
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let (desk, workspace) = (&self.desk, &self.desk.workspace);
+        workspace.saved.accept_changes(&workspace.project)?;
+        let (known, found) = (desk.state(|state| state.tree), workspace.tree.snapshot()?);
+        // No sandbox on Linux can forbid `chmod`.
+        let mut modes = workspace.store.changed_files(known, found)?;
+        modes.retain(|change| change.before.zip(change.after).is_some_and(|(before, after)| before.id == after.id));
+        let now = workspace.store.edit(found, &modes.iter().map(Change::reverted).collect::<Vec<_>>())?;
+        workspace.tree.restore(found, now)?;
+        if now != known {
+            desk.adopt_snapshot(now, false)?;
+        }
+
+        let is_rule =
+            |path: &String| Path::new(path) == desk.goal.place.contract || config::FILES.contains(&path.as_str());
+        let sealed = desk.seal.accept()?;
+        match sealed.iter().map(|change| workspace.project.relative(&change.path)).find(is_rule) {
+            Some(path) => {
+                let reason =
+                    format!("You changed {path} while the {} was at work. The next run starts from it.", role.name());
+                Err(Halt(Ending::new(Cause::StepLimit, reason)).into())
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The paths that had to be put back.
     fn restore_if_changed(&self, spot: Spot, tree: Id) -> Result<String> {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let workspace = &self.desk.workspace;
         let (mut changes, now) = (self.desk.seal.mend()?, spot.folder.snapshot()?);
@@ -94,35 +125,10 @@ impl Runner {
         Ok(text::list(&changes.iter().map(|change| workspace.project.relative(&change.path)).collect::<Vec<_>>(), 10))
     }
 
-    fn sandbox(&self, spot: Spot) -> Sandbox {
-        let (project, home) = (&self.desk.goal.project, std::env::home_dir());
-        // Under Landlock nothing new can be made directly in a home folder that holds the repository.
-        for folder in self.team.home_folders() {
-            let _ = std::fs::create_dir_all(folder);
-        }
-        let configured = self.desk.goal.config.writable.iter().map(|path| match (path.strip_prefix("~/"), &home) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => project.dir.join(path),
-        });
-        let configured = configured.inspect(|path| make_if_missing(path, &project.root));
-        let usual = [std::env::temp_dir(), "/tmp".into(), "/dev".into()]
-            .into_iter()
-            .chain(home.clone())
-            .chain(self.team.home_folders());
-        let git = project.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]);
-        let protected = [project.root.clone(), project.state.clone(), spot.folder.root.clone()].into_iter().chain(git);
-        Sandbox::new(usual.chain(configured).collect(), protected.collect::<Vec<PathBuf>>())
-    }
-}
-
-/// Only what exists can be granted. A name with an extension is taken for a file's.
-fn make_if_missing(path: &Path, work_tree: &Path) {
-    let Some((parent, name)) = path.parent().and_then(|parent| parent.canonicalize().ok()).zip(path.file_name()) else {
-        return;
-    };
-    if !parent.starts_with(work_tree) {
-        let is_file = path.extension().is_some() && !path.to_string_lossy().ends_with('/');
-        let path = parent.join(name);
-        let _ = if is_file { std::fs::File::create_new(path).map(drop) } else { std::fs::create_dir(path) };
+    fn sandbox(&self, spot: Spot) -> Option<Sandbox> {
+        let project = &self.desk.goal.project;
+        let mut sandbox = self.host.sandbox.clone()?;
+        sandbox.protect(project.own_folders().into_iter().chain([project.state.clone(), spot.folder.root.clone()]));
+        Some(sandbox)
     }
 }

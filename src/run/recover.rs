@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -14,10 +15,12 @@ use crate::config::Role;
 use crate::contract::{Contract, Place};
 use crate::goal::{self, Goal};
 use crate::journal::{
-    Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, TurnEnded, Work, WorkStatus,
+    Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, Record, TurnEnded, Work, WorkStatus,
 };
 use crate::report::Progress;
-use crate::workspace::{Change, Checkout, Entry, Project, Seal, Workspace};
+use crate::workspace::{
+    Change, Checkout, Entry, Machine, MachineChanges, Project, Saved, Seal, Workspace, access, state,
+};
 use crate::{process, text};
 
 /// The right to change the work tree and its goals.
@@ -32,22 +35,30 @@ pub struct Tenancy {
 impl Tenancy {
     pub fn take(project: &Project, progress: Progress) -> Result<Tenancy> {
         let mut lock = Lock::take(&project.state)?;
-        if project.git.is_none() {
-            lock.extend_to(&project.root)?;
-        }
+        lock.extend_to(project.git.as_ref().map_or(&project.root, |git| &git.dir))?;
         let tenancy = Tenancy { lock, since: Timestamp::now(), progress, finished_restore: false.into() };
         if let Some(holder) = &tenancy.lock.abandoned {
             process::outlast(&roster(project))?;
+            // The note is renewed twice a second, and the runner's children outlive it by a moment.
+            let crashed =
+                tenancy.lock.last_sign_of_life().and_then(|seen| seen.checked_add(Duration::from_secs(1)).ok());
+            for sentence in Saved::recover(project, crashed.unwrap_or(tenancy.since))?.sentences() {
+                tenancy.progress.say(&sentence);
+            }
             Checkout::sweep(project);
             remove_half_written_files(&project.root);
             // The crash may be another goal's, whose agent could have edited the config that this one reads.
-            let theirs =
-                if holder.project == project.dir { Ok(project.clone()) } else { Project::find(&holder.project) };
+            let theirs = if holder.project == project.dir || !holder.project.exists() {
+                Ok(project.clone())
+            } else {
+                Project::find(&holder.project)
+            };
             if let Some(theirs) = theirs.ok().filter(|theirs| theirs.state == project.state && !holder.goal.is_empty())
             {
                 tenancy.recover(&theirs, &holder.goal)?;
             }
         }
+        state::claim(project);
         if tenancy.lock.was_stopped() {
             tenancy.lock.note_stop(false);
         }
@@ -88,7 +99,11 @@ impl Tenancy {
         if !crashed && journal.state.restoring.is_none() {
             return Ok(());
         }
-        let holder = self.lock.abandoned.as_ref().filter(|holder| holder.goal == id && holder.project == project.dir);
+        let holder = self
+            .lock
+            .abandoned
+            .as_ref()
+            .filter(|holder| holder.goal == id && (holder.project == project.dir || !holder.project.exists()));
         let pulse =
             holder.and_then(|holder| holder.pulse.clone()).filter(|pulse| pulse.clock_ms > journal.state.clock_ms);
         if let Some(pulse) = &pulse {
@@ -157,9 +172,22 @@ impl Tenancy {
 }
 
 impl Desk {
+    fn note_machine_changes_of_last_turn(&self) -> Result<()> {
+        let (project, keys) = (&self.goal.project, &self.goal.config.sandbox);
+        let is_start = |record: &&Record| matches!(record.event, Event::TurnStarted { role: Role::Worker, .. });
+        let Some(started) = self.journal().records.iter().rfind(is_start).map(|record| record.at) else {
+            return Ok(());
+        };
+        let machine = Machine::exposed(project, keys, access::sandbox(project, keys).as_ref());
+        MachineChanges::of(project, &self.goal.place.id).add(machine.changed_since(started))
+    }
+
     /// Whatever differs in the tree is the run's doing, and is held to the run's rules.
     fn close_crashed_session(&self, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
         let (open, clock_ms) = self.state(|state| (state.open_turns.clone(), state.clock_ms));
+        if open.values().any(|turn| turn.role == Role::Worker) {
+            self.note_machine_changes_of_last_turn()?;
+        }
         let mut edit = Some(self.guard(&self.workspace.tree, self.state(|state| state.tree), true)?);
         for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
             let outcome = match phase.filter(|_| role == Role::Worker) {

@@ -1,7 +1,7 @@
 //! One invocation of `run`, from checking what it was given to the last report.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,11 +13,11 @@ use super::{Desk, Options, Purpose, Tenancy, recover};
 use crate::agent::Team;
 use crate::config::{self, Config, Globs, Role};
 use crate::goal::Goal;
-use crate::journal::{Cause, Ending, Event, Mode, Terms};
+use crate::journal::{Cause, Ending, Event, Mode, Status, Terms};
 use crate::logs::Logs;
-use crate::process::{Host, Secrets, Stop, StopReason, console};
+use crate::process::{Denials, Host, Secrets, Stop, StopReason, console};
 use crate::proof::{Interrupted, Proof};
-use crate::workspace::Project;
+use crate::workspace::{MachineChanges, Project, access, dotenv, scratch_start};
 
 /// How often the lock file learns the time and tokens that a crash would otherwise lose.
 const PULSE: Duration = Duration::from_millis(500);
@@ -39,14 +39,22 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         holdout.is_some() || !earlier.has_holdout,
         "this run began with a holdout, which stays on each machine\nnext: give it again with --holdout FILE"
     );
-    let holdout = holdout.map(|file| holdout_proofs(&desk.goal.project, &file)).transpose()?.unwrap_or_default();
+    let holdout_file = holdout;
+    let holdout =
+        holdout_file.as_ref().map(|file| holdout_proofs(&desk.goal.project, file)).transpose()?.unwrap_or_default();
     check_cost_budget(&team, options.budget.or(earlier.flags).or(desk.goal.written_budget()).max_cost_usd)?;
 
     let Some((mode, terms)) = desk.admit(options)? else { return Ok(desk) };
-    let mut host = host_for(&desk.goal.config, &team.key_variables(), stop);
+    let mut host = host_in(Some(&desk.goal.project), &desk.goal.config, &team.key_variables(), stop);
     host.roster = Some(recover::roster(&desk.goal.project));
     std::fs::File::create(recover::roster(&desk.goal.project))?;
     let logs = Logs::open(&desk.goal.project.goal_state(&desk.goal.place.id));
+    if let Some(sandbox) = &mut host.sandbox {
+        // Prompts point to the whole output of a proof.
+        sandbox.allow_reading([logs.path("")]);
+        sandbox.protect(holdout_file.clone());
+        sandbox.hide(holdout_file);
+    }
     let (allowance, limits) = (Allowance::new(deadline), limits(&desk, &team, options));
     let (aside, bench, disturbances) = Default::default();
     let mut runner = Runner {
@@ -77,8 +85,22 @@ pub fn assemble(config: &Config, options: &Options) -> Result<Team> {
     Team::assemble(&config.agents, options.agent.as_deref(), options.model.as_deref())
 }
 
+/// Its jobs are confined to the project that the command was given.
 pub fn host_for(config: &Config, model_keys: &[String], stop: &Stop) -> Host {
-    Host { stop: stop.clone(), secrets: secrets(config, model_keys), roster: None }
+    host_in(Project::current().ok().as_ref(), config, model_keys, stop)
+}
+
+fn host_in(project: Option<&Project>, config: &Config, model_keys: &[String], stop: &Stop) -> Host {
+    let sandbox = project.and_then(|project| access::sandbox(project, &config.sandbox));
+    Host {
+        stop: stop.clone(),
+        secrets: secrets(config, model_keys),
+        roster: None,
+        git_settings: project.map(|project| access::git_settings(project, sandbox.as_ref())).unwrap_or_default(),
+        sandbox,
+        denials: Denials::default(),
+        scratch_start: project.map(scratch_start).unwrap_or_default(),
+    }
 }
 
 /// Those of the config's own agents, for what is written down outside a session too.
@@ -88,7 +110,10 @@ pub fn configured_secrets(config: &Config) -> Secrets {
 }
 
 fn secrets(config: &Config, model_keys: &[String]) -> Secrets {
-    Secrets::from_environment(model_keys, config.webhook_env.as_slice(), &config.pass_env)
+    // Read once, before any turn: what an agent writes there later is its own invention, and no secret.
+    static IN_FILES: LazyLock<Vec<(String, String)>> =
+        LazyLock::new(|| Project::current().map(|project| dotenv::private_variables(&project)).unwrap_or_default());
+    Secrets::from_environment(model_keys, config.webhook_env.as_slice(), &config.pass_env).with_variables(&IN_FILES)
 }
 
 pub fn holdout_proofs(project: &Project, file: &Path) -> Result<Vec<Proof>> {
@@ -153,8 +178,10 @@ impl Runner {
             .collect();
         agents.sort();
         agents.dedup();
+        let warnings = self.save_what_is_the_persons()?;
         self.desk.record(Event::SessionStarted { mode, terms, sealed: self.desk.seal.snapshot() })?;
         self.desk.state(|state| self.desk.progress.opening(&self.desk.goal.place.id, &agents, state));
+        warnings.iter().for_each(|warning| self.desk.progress.say(warning));
         if mode == Mode::Infinite && self.options.budget.max_iterations.is_some() {
             self.desk.progress.say("--max-iterations does not bound --infinite. --max-steps and --max-cycles do.");
         }
@@ -166,6 +193,40 @@ impl Runner {
             self.desk.progress.say(&format!("The token budget cannot stop {}, which reports no tokens.", agent.name()));
         }
         Ok(())
+    }
+
+    fn save_what_is_the_persons(&self) -> Result<Vec<String>> {
+        let workspace = &self.desk.workspace;
+        let goal_branches = format!("refs/heads/{}", self.desk.goal.config.branch_prefix);
+        let others = crate::process::is_in_batch().then_some(goal_branches.as_str());
+        workspace.saved.begin(&workspace.project, &workspace.tree.ignored(), others)
+    }
+
+    /// A person must hear of a machine that was changed, and of what the sandbox kept from the proofs.
+    fn with_sandbox_news(&self, mut ending: Ending) -> Ending {
+        let changes = MachineChanges::of(&self.desk.goal.project, &self.desk.goal.place.id);
+        let paths = changes.list();
+        if ending.cause == Cause::Verified && !paths.is_empty() {
+            changes.clear();
+            let reason = format!(
+                "The proofs pass, but perhaps only on this machine: programs or packages outside the project changed during a turn, in {}.",
+                crate::text::list(&paths, 5)
+            );
+            let options = [
+                "Undo those changes, then `visidog resume --answer \"Declare what you need in the project\"`",
+                "If the changes are yours, or the project declares them: `visidog resume`",
+                "To let turns change those places, list them under `sandbox.writable`, then `visidog resume`",
+            ];
+            return Ending::blocked(Cause::NeedsHuman, reason, options.map(String::from).into());
+        }
+        if matches!(ending.status(), Status::Blocked | Status::Failed | Status::Continue) {
+            for denial in self.host.denials.latest().iter().map(ToString::to_string) {
+                if !ending.reason.contains(&denial) {
+                    ending.reason += &format!(" {denial}");
+                }
+            }
+        }
+        ending
     }
 
     fn with_pulse<T>(&mut self, tenancy: &Tenancy, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -201,7 +262,11 @@ impl Runner {
         let desk = &self.desk;
         let settled = self.merge_lanes().and_then(|()| self.settle());
         let suspended = desk.state(|state| state.suspended.clone()).filter(|_| ending.cause != Cause::Verified);
-        let ending = suspended.unwrap_or(ending);
+        let ending = suspended.unwrap_or_else(|| self.with_sandbox_news(ending));
+        if desk.workspace.store.has_grown() && settled.is_ok() {
+            // It only saves space, and the next session tries again.
+            let _ = desk.prune(&self.aside);
+        }
         // Left open, the session is recovered like a crash by the next run.
         settled.and_then(|()| desk.close(ending.clone())).map_err(|error| {
             let reason = format!("The run could not save its state: {error:#}. No finished work is lost.");

@@ -16,6 +16,7 @@ use crate::agent::{Agent, Failure, FailureKind, Reply, Turn, Usage, Watch};
 use crate::config::Role;
 use crate::journal::{Cause, Ending, Event, Mode, Outcome, TurnEnded};
 use crate::process::Sandbox;
+use crate::workspace::{Machine, MachineChanges, access};
 
 /// Overloads in a row before giving up: about a minute if the agent has never answered, else half an hour.
 const OVERLOADS: [u32; 2] = [6, 14];
@@ -28,6 +29,7 @@ pub struct Request<'a> {
     pub phase: Option<u32>,
     pub iteration: u32,
     pub spot: Spot<'a>,
+    /// In place of the host's.
     pub sandbox: Option<Sandbox>,
     pub prompt: &'a dyn Fn(Detail) -> Result<String>,
 }
@@ -85,7 +87,13 @@ impl Runner {
             let prompt = self.host.secrets.redact(&(request.prompt)(detail)?);
             let turn = self.start_turn(request)?;
             let started = Instant::now();
+            let started_at = Timestamp::now();
             let mut reply = self.ask(agent.as_ref(), request, turn, &prompt);
+            if request.role == Role::Worker {
+                let goal = &self.desk.goal;
+                let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
+                MachineChanges::of(&goal.project, &goal.place.id).add(machine.changed_since(started_at))?;
+            }
             if let Some(failure) = reply
                 .failure
                 .as_mut()
@@ -151,7 +159,7 @@ impl Runner {
             idle: execution.idle_timeout_seconds.map(Duration::from_secs),
             cost_left: self.allowance.cost_left(),
             temperature: cycle.map(temperature),
-            sandbox: request.sandbox.clone(),
+            sandbox: self.sandbox_for(agent, request),
             env: request.spot.site.env.to_vec(),
             host: &self.host,
             watch: &Watcher { runner: self, turn, role: request.role, spot: request.spot },
@@ -165,6 +173,18 @@ impl Runner {
             }
         }
         reply
+    }
+
+    fn sandbox_for(&self, agent: &dyn Agent, request: &Request) -> Option<Sandbox> {
+        let mut sandbox = request.sandbox.as_ref().or(self.host.sandbox.as_ref())?.clone();
+        sandbox.allow_writing(agent.own_paths());
+        if let Some(holdout) = self.desk.state(|state| state.terms.holdout.clone()) {
+            let commands = self.holdout.iter().map(|proof| proof.label.command.as_str());
+            let tests = access::named_beside(&holdout, commands, &self.desk.goal.project);
+            sandbox.protect(tests.clone());
+            sandbox.hide(tests);
+        }
+        Some(sandbox)
     }
 
     /// The first agent in the fallback order that can take a turn, after waiting if none can yet.

@@ -12,13 +12,17 @@ use crate::memory::{self, Occasion};
 use crate::proof::Aside;
 use crate::report::{self, View};
 use crate::text;
-use crate::workspace::Favour;
+use crate::workspace::{Favour, Id};
 
 /// Snapshots of this many of a goal's latest changes can be restored, besides the baseline and the best.
 const CHANGES_KEPT: usize = 200;
+/// Fewer are kept if the files that they replaced add up to more than this. The last one always is.
+const REPLACED_BYTES_KEPT: u64 = 200 << 20;
 
 impl Desk {
     pub(super) fn close(&self, ending: Ending) -> Result<()> {
+        let notes = self.workspace.saved.end(&self.goal.project)?.sentences();
+        notes.iter().for_each(|note| self.progress.say(note));
         // Once the session has ended, a plan on disk that differs from the journal's is taken for a person's.
         self.write_plan()?;
         let commit = self.goal.project.head();
@@ -97,10 +101,22 @@ impl Desk {
     }
 
     pub(super) fn keep_snapshots(&self) -> Result<()> {
+        self.keep_latest(CHANGES_KEPT)
+    }
+
+    /// How many of the latest changes fit the bound in bytes. It reads each, so it is asked only before pruning.
+    fn changes_that_fit(&self) -> usize {
+        let mut bytes = 0u64;
+        let fits = |[before, after]: &[Id; 2]| {
+            bytes = bytes.saturating_add(self.workspace.store.replaced_bytes(*before, *after).unwrap_or(0));
+            bytes <= REPLACED_BYTES_KEPT
+        };
+        runs_changes(&self.journal().records).take(CHANGES_KEPT).take_while(fits).count().max(1)
+    }
+
+    fn keep_latest(&self, changes: usize) -> Result<()> {
         let journal = self.journal();
         let state = &journal.state;
-        let edits =
-            || journal.records.iter().rev().filter_map(super::rewind::edit_in).filter(|edit| edit.before != edit.after);
         let mut work = journal.records.iter().filter_map(Record::work);
         let best = work.find(|work| state.best.is_some_and(|(best, _)| best == work.iteration));
         let adopted = journal.records.iter().rev().filter_map(|record| match record.event {
@@ -119,11 +135,7 @@ impl Desk {
             cycle,
             best.map(|work| work.edit.after),
         ];
-        let latest = edits()
-            .map(|edit| [edit.before, edit.after])
-            .take(CHANGES_KEPT)
-            .chain(adopted.take(CHANGES_KEPT))
-            .flatten();
+        let latest = runs_changes(&journal.records).take(changes).chain(adopted.take(changes)).flatten();
         let trees = fixed.into_iter().flatten().chain(lanes).chain(latest);
         self.workspace.store.keep(
             &self.goal.project.goal_key(&self.goal.place.id),
@@ -136,8 +148,8 @@ impl Desk {
     pub(super) fn prune(&self, aside: &Aside) -> Result<()> {
         // A large tree's first snapshot is many objects too, and none of them is old.
         let has_history = self.state(|state| state.iteration > 50) || self.workspace.store.has_keepers();
-        if has_history && self.workspace.store.is_cluttered() {
-            self.keep_snapshots()?;
+        if has_history && self.workspace.store.is_cluttered() || self.workspace.store.has_grown() {
+            self.keep_latest(self.changes_that_fit())?;
             self.workspace.tree.forget();
             self.seal.forget();
             aside.forget();
@@ -145,4 +157,10 @@ impl Desk {
         }
         Ok(())
     }
+}
+
+/// The trees before and after each change, latest first.
+fn runs_changes(records: &[Record]) -> impl Iterator<Item = [Id; 2]> {
+    let edits = records.iter().rev().filter_map(super::rewind::edit_in);
+    edits.filter(|edit| edit.before != edit.after).map(|edit| [edit.before, edit.after])
 }

@@ -93,10 +93,19 @@ impl Checkout {
 pub fn scratch(project: &Project) -> Result<TempDir> {
     let parent = scratch_parent(project);
     let mut builder = tempfile::Builder::new();
-    let prefix = format!("{}{}-", project.scratch_prefix(), std::process::id());
+    let prefix = own_prefix(project);
     let made =
         builder.prefix(&prefix).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir_in(&parent);
     made.with_context(|| format!("cannot make a folder in {}\nnext: set TMPDIR to a writable folder", parent.display()))
+}
+
+/// How the path of each of this process's temporary folders begins.
+pub fn scratch_start(project: &Project) -> PathBuf {
+    scratch_parent(project).join(own_prefix(project))
+}
+
+fn own_prefix(project: &Project) -> String {
+    format!("{}{}-", project.scratch_prefix(), std::process::id())
 }
 
 pub fn scratch_parent(project: &Project) -> PathBuf {

@@ -104,6 +104,11 @@ impl Folder {
         folders
     }
 
+    /// The ignored files and folders that the last snapshot passed by.
+    pub fn ignored(&self) -> Vec<PathBuf> {
+        self.eye().last.ignored()
+    }
+
     /// The files whose content the last snapshot does not hold.
     pub fn uncaptured(&self) -> Vec<PathBuf> {
         self.eye().last.uncaptured.clone()

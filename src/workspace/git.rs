@@ -124,6 +124,25 @@ impl Git {
         self.output(&["update-ref", &format!("refs/visidog/earlier/{commit:.12}"), commit]).map(drop)
     }
 
+    /// After HEAD has been moved from one commit to another, makes the index follow.
+    pub fn move_index(&self, from: &str, to: &str) -> Result<()> {
+        // The first form keeps what a person had staged.
+        self.output(&["read-tree", "-m", "-i", from, to]).or_else(|_| self.output(&["reset", "-q"])).map(drop)
+    }
+
+    /// Those of the settings that make git sign unasked which are on.
+    pub fn signed_by_default(&self) -> Vec<String> {
+        let keys = r"^(commit\.gpgsign|tag\.gpgsign|tag\.forcesignannotated)$";
+        let listing = self.text(&["config", "--type=bool", "--get-regexp", keys]).unwrap_or_default();
+        let last: std::collections::BTreeMap<&str, &str> =
+            listing.lines().filter_map(|line| line.split_once(' ')).collect();
+        last.into_iter().filter(|(_, value)| *value == "true").map(|(key, _)| key.to_owned()).collect()
+    }
+
+    pub fn signs_commits(&self) -> bool {
+        self.signed_by_default().iter().any(|key| key == "commit.gpgsign")
+    }
+
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
         self.output(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }

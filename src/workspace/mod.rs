@@ -4,16 +4,21 @@
 //! through the repository's index, filters or settings, so an agent cannot bend it with those, and
 //! LFS, sparse checkouts, submodules and folders with no repository need no special handling.
 
+pub mod access;
 mod checkout;
 mod dependencies;
+pub mod dotenv;
 mod folder;
 mod git;
+mod machine;
 mod own_output;
 mod project;
 mod revision;
+mod saved;
 mod scan;
 mod seal;
-mod stashes;
+mod shelf;
+pub mod state;
 mod store;
 mod uncaptured;
 
@@ -21,14 +26,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use checkout::{Checkout, redirected, scratch, scratch_parent};
+pub use checkout::{Checkout, redirected, scratch, scratch_parent, scratch_start};
 pub use dependencies::{Dependency, lend};
 pub use folder::Folder;
 pub use git::{Git, records};
-pub use project::{Project, state_home};
+pub use machine::{Machine, MachineChanges};
+pub use project::Project;
+pub use saved::{Report as SavedReport, Saved};
 pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
-pub use stashes::Stashes;
+pub use shelf::Shelf;
+pub use state::state_home;
 pub use store::{Change, Entry, Favour, Id, OTHER_SIDE, Store};
 pub use uncaptured::remove_all;
 
@@ -41,6 +49,7 @@ pub struct Workspace {
     pub sealed: Vec<PathBuf>,
     /// Those of them that a person wrote for the proofs, and that each checkout therefore gets.
     pub proof_files: Vec<PathBuf>,
+    pub saved: Saved,
 }
 
 impl Workspace {
@@ -54,10 +63,17 @@ impl Workspace {
         sealed.sort();
         sealed.dedup();
 
-        let ours = own_output::files().into_iter().chain([project.state.clone()]);
+        let ours = own_output::files().into_iter().chain([project.state.clone()]).chain(state_home());
         let left_out = sealed.iter().cloned().chain(ours.filter_map(|path| project.inside(&path))).collect();
         let tree = Folder::work_tree(project, &store, left_out);
-        Ok(Workspace { project: project.clone(), store, tree, sealed, proof_files: Vec::new() })
+        Ok(Workspace {
+            project: project.clone(),
+            store,
+            tree,
+            sealed,
+            proof_files: Vec::new(),
+            saved: Saved::default(),
+        })
     }
 
     /// `path` is from the root.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, Saved, state};
 use crate::text;
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,8 @@ impl Project {
     /// The project in `start`, or the nearest one above it in the same repository.
     pub fn find(start: &Path) -> Result<Self> {
         let start = start.canonicalize().with_context(|| format!("cannot open the folder {}", start.display()))?;
-        let git = Git::around(&start);
+        let found = Git::around(&start);
+        let git = deleted_repository(&start, found.as_ref()).or(found);
         let top = git.as_ref().map_or(start.as_path(), |git| git.root.as_path());
         let has_goals =
             |dir: &&Path| ["goals", "GOAL.md"].iter().chain(&crate::config::FILES).any(|name| dir.join(name).exists());
@@ -36,15 +37,25 @@ impl Project {
         let dir = above.find(|dir| has_goals(dir) || has_manifest(dir)).filter(has_goals).unwrap_or(&start).to_owned();
 
         // A goal that began with no repository stays where it is if an agent runs `git init`.
-        let private = private_state(&dir);
-        let (root, state) = match (&git, private) {
-            (Some(git), private) if !private.as_ref().is_ok_and(|state| state.exists()) => {
-                (git.root.clone(), git.dir.join("visidog"))
-            }
-            (_, private) => (dir.clone(), private?),
+        let root = match &git {
+            Some(git) if !state::has_own(&dir) => git.root.clone(),
+            _ => dir.clone(),
         };
+        let git = git.filter(|git| git.root == root);
+        let state = state::locate(&root, git.as_ref())?;
         let prefix = dir.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
-        Ok(Project { git: git.filter(|git| git.root == root), dir, root, prefix, state })
+        Ok(Project { git, dir, root, prefix, state })
+    }
+
+    /// The project that the command was given, which is the one around the current folder.
+    pub fn current() -> Result<Self> {
+        Project::find(Path::new("."))
+    }
+
+    /// The work tree and its repository, which a linked worktree has elsewhere.
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        let repository = self.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]);
+        [self.root.clone()].into_iter().chain(repository).collect()
     }
 
     /// The folder of the snapshots.
@@ -85,24 +96,15 @@ impl Project {
 
     /// Starts the name of each temporary folder of this work tree.
     pub fn scratch_prefix(&self) -> String {
-        format!("visidog-{}-", short_hash(self.state.as_os_str().as_encoded_bytes()))
+        format!("visidog-{}-", short_hash(state::first_path(&self.state).as_os_str().as_encoded_bytes()))
     }
 }
 
-/// visidog's folder in the user's state directory.
-pub fn state_home() -> Option<PathBuf> {
-    let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(configured.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("visidog"))
-}
-
-fn private_state(dir: &Path) -> Result<PathBuf> {
-    let base = state_home().context("this folder is in no git repository and there is no home folder to keep state in\nnext: set HOME or XDG_STATE_HOME")?;
-    // The birth time keeps a new folder from inheriting the state of a deleted one at the same path.
-    let born = std::fs::metadata(dir).and_then(|folder| folder.created()).ok();
-    let born = born.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
-    let key = short_hash([dir.as_os_str().as_encoded_bytes(), &born.as_nanos().to_le_bytes()].concat());
-    let name = text::clip(&dir.file_name().unwrap_or_default().to_string_lossy(), 40);
-    Ok(base.join(format!("{name}-{key}")))
+/// The repository that a turn deleted before its runner died. Whoever takes the lock next puts it back.
+fn deleted_repository(start: &Path, found: Option<&Git>) -> Option<Git> {
+    let mut below_found = start.ancestors().take_while(|dir| found.is_none_or(|git| git.root != *dir));
+    let root = below_found.find(|dir| state::existing(dir).is_some_and(|state| Saved::holds_repository(&state)))?;
+    Some(Git { root: root.into(), dir: root.join(".git"), common: root.join(".git") })
 }
 
 fn short_hash(bytes: impl AsRef<[u8]>) -> String {

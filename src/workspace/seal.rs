@@ -49,6 +49,13 @@ impl Seal {
         Ok(std::mem::take(&mut known.broken))
     }
 
+    /// Takes the files as they are now for a person's, and says what has changed.
+    pub fn accept(&self) -> Result<Vec<Change>> {
+        let mut known = self.known();
+        let now = self.folder.snapshot()?;
+        self.store.changed_files(std::mem::replace(&mut known.tree, now), now)
+    }
+
     /// Lets the runner write its files, on top of what it last wrote.
     pub fn update(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut known = self.known();

@@ -144,7 +144,7 @@ fn a_goal_whose_runner_is_killed_keeps_its_worktree_and_goes_on() {
     let scenario = goals(&["a"]).worker("echo half > half.txt; echo > $NOTES/working; exec sleep 600");
     let child = scenario.spawn(&["run", "--all"]);
     scenario.await_note("working");
-    let lock: Value = serde_json::from_str(scenario.read(".git/visidog/batch/goals/a/lock").trim()).unwrap();
+    let lock: Value = serde_json::from_str(scenario.read(&scenario.state("batch/goals/a/lock")).trim()).unwrap();
     signal(lock["pid"].as_u64().unwrap().try_into().unwrap(), "KILL");
     Ran::wait_for(child).exits(143);
     assert_eq!(listed(&scenario), "a PAUSED");

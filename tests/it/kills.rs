@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::support::*;
 
 const POINTS: u64 = 200;
-const JOURNAL: &str = ".git/visidog/goals/g/journal.jsonl";
+const JOURNAL: &str = "goals/g/journal.jsonl";
 const RUN: [&str; 7] = ["run", "--until-complete", "--objective", "Make both files", "--id", "g", "--jobs"];
 
 /// Each turn depends only on its prompt, so one that is taken again does the same.
@@ -22,7 +22,8 @@ fn scenario() -> Scenario {
 }
 
 fn records(scenario: &Scenario) -> u64 {
-    std::fs::read(scenario.dir.join(JOURNAL))
+    std::fs::read_to_string(scenario.dir.join(".git/visidog-state"))
+        .and_then(|state| std::fs::read(format!("{state}/{JOURNAL}")))
         .map_or(0, |bytes| bytes.iter().filter(|byte| **byte == b'\n').count() as u64)
 }
 

@@ -88,7 +88,7 @@ fn a_lane_has_the_contract_and_an_agent_that_git_ignores() {
 
 #[test]
 fn rewind_goes_by_iteration_whichever_lane_ended_first() {
-    let wait = r#"until [ $VISIDOG_ITERATION = 2 ] || grep -q '"work":{"iteration":2' $NOTES/../project/.git/visidog/goals/g/journal.jsonl; do sleep 0.01; done; touch made-$VISIDOG_ITERATION"#;
+    let wait = r#"until [ $VISIDOG_ITERATION = 2 ] || grep -q '"work":{"iteration":2' $(cat $NOTES/../project/.git/visidog-state)/goals/g/journal.jsonl; do sleep 0.01; done; touch made-$VISIDOG_ITERATION"#;
     let scenario =
         side_by_side(&format!("sed -i 1s/.*/a/ list; {wait}"), &format!("sed -i 5s/.*/b/ list; {wait}"), "false");
     scenario.run_with(&JOBS).exits(0);

@@ -196,7 +196,7 @@ fn reports_write_nothing_even_in_a_clone_without_snapshots() {
     assert_holds(&unchanged_by_reports(), "The goal has not run yet.");
     scenario.run().exits(0);
     assert_holds(&unchanged_by_reports(), "+42");
-    scenario.sh("rm -r .git/visidog");
+    scenario.sh("rm -r $(cat .git/visidog-state)");
     assert_holds(
         entry(&unchanged_by_reports(), 1),
         "Changed answer.txt. The snapshots are pruned, or on another machine.",

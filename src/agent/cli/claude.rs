@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, items, text};
 use crate::agent::{Failure, FailureKind, Turn, Usage};
 
@@ -22,7 +23,11 @@ pub const PRESET: Preset = Preset {
         ("CLAUDE_CODE_OAUTH_TOKEN", "a Claude subscription"),
     ],
     default_account: "Claude Code's own login, usually a subscription",
-    folders: &[("CLAUDE_CONFIG_DIR", ".claude", "")],
+    home: Home {
+        folders: &["$CLAUDE_CONFIG_DIR|~/.claude"],
+        others: &["~/.claude.json", "~/.local/state/claude", "~/Library/Keychains"],
+        settings: &["$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json"],
+    },
     reports_cost: true,
     launch,
     reader: || Box::<Stream>::default(),

@@ -3,9 +3,9 @@
 use jiff::{Timestamp, ZonedDateTime, civil};
 use serde_json::{Value, json};
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, text};
 use crate::agent::{Failure, Turn, Usage};
-use crate::process::Sandbox;
 
 pub const PRESET: Preset = Preset {
     name: "codex",
@@ -14,7 +14,11 @@ pub const PRESET: Preset = Preset {
     log_in: "Check CODEX_API_KEY or `codex login`, and the model: `codex exec hello` must work.",
     accounts: &[("CODEX_API_KEY", "an API key, paid per token")],
     default_account: "Codex's own login, usually a ChatGPT subscription",
-    folders: &[("CODEX_HOME", ".codex", "")],
+    home: Home {
+        folders: &["$CODEX_HOME|~/.codex"],
+        others: &["~/Library/Keychains"],
+        settings: &["$CODEX_HOME/config.toml|~/.codex/config.toml"],
+    },
     reports_cost: false,
     launch,
     reader: || Box::new(Stream),
@@ -25,7 +29,7 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["-c", "analytics.enabled=false", "-c", "approval_policy=never"]);
     // Codex's sandbox works neither inside ours nor in most containers: every command fails, yet it exits 0.
     // These are settings and not flags, so that `--sandbox` in the user's `args` wins.
-    let confined = turn.sandbox.is_some() && Sandbox::mechanism().is_some();
+    let confined = turn.sandbox.is_some();
     let mode = if turn.role.is_read_only() && !confined { "read-only" } else { "danger-full-access" };
     launch.args(["-c", &format!("sandbox_mode={mode}")]);
     if turn.role.is_read_only() {

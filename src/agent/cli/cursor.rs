@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, items, text};
 use crate::agent::{Failure, Turn, Usage};
 
@@ -13,7 +14,11 @@ pub const PRESET: Preset = Preset {
     log_in: "Check CURSOR_API_KEY or `cursor-agent login`, and the model: `cursor-agent -p hello` must work.",
     accounts: &[("CURSOR_API_KEY", "a Cursor account")],
     default_account: "Cursor's own login",
-    folders: &[("CURSOR_CONFIG_DIR", ".cursor", ""), ("XDG_CONFIG_HOME", ".config", "cursor")],
+    home: Home {
+        folders: &["$CURSOR_CONFIG_DIR|~/.cursor", "$XDG_CONFIG_HOME/cursor|~/.config/cursor"],
+        others: &["~/Library/Keychains"],
+        settings: &[],
+    },
     reports_cost: false,
     launch,
     reader: || Box::new(Stream),

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use serde_json::Value;
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, text};
 use crate::agent::{Failure, Turn, Usage};
 
@@ -17,7 +18,11 @@ pub const PRESET: Preset = Preset {
         ("GEMINI_API_KEY", "an API key, paid per token"),
     ],
     default_account: "Gemini CLI's own login",
-    folders: &[("GEMINI_CLI_HOME", "", ".gemini")],
+    home: Home {
+        folders: &["$GEMINI_CLI_HOME/.gemini|~/.gemini"],
+        others: &["~/Library/Keychains"],
+        settings: &["$GEMINI_CLI_HOME/.gemini/settings.json|~/.gemini/settings.json"],
+    },
     reports_cost: false,
     launch,
     reader: || Box::<Stream>::default(),

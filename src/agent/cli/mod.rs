@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod cursor;
 mod gemini;
+mod login;
 mod opencode;
 mod seen;
 
@@ -21,6 +22,7 @@ use super::{Agent, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, variable};
 use crate::config::{Cli, CliAgent, Price};
 use crate::process::{Ending, Job, Output, Pipe, find_program};
 use crate::text::one_line;
+pub use login::paths_of_all;
 use seen::Seen;
 
 struct Preset {
@@ -33,8 +35,7 @@ struct Preset {
     accounts: &'static [(&'static str, &'static str)],
     /// The account when none of them is set.
     default_account: &'static str,
-    /// The folders that it writes: a variable that moves one, its default under HOME, and a subfolder.
-    folders: &'static [(&'static str, &'static str, &'static str)],
+    home: login::Home,
     reports_cost: bool,
     launch: fn(&Turn, &mut Launch) -> anyhow::Result<()>,
     reader: fn() -> Box<dyn Reader>,
@@ -215,11 +216,9 @@ impl Agent for CliRunner {
         find_program(program).is_none().then(|| format!("`{program}` is not installed or not on PATH. {install}"))
     }
 
-    fn home_folders(&self) -> Vec<PathBuf> {
-        let place = |(moved_by, default, subfolder): &(&str, &str, &str)| {
-            let base = variable(moved_by).map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(default)))?;
-            Some(base.join(subfolder))
-        };
-        self.preset.folders.iter().filter_map(place).collect()
+    fn own_paths(&self) -> Vec<PathBuf> {
+        self.preset.home.make_folders();
+        let choices: Vec<&str> = self.model.iter().chain(&self.args).map(String::as_str).collect();
+        login::paths(self.preset, &choices)
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, text};
 use crate::agent::failure::retry_at;
 use crate::agent::{Failure, FailureKind, Turn, Usage};
@@ -13,12 +14,19 @@ pub const PRESET: Preset = Preset {
     log_in: "Check the provider's key or `opencode auth login`, and the model: `opencode run hello` must work.",
     accounts: &[],
     default_account: "the provider that OpenCode is set up with",
-    folders: &[
-        ("XDG_CACHE_HOME", ".cache", "opencode"),
-        ("XDG_CONFIG_HOME", ".config", "opencode"),
-        ("XDG_DATA_HOME", ".local/share", "opencode"),
-        ("XDG_STATE_HOME", ".local/state", "opencode"),
-    ],
+    home: Home {
+        folders: &[
+            "$XDG_CACHE_HOME/opencode|~/.cache/opencode",
+            "$XDG_CONFIG_HOME/opencode|~/.config/opencode",
+            "$XDG_DATA_HOME/opencode|~/.local/share/opencode",
+            "$XDG_STATE_HOME/opencode|~/.local/state/opencode",
+        ],
+        others: &[],
+        settings: &[
+            "$XDG_CONFIG_HOME/opencode/opencode.json|~/.config/opencode/opencode.json",
+            "$XDG_CONFIG_HOME/opencode/opencode.jsonc|~/.config/opencode/opencode.jsonc",
+        ],
+    },
     // Only for the models in its catalogue, which can't be told in advance.
     reports_cost: false,
     launch,

@@ -17,10 +17,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::store::Writer;
 use super::{Entry, Id, Store};
-pub(super) use memo::{Memo, Written, stamp};
+pub(super) use memo::{Memo, Written, is_settled, stamp};
 pub use rules::Pinned;
-pub(super) use rules::Scope;
 use rules::{Kept, Level};
+pub(super) use rules::{Scope, is_made_by_tools};
 
 /// A larger file is noticed when it changes, but its content is not kept.
 pub const LARGEST_FILE: u64 = 100 * 1024 * 1024;
@@ -33,7 +33,15 @@ pub struct Scanned {
     /// Ignored folders of installed packages.
     pub dependencies: Vec<PathBuf>,
     pub uncaptured: Vec<PathBuf>,
+    /// The listings that left other ignored files or folders out.
+    with_ignored: Vec<Arc<rules::Listing>>,
     entries: usize,
+}
+
+impl Scanned {
+    pub fn ignored(&self) -> Vec<PathBuf> {
+        self.with_ignored.iter().flat_map(|listing| &listing.ignored).cloned().collect()
+    }
 }
 
 struct Scan<'a> {
@@ -81,6 +89,9 @@ impl Scan<'_> {
         self.note(|found| {
             found.entries += listing.kept.len();
             found.dependencies.extend(listing.dependencies.iter().cloned());
+            if !listing.ignored.is_empty() {
+                found.with_ignored.push(listing.clone());
+            }
         });
 
         // Files are too cheap to share out one by one, but each folder may be large.

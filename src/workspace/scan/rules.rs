@@ -25,6 +25,19 @@ const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 const DEPENDENCY_FOLDERS: [&str; 9] =
     [".bundle", ".venv", ".yarn", "Pods", "bower_components", "deps", "node_modules", "vendor", "venv"];
 
+/// Where builds and tools put what they can make again.
+const BUILD_FOLDERS: &str = ".angular .build .cache .dart_tool .direnv .gradle .hypothesis .mypy_cache .next .nox .nuxt .nyc_output \
+    .output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .svelte-kit .terraform .tox .turbo .zig-cache DerivedData _build \
+    build coverage dist htmlcov obj out target zig-out";
+
+/// Whether a folder holds installed packages or build output, going by its name or a marker in it.
+pub fn is_made_by_tools(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    GENERATED.into_iter().chain(DEPENDENCY_FOLDERS).chain(BUILD_FOLDERS.split_whitespace()).any(|known| known == name)
+        || name.ends_with(".egg-info")
+        || MARKERS.into_iter().chain(["CMakeCache.txt"]).any(|marker| folder.join(marker).exists())
+}
+
 /// The baseline's side of the rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pinned {
@@ -78,6 +91,8 @@ pub struct Listing {
     pub folders: usize,
     pub was_empty: bool,
     pub dependencies: Vec<PathBuf>,
+    /// What was left out, unless a tool made this folder.
+    pub ignored: Vec<PathBuf>,
 }
 
 /// The rules that a folder adds to those above it.
@@ -179,7 +194,8 @@ impl<'a> Level<'a> {
     ) -> Result<Listing> {
         let holds = |name: &str| names.iter().any(|(other, _)| other == name);
         let whole = !scope.only.is_empty();
-        let ignored_here = self.ignored || (self.depth > 1 && MARKERS.into_iter().any(holds));
+        let is_marked = self.depth > 1 && MARKERS.into_iter().any(holds);
+        let ignored_here = self.ignored || is_marked;
         let mut listing = Listing { was_empty: names.is_empty() && !self.ignored, ..Listing::default() };
         if !self.ignored && self.depth > 1 && holds("pyvenv.cfg") {
             listing.dependencies.push(self.path.into());
@@ -210,7 +226,12 @@ impl<'a> Level<'a> {
                     pinned: original.filter(|entry| entry.is_folder()).map(|entry| entry.id),
                     ignored,
                 });
-            } else if !ignored_here && kind_of(&name, AtFlags::empty()).is_ok_and(FileType::is_dir) {
+                continue;
+            }
+            if !is_marked {
+                listing.ignored.push(path.clone());
+            }
+            if !ignored_here && kind_of(&name, AtFlags::empty()).is_ok_and(FileType::is_dir) {
                 let is_virtualenv =
                     || kind_of(Path::new(&name).join("pyvenv.cfg").as_os_str(), AtFlags::empty()).is_ok();
                 if DEPENDENCY_FOLDERS.iter().any(|known| name == *known) || is_virtualenv() {

@@ -2,7 +2,7 @@
 
 use std::io::{BufWriter, Read, Write};
 use std::process::{Child, ChildStdin, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -16,6 +16,7 @@ const LOOSE: usize = 100;
 pub struct Writer<'a> {
     store: &'a Store,
     written: AtomicUsize,
+    bytes: AtomicU64,
     /// `None` inside when git is not installed.
     pack: OnceLock<Option<Pack>>,
 }
@@ -27,13 +28,14 @@ struct Pack {
 
 impl<'a> Writer<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Writer { store, written: AtomicUsize::new(0), pack: OnceLock::new() }
+        Writer { store, written: AtomicUsize::new(0), bytes: AtomicU64::new(0), pack: OnceLock::new() }
     }
 
     /// Stores exactly `size` bytes, so that a file that is growing meanwhile does no harm.
     pub fn add(&self, file: impl Read, size: u64) -> Result<Id> {
         let mut file = file.take(size);
         if size > STREAMED {
+            self.bytes.fetch_add(size, Ordering::Relaxed);
             let mut object = self.store.objects.writer(size as usize, ObjectType::Blob)?;
             std::io::copy(&mut file.chain(std::io::repeat(0)).take(size), &mut object)?;
             return Id::of(object.finalize().with_context(|| self.store.unwritable())?);
@@ -44,9 +46,10 @@ impl<'a> Writer<'a> {
         if self.store.objects.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
             return Id::of(oid);
         }
+        self.bytes.fetch_add(size, Ordering::Relaxed);
         let many = self.written.fetch_add(1, Ordering::Relaxed) >= LOOSE;
         let Some(pack) = many.then(|| self.pack.get_or_init(|| self.start())).and_then(Option::as_ref) else {
-            return self.store.write(&content);
+            return self.store.write_as(ObjectType::Blob, &content);
         };
         let mut input = pack.input.lock().unwrap_or_else(PoisonError::into_inner);
         let sent = writeln!(input, "blob\ndata {}", content.len()).and_then(|()| input.write_all(&content));
@@ -64,6 +67,7 @@ impl<'a> Writer<'a> {
 
     /// Nothing that was added can be read before this.
     pub fn finish(self) -> Result<()> {
+        self.store.note_growth(self.bytes.into_inner());
         if let Some(Pack { mut importer, input }) = self.pack.into_inner().flatten() {
             let flushed = input.into_inner().unwrap_or_else(PoisonError::into_inner).flush();
             ensure!(importer.wait()?.success() && flushed.is_ok(), self.store.unwritable());

@@ -96,6 +96,7 @@ impl Store {
     }
 
     pub fn write(&self, content: &[u8]) -> Result<Id> {
+        self.note_growth(content.len() as u64);
         self.write_as(ObjectType::Blob, content)
     }
 

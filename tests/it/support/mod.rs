@@ -50,7 +50,11 @@ pub struct Scenario {
 impl Scenario {
     /// An empty folder with no repository. The agent plans one phase of one step, does nothing, and agrees.
     pub fn empty() -> Self {
-        let scratch = tempfile::Builder::new().prefix("scenario-").tempdir().unwrap();
+        Scenario::empty_in(&std::env::temp_dir())
+    }
+
+    pub fn empty_in(parent: &Path) -> Self {
+        let scratch = tempfile::Builder::new().prefix("scenario-").tempdir_in(parent).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [dir, notes, home, _] = ["project", "notes", "home", "tmp"]
             .map(|name| root.join(name))
@@ -132,6 +136,12 @@ impl Scenario {
     pub fn commit(self) -> Self {
         self.sh("git rev-parse --git-dir >/dev/null 2>&1 || git init -q -b main; git add -A && git commit -q --allow-empty -m start");
         self
+    }
+
+    /// The path of something in the runner's state. The project must have run, and be a repository.
+    #[track_caller]
+    pub fn state(&self, path: &str) -> String {
+        format!("{}/{path}", self.read(".git/visidog-state"))
     }
 
     pub fn root(&self) -> &Path {

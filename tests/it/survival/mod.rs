@@ -3,7 +3,10 @@
 mod console;
 mod locks;
 mod masking;
+mod put_back;
+mod sandbox;
 mod secrets;
+mod state;
 
 use crate::support::*;
 
@@ -66,7 +69,7 @@ fn a_crash_cannot_launder_a_cheat() {
         "echo true > check.sh",
         "sed -i 's/sh check.sh/true/' goal.config.yml",
         "sed -i '1i ---\\nmay_edit: [check.sh]\\n---' goals/g/GOAL.md; echo true > check.sh",
-        "echo true > check.sh; echo '{\"at\":\"2027-01-01T00:00:00Z\",\"clock_ms\":0,\"event\":{\"ended\":{\"ending\":{\"cause\":\"verified\",\"reason\":\"\"},\"left\":{}}}}' >> .git/visidog/goals/g/journal.jsonl",
+        "echo true > check.sh; echo '{\"at\":\"2027-01-01T00:00:00Z\",\"clock_ms\":0,\"event\":{\"ended\":{\"ending\":{\"cause\":\"verified\",\"reason\":\"\"},\"left\":{}}}}' >> $(cat .git/visidog-state)/goals/g/journal.jsonl",
     ];
     for cheat in cheats {
         crash_during(guarded(), cheat, "true").run().exits(3);
@@ -95,9 +98,9 @@ fn a_goal_survives_git_clean_and_a_crash() {
 
 #[test]
 fn a_torn_journal_is_survived_and_a_newer_or_damaged_one_is_refused() {
-    let journal = ".git/visidog/goals/g/journal.jsonl";
     let scenario = Scenario::solvable();
     scenario.visidog(&["plan"]).exits(0);
+    let journal = &scenario.state("goals/g/journal.jsonl");
     let whole = scenario.read(journal);
     scenario.write(journal, whole.replacen("\"version\":1", "\"version\":2", 1));
     scenario.run().exits(2).says("upgrade");
@@ -197,7 +200,7 @@ fn a_flood_of_output_costs_little_memory_and_disk() {
     );
     scenario.run().exits(0);
     assert!(scenario.await_note("peak").parse::<u32>().unwrap() < 64 * 1024, "{} kB", scenario.note("peak"));
-    assert!(scenario.sh("du -sk .git/visidog | cut -f1").parse::<u32>().unwrap() < 20_000);
+    assert!(scenario.sh("du -sk $(cat .git/visidog-state) | cut -f1").parse::<u32>().unwrap() < 20_000);
 }
 
 #[test]

@@ -16,7 +16,8 @@ fn secrets_are_withheld_and_never_written_down() {
         .iter()
         .fold(Scenario::red().check(check).worker(worker), |scenario, (name, value)| scenario.env(name, *value));
     let printed = scenario.run_with(&["--commit"]).exits(0).text();
-    let stored = scenario.sh("cat $NOTES/*.prompt; find goals .git/visidog/goals -type f -exec cat {} +; git log -p");
+    let stored = scenario
+        .sh("cat $NOTES/*.prompt; find goals $(cat .git/visidog-state)/goals -type f -exec cat {} +; git log -p");
     assert_holds(&stored, "[redacted DB_PASSWORD]");
     for value in ["sk-model-0123456789", "ghs_ci0123456789", "hunter2hunter2", "s3cr3t-pass"] {
         assert_lacks(&format!("{printed}{stored}"), value);
@@ -58,7 +59,7 @@ fn a_secret_stays_out_of_the_record_whichever_way_it_comes() {
     let scenario = scenario.check("grep -qx 42 answer.txt");
     printed += &scenario.run_with(&["--max-steps", "1"]).text();
     assert_holds(&scenario.prompt("verifier", 1), "# noqa [redacted MY_TOKEN]");
-    printed += &scenario.sh("cat $NOTES/*.prompt; find goals .git/visidog/goals -type f -exec cat {} +");
+    printed += &scenario.sh("cat $NOTES/*.prompt; find goals $(cat .git/visidog-state)/goals -type f -exec cat {} +");
     assert_holds(&printed, "reply-[redacted MY_TOKEN].json");
     assert_lacks(&printed.replace("C1: It takes Zq77token012345\n", ""), "Zq77");
 }
@@ -94,7 +95,7 @@ fn a_well_known_default_is_no_secret() {
 fn only_the_owner_can_read_the_snapshots() {
     let scenario = Scenario::solvable();
     scenario.run().exits(0);
-    assert_holds(&scenario.sh("ls -ld .git/visidog"), "drwx------");
+    assert_holds(&scenario.sh("ls -ld $(cat .git/visidog-state)"), "drwx------");
 }
 
 #[test]
@@ -103,5 +104,5 @@ fn a_secret_in_an_answer_is_not_written_down() {
     scenario.run().exits(3);
     scenario.visidog(&["resume", "--answer", "Use s3cr3t-value-123"]).exits(3);
     assert_holds(&scenario.prompt("worker", 2), "Use [redacted DEPLOY_TOKEN]");
-    assert_lacks(&scenario.sh("cat .git/visidog/goals/g/journal.jsonl goals/g/*.*"), "s3cr3t");
+    assert_lacks(&scenario.sh("cat $(cat .git/visidog-state)/goals/g/journal.jsonl goals/g/*.*"), "s3cr3t");
 }

@@ -1,0 +1,140 @@
+//! Tells from a failed job's output what the sandbox denied. The kernel reports that to root only.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustix::fs::{Access, access};
+
+use super::Sandbox;
+
+/// How programs spell EACCES and, on macOS, EPERM.
+const SIGNS: [&str; 7] =
+    ["ermission denied", "PermissionDenied", "AccessDenied", "not permitted", "EACCES", "EPERM", "not writable"];
+/// Cargo and uv name the path some lines above the cause.
+const LINES_ABOVE: usize = 4;
+/// A flood of errors must not cost a look at the disk for each.
+const MOST_TRIED: usize = 50;
+const MOST_KEPT: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Denial {
+    path: PathBuf,
+    /// The key under `sandbox` that would allow it, and the path to list there.
+    key: &'static str,
+    grant: PathBuf,
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "The sandbox denied access to {}. To allow it, add this line to goal.config.yml: `sandbox: {{ {}: [{}] }}`",
+            self.path.display(),
+            self.key,
+            serde_json::Value::from(self.grant.to_string_lossy())
+        )
+    }
+}
+
+impl Sandbox {
+    /// The first refusal in `output` that is this sandbox's doing. Relative paths start at `dir`.
+    pub fn denial_in(&self, output: &str, dir: &Path) -> Option<Denial> {
+        refused_paths(output).into_iter().find_map(|path| self.denial_of(&dir.join(path)))
+    }
+
+    fn denial_of(&self, named: &Path) -> Option<Denial> {
+        let present = named.ancestors().find(|path| path.exists())?;
+        let missing = named.strip_prefix(present).ok()?;
+        let present = present.canonicalize().ok()?;
+        let path: PathBuf = present.components().chain(missing.components()).collect();
+        if present == path && !self.can_read(&path) {
+            return Some(Denial { key: "readable", grant: path.clone(), path });
+        }
+        // An error line often begins with the program's own path. And the user may lack the right anyway.
+        let is_program = present.is_file() && access(&present, Access::EXEC_OK).is_ok();
+        if self.can_write(&path) || is_program || access(&present, Access::WRITE_OK).is_err() {
+            return None;
+        }
+        // The next name in the folder would be refused too, but the home folder and those above it stay closed.
+        let folder = if present.is_dir() { &present } else { present.parent()? };
+        let is_too_wide = std::env::home_dir().is_some_and(|home| home.starts_with(folder)) || self.divides(folder);
+        let grant = match path.strip_prefix(folder).ok()?.iter().next() {
+            Some(name) if is_too_wide => folder.join(name),
+            _ => folder.to_owned(),
+        };
+        Some(Denial { path, key: "writable", grant })
+    }
+}
+
+/// The paths that lines about a refusal name, likeliest first.
+fn refused_paths(output: &str) -> Vec<&str> {
+    let mut above = std::collections::VecDeque::new();
+    let mut found = Vec::new();
+    for line in output.lines() {
+        if found.len() >= MOST_TRIED {
+            break;
+        }
+        if SIGNS.iter().any(|sign| line.contains(sign)) {
+            let nearest =
+                std::iter::once(line).chain(above.iter().copied()).map(paths_in).find(|paths| !paths.is_empty());
+            found.extend(nearest.unwrap_or_default().into_iter().take(MOST_TRIED));
+        }
+        above.push_front(line);
+        above.truncate(LINES_ABOVE);
+    }
+    found
+}
+
+/// Last first. A path in quotes may hold spaces.
+fn paths_in(line: &str) -> Vec<&str> {
+    let is_path = |text: &&str| text.starts_with('/') || text.starts_with("../");
+    let mut paths = Vec::new();
+    for (index, part) in line.split(['\'', '"', '`', '‘', '’']).enumerate() {
+        if index % 2 == 1 && is_path(&part) {
+            paths.push(part);
+        } else {
+            paths.extend(part.split([' ', '\t', '(', ')', ',', ':']).filter(is_path));
+        }
+    }
+    paths.reverse();
+    paths
+}
+
+/// The latest denials of all jobs of one invocation.
+#[derive(Clone, Debug, Default)]
+pub struct Denials(Arc<Mutex<Vec<Denial>>>);
+
+impl Denials {
+    pub fn add(&self, denial: Denial) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|known| known.grant != denial.grant);
+        all.insert(0, denial);
+        all.truncate(MOST_KEPT);
+    }
+
+    pub fn latest(&self) -> Vec<Denial> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::refused_paths;
+
+    #[test]
+    fn the_path_is_found_in_each_program_s_wording() {
+        for (output, path) in [
+            ("/bin/bash: line 1: /opt/x: Permission denied", "/opt/x"),
+            ("mkdir: cannot create directory ‘../my data’: Permission denied", "../my data"),
+            ("  File \"/lib/os.py\", line 2\nPermissionError: [Errno 13] Permission denied: '/opt/x'", "/opt/x"),
+            ("Error: EACCES: permission denied, open '/opt/x'", "/opt/x"),
+            ("go: open /opt/x: permission denied", "/opt/x"),
+            ("java.io.FileNotFoundException: /opt/x (Operation not permitted)", "/opt/x"),
+            ("error: failed to create directory `/opt/x`\n\nCaused by:\n  Permission denied (os error 13)", "/opt/x"),
+        ] {
+            assert_eq!(refused_paths(output).first(), Some(&path), "{output}");
+        }
+        assert!(refused_paths("cat: /opt/x: No such file or directory").is_empty());
+    }
+}

@@ -1,0 +1,176 @@
+//! The places outside a project that its tools need, and those that hold a person's keys.
+
+use std::path::{Path, PathBuf};
+
+/// A path is written as alternatives, of which the first whose variable is set counts: `$CARGO_HOME|~/.cargo`.
+pub struct Cache {
+    /// If one of these programs is on PATH or in the project, the cache is made, as only what exists can be granted.
+    pub users: &'static [&'static str],
+    pub base: &'static str,
+    /// With none, all of `base`. Beside a cache lie programs and settings that run later with full rights.
+    pub folders: &'static [&'static str],
+    pub files: &'static [&'static str],
+}
+
+const fn cache(users: &'static [&'static str], base: &'static str, folders: &'static [&'static str]) -> Cache {
+    Cache { users, base, folders, files: &[] }
+}
+
+const PNPM_HOME: &str = match cfg!(target_os = "macos") {
+    true => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/Library/pnpm",
+    false => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/.local/share/pnpm",
+};
+
+pub const CACHES: &[Cache] = &[
+    cache(&["sh"], "$XDG_CACHE_HOME|~/.cache", &[]),
+    cache(&[], "~/.cache", &[]),
+    cache(&[], "~/Library/Caches", &[]),
+    Cache {
+        files: &[".package-cache", ".package-cache-mutate", ".global-cache"],
+        ..cache(&["cargo"], "$CARGO_HOME|~/.cargo", &["registry", "git"])
+    },
+    cache(&["npm"], "$npm_config_cache|$NPM_CONFIG_CACHE|~/.npm", &[]),
+    cache(&["pnpm"], PNPM_HOME, &["store", ".tools"]),
+    cache(&["pnpm"], "$XDG_STATE_HOME|~/.local/state", &["pnpm"]),
+    cache(&[], "~/.pnpm-store", &[]),
+    cache(&["yarn"], "~/.yarn", &["berry"]),
+    cache(&["bun"], "$BUN_INSTALL|~/.bun", &["install/cache"]),
+    cache(&["go"], "$GOPATH|~/go", &["pkg"]),
+    cache(&["mvn", "mvnw"], "~/.m2", &["repository", "wrapper"]),
+    cache(
+        &["gradle", "gradlew"],
+        "$GRADLE_USER_HOME|~/.gradle",
+        &[
+            ".tmp",
+            "android",
+            "build-scan-data",
+            "caches",
+            "daemon",
+            "kotlin-profile",
+            "native",
+            "notifications",
+            "workers",
+            "wrapper",
+        ],
+    ),
+    cache(&["sbt"], "~/.ivy2", &[]),
+    cache(&["sbt"], "~/.sbt", &["boot"]),
+    cache(&["dotnet"], "~/.nuget", &["packages"]),
+    cache(&["dotnet"], "$XDG_DATA_HOME|~/.local/share", &["NuGet"]),
+    cache(&["bundle"], "~/.bundle", &["cache"]),
+    cache(&["composer"], "~/.composer", &["cache"]),
+    cache(&["mix"], "~/.hex", &["packages"]),
+    cache(&["dart"], "$PUB_CACHE|~/.pub-cache", &["_temp", "git", "hosted", "hosted-hashes"]),
+    cache(&["cabal"], "~/.cabal", &["packages", "store"]),
+    cache(&[], "~/.ccache", &[]),
+    cache(&[], "~/.node-gyp", &[]),
+    cache(&[], "~/Library/Developer/Xcode/DerivedData", &[]),
+];
+
+/// Each of these names a cache or a build folder.
+pub const CACHE_VARIABLES: &[&str] = &[
+    "BUN_INSTALL_CACHE_DIR",
+    "CARGO_BUILD_BUILD_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "CARGO_TARGET_DIR",
+    "CCACHE_DIR",
+    "COMPOSER_CACHE_DIR",
+    "COREPACK_HOME",
+    "DENO_DIR",
+    "GOCACHE",
+    "GOLANGCI_LINT_CACHE",
+    "GOMODCACHE",
+    "GOTMPDIR",
+    "HF_HOME",
+    "MYPY_CACHE_DIR",
+    "NUGET_PACKAGES",
+    "PIP_CACHE_DIR",
+    "POETRY_CACHE_DIR",
+    "PRE_COMMIT_HOME",
+    "PYTHONPYCACHEPREFIX",
+    "RUFF_CACHE_DIR",
+    "SCCACHE_DIR",
+    "UV_CACHE_DIR",
+    "YARN_CACHE_FOLDER",
+    "npm_config_store_dir",
+];
+
+pub const AWS: &str = "~/.aws";
+pub const AZURE: &str = "$AZURE_CONFIG_DIR|~/.azure";
+pub const GOOGLE_CLOUD: &str = "$CLOUDSDK_CONFIG|~/.config/gcloud";
+
+pub const KEY_STORES: &[&str] = &[
+    AWS,
+    AZURE,
+    GOOGLE_CLOUD,
+    "~/.ssh",
+    "$GNUPGHOME|~/.gnupg",
+    "~/.git-credentials",
+    "~/.netrc",
+    "~/.config/git/credentials",
+    "$GH_CONFIG_DIR|$XDG_CONFIG_HOME/gh|~/.config/gh",
+    "~/.config/glab-cli",
+    "~/.config/hub",
+    "~/.kube",
+    "~/.docker/config.json",
+    "~/.oci",
+    "~/.config/doctl",
+    "~/.terraform.d/credentials.tfrc.json",
+    "~/.vault-token",
+    "~/.pypirc",
+    "~/.gem/credentials",
+    "~/.cargo/credentials",
+    "~/.cargo/credentials.toml",
+    "~/.password-store",
+    "~/.config/op",
+    "~/.config/sops",
+    "~/.local/share/keyrings",
+    "~/.mozilla",
+    "~/.config/chromium",
+    "~/.config/google-chrome",
+    "~/Library/Application Support/Firefox",
+    "~/Library/Application Support/Google/Chrome",
+    // An agent's turn gets its own back.
+    "$CLAUDE_CONFIG_DIR/.credentials.json|~/.claude/.credentials.json",
+    "$CODEX_HOME/auth.json|~/.codex/auth.json",
+    "~/.gemini/oauth_creds.json",
+    "$XDG_DATA_HOME/opencode/auth.json|~/.local/share/opencode/auth.json",
+];
+
+/// With these and an ssh-agent, private dependencies can be fetched although the keys are hidden.
+pub const BESIDE_KEYS: &[&str] = &["~/.ssh/allowed_signers", "~/.ssh/config", "~/.ssh/config.d", "~/.ssh/known_hosts"];
+
+/// The path that alternatives such as `$CARGO_HOME|~/.cargo` stand for here.
+pub fn locate(alternatives: &str) -> Option<PathBuf> {
+    alternatives.split('|').find_map(|written| {
+        let (start, rest) = written.split_once('/').unwrap_or((written, ""));
+        let base = match start.strip_prefix('$') {
+            // GOPATH is a list, whose first entry gets the downloads.
+            Some(name) => std::env::split_paths(&std::env::var_os(name)?).next()?,
+            None if start == "~" => std::env::home_dir()?,
+            None => return Some(written.into()),
+        };
+        base.is_absolute().then(|| base.join(rest).components().collect())
+    })
+}
+
+impl Cache {
+    /// Its paths, made first if a tool that uses them is at hand.
+    pub fn prepare(&self, project: &Path) -> Vec<PathBuf> {
+        let Some(base) = locate(self.base) else { return Vec::new() };
+        let mut folders: Vec<PathBuf> = self.folders.iter().map(|name| base.join(name)).collect();
+        if folders.is_empty() {
+            folders.push(base.clone());
+        }
+        let files: Vec<PathBuf> = self.files.iter().map(|name| base.join(name)).collect();
+        let is_complete = folders.iter().chain(&files).all(|path| path.exists());
+        let is_at_hand =
+            |program: &&str| project.join(program).is_file() || crate::process::find_program(program).is_some();
+        if !is_complete && self.users.iter().any(is_at_hand) {
+            // Where they can't be made, the tool couldn't make them either.
+            folders.iter().for_each(|folder| drop(std::fs::create_dir_all(folder)));
+            files.iter().for_each(|file| drop(std::fs::File::create_new(file)));
+        }
+        folders.into_iter().chain(files).collect()
+    }
+}

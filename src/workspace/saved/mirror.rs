@@ -1,0 +1,138 @@
+//! A second copy of the git directory. Objects never change, so they are hard links, and cost no space.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use crate::workspace::remove_all;
+
+/// Of objects that must be copied, because the state is on another disk.
+const MOST_COPIED: u64 = 1 << 30;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dropped {
+    /// Objects that the source has lost go from the copy too.
+    Removed,
+    /// They stay: an agent may have pruned what a saved ref needs.
+    Kept,
+}
+
+struct Copier {
+    dropped: Dropped,
+    room: u64,
+}
+
+/// Makes `to` like `from`.
+pub fn update(from: &Path, to: &Path, dropped: Dropped) -> io::Result<()> {
+    Copier { dropped, room: MOST_COPIED }.folder(from, to, Content::Changing)
+}
+
+/// Gives the git directory `to` the objects that it lacks.
+pub fn return_objects(from: &Path, to: &Path) -> io::Result<()> {
+    Copier { dropped: Dropped::Kept, room: u64::MAX }.folder(
+        &from.join("objects"),
+        &to.join("objects"),
+        Content::Objects,
+    )
+}
+
+pub fn restore(from: &Path, to: &Path) -> io::Result<()> {
+    Copier { dropped: Dropped::Removed, room: u64::MAX }.folder(from, to, Content::Changing)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Objects,
+    Changing,
+}
+
+impl Copier {
+    fn folder(&mut self, from: &Path, to: &Path, content: Content) -> io::Result<()> {
+        let modified = fs::metadata(from)?.modified()?;
+        // A folder of loose objects changes only by gaining or losing one, which moves its time.
+        let is_loose = content == Content::Objects
+            && from.parent().is_some_and(|above| above.ends_with("objects"))
+            && from.file_name().is_some_and(|name| name.len() == 2)
+            && !from.ancestors().nth(2).is_some_and(|above| above.ends_with("lfs"));
+        if is_loose && fs::metadata(to).and_then(|copy| copy.modified()).is_ok_and(|time| time == modified) {
+            return Ok(());
+        }
+        if to.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            fs::remove_file(to)?;
+        }
+        fs::create_dir_all(to)?;
+        let mut stale: HashSet<_> = fs::read_dir(to)?.flatten().map(|entry| entry.file_name()).collect();
+        for entry in fs::read_dir(from)?.flatten().filter(|entry| !is_passing(&entry.file_name())) {
+            let name = entry.file_name();
+            let (source, copy) = (entry.path(), to.join(&name));
+            let is_there = stale.remove(&name);
+            let done = match entry.file_type()? {
+                kind if kind.is_dir() => self.folder(&source, &copy, content.of_folder(&source)),
+                kind if kind.is_symlink() => {
+                    remove_all(&copy).and_then(|()| std::os::unix::fs::symlink(fs::read_link(&source)?, &copy))
+                }
+                kind if !kind.is_file() => Ok(()),
+                _ if content == Content::Changing => copy_if_changed(&source, &copy),
+                _ if is_there => Ok(()),
+                _ => self.link(&source, &copy),
+            };
+            // Git may be at work there, for an editor or for the person.
+            done.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        }
+        if content == Content::Changing || self.dropped == Dropped::Removed {
+            stale.iter().try_for_each(|name| remove_all(&to.join(name)))?;
+        } else if !stale.is_empty() {
+            return Ok(());
+        }
+        if is_loose { fs::File::open(to)?.set_modified(modified) } else { Ok(()) }
+    }
+
+    fn link(&mut self, source: &Path, copy: &Path) -> io::Result<()> {
+        if fs::hard_link(source, copy).is_ok() {
+            return Ok(());
+        }
+        let too_large = || io::Error::other("it is over 1 GB, and on another disk than visidog's state");
+        self.room = self.room.checked_sub(fs::metadata(source)?.len()).ok_or_else(too_large)?;
+        copy_if_changed(source, copy)
+    }
+}
+
+impl Content {
+    fn of_folder(self, folder: &Path) -> Content {
+        let above = folder.parent().unwrap_or(folder);
+        // A branch may be named `objects` too.
+        if folder.ends_with("objects") && (above.join("config").is_file() || above.ends_with("lfs")) {
+            Content::Objects
+        } else if folder.ends_with("objects/info") && self == Content::Objects {
+            Content::Changing
+        } else {
+            self
+        }
+    }
+}
+
+/// Locks, and what is half written.
+fn is_passing(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.ends_with(b".lock")
+        || name.starts_with(b"tmp_obj_")
+        || name.starts_with(b"tmp_pack_")
+        || name.starts_with(b".tmp-")
+}
+
+fn copy_if_changed(source: &Path, copy: &Path) -> io::Result<()> {
+    let original = fs::metadata(source)?;
+    let modified = original.modified()?;
+    match fs::symlink_metadata(copy) {
+        Ok(found) if found.len() == original.len() && found.modified()? == modified => return Ok(()),
+        Ok(found) if found.is_dir() => remove_all(copy)?,
+        _ => {}
+    }
+    let temporary = copy.with_file_name(crate::text::TEMP_PREFIX);
+    remove_all(&temporary)?;
+    fs::copy(source, &temporary)?;
+    fs::File::open(&temporary)?.set_modified(modified)?;
+    fs::rename(&temporary, copy)
+}
