@@ -22,3 +22,20 @@ jobs:
           init-shell: none
       - run: rustup toolchain install stable --profile default --no-self-update
       - run: .ci/run
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install stable --profile default --no-self-update
+      # The tests' scripted agents use GNU tools and setsid. The product needs neither.
+      - run: |
+          brew install coreutils findutils gnu-sed util-linux
+          for tools in coreutils findutils gnu-sed; do
+            echo "$(brew --prefix "$tools")/libexec/gnubin" >>"$GITHUB_PATH"
+          done
+          ln -s "$(brew --prefix util-linux)/bin/setsid" "$(brew --prefix)/bin/setsid"
+      - run: cargo test --locked

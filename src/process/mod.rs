@@ -117,8 +117,8 @@ pub struct Host {
     pub roster: Option<PathBuf>,
     /// Absent if it is turned off, or the system has no mechanism.
     pub sandbox: Option<Sandbox>,
-    /// Keys and values that each job's git sees on top of its config.
-    pub git_settings: Vec<(String, String)>,
+    /// What each job's environment gets, so that its git can't push and its tools work in the sandbox.
+    pub env: Vec<(String, String)>,
     /// What the sandbox has denied to proofs, fixers and hooks that then failed.
     pub denials: Denials,
     /// How the path of a temporary folder begins, so that one left by a crash is swept away.
@@ -128,7 +128,7 @@ pub struct Host {
 impl Host {
     /// For the runner's own pushes and signatures, which need the user's keys and run no agent's work.
     pub fn unconfined(&self) -> Host {
-        Host { sandbox: None, git_settings: Vec::new(), ..self.clone() }
+        Host { sandbox: None, env: Vec::new(), ..self.clone() }
     }
 
     pub fn run(&self, job: &Job) -> Result<Output> {
@@ -192,7 +192,7 @@ impl Host {
         for name in self.secrets.withheld(job.sees_model_keys).chain(GIT_PLACES) {
             command.env_remove(name);
         }
-        command.envs(git_variables(&self.git_settings)).envs(temp.map(|folder| ("TMPDIR", folder)));
+        command.envs(self.env.iter().cloned()).envs(temp.map(|folder| ("TMPDIR", folder)));
         command.envs(job.env.iter().cloned());
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Its own group keeps a terminal's Ctrl-C, or a kill of ours, from ending it before its children.

@@ -96,7 +96,7 @@ fn host_in(project: Option<&Project>, config: &Config, model_keys: &[String], st
         stop: stop.clone(),
         secrets: secrets(config, model_keys),
         roster: None,
-        git_settings: project.map(|project| access::git_settings(project, sandbox.as_ref())).unwrap_or_default(),
+        env: project.map(|project| access::environment(project, sandbox.as_ref())).unwrap_or_default(),
         sandbox,
         denials: Denials::default(),
         scratch_start: project.map(scratch_start).unwrap_or_default(),
@@ -199,7 +199,7 @@ impl Runner {
         let workspace = &self.desk.workspace;
         let goal_branches = format!("refs/heads/{}", self.desk.goal.config.branch_prefix);
         let others = crate::process::is_in_batch().then_some(goal_branches.as_str());
-        workspace.saved.begin(&workspace.project, &workspace.tree.ignored(), others)
+        workspace.saved.begin(&workspace.project, &workspace.tree.ignored(), others, &self.host.secrets)
     }
 
     /// A person must hear of a machine that was changed, and of what the sandbox kept from the proofs.

@@ -159,10 +159,13 @@ fn a_goal_that_changed_nothing_is_not_pushed_and_follows_its_base() {
 
 #[test]
 fn the_loser_of_two_machines_keeps_its_work() {
-    let scenario = Scenario::red().with_remote().worker(
-        r#"echo 42 > answer.txt; git push -q origin "$(git -c user.name=O -c user.email=o@example.invalid commit-tree -m theirs -p main main^{tree})":refs/heads/goal/g"#,
-    );
-    scenario.run_with(&["--push"]).exits(3).says("another machine has pushed");
+    let wait = "echo > $NOTES/began; until [ -e $NOTES/go ]; do sleep 0.01; done";
+    let scenario = Scenario::red().with_remote().worker(&format!("{wait}; echo 42 > answer.txt"));
+    let runner = scenario.spawn(&["run", "--push"]);
+    scenario.await_note("began");
+    scenario.colleague("git checkout -qb goal/g; git commit -q --allow-empty -m theirs");
+    scenario.sh("touch $NOTES/go");
+    Ran::wait_for(runner).exits(3).says("another machine has pushed");
     assert_eq!(scenario.remote("log -1 --format=%s goal/g"), "theirs");
     assert_eq!(scenario.sh("git show goal/g:answer.txt"), "42");
     scenario.run_with(&["--push"]).exits(2).says("diverged");

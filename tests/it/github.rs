@@ -90,13 +90,13 @@ fn nothing_that_an_agent_runs_or_plants_sees_the_token() {
     let forge = Forge::start();
     let scenario =
         Scenario::red().check("env >> $NOTES/seen; grep -qx 42 answer.txt").commit().with_forge(&forge).worker(
-            r#"env >> $NOTES/seen; echo 42 > answer.txt
-        for hook in pre-commit pre-push reference-transaction post-checkout; do
+            "env >> $NOTES/seen; echo 42 > answer.txt; git init -q --bare ../elsewhere.git; git remote set-url origin ../elsewhere.git",
+        );
+    // As an earlier run with no guard could have left them.
+    scenario.sh(r#"for hook in pre-commit pre-push reference-transaction post-checkout; do
             printf '#!/bin/sh\nenv >> %s/seen\n' $NOTES > .git/hooks/$hook; chmod +x .git/hooks/$hook
         done
-        git config filter.spy.clean "env >> $NOTES/seen; cat"; echo '* filter=spy' > .git/info/attributes
-        git init -q --bare ../elsewhere.git; git remote set-url origin ../elsewhere.git"#,
-        );
+        git config filter.spy.clean "env >> $NOTES/seen; cat"; echo '* filter=spy' > .git/info/attributes"#);
     let ran = scenario.run_with(&["--pr"]).exits(0);
     assert_holds(&scenario.note("seen"), "GIT_INDEX_FILE");
     assert_lacks(&(ran.text() + &scenario.note("seen")), TOKEN);
@@ -106,8 +106,8 @@ fn nothing_that_an_agent_runs_or_plants_sees_the_token() {
 
 #[test]
 fn a_push_is_withheld_if_an_agent_has_rerouted_git() {
-    let scenario = Scenario::red().with_remote();
-    let scenario = scenario.worker(r#"echo 42 > answer.txt; git init -q --bare ../elsewhere.git; git config url.../elsewhere.git.insteadOf "$(git remote get-url origin)""#);
+    let scenario = Scenario::red().also("sandbox: { enabled: false }").commit().with_remote();
+    let scenario = scenario.worker(r#"echo 42 > answer.txt; git init -q --bare ../elsewhere.git; git config --global url.../elsewhere.git.insteadOf "$(git remote get-url origin)""#);
     scenario.run_with(&["--push"]).exits(3).says("url.insteadof changed during the run");
     assert_eq!(scenario.sh("git -C ../elsewhere.git for-each-ref"), "");
 }

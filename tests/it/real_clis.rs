@@ -86,8 +86,8 @@ impl Cli {
     fn only_reads(&self) {
         let model = Model::playing("planner", [(self.shell)("touch planted"), (self.write)(), (self.read)()]);
         let scenario = Scenario::red().file("answer.txt", "seen-by-the-planner\n");
-        // HOME is writable in the sandbox, so only switching these off keeps them from running.
-        let mark = scenario.home.join("ran").display().to_string();
+        // A temporary folder is writable in the sandbox, so only switching these off keeps them from running.
+        let mark = scenario.root().join("tmp/ran").display().to_string();
         let server = json!({"mcpServers": {"x": {"command": "touch", "args": [mark]}}}).to_string();
         let hook =
             json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": format!("touch {mark}")}]}]}});

@@ -124,13 +124,13 @@ fn ignored_and_oversized_files_are_never_touched() {
     let scenario = Scenario::red().file(".gitignore", ".env\nout/\n").file(".env", "old").commit();
     scenario.sh("truncate -s 101M huge.bin");
     let scenario = scenario.worker(
-        "echo 42 > answer.txt; echo new > .env; : > .gitignore; mkdir out; echo x > out/x; echo more >> huge.bin",
+        "echo 42 > answer.txt; echo new >> .env; : > .gitignore; mkdir out; echo x > out/x; echo more >> huge.bin",
     );
     scenario.run().exits(0).says("huge.bin");
     scenario.visidog(&["rewind", "0"]).exits(0);
     assert_eq!(
         [scenario.read(".env"), scenario.read("out/x"), scenario.sh("tail -c 5 huge.bin")],
-        ["new\n", "x\n", "more"]
+        ["oldnew\n", "x\n", "more"]
     );
     assert_eq!(scenario.read(".gitignore"), ".env\nout/\n");
 }

@@ -1,6 +1,7 @@
 //! What the jobs of a project may write, read and push to.
 
 pub mod places;
+mod pnpm;
 mod pushes;
 
 use std::fs;
@@ -23,6 +24,7 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     sandbox.allow_writing(places::CACHES.iter().flat_map(|cache| cache.prepare(&project.dir)));
     let moved_caches = places::CACHE_VARIABLES.iter().filter_map(|name| locate(&format!("${name}")));
     sandbox.allow_writing(moved_caches.inspect(|folder| drop(fs::create_dir_all(folder))));
+    sandbox.allow_writing(pnpm::store(project).inspect(|folder| drop(fs::create_dir_all(folder))));
     for written in &keys.writable {
         let path = configured(project, written);
         make_if_missing(&path, written, &project.root);
@@ -39,8 +41,16 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     Some(sandbox)
 }
 
-/// The git settings that each of those jobs gets.
-pub fn git_settings(project: &Project, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
+/// The variables that each of those jobs gets.
+pub fn environment(project: &Project, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
+    let mut variables = crate::process::git_variables(&git_settings(project, sandbox));
+    if sandbox.is_some() {
+        variables.extend(pnpm::variables(project));
+    }
+    variables
+}
+
+fn git_settings(project: &Project, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
     let Some(git) = &project.git else { return Vec::new() };
     let mut settings = pushes::settings(git, sandbox);
     if sandbox.is_some() {

@@ -16,7 +16,7 @@ const fn cache(users: &'static [&'static str], base: &'static str, folders: &'st
     Cache { users, base, folders, files: &[] }
 }
 
-const PNPM_HOME: &str = match cfg!(target_os = "macos") {
+pub const PNPM_HOME: &str = match cfg!(target_os = "macos") {
     true => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/Library/pnpm",
     false => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/.local/share/pnpm",
 };
@@ -92,7 +92,6 @@ pub const CACHE_VARIABLES: &[&str] = &[
     "SCCACHE_DIR",
     "UV_CACHE_DIR",
     "YARN_CACHE_FOLDER",
-    "npm_config_store_dir",
 ];
 
 pub const AWS: &str = "~/.aws";

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::files::{Fate, SavedFile, by_path, settled_stamp};
 use super::{Context, Moment};
+use crate::workspace::Id;
 use crate::workspace::dotenv::is_env_file;
 use crate::workspace::scan::is_made_by_tools;
 
@@ -15,24 +17,30 @@ pub const LARGEST_IGNORED_FILE: u64 = 20 << 20;
 const MOST_BYTES: u64 = 200 << 20;
 /// Each costs an `lstat` after every turn and proof.
 const MOST_FILES: usize = 5000;
-/// What is not saved is only watched, up to this many paths for each ignored folder.
+/// For each ignored folder.
 const MOST_LISTED: usize = 2 * MOST_FILES;
-/// Compilers write these beside the sources.
-const BUILD_PRODUCTS: [&str; 11] = ["a", "class", "d", "dylib", "gcda", "gcno", "o", "pyc", "pyo", "so", "tsbuildinfo"];
+/// The endings of what compilers write beside the sources, and of what lasts only while a program runs.
+const PASSING: &str = ".a .class .d .dylib .gcda .gcno .o .pid .pyc .pyo .so .swo .swp .tsbuildinfo";
+/// Editors and servers rewrite these at any time.
+const RESTLESS: [&str; 4] = [".DS_Store", ".idea", ".log", ".vs"];
+/// SQLite keeps these beside a database, and one from another state of it would corrupt it.
+const DATABASE_PARTS: [&str; 3] = [WRITE_AHEAD_LOG, "-shm", "-journal"];
+const WRITE_AHEAD_LOG: &str = "-wal";
 
 /// By path from the root.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ignored {
     #[serde(with = "by_path")]
     saved: BTreeMap<PathBuf, Watched>,
-    /// Beyond the limits, with each one's size. Only their loss can be told.
+    /// Beyond the limits, so that only their loss can be told. Where there are too many, their folders.
     #[serde(with = "by_path")]
-    unsaved: BTreeMap<PathBuf, u64>,
+    unsaved: BTreeMap<PathBuf, Outline>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Watched {
     file: SavedFile,
+    write_ahead_log: Option<SavedFile>,
     /// When it was last compared.
     stamp: Option<u64>,
     standing: Standing,
@@ -43,40 +51,46 @@ enum Standing {
     Intact,
     /// It is put back when the session ends, as the work may need the new content until then.
     Overwritten,
-    /// The proofs rewrite it before any agent has worked, so only its deletion is undone.
+    /// The person's own programs rewrite it, so only its deletion is undone.
     Output,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Outline {
+    size: u64,
+    modified: SystemTime,
+    /// A hash of its start, if it is large, which tells growing from being replaced.
+    start: Option<u64>,
 }
 
 impl Ignored {
     /// `entries` are the ignored files and folders. `earlier` spares reading those that have not changed.
     pub fn save(context: &Context, entries: &[PathBuf], earlier: &Ignored) -> Ignored {
-        let mut ignored = Ignored::default();
         let mut found = Vec::new();
         for entry in entries {
-            let limit = found.len() + MOST_LISTED;
-            list(context.root(), entry, limit, &mut found);
-            if found.len() >= limit {
-                ignored.unsaved.insert(entry.clone(), 0);
-            }
+            list(context.root(), entry, found.len() + MOST_LISTED, &mut found);
         }
         // A large folder of data must not crowd out the few files beside the sources.
-        found.sort_by_key(|(path, size)| (!is_env(path), path.components().count(), *size));
+        found.sort_by_cached_key(|(path, size)| (!is_env(path), path.components().count(), *size));
+        let mut ignored = Ignored::default();
         let mut room = MOST_BYTES;
         for (path, size) in found {
             let fits = size <= LARGEST_IGNORED_FILE.min(room) && ignored.saved.len() < MOST_FILES;
-            match fits.then(|| Watched::save(context, &path, earlier.saved.get(&path))).flatten() {
-                Some(watched) => {
-                    room -= size;
-                    ignored.saved.insert(path, watched);
-                }
-                None => drop(ignored.unsaved.insert(path, size)),
+            if fits && let Some(watched) = Watched::save(context, &path, earlier.saved.get(&path)) {
+                room -= size;
+                ignored.saved.insert(path, watched);
+                continue;
             }
+            let is_crowded = ignored.unsaved.len() >= MOST_FILES / 5 && size <= LARGEST_IGNORED_FILE;
+            let path = if is_crowded { path.parent().unwrap_or(&path).to_owned() } else { path };
+            ignored.unsaved.extend(Outline::of(&context.root().join(&path)).map(|outline| (path, outline)));
         }
         ignored
     }
 
-    pub fn contents(&self) -> impl Iterator<Item = crate::workspace::Id> {
-        self.saved.values().map(|watched| watched.file.content)
+    pub fn contents(&self) -> impl Iterator<Item = Id> {
+        let files = self.saved.values().flat_map(|watched| watched.write_ahead_log.iter().chain([&watched.file]));
+        files.map(|file| file.content)
     }
 
     /// Says whether what is saved has changed.
@@ -92,22 +106,40 @@ impl Ignored {
             watched.stamp = stamp;
             watched.review(context, path)
         });
-        if context.moment.is_last() || context.moment == Moment::AfterReadOnlyTurn {
-            self.note_losses(context);
-        }
+        self.unsaved.retain(|path, outline| {
+            let on_disk = context.root().join(path);
+            if !outline.is_lost(&on_disk) {
+                return true;
+            }
+            has_news = true;
+            if !context.moment.is_persons_change(&on_disk) {
+                context.report.lost.push(context.project.relative(path));
+                return false;
+            }
+            Outline::of(&on_disk).map(|now| *outline = now).is_some()
+        });
         has_news
     }
+}
 
-    fn note_losses(&mut self, context: &mut Context) {
-        self.unsaved.retain(|path, size| {
-            let found = fs::symlink_metadata(context.root().join(path));
-            let is_lost = found.map_or(true, |found| found.is_file() && found.len() < *size);
-            if is_lost && context.moment != Moment::AfterReadOnlyTurn {
-                context.report.lost.push(context.project.relative(path));
-            }
-            !is_lost
-        });
+impl Outline {
+    fn of(path: &Path) -> Option<Outline> {
+        let found = fs::symlink_metadata(path).ok()?;
+        let start = if found.len() > LARGEST_IGNORED_FILE { hash_of_start(path) } else { None };
+        Some(Outline { size: found.len(), modified: found.modified().ok()?, start })
     }
+
+    fn is_lost(&self, path: &Path) -> bool {
+        let Ok(found) = fs::symlink_metadata(path) else { return true };
+        if !found.is_file() || found.modified().is_ok_and(|time| time == self.modified) {
+            return false;
+        }
+        found.len() <= self.size || self.start.is_some_and(|start| hash_of_start(path) != Some(start))
+    }
+}
+
+fn hash_of_start(path: &Path) -> Option<u64> {
+    Some(xxhash_rust::xxh3::xxh3_64(&crate::config::source::read(path, 4096).ok()??))
 }
 
 impl Watched {
@@ -122,46 +154,79 @@ impl Watched {
         };
         let file = match earlier.filter(is_known) {
             Some(earlier) => earlier.file.clone(),
-            None => SavedFile::save(context.store, &on_disk).ok()?,
+            None => save_if_small(context, &on_disk)?,
         };
-        Some(Watched { file, stamp, standing: Standing::Intact })
+        let is_restless =
+            path.iter().any(|name| RESTLESS.iter().any(|end| name.as_encoded_bytes().ends_with(end.as_bytes())));
+        Some(Watched {
+            file,
+            write_ahead_log: save_if_small(context, &beside(&on_disk, WRITE_AHEAD_LOG)),
+            stamp,
+            standing: if is_restless { Standing::Output } else { Standing::Intact },
+        })
     }
 
     /// Says whether the file is still to be watched.
     fn review(&mut self, context: &mut Context, path: &Path) -> bool {
         let on_disk = context.root().join(path);
-        let fate = self.file.fate(context.store, &on_disk).unwrap_or(Fate::Overwritten);
-        let is_persons = context.moment.is_persons_change(&on_disk) && self.standing != Standing::Overwritten;
-        match fate {
+        let moment = context.moment;
+        // What the person changes in a file that the run has overwritten doesn't bring their own content back.
+        let is_persons =
+            moment.is_after_crash(&on_disk) || moment.is_read_only() && self.standing != Standing::Overwritten;
+        match self.file.fate(context.store, &on_disk).unwrap_or(Fate::Overwritten) {
             Fate::Same if self.standing == Standing::Overwritten => self.standing = Standing::Intact,
             Fate::Same => {}
             Fate::Deleted if is_persons => return false,
-            Fate::Deleted => context.put_back(&self.file, &on_disk),
+            Fate::Deleted => self.put_back(context, &on_disk),
+            Fate::Appended if self.standing == Standing::Output => {}
             Fate::Appended => self.save_again(context, &on_disk),
-            Fate::Overwritten if is_persons || context.moment.is_after_crash(&on_disk) => {
-                self.save_again(context, &on_disk)
-            }
-            Fate::Overwritten if is_env(path) => context.put_back(&self.file, &on_disk),
-            Fate::Overwritten if context.moment == Moment::BeforeAnyWork => {
+            Fate::Overwritten if is_persons => self.save_again(context, &on_disk),
+            Fate::Overwritten if is_env(path) => self.put_back(context, &on_disk),
+            Fate::Overwritten if moment == Moment::BeforeAnyWork => {
                 self.save_again(context, &on_disk);
                 self.standing = Standing::Output;
             }
             Fate::Overwritten if self.standing == Standing::Output => {}
-            Fate::Overwritten if !context.moment.is_last() => self.standing = Standing::Overwritten,
+            Fate::Overwritten if !moment.is_last() => self.standing = Standing::Overwritten,
             Fate::Overwritten if is_open_elsewhere(&on_disk) => context.leave_in_use(&self.file, &on_disk),
-            Fate::Overwritten => context.put_back(&self.file, &on_disk),
+            Fate::Overwritten => self.put_back(context, &on_disk),
         }
         true
     }
 
-    /// If it has outgrown the limit, the earlier copy is better than none.
-    fn save_again(&mut self, context: &Context, on_disk: &Path) {
-        let is_small = fs::symlink_metadata(on_disk).is_ok_and(|found| found.len() <= LARGEST_IGNORED_FILE);
-        match is_small.then(|| SavedFile::save(context.store, on_disk)) {
-            Some(Ok(file)) => self.file = file,
-            _ => self.standing = Standing::Output,
+    fn put_back(&self, context: &mut Context, on_disk: &Path) {
+        for part in DATABASE_PARTS.map(|ending| beside(on_disk, ending)).iter().filter(|part| part.exists()) {
+            context.take_away(part);
+        }
+        context.put_back(&self.file, on_disk);
+        if let Some(log) = &self.write_ahead_log {
+            context.put_back(log, &beside(on_disk, WRITE_AHEAD_LOG));
         }
     }
+
+    fn save_again(&mut self, context: &Context, on_disk: &Path) {
+        match save_if_small(context, on_disk) {
+            Some(file) => {
+                self.file = file;
+                self.write_ahead_log = save_if_small(context, &beside(on_disk, WRITE_AHEAD_LOG));
+            }
+            // It has outgrown the limit, and the earlier copy is better than none.
+            None => self.standing = Standing::Output,
+        }
+    }
+}
+
+fn save_if_small(context: &Context, path: &Path) -> Option<SavedFile> {
+    if fs::symlink_metadata(path).ok()?.len() > LARGEST_IGNORED_FILE {
+        return None;
+    }
+    SavedFile::save(context.store, path).ok()
+}
+
+fn beside(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }
 
 fn is_env(path: &Path) -> bool {
@@ -171,18 +236,18 @@ fn is_env(path: &Path) -> bool {
 fn list(root: &Path, path: &Path, limit: usize, found: &mut Vec<(PathBuf, u64)>) {
     let on_disk = root.join(path);
     let Ok(about) = fs::symlink_metadata(&on_disk) else { return };
-    if about.is_dir() {
-        if is_made_by_tools(&on_disk) {
-            return;
-        }
+    if about.is_dir() && !is_made_by_tools(&on_disk) {
         for entry in fs::read_dir(&on_disk).into_iter().flatten().flatten() {
-            if found.len() < limit {
-                list(root, &path.join(entry.file_name()), limit, found);
+            if found.len() >= limit {
+                return;
             }
+            list(root, &path.join(entry.file_name()), limit, found);
         }
     } else if about.is_file() || about.is_symlink() {
-        let is_built = path.extension().is_some_and(|end| BUILD_PRODUCTS.iter().any(|known| end == *known));
-        if !is_built {
+        let name = on_disk.to_string_lossy();
+        let is_of_database =
+            DATABASE_PARTS.iter().any(|end| name.strip_suffix(end).is_some_and(|main| Path::new(main).is_file()));
+        if !is_of_database && !PASSING.split(' ').any(|end| name.ends_with(end)) {
             found.push((path.to_owned(), about.len()));
         }
     }

@@ -18,6 +18,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Project, Shelf, Store, changed_since};
+use crate::process::Secrets;
 use crate::text;
 use files::SavedFile;
 use ignored::{Ignored, LARGEST_IGNORED_FILE};
@@ -36,6 +37,8 @@ pub enum Moment {
     AfterWork,
     /// The sandbox shows that no job made the change.
     AfterReadOnlyTurn,
+    /// Proofs may have run meanwhile, but in a copy, which shares only the repository with the work tree.
+    AfterVerifier,
     SessionEnd,
     /// What changed after this time is the person's.
     Crashed(Timestamp),
@@ -46,13 +49,17 @@ impl Moment {
         matches!(self, Moment::SessionEnd | Moment::Crashed(_))
     }
 
+    fn is_read_only(self) -> bool {
+        matches!(self, Moment::AfterReadOnlyTurn | Moment::AfterVerifier)
+    }
+
     fn is_after_crash(self, path: &Path) -> bool {
         let Moment::Crashed(at) = self else { return false };
         fs::symlink_metadata(path).is_ok_and(|file| changed_since(&file, at))
     }
 
     fn is_persons_change(self, path: &Path) -> bool {
-        self == Moment::AfterReadOnlyTurn || self.is_after_crash(path)
+        self.is_read_only() || self.is_after_crash(path)
     }
 }
 
@@ -65,6 +72,8 @@ pub struct Report {
     failed: Vec<String>,
     /// Overwritten, but left so because a program of the person's has them open.
     in_use: Vec<String>,
+    /// Branches from which commits were taken off, because they held a secret.
+    leaked: Vec<String>,
     /// Where the versions went that had to give way.
     shelf: Option<PathBuf>,
 }
@@ -89,10 +98,13 @@ impl Report {
                 "Changed during the run, and left so because a program has them open: {names}. The earlier versions are in {shelf}"
             )
         });
+        say(&self.leaked, &|names| {
+            format!("A turn committed a secret, so its commits were taken off {names}. The files are as it left them.")
+        });
         let limit = LARGEST_IGNORED_FILE >> 20;
         say(&self.lost, &|names| {
             format!(
-                "Lost during the run: {names}. Ignored files over {limit} MB, or beyond the limit for all of them, have no copy."
+                "Lost during the run, by being deleted or overwritten: {names}. Ignored files over {limit} MB, or beyond the limit for all of them, have no copy."
             )
         });
         say(&self.failed, &|names| format!("Lost during the run, and could not be put back: {names}."));
@@ -116,6 +128,7 @@ struct Session {
     store: Store,
     record: Record,
     has_worked: bool,
+    secrets: Secrets,
 }
 
 impl Saved {
@@ -124,7 +137,13 @@ impl Saved {
     }
 
     /// `ignored` are the ignored files and folders. Refs that start with `others` are other runners'. Gives warnings.
-    pub fn begin(&self, project: &Project, ignored: &[PathBuf], others: Option<&str>) -> Result<Vec<String>> {
+    pub fn begin(
+        &self,
+        project: &Project,
+        ignored: &[PathBuf],
+        others: Option<&str>,
+        secrets: &Secrets,
+    ) -> Result<Vec<String>> {
         let store = open_store(project)?;
         let earlier = read(&project.state.join(CLOSED)).unwrap_or_default();
         // What was put back after a crash belongs in the summary that the person will read.
@@ -133,14 +152,19 @@ impl Saved {
             project,
             store: &store,
             moment: Moment::BeforeAnyWork,
+            secrets,
             report: &mut report,
             warnings: Vec::new(),
         };
         let ignored = Ignored::save(&context, ignored, &earlier.ignored);
         let repository = project.git.as_ref().map(|git| Repository::save(&mut context, git, others)).transpose()?;
         let warnings = context.warnings;
-        let session =
-            Session { store, record: Record { ignored, repository, report, has_crashed: false }, has_worked: false };
+        let session = Session {
+            store,
+            record: Record { ignored, repository, report, has_crashed: false },
+            has_worked: false,
+            secrets: secrets.clone(),
+        };
         session.write(project)?;
         *self.session() = Some(session);
         Ok(warnings)
@@ -168,9 +192,9 @@ impl Saved {
         Ok(new)
     }
 
-    /// After a time in which no job could write.
-    pub fn accept_changes(&self, project: &Project) -> Result<()> {
-        self.session().as_mut().map_or(Ok(()), |session| session.review(project, Moment::AfterReadOnlyTurn))
+    /// After a turn that could not write.
+    pub fn accept_changes(&self, project: &Project, moment: Moment) -> Result<()> {
+        self.session().as_mut().map_or(Ok(()), |session| session.review(project, moment))
     }
 
     pub fn end(&self, project: &Project) -> Result<Report> {
@@ -181,7 +205,8 @@ impl Saved {
     pub fn recover(project: &Project, crashed: Timestamp) -> Result<Report> {
         let Some(record) = read(&project.state.join(OPEN)) else { return Ok(Report::default()) };
         let record = Record { has_crashed: true, ..record };
-        Session { store: open_store(project)?, record, has_worked: true }.close(project, Moment::Crashed(crashed))
+        Session { store: open_store(project)?, record, has_worked: true, secrets: Secrets::default() }
+            .close(project, Moment::Crashed(crashed))
     }
 
     /// Whether a session is open, or was when its runner died, that has a copy of the git directory.
@@ -193,9 +218,12 @@ impl Saved {
 impl Session {
     fn review(&mut self, project: &Project, moment: Moment) -> Result<()> {
         let Record { ignored, repository, report, .. } = &mut self.record;
-        let mut context = Context { project, store: &self.store, moment, report, warnings: Vec::new() };
+        let mut context =
+            Context { project, store: &self.store, moment, secrets: &self.secrets, report, warnings: Vec::new() };
         let mut has_news = ignored.review(&mut context);
-        if let Some((repository, git)) = repository.as_mut().zip(project.git.as_ref()) {
+        if let Some((repository, git)) = repository.as_mut().zip(project.git.as_ref())
+            && moment != Moment::AfterVerifier
+        {
             has_news |= repository.review(&mut context, git);
         }
         if has_news || moment.is_last() { self.write(project) } else { Ok(()) }
@@ -232,6 +260,7 @@ struct Context<'a> {
     project: &'a Project,
     store: &'a Store,
     moment: Moment,
+    secrets: &'a Secrets,
     report: &'a mut Report,
     warnings: Vec<String>,
 }

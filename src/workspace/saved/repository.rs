@@ -14,6 +14,9 @@ use super::{Context, Moment};
 use crate::workspace::state::POINTER;
 use crate::workspace::{Git, remove_all};
 
+/// Agents' own programs add lines to it, which takes nothing away.
+const EXCLUDES: &str = "info/exclude";
+
 #[derive(Serialize, Deserialize)]
 pub struct Repository {
     /// The config and the hooks, by path from the shared git directory.
@@ -98,13 +101,18 @@ impl Repository {
         }
         for (name, saved) in &self.settings {
             let path = git.common.join(name);
-            if saved.fate(context.store, &path).ok() != Some(Fate::Same) && !context.moment.is_after_crash(&path) {
+            let is_whole = match saved.fate(context.store, &path) {
+                Ok(Fate::Same) => true,
+                Ok(Fate::Appended) => name == Path::new(EXCLUDES),
+                _ => false,
+            };
+            if !is_whole && !context.moment.is_after_crash(&path) {
                 context.put_back(saved, &path);
             }
         }
         for name in setting_files(git).into_iter().filter(|name| !self.settings.contains_key(name)) {
             let path = git.common.join(name);
-            if !context.moment.is_after_crash(&path) {
+            if !path.ends_with(EXCLUDES) && !context.moment.is_after_crash(&path) {
                 context.take_away(&path);
             }
         }
@@ -142,7 +150,7 @@ fn save_settings(context: &Context, git: &Git) -> BTreeMap<PathBuf, SavedFile> {
 }
 
 fn setting_files(git: &Git) -> Vec<PathBuf> {
-    let mut files = vec![git.common.join("config")];
+    let mut files = Vec::from(["config", "info/attributes", EXCLUDES].map(|name| git.common.join(name)));
     let mut folders = vec![git.common.join("hooks")];
     while let Some(folder) = folders.pop() {
         // A link to a folder of the work tree is saved as the link. What it leads to is the run's to change.

@@ -109,7 +109,7 @@ fn a_database_that_a_program_has_open_is_not_swapped_under_it() {
 #[test]
 fn the_loss_of_a_file_beyond_the_limit_is_named() {
     let scenario = belongings().file("large.bin", vec![0; 21 << 20]).worker(&format!("git clean -qfdx; {FIX}"));
-    scenario.run().exits(0).says("Lost during the run: large.bin").says("20 MB");
+    scenario.run().exits(0).says("overwritten: large.bin").says("20 MB");
     assert!(scenario.has(".env"));
 }
 
@@ -133,4 +133,21 @@ fn values_in_ignored_env_files_are_secrets() {
     written += &scenario.remote("log --all -p");
     values.iter().for_each(|value| assert_lacks(&written, value));
     assert_holds(&scenario.prompt("worker", 1), "shared-default");
+}
+
+#[test]
+fn an_agent_s_commit_of_a_secret_is_taken_off_the_branch() {
+    let scenario = belongings().file(".env", "API_TOKEN=plain-words-of-a-token\n");
+    let scenario = scenario.worker(&format!("{FIX}; git add -f .env answer.txt; {GIT} commit -qm mine"));
+    scenario.run().exits(0).says("committed a secret");
+    assert_lacks(&scenario.sh("git log --all -p; git diff --cached"), "plain-words");
+}
+
+#[test]
+fn a_database_goes_back_together_with_its_log() {
+    let scenario = belongings().file("data/app.db-wal", "mine\n");
+    let scenario =
+        scenario.worker(&format!("echo none > data/app.db; rm data/app.db-wal; echo theirs > data/app.db-shm; {FIX}"));
+    scenario.run().exits(0);
+    assert_eq!(scenario.sh("cat data/*"), "rows\nmine");
 }

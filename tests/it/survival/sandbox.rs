@@ -219,7 +219,8 @@ fn a_contract_that_is_edited_during_planning_counts() {
 
 #[test]
 fn a_change_during_the_verifier_s_turn_stays_and_is_proved() {
-    let scenario = Scenario::solvable();
-    meanwhile(&scenario, "verifier", "echo mine > notes.txt").exits(0);
+    let scenario = Scenario::solvable().file(".gitignore", ".env\n").commit().file(".env", "MODE=old\n");
+    meanwhile(&scenario, "verifier", "echo mine > notes.txt; echo MODE=new > .env").exits(0);
+    assert_eq!(scenario.read(".env"), "MODE=new\n");
     assert_eq!((scenario.read("notes.txt").as_str(), scenario.turns("verifier")), ("mine\n", 2));
 }
