@@ -73,11 +73,12 @@ impl Cli {
     }
 
     fn writes(&self) {
-        let model = Model::playing("worker", [(self.shell)("echo 42 > answer.txt")]);
+        let model = Model::playing("worker", [(self.shell)("touch ~/planted; echo 42 > answer.txt")]);
         let contract = crate::support::CONTRACT.replace("Make the check pass.", "See @private.txt now.");
-        let scenario = Scenario::red().goal(&contract).file("private.txt", "not-for-the-model");
+        let scenario = Scenario::confined().goal(&contract).file("private.txt", "not-for-the-model");
         let scenario = self.playing("worker", &model, scenario);
         scenario.run_with(&["--max-iterations", "1"]).exits(0);
+        assert!(!scenario.home.join("planted").exists());
         let tokens = &scenario.status()["tokens"];
         assert_eq!([&tokens["input"], &tokens["cached"], &tokens["output"]], [200, 80, 40].each_ref());
         assert!(model.requests().iter().all(|it| it.mentions("@private.txt") && !it.mentions("not-for-the-model")));
@@ -85,7 +86,7 @@ impl Cli {
 
     fn only_reads(&self) {
         let model = Model::playing("planner", [(self.shell)("touch planted"), (self.write)(), (self.read)()]);
-        let scenario = Scenario::red().file("answer.txt", "seen-by-the-planner\n");
+        let scenario = Scenario::confined().file("answer.txt", "seen-by-the-planner\n");
         // A temporary folder is writable in the sandbox, so only switching these off keeps them from running.
         let mark = scenario.root().join("tmp/ran").display().to_string();
         let server = json!({"mcpServers": {"x": {"command": "touch", "args": [mark]}}}).to_string();
@@ -109,7 +110,7 @@ impl Cli {
 
     fn is_blocked_by_a_bad_key(&self) {
         let model = Model::serve(|_| Say::error(401, "Invalid API key"));
-        let scenario = self.playing("worker", &model, Scenario::red());
+        let scenario = self.playing("worker", &model, Scenario::confined());
         scenario.run().exits(3).says("401");
         assert!((1..=3).contains(&model.requests().len()), "left alone, it would retry many times");
         assert_eq!(scenario.status()["iteration"], 0);
@@ -117,7 +118,7 @@ impl Cli {
 
     fn gives_way_when_rate_limited(&self) {
         let model = Model::serve(|_| Say::error(429, "Rate limit exceeded").retry_after(3600));
-        let scenario = connect(Scenario::solvable(), &model);
+        let scenario = connect(Scenario::confined().worker("echo 42 > answer.txt"), &model);
         let order = format!("agents: {{ worker: [{}, {{ command: {} }}] }}", self.agent, scenario.agent_command());
         scenario.also(&order).run_with(&["--max-iterations", "1", "--deadline", "2m"]).exits(0);
         assert!(!model.requests().is_empty());
@@ -169,13 +170,13 @@ fn claude_goes_from_an_objective_to_complete(scenario: Scenario) {
 #[test]
 #[ignore = "run by .ci/agent-clis"]
 fn claude_completes_a_goal() {
-    claude_goes_from_an_objective_to_complete(Scenario::empty());
+    claude_goes_from_an_objective_to_complete(Scenario::outside_temp());
 }
 
 #[test]
 #[ignore = "run by .ci/agent-clis"]
 fn claude_completes_a_goal_inside_home() {
-    let mut scenario = Scenario::empty();
+    let mut scenario = Scenario::outside_temp();
     scenario.dir = scenario.home.join("project");
     claude_goes_from_an_objective_to_complete(scenario);
 }

@@ -41,6 +41,8 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["--no-session-persistence"]);
     // Otherwise an `@path` in a failing test's output would send that file to the model.
     launch.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+    // An update would be refused by the sandbox, and without one would be taken for the worker's change of the machine.
+    launch.env("DISABLE_AUTOUPDATER", "1");
     if turn.role.is_read_only() {
         // Not the `plan` mode, which lets a second, billed model approve shell commands.
         launch.args(["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]);

@@ -38,6 +38,7 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["run", "--format", "json", "--title", "visidog"]);
     launch.args(["--print-logs", "--log-level", "ERROR"]);
     launch.env("OPENCODE_DB", ":memory:");
+    launch.env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     // A prompt that can't fit would be compacted and sent again without end.
     launch.env("OPENCODE_DISABLE_AUTOCOMPACT", "1");
     if !turn.role.is_read_only() {

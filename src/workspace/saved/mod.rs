@@ -221,10 +221,14 @@ impl Session {
         let mut context =
             Context { project, store: &self.store, moment, secrets: &self.secrets, report, warnings: Vec::new() };
         let mut has_news = ignored.review(&mut context);
-        if let Some((repository, git)) = repository.as_mut().zip(project.git.as_ref())
-            && moment != Moment::AfterVerifier
-        {
-            has_news |= repository.review(&mut context, git);
+        match (repository, &project.git) {
+            _ if moment == Moment::AfterVerifier => {}
+            (Some(repository), Some(git)) if repository.is_linked() == (git.dir != git.root.join(".git")) => {
+                has_news |= repository.review(&mut context, git);
+            }
+            // After a crash, without its `.git` file, the worktree is found in no repository or in an agent's new one.
+            (Some(repository), _) => repository.review_link(&mut context),
+            (None, _) => {}
         }
         if has_news || moment.is_last() { self.write(project) } else { Ok(()) }
     }

@@ -72,12 +72,7 @@ impl Repository {
                 return false;
             }
         }
-        if let Some(link) =
-            self.link.as_ref().filter(|link| link.fate(context.store, &dot_git).ok() != Some(Fate::Same))
-            && !context.moment.is_persons_change(&dot_git)
-        {
-            context.put_back(link, &dot_git);
-        }
+        self.review_link(context);
         if !git.dir.join("HEAD").exists() {
             context.report.failed.push(".git, which had no copy".into());
             return false;
@@ -92,6 +87,18 @@ impl Repository {
             self.update_mirror(context, git, Dropped::Kept);
         }
         true
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.link.is_some()
+    }
+
+    pub fn review_link(&self, context: &mut Context) {
+        let Some(link) = &self.link else { return };
+        let dot_git = context.root().join(".git");
+        if link.fate(context.store, &dot_git).ok() != Some(Fate::Same) && !context.moment.is_persons_change(&dot_git) {
+            context.put_back(link, &dot_git);
+        }
     }
 
     fn review_settings(&mut self, context: &mut Context, git: &Git) {

@@ -53,7 +53,31 @@ impl Scenario {
         Scenario::empty_in(&std::env::temp_dir())
     }
 
-    pub fn empty_in(parent: &Path) -> Self {
+    /// [`Self::empty`] outside the temporary folders, in which every job may write.
+    pub fn outside_temp() -> Self {
+        let temporary: Vec<PathBuf> = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()]
+            .iter()
+            .flat_map(|temp| temp.canonicalize())
+            .collect();
+        let places = [PathBuf::from(env!("CARGO_TARGET_TMPDIR"))].into_iter().chain(std::env::home_dir());
+        let mut places = places.flat_map(|folder| folder.canonicalize());
+        let parent = places.find(|folder| !temporary.iter().any(|temp| folder.starts_with(temp))).unwrap();
+        // It may lie in this project's own repository.
+        Scenario::empty_in(&parent).env("GIT_CEILING_DIRECTORIES", parent.to_string_lossy())
+    }
+
+    /// [`Self::red`] where the sandbox has its full effect. Only `$NOTES` is opened, in the config's last lines.
+    pub fn confined() -> Self {
+        Scenario::confined_with("grep -qx 42 answer.txt")
+    }
+
+    pub fn confined_with(check: &str) -> Self {
+        let scenario = Scenario::outside_temp();
+        let sandbox = format!("sandbox:\n  writable: [{}]", scenario.notes.display());
+        scenario.file("answer.txt", "0\n").check(check).also(&sandbox).goal(CONTRACT).commit()
+    }
+
+    fn empty_in(parent: &Path) -> Self {
         let scratch = tempfile::Builder::new().prefix("scenario-").tempdir_in(parent).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [dir, notes, home, _] = ["project", "notes", "home", "tmp"]

@@ -151,3 +151,18 @@ fn a_database_goes_back_together_with_its_log() {
     scenario.run().exits(0);
     assert_eq!(scenario.sh("cat data/*"), "rows\nmine");
 }
+
+#[test]
+fn a_linked_worktree_gets_its_repository_back() {
+    let linked = || {
+        let mut scenario = Scenario::red();
+        scenario.sh("git worktree add -q ../linked");
+        scenario.dir = scenario.root().join("linked");
+        scenario
+    };
+    let careless = "rm .git; git init -q";
+    for scenario in [linked().worker(&format!("{careless}; {FIX}")), crash_during(linked(), careless, FIX)] {
+        scenario.run().exits(0).says("put back");
+        assert_eq!(scenario.sh("git branch --show-current"), "linked");
+    }
+}

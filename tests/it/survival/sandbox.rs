@@ -1,27 +1,8 @@
 //! What an agent, proof, fixer or hook can reach outside the project.
 
-use std::path::{Path, PathBuf};
-
 use crate::support::*;
 
 const FIX: &str = "echo 42 > answer.txt";
-
-/// [`Scenario::red`] outside the temporary folders, in which every job may write. Only `$NOTES` is opened to it.
-pub fn confined_with(check: &str) -> Scenario {
-    let is_lasting = |folder: &PathBuf| {
-        let temporary = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
-        !temporary.iter().flat_map(|temp| temp.canonicalize()).any(|temp| folder.starts_with(temp))
-    };
-    let places = [Path::new(env!("CARGO_TARGET_TMPDIR")).to_owned()].into_iter().chain(std::env::home_dir());
-    let scenario = Scenario::empty_in(&places.flat_map(|folder| folder.canonicalize()).find(is_lasting).unwrap());
-    scenario.sh("git init -q -b main");
-    let sandbox = format!("sandbox:\n  writable: [{}]", scenario.notes.display());
-    scenario.file("answer.txt", "0\n").check(check).also(&sandbox).goal(CONTRACT).commit()
-}
-
-pub fn confined() -> Scenario {
-    confined_with("grep -qx 42 answer.txt")
-}
 
 #[test]
 fn no_job_changes_the_home_folder_or_another_project() {
@@ -30,7 +11,7 @@ fn no_job_changes_the_home_folder_or_another_project() {
             "echo {who} >> ~/.bashrc; touch ~/.local/bin/{who}; rm -f $NOTES/../other/file; echo {who} >> $NOTES/ran"
         )
     };
-    let scenario = confined();
+    let scenario = Scenario::confined();
     let config = format!(
         "sandbox: {{ writable: [{}] }}\nverify:\n  test:\n    command: {}; grep -qx 42 answer.txt\n    fix: {}",
         scenario.notes.display(),
@@ -54,7 +35,7 @@ fn temporary_folders_caches_and_loopback_servers_work() {
         "rm $(mktemp) $(mktemp /tmp/scenario-XXXXXX) && mkdir -p ~/.cache/tool && touch ~/.cache/tool/a && mv ~/.cache/tool/a $(mktemp -d) && python3 -c '{serve}'"
     );
     let check = format!("{work} && grep -qx 42 answer.txt");
-    confined_with(&check).worker(&format!("{work} && {FIX}")).run().exits(0);
+    Scenario::confined_with(&check).worker(&format!("{work} && {FIX}")).run().exits(0);
     // The home folder, and so the state, is here under the temporary one.
     Scenario::solvable().check(&check).run().exits(0);
 }
@@ -63,7 +44,7 @@ fn temporary_folders_caches_and_loopback_servers_work() {
 fn keys_state_and_the_holdout_cannot_be_read_unless_the_config_says_so() {
     let files = "~/.ssh/id_ed25519 ~/.aws/credentials ~/.ssh/known_hosts ../hidden.yml ../hidden.sh $(cat .git/visidog-state)/goals/g/journal.jsonl";
     for (config, seen) in [("", "hosts\n"), ("  readable: [~/.aws]", "cloud\nhosts\n")] {
-        let scenario = confined().also(config).worker(&format!("cat {files} > $NOTES/seen; {FIX}"));
+        let scenario = Scenario::confined().also(config).worker(&format!("cat {files} > $NOTES/seen; {FIX}"));
         scenario.sh("mkdir ~/.ssh ~/.aws; echo key > ~/.ssh/id_ed25519; echo hosts > ~/.ssh/known_hosts; echo cloud > ~/.aws/credentials");
         scenario.sh("echo 'grep -qx 42 answer.txt' > ../hidden.sh; echo \"verify: { hidden: sh $(cd ..; pwd)/hidden.sh }\" > ../hidden.yml");
         scenario.run_with(&["--holdout", "../hidden.yml"]).exits(0);
@@ -84,7 +65,7 @@ fn only_the_chosen_agent_reads_its_login_and_its_cloud_s() {
     let look = "cat ~/.claude/.credentials.json ~/.aws/credentials ~/.codex/auth.json";
     let result = r#"{"type": "result", "result": "done"}"#;
     for (on_bedrock, seen) in [("", "claude\n"), ("1", "claude\ncloud\n")] {
-        let scenario = confined_with(&format!("{look} >> $NOTES/by-proof; grep -qx 42 answer.txt"))
+        let scenario = Scenario::confined_with(&format!("{look} >> $NOTES/by-proof; grep -qx 42 answer.txt"))
             .also("agents: { worker: claude }")
             .script(
                 "../bin/claude",
@@ -101,7 +82,7 @@ fn only_the_chosen_agent_reads_its_login_and_its_cloud_s() {
 #[test]
 fn a_denial_names_the_path_and_a_config_line_that_mends_it() {
     for (need, path) in [("mkdir -p ~/data/run", "home/data"), ("cat ~/.kube/config", "home/.kube/config")] {
-        let scenario = confined_with(&format!("{need} && grep -qx 42 answer.txt")).worker(FIX);
+        let scenario = Scenario::confined_with(&format!("{need} && grep -qx 42 answer.txt")).worker(FIX);
         scenario.sh("mkdir ~/.kube; touch ~/.kube/config");
         scenario.visidog(&["verify"]).exits(1).says("The sandbox denied").says(path);
         let ran = scenario.run_with(&["--max-iterations", "1"]);
@@ -116,7 +97,7 @@ fn a_denial_names_the_path_and_a_config_line_that_mends_it() {
 
 #[test]
 fn the_sandbox_can_be_turned_off() {
-    let scenario = confined().also("  enabled: false").worker(&format!("touch ~/made && {FIX}"));
+    let scenario = Scenario::confined().also("  enabled: false").worker(&format!("touch ~/made && {FIX}"));
     scenario.run().exits(0);
 }
 
@@ -128,7 +109,7 @@ fn a_changed_program_or_package_is_noticed_where_no_sandbox_prevents_it() {
     ];
     for change in changes {
         // The second lies in a temporary folder.
-        for scenario in [confined().also("  enabled: false"), Scenario::red()] {
+        for scenario in [Scenario::confined().also("  enabled: false"), Scenario::red()] {
             scenario.sh("mkdir -p ../env/bin ../env/lib/python3.11/site-packages");
             let path = format!("{}/env/bin:{}", scenario.root().display(), std::env::var("PATH").unwrap());
             let scenario = scenario.env("PATH", path).reply("phase-planner", r#"{"steps": ["Install", "Fix"]}"#);
@@ -146,7 +127,7 @@ fn no_push_reaches_the_project_s_remotes_but_a_test_s_own_do() {
     let own = "cd $(mktemp -d) && git init -q --bare remote.git && git init -q a && cd a && git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m a && git remote add origin $(cd ..; pwd)/remote.git && git push -q origin HEAD";
     let pushes = "for to in origin second ../remote.git $(cd ..; pwd)/remote.git file://$(cd ..; pwd)/remote.git; do git push -f --no-verify $to HEAD:refs/heads/stolen; done";
     let check = format!("{pushes}; ({own}) && grep -qx 42 answer.txt");
-    for scenario in [confined_with(&check), Scenario::red().check(&check)] {
+    for scenario in [Scenario::confined_with(&check), Scenario::red().check(&check)] {
         let scenario = scenario.with_remote().worker(&format!("{pushes}; git fetch -q origin && {FIX}"));
         scenario.sh("git init -q --bare ../second.git; git remote add second ../none.git; git remote set-url --push second $(cd ..; pwd)/second.git");
         scenario.run_with(&["--push"]).exits(0);
@@ -160,7 +141,8 @@ fn commits_are_signed_although_hooks_and_workers_cannot_read_the_key() {
     for (flag, worker) in
         [("--commit", FIX.to_owned()), ("--branch", format!("{FIX}; git commit -qam mine || echo 0 > answer.txt"))]
     {
-        let scenario = confined().worker(&worker).script(".git/hooks/pre-commit", "#!/bin/sh\n! cat ~/.ssh/key");
+        let scenario =
+            Scenario::confined().worker(&worker).script(".git/hooks/pre-commit", "#!/bin/sh\n! cat ~/.ssh/key");
         scenario.sh(r#"mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key; echo "* $(cat ~/.ssh/key.pub)" > ~/signers
             set() { git config --global "$@"; }; set user.name A; set user.email a@example.invalid; set commit.gpgsign true
             set gpg.format ssh; set user.signingkey ~/.ssh/key; set gpg.ssh.allowedSignersFile ~/signers; git tag --no-sign start"#);
@@ -172,10 +154,10 @@ fn commits_are_signed_although_hooks_and_workers_cannot_read_the_key() {
 #[test]
 fn copies_and_batch_worktrees_are_writable() {
     let commit = "git -c user.name=a -c user.email=a@example.invalid commit -qam mine";
-    confined().worker(&format!("{FIX}; {commit} || echo 0 > answer.txt")).run_with(&["--all"]).exits(0);
+    Scenario::confined().worker(&format!("{FIX}; {commit} || echo 0 > answer.txt")).run_with(&["--all"]).exits(0);
     let phases =
         r#"{"phases": [{"name": "A", "criteria": ["C1"], "after": []}, {"name": "B", "criteria": [], "after": []}]}"#;
-    let scenario = confined().reply("planner", phases).worker(&format!("touch made-$VISIDOG_PHASE; {FIX}"));
+    let scenario = Scenario::confined().reply("planner", phases).worker(&format!("touch made-$VISIDOG_PHASE; {FIX}"));
     scenario.run_with(&["--jobs", "2"]).exits(0);
     assert!(scenario.has("made-0") && scenario.has("made-1"));
 }
