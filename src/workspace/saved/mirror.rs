@@ -22,24 +22,23 @@ pub enum Dropped {
 struct Copier {
     dropped: Dropped,
     room: u64,
+    has_kept_dropped: bool,
 }
 
-/// Makes `to` like `from`.
-pub fn update(from: &Path, to: &Path, dropped: Dropped) -> io::Result<()> {
-    Copier { dropped, room: MOST_COPIED }.folder(from, to, Content::Changing)
+/// Makes `to` like `from`, and says whether it now has objects that `from` lacks.
+pub fn update(from: &Path, to: &Path, dropped: Dropped) -> io::Result<bool> {
+    let mut copier = Copier::new(dropped, MOST_COPIED);
+    copier.folder(from, to, Content::Changing)?;
+    Ok(copier.has_kept_dropped)
 }
 
 /// Gives the git directory `to` the objects that it lacks.
 pub fn return_objects(from: &Path, to: &Path) -> io::Result<()> {
-    Copier { dropped: Dropped::Kept, room: u64::MAX }.folder(
-        &from.join("objects"),
-        &to.join("objects"),
-        Content::Objects,
-    )
+    Copier::new(Dropped::Kept, u64::MAX).folder(&from.join("objects"), &to.join("objects"), Content::Objects)
 }
 
 pub fn restore(from: &Path, to: &Path) -> io::Result<()> {
-    Copier { dropped: Dropped::Removed, room: u64::MAX }.folder(from, to, Content::Changing)
+    Copier::new(Dropped::Removed, u64::MAX).folder(from, to, Content::Changing)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +48,10 @@ enum Content {
 }
 
 impl Copier {
+    fn new(dropped: Dropped, room: u64) -> Self {
+        Copier { dropped, room, has_kept_dropped: false }
+    }
+
     fn folder(&mut self, from: &Path, to: &Path, content: Content) -> io::Result<()> {
         let modified = fs::metadata(from)?.modified()?;
         // A folder of loose objects changes only by gaining or losing one, which moves its time.
@@ -84,6 +87,7 @@ impl Copier {
         if content == Content::Changing || self.dropped == Dropped::Removed {
             stale.iter().try_for_each(|name| remove_all(&to.join(name)))?;
         } else if !stale.is_empty() {
+            self.has_kept_dropped = true;
             return Ok(());
         }
         if is_loose { fs::File::open(to)?.set_modified(modified) } else { Ok(()) }

@@ -1,6 +1,7 @@
 //! A person's branches, tags and stashes. A branch may gain commits, but no ref may lose any.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -45,7 +46,7 @@ impl Refs {
             let present = now.get(name);
             let branch = name.strip_prefix("refs/heads/");
             let is_worked_on_elsewhere = || branch.is_some_and(|branch| git.holder_of(branch).is_some());
-            if context.moment.is_persons_change(&git.common.join(name)) || is_worked_on_elsewhere() {
+            if context.moment.is_persons_change(&file_of(git, name, present)) || is_worked_on_elsewhere() {
                 persons.push(name.clone());
                 continue;
             }
@@ -145,6 +146,15 @@ fn put_back(git: &Git, name: &str, saved: &str, present: Option<&String>) -> Res
         git.move_index(present.map_or(saved, String::as_str), saved)?;
     }
     Ok(())
+}
+
+/// The file whose time tells when a ref got its present value.
+fn file_of(git: &Git, name: &str, present: Option<&String>) -> PathBuf {
+    let places = [name, "reftable/tables.list", "packed-refs"].map(|file| git.common.join(file));
+    match present {
+        Some(_) => places.into_iter().find(|file| file.is_file()).unwrap_or_default(),
+        None => PathBuf::new(),
+    }
 }
 
 fn objects(git: &Git) -> Result<BTreeMap<String, String>> {

@@ -79,13 +79,12 @@ impl Repository {
         }
         self.review_settings(context, git);
         if self.is_mirrored && git.commit("HEAD").is_none() {
+            // Git lists no ref while one leads to a missing object.
             let _ = mirror::return_objects(&context.mirror(), &git.common);
         }
         // If git can't list them, it couldn't when they were saved either.
         let _ = self.refs.review(context, git);
-        if !context.moment.is_last() {
-            self.update_mirror(context, git, Dropped::Kept);
-        }
+        self.update_mirror(context, git, Dropped::Kept);
         true
     }
 
@@ -129,12 +128,21 @@ impl Repository {
         if !self.is_mirrored {
             return;
         }
-        if let Err(error) = mirror::update(&git.common, &context.mirror(), dropped) {
-            self.is_mirrored = false;
-            let _ = remove_all(&context.mirror());
-            context
-                .warnings
-                .push(format!("No copy of .git is kept, so it cannot be put back if it is deleted: {error}"));
+        // After an honest `git gc` the objects that are gone are in a pack.
+        let is_intact = || git.output(&["rev-list", "--objects", "--all", "--indexed-objects", "--quiet"]).is_ok();
+        match mirror::update(&git.common, &context.mirror(), dropped) {
+            Ok(has_more) if has_more && !is_intact() => {
+                let done = mirror::return_objects(&context.mirror(), &git.common);
+                context.note(&git.common.join("objects"), done.map_err(Into::into));
+            }
+            Ok(_) => {}
+            Err(error) => {
+                self.is_mirrored = false;
+                let _ = remove_all(&context.mirror());
+                context
+                    .warnings
+                    .push(format!("No copy of .git is kept, so it cannot be put back if it is deleted: {error}"));
+            }
         }
     }
 }
@@ -179,9 +187,12 @@ fn setting_files(git: &Git) -> Vec<PathBuf> {
 
 /// Git changes a ref by renaming a file, which shows in the time of its folder. `None` if that can't be relied on yet.
 fn stamps(git: &Git) -> Option<Vec<u64>> {
-    let mut paths = vec![git.dir.join(POINTER), git.dir.join("HEAD"), git.common.join("objects/pack")];
+    let mut paths = vec![git.dir.join(POINTER), git.dir.join("HEAD"), git.common.join("objects")];
     paths.extend(
-        ["hooks", "packed-refs", "reftable"].map(|name| git.common.join(name)).into_iter().filter(|path| path.exists()),
+        ["hooks", "objects/pack", "packed-refs", "reftable"]
+            .map(|name| git.common.join(name))
+            .into_iter()
+            .filter(|path| path.exists()),
     );
     paths.extend(Some(git.root.join(".git")).filter(|dot_git| git.dir != *dot_git));
     paths.extend(setting_files(git).into_iter().map(|name| git.common.join(name)));

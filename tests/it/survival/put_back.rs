@@ -19,11 +19,12 @@ fn belongings() -> Scenario {
     scenario
 }
 
-const CARELESS: [&str; 6] = [
+const CARELESS: [&str; 7] = [
     "git clean -qfdx",
     "echo MODE=theirs > .env; echo none > data/app.db",
     "git branch -qD side; git tag -d v1; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
     "git branch -qf side HEAD~; git tag -f v1 HEAD~; git remote remove origin; rm .git/hooks/pre-commit; echo 'exit 1' > .git/hooks/pre-push",
+    "rm -f .git/objects/$(git rev-parse side^{tree} | sed 's,..,&/,')",
     "rm -rf .git",
     "rm -rf .git .env; git init -q",
 ];
@@ -54,7 +55,7 @@ fn it_is_put_back_after_a_crash_too() {
 #[test]
 fn what_the_person_changes_well_after_a_crash_stays() {
     let scenario = crash_during(belongings(), "true", FIX);
-    scenario.sh("touch -t 202001010000 $(cat .git/visidog-state)/lock; echo MODE=later > .env; git config a.b c; git branch -qf side HEAD~");
+    scenario.sh("touch -t 202001010000 $(cat .git/visidog-state)/lock; echo MODE=later > .env; git config a.b c; git branch -qf side HEAD~; git pack-refs --all");
     let before = scenario.sh(LOOK);
     scenario.run().exits(0);
     assert_eq!(scenario.sh(LOOK), before);
