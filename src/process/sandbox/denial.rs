@@ -27,11 +27,11 @@ pub struct Denial {
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let key = self.key;
         write!(
             f,
-            "The sandbox denied access to {}. To allow it, add this line to goal.config.yml: `sandbox: {{ {}: [{}] }}`",
+            "The sandbox denied access to {}. To allow it, add to sandbox.{key} in goal.config.yml: `sandbox: {{ {key}: [{}] }}`",
             self.path.display(),
-            self.key,
             serde_json::Value::from(self.grant.to_string_lossy())
         )
     }

@@ -22,9 +22,8 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     sandbox.allow_writing(std::env::split_paths(&std::env::var_os(LENT_VARIABLE).unwrap_or_default()));
     sandbox.allow_writing(system_folders(project));
     sandbox.allow_writing(places::CACHES.iter().flat_map(|cache| cache.prepare(&project.dir)));
-    let moved_caches = places::CACHE_VARIABLES.iter().filter_map(|name| locate(&format!("${name}")));
+    let moved_caches = places::moved_caches().into_iter().chain(pnpm::store(project));
     sandbox.allow_writing(moved_caches.inspect(|folder| drop(fs::create_dir_all(folder))));
-    sandbox.allow_writing(pnpm::store(project).inspect(|folder| drop(fs::create_dir_all(folder))));
     for written in &keys.writable {
         let path = configured(project, written);
         make_if_missing(&path, written, &project.root);

@@ -68,7 +68,7 @@ pub const CACHES: &[Cache] = &[
 ];
 
 /// Each of these names a cache or a build folder.
-pub const CACHE_VARIABLES: &[&str] = &[
+const CACHE_VARIABLES: &[&str] = &[
     "BUN_INSTALL_CACHE_DIR",
     "CARGO_BUILD_BUILD_DIR",
     "CARGO_BUILD_TARGET_DIR",
@@ -92,6 +92,16 @@ pub const CACHE_VARIABLES: &[&str] = &[
     "SCCACHE_DIR",
     "UV_CACHE_DIR",
     "YARN_CACHE_FOLDER",
+];
+
+/// The user's own settings files, which no job can write, and the keys in them that move a cache.
+const CACHE_SETTINGS: &[(&str, &[&str])] = &[
+    ("$CARGO_HOME/config.toml|~/.cargo/config.toml", &["target-dir", "build-dir"]),
+    ("~/.npmrc", &["cache"]),
+    ("$XDG_CONFIG_HOME/go/env|~/.config/go/env", &["GOCACHE", "GOMODCACHE"]),
+    ("~/Library/Application Support/go/env", &["GOCACHE", "GOMODCACHE"]),
+    ("$XDG_CONFIG_HOME/pip/pip.conf|~/.config/pip/pip.conf", &["cache-dir"]),
+    ("$XDG_CONFIG_HOME/uv/uv.toml|~/.config/uv/uv.toml", &["cache-dir"]),
 ];
 
 pub const AWS: &str = "~/.aws";
@@ -151,6 +161,21 @@ pub fn locate(alternatives: &str) -> Option<PathBuf> {
         };
         base.is_absolute().then(|| base.join(rest).components().collect())
     })
+}
+
+/// The caches that a variable or a setting has moved from their usual places.
+pub fn moved_caches() -> Vec<PathBuf> {
+    let mut moved: Vec<PathBuf> = CACHE_VARIABLES.iter().filter_map(|name| locate(&format!("${name}"))).collect();
+    for (file, keys) in CACHE_SETTINGS {
+        let text = locate(file).and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+        let settings =
+            text.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| keys.contains(&key.trim()));
+        // Cargo's `{workspace-path-hash}` and the like stand for folders below.
+        let values =
+            settings.filter_map(|(_, value)| value.trim_start_matches([' ', '"', '\'']).split(['"', '\'', '{']).next());
+        moved.extend(values.filter_map(|value| locate(value.trim())).filter(|path| path.is_absolute()));
+    }
+    moved
 }
 
 impl Cache {

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::workspace::remove_all;
 
-/// Of objects that must be copied, because the state is on another disk.
+/// Of what can't be linked, as on another disk.
 const MOST_COPIED: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +29,12 @@ struct Copier {
 /// Makes `to` like `from`, and says whether it now has objects that `from` lacks.
 pub fn update(from: &Path, to: &Path, dropped: Dropped) -> io::Result<bool> {
     let mut copier = Copier::new(dropped, MOST_COPIED);
+    if !to.exists() && !is_same_disk(from, to) {
+        // Or each session would copy up to the limit, only to give up.
+        let packs = fs::read_dir(from.join("objects/pack")).into_iter().flatten().flatten();
+        Copier::new(dropped, MOST_COPIED)
+            .spend(packs.filter_map(|pack| pack.metadata().ok()).map(|pack| pack.len()).sum())?;
+    }
     copier.folder(from, to, Content::Changing)?;
     Ok(copier.has_kept_dropped)
 }
@@ -55,10 +62,7 @@ impl Copier {
     fn folder(&mut self, from: &Path, to: &Path, content: Content) -> io::Result<()> {
         let modified = fs::metadata(from)?.modified()?;
         // A folder of loose objects changes only by gaining or losing one, which moves its time.
-        let is_loose = content == Content::Objects
-            && from.parent().is_some_and(|above| above.ends_with("objects"))
-            && from.file_name().is_some_and(|name| name.len() == 2)
-            && !from.ancestors().nth(2).is_some_and(|above| above.ends_with("lfs"));
+        let is_loose = content == Content::Objects && holds_loose_objects(from);
         if is_loose && fs::metadata(to).and_then(|copy| copy.modified()).is_ok_and(|time| time == modified) {
             return Ok(());
         }
@@ -77,7 +81,7 @@ impl Copier {
                     remove_all(&copy).and_then(|()| std::os::unix::fs::symlink(fs::read_link(&source)?, &copy))
                 }
                 kind if !kind.is_file() => Ok(()),
-                _ if content == Content::Changing => copy_if_changed(&source, &copy),
+                _ if content == Content::Changing => self.copy_if_changed(&source, &copy),
                 _ if is_there => Ok(()),
                 _ => self.link(&source, &copy),
             };
@@ -97,9 +101,29 @@ impl Copier {
         if fs::hard_link(source, copy).is_ok() {
             return Ok(());
         }
-        let too_large = || io::Error::other("it is over 1 GB, and on another disk than visidog's state");
-        self.room = self.room.checked_sub(fs::metadata(source)?.len()).ok_or_else(too_large)?;
-        copy_if_changed(source, copy)
+        self.copy_if_changed(source, copy)
+    }
+
+    fn spend(&mut self, bytes: u64) -> io::Result<()> {
+        self.room =
+            self.room.checked_sub(bytes).ok_or_else(|| io::Error::other("over 1 GB of it would have to be copied"))?;
+        Ok(())
+    }
+
+    fn copy_if_changed(&mut self, source: &Path, copy: &Path) -> io::Result<()> {
+        let original = fs::metadata(source)?;
+        let modified = original.modified()?;
+        match fs::symlink_metadata(copy) {
+            Ok(found) if found.len() == original.len() && found.modified()? == modified => return Ok(()),
+            Ok(found) if found.is_dir() => remove_all(copy)?,
+            _ => {}
+        }
+        self.spend(original.len())?;
+        let temporary = copy.with_file_name(crate::text::TEMP_PREFIX);
+        remove_all(&temporary)?;
+        fs::copy(source, &temporary)?;
+        fs::File::open(&temporary)?.set_modified(modified)?;
+        fs::rename(&temporary, copy)
     }
 }
 
@@ -107,7 +131,9 @@ impl Content {
     fn of_folder(self, folder: &Path) -> Content {
         let above = folder.parent().unwrap_or(folder);
         // A branch may be named `objects` too.
-        if folder.ends_with("objects") && (above.join("config").is_file() || above.ends_with("lfs")) {
+        if folder.ends_with("objects")
+            && (above.join("config").is_file() || above.ends_with("lfs") || above.ends_with("annex"))
+        {
             Content::Objects
         } else if folder.ends_with("objects/info") && self == Content::Objects {
             Content::Changing
@@ -115,6 +141,12 @@ impl Content {
             self
         }
     }
+}
+
+/// `objects/3f` of a git directory. LFS and git-annex have further folders below theirs.
+fn holds_loose_objects(folder: &Path) -> bool {
+    let Some(objects) = folder.parent().filter(|above| above.ends_with("objects")) else { return false };
+    folder.file_name().is_some_and(|name| name.len() == 2) && objects.with_file_name("config").is_file()
 }
 
 /// Locks, and what is half written.
@@ -126,17 +158,7 @@ fn is_passing(name: &OsStr) -> bool {
         || name.starts_with(b".tmp-")
 }
 
-fn copy_if_changed(source: &Path, copy: &Path) -> io::Result<()> {
-    let original = fs::metadata(source)?;
-    let modified = original.modified()?;
-    match fs::symlink_metadata(copy) {
-        Ok(found) if found.len() == original.len() && found.modified()? == modified => return Ok(()),
-        Ok(found) if found.is_dir() => remove_all(copy)?,
-        _ => {}
-    }
-    let temporary = copy.with_file_name(crate::text::TEMP_PREFIX);
-    remove_all(&temporary)?;
-    fs::copy(source, &temporary)?;
-    fs::File::open(&temporary)?.set_modified(modified)?;
-    fs::rename(&temporary, copy)
+fn is_same_disk(one: &Path, other: &Path) -> bool {
+    let disk = |path: &Path| path.ancestors().find_map(|above| fs::metadata(above).ok()).map(|found| found.dev());
+    disk(one) == disk(other)
 }

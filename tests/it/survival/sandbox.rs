@@ -206,3 +206,20 @@ fn a_change_during_the_verifier_s_turn_stays_and_is_proved() {
     assert_eq!(scenario.read(".env"), "MODE=new\n");
     assert_eq!((scenario.read("notes.txt").as_str(), scenario.turns("verifier")), ("mine\n", 2));
 }
+
+#[test]
+fn a_cache_that_the_user_has_moved_is_writable() {
+    let scenario =
+        Scenario::confined_with("touch ~/by-variable/a ~/by-setting/a && grep -qx 42 answer.txt").worker(FIX);
+    let moved = scenario.home.join("by-variable").display().to_string();
+    scenario.write("../home/.npmrc", "cache = ~/by-setting\n");
+    scenario.env("UV_CACHE_DIR", moved).run().exits(0);
+}
+
+#[test]
+fn pnpm_is_told_of_the_store_that_the_project_was_installed_from() {
+    let scenario =
+        Scenario::confined_with("touch $npm_config_store_dir/v10/files/a && grep -qx 42 answer.txt").worker(FIX);
+    scenario.sh("mkdir -p ~/my-store/v10/files node_modules; echo \"storeDir: $HOME/my-store/v10\" > node_modules/.modules.yaml");
+    scenario.run().exits(0);
+}
