@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, items, text};
 use crate::agent::{Failure, FailureKind, Turn, Usage};
 
@@ -22,7 +23,11 @@ pub const PRESET: Preset = Preset {
         ("CLAUDE_CODE_OAUTH_TOKEN", "a Claude subscription"),
     ],
     default_account: "Claude Code's own login, usually a subscription",
-    folders: &[("CLAUDE_CONFIG_DIR", ".claude", "")],
+    home: Home {
+        folders: &["$CLAUDE_CONFIG_DIR|~/.claude"],
+        others: &["~/.claude.json", "~/.local/state/claude", "~/Library/Keychains"],
+        settings: &["$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json"],
+    },
     reports_cost: true,
     launch,
     reader: || Box::<Stream>::default(),
@@ -36,6 +41,8 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["--no-session-persistence"]);
     // Otherwise an `@path` in a failing test's output would send that file to the model.
     launch.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+    // An update would be refused by the sandbox, and without one would be taken for the worker's change of the machine.
+    launch.env("DISABLE_AUTOUPDATER", "1");
     if turn.role.is_read_only() {
         // Not the `plan` mode, which lets a second, billed model approve shell commands.
         launch.args(["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]);

@@ -50,7 +50,35 @@ pub struct Scenario {
 impl Scenario {
     /// An empty folder with no repository. The agent plans one phase of one step, does nothing, and agrees.
     pub fn empty() -> Self {
-        let scratch = tempfile::Builder::new().prefix("scenario-").tempdir().unwrap();
+        Scenario::empty_in(&std::env::temp_dir())
+    }
+
+    /// [`Self::empty`] outside the temporary folders, in which every job may write.
+    pub fn outside_temp() -> Self {
+        let temporary: Vec<PathBuf> = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()]
+            .iter()
+            .flat_map(|temp| temp.canonicalize())
+            .collect();
+        let places = [PathBuf::from(env!("CARGO_TARGET_TMPDIR"))].into_iter().chain(std::env::home_dir());
+        let mut places = places.flat_map(|folder| folder.canonicalize());
+        let parent = places.find(|folder| !temporary.iter().any(|temp| folder.starts_with(temp))).unwrap();
+        // It may lie in this project's own repository.
+        Scenario::empty_in(&parent).env("GIT_CEILING_DIRECTORIES", parent.to_string_lossy())
+    }
+
+    /// [`Self::red`] where the sandbox has its full effect. Only `$NOTES` is opened, in the config's last lines.
+    pub fn confined() -> Self {
+        Scenario::confined_with("grep -qx 42 answer.txt")
+    }
+
+    pub fn confined_with(check: &str) -> Self {
+        let scenario = Scenario::outside_temp();
+        let sandbox = format!("sandbox:\n  writable: [{}]", scenario.notes.display());
+        scenario.file("answer.txt", "0\n").check(check).also(&sandbox).goal(CONTRACT).commit()
+    }
+
+    fn empty_in(parent: &Path) -> Self {
+        let scratch = tempfile::Builder::new().prefix("scenario-").tempdir_in(parent).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [dir, notes, home, _] = ["project", "notes", "home", "tmp"]
             .map(|name| root.join(name))
@@ -132,6 +160,12 @@ impl Scenario {
     pub fn commit(self) -> Self {
         self.sh("git rev-parse --git-dir >/dev/null 2>&1 || git init -q -b main; git add -A && git commit -q --allow-empty -m start");
         self
+    }
+
+    /// The path of something in the runner's state. The project must have run, and be a repository.
+    #[track_caller]
+    pub fn state(&self, path: &str) -> String {
+        format!("{}/{path}", self.read(".git/visidog-state"))
     }
 
     pub fn root(&self) -> &Path {
