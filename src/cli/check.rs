@@ -12,7 +12,7 @@ use crate::goal::{self, Goal};
 use crate::process::Sandbox;
 use crate::report::HeldFiles;
 use crate::text::{self, one_line};
-use crate::workspace::Project;
+use crate::workspace::{Project, access};
 
 #[derive(Args)]
 pub struct Check {
@@ -66,7 +66,7 @@ fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
         "budget": budget,
         "agents": Role::ALL.into_iter().map(|role| (role.name().to_owned(), agents(role))).collect::<serde_json::Map<_, _>>(),
         "agent_problem": team.missing(),
-        "sandbox": Sandbox::mechanism(),
+        "sandbox": Sandbox::mechanism().filter(|_| goal.config.sandbox.enabled),
         "keys_without_effect": goal.config.inert_keys,
     })
 }
@@ -135,9 +135,6 @@ fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String 
         None => lines.extend(Role::ALL.map(|role| format!("Agent for {}: {}", role.name(), players(role)))),
     }
     lines.push(format!("Budget: {}", crate::report::budgets(budget)));
-    lines.push(format!(
-        "Read-only turns: {}, and the tree is compared afterwards",
-        Sandbox::mechanism().unwrap_or("no sandbox on this system")
-    ));
+    lines.push(format!("Sandbox: {}", access::describe(&config.sandbox)));
     lines.join("\n") + "\n"
 }

@@ -199,6 +199,8 @@ pub struct Terms {
     pub require_approval: bool,
     /// Whether the latest session made commits. Unlike the rest, it does not carry over.
     pub commits: bool,
+    /// What confined the latest session's jobs, in words.
+    pub sandbox: String,
 }
 
 impl Terms {
@@ -229,6 +231,9 @@ pub struct Left {
     pub dependencies: String,
     /// Files whose uncommitted edits from before the run are gone.
     pub discarded: Vec<String>,
+    /// What was put back of the person's refs, settings and ignored files, and what was lost, in sentences.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub put_back: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -36,6 +36,7 @@ pub fn receipt(view: &View) -> Option<Value> {
         "final_tree": gate.tree,
         "criteria": criteria.collect::<Value>(),
         "proofs": proofs.collect::<Value>(),
+        "sandbox": state.terms.sandbox,
         "may_edit_flags": state.terms.may_edit,
         "accepted_suppressions": flags.collect::<Value>(),
         "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),

@@ -228,6 +228,7 @@ impl<'a> View<'a> {
         remarks.extend(
             state.uncommitted().map(|files| format!("The run's changes to these files are in no commit: {files}.")),
         );
+        remarks.extend(state.left.put_back.iter().cloned());
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);
             remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));

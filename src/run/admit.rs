@@ -127,6 +127,7 @@ impl Desk {
             has_holdout: options.holdout.is_some() || earlier.has_holdout,
             require_approval: options.require_approval || earlier.require_approval,
             commits: options.anchor.is_some(),
+            sandbox: crate::workspace::access::describe(&self.goal.config.sandbox),
         }
     }
 }

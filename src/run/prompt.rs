@@ -93,6 +93,7 @@ impl Runner {
                 "may_edit": ([goal.contract.may_edit.as_slice(), &state.terms.may_edit].concat()),
                 "allowed_paths": goal.config.allowed_paths,
                 "protect": goal.config.protect,
+                "sandbox": self.host.sandbox.is_some().then(|| crate::workspace::access::advice(&goal.config.sandbox)),
                 "docs": goal.config.intake_docs,
                 "room": brief.room,
                 "iteration": brief.iteration,

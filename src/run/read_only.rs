@@ -15,7 +15,7 @@ use crate::config::{self, Role};
 use crate::journal::{Cause, Ending, Outcome};
 use crate::process::Sandbox;
 use crate::text;
-use crate::workspace::{Change, Id, Moment};
+use crate::workspace::{Change, Id};
 
 const ATTEMPTS: u32 = 3;
 /// Turns run side by side, and each compares the same tree afterwards.
@@ -77,14 +77,13 @@ impl Runner {
 
     /// The sandbox shows that the agent changed nothing, so what has changed is a person's doing, or their server's.
     fn keep_persons_changes(&self, role: Role) -> Result<()> {
-        // The finish line's proofs run beside the verifier, so a change may be theirs. It stays, but is held to the
-        // run's rules once the turn is over.
         let (desk, workspace) = (&self.desk, &self.desk.workspace);
-        if role == Role::Verifier {
-            return workspace.saved.accept_changes(&workspace.project, Moment::AfterVerifier);
-        }
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-        workspace.saved.accept_changes(&workspace.project, Moment::AfterReadOnlyTurn)?;
+        workspace.saved.accept_changes(&workspace.project)?;
+        // Each change means a new verdict. It stays, but counts as drift, which is bounded.
+        if role == Role::Verifier {
+            return Ok(());
+        }
         let (known, found) = (desk.state(|state| state.tree), workspace.tree.snapshot()?);
         // No sandbox on Linux can forbid `chmod`.
         let mut modes = workspace.store.changed_files(known, found)?;

@@ -21,8 +21,7 @@ const REPLACED_BYTES_KEPT: u64 = 200 << 20;
 
 impl Desk {
     pub(super) fn close(&self, ending: Ending) -> Result<()> {
-        let notes = self.workspace.saved.end(&self.goal.project)?.sentences();
-        notes.iter().for_each(|note| self.progress.say(note));
+        let put_back = self.workspace.saved.end(&self.goal.project)?.sentences();
         // Once the session has ended, a plan on disk that differs from the journal's is taken for a person's.
         self.write_plan()?;
         let commit = self.goal.project.head();
@@ -30,6 +29,7 @@ impl Desk {
             commit,
             dependencies: self.dependency_stamps(),
             discarded: self.discarded_edits().unwrap_or_default(),
+            put_back,
         };
         self.keep_snapshots()?;
         self.record(Event::Ended { ending, left })?;

@@ -32,7 +32,7 @@ pub use folder::Folder;
 pub use git::{Git, records};
 pub use machine::{Machine, MachineChanges};
 pub use project::Project;
-pub use saved::{Moment, Saved};
+pub use saved::Saved;
 pub use scan::{LARGEST_FILE, Pinned};
 pub use seal::Seal;
 pub use shelf::Shelf;

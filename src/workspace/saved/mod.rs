@@ -37,8 +37,6 @@ pub enum Moment {
     AfterWork,
     /// The sandbox shows that no job made the change.
     AfterReadOnlyTurn,
-    /// Proofs may have run meanwhile, but in a copy, which shares only the repository with the work tree.
-    AfterVerifier,
     SessionEnd,
     /// What changed after this time is the person's.
     Crashed(Timestamp),
@@ -50,7 +48,7 @@ impl Moment {
     }
 
     fn is_read_only(self) -> bool {
-        matches!(self, Moment::AfterReadOnlyTurn | Moment::AfterVerifier)
+        self == Moment::AfterReadOnlyTurn
     }
 
     fn is_after_crash(self, path: &Path) -> bool {
@@ -193,8 +191,8 @@ impl Saved {
     }
 
     /// After a turn that could not write.
-    pub fn accept_changes(&self, project: &Project, moment: Moment) -> Result<()> {
-        self.session().as_mut().map_or(Ok(()), |session| session.review(project, moment))
+    pub fn accept_changes(&self, project: &Project) -> Result<()> {
+        self.session().as_mut().map_or(Ok(()), |session| session.review(project, Moment::AfterReadOnlyTurn))
     }
 
     pub fn end(&self, project: &Project) -> Result<Report> {
@@ -222,7 +220,6 @@ impl Session {
             Context { project, store: &self.store, moment, secrets: &self.secrets, report, warnings: Vec::new() };
         let mut has_news = ignored.review(&mut context);
         match (repository, &project.git) {
-            _ if moment == Moment::AfterVerifier => {}
             (Some(repository), Some(git)) if repository.is_linked() == (git.dir != git.root.join(".git")) => {
                 has_news |= repository.review(&mut context, git);
             }
