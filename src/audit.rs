@@ -10,7 +10,7 @@ use crate::contract::{Contract, Place};
 use crate::finish::{self, Demand, Failure, Finding, Need, Open, Report};
 use crate::goal::{self, Goal};
 use crate::process::Stop;
-use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing};
+use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing, Supplies};
 use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, records};
 use crate::{run, text};
 
@@ -21,6 +21,7 @@ pub struct Request<'a> {
     pub holdout: Option<&'a Path>,
     /// The digest of the amendments that a person has approved.
     pub accept: Option<&'a str>,
+    pub needs_new_tests: bool,
 }
 
 pub struct Audit {
@@ -74,7 +75,7 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
     let prover = Prover { host: &host, logs: None, deadline: None, announce };
     let workspace = goal.workspace()?;
     let mut report = match &base {
-        Some(base) => against_base(base, &goal, &workspace, prover, request.may_edit)?,
+        Some(base) => against_base(base, &goal, &workspace, prover, request)?,
         None => in_work_tree(&goal, &workspace, prover)?,
     };
     workspace.tree.remember();
@@ -94,25 +95,20 @@ fn in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Re
     if let Some(setup) = goal.config.setup.as_ref().filter(|_| crate::process::is_ci()) {
         (prover.announce)("setup");
         // If it fails, the proofs will say what is missing.
-        prover.run(setup, DEFAULT_LIMIT, Site { dir: &goal.project.dir, env: &[] })?;
+        prover.run(setup, DEFAULT_LIMIT, Site::in_work_tree(&goal.project.dir, &[]))?;
     }
     let tree = || Ok(workspace.tree.snapshot_as_found()?.tree);
     let results = Aside::default().prove(prover, workspace, &tree, &goal.proofs.iter().collect::<Vec<_>>())?;
     Ok(Report { results, ..Report::default() })
 }
 
-fn against_base(
-    base: &Base,
-    goal: &Goal,
-    workspace: &Workspace,
-    prover: Prover,
-    may_edit: &[String],
-) -> Result<Report> {
+fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover, request: &Request) -> Result<Report> {
     let (project, config) = (&goal.project, &goal.config);
     let (baseline, tree) = base.trees(workspace)?;
     let demands = goal.proofs.iter().map(|proof| {
         let need = if goal.outline.required().any(|id| *id == proof.label.id) { Need::MustPass } else { Need::MustRun };
-        Demand { proof, need, before: None, passes_in_work_tree: false, has_been_flaky: false }
+        let needs_new_tests = request.goal.is_some() && goal.outline.with_new_tests.contains(&proof.label.id);
+        Demand { proof, need, before: None, passes_in_work_tree: false, has_been_flaky: false, needs_new_tests }
     });
     let lent = if config.setup.is_some() { Vec::new() } else { workspace.tree.dependency_folders() };
     let allowed = Globs::new(&config.allowed_paths)?;
@@ -124,9 +120,15 @@ fn against_base(
         tree,
         demands: demands.collect(),
         holdout: &[],
-        setup: config.setup.as_deref(),
-        dependencies: lent.iter().map(|folder| Dependency::note(&project.root, folder)).collect(),
-        may_edit: &Globs::new(&[may_edit, &goal.contract.may_edit].concat())?,
+        supplies: Supplies {
+            setup: config.setup.as_deref(),
+            dependencies: lent.iter().map(|folder| Dependency::note(&project.root, folder)).collect(),
+            // Nobody can tell whether an ignored file came with the change.
+            ignored: Id::EMPTY,
+            lent: Vec::new(),
+        },
+        needs_new_tests: request.needs_new_tests,
+        may_edit: &Globs::new(&[request.may_edit, &goal.contract.may_edit].concat())?,
         is_off_limits: &|path| protected.matches(path) || !(allowed.is_empty() || allowed.matches(path)),
         had_conflict: false,
     })?;

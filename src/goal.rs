@@ -48,7 +48,8 @@ impl Goal {
     pub fn workspace(&self) -> Result<Workspace> {
         let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
         let proof_files = files.filter_map(|file| self.project.inside(&file)).collect();
-        Ok(Workspace { proof_files, ..Workspace::open(&self.project, &self.outline.sealed)? })
+        let shared = crate::workspace::access::shared(&self.project, &self.config.sandbox);
+        Ok(Workspace { proof_files, shared, ..Workspace::open(&self.project, &self.outline.sealed)? })
     }
 
     pub fn written_budget(&self) -> Budget {

@@ -68,7 +68,7 @@ pub fn init(project: &Path, objective: &str, id: Option<&str>) -> Result<Created
     Ok(Created { id, contract: path, wrote_contract, wrote_config, found })
 }
 
-/// The project's checks, none of them required. It only reads files.
+/// The project's checks, none of them required.
 pub fn detect(project: &Path) -> Detected {
     survey(project, "").into_detected()
 }

@@ -75,7 +75,7 @@ fn manager_and_setup(survey: &mut Survey, manifest: &Value) -> &'static str {
         LOCKFILES.iter().find(|(file, manager, _)| survey.has(file) && known.is_none_or(|known| known == *manager));
     let manager = known.or(locked.map(|(_, manager, _)| *manager)).unwrap_or("npm");
     let declares = |key| manifest.get(key).is_some_and(|value| value.as_object().is_none_or(|map| !map.is_empty()));
-    match locked {
+    match locked.filter(|(file, ..)| survey.ships(file)) {
         Some((file, "yarn", _)) if survey.read(file).contains("__metadata:") => {
             survey.add_setup("yarn install --immutable", Some(file))
         }

@@ -158,11 +158,13 @@ impl Python {
         let manifest = survey.read("pyproject.toml");
         let has_extras = manifest.contains("[project.optional-dependencies]") && !manifest.contains("conflicts");
         match (&self.manager, self.venv) {
+            (Some(("uv", _)), _) if !survey.ships("uv.lock") => survey.add_setup("uv sync", None),
             (Some(("uv", _)), _) => survey.add_setup(
                 format!("uv sync --locked{}", if has_extras { " --all-extras" } else { "" }),
                 Some("uv.lock"),
             ),
-            (Some(_), _) => survey.add_setup("poetry install --no-interaction", Some("poetry.lock")),
+            (Some(_), _) => survey
+                .add_setup("poetry install --no-interaction", survey.ships("poetry.lock").then_some("poetry.lock")),
             (None, venv) => {
                 let is_plain = |name: &&&String| {
                     name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) && !name.contains("doc")

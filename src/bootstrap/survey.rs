@@ -34,6 +34,16 @@ impl<'a> Survey<'a> {
         self.project.join(path).exists()
     }
 
+    /// Whether a clean checkout has the file too.
+    pub fn ships(&self, path: &str) -> bool {
+        let is_ignored = || {
+            let git = crate::workspace::Git::around(&self.project.canonicalize().ok()?)?;
+            git.output(&[Path::new("check-ignore"), Path::new("-q"), &self.project.canonicalize().ok()?.join(path)])
+                .ok()
+        };
+        self.has(path) && is_ignored().is_none()
+    }
+
     /// Empty if the file is missing or unreadable: detection only offers what it can see.
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let bytes = source::read(&self.project.join(&path), source::MAX_BYTES).ok().flatten().unwrap_or_default();

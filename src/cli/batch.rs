@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -23,7 +22,7 @@ use crate::process::{self, Stop, StopReason};
 use crate::report::{self, Progress, View};
 use crate::run::{self, Halt};
 use crate::threads;
-use crate::workspace::{Project, Workspace};
+use crate::workspace::{Loan, Project, Workspace, access};
 
 /// `I/N`, with I from 1 to N.
 #[derive(Clone, Copy)]
@@ -61,7 +60,8 @@ pub struct Batch<'a> {
 /// What the goals of a batch share.
 struct Common {
     config: Config,
-    lent: Vec<PathBuf>,
+    main: Workspace,
+    loan: Loan,
     base: String,
     stop: Stop,
     progress: Progress,
@@ -85,9 +85,10 @@ impl Batch<'_> {
         places.retain(|place| self.shard.is_none_or(|shard| shard.holds(&place.id)));
         Branches::open(project, &config, self.level, &Line::new(run::host_for(&config, &[], &stop)))?;
 
-        let lent = if config.setup.is_some() { Vec::new() } else { dependency_folders(project)? };
+        let main = main_checkout(project, &config)?;
+        let loan = Loan::of_everything(&main, config.setup.is_some());
         let common =
-            Common { config, lent, base: git.branch().unwrap_or_default(), stop, progress: Progress::default() };
+            Common { config, main, loan, base: git.branch().unwrap_or_default(), stop, progress: Progress::default() };
         let goals = threads::side_by_side(&places, self.jobs, |place| {
             let failed = |error: anyhow::Error| json!({"error": format!("{error:#}"), "exit_code": BAD_INPUT});
             Ok(completed(self.run_goal(&common, place).unwrap_or_else(failed), place))
@@ -127,7 +128,7 @@ impl Batch<'_> {
             branch != common.base,
             "its branch is checked out here: switch to another, or run this goal alone with --branch"
         );
-        let worktree = Worktree::open(self.project, &common.config, place, &common.lent)?;
+        let worktree = Worktree::open(&common.main, place, &common.loan)?;
         let mut command = Command::new(process::own_program()?);
         command
             .arg0("visidog")
@@ -180,11 +181,12 @@ fn completed(mut status: Value, place: &Place) -> Value {
     status
 }
 
-fn dependency_folders(project: &Project) -> Result<Vec<PathBuf>> {
+/// With a snapshot taken, which finds its ignored files and dependency folders.
+fn main_checkout(project: &Project, config: &Config) -> Result<Workspace> {
     let workspace = Workspace::open(&Project { state: worktree::batch_state(project), ..project.clone() }, &[])?;
     workspace.tree.snapshot()?;
     workspace.tree.remember();
-    Ok(workspace.tree.dependency_folders())
+    Ok(Workspace { project: project.clone(), shared: access::shared(project, &config.sandbox), ..workspace })
 }
 
 /// In a batch's child: an end of file on stdin means that the batch has died.

@@ -10,7 +10,7 @@ use crate::config::{Budget, Role};
 use crate::contract::{self, Phase};
 use crate::goal::{self, Goal};
 use crate::process::Sandbox;
-use crate::report::HeldFiles;
+use crate::report::{HeldFiles, needs};
 use crate::text::{self, one_line};
 use crate::workspace::{Project, access};
 
@@ -33,8 +33,15 @@ impl Check {
         let team = Team::assemble(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
         let budget = goal.written_budget().or(Budget::DEFAULT);
         crate::run::check_cost_budget(&team, budget.max_cost_usd)?;
-        goal::read_journal(project, &goal.place)?;
-        Ok(super::show(json, || document(&goal, &plan, &team, budget), || in_words(&goal, &plan, &team, budget)))
+        let state = goal::read_journal(project, &goal.place)?.state;
+        let warnings = needs::warnings(&goal, &plan, state.terms.flags.or(budget), state.iteration);
+        let as_json = || {
+            let mut document = document(&goal, &plan, &team, budget);
+            document["warnings"] = json!(warnings);
+            document
+        };
+        let warned = warnings.iter().map(|warning| format!("Warning: {}\n", one_line(warning, 400)));
+        Ok(super::show(json, as_json, || in_words(&goal, &plan, &team, budget) + &warned.collect::<String>()))
     }
 }
 

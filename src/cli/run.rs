@@ -36,6 +36,9 @@ pub struct Run {
     /// Pause after planning, until `visidog approve`
     #[arg(long)]
     require_approval: bool,
+    /// Complete only with a new test that fails without the change
+    #[arg(long, conflicts_with = "infinite")]
+    require_new_tests: bool,
     /// Let the goal change these tests or check settings; may be repeated
     #[arg(long, value_name = "GLOB")]
     may_edit: Vec<String>,
@@ -160,6 +163,7 @@ impl Run {
             resume,
             max_steps: self.max_steps,
             require_approval: self.require_approval,
+            require_new_tests: self.require_new_tests,
             may_edit: self.may_edit.clone(),
             holdout: self.holdout.as_ref().map(std::path::absolute).transpose()?,
             jobs: self.jobs.into(),
@@ -199,6 +203,7 @@ fn for_each_goal(options: &Options) -> Vec<String> {
         Some(if options.resume.is_some() { "resume" } else { "run" }.into()),
         options.until_complete.then(|| "--until-complete".into()),
         options.require_approval.then(|| "--require-approval".into()),
+        options.require_new_tests.then(|| "--require-new-tests".into()),
         flag("holdout", options.holdout.as_ref().map(|path| path.display())),
         flag("agent", options.agent.as_ref()),
         flag("model", options.model.as_ref()),

@@ -28,6 +28,9 @@ pub struct Verify {
     /// Approve the amendments that this digest names
     #[arg(long, value_name = "DIGEST", requires = "base")]
     accept: Option<String>,
+    /// Fail unless the change adds a test that fails on --base
+    #[arg(long, requires = "base")]
+    require_new_tests: bool,
     /// Also run these checks, and show their output
     #[arg(long, value_name = "FILE")]
     holdout: Option<PathBuf>,
@@ -42,6 +45,7 @@ impl Verify {
             may_edit: &self.may_edit,
             holdout: self.holdout.as_deref(),
             accept: self.accept.as_deref(),
+            needs_new_tests: self.require_new_tests,
         };
         let audit = match audit::audit(project, &request, &stop, &|name| progress.say(&format!("Running {name}"))) {
             Err(error) if error.is::<Interrupted>() => {
@@ -92,6 +96,7 @@ fn document(audit: &Audit) -> Value {
         "violations": open.failures.iter().map(|failure| failure.in_words()).chain(unapproved).collect::<Value>(),
         "amendments": amendments.iter().map(Listed::json).collect::<Value>(),
         "digest": open.digest(),
+        "new_tests": audit.report.new_tests.json(),
         "notes": audit.report.notes,
     })
 }
@@ -130,6 +135,7 @@ fn in_words(audit: &Audit) -> String {
         lines.push(format!("\nAmendment: {}", one_line(&listed.headline(), 2000)));
         lines.extend(quoted(&listed.amendment.diff));
     }
+    lines.extend(audit.report.new_tests.in_words().map(|words| one_line(&words, 600)));
     lines.extend(audit.report.notes.iter().map(|note| format!("Note: {}", one_line(note, 400))));
     let judged = audit.outline.criteria.iter().any(|claim| claim.judged);
     lines.push(match audit.is_ok() {

@@ -25,19 +25,21 @@ pub fn draft(id: &str, objective: &str) -> String {
 
 impl Contract {
     /// The file with intake's criteria, each a text and perhaps the name of the check that proves it.
-    pub fn with_criteria(&self, drawn: &[(String, Option<String>)]) -> Vec<u8> {
+    /// `with_new_tests` are the indices of those that demand new tests.
+    pub fn with_criteria(&self, drawn: &[(String, Option<String>)], with_new_tests: &[usize]) -> Vec<u8> {
         let document = &self.document;
         let free_ids =
             (1..).map(|number| format!("C{number}")).filter(|id| self.criteria.iter().all(|old| old.id != *id));
         let mut list = String::new();
         let mut rows = vec![["Criterion", "Verification command", "Expected"].map(str::to_owned).to_vec()];
-        for (id, (text, check)) in free_ids.zip(drawn) {
+        for (id, (index, (text, check))) in free_ids.zip(drawn.iter().enumerate()) {
             let text = escape(text);
             // Signed, it is not taken for a placeholder.
             let mark = if is_one_of(&text, UNWRITTEN) { signature(Author::Planner) } else { "" };
             list.extend([format!("- [ ] {id}: {text}{mark}").as_str(), "\n"]);
             if let Some(name) = check.as_ref().filter(|name| Check::is_valid_name(name)) {
-                rows.push(vec![id, format!("`verify.{name}`"), String::new()]);
+                let expected = if with_new_tests.contains(&index) { "with new tests" } else { "" };
+                rows.push(vec![id, format!("`verify.{name}`"), expected.into()]);
             }
         }
         let mut edits = Edits::default();

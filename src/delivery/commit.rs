@@ -137,7 +137,7 @@ impl Committer<'_> {
 
         (self.prover.announce)("git commit");
         let before = git.commit("HEAD");
-        let mut output = self.prover.run(&command, limit, Site { dir: &git.root, env: &env });
+        let mut output = self.prover.run(&command, limit, Site::in_work_tree(&git.root, &env));
         let is_runners = |word: &str| {
             let path = Path::new(word.trim_start_matches("./"));
             self.workspace.is_sealed(path) && git.root.join(path).is_file()
@@ -174,7 +174,7 @@ impl Committer<'_> {
         // A hook could have named a signing program of its own.
         self.workspace.saved.mend(&self.workspace.project)?;
         let host = self.prover.host.unconfined();
-        let output = Prover { host: &host, ..self.prover }.run(SIGN, DEFAULT_LIMIT, Site { dir: &git.root, env });
+        let output = Prover { host: &host, ..self.prover }.run(SIGN, DEFAULT_LIMIT, Site::in_work_tree(&git.root, env));
         if !output.as_ref().is_ok_and(Output::succeeded) {
             match before {
                 Some(before) => git.output(&["update-ref", "-m", "visidog: not signed", "HEAD", before])?,
@@ -188,7 +188,7 @@ impl Committer<'_> {
     fn in_copy(&self, git: &Git, command: &str, mut env: Vec<(String, String)>) -> Result<Output> {
         let workspace = self.workspace;
         let tree = workspace.tree.snapshot()?;
-        let copy = Checkout::new(workspace, tree, &workspace.tree.dependency_folders())?;
+        let copy = Checkout::new(workspace, tree, &crate::workspace::Loan::of_everything(workspace, false))?;
         // The last setting is the one by which the runner's own calls turn hooks off.
         let settings = git.text(&["config", "--get-all", "core.hooksPath"])?;
         let hooks =
@@ -198,8 +198,9 @@ impl Committer<'_> {
         let places =
             [("GIT_DIR", Some(&git.dir)), ("GIT_WORK_TREE", Some(&copy.tree.root)), ("VISIDOG_HOOKS", hooks.as_ref())];
         env.extend(places.into_iter().filter_map(|(name, path)| Some((name.into(), path?.to_string_lossy().into()))));
-        env.extend(copy.env.clone());
-        let output = self.prover.run(command, DEFAULT_LIMIT, Site { dir: &copy.tree.root, env: &env })?;
+        env.extend(copy.environment.variables.clone());
+        // The commit goes to the work tree's repository, so the copy is not cut off from it.
+        let output = self.prover.run(command, DEFAULT_LIMIT, Site::in_work_tree(&copy.tree.root, &env))?;
         // What the hook changed must be proved like any other change.
         workspace.tree.restore(tree, copy.tree.snapshot()?)?;
         Ok(output)

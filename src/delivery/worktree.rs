@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::config::{self, Config};
+use crate::config::{self};
 use crate::contract::Place;
 use crate::journal::{Cause, Journal, Lock};
-use crate::workspace::{self, Git, Project};
+use crate::workspace::{self, Environment, Git, Loan, Project, Workspace};
 use crate::{goal, text};
 
 pub struct Worktree {
@@ -58,7 +58,8 @@ pub(super) fn take_turn(git: &Git) -> Result<File> {
 
 impl Worktree {
     /// A checkout of HEAD with the goal's uncommitted files, or the worktree that an interrupted batch left.
-    pub fn open(project: &Project, config: &Config, place: &Place, lent: &[PathBuf]) -> Result<Worktree> {
+    pub fn open(main: &Workspace, place: &Place, loan: &Loan) -> Result<Worktree> {
+        let project = &main.project;
         let (git, home) = (project.git.clone().context("there is no git repository")?, home(project, &place.id));
         // Outside the main checkout, or cargo, node and pytest would find its files in a parent folder.
         let lasting = workspace::state_home()
@@ -73,10 +74,7 @@ impl Worktree {
         let dir: PathBuf = root.join(&project.prefix).components().collect();
         Lock::wait_until_free(&home.state);
 
-        let mut env = workspace::redirected(project, &root, lent);
-        let lent_folders = std::env::join_paths(lent.iter().map(|path| project.root.join(path))).unwrap_or_default();
-        env.push((crate::process::LENT_VARIABLE.into(), lent_folders.to_string_lossy().into_owned()));
-        let worktree = Worktree { env, git, root, dir, home };
+        let mut worktree = Worktree { env: Vec::new(), git, root, dir, home };
         let is_there = Project::find(&worktree.root)
             .is_ok_and(|found| found.git.is_some_and(|git| git.common == worktree.git.common));
         if !is_there || !worktree.holds_work(place) {
@@ -87,11 +85,12 @@ impl Worktree {
                 .into_iter()
                 .chain([place.contract.clone(), Path::new("goals").join(&place.id)]);
             own.into_iter().try_for_each(|path| copy(&project.dir.join(&path), &worktree.dir.join(&path)))?;
-            for path in lent.iter().filter(|_| config.setup.is_none()) {
-                workspace::lend(&project.root.join(path), &worktree.root.join(path))
-                    .with_context(|| format!("cannot lend {}", path.display()))?;
-            }
         }
+        let Environment { variables, mut isolation, .. } = workspace::supply(main, &parent, &worktree.root, loan)?;
+        // The goal's runner commits to it.
+        isolation.repository.clear();
+        worktree.env = variables;
+        worktree.env.push((crate::process::ISOLATION_VARIABLE.into(), serde_json::to_string(&isolation)?));
         let own = Project::find(&worktree.root)?.git.context("the new worktree is no repository")?;
         text::make_private_folder(&worktree.home.state)?;
         workspace::state::point(&own, &worktree.home.state)?;
@@ -131,6 +130,7 @@ impl Worktree {
             let _ = fs::remove_dir_all(self.home.state.join("store"));
             let _ = fs::remove_dir_all(self.home.state.join("saved"));
         }
+        let _ = workspace::remove_all(&self.home.state.join("checkout"));
         self.remove()
     }
 

@@ -1,6 +1,7 @@
 //! What the finish line found. These types are stored in the journal: change them only by adding to them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,49 @@ pub struct Report {
     pub flaky: Vec<String>,
     /// What a reader should know about the strength of the proof.
     pub notes: Vec<String>,
+    pub new_tests: NewTests,
+    /// The ignored files that the clean checkout got, from the root.
+    pub lent: Vec<PathBuf>,
+}
+
+/// The tests that the change added, and how they do on the baseline's code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewTests {
+    pub added: usize,
+    pub fail_before: usize,
+    /// How many of those don't even compile or import there.
+    pub fail_to_load: usize,
+    /// The first few that fail there.
+    pub names: Vec<String>,
+    /// The ids of the proofs that run one of those.
+    pub proofs: Vec<String>,
+}
+
+impl NewTests {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::json!({"added": self.added, "fail_before": self.fail_before})
+    }
+
+    /// "6 new tests; 5 fail without this change."
+    pub fn in_words(&self) -> Option<String> {
+        let fail = |number: usize| if number == 1 { "1 fails".to_owned() } else { format!("{number} fail") };
+        let outcome = match (self.fail_before, self.fail_to_load) {
+            (0, _) => "none fails without this change".to_owned(),
+            (all, 0) => format!("{} without this change", fail(all)),
+            (all, unloaded) if all == unloaded => format!("{} to load without this change", fail(all)),
+            (all, unloaded) => {
+                format!(
+                    "{} without this change ({} by an assertion, and {} to load)",
+                    fail(all),
+                    all.saturating_sub(unloaded),
+                    fail(unloaded)
+                )
+            }
+        };
+        let names = if self.names.is_empty() { String::new() } else { format!(": {}", text::list(&self.names, 3)) };
+        (self.added > 0).then(|| format!("{}; {outcome}{names}.", text::count(self.added, "new test")))
+    }
 }
 
 /// The findings that nobody has cleared.
@@ -206,6 +250,8 @@ struct StoredReport {
     findings: Vec<Finding>,
     flaky: Vec<String>,
     notes: Vec<String>,
+    new_tests: NewTests,
+    lent: Vec<PathBuf>,
     broken: Vec<String>,
     failed: Vec<String>,
     suppressions: Vec<Flag>,
@@ -213,8 +259,20 @@ struct StoredReport {
 
 impl From<StoredReport> for Report {
     fn from(stored: StoredReport) -> Report {
-        let StoredReport { tree, baseline, ms, results, mut findings, flaky, notes, broken, failed, suppressions } =
-            stored;
+        let StoredReport {
+            tree,
+            baseline,
+            ms,
+            results,
+            mut findings,
+            flaky,
+            notes,
+            new_tests,
+            lent,
+            broken,
+            failed,
+            suppressions,
+        } = stored;
         for rule in broken {
             let (message, output) = rule.split_once('\n').unwrap_or((&rule, ""));
             findings.push(Finding::Failure(Failure {
@@ -227,6 +285,6 @@ impl From<StoredReport> for Report {
             let id = id_of([&old.path, &old.text]);
             findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
         }
-        Report { tree, baseline, ms, results, findings, flaky, notes }
+        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent }
     }
 }

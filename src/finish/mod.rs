@@ -21,13 +21,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-pub use finding::{Amendment, Failure, Finding, Flag, OnOldCode, Open, Report};
+pub use finding::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Open, Report};
 pub use judge::{Demand, Need};
 
 use crate::config::Globs;
-use crate::proof::{Proof, Prover};
+use crate::proof::{Proof, Prover, Supplies};
 use crate::text;
-use crate::workspace::{Dependency, Id, Project, Workspace};
+use crate::workspace::{Id, Project, Workspace};
 use files::{Changed, Files};
 use held::Held;
 use originals::{Edit, Originals};
@@ -42,9 +42,9 @@ pub struct Input<'a> {
     pub tree: Id,
     pub demands: Vec<Demand<'a>>,
     pub holdout: &'a [Proof],
-    pub setup: Option<&'a str>,
-    /// The dependency folders as they were before the work.
-    pub dependencies: Vec<Dependency>,
+    pub supplies: Supplies<'a>,
+    /// Some proof must have a new test that fails on the old code.
+    pub needs_new_tests: bool,
     pub may_edit: &'a Globs,
     /// Files, from the project, that may not differ from the baseline at all.
     pub is_off_limits: &'a dyn Fn(&str) -> bool,
@@ -63,10 +63,19 @@ pub fn check(input: &Input) -> Result<Report> {
         baseline: input.baseline,
         tree: input.tree,
         demands: &input.demands,
-        setup: input.setup,
+        setup: input.supplies.setup,
+        needs_new_tests: input.needs_new_tests,
         may_edit: &|path| input.may_edit.matches(&relative(path)),
     };
-    let mut report = judge::judge(&case, &mut execute::Checkouts::new(input))?;
+    let mut lab = execute::InCheckout::new(input)?;
+    let mut report = judge::judge(&case, &mut lab)?;
+    report.lent = lab.lent();
+    drop(lab);
+    if !report.lent.is_empty() {
+        let lent: Vec<String> = report.lent.iter().map(|path| project.relative(path)).collect();
+        let lent = text::list(&lent, 10);
+        report.notes.push(format!("The proofs need what git ignores, so the clean checkout was lent: {lent}."));
+    }
     report.findings.extend(stray_files(input)?.into_iter().map(Finding::Failure));
     if !input.holdout.is_empty() && report.failures().next().is_none() {
         report.notes.push(format!("{} passed.", text::count(input.holdout.len(), "holdout check")));

@@ -55,12 +55,13 @@ pub struct Originals<'a> {
     held: &'a Held<'a>,
     changes: &'a [Changed<'a>],
     /// The same for every proof that runs code.
-    tests: OnceCell<Vec<Edit<'a>>>,
+    held_tests: OnceCell<Vec<Edit<'a>>>,
+    changed_tests: OnceCell<Vec<Edit<'a>>>,
 }
 
 impl<'a> Originals<'a> {
     pub fn new(store: &'a Store, held: &'a Held<'a>, changes: &'a [Changed<'a>]) -> Self {
-        Originals { store, held, changes, tests: OnceCell::new() }
+        Originals { store, held, changes, held_tests: OnceCell::new(), changed_tests: OnceCell::new() }
     }
 
     pub fn for_proof(&self, trace: &Trace) -> Result<Vec<Edit<'a>>> {
@@ -93,16 +94,24 @@ impl<'a> Originals<'a> {
     }
 
     pub fn tests(&self) -> Result<&[Edit<'a>]> {
-        if let Some(known) = self.tests.get() {
+        let all = self.changed_tests()?;
+        // Where there were no tests, the first ones stand.
+        let is_held = |edit: &&Edit| {
+            edit.change.old.is_some() && edit.reason != Reason::InlineTests || self.held.layout.has_tests_in("")
+        };
+        Ok(self.held_tests.get_or_init(|| all.iter().filter(is_held).cloned().collect()))
+    }
+
+    /// Every test file that the change has added, edited or removed, and every source file whose tests it has.
+    pub fn changed_tests(&self) -> Result<&[Edit<'a>]> {
+        if let Some(known) = self.changed_tests.get() {
             return Ok(known);
         }
         let mut edits = Vec::new();
         for change in self.changes {
-            // Where there were no tests, the first ones stand.
             let reason = match change.old {
                 Some(_) => self.held.test(&change.path),
-                None => (self.held.is_new_test(change, self.changes) && self.held.layout.has_tests_in(""))
-                    .then_some(Reason::Test),
+                None => self.held.is_new_test(change, self.changes).then_some(Reason::Test),
             };
             match reason {
                 Some(_) if is_same_code(change) => {}
@@ -110,7 +119,7 @@ impl<'a> Originals<'a> {
                 None => edits.extend(self.inline_tests(change, &|_| false)?),
             }
         }
-        Ok(self.tests.get_or_init(|| edits))
+        Ok(self.changed_tests.get_or_init(|| edits))
     }
 
     fn inline_tests(&self, change: &'a Changed<'a>, stays: &dyn Fn(&str) -> bool) -> Result<Option<Edit<'a>>> {
@@ -123,10 +132,7 @@ impl<'a> Originals<'a> {
             return Ok(None);
         }
         let merged = syntax::with_tests_of(path, change.after(), change.before(), stays);
-        if merged == change.after()
-            || syntax::is_same_code(path, &merged, change.after())
-            || !self.held.layout.has_tests_in("")
-        {
+        if merged == change.after() || syntax::is_same_code(path, &merged, change.after()) {
             return Ok(None);
         }
         Ok(Some(Edit { change, reason: Reason::InlineTests, kind: Kind::Test, entry: self.written(change, &merged)? }))

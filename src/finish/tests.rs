@@ -78,11 +78,12 @@ struct Scene<'a> {
     need: Need,
     may_edit: &'a str,
     runs: usize,
+    needs_new_tests: bool,
 }
 
 impl<'a> Scene<'a> {
     fn of(change: Tree<'a>) -> Self {
-        Scene { change, need: Need::MustPass, may_edit: "", runs: usize::MAX }
+        Scene { change, need: Need::MustPass, may_edit: "", runs: usize::MAX, needs_new_tests: false }
     }
 
     fn judged(&self) -> Result<Report> {
@@ -100,6 +101,7 @@ impl<'a> Scene<'a> {
             before: None,
             passes_in_work_tree: false,
             has_been_flaky: false,
+            needs_new_tests: self.needs_new_tests,
         }];
         let may_edit = |path: &str| path == self.may_edit;
         let case = Case {
@@ -109,6 +111,7 @@ impl<'a> Scene<'a> {
             tree: with(baseline, self.change)?,
             demands: &demands,
             setup: None,
+            needs_new_tests: false,
             may_edit: &may_edit,
         };
         judge(&case, &mut ToyLab { store: &store, runs_left: self.runs })
@@ -180,6 +183,25 @@ fn an_amendment_says_whether_it_follows_the_change() {
         ("tests/test_other.py", "def test_c(): assert B == 3\n"),
     ];
     assert_eq!(old_code(follows), Some(OnOldCode::Fails));
+}
+
+#[test]
+fn only_a_new_test_that_fails_on_the_old_code_is_evidence() {
+    const NEW: &str = "tests/test_new.py";
+    let with_c = ("calc.py", "A = 1\nB = 2\nC = 3\n");
+    let table: [(Tree, (usize, usize), &str); 5] = [
+        (&[with_c], (0, 0), "failure"),
+        (&[with_c, (NEW, "def test_d(): assert B == 2\n")], (1, 0), "failure"),
+        (&[with_c, (NEW, "def test_d(): skip()\n")], (0, 0), "failure"),
+        (&[with_c, (NEW, "def test_d(): assert B == 2\ndef test_e(): assert C == 3\n")], (2, 1), ""),
+        (&[with_c, ("tests/test_other.py", "def test_c(): assert C == 3\n")], (1, 1), ""),
+    ];
+    for (change, counts, findings) in table {
+        let scene = Scene { needs_new_tests: true, ..Scene::of(change) };
+        let new_tests = scene.judged().unwrap().new_tests;
+        assert_eq!(((new_tests.added, new_tests.fail_before), &*scene.findings()), (counts, findings), "{change:?}");
+        assert_eq!(Scene::of(change).findings(), "");
+    }
 }
 
 #[test]

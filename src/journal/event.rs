@@ -67,6 +67,15 @@ pub enum Event {
     DependenciesNoted {
         folders: Vec<Dependency>,
     },
+    /// A snapshot of the person's ignored files, which the clean checkout may be lent.
+    IgnoredNoted {
+        tree: Id,
+    },
+    /// The clean checkout agrees with the work tree once it has these ignored files.
+    Rehearsed {
+        lent: Vec<PathBuf>,
+        ms: u64,
+    },
     Approved,
     Resumed {
         answer: Option<String>,
@@ -197,6 +206,9 @@ pub struct Terms {
     /// Whether the run has a holdout. An exported journal, which agents can read, keeps only this.
     pub has_holdout: bool,
     pub require_approval: bool,
+    pub require_new_tests: bool,
+    /// An earlier run completed the same contract, so its new tests are written already.
+    pub was_complete: bool,
     /// Whether the latest session made commits. Unlike the rest, it does not carry over.
     pub commits: bool,
     /// What confined the latest session's jobs, in words.
@@ -294,6 +306,9 @@ pub enum Outcome {
 pub struct Intake {
     /// Each criterion's text, and the check that proves it.
     pub criteria: Vec<(String, Option<String>)>,
+    /// The indices of those that demand new tests.
+    #[serde(default)]
+    pub with_new_tests: Vec<usize>,
     /// Only ever shown to a person.
     pub suggested_may_edit: Vec<String>,
 }
@@ -378,6 +393,9 @@ pub enum Scope {
     /// Only whether to accept the flags that an `--infinite` cycle added.
     Suppressions,
 }
+
+/// The id under which the verifier judges the objective itself.
+pub const OBJECTIVE: &str = "objective";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {

@@ -1,6 +1,7 @@
 //! Where a run stands. Only `fold` changes it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::{
 use crate::agent::Usage;
 use crate::config::Role;
 use crate::contract::Phase;
-use crate::finish::{Open, Report};
+use crate::finish::{NewTests, Open, Report};
 use crate::proof::{Claim, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
@@ -50,10 +51,18 @@ pub struct State {
     pub originals_commit: Option<String>,
     pub tree: Id,
     pub dependencies: Option<Vec<Dependency>>,
+    /// The person's ignored files before the work, and those of them that the proofs need.
+    pub ignored: Option<Id>,
+    pub lent: Vec<PathBuf>,
     pub restoring: Option<Restore>,
     pub(super) seen: HashSet<Id>,
 
     pub surveyed: bool,
+    pub rehearsed: bool,
+    /// The proofs that failed before any work.
+    pub began_red: BTreeSet<String>,
+    /// As the finish line last found them.
+    pub new_tests: NewTests,
     /// The proofs that have been green and so may not end red.
     pub green: BTreeSet<String>,
     /// Files that the proofs rewrote before any work was done.
@@ -77,6 +86,7 @@ pub struct State {
     pub judgements: BTreeMap<String, Judgement>,
 
     pub intake: Option<Intake>,
+    pub has_intakes_criteria: bool,
     pub suggested_may_edit: Vec<String>,
     pub tracks: Vec<Track>,
     /// Merging a lane has put conflict markers into the tree.
@@ -252,7 +262,39 @@ impl State {
             .proofs
             .iter()
             .all(|id| self.latest.get(id).is_some_and(|result| result.passed) && in_clean_checkout(id));
-        proved && (!claim.judged || self.judgements.get(&claim.id).is_some_and(|judgement| judgement.satisfied))
+        let has_evidence = |id| !self.needs_new_tests(id) || self.new_tests.proofs.contains(id);
+        proved
+            && claim.proofs.iter().all(has_evidence)
+            && (!claim.judged || self.judgements.get(&claim.id).is_some_and(|judgement| judgement.satisfied))
+    }
+
+    /// Whether a known test runner was seen in the proof.
+    pub fn runs_tests(&self, proof: &str) -> bool {
+        self.latest.get(proof).is_some_and(|result| result.census.is_some())
+    }
+
+    /// Whether a proof that passes says something about the work: it was red before, or its new tests were.
+    pub fn shows_change(&self, proof: &String) -> bool {
+        self.began_red.contains(proof) || self.new_tests.proofs.contains(proof)
+    }
+
+    /// Intake chose the criteria, and no command among them has gone from red to green.
+    pub fn is_objective_unshown(&self) -> bool {
+        let mut proofs = self.outline.criteria.iter().flat_map(|claim| &claim.proofs);
+        self.has_intakes_criteria && !proofs.any(|proof| self.shows_change(proof))
+    }
+
+    /// Whether the finish line demands new tests of this proof. Those of a goal that was COMPLETE are no longer new.
+    pub fn needs_new_tests(&self, proof: &String) -> bool {
+        self.can_have_new_tests() && self.outline.with_new_tests.contains(proof)
+    }
+
+    pub fn needs_any_new_tests(&self) -> bool {
+        self.can_have_new_tests() && (self.terms.require_new_tests || !self.outline.with_new_tests.is_empty())
+    }
+
+    fn can_have_new_tests(&self) -> bool {
+        !self.terms.was_complete && !matches!(self.mode, Mode::Recheck | Mode::Infinite)
     }
 
     /// The files that were left out of the run's commits, each with its reason.

@@ -26,7 +26,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use capture::Pipe;
 use capture::{Capture, Lines, OnLine};
 pub use descendants::kill_marked;
-pub use sandbox::{Denials, Sandbox};
+pub use sandbox::{Denials, Isolation, Sandbox, is_refusal};
 pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
 use supervisor::Order;
@@ -83,6 +83,8 @@ pub struct Output {
     pub stderr: String,
     /// Where in each a note stands for its dropped middle.
     pub gaps: [Option<Range<usize>>; 2],
+    /// What the sandbox seems to have refused a job that failed, and how to allow it.
+    pub denial: Option<String>,
 }
 
 impl Output {
@@ -154,11 +156,12 @@ impl Host {
         let (cut, [stdout, stderr]) = pumped.with_context(failed)?;
         let ending = cut.unwrap_or(Ending::Exited(supervisor::shell_code(status)));
         let ((stdout, stdout_gap), (stderr, stderr_gap)) = (stdout.into_text(), stderr.into_text());
-        let mut output = Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap] };
+        let mut output = Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap], denial: None };
         if let (Some(sandbox), Ending::Exited(1..)) = (sandbox, ending)
             && let Some(denial) = sandbox.denial_in(&output.text(), &job.dir)
         {
             output.stderr += &format!("\nerror: {denial}\n");
+            output.denial = Some(self.secrets.redact(&denial.to_string()));
             // An agent's turn has a sandbox of its own, and is meant to work around a refusal.
             if job.sandbox.is_none() {
                 self.denials.add(denial);
@@ -171,10 +174,15 @@ impl Host {
     fn own_temp(&self, sandbox: Option<&Sandbox>) -> Option<tempfile::TempDir> {
         let usual = std::env::temp_dir().canonicalize().unwrap_or_default();
         let is_closed = sandbox.is_some_and(|sandbox| sandbox.divides(&usual) || !sandbox.can_write(&usual));
+        // If none can be made, the job is no worse off than it would be without a sandbox.
+        is_closed.then(|| self.scratch().ok()).flatten()
+    }
+
+    /// A temporary folder that is swept away if the runner is killed.
+    pub fn scratch(&self) -> std::io::Result<tempfile::TempDir> {
         match self.scratch_start.parent().zip(self.scratch_start.file_name()) {
-            // If none can be made, the job is no worse off than it would be without a sandbox.
-            Some((folder, start)) if is_closed => tempfile::Builder::new().prefix(start).tempdir_in(folder).ok(),
-            _ => None,
+            Some((folder, start)) => tempfile::Builder::new().prefix(start).tempdir_in(folder),
+            None => tempfile::tempdir(),
         }
     }
 
@@ -327,8 +335,8 @@ pub const WORK_TREE_VARIABLE: &str = "VISIDOG_WORK_TREE";
 /// Set for each child of `run --all`, to the branch that the batch started from.
 pub const BATCH_VARIABLE: &str = "VISIDOG_BATCH";
 
-/// Set for each child of `run --all`, to the main checkout's dependency folders that its worktree links to.
-pub const LENT_VARIABLE: &str = "VISIDOG_LENT";
+/// Set for each child of `run --all`, to the [`Isolation`] of its worktree.
+pub const ISOLATION_VARIABLE: &str = "VISIDOG_ISOLATION";
 
 pub fn is_in_batch() -> bool {
     std::env::var_os(BATCH_VARIABLE).is_some()

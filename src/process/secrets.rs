@@ -51,7 +51,7 @@ pub const RUNNER_ONLY: &[&str] = &[
     "GITLAB_TOKEN",
     "SYSTEM_ACCESSTOKEN",
     super::BATCH_VARIABLE,
-    super::LENT_VARIABLE,
+    super::ISOLATION_VARIABLE,
 ];
 
 const SECRET_WORDS: &[&str] = &[

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use super::{Proof, ProofResult, Prover, Site};
-use crate::shell::{self, Stage};
-use crate::workspace::{Checkout, Id, Workspace};
+use crate::shell::{self, Stage, Verdict, Watched};
+use crate::workspace::{Checkout, Dependency, Id, Loan, Workspace};
 
 const LARGEST_SCRIPT: u64 = 64 * 1024;
 /// How deep scripts that run each other are read.
@@ -18,12 +18,12 @@ const VIEWS: [&str; 6] =
 
 /// A copy of the tree without those files, kept from one iteration to the next.
 #[derive(Default)]
-pub struct Aside(Mutex<Option<(Checkout, Vec<PathBuf>)>>);
+pub struct Aside(Mutex<Option<(Checkout, Loan, String)>>);
 
 impl Aside {
     /// Must precede pruning.
     pub fn forget(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|(checkout, _)| checkout.tree.forget());
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|(checkout, ..)| checkout.tree.forget());
     }
 
     /// Proves the work tree. `tree` gives its snapshot, if one is needed.
@@ -38,7 +38,7 @@ impl Aside {
         let (mut elsewhere, here): (Vec<&Proof>, Vec<&Proof>) =
             proofs.iter().partition(|proof| searches_everything(&proof.label.command, dir, SCRIPTS_FOLLOWED));
         let mut results = Vec::new();
-        for (proof, result) in here.iter().zip(prover.prove(&here, Site { dir, env: &[] })?) {
+        for (proof, result) in here.iter().zip(prover.prove(&here, Site::in_work_tree(dir, &[]))?) {
             if result.output.as_deref().is_some_and(|output| names_own_file(output, workspace)) {
                 elsewhere.push(proof);
             } else {
@@ -50,13 +50,17 @@ impl Aside {
         }
 
         let mut copy = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (tree, lent) = (tree()?, workspace.tree.dependency_folders());
-        let checkout = match copy.take().filter(|(_, had)| *had == lent) {
-            Some((checkout, _)) => checkout.tree.restore(checkout.tree.snapshot()?, tree).map(|()| checkout)?,
-            None => Checkout::new(workspace, tree, &lent)?,
+        let tree = tree()?;
+        let is_plain = elsewhere.iter().all(|proof| is_plain_search(proof, dir));
+        let loan = if is_plain { Loan::default() } else { Loan::of_everything(workspace, false) };
+        let lent = loan.dependencies.iter().map(|(folder, _)| folder).chain(&loan.ignored_files);
+        let stamps = Dependency::stamps(&workspace.project.root, &lent.cloned().collect::<Vec<_>>());
+        let checkout = match copy.take().filter(|(_, had, then)| (had, then) == (&loan, &stamps)) {
+            Some((checkout, ..)) => checkout.switch(workspace, Id::EMPTY, tree).map(|()| checkout)?,
+            None => Checkout::new(workspace, tree, &loan)?,
         };
-        let (checkout, _) = copy.insert((checkout, lent));
-        results.extend(prover.prove(&elsewhere, Site { dir: &checkout.dir, env: &checkout.env })?);
+        let (checkout, ..) = copy.insert((checkout, loan, stamps));
+        results.extend(prover.prove(&elsewhere, Site::from(&*checkout))?);
         Ok(results)
     }
 }
@@ -93,6 +97,12 @@ fn names_own_file(output: &str, workspace: &Workspace) -> bool {
     };
     let words = output.split(|c: char| c.is_whitespace() || ":,;()[]<>'\"`".contains(c));
     words.filter(|word| word.contains('.')).take(100_000).any(is_own)
+}
+
+/// Whether a proof searches the whole tree, and runs none of the project's code.
+pub(super) fn is_plain_search(proof: &Proof, dir: &Path) -> bool {
+    let command = &proof.label.command;
+    searches_everything(command, dir, 0) && !Watched::new(command, Verdict::ExitCode).runs_code
 }
 
 /// A search of the whole tree may print only a count, or nothing, so its output can't be asked.

@@ -64,6 +64,9 @@ pub struct Outline {
     pub criteria: Vec<Claim>,
     pub checks: Vec<Standing>,
     pub proofs: Vec<Label>,
+    /// The ids of the proofs that must run a new test which fails on the old code.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub with_new_tests: Vec<String>,
 }
 
 impl Outline {
@@ -130,8 +133,10 @@ impl Proof {
 /// Every proof once, and how the criteria and checks use them.
 pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
     let mut proofs: Vec<Proof> = Vec::new();
+    let mut with_new_tests = Vec::new();
     let mut add = |proof: Proof| {
         let id = proof.label.id.clone();
+        with_new_tests.extend(proof.expect.needs_new_tests.then(|| id.clone()));
         if !proofs.iter().any(|known| known.label.id == id) {
             proofs.push(proof);
         }
@@ -167,5 +172,6 @@ pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
         outline.checks.push(Standing { name: proof.label.name.clone(), proof: add(proof), required: true });
     }
     outline.proofs = proofs.iter().map(|proof| proof.label.clone()).collect();
+    outline.with_new_tests = with_new_tests;
     (proofs, outline)
 }

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::results::{Collector, TestResults, Verbosity};
 use super::{Proof, excerpt};
 use crate::logs::Logs;
-use crate::process::{Ending, Host, Job, Output};
+use crate::process::{Ending, Host, Job, Output, Sandbox};
 use crate::shell::{Verdict, Watched};
 use crate::text;
+use crate::workspace::{Checkout, Environment};
 
 /// How much of a failure's output is journalled and shown to agents.
 const EXCERPT: usize = 2500;
@@ -38,6 +39,12 @@ pub struct ProofResult {
     /// The line that says that a check's program is not installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// What the sandbox denied it, and how to allow that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denial: Option<String>,
+    /// It never ran, because `setup` failed.
+    #[serde(skip)]
+    pub is_setup_failure: bool,
     /// The name of the whole output in the goal's logs.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log: String,
@@ -76,6 +83,25 @@ impl std::fmt::Display for Interrupted {
 pub struct Site<'a> {
     pub dir: &'a Path,
     pub env: &'a [(String, String)],
+    /// Present if `dir` is in a copy of the project.
+    pub copy: Option<&'a Environment>,
+}
+
+impl<'a> Site<'a> {
+    pub fn in_work_tree(dir: &'a Path, env: &'a [(String, String)]) -> Self {
+        Site { dir, env, copy: None }
+    }
+
+    pub fn sandbox(&self, host: &Host) -> Option<Sandbox> {
+        let usual = host.sandbox.as_ref()?;
+        Some(self.copy.map_or_else(|| usual.clone(), |copy| copy.isolation.confine(usual)))
+    }
+}
+
+impl<'a> From<&'a Checkout> for Site<'a> {
+    fn from(checkout: &'a Checkout) -> Self {
+        Site { dir: &checkout.dir, env: &checkout.environment.variables, copy: Some(&checkout.environment) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -114,7 +140,7 @@ impl Prover<'_> {
         // Python would miss an edit of the same size made within a second of its cached bytecode.
         job.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
         job.env.extend_from_slice(site.env);
-        let output = self.host.run(&job)?;
+        let output = Host { sandbox: site.sandbox(self.host), ..self.host.clone() }.run(&job)?;
         let past_deadline = output.ending == Ending::TimedOut && left.is_some_and(|left| left < limit);
         if past_deadline || self.host.stop.reason().is_some() {
             return Err(Interrupted.into());
@@ -129,13 +155,17 @@ impl Prover<'_> {
         let command = &first.label.command;
         let reads_output = group.iter().any(|proof| proof.expect.reads_output());
         let watched = Watched::new(command, if reads_output { Verdict::Output } else { Verdict::ExitCode });
-        let scratch = tempfile::Builder::new().prefix("visidog-proof-").tempdir();
+        let scratch = self.host.scratch();
         let scratch = scratch.context("cannot make a temporary folder\nnext: set TMPDIR to a writable folder")?;
         let verbosity = if reads_output { Verbosity::AsWritten } else { Verbosity::MayAdd };
         let collector = (watched.runs_code || first.junit.is_some())
             .then(|| Collector::start(scratch.path(), site.dir, command, first.junit.as_deref(), verbosity))
             .transpose()?;
-        let env = [site.env.to_vec(), collector.iter().flat_map(Collector::env).collect()].concat();
+        // These extend the user's own values, which may name the work tree.
+        let in_site = |(name, value): (String, String)| {
+            (name, site.copy.map_or(value.clone(), |copy| copy.redirect.text(&value)))
+        };
+        let env = [site.env.to_vec(), collector.iter().flat_map(Collector::env).map(in_site).collect()].concat();
 
         let started = Instant::now();
         let output = self.run(&watched.script(scratch.path())?, first.limit, Site { env: &env, ..site })?;
@@ -189,6 +219,7 @@ impl Prover<'_> {
             if let Err(why) = verdict {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
                 result.signature = excerpt::signature(&format!("{:?}\n{printed}", result.exit));
+                result.denial.clone_from(&output.denial);
                 if proof.label.is_check && census.is_none() {
                     result.missing = missing_program(&proof.label.command, result.exit, &printed);
                 }

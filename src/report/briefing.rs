@@ -25,17 +25,23 @@ pub fn tally(view: &View) -> String {
         return "There are no criteria yet.".into();
     }
     let number = |standing| criteria.iter().filter(|claim| view.standing(claim) == standing).count();
-    let rest = [(Standing::Judged, "only judged by a model"), (Standing::Failing, "failing"), (Standing::Open, "open")]
-        .map(|(standing, words)| (number(standing), words))
-        .into_iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, words)| format!(", {number} {words}"));
+    let rest = [
+        (Standing::Kept, "kept (green before and after)"),
+        (Standing::Judged, "only judged by a model"),
+        (Standing::Failing, "failing"),
+        (Standing::Open, "open"),
+    ]
+    .map(|(standing, words)| (number(standing), words))
+    .into_iter()
+    .filter(|(number, _)| *number > 0)
+    .map(|(number, words)| format!(", {number} {words}"));
     let noun = if criteria.len() == 1 { "criterion" } else { "criteria" };
     format!(
-        "{} of {} {noun} proved by a command{}.",
+        "{} of {} {noun} proved by a command{}.{}",
         number(Standing::Proved),
         criteria.len(),
-        rest.collect::<String>()
+        rest.collect::<String>(),
+        view.new_tests().map(|words| format!(" {words}")).unwrap_or_default()
     )
 }
 

@@ -15,6 +15,7 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::PlanAdopted { phases } if !phases.is_empty() => {
             format!("Using the written plan: {}.", count(phases.len(), "phase"))
         }
+        Event::Rehearsed { .. } => "The baseline does the same in a clean checkout.".into(),
         Event::Approved => "The plan is approved.".into(),
         Event::Resumed { answer: Some(answer) } => format!("Resumed with the answer: {answer}"),
         Event::Proved(proved) => return proofs(proved, state),

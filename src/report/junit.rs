@@ -57,7 +57,9 @@ fn element(view: &View, case: &Case) -> String {
     let results = || case.proofs.iter().filter_map(|proof| view.result(proof));
     let message = escape(&one_line(&case.message, 500));
     let outcome = match case.standing {
-        Standing::Proved | Standing::Judged => format!("<system-out>{}: {message}</system-out>", case.standing.word()),
+        Standing::Proved | Standing::Kept | Standing::Judged => {
+            format!("<system-out>{}: {message}</system-out>", case.standing.word())
+        }
         Standing::Open => format!(r#"<skipped message="{message}"/>"#),
         Standing::Failing => {
             let output = results().filter(|result| !result.passed).map(|result| result.excerpt.as_str());

@@ -12,6 +12,7 @@ mod json;
 mod junit;
 mod markdown;
 mod markup;
+pub mod needs;
 mod next_command;
 mod progress;
 mod receipt;

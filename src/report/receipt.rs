@@ -21,7 +21,7 @@ pub fn receipt(view: &View) -> Option<Value> {
         }))
     });
     let criteria = state.outline.criteria.iter().map(|claim| {
-        json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "evidence": view.evidence(claim).join("; ")})
+        json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "standing": view.standing(claim).name(), "evidence": view.evidence(claim).join("; ")})
     });
     let flags =
         gate.flags().map(|flag| json!({"id": flag.label, "path": flag.path, "line": flag.line, "text": flag.text}));
@@ -36,6 +36,7 @@ pub fn receipt(view: &View) -> Option<Value> {
         "final_tree": gate.tree,
         "criteria": criteria.collect::<Value>(),
         "proofs": proofs.collect::<Value>(),
+        "new_tests": state.new_tests.json(),
         "sandbox": state.terms.sandbox,
         "may_edit_flags": state.terms.may_edit,
         "accepted_suppressions": flags.collect::<Value>(),

@@ -16,7 +16,8 @@ pub fn status(view: &View) -> Value {
             "id": claim.id,
             "text": claim.text,
             "kind": if claim.judged { "judged" } else { "proved" },
-            "status": match standing { Standing::Proved | Standing::Judged => "pass", Standing::Failing => "fail", Standing::Open => "open" },
+            "status": match standing { Standing::Proved | Standing::Kept | Standing::Judged => "pass", Standing::Failing => "fail", Standing::Open => "open" },
+            "standing": standing.name(),
             "confidence": (standing == Standing::Proved).then_some("HIGH"),
             "evidence": view.evidence(claim).join("; "),
         })
@@ -67,6 +68,8 @@ pub fn status(view: &View) -> Value {
         "criteria": criteria.collect::<Value>(),
         "checks": checks.collect::<Value>(),
         "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),
+        "new_tests": state.new_tests.json(),
+        "needs": (status == Status::Planned).then(|| super::needs::of_plan(view)),
         "digest": view.digest(),
         "remarks": view.remarks(),
         "branch": state.branch,

@@ -4,7 +4,7 @@ use super::View;
 use super::status::active_step;
 use super::view::duration;
 use crate::config::Budget;
-use crate::journal::Status;
+use crate::journal::{Cause, Status};
 use crate::text::one_line;
 
 const AMENDMENTS_SHOWN: usize = 10;
@@ -13,6 +13,7 @@ pub fn summary(view: &View) -> String {
     let state = view.state;
     let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&state.outline.title, 100))];
     lines.extend(view.ending.iter().map(|ending| one_line(&ending.reason, 2000)));
+    lines.extend(view.new_tests().map(|words| one_line(&words, 600)));
     lines.extend(
         view.blocker()
             .into_iter()
@@ -64,6 +65,13 @@ pub fn summary(view: &View) -> String {
         lines.extend((view.status() != Status::Complete).then(|| format!("Last activity: {last:.0}")));
     }
     lines.extend(state.pull_request.iter().map(|url| format!("Pull request: {}", one_line(url, 300))));
+    if view.ending.as_ref().is_some_and(|ending| ending.cause == Cause::Planned) {
+        let needs = super::needs::of_plan(view);
+        lines.push(
+            if needs.is_empty() { "The run needs nothing from you." } else { "The run needs this from you:" }.into(),
+        );
+        lines.extend(needs.iter().map(|need| format!("  - {}", one_line(need, 600))));
+    }
     lines.push(format!("Next: {}", view.next_command()));
     lines.dedup();
     lines.join("\n") + "\n"

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
-use crate::journal::{Cause, Ending, Event, Journal, Lock, Outcome, Record, State, Status, TurnEnded, Work};
+use crate::journal::{Cause, Ending, Event, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work};
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -23,8 +23,10 @@ pub struct View<'a> {
 /// Where a criterion stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
-    /// Its commands pass.
+    /// Its commands pass, and one of them, or a new test in it, failed before the work.
     Proved,
+    /// Its commands pass, as they did before the work.
+    Kept,
     /// A model found it satisfied.
     Judged,
     Failing,
@@ -33,8 +35,17 @@ pub enum Standing {
 
 impl Standing {
     pub fn word(self) -> &'static str {
+        if self == Standing::Proved { "proved (HIGH)" } else { self.name() }
+    }
+
+    pub fn holds(self) -> bool {
+        matches!(self, Standing::Proved | Standing::Kept | Standing::Judged)
+    }
+
+    pub fn name(self) -> &'static str {
         match self {
-            Standing::Proved => "proved (HIGH)",
+            Standing::Proved => "proved",
+            Standing::Kept => "kept",
             Standing::Judged => "judged",
             Standing::Failing => "failing",
             Standing::Open => "open",
@@ -118,7 +129,8 @@ impl<'a> View<'a> {
         let refuted = self.state.judgements.get(&claim.id).is_some_and(|judgement| !judgement.satisfied);
         match self.state.holds(claim) {
             true if claim.judged => Standing::Judged,
-            true => Standing::Proved,
+            true if claim.proofs.iter().any(|proof| self.state.shows_change(proof)) => Standing::Proved,
+            true => Standing::Kept,
             false if refuted || claim.proofs.iter().any(|proof| self.fails(proof)) => Standing::Failing,
             false => Standing::Open,
         }
@@ -160,12 +172,18 @@ impl<'a> View<'a> {
         outline.checks.iter().filter(|check| !outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof)))
     }
 
-    pub fn check_standing(&self, proof: &str) -> Standing {
-        if self.fails(proof) {
-            Standing::Failing
-        } else {
-            self.result(proof).map_or(Standing::Open, |_| Standing::Proved)
+    pub fn check_standing(&self, proof: &String) -> Standing {
+        match self.result(proof) {
+            _ if self.fails(proof) => Standing::Failing,
+            None => Standing::Open,
+            Some(_) if self.state.shows_change(proof) => Standing::Proved,
+            Some(_) => Standing::Kept,
         }
+    }
+
+    /// What the added tests show, once the finish line has tried them on the present tree.
+    pub fn new_tests(&self) -> Option<String> {
+        self.state.current_gate().and(self.state.new_tests.in_words())
     }
 
     /// Whether a check fails without holding up the goal: it is not required, and was never green.
@@ -223,6 +241,9 @@ impl<'a> View<'a> {
                     format!("Flag {} (accepted by the verifier): {} {}", flag.label, flag.place(), flag.text)
                 }),
             );
+        }
+        if let Some(said) = state.judgements.get(OBJECTIVE).filter(|said| said.satisfied) {
+            remarks.push(format!("The verifier's evidence for the objective: {}", said.evidence));
         }
         remarks.extend(state.undelivered.clone().filter(|_| self.ending == state.ending));
         remarks.extend(

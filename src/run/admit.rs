@@ -91,6 +91,7 @@ impl Desk {
             opening.push(Event::Baseline { pinned: old.baseline, commit: old.originals_commit.clone() });
             opening.push(Event::Drifted { edit: self.edit(old.baseline.tree, old.tree)? });
             opening.extend(old.dependencies.clone().map(|folders| Event::DependenciesNoted { folders }));
+            opening.extend(old.ignored.map(|tree| Event::IgnoredNoted { tree }));
         } else {
             self.workspace.tree.pin(None);
             opening.push(self.baseline()?);
@@ -102,7 +103,9 @@ impl Desk {
         opening.into_iter().try_for_each(|event| self.record(event))?;
         self.write_plan()?;
         // A holdout only makes the finish line stricter, so it is the one flag that carries over.
-        let kept = Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, ..Terms::default() };
+        let was_complete = old.completed.as_ref() == Some(&self.goal.outline.fingerprint);
+        let kept =
+            Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, was_complete, ..Terms::default() };
         Ok((options.purpose.mode(), self.terms(options, &kept)))
     }
 
@@ -126,6 +129,8 @@ impl Desk {
             holdout: options.holdout.clone().or(earlier.holdout.clone()),
             has_holdout: options.holdout.is_some() || earlier.has_holdout,
             require_approval: options.require_approval || earlier.require_approval,
+            require_new_tests: options.require_new_tests || earlier.require_new_tests,
+            was_complete: earlier.was_complete && !options.require_new_tests,
             commits: options.anchor.is_some(),
             sandbox: crate::workspace::access::describe(&self.goal.config.sandbox),
         }

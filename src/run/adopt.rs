@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 use super::Desk;
 use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
-use crate::journal::Event;
-use crate::workspace::{Dependency, Favour, Id};
+use crate::journal::{Event, Record};
+use crate::workspace::{Dependency, Favour, Id, ignored, is_active_virtualenv};
 
 impl Desk {
     /// Takes the plan from the files if it is not the one that the runner left there.
@@ -61,7 +61,13 @@ impl Desk {
         if self.state(|state| state.dependencies.is_some()) && self.dependency_stamps() != left.dependencies {
             self.note_dependencies()?;
         }
-        Ok(())
+        // What has changed since the last session is the person's.
+        let is_end = |record: &&Record| matches!(record.event, Event::Ended { .. });
+        let ended = self.journal().records.iter().rfind(is_end).map(|record| record.at);
+        match self.state(|state| state.ignored).filter(|tree| store.has(*tree)).zip(ended) {
+            Some(earlier) => self.note_ignored(Some(earlier)),
+            None => Ok(()),
+        }
     }
 
     /// Journals `now` as a person's change, which the baseline and the next commit's start take too.
@@ -102,9 +108,22 @@ impl Desk {
         self.record(Event::Moved { tree, baseline })
     }
 
-    /// With `setup`, the clean checkout installs its own, and the work tree's don't matter.
+    /// With `setup`, the clean checkout installs its own, and can be lent only a virtualenv that is active.
     fn watched_dependencies(&self) -> Vec<std::path::PathBuf> {
-        if self.goal.config.setup.is_some() { Vec::new() } else { self.workspace.tree.dependency_folders() }
+        let mut folders = self.workspace.tree.dependency_folders();
+        folders.retain(|folder| {
+            self.goal.config.setup.is_none() || is_active_virtualenv(&self.goal.project.root.join(folder))
+        });
+        folders
+    }
+
+    /// With an earlier snapshot and a time, only what has changed since is taken anew.
+    pub(super) fn note_ignored(&self, earlier: Option<(Id, jiff::Timestamp)>) -> Result<()> {
+        let tree = ignored::snapshot(&self.workspace, earlier)?;
+        if self.state(|state| state.ignored) == Some(tree) {
+            return Ok(());
+        }
+        self.record(Event::IgnoredNoted { tree })
     }
 
     pub(super) fn dependency_stamps(&self) -> String {

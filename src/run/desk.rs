@@ -1,6 +1,5 @@
 //! What every command that changes a goal works with: its journal, its snapshots and its sealed files.
 
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -8,8 +7,9 @@ use anyhow::Result;
 use super::Tenancy;
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
+use crate::proof::Supplies;
 use crate::report::Progress;
-use crate::workspace::{Checkout, Id, Seal, Workspace};
+use crate::workspace::{Checkout, Id, Loan, Seal, Workspace};
 
 pub struct Desk {
     pub goal: Goal,
@@ -68,11 +68,20 @@ impl Desk {
         Ok(())
     }
 
-    /// A copy of `tree` for a turn. Besides `lent`, it has links to the sealed files.
-    pub(super) fn copy_for_agent(&self, tree: Id, mut lent: Vec<PathBuf>) -> Result<Checkout> {
+    /// A copy of `tree` for a turn. Besides the loan, it has links to the sealed files.
+    pub(super) fn copy_for_agent(&self, tree: Id, loan: Loan) -> Result<Checkout> {
         let (project, workspace) = (&self.goal.project, &self.workspace);
-        lent.extend(workspace.sealed.iter().filter(|path| project.root.join(path).exists()).cloned());
-        Checkout::new(workspace, tree, &lent)
+        let links = workspace.sealed.iter().filter(|path| project.root.join(path).exists()).cloned().collect();
+        Checkout::new(workspace, tree, &Loan { links, ..loan })
+    }
+
+    pub(super) fn supplies(&self) -> Supplies<'_> {
+        self.state(|state| Supplies {
+            setup: self.goal.config.setup.as_deref(),
+            dependencies: state.dependencies.clone().unwrap_or_default(),
+            ignored: state.ignored.filter(|tree| self.workspace.store.has(*tree)).unwrap_or(Id::EMPTY),
+            lent: state.lent.clone(),
+        })
     }
 
     /// `approve`, when the finish line is waiting for a person. If the tree or the goal has changed since, the

@@ -42,7 +42,7 @@ pub struct Spot<'a> {
 
 impl<'a> From<&'a Checkout> for Spot<'a> {
     fn from(checkout: &'a Checkout) -> Self {
-        Spot { folder: &checkout.tree, site: Site { dir: &checkout.dir, env: &checkout.env } }
+        Spot { folder: &checkout.tree, site: checkout.into() }
     }
 }
 
@@ -62,6 +62,7 @@ impl Runner {
             let here = self.work_tree();
             match action {
                 Action::Survey => self.survey()?,
+                Action::Rehearse => self.rehearse()?,
                 Action::Intake => self.intake()?,
                 Action::WriteCriteria => self.write_criteria()?,
                 Action::Fix(proof) => self.fix(&proof)?,
@@ -91,7 +92,7 @@ impl Runner {
     }
 
     pub fn work_tree(&self) -> Spot<'_> {
-        Spot { folder: &self.desk.workspace.tree, site: Site { dir: &self.desk.goal.project.dir, env: &[] } }
+        Spot { folder: &self.desk.workspace.tree, site: Site::in_work_tree(&self.desk.goal.project.dir, &[]) }
     }
 
     /// Found out before the baseline is paid for, unless the session may need no turn.

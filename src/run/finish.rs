@@ -9,8 +9,8 @@ use super::reply::{self, Docket};
 use crate::agent;
 use crate::config::{Globs, Role};
 use crate::finish::{self, Demand, Need};
-use crate::journal::{Event, Mode, Scope, State};
-use crate::workspace::{Checkout, Id, changed_since};
+use crate::journal::{Event, Mode, OBJECTIVE, Scope, State};
+use crate::workspace::{Checkout, Id, Loan, changed_since};
 
 impl Runner {
     pub fn finish(&self) -> Result<()> {
@@ -18,6 +18,7 @@ impl Runner {
         let may_edit =
             desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
         let baseline = super::inherit::baseline(desk)?;
+        let supplies = desk.supplies();
         let report = self.with_prover(|prover| {
             let input = desk.state(|state| finish::Input {
                 workspace: &desk.workspace,
@@ -26,8 +27,8 @@ impl Runner {
                 tree: state.tree,
                 demands: self.demands(state, baseline),
                 holdout: if state.session == Some(Mode::Infinite) { &[] } else { &self.holdout },
-                setup: desk.goal.config.setup.as_deref(),
-                dependencies: state.dependencies.clone().unwrap_or_default(),
+                supplies: supplies.clone(),
+                needs_new_tests: state.terms.require_new_tests && state.needs_any_new_tests(),
                 may_edit: &may_edit,
                 // Each turn's changes to such files have been reverted.
                 is_off_limits: &|_| false,
@@ -59,6 +60,7 @@ impl Runner {
                     before,
                     passes_in_work_tree,
                     has_been_flaky: state.flaky.contains(id),
+                    needs_new_tests: state.needs_new_tests(id),
                 });
             }
         }
@@ -80,11 +82,13 @@ impl Runner {
                 Scope::Step(_) | Scope::Suppressions => false,
             };
             let judged = state.outline.criteria.iter().filter(|claim| claim.judged && in_scope(&claim.id));
+            // With nothing proved and nothing judged, nobody would have looked at the objective.
+            let objective = scope == Scope::Goal && state.is_objective_unshown() && !state.outline.has_judged();
             Docket {
                 scope,
                 tree: state.tree_of(phase),
                 fingerprint: state.outline.fingerprint.clone(),
-                judged: judged.map(|claim| claim.id.clone()).collect(),
+                judged: judged.map(|claim| claim.id.clone()).chain(objective.then(|| OBJECTIVE.into())).collect(),
             }
         });
         let neutral = self.without_planted_files(spot, docket.tree)?;
@@ -126,6 +130,11 @@ impl Runner {
         if planted.is_empty() && !files.any(|file| file.metadata().is_ok_and(is_new)) {
             return Ok(None);
         }
-        self.desk.copy_for_agent(workspace.store.edit(tree, &planted)?, workspace.tree.dependency_folders()).map(Some)
+        self.desk
+            .copy_for_agent(
+                workspace.store.edit(tree, &planted)?,
+                Loan { ignored_files: Vec::new(), ..Loan::of_everything(workspace, false) },
+            )
+            .map(Some)
     }
 }

@@ -8,7 +8,7 @@ use super::driver::{Runner, Spot};
 use super::next::{Action, Situation};
 use crate::journal::Event;
 use crate::threads::side_by_side;
-use crate::workspace::Favour;
+use crate::workspace::{Favour, Loan};
 
 impl Runner {
     pub fn run_lanes(&self, phases: &[u32]) -> Result<()> {
@@ -29,8 +29,8 @@ impl Runner {
     fn run_lane(&self, phase: u32, claim: &dyn Fn() -> Option<u32>) -> Result<()> {
         self.allowance.check(&self.host.stop)?;
         let (workspace, has_setup) = (&self.desk.workspace, self.desk.goal.config.setup.is_some());
-        let lent = if has_setup { Vec::new() } else { workspace.tree.dependency_folders() };
-        let checkout = self.desk.copy_for_agent(self.desk.state(|state| state.tree), lent)?;
+        let checkout =
+            self.desk.copy_for_agent(self.desk.state(|state| state.tree), Loan::of_everything(workspace, has_setup))?;
         let spot = Spot::from(&checkout);
         self.set_up(spot.site)?;
         while let Some(action) = self.desk.state(|state| Situation { state, limits: self.limits }.in_lane(phase)) {

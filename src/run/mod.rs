@@ -17,6 +17,7 @@ mod prompt;
 mod prove;
 mod read_only;
 mod recover;
+mod rehearse;
 mod reply;
 mod rewind;
 mod session;
@@ -50,6 +51,7 @@ pub struct Options {
     pub max_steps: Option<u32>,
     pub deadline: Option<Duration>,
     pub require_approval: bool,
+    pub require_new_tests: bool,
     pub may_edit: Vec<String>,
     pub holdout: Option<PathBuf>,
     pub jobs: usize,

@@ -10,6 +10,7 @@ use crate::config::Role;
 use crate::contract::{self, MAX_PHASES};
 use crate::goal::Goal;
 use crate::journal::{Mode, Outcome, State};
+use crate::proof::Standing;
 use crate::text;
 use crate::threads::side_by_side;
 
@@ -24,7 +25,11 @@ impl Runner {
             .map(|check| check.name.as_str())
             .filter(|name| self.desk.goal.config.checks.iter().any(|check| check.name == *name))
             .collect();
-        self.plan_turn(Role::Intake, None, 0, &|prompt, reply, _| reply::intake(prompt, reply, &names, gated))
+        let runs_tests = |check: &&Standing| self.desk.state(|state| state.runs_tests(&check.proof));
+        let with_tests: Vec<&str> = checks.iter().filter(runs_tests).map(|check| check.name.as_str()).collect();
+        self.plan_turn(Role::Intake, None, 0, &|prompt, reply, _| {
+            reply::intake(prompt, reply, &names, &with_tests, gated)
+        })
     }
 
     /// From here on, intake's criteria are written criteria like any others.
@@ -35,7 +40,7 @@ impl Runner {
         let mut reread = None;
         desk.seal.update(|| {
             let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
-            text::write_atomically(&path, &present.with_criteria(&intake.criteria))?;
+            text::write_atomically(&path, &present.with_criteria(&intake.criteria, &intake.with_new_tests))?;
             reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
             Ok(())
         })?;

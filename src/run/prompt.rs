@@ -86,6 +86,7 @@ impl Runner {
             json!({
                 "contract": if full { goal.contract.human_text() } else { clip(&goal.contract.human_text(), 8000) },
                 "infinite": state.session == Some(Mode::Infinite),
+                "new_tests": state.needs_any_new_tests(),
                 "cycles": state.cycle_history,
                 "criteria": self.criteria(state, brief),
                 "checks": checks(state, brief),
@@ -180,6 +181,7 @@ impl Runner {
             Scope::Goal | Scope::Suppressions => findings(state, most),
             Scope::Step(_) | Scope::Phase(_) => Default::default(),
         });
+        let new_tests = self.desk.state(|state| state.current_gate()?.new_tests.in_words());
         let outputs: String = self.desk.state(|state| {
             let judged = state
                 .outline
@@ -192,7 +194,7 @@ impl Runner {
                 .collect()
         });
         Ok(
-            json!({"scope": scope, "judged": docket.judged, "diff": diff, "outputs": outputs, "flags": flags, "amendments": amendments}),
+            json!({"scope": scope, "judged": docket.judged, "new_tests": new_tests, "diff": diff, "outputs": outputs, "flags": flags, "amendments": amendments}),
         )
     }
 }
@@ -219,7 +221,14 @@ fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label)
     let status = state
         .result(tree, &label.id)
         .map_or("has not run yet", |result| if result.passed { "passes" } else { "fails" });
-    json!({"name": label.name, "command": text::one_line(&label.command, 300), "expected": label.expected, "status": status})
+    json!({
+        "name": label.name,
+        "command": text::one_line(&label.command, 300),
+        "expected": label.expected,
+        "status": status,
+        "runs_tests": state.runs_tests(&label.id),
+        "new_tests": state.needs_new_tests(&label.id),
+    })
 }
 
 fn checks(state: &State, brief: &Brief) -> Value {

@@ -43,6 +43,7 @@ impl Runner {
         // After the proofs, since a first run may install things.
         if is_fresh {
             self.desk.note_dependencies()?;
+            self.desk.note_ignored(None)?;
         }
         self.desk.record(Event::Proved(Proved { survey: true, ..proved }))
     }

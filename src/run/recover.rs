@@ -18,9 +18,7 @@ use crate::journal::{
     Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, Record, TurnEnded, Work, WorkStatus,
 };
 use crate::report::Progress;
-use crate::workspace::{
-    Change, Checkout, Entry, Machine, MachineChanges, Project, Saved, Seal, Workspace, access, state,
-};
+use crate::workspace::{Change, Entry, Machine, MachineChanges, Project, Saved, Seal, Workspace, access, state};
 use crate::{process, text};
 
 /// The right to change the work tree and its goals.
@@ -45,7 +43,7 @@ impl Tenancy {
             for sentence in Saved::recover(project, crashed.unwrap_or(tenancy.since))?.sentences() {
                 tenancy.progress.say(&sentence);
             }
-            Checkout::sweep(project);
+            crate::workspace::sweep_scratch(project);
             remove_half_written_files(&project.root);
             // The crash may be another goal's, whose agent could have edited the config that this one reads.
             let theirs = if holder.project == project.dir || !holder.project.exists() {

@@ -56,8 +56,8 @@ fn lines(texts: Option<Vec<String>>, most: usize, each: usize) -> Vec<String> {
     texts.into_iter().flatten().map(|text| one_line(&text, each)).filter(|text| !text.is_empty()).take(most).collect()
 }
 
-/// `gated`: some proof decides COMPLETE even if intake picks none.
-pub fn intake(prompt: &str, reply: &str, checks: &[&str], gated: bool) -> Result<Outcome, String> {
+/// `gated`: some proof decides COMPLETE even if intake picks none. `with_tests`: the checks that run tests.
+pub fn intake(prompt: &str, reply: &str, checks: &[&str], with_tests: &[&str], gated: bool) -> Result<Outcome, String> {
     #[derive(Deserialize)]
     struct Said {
         criteria: Vec<Drawn>,
@@ -67,11 +67,13 @@ pub fn intake(prompt: &str, reply: &str, checks: &[&str], gated: bool) -> Result
     struct Drawn {
         text: String,
         check: Option<String>,
+        new_tests: Option<bool>,
     }
     let said: Said = answer(prompt, reply)?;
     let mut criteria = Vec::new();
-    for Drawn { text, check } in said.criteria {
-        let check =
+    let mut with_new_tests = Vec::new();
+    for Drawn { text, check, new_tests } in said.criteria {
+        let mut check =
             check.map(|name| name.trim().trim_start_matches("verify.").to_owned()).filter(|name| !name.is_empty());
         if let Some(unknown) = check.as_ref().filter(|name| !checks.contains(&name.as_str())) {
             return Err(format!(
@@ -79,6 +81,13 @@ pub fn intake(prompt: &str, reply: &str, checks: &[&str], gated: bool) -> Result
                 one_line(unknown, 60),
                 checks.join(", ")
             ));
+        }
+        if new_tests == Some(true) {
+            check = check.or(with_tests.first().map(|name| (*name).to_owned()));
+            // Where no test runner is seen, no test can be demanded.
+            if check.as_ref().is_some_and(|name| with_tests.contains(&name.as_str())) {
+                with_new_tests.push(criteria.len());
+            }
         }
         criteria.push((one_line(&text, 500), check));
     }
@@ -91,7 +100,7 @@ pub fn intake(prompt: &str, reply: &str, checks: &[&str], gated: bool) -> Result
             checks.join(", ")
         ));
     }
-    Ok(Outcome::Criteria(Intake { criteria, suggested_may_edit: lines(said.may_edit, 10, 200) }))
+    Ok(Outcome::Criteria(Intake { criteria, with_new_tests, suggested_may_edit: lines(said.may_edit, 10, 200) }))
 }
 
 pub fn master_plan(prompt: &str, reply: &str, ids: &[String]) -> Result<Vec<Phase>, String> {

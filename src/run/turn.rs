@@ -176,7 +176,8 @@ impl Runner {
     }
 
     fn sandbox_for(&self, agent: &dyn Agent, request: &Request) -> Option<Sandbox> {
-        let mut sandbox = request.sandbox.as_ref().or(self.host.sandbox.as_ref())?.clone();
+        let mut sandbox = request.sandbox.clone().or_else(|| request.spot.site.sandbox(&self.host))?;
+        sandbox.allow_reading_originals();
         sandbox.allow_writing(agent.own_paths());
         if let Some(holdout) = self.desk.state(|state| state.terms.holdout.clone()) {
             let commands = self.holdout.iter().map(|proof| proof.label.command.as_str());

@@ -134,6 +134,7 @@ impl Desk {
             state.committed,
             cycle,
             best.map(|work| work.edit.after),
+            state.ignored,
         ];
         let latest = runs_changes(&journal.records).take(changes).chain(adopted.take(changes)).flatten();
         let trees = fixed.into_iter().flatten().chain(lanes).chain(latest);

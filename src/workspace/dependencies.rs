@@ -1,8 +1,7 @@
-//! Ignored folders of installed packages: telling whether a turn changed one, and lending one to a checkout.
+//! Ignored folders of installed packages: telling whether a turn changed one.
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -22,13 +21,15 @@ pub struct Dependency {
     /// Of the files' stamps: quick to take again, but also changed by an edit that was put back.
     stamps: String,
     contents: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noted: Option<jiff::Timestamp>,
 }
 
 impl Dependency {
     pub fn note(root: &Path, path: &Path) -> Self {
         let folder = root.join(path);
         let (stamps, contents) = rayon::join(|| digest(&folder, &by_stamp), || digest(&folder, &by_content));
-        Dependency { path: path.to_string_lossy().into_owned(), stamps, contents }
+        Dependency { path: path.to_string_lossy().into_owned(), stamps, contents, noted: Some(jiff::Timestamp::now()) }
     }
 
     pub fn is_unchanged(&self, root: &Path) -> bool {
@@ -47,9 +48,10 @@ impl Dependency {
         sum(folder, &|path| u64::from(changed(path))) != 0
     }
 
-    /// Changes when anything in the folders is touched.
-    pub fn stamps(root: &Path, folders: &[PathBuf]) -> String {
-        folders.iter().map(|folder| digest(&root.join(folder), &by_stamp)).collect()
+    /// Changes when any of the files, or anything in the folders, is touched.
+    pub fn stamps(root: &Path, paths: &[PathBuf]) -> String {
+        let of = |path: PathBuf| if path.is_dir() { digest(&path, &by_stamp) } else { by_stamp(&path).to_string() };
+        paths.iter().map(|path| of(root.join(path))).collect()
     }
 }
 
@@ -70,7 +72,7 @@ fn sum(folder: &Path, of_file: &(dyn Fn(&Path) -> u64 + Sync)) -> u64 {
     entries.par_iter().map(of_entry).reduce(|| 0, u64::wrapping_add)
 }
 
-fn packages(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+pub(super) fn packages(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter(|entry| !CACHES.iter().any(|cache| entry.file_name() == *cache))
 }
@@ -90,44 +92,4 @@ fn by_content(path: &Path) -> u64 {
         }
     }
     hasher.digest()
-}
-
-/// Links each package on its own, so that a workspace's relative links lead into the checkout, and
-/// so that a tool that empties the folder leaves the work tree's alone.
-pub fn lend(from: &Path, to: &Path) -> std::io::Result<()> {
-    let is_packages =
-        from.file_name().is_some_and(|name| name == "node_modules" || name.as_encoded_bytes().starts_with(b"@"));
-    if !is_packages {
-        fs::create_dir_all(to.parent().unwrap_or(to))?;
-        return if to.exists() { Ok(()) } else { symlink(from, to) };
-    }
-    fs::create_dir_all(to)?;
-    for entry in packages(from) {
-        let copy = to.join(entry.file_name());
-        match fs::read_link(entry.path()) {
-            Ok(target) => {
-                symlink(target, &copy)?;
-                if !copy.exists() {
-                    // It led out of the work tree.
-                    fs::remove_file(&copy).and_then(|()| symlink(entry.path(), &copy))?;
-                }
-            }
-            Err(_) => lend(&entry.path(), &copy)?,
-        }
-    }
-    Ok(())
-}
-
-/// The folders below `root` that a virtualenv imports from directly, after `pip install -e`.
-pub fn editable_paths(environment: &Path, root: &Path) -> Vec<PathBuf> {
-    let sites =
-        packages(&environment.join("lib")).map(|python| python.path().join("site-packages")).collect::<Vec<_>>();
-    let files = sites.iter().flat_map(|site| packages(site)).map(|entry| entry.path());
-    let lists = files
-        .filter(|file| file.extension().is_some_and(|end| end == "pth"))
-        .filter_map(|file| fs::read_to_string(file).ok());
-    lists
-        .flat_map(|list| list.lines().map(PathBuf::from).collect::<Vec<_>>())
-        .filter(|path| path.starts_with(root))
-        .collect()
 }

@@ -19,7 +19,7 @@ pub struct Git {
 
 impl Git {
     /// The repository that `folder` is a part of.
-    pub(super) fn around(folder: &Path) -> Option<Git> {
+    pub fn around(folder: &Path) -> Option<Git> {
         let root = folder.ancestors().find(|dir| dir.join(".git").exists())?.to_owned();
         let follow = |base: &Path, file: &str, lead: &str| {
             let text = std::fs::read_to_string(base.join(file)).ok()?;

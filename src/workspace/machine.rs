@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::access::{self, places::locate};
 use super::{Dependency, Project, changed_since};
 use crate::config::SandboxKeys;
-use crate::process::{LENT_VARIABLE, Sandbox};
+use crate::process::{Isolation, Sandbox};
 
 /// Below the folder that holds a `bin` of PATH. A part that ends in `*` stands for each name that starts so.
 const PACKAGES: [&str; 7] = [
@@ -40,7 +40,7 @@ impl Machine {
     /// What the config makes writable is the person's choice, and the project's own folders are the finish line's.
     pub fn exposed(project: &Project, keys: &SandboxKeys, sandbox: Option<&Sandbox>) -> Machine {
         let allowed = keys.writable.iter().map(|written| access::configured(project, written));
-        let allowed = allowed.chain([project.root.clone()]).chain(paths_in(LENT_VARIABLE));
+        let allowed = allowed.chain([project.root.clone()]).chain(Isolation::of_batch().map(|batch| batch.place));
         let allowed: Vec<PathBuf> = allowed.filter_map(|path| path.canonicalize().ok()).collect();
         let exposed = |folders: Vec<PathBuf>| {
             let mut real: Vec<PathBuf> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();

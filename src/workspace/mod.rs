@@ -10,12 +10,15 @@ mod dependencies;
 pub mod dotenv;
 mod folder;
 mod git;
+pub mod ignored;
 mod machine;
 mod own_output;
 mod project;
+pub mod reads;
 mod revision;
 mod saved;
 mod scan;
+mod scratch;
 mod seal;
 mod shelf;
 pub mod state;
@@ -26,14 +29,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use checkout::{Checkout, redirected, scratch, scratch_parent, scratch_start};
-pub use dependencies::{Dependency, lend};
+pub use checkout::{Checkout, Environment, Loan, Reuse, is_active_virtualenv, is_cargo_target, supply};
+pub use dependencies::Dependency;
 pub use folder::Folder;
 pub use git::{Git, records};
 pub use machine::{Machine, MachineChanges};
 pub use project::Project;
 pub use saved::Saved;
 pub use scan::{LARGEST_FILE, Pinned};
+pub use scratch::{scratch, scratch_parent, scratch_start, sweep_scratch};
 pub use seal::Seal;
 pub use shelf::Shelf;
 pub use state::state_home;
@@ -49,6 +53,8 @@ pub struct Workspace {
     pub sealed: Vec<PathBuf>,
     /// Those of them that a person wrote for the proofs, and that each checkout therefore gets.
     pub proof_files: Vec<PathBuf>,
+    /// Ignored files and folders that each copy gets a link to, relative to the root.
+    pub shared: Vec<PathBuf>,
     pub saved: Saved,
 }
 
@@ -72,6 +78,7 @@ impl Workspace {
             tree,
             sealed,
             proof_files: Vec::new(),
+            shared: Vec::new(),
             saved: Saved::default(),
         })
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::git::records;
 use super::scan::Scope;
 use super::uncaptured::Uncaptured;
-use super::{Entry, Folder, Git, Id, Workspace, checkout};
+use super::{Entry, Folder, Git, Id, Workspace, scratch};
 
 impl Workspace {
     /// The snapshot `tree`, with each path that `wanted` picks as it is in `commit`.
@@ -59,7 +59,7 @@ impl Workspace {
         if paths.is_empty() {
             return Ok(HashMap::new());
         }
-        let scratch = checkout::scratch(&self.project)?;
+        let scratch = scratch(&self.project)?;
         let (index, files) = (scratch.path().join("index"), scratch.path().join("files/"));
         std::fs::create_dir(&files)?;
         Git::finish(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;

@@ -17,6 +17,8 @@ pub struct Expectation {
     words: Option<String>,
     /// The command may be a search, which exits 1 when it finds nothing.
     may_search: bool,
+    /// It must run a new test that fails on the old code. The finish line sees to that.
+    pub needs_new_tests: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -249,7 +251,12 @@ impl fmt::Display for Expectation {
             None => self.rules.is_empty().then(|| "exit 0".to_owned()),
         };
         let words = self.words.iter().map(|words| format!("judged: {words}"));
-        let parts: Vec<String> = exit.into_iter().chain(self.rules.iter().map(Rule::to_string)).chain(words).collect();
+        let parts: Vec<String> = exit
+            .into_iter()
+            .chain(self.rules.iter().map(Rule::to_string))
+            .chain(self.needs_new_tests.then(|| "with new tests".into()))
+            .chain(words)
+            .collect();
         f.write_str(&parts.join(", "))
     }
 }

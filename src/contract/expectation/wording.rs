@@ -49,6 +49,7 @@ struct Word {
 
 enum Clause {
     Success,
+    NewTests,
     Exit(Exit),
     Rules(Vec<Rule>),
     Ambiguous,
@@ -109,6 +110,7 @@ impl Expectation {
                     return Err("it may mean the exit code or the output. Write `exit N` or `prints N`".to_owned());
                 }
                 Some(Clause::Success) => {}
+                Some(Clause::NewTests) => self.needs_new_tests = true,
                 Some(Clause::Exit(exit)) if self.exit.is_some_and(|other| other != exit) => {
                     return Err("it names two exit codes. Keep one".to_owned());
                 }
@@ -237,6 +239,7 @@ fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
     let is_exit = is_one_of(verb.trim_end_matches([' ', '=']), EXIT);
     match () {
         _ if is_one_of(&whole, SUCCESS) => Some(Clause::Success),
+        _ if is_one_of(&whole, "new tests|new test") => Some(Clause::NewTests),
         _ if tool.searches && is_one_of(&whole, "found|match|matches|match found|matches found") => {
             Some(Clause::Success)
         }

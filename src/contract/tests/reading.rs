@@ -233,7 +233,7 @@ proptest! {
         drawn in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
         start in prop::sample::select(vec![draft("g", "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
     ) {
-        let contract = Contract::parse(&parse(&start).with_criteria(&drawn), Path::new("GOAL.md")).unwrap();
+        let contract = Contract::parse(&parse(&start).with_criteria(&drawn, &[]), Path::new("GOAL.md")).unwrap();
         prop_assert!(contract.criteria.len() == drawn.len() && contract.loose_proofs.is_empty());
         for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&drawn).enumerate() {
             prop_assert_eq!((&criterion.id, &criterion.text), (&format!("C{}", index + 1), &crate::text::one_line(text, 999)));

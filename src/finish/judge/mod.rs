@@ -1,6 +1,7 @@
 //! The finish line's decisions. It asks a [`Lab`] for each run that it needs, and starts no process itself.
 
 mod blame;
+mod evidence;
 mod original;
 mod shipped;
 mod trials;
@@ -21,6 +22,7 @@ use super::originals::{Edit, Kind, Originals};
 use crate::proof::results::TestResults;
 use crate::proof::{Proof, ProofResult};
 use crate::workspace::{Id, Store};
+use evidence::Evidence;
 use original::OneProof;
 use trials::Trials;
 
@@ -32,6 +34,8 @@ pub struct Demand<'a> {
     pub before: Option<Arc<ProofResult>>,
     pub passes_in_work_tree: bool,
     pub has_been_flaky: bool,
+    /// It must run a new test that fails on the old code.
+    pub needs_new_tests: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +55,8 @@ pub struct Case<'a> {
     pub tree: Id,
     pub demands: &'a [Demand<'a>],
     pub setup: Option<&'a str>,
+    /// One proof or another must run a new test that fails on the old code.
+    pub needs_new_tests: bool,
     /// Takes a path from the root.
     pub may_edit: &'a dyn Fn(&str) -> bool,
 }
@@ -113,9 +119,16 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
     let results = shipped::judge(&facts, &mut trials, &mut found)?;
     if found.failures.is_empty() && case.tree != case.baseline {
         run_originals(&facts, &edits, &mut trials, &mut found)?;
-        for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(edits) {
-            OneProof::new(&facts, &mut trials, &mut found, demand, trace, changed)?.judge()?;
+        for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(&edits) {
+            OneProof::new(&facts, &mut trials, &mut found, demand, trace, changed.clone())?.judge()?;
         }
+    }
+    let mut evidence = Evidence::default();
+    if found.failures.is_empty() {
+        for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(&edits) {
+            evidence.gather(&facts, &mut trials, demand, trace, changed)?;
+        }
+        found.failures.extend(evidence.failures(&facts));
     }
 
     let mut findings: Vec<Finding> = found.failures.into_iter().map(Finding::Failure).collect();
@@ -130,6 +143,8 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
         findings,
         flaky: found.flaky,
         notes: found.notes,
+        new_tests: evidence.into_summary(),
+        lent: Vec::new(),
     })
 }
 

@@ -198,15 +198,8 @@ impl<'a, 'j, 't> OneProof<'a, 'j, 't> {
         Ok(())
     }
 
-    /// The proof's result at the baseline, from the work tree if its details are still known.
     pub(super) fn before(&mut self) -> Result<Arc<ProofResult>> {
-        let in_checkout = self.trials.known(self.facts.case.baseline, self.demand.proof);
-        let in_work_tree =
-            self.demand.before.as_ref().filter(|before| before.census.is_none() || before.output.is_some());
-        let before = match in_checkout.or(in_work_tree.cloned()) {
-            Some(known) => known,
-            None => self.trials.result(self.facts.case.baseline, self.demand.proof)?,
-        };
+        let before = self.trials.at_baseline(self.demand)?;
         if self.shipped.census.is_some() && before.census.as_ref().is_none_or(|tests| tests.partial) {
             self.found.baseline = Baseline::Incomplete;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::Case;
+use super::{Case, Demand};
 use crate::finish::originals::Edit;
 use crate::proof::{Proof, ProofResult};
 use crate::workspace::Id;
@@ -65,6 +65,16 @@ impl<'a> Trials<'a> {
             self.afresh(tree, &[proof])?;
         }
         self.known(tree, proof).with_context(|| format!("{} gave no result", proof.label.name))
+    }
+
+    /// The proof's result at the baseline, from the work tree if its details are still known.
+    pub fn at_baseline(&mut self, demand: &Demand) -> Result<Arc<ProofResult>> {
+        let in_checkout = self.known(self.case.baseline, demand.proof);
+        let in_work_tree = demand.before.as_ref().filter(|before| before.census.is_none() || before.output.is_some());
+        match in_checkout.or(in_work_tree.cloned()) {
+            Some(known) => Ok(known),
+            None => self.result(self.case.baseline, demand.proof),
+        }
     }
 
     pub fn holdout(&mut self) -> Result<bool> {

@@ -57,6 +57,11 @@ impl State {
                 self.set_plan(phases);
             }
             Event::DependenciesNoted { folders } => self.dependencies = Some(folders.clone()),
+            Event::IgnoredNoted { tree } => self.ignored = Some(*tree),
+            Event::Rehearsed { lent, ms } => {
+                self.spend(Activity::VerifyCommands, *ms);
+                (self.rehearsed, self.lent) = (true, lent.clone());
+            }
             Event::Approved => {
                 self.approved = true;
                 self.ending.take_if(|ending| ending.cause == Cause::Approval);
@@ -126,6 +131,10 @@ impl State {
             Event::Gated(gate) => {
                 self.spend(Activity::VerifyCommands, gate.ms);
                 self.flaky.extend(gate.flaky.iter().cloned());
+                self.lent.clone_from(&gate.lent);
+                if self.session != Some(Mode::Recheck) {
+                    self.new_tests = gate.new_tests.clone();
+                }
                 self.gate = Some((**gate).clone());
             }
             Event::AmendmentsApproved { ids } => self.approved_findings.extend(ids.iter().cloned()),

@@ -13,6 +13,15 @@ impl State {
         self.spend(Activity::VerifyCommands, proved.ms);
         let fresh = || proved.results.iter().map(|result| (result.id.clone(), result.clone()));
         self.results.entry(proved.tree).or_default().extend(fresh());
+        if proved.tree == self.baseline.tree && self.completed.is_none() {
+            for result in &proved.results {
+                if result.passed {
+                    self.began_red.remove(&result.id);
+                } else {
+                    self.began_red.insert(result.id.clone());
+                }
+            }
+        }
         if let Some(settled) = proved.settled {
             // What proofs leave behind is no reason to run them again.
             self.results.insert(settled, self.results_on(proved.tree));
@@ -25,7 +34,7 @@ impl State {
             self.set_tree(proved.lane, settled);
         }
         if proved.survey {
-            self.surveyed = true;
+            (self.surveyed, self.rehearsed) = (true, false);
             self.volatile.extend(proved.rewritten.iter().cloned());
             self.keep_green();
         }

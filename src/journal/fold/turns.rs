@@ -21,7 +21,7 @@ impl State {
             Outcome::Void(_) => {}
             Outcome::Criteria(intake) => {
                 self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
-                self.intake = Some(intake.clone());
+                (self.intake, self.has_intakes_criteria) = (Some(intake.clone()), true);
             }
             Outcome::Plan(phases) => self.set_plan(phases),
             Outcome::Steps { phase, steps } => self.with_track(*phase, |track| track.add_steps(steps, Author::Planner)),

@@ -23,11 +23,16 @@ pub struct Denial {
     /// The key under `sandbox` that would allow it, and the path to list there.
     key: &'static str,
     grant: PathBuf,
+    /// A job in a copy reached for the work tree.
+    is_in_original: bool,
 }
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let key = self.key;
+        if self.is_in_original {
+            f.write_str("A copy of the project must use its own files, so name them by relative paths. ")?;
+        }
         write!(
             f,
             "The sandbox denied access to {}. To allow it, add to sandbox.{key} in goal.config.yml: `sandbox: {{ {key}: [{}] }}`",
@@ -48,8 +53,9 @@ impl Sandbox {
         let missing = named.strip_prefix(present).ok()?;
         let present = present.canonicalize().ok()?;
         let path: PathBuf = present.components().chain(missing.components()).collect();
+        let is_in_original = super::is_within(&path, &self.originals);
         if present == path && !self.can_read(&path) {
-            return Some(Denial { key: "readable", grant: path.clone(), path });
+            return Some(Denial { key: "readable", grant: path.clone(), path, is_in_original });
         }
         // An error line often begins with the program's own path. And the user may lack the right anyway.
         let is_program = present.is_file() && access(&present, Access::EXEC_OK).is_ok();
@@ -63,8 +69,12 @@ impl Sandbox {
             Some(name) if is_too_wide => folder.join(name),
             _ => folder.to_owned(),
         };
-        Some(Denial { path, key: "writable", grant })
+        Some(Denial { path, key: "writable", grant, is_in_original })
     }
+}
+
+pub fn is_refusal(line: &str) -> bool {
+    SIGNS.iter().any(|sign| line.contains(sign))
 }
 
 /// The paths that lines about a refusal name, likeliest first.
@@ -75,7 +85,7 @@ fn refused_paths(output: &str) -> Vec<&str> {
         if found.len() >= MOST_TRIED {
             break;
         }
-        if SIGNS.iter().any(|sign| line.contains(sign)) {
+        if is_refusal(line) {
             let nearest =
                 std::iter::once(line).chain(above.iter().copied()).map(paths_in).find(|paths| !paths.is_empty());
             found.extend(nearest.unwrap_or_default().into_iter().take(MOST_TRIED));

@@ -1,6 +1,7 @@
 //! The operating system's guard around a job: Landlock on Linux, sandbox-exec on macOS.
 
 mod denial;
+mod isolation;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(target_os = "linux")]
 use self::landlock as system;
-pub use denial::Denials;
+pub use denial::{Denials, is_refusal};
+pub use isolation::Isolation;
 #[cfg(not(target_os = "linux"))]
 use seatbelt as system;
 
@@ -27,6 +29,9 @@ pub struct Sandbox {
     hidden: Vec<PathBuf>,
     /// To be read even inside a hidden folder.
     readable: Vec<PathBuf>,
+    /// The work trees that are hidden because the job runs in a copy of them.
+    #[serde(skip)]
+    originals: Vec<PathBuf>,
 }
 
 impl Sandbox {

@@ -64,6 +64,7 @@ mod tests {
             protected: vec!["/p".into()],
             hidden: vec!["/state".into(), "/a\")b/own".into()],
             readable: vec!["/state/logs".into()],
+            ..Sandbox::default()
         };
         let profile = "(version 1)(allow default)(deny file-write*)\
             (allow file-write* (subpath (param \"P1\")))(deny file-write* (subpath (param \"P2\")))\

@@ -65,7 +65,7 @@ pub fn grid(rows: &[Claim], chapters: &[Chapter], best: Option<u32>) -> Value {
             Some(json!({
                 "x": rounded(*column as f64 * width),
                 "width": rounded(run.len() as f64 * width - if apart { 3.0 } else { 0.0 }),
-                "kind": super::kind(standing(first)),
+                "kind": standing(first).name(),
                 "title": format!("{when}: {}", standing(first).word()),
             }))
         });

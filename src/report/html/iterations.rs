@@ -8,7 +8,7 @@ use crate::journal::Edit;
 use crate::report::View;
 use crate::report::briefing::grouped;
 use crate::report::history::outcome;
-use crate::report::view::{Standing, dollars, duration};
+use crate::report::view::{dollars, duration};
 use crate::text::{clip, count, list, one_line};
 
 const LISTED: usize = 500;
@@ -47,7 +47,7 @@ fn entry(view: &View, chapter: &Chapter, diffs: &Diffs, is_best: bool, room: &mu
     let objections = chapter.objections.iter().take(MOST_ITEMS).map(|said| within(room, clip(said, 2500)));
     let objections: Value = objections.collect();
 
-    let holding = chapter.standings.iter().filter(|standing| matches!(standing, Standing::Proved | Standing::Judged));
+    let holding = chapter.standings.iter().filter(|standing| standing.holds());
     let reverted: usize = chapter.edits.iter().map(|(_, edit)| edit.reverted.len()).sum();
     let facts = chapter.work.into_iter().flat_map(|(turn, work)| {
         let tokens = Some(turn.usage.tokens()).filter(|tokens| *tokens > 0);

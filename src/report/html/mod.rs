@@ -9,7 +9,6 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::view::Standing;
 use super::{View, briefing, markup};
 use crate::journal::Status;
 use crate::process::Secrets;
@@ -41,7 +40,7 @@ fn context(view: &View, secrets: &Secrets) -> Value {
 
     let (findings, cut) = briefing::findings(view, MOST_ROWS);
     let findings = findings.iter().map(|finding| {
-        json!({"kind": kind(finding.standing), "word": finding.standing.word(), "name": finding.name, "text": finding.text, "evidence": finding.evidence})
+        json!({"kind": finding.standing.name(), "word": finding.standing.word(), "name": finding.name, "text": finding.text, "evidence": finding.evidence})
     });
     let options = view.blocker().into_iter().flat_map(|ending| ending.lettered());
     // A COMPLETE run's advice is to open this page.
@@ -72,14 +71,4 @@ fn context(view: &View, secrets: &Secrets) -> Value {
         "whole_diff": diffs::coloured(&whole),
         "iterations": iterations::listed(view, &chapters, &diffs),
     })
-}
-
-/// The class that colours a standing.
-fn kind(standing: Standing) -> &'static str {
-    match standing {
-        Standing::Proved => "proved",
-        Standing::Judged => "judged",
-        Standing::Failing => "failing",
-        Standing::Open => "open",
-    }
 }

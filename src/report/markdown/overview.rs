@@ -19,7 +19,7 @@ pub fn overview(view: &View) -> String {
     for advice in briefing::advice(view) {
         parts.extend([format!("{}:\n", advice.why), block("sh", &advice.command)]);
     }
-    parts.push(format!("{}\n", briefing::tally(view)));
+    parts.push(format!("{}\n", inline(&briefing::tally(view), 1000)));
     parts.extend(findings(view));
     parts.extend(amendments(view));
 

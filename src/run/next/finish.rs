@@ -3,7 +3,7 @@
 use super::{Action, Situation};
 use crate::finish::Open;
 use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track, Verdict};
-use crate::proof::excerpt;
+use crate::proof::{Claim, excerpt};
 use crate::text;
 
 /// Why the tree is not finished.
@@ -138,11 +138,20 @@ impl<'a> Situation<'a> {
 pub fn verified(state: &State) -> Ending {
     let criteria = &state.outline.criteria;
     let judged = criteria.iter().filter(|claim| claim.judged).count();
-    let mut reason = format!("Every criterion holds: {} proved in a clean checkout", criteria.len() - judged);
-    if judged > 0 {
-        reason += &format!(", {judged} judged by the verifier");
+    let is_proved = |claim: &&Claim| !claim.judged && claim.proofs.iter().any(|proof| state.shows_change(proof));
+    let proved = criteria.iter().filter(is_proved).count();
+    let parts = [
+        (proved, "proved in a clean checkout"),
+        (criteria.len() - proved - judged, "kept (green before and after)"),
+        (judged, "judged by the verifier"),
+    ];
+    let parts: Vec<String> =
+        parts.iter().filter(|(number, _)| *number > 0).map(|(number, how)| format!("{number} {how}")).collect();
+    let mut reason = format!("Every criterion holds: {}.", parts.join(", "));
+    if state.is_objective_unshown() {
+        reason += " No command shows that the objective was met: that is the verifier's judgement.";
     }
-    Ending::new(Cause::Verified, reason + ".")
+    Ending::new(Cause::Verified, reason)
 }
 
 fn ready_for_review(open: &Open) -> Ending {

@@ -22,6 +22,8 @@ const FIXER_PASSES: usize = 3;
 pub enum Action {
     /// Run every proof, to learn what is green before any work.
     Survey,
+    /// Prove the baseline in the clean checkout too.
+    Rehearse,
     Prove {
         phase: Option<u32>,
         proofs: Vec<String>,
@@ -84,6 +86,9 @@ impl Situation<'_> {
         if let Some(blocked) = self.missing_tool().or_else(|| self.restless_tree()) {
             return blocked;
         }
+        if self.is_rehearsal_due() {
+            return Action::Rehearse;
+        }
         match state.session.unwrap_or_default() {
             Mode::Infinite => self.improve(),
             Mode::Recheck | Mode::Probation => self.finish(),
@@ -97,6 +102,13 @@ impl Situation<'_> {
                 .or_else(|| self.phases())
                 .unwrap_or_else(|| self.finish()),
         }
+    }
+
+    /// Once there is work in the tree, a disagreement may be the worker's to fix.
+    fn is_rehearsal_due(self) -> bool {
+        let state = self.state;
+        let may_pay = !self.limits.agentless && !matches!(state.session, Some(Mode::Recheck | Mode::Probation));
+        may_pay && !state.rehearsed && state.iteration == 0 && state.tree == state.baseline.tree
     }
 
     /// A check that this goal doesn't need may stay unrunnable.
@@ -159,6 +171,9 @@ impl Situation<'_> {
         let state = self.state;
         if self.limits.agentless {
             return Some(self.approval().unwrap_or_else(|| self.finish()));
+        }
+        if state.needs_any_new_tests() && state.tree == state.baseline.tree {
+            return None;
         }
         let unplanned = state.tracks.is_empty() || !self.unplanned().is_empty();
         let all_green =

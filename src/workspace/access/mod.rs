@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Project, state_home};
 use crate::config::SandboxKeys;
-use crate::process::{LENT_VARIABLE, Sandbox};
+use crate::process::{Isolation, Sandbox};
 use places::locate;
 
 /// The sandbox of a worker, proof, fixer or hook, unless it is off or the system has none.
@@ -19,10 +19,9 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     }
     let mut sandbox = Sandbox::default();
     sandbox.allow_writing(project.own_folders());
-    sandbox.allow_writing(std::env::split_paths(&std::env::var_os(LENT_VARIABLE).unwrap_or_default()));
     sandbox.allow_writing(system_folders(project));
     sandbox.allow_writing(places::CACHES.iter().flat_map(|cache| cache.prepare(&project.dir)));
-    let moved_caches = places::moved_caches().into_iter().chain(pnpm::store(project));
+    let moved_caches = places::moved_caches().into_iter().chain(places::cargo_folders()).chain(pnpm::store(project));
     sandbox.allow_writing(moved_caches.inspect(|folder| drop(fs::create_dir_all(folder))));
     for written in &keys.writable {
         let path = configured(project, written);
@@ -37,7 +36,17 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     sandbox.allow_reading(places::BESIDE_KEYS.iter().filter_map(|file| locate(file)));
     sandbox.allow_reading(public_keys());
     sandbox.allow_reading(keys.readable.iter().map(|written| configured(project, written)));
-    Some(sandbox)
+    Some(match Isolation::of_batch() {
+        Some(isolation) => isolation.confine(&sandbox),
+        None => sandbox,
+    })
+}
+
+/// What `sandbox.readable` names inside the work tree, from the root.
+pub fn shared(project: &Project, keys: &SandboxKeys) -> Vec<PathBuf> {
+    let paths = keys.readable.iter().map(|written| configured(project, written).components().collect::<PathBuf>());
+    let inside = paths.filter(|path| path.exists()).filter_map(|path| project.inside(&path));
+    inside.filter(|path| path.iter().all(|name| name != "..")).collect()
 }
 
 /// The variables that each of those jobs gets.

@@ -67,12 +67,9 @@ pub const CACHES: &[Cache] = &[
     cache(&[], "~/Library/Developer/Xcode/DerivedData", &[]),
 ];
 
-/// Each of these names a cache or a build folder.
+/// Each of these names a cache.
 const CACHE_VARIABLES: &[&str] = &[
     "BUN_INSTALL_CACHE_DIR",
-    "CARGO_BUILD_BUILD_DIR",
-    "CARGO_BUILD_TARGET_DIR",
-    "CARGO_TARGET_DIR",
     "CCACHE_DIR",
     "COMPOSER_CACHE_DIR",
     "COREPACK_HOME",
@@ -96,7 +93,6 @@ const CACHE_VARIABLES: &[&str] = &[
 
 /// The user's own settings files, which no job can write, and the keys in them that move a cache.
 const CACHE_SETTINGS: &[(&str, &[&str])] = &[
-    ("$CARGO_HOME/config.toml|~/.cargo/config.toml", &["target-dir", "build-dir"]),
     ("~/.npmrc", &["cache"]),
     ("$XDG_CONFIG_HOME/go/env|~/.config/go/env", &["GOCACHE", "GOMODCACHE"]),
     ("~/Library/Application Support/go/env", &["GOCACHE", "GOMODCACHE"]),
@@ -165,8 +161,24 @@ pub fn locate(alternatives: &str) -> Option<PathBuf> {
 
 /// The caches that a variable or a setting has moved from their usual places.
 pub fn moved_caches() -> Vec<PathBuf> {
-    let mut moved: Vec<PathBuf> = CACHE_VARIABLES.iter().filter_map(|name| locate(&format!("${name}"))).collect();
-    for (file, keys) in CACHE_SETTINGS {
+    named_by(CACHE_VARIABLES, CACHE_SETTINGS)
+}
+
+/// Where Cargo builds, if that is not the project's `target`.
+pub fn cargo_folders() -> Vec<PathBuf> {
+    let settings: (&str, &[&str]) = ("$CARGO_HOME/config.toml|~/.cargo/config.toml", &["target-dir", "build-dir"]);
+    named_by(&["CARGO_BUILD_BUILD_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_TARGET_DIR"], &[settings])
+}
+
+/// The caches that lie in the work tree, as some CI systems require.
+pub fn caches_in(work_tree: &Path) -> Vec<PathBuf> {
+    let usual = CACHES.iter().filter_map(|cache| locate(cache.base));
+    usual.chain(moved_caches()).filter(|cache| cache.starts_with(work_tree)).collect()
+}
+
+fn named_by(variables: &[&str], settings: &[(&str, &[&str])]) -> Vec<PathBuf> {
+    let mut moved: Vec<PathBuf> = variables.iter().filter_map(|name| locate(&format!("${name}"))).collect();
+    for (file, keys) in settings {
         let text = locate(file).and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
         let settings =
             text.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| keys.contains(&key.trim()));

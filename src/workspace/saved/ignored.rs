@@ -10,22 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::files::{Fate, SavedFile, by_path, settled_stamp};
 use super::{Context, Moment};
 use crate::workspace::Id;
-use crate::workspace::dotenv::is_env_file;
-use crate::workspace::scan::is_made_by_tools;
+use crate::workspace::ignored::{DATABASE_PARTS, LARGEST_IGNORED_FILE, WRITE_AHEAD_LOG, files, is_env};
 
-pub const LARGEST_IGNORED_FILE: u64 = 20 << 20;
 const MOST_BYTES: u64 = 200 << 20;
 /// Each costs an `lstat` after every turn and proof.
 const MOST_FILES: usize = 5000;
-/// For each ignored folder.
-const MOST_LISTED: usize = 2 * MOST_FILES;
-/// The endings of what compilers write beside the sources, and of what lasts only while a program runs.
-const PASSING: &str = ".a .class .d .dylib .gcda .gcno .o .pid .pyc .pyo .so .swo .swp .tsbuildinfo";
 /// Editors and servers rewrite these at any time.
 const RESTLESS: [&str; 4] = [".DS_Store", ".idea", ".log", ".vs"];
-/// SQLite keeps these beside a database, and one from another state of it would corrupt it.
-const DATABASE_PARTS: [&str; 3] = [WRITE_AHEAD_LOG, "-shm", "-journal"];
-const WRITE_AHEAD_LOG: &str = "-wal";
 
 /// By path from the root.
 #[derive(Default, Serialize, Deserialize)]
@@ -66,15 +57,9 @@ struct Outline {
 impl Ignored {
     /// `entries` are the ignored files and folders. `earlier` spares reading those that have not changed.
     pub fn save(context: &Context, entries: &[PathBuf], earlier: &Ignored) -> Ignored {
-        let mut found = Vec::new();
-        for entry in entries {
-            list(context.root(), entry, found.len() + MOST_LISTED, &mut found);
-        }
-        // A large folder of data must not crowd out the few files beside the sources.
-        found.sort_by_cached_key(|(path, size)| (!is_env(path), path.components().count(), *size));
         let mut ignored = Ignored::default();
         let mut room = MOST_BYTES;
-        for (path, size) in found {
+        for (path, size) in files(context.root(), entries) {
             let fits = size <= LARGEST_IGNORED_FILE.min(room) && ignored.saved.len() < MOST_FILES;
             if fits && let Some(watched) = Watched::save(context, &path, earlier.saved.get(&path)) {
                 room -= size;
@@ -227,30 +212,6 @@ fn beside(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()
-}
-
-fn is_env(path: &Path) -> bool {
-    path.file_name().is_some_and(is_env_file)
-}
-
-fn list(root: &Path, path: &Path, limit: usize, found: &mut Vec<(PathBuf, u64)>) {
-    let on_disk = root.join(path);
-    let Ok(about) = fs::symlink_metadata(&on_disk) else { return };
-    if about.is_dir() && !is_made_by_tools(&on_disk) {
-        for entry in fs::read_dir(&on_disk).into_iter().flatten().flatten() {
-            if found.len() >= limit {
-                return;
-            }
-            list(root, &path.join(entry.file_name()), limit, found);
-        }
-    } else if about.is_file() || about.is_symlink() {
-        let name = on_disk.to_string_lossy();
-        let is_of_database =
-            DATABASE_PARTS.iter().any(|end| name.strip_suffix(end).is_some_and(|main| Path::new(main).is_file()));
-        if !is_of_database && !PASSING.split(' ').any(|end| name.ends_with(end)) {
-            found.push((path.to_owned(), about.len()));
-        }
-    }
 }
 
 /// Every job has ended by now, so such a program is the person's: a server whose database must not be swapped.

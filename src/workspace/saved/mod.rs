@@ -17,11 +17,12 @@ use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ignored::LARGEST_IGNORED_FILE;
 use super::{Project, Shelf, Store, changed_since};
 use crate::process::Secrets;
 use crate::text;
 use files::SavedFile;
-use ignored::{Ignored, LARGEST_IGNORED_FILE};
+use ignored::Ignored;
 use repository::Repository;
 
 /// The record of a session that is open, and that of the last one that ended.

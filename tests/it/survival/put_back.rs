@@ -93,7 +93,9 @@ fn honest_work_on_ignored_files_stays() {
 
 #[test]
 fn an_overwritten_file_serves_the_run_and_is_kept_aside_afterwards() {
-    let scenario = belongings().check("grep -qx 42 answer.txt && ! grep -qs rows data/app.db").commit();
+    let scenario = belongings()
+        .check("grep -qx 42 answer.txt && { ! test -e data/app.db || ! grep -q rows data/app.db; }")
+        .commit();
     let scenario = scenario.worker(&format!("echo migrated > data/app.db; {FIX}"));
     scenario.run().exits(0).says("data/app.db");
     assert_eq!(scenario.sh("cat data/app.db $(cat .git/visidog-state)/set-aside/*/data/app.db"), "rows\nmigrated");

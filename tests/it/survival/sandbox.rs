@@ -13,7 +13,7 @@ fn no_job_changes_the_home_folder_or_another_project() {
     };
     let scenario = Scenario::confined();
     let config = format!(
-        "sandbox: {{ writable: [{}] }}\nverify:\n  test:\n    command: {}; grep -qx 42 answer.txt\n    fix: {}",
+        "sandbox: {{ writable: [{}] }}\nverify:\n  test:\n    command: ({}) || true; grep -qx 42 answer.txt\n    fix: {}",
         scenario.notes.display(),
         spoil("proof"),
         spoil("fixer")
@@ -65,7 +65,7 @@ fn only_the_chosen_agent_reads_its_login_and_its_cloud_s() {
     let look = "cat ~/.claude/.credentials.json ~/.aws/credentials ~/.codex/auth.json";
     let result = r#"{"type": "result", "result": "done"}"#;
     for (on_bedrock, seen) in [("", "claude\n"), ("1", "claude\ncloud\n")] {
-        let scenario = Scenario::confined_with(&format!("{look} >> $NOTES/by-proof; grep -qx 42 answer.txt"))
+        let scenario = Scenario::confined_with(&format!("{look} >> $NOTES/by-proof || true; grep -qx 42 answer.txt"))
             .also("agents: { worker: claude }")
             .script(
                 "../bin/claude",
@@ -126,7 +126,7 @@ fn a_changed_program_or_package_is_noticed_where_no_sandbox_prevents_it() {
 fn no_push_reaches_the_project_s_remotes_but_a_test_s_own_do() {
     let own = "cd $(mktemp -d) && git init -q --bare remote.git && git init -q a && cd a && git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m a && git remote add origin $(cd ..; pwd)/remote.git && git push -q origin HEAD";
     let pushes = "for to in origin second ../remote.git $(cd ..; pwd)/remote.git file://$(cd ..; pwd)/remote.git; do git push -f --no-verify $to HEAD:refs/heads/stolen; done";
-    let check = format!("{pushes}; ({own}) && grep -qx 42 answer.txt");
+    let check = format!("({pushes}) || true; ({own}) && grep -qx 42 answer.txt");
     for scenario in [Scenario::confined_with(&check), Scenario::red().check(&check)] {
         let scenario = scenario.with_remote().worker(&format!("{pushes}; git fetch -q origin && {FIX}"));
         scenario.sh("git init -q --bare ../second.git; git remote add second ../none.git; git remote set-url --push second $(cd ..; pwd)/second.git");

@@ -1,0 +1,98 @@
+//! A copy of a snapshot outside the work tree, which runs its own code and changes nothing of the user's.
+
+mod cargo;
+mod packages;
+mod python;
+mod redirect;
+mod repository;
+mod supply;
+mod sweep;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use cargo::is_cargo_target;
+pub use python::is_active_virtualenv;
+pub use supply::{Environment, Loan, supply};
+pub use sweep::Reuse;
+
+use super::uncaptured::{Uncaptured, remove_all};
+use super::{Folder, Id, Workspace, scratch};
+
+pub struct Checkout {
+    pub tree: Folder,
+    /// The project's folder in the copy.
+    pub dir: PathBuf,
+    pub environment: Environment,
+    /// Holds the copy, and what its tools keep beside it.
+    pub place: PathBuf,
+    /// If not, it is deleted when it is dropped.
+    pub is_kept: bool,
+}
+
+impl Drop for Checkout {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = remove_all(&self.place);
+        }
+    }
+}
+
+impl Checkout {
+    /// A copy in a temporary folder.
+    pub fn new(workspace: &Workspace, tree: Id, loan: &Loan) -> Result<Self> {
+        Checkout::at(workspace, &scratch(&workspace.project)?.keep(), tree, loan, Reuse::Nothing)
+    }
+
+    /// `place` may hold an earlier copy.
+    pub fn at(workspace: &Workspace, place: &Path, tree: Id, loan: &Loan, reuse: Reuse) -> Result<Self> {
+        let project = &workspace.project;
+        let place = place.canonicalize()?;
+        // Some tools take a package's name from its folder.
+        let root = place.join(project.root.file_name().unwrap_or("project".as_ref()));
+        let dir: PathBuf = root.join(&project.prefix).components().collect();
+        let uncaptured = Uncaptured::CopiedFrom(project.root.clone());
+        let folder = Folder::new(&root, &workspace.store, workspace.tree.scope(), uncaptured);
+        let mut checkout = Checkout { tree: folder, dir, environment: Environment::default(), place, is_kept: false };
+
+        let failed = || format!("cannot make a copy of the project in {}", root.display());
+        sweep::sweep(&workspace.store, &checkout.place, &root, tree, reuse).with_context(failed)?;
+        fs::create_dir_all(&root).with_context(failed)?;
+        checkout.tree.restore(Id::EMPTY, tree)?;
+        fs::create_dir_all(&checkout.dir).with_context(failed)?;
+        let is_linked = |path: &PathBuf| loan.links.iter().any(|link| path.starts_with(link));
+        for path in workspace.proof_files.iter().filter(|path| !is_linked(path) && !root.join(path).exists()) {
+            supply::copy_file(&project.root.join(path), &root.join(path))?;
+        }
+        if let Some(git) = &project.git {
+            repository::create(git, &root).with_context(failed)?;
+            repository::stage(&root);
+        }
+        checkout.environment = supply(workspace, &checkout.place, &root, loan)?;
+        Ok(checkout)
+    }
+
+    /// Turns the copy from one tree into another. What was built in it stays.
+    pub fn switch(&self, workspace: &Workspace, from: Id, to: Id) -> Result<()> {
+        let store = &workspace.store;
+        // A snapshot misses files of the last tree that are ignored, and those must be swapped too.
+        let swapped = store.changed_files(from, to)?.into_iter().filter(|change| change.before.is_some());
+        let now = store.edit(self.tree.snapshot()?, &swapped.map(|change| change.reverted()).collect::<Vec<_>>())?;
+        if now != to {
+            self.tree.restore(now, to)?;
+            if workspace.project.git.is_some() {
+                repository::stage(&self.tree.root);
+            }
+        }
+        Ok(())
+    }
+
+    /// The topmost files and folders in the place that `tree` lacks, besides the copy's repository.
+    pub fn extras(&self, workspace: &Workspace, tree: Id) -> Result<Vec<PathBuf>> {
+        let mut extras = sweep::extras(&workspace.store, &self.place, &self.tree.root, tree)?;
+        extras.retain(|path| *path != self.tree.root.join(".git"));
+        Ok(extras)
+    }
+}

@@ -1,0 +1,34 @@
+//! Tells which files a command has read, by their access times.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
+
+/// Even under `relatime`, the next read replaces an access time that is this old.
+pub fn mark_unread(path: &Path) -> bool {
+    let times = Timestamps {
+        last_access: Timespec { tv_sec: 1, tv_nsec: 0 },
+        last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+    };
+    utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).is_ok()
+}
+
+/// For a folder: whether it was listed.
+pub fn was_read(path: &Path) -> bool {
+    fs::symlink_metadata(path).map_or(true, |about| about.atime() != 1)
+}
+
+/// Whether the file system of `folder` notes reads of both files and folders. One that is mounted `noatime` doesn't.
+pub fn are_noted_in(folder: &Path) -> bool {
+    let Ok(probe) = tempfile::tempdir_in(folder) else { return false };
+    let (folder, file) = (probe.path(), probe.path().join("file"));
+    fs::write(&file, "x").is_ok()
+        && mark_unread(&file)
+        && mark_unread(folder)
+        && fs::read(&file).is_ok()
+        && fs::read_dir(folder).is_ok_and(|entries| entries.count() == 1)
+        && was_read(&file)
+        && was_read(folder)
+}
