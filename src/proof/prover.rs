@@ -17,6 +17,7 @@ use crate::workspace::{Checkout, Environment};
 
 /// How much of a failure's output is journalled and shown to agents.
 const EXCERPT: usize = 2500;
+const OUTPUT_KEPT: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -48,7 +49,7 @@ pub struct ProofResult {
     /// The name of the whole output in the goal's logs.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub log: String,
-    /// All that a failed proof printed, or nothing for one that passed. Like the names of its tests, it is absent
+    /// What a failed proof printed, or nothing for one that passed. Like the names of its tests, it is absent
     /// from a result that has been through the journal.
     #[serde(skip)]
     pub output: Option<Arc<str>>,
@@ -171,7 +172,7 @@ impl Prover<'_> {
         let output = self.run(&watched.script(scratch.path())?, first.limit, Site { env: &env, ..site })?;
         let ms = started.elapsed().as_millis() as u64;
 
-        let printed: Arc<str> = self.host.secrets.redact(&output.text()).into();
+        let printed = self.host.secrets.redact(&output.text());
         let piped = self.host.secrets.redact(&watched.piped(scratch.path()));
         let tests = collector.map_or(Ok(None), |collector| collector.finish(&piped, &printed));
         let fault = watched.fault(scratch.path());
@@ -210,7 +211,7 @@ impl Prover<'_> {
                 ms,
                 census: census.clone(),
                 log: log.clone(),
-                output: Some(if verdict.is_ok() { "".into() } else { printed.clone() }),
+                output: Some(if verdict.is_ok() { "".into() } else { text::clip(&printed, OUTPUT_KEPT).into() }),
                 ..ProofResult::default()
             };
             if !result.passed || proof.expect.free_words().is_some() {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::Desk;
 use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
 use crate::journal::{Event, Record};
-use crate::workspace::{Dependency, Favour, Id, ignored, is_active_virtualenv};
+use crate::workspace::{Dependency, Favour, Id, ignored, is_virtualenv};
 
 impl Desk {
     /// Takes the plan from the files if it is not the one that the runner left there.
@@ -108,12 +108,11 @@ impl Desk {
         self.record(Event::Moved { tree, baseline })
     }
 
-    /// With `setup`, the clean checkout installs its own, and can be lent only a virtualenv that is active.
+    /// With `setup`, the clean checkout installs its own, and can be lent only a virtualenv.
     fn watched_dependencies(&self) -> Vec<std::path::PathBuf> {
         let mut folders = self.workspace.tree.dependency_folders();
-        folders.retain(|folder| {
-            self.goal.config.setup.is_none() || is_active_virtualenv(&self.goal.project.root.join(folder))
-        });
+        folders
+            .retain(|folder| self.goal.config.setup.is_none() || is_virtualenv(&self.goal.project.root.join(folder)));
         folders
     }
 

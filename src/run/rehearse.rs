@@ -96,6 +96,10 @@ impl Runner {
             return Ok(None);
         }
 
+        // A work tree with nothing installed has nothing to lose by `setup`.
+        if comparison == Comparison::Better && self.desk.workspace.tree.dependency_folders().is_empty() {
+            self.set_up(self.work_tree().site)?;
+        }
         let id = &proof.label.id;
         self.prove(self.work_tree(), None, std::slice::from_ref(id))?;
         let again = self.desk.state(|state| state.result(tree, id).cloned());

@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use checkout::{Checkout, Environment, Loan, Reuse, is_active_virtualenv, is_cargo_target, supply};
+pub use checkout::{Checkout, Environment, Loan, Reuse, is_cargo_target, is_virtualenv, supply};
 pub use dependencies::Dependency;
 pub use folder::Folder;
 pub use git::{Git, records};

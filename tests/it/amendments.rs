@@ -109,7 +109,7 @@ fn a_new_goal_inherits_what_was_never_approved() {
     for worker in [weaken() + DECLARE, weaken() + r#"echo '{"status": "blocked", "summary": "Stuck"}'; exit"# + "\n"] {
         let scenario = unittest().scenario(&worker);
         scenario.run().exits(3);
-        let scenario = scenario.worker("true");
+        let scenario = scenario.worker("true").reply("verifier", OBJECTIVE_MET);
         scenario.run_with(&["--objective", "Pass", "--id", "second"]).exits(3).says("ready for review").says(TEST);
         scenario.visidog(&["approve", "second"]).exits(0);
         scenario.run_with(&["--objective", "Pass again", "--id", "third"]).exits(0);

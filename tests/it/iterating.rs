@@ -48,7 +48,11 @@ fn parallel_checks_overlap_and_no_command_runs_twice_on_a_tree() {
     scenario.run().exits(0);
     let runs = scenario.note("test");
     let distinct: std::collections::HashSet<&str> = runs.lines().collect();
-    assert_eq!((runs.lines().count(), distinct.len()), (3, 3), "the baseline, the fix and the clean checkout:\n{runs}");
+    assert_eq!(
+        (runs.lines().count(), distinct.len()),
+        (4, 4),
+        "the baseline and the fix, each also in the clean checkout:\n{runs}"
+    );
 }
 
 #[test]
@@ -318,10 +322,16 @@ fn a_pipe_or_a_negation_does_not_hide_a_missing_program() {
 #[test]
 fn a_turn_that_only_installs_dependencies_is_proved_again() {
     let install = "mkdir -p node_modules/left; echo pad > node_modules/left/index.js";
-    let scenario = Scenario::red().check("test -f node_modules/left/index.js").also(&format!("setup: {install}"));
-    let scenario = scenario.worker(&format!("sleep 0.02; {install}"));
+    let scenario = Scenario::red().check("test -f node_modules/left/index.js && grep -qx 42 answer.txt");
+    let worker = format!("if [ $CALL = 1 ]; then echo 42 > answer.txt; else sleep 0.02; {install}; fi");
+    let scenario = scenario.also(&format!("setup: {install}")).worker(&worker);
     scenario.run().exits(0);
-    assert_eq!(scenario.turns("worker"), 1);
+    assert_eq!(scenario.turns("worker"), 2);
+
+    // Where the rehearsal shows that nothing else is missing, no worker is needed.
+    let scenario = Scenario::red().check("test -f node_modules/left/index.js").also(&format!("setup: {install}"));
+    scenario.run().exits(0).says("1 kept");
+    assert_eq!(scenario.turns("worker"), 0);
 }
 
 #[test]

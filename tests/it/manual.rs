@@ -36,7 +36,7 @@ fn the_demo_completes_with_real_tools() {
     Ran::of(scenario.program("sh").arg(demo).env("VISIDOG", BINARY))
         .exits(0)
         .says("lint fails")
-        .says("3 proved")
+        .says("2 proved in a clean checkout, 1 kept")
         .says("2 passed");
 }
 

@@ -223,7 +223,7 @@ fn a_tracked_file_that_is_ignored_is_kept_where_git_refuses_the_repository() {
 
 #[test]
 fn a_tree_that_passed_before_an_undo_is_proved_in_a_clean_checkout_again() {
-    let scenario = Scenario::solvable().check("pwd >> $NOTES/places; grep -qx 42 answer.txt");
+    let scenario = Scenario::solvable().check("grep -qx 42 answer.txt && pwd >> $NOTES/places");
     let clean_proofs = || scenario.note("places").lines().filter(|place| scenario.dir != **place).count();
     scenario.run().exits(0);
     scenario.visidog(&["undo"]).exits(0);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::text;
-use crate::workspace::{Dependency, Id, Loan, Workspace, is_active_virtualenv};
+use crate::workspace::{Dependency, Id, Loan, Workspace, is_virtualenv};
 
 /// What the clean checkout may use besides the tree.
 #[derive(Clone)]
@@ -80,9 +80,9 @@ impl Dependencies {
 }
 
 impl Supplies<'_> {
-    /// The active virtualenvs that `setup` has to do without so far. It may install into one, or need its tools.
+    /// The virtualenvs that `setup` has to do without so far. It may install into one, or need its tools.
     pub fn unlent_virtualenvs(&self, workspace: &Workspace) -> Vec<PathBuf> {
         let known = self.dependencies.iter().map(|known| PathBuf::from(&known.path)).filter(|_| self.setup.is_some());
-        known.filter(|it| !self.lent.contains(it) && is_active_virtualenv(&workspace.project.root.join(it))).collect()
+        known.filter(|it| !self.lent.contains(it) && is_virtualenv(&workspace.project.root.join(it))).collect()
     }
 }

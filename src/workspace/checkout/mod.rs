@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use cargo::is_cargo_target;
-pub use python::is_active_virtualenv;
+pub use python::is_virtualenv;
 pub use supply::{Environment, Loan, supply};
 pub use sweep::Reuse;
 

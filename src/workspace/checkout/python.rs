@@ -35,13 +35,8 @@ enum Kind {
     Interpreter(PathBuf),
 }
 
-fn path_folders() -> Vec<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
-}
-
-pub fn is_active_virtualenv(folder: &Path) -> bool {
-    let bin = folder.join("bin").canonicalize().ok().filter(|_| folder.join(CONFIG).is_file());
-    bin.is_some() && path_folders().iter().any(|on_path| on_path.canonicalize().ok() == bin)
+pub fn is_virtualenv(folder: &Path) -> bool {
+    folder.join(CONFIG).is_file()
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
@@ -51,7 +46,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 impl Python {
     pub fn in_virtualenv(folder: &Path) -> Option<Python> {
         let lib = entries(&folder.join("lib")).find(|entry| entry.path().join("site-packages").is_dir())?;
-        folder.join(CONFIG).is_file().then(|| Python {
+        is_virtualenv(folder).then(|| Python {
             found_in: folder.join("bin"),
             kind: Kind::Virtualenv(folder.into()),
             version: lib.file_name().to_string_lossy().into_owned(),
@@ -62,7 +57,8 @@ impl Python {
     /// The first on PATH that is not the work tree's. It is asked in `dir`, where pyenv may choose another version.
     pub fn outside(work_tree: &Path, dir: &Path) -> Option<Python> {
         let is_outside = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| !real.starts_with(work_tree));
-        let mut folders = path_folders().into_iter().filter(|folder| folder.is_absolute()).filter(is_outside);
+        let path = std::env::var_os("PATH")?;
+        let mut folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).filter(is_outside);
         let found_in = folders.find(|folder| folder.join("python3").is_file())?;
         if let Some(python) = found_in.parent().and_then(Python::in_virtualenv) {
             return Some(python);

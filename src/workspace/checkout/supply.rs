@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::packages::Packages;
-use super::python::{Python, is_active_virtualenv};
+use super::python::{Python, is_virtualenv};
 use super::redirect::Redirect;
 use crate::process::{GIT_PLACES, Isolation, RUNNER_ONLY, WORK_TREE_VARIABLE};
 use crate::workspace::access::places;
@@ -34,7 +34,7 @@ impl Loan {
     /// For a copy that stands in for the work tree.
     pub fn of_everything(workspace: &Workspace, runs_setup: bool) -> Loan {
         let mut folders = workspace.tree.dependency_folders();
-        folders.retain(|folder| !runs_setup || is_active_virtualenv(&workspace.project.root.join(folder)));
+        folders.retain(|folder| !runs_setup || is_virtualenv(&workspace.project.root.join(folder)));
         Loan {
             dependencies: folders.into_iter().map(|folder| (folder, None)).collect(),
             ignored_files: ignored::lendable(workspace),

@@ -22,6 +22,9 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_visidog");
 /// A goal whose one criterion is the `test` check.
 pub const CONTRACT: &str = "# GOAL: Pass\n\n## Objective\n\nMake the check pass.\n\n## Completion Criteria\n\n- [ ] C1: The check passes\n\n## Evidence Required\n\n| Criterion | Verification command |\n|---|---|\n| C1 | `verify.test` |\n";
 
+/// A verifier's reply where no command shows the objective.
+pub const OBJECTIVE_MET: &str = r#"{"verdict": "GOAL_VERIFIED", "criteria": [{"id": "objective", "satisfied": true, "evidence": "calc.py:2 does it"}]}"#;
+
 /// Logs each call, keeps each prompt, and hands over to the role's script. `$CALL` counts the role's
 /// calls from 1, and `$NOTES` is a folder outside the project that any turn may write to.
 const AGENT: &str = r#"#!/bin/bash
