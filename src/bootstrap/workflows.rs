@@ -3,6 +3,7 @@
 use yaml_serde::Value;
 
 use super::Survey;
+use crate::shell;
 use crate::text::one_line;
 
 const FOLDER: &str = ".github/workflows";
@@ -186,18 +187,12 @@ fn commands(workflow: &Value, job: &Value, step: &Value) -> Option<(String, Vec<
     {
         return None;
     }
-    let lines = script.lines().flat_map(|line| line.split(" #").next().unwrap_or(line).split("&&")).map(str::trim);
-    let mut lines: Vec<String> = lines
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map(|line| line.split("  ").map(str::trim).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))
-        .collect();
+    let mut lines = simple_commands(&script)?;
     if let Some(inner) = lines.first().and_then(|line| line.strip_prefix("cd ")) {
         folder = if folder == "." { inner.to_owned() } else { format!("{folder}/{inner}") };
         lines.remove(0);
     }
-    let has_state = |line: &String| {
-        ["cd ", "pushd ", "export ", "if ", "for ", "while ", "case "].iter().any(|word| line.starts_with(word))
-    };
+    let has_state = |line: &String| ["cd ", "pushd ", "export "].iter().any(|word| line.starts_with(word));
     let folder = folder.trim_start_matches("./").trim_end_matches('/');
     if lines.iter().any(has_state)
         || folder.contains(['$', '"', '~'])
@@ -217,6 +212,24 @@ fn commands(workflow: &Value, job: &Value, step: &Value) -> Option<(String, Vec<
     let needs_secret =
         step["env"].as_mapping().is_some_and(|env| env.values().any(|value| text(value).contains("${{")));
     (!needs_secret).then_some((prefix, lines))
+}
+
+/// Each command that stands alone or in a chain of `&&`. `None` if the script has loops or conditions.
+fn simple_commands(script: &str) -> Option<Vec<String>> {
+    let mut commands = Vec::new();
+    for statement in shell::parse(script)? {
+        let stages = statement.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
+        if stages.clone().any(|stage| stage.kind != shell::Kind::Simple) {
+            return None;
+        }
+        let is_plain = |it: &shell::Pipeline| it.stages.len() == 1 && !it.is_fallback && it.negation.is_none();
+        let is_chain = !statement.is_background && statement.pipelines.iter().all(is_plain);
+        for stage in stages.filter(|_| is_chain) {
+            let parts = script.get(stage.range.clone())?.split("  ").map(str::trim).filter(|part| !part.is_empty());
+            commands.push(parts.collect::<Vec<_>>().join(" "));
+        }
+    }
+    Some(commands)
 }
 
 fn recognise(line: &str) -> Option<Known> {

@@ -3,11 +3,19 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Which, show_status, views};
-use crate::journal::{Cause, Ending, Lock};
+use crate::contract::Place;
+use crate::delivery::worktree;
+use crate::goal;
+use crate::journal::{Cause, Ending, Event, Lock};
 use crate::process::Stop;
+use crate::report::View;
 use crate::workspace::Project;
 
 pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
+    let place = goal::find(project, which.goal.as_deref())?;
+    if let Some(home) = worktree::latest_home(project, &place) {
+        return approve_in_batch(&home, &place, json);
+    }
     which.at_desk(project, |_, desk| {
         let id = &desk.goal.place.id;
         let waiting =
@@ -27,6 +35,20 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
         desk.approve()?;
         Ok(show_status(&desk.view(&desk.journal()), json))
     })
+}
+
+/// The goal's work is on its branch, so the next batch is the one to complete it.
+fn approve_in_batch(home: &Project, place: &Place, json: bool) -> Result<u8> {
+    let lock = Lock::take(&home.state)?;
+    let mut journal = goal::read_journal(home, place)?;
+    let waiting = journal.state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids());
+    let ids = waiting.with_context(|| {
+        format!("goal {} has no amendments to approve\nnext: visidog resume --all --until-complete", place.id)
+    })?;
+    journal.append(Event::AmendmentsApproved { ids: ids.into_iter().collect() })?;
+    lock.release();
+    show_status(&View::new(home, place, &journal), json);
+    Ok(0)
 }
 
 pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
@@ -55,7 +77,7 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
         );
     }
     if which.goal.is_some() && !holder.goal.is_empty() {
-        let named = crate::goal::find(project, which.goal.as_deref())?.id;
+        let named = goal::find(project, which.goal.as_deref())?.id;
         ensure!(
             named == holder.goal,
             "goal {named} is not running, but {} is\nnext: visidog stop {}",

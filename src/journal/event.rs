@@ -211,6 +211,7 @@ pub struct Terms {
     pub was_complete: bool,
     /// Whether the latest session made commits. Unlike the rest, it does not carry over.
     pub commits: bool,
+    pub is_in_batch: bool,
     /// What confined the latest session's jobs, in words.
     pub sandbox: String,
 }

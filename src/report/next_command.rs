@@ -14,11 +14,17 @@ impl View<'_> {
 
     pub fn next_command(&self) -> String {
         let (state, command) = (self.state, self.command_to_go_on());
-        if state.ended_by(Cause::Review) && !self.is_all_approved() {
+        if state.ended_by(Cause::Review) {
             // The branch and its pull request learn of the approval from the next run.
-            let deliver =
-                state.branch_flag.iter().map(|flag| format!(" && visidog run {} {flag}", self.goal_argument()));
-            return command + &deliver.collect::<String>();
+            let deliver = state.branch_flag.as_ref().map(|flag| match state.terms.is_in_batch {
+                true => format!("visidog run --all {flag}"),
+                false => format!("visidog run {} {flag}", self.goal_argument()),
+            });
+            return match deliver {
+                Some(deliver) if self.is_all_approved() => deliver,
+                Some(deliver) => format!("{command} && {deliver}"),
+                None => command,
+            };
         }
         let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
         match state

@@ -132,6 +132,7 @@ impl Desk {
             require_new_tests: options.require_new_tests || earlier.require_new_tests,
             was_complete: earlier.was_complete && !options.require_new_tests,
             commits: options.anchor.is_some(),
+            is_in_batch: crate::process::is_in_batch(),
             sandbox: crate::workspace::access::describe(&self.goal.config.sandbox),
         }
     }

@@ -198,7 +198,7 @@ impl<'a> Watched<'a> {
         let needs_no_watch = |stage: &Stage| {
             stage.kind == Kind::Compound || ecosystem::runs(&stage.argv(), |programs| &programs.housekeeping)
         };
-        !is_conditional && !may_find_nothing && !(first.negation.is_none() && all.all(needs_no_watch))
+        !(is_conditional || may_find_nothing || first.negation.is_none() && all.all(needs_no_watch))
     }
 
     fn statement(&mut self, statement: &Statement, fate: Fate) {

@@ -188,3 +188,13 @@ fn a_skip_is_the_baselines_own_only_if_its_failure_hid_it() {
     let project = unittest().with(TEST, &guarded).with("calc.py", &format!("{CALC_PY}READY = True\n"));
     project.scenario(&replace("calc.py", "True", "False")).run().exits(3).says("test_add is skipped");
 }
+
+#[test]
+fn the_next_command_completes_a_goal_of_a_batch() {
+    let scenario = unittest().scenario(&(weaken() + DECLARE));
+    scenario.run_with(&["--all"]).exits(3);
+    let turns = scenario.calls().len();
+    let next = scenario.status()["next_command"].as_str().unwrap().replace("visidog", "$VISIDOG");
+    scenario.sh(&next);
+    assert_eq!((&scenario.status()["status"], scenario.calls().len()), (&Value::from("COMPLETE"), turns));
+}

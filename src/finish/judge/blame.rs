@@ -14,7 +14,7 @@ use crate::proof::results::Outcome;
 
 impl<'a> OneProof<'a, '_, '_> {
     /// The first of `guesses` whose new versions are enough to make the proof hold, or else all of `restored`.
-    pub(super) fn to_blame(
+    pub(super) fn files_to_blame(
         &mut self,
         restored: &[Edit<'a>],
         guesses: Vec<Vec<Edit<'a>>>,
@@ -62,7 +62,7 @@ impl<'a> OneProof<'a, '_, '_> {
             let now = tests_of(again);
             again.passed || !red.is_empty() && now.ran() > 0 && now.failed <= failing_as_shipped
         };
-        for edit in self.to_blame(restored, guesses, &holds)? {
+        for edit in self.files_to_blame(restored, guesses, &holds)? {
             let own = own
                 .iter()
                 .find(|(path, losses)| path == edit.path() && !losses.is_empty())

@@ -129,7 +129,7 @@ impl<'a, 'j, 't> OneProof<'a, 'j, 't> {
             }
             let singles =
                 restored.iter().filter(|_| restored.len() <= TRIED_SINGLY).map(|edit| vec![edit.clone()]).collect();
-            needed = self.to_blame(&restored, singles, &|result| result.passed)?;
+            needed = self.files_to_blame(&restored, singles, &|result| result.passed)?;
             reason = format!("With the original, {} fails ({}).", self.name(), result.why);
             break;
         }
