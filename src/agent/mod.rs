@@ -50,7 +50,10 @@ pub struct Turn<'a> {
     pub goal: &'a str,
     pub phase: Option<u32>,
     pub iteration: u32,
+    /// With a conversation, this is only a further message.
     pub prompt: &'a str,
+    /// From this agent's reply to an earlier turn in the same folder.
+    pub conversation: Option<&'a Conversation>,
     pub dir: &'a Path,
     pub limit: Duration,
     /// `execution.idle_timeout_seconds`, if the config sets it.
@@ -99,7 +102,13 @@ pub struct Reply {
     pub failure: Option<Failure>,
     /// A bounded record of the turn for the log. The runner redacts it.
     pub transcript: String,
+    /// Absent if the agent can't go on from here, or is near its context limit. A turn that failed may have one.
+    pub conversation: Option<Conversation>,
 }
+
+/// What an agent needs in order to go on where a turn ended. Only that agent reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conversation(pub serde_json::Value);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
@@ -120,6 +129,8 @@ pub enum FailureKind {
     /// A rate limit or a usage window, with its end if that is known.
     RateLimited(Option<jiff::Timestamp>),
     ContextOverflow,
+    /// The conversation that it was given is gone. The runner asks again with a whole prompt.
+    ConversationLost,
     /// The turn's or the idle limit ran out.
     TimedOut,
     /// [`Watch::usage`] broke, or the agent's own cost limit did.
@@ -134,7 +145,7 @@ impl FailureKind {
     /// The provider turned the turn down, so it is not work, an iteration or a stall.
     pub fn is_refusal(self) -> bool {
         use FailureKind::*;
-        matches!(self, Unusable | Overloaded | Silent | RateLimited(_) | ContextOverflow)
+        matches!(self, Unusable | Overloaded | Silent | RateLimited(_) | ContextOverflow | ConversationLost)
     }
 }
 

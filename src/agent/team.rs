@@ -19,6 +19,7 @@ pub struct Team {
     /// Each role's fallback order. Empty when nothing was configured or found.
     specs: BTreeMap<Role, Vec<AgentSpec>>,
     agents: BTreeMap<Role, Vec<Arc<dyn Agent>>>,
+    escalation: Vec<Arc<dyn Agent>>,
     key_variables: Vec<String>,
 }
 
@@ -48,12 +49,17 @@ impl Team {
         }
         let every = config.default.iter().chain(config.by_role.values().flatten());
         let key = |spec: &AgentSpec| if let AgentSpec::Api(api) = spec { api.api_key_env.clone() } else { None };
-        Ok(Team { specs, agents, key_variables: distinct(every.filter_map(key)) })
+        Ok(Team { specs, agents, escalation: Vec::new(), key_variables: distinct(every.filter_map(key)) })
     }
 
     /// In fallback order. Empty with `none`, or when no agent was found.
     pub fn for_role(&self, role: Role) -> &[Arc<dyn Agent>] {
         self.agents.get(&role).map_or(&[], Vec::as_slice)
+    }
+
+    /// The stronger workers of `escalate`, weakest first.
+    pub fn escalation(&self) -> &[Arc<dyn Agent>] {
+        &self.escalation
     }
 
     pub fn is_none(&self) -> bool {

@@ -103,7 +103,7 @@ impl Runner {
                 failure.kind = if reply.usage.tokens() == 0 { FailureKind::Unusable } else { FailureKind::Failed };
             }
             let (ms, outcome) = (started.elapsed().as_millis() as u64, conclude(&prompt, &reply)?);
-            let Reply { usage, failure, transcript, text } = reply;
+            let Reply { usage, failure, transcript, text, .. } = reply;
             let record = if transcript.is_empty() { text } else { self.host.secrets.redact(&transcript) };
             let log = self
                 .logs
@@ -154,6 +154,7 @@ impl Runner {
             phase: request.phase,
             iteration: request.iteration,
             prompt,
+            conversation: None,
             dir: request.spot.site.dir,
             limit: Duration::from_secs(execution.turn_timeout_seconds).min(left),
             idle: execution.idle_timeout_seconds.map(Duration::from_secs),
