@@ -11,7 +11,7 @@ use crate::finish::{self, Demand, Failure, Finding, Need, Open, Report};
 use crate::goal::{self, Goal};
 use crate::process::Stop;
 use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing, Supplies};
-use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, records};
+use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, ignored, records};
 use crate::{run, text};
 
 pub struct Request<'a> {
@@ -132,6 +132,20 @@ fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover,
         is_off_limits: &|path| protected.matches(path) || !(allowed.is_empty() || allowed.matches(path)),
         had_conflict: false,
     })?;
+
+    if !lent.is_empty() {
+        let folders = text::list(&lent.iter().map(|folder| project.relative(folder)).collect::<Vec<_>>(), 5);
+        report
+            .notes
+            .push(format!("The packages in {folders} were used as they are. With `setup`, they are installed afresh."));
+    }
+    let ignored: Vec<String> = ignored::lendable(workspace).iter().map(|path| project.relative(path)).collect();
+    if !ignored.is_empty() && report.results.iter().any(|result| !result.passed) {
+        report.notes.push(format!(
+            "The clean checkout lacks what git ignores, such as {}. If a proof needs such a file, make it with `setup`, or list it under `sandbox.readable`.",
+            text::list(&ignored, 3)
+        ));
+    }
 
     // In a run these are sealed. Like the contract, they are in no snapshot that the finish line could compare.
     let rewritten = workspace.proof_files.iter().filter(|path| base.had_another(path));

@@ -106,9 +106,9 @@ impl Batch<'_> {
         let goal = Goal::load(self.project, place.clone())?;
         let journal = goal::read_journal(self.project, place)?;
         let is_done = journal.state.ended_by(Cause::Verified)
-            && journal.state.completed.as_ref() == Some(&goal.outline.fingerprint);
+            && journal.state.finish.completed.as_ref() == Some(&goal.outline.fingerprint);
         // On a branch, it may still have to be published.
-        let is_elsewhere = journal.state.branch.is_some() && journal.handover.is_none()
+        let is_elsewhere = journal.state.delivery.branch.is_some() && journal.handover.is_none()
             || worktree::latest_home(self.project, place).is_some();
         let view = View::new(self.project, place, &journal);
         if is_done && !is_elsewhere {

@@ -30,6 +30,10 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
             !desk.state(|state| state.ended_by(Cause::Review)),
             "goal {id} has changed since its amendments were approved\nnext: visidog run {id} --until-complete"
         );
+        if desk.state(|state| state.ended_by(Cause::Verified)) {
+            desk.progress.say("There is nothing to approve.");
+            return Ok(show_status(&desk.view(&desk.journal()), json));
+        }
         let has_plan = desk.state(|state| state.ended_by(Cause::Approval) || !state.tracks.is_empty());
         ensure!(has_plan, "goal {id} has no plan to approve yet\nnext: visidog plan {id}");
         desk.approve()?;

@@ -102,7 +102,7 @@ impl Session<'_> {
         }
         let line =
             Line::for_winding_up(&run::host_for(config, &run::assemble(config, &options)?.key_variables(), stop))?;
-        let pushed = branch.map_or(Ok(false), |branch| desk.deliver(&branch, &line))?;
+        let pushed = branch.map_or(Ok(false), |branch| crate::run::deliver::deliver(&desk, &branch, &line))?;
         if let Some(variable) = webhook {
             let status = report::status(&desk.view(&desk.journal()));
             if let Err(error) = webhook::notify(&line, variable, &status) {

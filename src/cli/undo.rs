@@ -13,7 +13,7 @@ pub fn go_back(project: &Project, which: &Which, target: Target, json: bool) -> 
             Target::BeforeLastChange if tenancy.finished_restore() => {
                 desk.progress.say("Finished the restore that was interrupted.")
             }
-            _ => desk.go_back(target)?,
+            _ => crate::run::rewind::go_back(desk, target)?,
         }
         desk.progress.say("`visidog undo` takes this back.");
         Ok(show_status(&desk.view(&desk.journal()), json))

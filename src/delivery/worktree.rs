@@ -45,7 +45,7 @@ pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
             .as_ref()
             .is_some_and(|git| git.common.join(&reference).is_file() || git.commit(&reference).is_some())
     };
-    (is_later && batch.branch.as_ref().is_none_or(exists)).then_some(home)
+    (is_later && batch.delivery.branch.as_ref().is_none_or(exists)).then_some(home)
 }
 
 /// Git's own locks fail instead of waiting, so those who fetch, switch or add a worktree take turns.
@@ -111,8 +111,8 @@ impl Worktree {
     fn holds_work(&self, place: &Place) -> bool {
         self.journal(place).is_ok_and(|Journal { state, .. }| {
             state.session.is_some()
-                || !state.left_out.is_empty()
-                || state.committed.unwrap_or(state.baseline.tree) != state.tree
+                || !state.delivery.left_out.is_empty()
+                || state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree
         })
     }
 

@@ -8,19 +8,21 @@ use anyhow::Result;
 use super::Input;
 use super::judge::{Lab, Runs, Scripts};
 use crate::proof::{CleanCheckout, Proof, ProofResult, Prover};
-use crate::workspace::Id;
+use crate::workspace::{Id, is_virtualenv};
 
 pub struct InCheckout<'a> {
     input: &'a Input<'a>,
+    /// The tree that ships.
+    tree: Id,
     checkout: CleanCheckout<'a>,
     /// Those of the last run.
     scripts: Option<Scripts>,
 }
 
 impl<'a> InCheckout<'a> {
-    pub fn new(input: &'a Input<'a>) -> Result<Self> {
+    pub fn new(input: &'a Input<'a>, tree: Id) -> Result<Self> {
         let checkout = CleanCheckout::new(input.workspace, input.prover, input.supplies.clone())?;
-        Ok(InCheckout { input, checkout, scripts: None })
+        Ok(InCheckout { input, tree, checkout, scripts: None })
     }
 
     pub fn lent(&self) -> Vec<PathBuf> {
@@ -40,12 +42,19 @@ impl<'a> InCheckout<'a> {
             }
             // What the change itself has begun to use would be missing wherever it is merged.
             let files = super::Files::of_snapshot(store, input.baseline)?;
-            let changes = super::Changed::between(store, &files, input.baseline, input.tree)?;
+            let changes = super::Changed::between(store, &files, input.baseline, self.tree)?;
+            // Nor may the user's virtualenv make up for what the change has done to `setup`'s input.
+            let is_code = |change: &super::Changed| {
+                crate::ecosystem::of(&change.path).is_some() && !change.path.ends_with("setup.py")
+            };
             let may_lend = |path: &Path| {
+                if is_virtualenv(&input.workspace.project.root.join(path)) {
+                    return changes.iter().all(is_code);
+                }
                 let stem = path.file_stem().unwrap_or_default().to_string_lossy();
                 changes.iter().all(|change| change.before().contains(&*stem) || !change.after().contains(&*stem))
             };
-            if let Some(helped) = self.checkout.lend_for(input.tree, proof, result, &|it| it.passed, &may_lend)? {
+            if let Some(helped) = self.checkout.lend_for(self.tree, proof, result, &|it| it.passed, &may_lend)? {
                 *result = helped;
             }
         }
@@ -71,7 +80,7 @@ impl Lab for InCheckout<'_> {
         let input = self.input;
         // Logs and progress lines are within an agent's reach.
         let discreet = Prover { logs: None, announce: &|_| {}, ..input.prover };
-        let results = self.checkout.prove_with(discreet, input.tree, &input.holdout.iter().collect::<Vec<_>>())?;
+        let results = self.checkout.prove_with(discreet, self.tree, &input.holdout.iter().collect::<Vec<_>>())?;
         Ok(results.iter().all(|result| result.passed))
     }
 }

@@ -156,6 +156,7 @@ impl Reader<'_> {
                 for line in only_in(change.after(), change.before()).iter().filter(is_swap) {
                     add(change, line, "puts another package in the place of a test tool");
                 }
+                self.removed_dependencies(change, &mut add);
             }
             if self.has_left_sight(change) {
                 add(
@@ -209,6 +210,37 @@ impl Reader<'_> {
                 if !is_new_test {
                     add(change, &found.line, SILENCES);
                 }
+            }
+        }
+    }
+
+    /// The clean checkout may have been lent the package, and would then not miss it.
+    fn removed_dependencies(&self, manifest: &Changed, add: &mut impl FnMut(&Changed, &Line, &str)) {
+        let files = self.held.layout.files;
+        let is_of_name = |c: char| c.is_alphanumeric() || "@/_-".contains(c);
+        for line in only_in(manifest.before(), manifest.after()) {
+            let package = line.text.split(|c| !is_of_name(c)).find(|word| !word.is_empty()).unwrap_or_default();
+            let is_declared = |change: &Changed| {
+                ecosystem::names(&change.path, |names| &names.manifests)
+                    && change.after().split(|c| !is_of_name(c)).any(|word| word == package)
+            };
+            if package.is_empty() || self.changes.iter().any(is_declared) {
+                continue;
+            }
+            let imports_it = |path: &&str| {
+                let changed = self.changes.iter().find(|change| change.path == *path);
+                let text = changed.map_or_else(|| files.text(path), |change| change.after().to_owned());
+                let named = [format!("'{package}'"), format!("\"{package}\"")];
+                let is_its_line = |line: &&str| match line.split([' ', '.']).collect::<Vec<_>>()[..] {
+                    ["import" | "from", module, ..] if module == package => true,
+                    _ => named.iter().any(|quoted| line.contains(quoted)),
+                };
+                text.lines().filter(is_its_line).any(|line| ecosystem::finds(path, line, |text| &text.imports))
+            };
+            if let Some(user) =
+                files.paths().filter(|path| ecosystem::is_script(path) && is_read(path)).find(imports_it)
+            {
+                add(manifest, &line, &format!("was removed, although {user} imports it"));
             }
         }
     }

@@ -109,15 +109,15 @@ pub enum Event {
     StepsProved {
         phase: u32,
     },
-    /// The phase's steps are done but something is wrong. With `repair` that goes straight to a
-    /// worker; without, the phase is planned again.
+    /// The phase's steps are done but something is wrong. `repair` is the step that a worker gets for it.
+    /// Only the first release left it out, and planned the phase again.
     Reopened {
         phase: u32,
         failure: String,
         signature: String,
         repair: Option<String>,
     },
-    /// Three iterations got nowhere: the phase is planned afresh.
+    /// Several turns got nowhere: the phase is planned afresh.
     Stalled {
         phase: u32,
     },
@@ -310,6 +310,9 @@ pub struct Intake {
     /// The indices of those that demand new tests.
     #[serde(default)]
     pub with_new_tests: Vec<usize>,
+    /// The plan, if it gave one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub phases: Vec<Phase>,
     /// Only ever shown to a person.
     pub suggested_may_edit: Vec<String>,
 }
@@ -329,6 +332,9 @@ pub struct Work {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amends: Vec<Declaration>,
+    /// Which agent of `escalate` took it, counted from 1.
+    #[serde(default)]
+    pub level: usize,
     pub edit: Edit,
 }
 
@@ -361,7 +367,7 @@ pub struct Edit {
     pub paths: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverted: Vec<Reverted>,
-    /// Ignored dependencies changed, so what is known about this tree no longer holds.
+    /// Only ignored files changed, such as dependencies, so what is known about this tree no longer holds.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub installed: bool,
 }

@@ -136,12 +136,12 @@ impl Journal {
     /// The time that the run has spent.
     pub fn clock_ms(&self) -> u64 {
         self.running
-            .map_or(self.state.clock_ms, |(base, since)| base.saturating_add(since.elapsed().as_millis() as u64))
+            .map_or(self.state.spent.clock_ms, |(base, since)| base.saturating_add(since.elapsed().as_millis() as u64))
     }
 
     /// Counts the time between the last record and the runner's last sign of life.
     pub fn catch_up(&mut self, at: Timestamp, clock_ms: u64) {
-        (self.state.last_activity, self.state.clock_ms) = (Some(at), clock_ms);
+        (self.state.last_activity, self.state.spent.clock_ms) = (Some(at), clock_ms);
     }
 
     /// An event, or a part of one, as the journal keeps it.

@@ -5,6 +5,7 @@ mod event;
 mod file;
 mod fold;
 mod lock;
+mod progress;
 mod state;
 mod track;
 
@@ -13,4 +14,4 @@ pub use event::*;
 pub use file::{Handover, Journal};
 pub use lock::{Busy, Holder, Lock, Pulse};
 pub use state::{Activity, OpenTurn, Results, State};
-pub use track::{Lane, Track};
+pub use track::{Lane, Track, patience};

@@ -3,14 +3,21 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::progress::Progress;
 use super::{Ending, Verdict, Work, WorkStatus};
 use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
 use crate::workspace::Id;
 
 /// Finished steps of the planner's beyond this many are forgotten, so that a plan stays bounded.
 const FINISHED_STEPS_KEPT: usize = 30;
-/// Iterations without progress that make a stall.
+/// Turns without progress that make a stall, and after which a stronger worker takes over.
 const PATIENCE: u32 = 3;
+const TRIES_OF_EACH_WORKER: u32 = 2;
+
+/// How many turns in a row may get nowhere, with so many stronger workers to try.
+pub fn patience(escalations: usize) -> u32 {
+    PATIENCE.max(TRIES_OF_EACH_WORKER.saturating_mul(escalations as u32 + 1))
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Track {
@@ -30,10 +37,13 @@ pub struct Track {
     pub merged: bool,
     /// A stall has already had its one new plan.
     pub replanned: bool,
-    /// Iterations in a row that made no new tree.
-    pub idle: u32,
-    /// Cycles in a row that ended in a failure seen before.
-    repeats: u32,
+    /// Turns in a row without progress, and how many of those the last worker took.
+    attempts: u32,
+    attempts_of_worker: u32,
+    /// The last turn left a tree that the run had not had before.
+    has_new_tree: bool,
+    pub(super) progress: Progress,
+    /// Of what the finish line, the verifier or a hook has sent back.
     signatures: BTreeSet<String>,
 }
 
@@ -66,10 +76,29 @@ impl Track {
         self.phase.steps.iter().any(|step| step.by == Author::Runner && step.state == StepState::Pending)
     }
 
+    /// Steps of a person or a planner are still to do.
+    pub fn has_steps_of_plan(&self) -> bool {
+        self.phase.steps.iter().any(|step| step.by != Author::Runner && step.state == StepState::Pending)
+    }
+
     /// `troubled`: something of the phase is red. Ticking off steps that were done already is no stall.
-    pub fn is_stalled(&self, troubled: bool) -> bool {
+    pub fn is_stalled(&self, troubled: bool, escalations: usize) -> bool {
         let unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);
-        self.repeats >= PATIENCE || (self.idle >= PATIENCE && (troubled || unfinished || self.cycle > 0))
+        self.attempts >= patience(escalations) && (troubled || unfinished || self.cycle > 0)
+    }
+
+    /// Which worker takes the next turn: 0 is the usual one, and each further number a stronger one.
+    pub fn level(&self) -> usize {
+        let is_same_step = |last: &&Arc<Work>| {
+            self.awaits_repair() || self.phase.pending().next().is_some_and(|next| last.steps.contains(&next))
+        };
+        let last = self.last_work.as_ref().filter(is_same_step).filter(|_| !self.replanned || self.attempts > 0);
+        last.map_or(0, |last| last.level + usize::from(self.attempts_of_worker >= TRIES_OF_EACH_WORKER))
+    }
+
+    /// The proofs, or whoever sent the work back, have seen it get further.
+    pub(super) fn advance(&mut self) {
+        (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, false);
     }
 
     pub(super) fn add_steps(&mut self, texts: &[String], by: Author) {
@@ -92,7 +121,15 @@ impl Track {
             WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted => {}
         }
         if work.status != WorkStatus::Interrupted {
-            self.idle = if made_new_tree { 0 } else { self.idle + 1 };
+            let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
+            self.attempts_of_worker = if is_same_worker { self.attempts_of_worker + 1 } else { 1 };
+            self.attempts += 1;
+            self.has_new_tree = made_new_tree;
+            // Whether the last step has got anywhere is for the proofs to say.
+            if work.status == WorkStatus::Done && self.has_steps_of_plan() {
+                self.attempts_of_worker = 0;
+                self.attempts = if made_new_tree { 0 } else { self.attempts };
+            }
             self.was_red &= work.steps.len() == 1;
         }
         self.review = None;
@@ -118,10 +155,9 @@ impl Track {
     }
 
     pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&String>) {
-        if self.signatures.insert(signature.into()) {
-            (self.repeats, self.replanned) = (0, self.replanned && self.idle > 0);
-        } else {
-            self.repeats += 1;
+        // A red proof has no signature here, as `progress` has judged it.
+        if !signature.is_empty() && self.signatures.insert(signature.into()) && self.has_new_tree {
+            self.advance();
         }
         self.cycle += 1;
         self.failure = Some(failure.into());
@@ -137,19 +173,21 @@ impl Track {
         self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
         self.cycle += 1;
-        (self.idle, self.repeats, self.replanned) = (0, 0, true);
+        (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, true);
     }
 
-    /// What the person did may have mended it, and the proofs can tell that without a worker's turn.
-    pub(super) fn drop_blocked_repair(&mut self) {
-        if self.blocked.is_some() && self.awaits_repair() {
-            self.phase.steps.retain(|step| step.by != Author::Runner || step.state != StepState::Pending);
-            self.failure = None;
-        }
+    pub(super) fn is_blocked_on_repair(&self) -> bool {
+        self.blocked.is_some() && self.awaits_repair()
+    }
+
+    pub(super) fn drop_repair(&mut self) {
+        self.phase.steps.retain(|step| step.by != Author::Runner || step.state != StepState::Pending);
+        self.failure = None;
     }
 
     /// A person has stepped in, so the phase gets its full patience again.
     pub(super) fn forgive(&mut self) {
-        (self.blocked, self.idle, self.repeats, self.replanned) = (None, 0, 0, false);
+        self.blocked = None;
+        self.advance();
     }
 }

@@ -95,6 +95,13 @@ pub fn signature(output: &str) -> String {
 }
 
 /// A line without the words that differ from run to run.
+/// `a.py` of `a.py:12:5:`.
+fn without_position(word: &str) -> &str {
+    let is_position = |at: &usize| word[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    let end = word.match_indices(':').map(|(at, _)| at).find(is_position);
+    end.filter(|end| word[..*end].contains(['.', '/'])).map_or(word, |end| &word[..end])
+}
+
 fn steady(line: &str) -> String {
     let line = line.trim();
     if ["Compiling ", "Checking ", "Finished ", "Blocking ", "Downloaded "].iter().any(|start| line.starts_with(start))
@@ -111,13 +118,14 @@ fn steady(line: &str) -> String {
         }
         let label = previous.trim_matches([':', '-']).to_ascii_lowercase();
         let labelled =
-            ["pid", "process", "goroutine", "seed", "duration_ms", "elapsed", "port"].contains(&label.as_str());
+            ["line", "pid", "process", "goroutine", "seed", "duration_ms", "elapsed", "port"].contains(&label.as_str());
         // Rust's panics name the thread's id, and progress depends on the order of the tests.
-        let incidental = words.peek() == Some(&"panicked") || word.ends_with('%');
+        // A compiler numbers the lines that it quotes.
+        let incidental = matches!(words.peek(), Some(&"panicked" | &"|")) || word.ends_with('%');
         if !(numeric && (labelled || incidental || is_moment(word)) || is_address(word) || word.starts_with("node:")) {
             let temporary = ["/tmp/", "/var/folders/", "/.tmp"].iter().any(|folder| word.contains(folder));
             let name = word.rsplit('/').next().filter(|name| name.contains('.') && !name.contains("tmp"));
-            kept.push_str(if temporary { name.unwrap_or_default() } else { word });
+            kept.push_str(without_position(if temporary { name.unwrap_or_default() } else { word }));
             kept.push(' ');
         }
         previous = word;

@@ -40,6 +40,9 @@ pub struct ProofResult {
     /// The line that says that a check's program is not installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// How far the number that it printed is from its bound.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gap: Option<f64>,
     /// What the sandbox denied it, and how to allow that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub denial: Option<String>,
@@ -220,6 +223,7 @@ impl Prover<'_> {
             if let Err(why) = verdict {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
                 result.signature = excerpt::signature(&format!("{:?}\n{printed}", result.exit));
+                result.gap = proof.expect.gap(&output.stdout);
                 result.denial.clone_from(&output.denial);
                 if proof.label.is_check && census.is_none() {
                     result.missing = missing_program(&proof.label.command, result.exit, &printed);

@@ -22,8 +22,8 @@ pub fn of_report(report: &Report, approved: &BTreeSet<String>) -> Vec<Listed> {
 
 pub fn of_run(state: &State) -> Vec<Listed> {
     let amendments = state.current_gate().map(|gate| gate.for_review(state.accepted_flags())).unwrap_or_default();
-    let mut all = listed(amendments, &state.approved_findings);
-    all.iter_mut().for_each(|listed| listed.why = state.declaration(&listed.amendment.subject).cloned());
+    let mut all = listed(amendments, &state.finish.approved_findings);
+    all.iter_mut().for_each(|listed| listed.why = state.finish.declaration(&listed.amendment.subject).cloned());
     all
 }
 

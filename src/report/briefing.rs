@@ -57,7 +57,7 @@ pub fn what_happened(view: &View) -> String {
 pub fn advice(view: &View) -> Vec<Advice> {
     let goal = view.goal_argument();
     let best = view.best_iteration().map(|best| Advice {
-        why: match view.state.best.map_or(0, |(_, (passing, _))| passing) {
+        why: match view.state.proofs.best.map_or(0, |(_, (passing, _))| passing) {
             _ if best == 0 => "No iteration did better than the start. To go back to it".into(),
             0 => format!("The best iteration was {best}{}. To go back to it", view.commit_of(best)),
             passing => {
@@ -98,12 +98,12 @@ pub fn figures(view: &View) -> [Figure; 4] {
     let of = |most: Option<u64>| most.map(|most| format!(" of {}", grouped(most))).unwrap_or_default();
     let left = |most: f64| format!("{} left", duration(((most - view.hours()).max(0.0) * 3.6e6) as u64));
     let (tokens, cached) = match (usage.tokens(), usage.cached) {
-        (0, 0) if state.turns > 0 => ("unknown".into(), String::new()),
+        (0, 0) if state.spent.turns > 0 => ("unknown".into(), String::new()),
         (tokens, cached) => (grouped(tokens) + &of(budget.max_tokens), format!("and {} cached", grouped(cached))),
     };
     let iterations = grouped(state.iteration.into()) + &of(budget.max_iterations.map(u64::from));
     [
-        ("Iterations", iterations, count(state.turns as usize, "agent turn")),
+        ("Iterations", iterations, count(state.spent.turns as usize, "agent turn")),
         ("Time", duration(view.clock_ms), budget.max_hours.map(left).unwrap_or_default()),
         ("Tokens", tokens, cached),
         ("Cost", view.cost_in_words(), budget.max_cost_usd.map(|most| format!("limit ${most:.2}")).unwrap_or_default()),
@@ -122,7 +122,7 @@ pub fn failures(view: &View) -> Vec<Failure> {
         let result = view.result(&label.id).filter(|result| !result.passed && !result.excerpt.trim().is_empty())?;
         Some(Failure { title: view.describe(&label.id), output: result.excerpt.clone() })
     });
-    let remaining = state.verdict.iter().filter(|verdict| !verdict.verified && !verdict.remaining.is_empty());
+    let remaining = state.finish.verdict.iter().filter(|verdict| !verdict.verified && !verdict.remaining.is_empty());
     let remaining = remaining.map(|verdict| Failure {
         title: "What the verifier found missing".into(),
         output: verdict.remaining.join("\n"),

@@ -48,7 +48,7 @@ pub fn write_contract(view: &View) -> Result<()> {
         passed: &passed,
         phases: &state.phases(),
         context,
-        log: state.recent.iter().map(entry).collect(),
+        log: state.relay.recent.iter().map(entry).collect(),
     };
     contract::write_progress(view.place, &progress)
 }

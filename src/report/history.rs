@@ -15,6 +15,10 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::PlanAdopted { phases } if !phases.is_empty() => {
             format!("Using the written plan: {}.", count(phases.len(), "phase"))
         }
+        Event::Rehearsed { lent, .. } if !lent.is_empty() => {
+            let lent: Vec<_> = lent.iter().map(|path| path.to_string_lossy()).collect();
+            format!("The baseline does the same in a clean checkout that is lent {}.", crate::text::list(&lent, 5))
+        }
         Event::Rehearsed { .. } => "The baseline does the same in a clean checkout.".into(),
         Event::Approved => "The plan is approved.".into(),
         Event::Resumed { answer: Some(answer) } => format!("Resumed with the answer: {answer}"),
@@ -77,7 +81,7 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         }
         Event::Merged { phase, edit, .. } => return edited(format!("Merging phase {phase}"), edit),
         Event::CycleStarted { number } => format!("Cycle {number} begins."),
-        Event::CycleEnded { .. } => state.cycle_history.back().cloned().unwrap_or_default(),
+        Event::CycleEnded { .. } => state.infinite.cycle_history.back().cloned().unwrap_or_default(),
         Event::Committed { commit: Some(commit), .. } => format!("Committed {commit:.10}."),
         Event::CommitRefused { .. } => "The commit was refused.".into(),
         Event::Undelivered { reason } => reason.clone(),
@@ -116,7 +120,12 @@ fn turn_ended(turn: &TurnEnded) -> Vec<String> {
                     globs.join(", ")
                 )
             });
-            [format!("  Criteria {spent}:")].into_iter().chain(criteria).chain(hint).collect()
+            [format!("  Criteria {spent}:")]
+                .into_iter()
+                .chain(criteria)
+                .chain(intake.phases.iter().map(|phase| format!("  Phase {}: {}", phase.number, phase.name)))
+                .chain(hint)
+                .collect()
         }
         Outcome::Plan(phases) => [format!("  Master plan {spent}:")]
             .into_iter()

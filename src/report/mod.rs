@@ -1,5 +1,6 @@
 //! Views of the journal. Nothing here decides anything.
 
+mod agents;
 pub mod amendments;
 pub mod batch;
 mod briefing;

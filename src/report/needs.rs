@@ -39,6 +39,12 @@ pub fn of_plan(view: &View) -> Vec<String> {
             needs.push(format!("Install what `{}` lacks: {}", state.outline.name(&id), one_line(&result.excerpt, 200)));
         }
     }
+    for id in state.outline.with_new_tests.iter().filter(|id| !state.runs_tests(id)) {
+        let name = state.outline.name(id);
+        needs.push(format!(
+            "Check that `{name}` can run a new test: the contract demands one, and no test runner was seen in it."
+        ));
+    }
     if state.terms.require_approval && !state.approved {
         needs.push("Approve the plan: `visidog approve`.".into());
     }

@@ -16,7 +16,7 @@ impl View<'_> {
         let (state, command) = (self.state, self.command_to_go_on());
         if state.ended_by(Cause::Review) {
             // The branch and its pull request learn of the approval from the next run.
-            let deliver = state.branch_flag.as_ref().map(|flag| match state.terms.is_in_batch {
+            let deliver = state.delivery.branch_flag.as_ref().map(|flag| match state.terms.is_in_batch {
                 true => format!("visidog run --all {flag}"),
                 false => format!("visidog run {} {flag}", self.goal_argument()),
             });
@@ -28,6 +28,7 @@ impl View<'_> {
         }
         let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
         match state
+            .delivery
             .branch_flag
             .as_deref()
             .or(commit)
@@ -55,7 +56,7 @@ impl View<'_> {
             Cause::Review => format!("visidog approve {goal}"),
             Cause::NeedsHuman => format!("visidog resume {goal} {how} --answer \"your answer\""),
             // `approve` would not find a plan that is only on the goal's branch.
-            Cause::Approval if self.state.branch.is_some() => format!("visidog resume {goal} {how}"),
+            Cause::Approval if self.state.delivery.branch.is_some() => format!("visidog resume {goal} {how}"),
             Cause::Stop => format!("visidog resume {goal} {how}"),
             Cause::Approval => format!("visidog approve {goal} && visidog run {goal} {how}"),
             _ => format!("visidog run {goal} {how}"),
@@ -63,7 +64,8 @@ impl View<'_> {
     }
 
     fn is_all_approved(&self) -> bool {
-        !self.state.approved_findings.is_empty() && self.state.open_findings().is_some_and(|open| open.is_clear())
+        !self.state.finish.approved_findings.is_empty()
+            && self.state.open_findings().is_some_and(|open| open.is_clear())
     }
 
     /// Twice what was spent, of each budget that ran out.

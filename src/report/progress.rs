@@ -91,7 +91,7 @@ impl Progress {
         match event {
             // A turn may outlast the proofs that ran beside it.
             Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
-                self.doing(state.open_turns.values().next().map_or("", |turn| turn.role.name()))
+                self.doing(state.spent.open_turns.values().next().map_or("", |turn| turn.role.name()))
             }
             Event::Ended { .. } => self.spin(ProgressBar::disable_steady_tick),
             _ => {}
@@ -117,7 +117,7 @@ impl Progress {
 
 /// The iteration under way, and how many criteria hold. Each is left out until there is one.
 fn headline(state: &State) -> String {
-    let working = state.open_turns.values().filter(|turn| !turn.role.is_read_only()).map(|turn| turn.iteration);
+    let working = state.spent.open_turns.values().filter(|turn| !turn.role.is_read_only()).map(|turn| turn.iteration);
     let iteration = working.max().unwrap_or(state.iteration);
     let criteria = &state.outline.criteria;
     let holding = criteria.iter().filter(|claim| state.holds(claim)).count();
@@ -139,7 +139,7 @@ mod tests {
         let mut state = State::default();
         assert_eq!(headline(&state), "");
         state.iteration = 2;
-        state.open_turns.insert(7, OpenTurn { role: Role::Worker, phase: Some(0), iteration: 3, started_ms: 0 });
+        state.spent.open_turns.insert(7, OpenTurn { role: Role::Worker, phase: Some(0), iteration: 3, started_ms: 0 });
         assert_eq!(headline(&state), "iteration 3 ·");
     }
 }

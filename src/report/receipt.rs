@@ -7,7 +7,7 @@ use crate::journal::Status;
 
 pub fn receipt(view: &View) -> Option<Value> {
     let state = view.state;
-    let gate = state.gate.as_ref().filter(|_| view.status() == Status::Complete)?;
+    let gate = state.finish.gate.as_ref().filter(|_| view.status() == Status::Complete)?;
     let proofs = gate.results.iter().filter_map(|result| {
         let label = state.outline.label(&result.id)?;
         Some(json!({
@@ -36,7 +36,7 @@ pub fn receipt(view: &View) -> Option<Value> {
         "final_tree": gate.tree,
         "criteria": criteria.collect::<Value>(),
         "proofs": proofs.collect::<Value>(),
-        "new_tests": state.new_tests.json(),
+        "new_tests": state.finish.new_tests.json(),
         "sandbox": state.terms.sandbox,
         "may_edit_flags": state.terms.may_edit,
         "accepted_suppressions": flags.collect::<Value>(),

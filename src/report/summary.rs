@@ -62,9 +62,13 @@ pub fn summary(view: &View) -> String {
     lines.extend(running(view));
     if let Some(last) = view.last_activity {
         lines.push(format!("Spent: {}", view.spending()));
+        let agents = super::agents::totals(view);
+        lines.extend(
+            agents.iter().filter(|_| agents.len() > 1).map(|total| format!("  {}", one_line(&total.in_words(), 300))),
+        );
         lines.extend((view.status() != Status::Complete).then(|| format!("Last activity: {last:.0}")));
     }
-    lines.extend(state.pull_request.iter().map(|url| format!("Pull request: {}", one_line(url, 300))));
+    lines.extend(state.delivery.pull_request.iter().map(|url| format!("Pull request: {}", one_line(url, 300))));
     if view.ending.as_ref().is_some_and(|ending| ending.cause == Cause::Planned) {
         let needs = super::needs::of_plan(view);
         lines.push(
@@ -80,7 +84,7 @@ pub fn summary(view: &View) -> String {
 /// What a live run is busy with.
 fn running(view: &View) -> Option<String> {
     view.state.session.filter(|_| view.ending.is_none())?;
-    let turn = view.state.open_turns.values().next().map(|turn| {
+    let turn = view.state.spent.open_turns.values().next().map(|turn| {
         format!(
             "the {}'s turn, for {} so far",
             turn.role.name(),

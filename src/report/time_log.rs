@@ -105,7 +105,7 @@ pub fn sessions(view: &View) -> Vec<Session> {
 
 /// What is left of the run's time is the runner's own. Things done side by side each count in full.
 pub fn by_activity(view: &View) -> BTreeMap<Activity, u64> {
-    let mut times = view.state.by_activity_ms.clone();
+    let mut times = view.state.spent.by_activity_ms.clone();
     let accounted = times.values().fold(0, |sum: u64, ms| sum.saturating_add(*ms));
     times.insert(Activity::Orchestration, view.clock_ms.saturating_sub(accounted));
     times

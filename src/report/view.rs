@@ -65,7 +65,7 @@ impl<'a> View<'a> {
             state,
             ending,
             clock_ms,
-            usage: state.usage,
+            usage: state.spent.usage,
             last_activity: state.last_activity,
         }
     }
@@ -85,7 +85,7 @@ impl<'a> View<'a> {
             pulse
                 .turns
                 .iter()
-                .filter(|(turn, _)| view.state.open_turns.contains_key(turn))
+                .filter(|(turn, _)| view.state.spent.open_turns.contains_key(turn))
                 .for_each(|(_, usage)| view.usage.add(usage));
         }
         view
@@ -116,7 +116,7 @@ impl<'a> View<'a> {
     /// A proof's last result: from the clean checkout if it got that far.
     pub fn result(&self, proof: &str) -> Option<&'a ProofResult> {
         let clean = self.state.current_gate().and_then(|gate| gate.results.iter().find(|result| result.id == proof));
-        clean.or(self.state.latest.get(proof)).map(AsRef::as_ref)
+        clean.or(self.state.proofs.latest.get(proof)).map(AsRef::as_ref)
     }
 
     /// Whether a proof failed, by itself or by breaking a rule of the finish line.
@@ -126,7 +126,7 @@ impl<'a> View<'a> {
     }
 
     pub fn standing(&self, claim: &Claim) -> Standing {
-        let refuted = self.state.judgements.get(&claim.id).is_some_and(|judgement| !judgement.satisfied);
+        let refuted = self.state.finish.judgements.get(&claim.id).is_some_and(|judgement| !judgement.satisfied);
         match self.state.holds(claim) {
             true if claim.judged => Standing::Judged,
             true if claim.proofs.iter().any(|proof| self.state.shows_change(proof)) => Standing::Proved,
@@ -138,7 +138,8 @@ impl<'a> View<'a> {
 
     /// One line for each proof and for the verifier's word.
     pub fn evidence(&self, claim: &Claim) -> Vec<String> {
-        let judgement = self.state.judgements.get(&claim.id).filter(|said| claim.judged && !said.evidence.is_empty());
+        let judgement =
+            self.state.finish.judgements.get(&claim.id).filter(|said| claim.judged && !said.evidence.is_empty());
         claim
             .proofs
             .iter()
@@ -156,7 +157,7 @@ impl<'a> View<'a> {
             Some(_) => label.expected.clone(),
         };
         let census = self.result(proof).and_then(|result| result.census.as_ref()).map(|census| format!(", {census}"));
-        let flaky = if self.state.flaky.contains(proof) { ", has been flaky" } else { "" };
+        let flaky = if self.state.proofs.flaky.contains(proof) { ", has been flaky" } else { "" };
         let is_stale = self.result(proof).is_some() && self.state.result(self.state.tree, proof).is_none();
         let stale = if is_stale { ", before the last change" } else { "" };
         format!(
@@ -183,12 +184,12 @@ impl<'a> View<'a> {
 
     /// What the added tests show, once the finish line has tried them on the present tree.
     pub fn new_tests(&self) -> Option<String> {
-        self.state.current_gate().and(self.state.new_tests.in_words())
+        self.state.current_gate().and(self.state.finish.new_tests.in_words())
     }
 
     /// Whether a check fails without holding up the goal: it is not required, and was never green.
     pub fn is_excused(&self, check: &proof::Standing) -> bool {
-        self.fails(&check.proof) && !check.required && !self.state.green.contains(&check.proof)
+        self.fails(&check.proof) && !check.required && !self.state.proofs.green.contains(&check.proof)
     }
 
     /// Names what `visidog approve` would accept.
@@ -203,7 +204,7 @@ impl<'a> View<'a> {
 
     /// Where a FAILED run is best rewound to; 0 is its start.
     pub fn best_iteration(&self) -> Option<u32> {
-        let (best, _) = self.state.best?;
+        let (best, _) = self.state.proofs.best?;
         (self.status() == Status::Failed && self.state.iteration > 0).then_some(best)
     }
 
@@ -242,12 +243,15 @@ impl<'a> View<'a> {
                 }),
             );
         }
-        if let Some(said) = state.judgements.get(OBJECTIVE).filter(|said| said.satisfied) {
+        if let Some(said) = state.finish.judgements.get(OBJECTIVE).filter(|said| said.satisfied) {
             remarks.push(format!("The verifier's evidence for the objective: {}", said.evidence));
         }
-        remarks.extend(state.undelivered.clone().filter(|_| self.ending == state.ending));
+        remarks.extend(state.delivery.undelivered.clone().filter(|_| self.ending == state.ending));
         remarks.extend(
-            state.uncommitted().map(|files| format!("The run's changes to these files are in no commit: {files}.")),
+            state
+                .delivery
+                .uncommitted()
+                .map(|files| format!("The run's changes to these files are in no commit: {files}.")),
         );
         remarks.extend(state.left.put_back.iter().cloned());
         if !state.left.discarded.is_empty() {
@@ -268,8 +272,9 @@ impl<'a> View<'a> {
 
     pub fn cost(&self) -> Option<f64> {
         // A turn that is open, or was when the runner died, may have cost anything.
-        let is_counted = self.state.open_turns.is_empty() || self.ending.is_none() && self.usage.cost_usd.is_some();
-        self.state.cost().filter(|_| is_counted).map(|_| self.usage.cost_usd.unwrap_or(0.0))
+        let is_counted =
+            self.state.spent.open_turns.is_empty() || self.ending.is_none() && self.usage.cost_usd.is_some();
+        self.state.spent.cost().filter(|_| is_counted).map(|_| self.usage.cost_usd.unwrap_or(0.0))
     }
 
     /// Iterations, turns, time, tokens and cost on one line.
@@ -279,7 +284,7 @@ impl<'a> View<'a> {
             0 => String::new(),
             tokens => format!(", {tokens} tokens (and {} cached)", usage.cached),
         };
-        let counts = [(state.iteration, "iteration"), (state.turns, "agent turn")]
+        let counts = [(state.iteration, "iteration"), (state.spent.turns, "agent turn")]
             .map(|(number, noun)| crate::text::count(number as usize, noun));
         format!("{}, {}{tokens}, cost {}", counts.join(", "), duration(self.clock_ms), self.cost_in_words())
     }
@@ -292,13 +297,16 @@ impl<'a> View<'a> {
 /// Work that was not delivered must not pass for done, or for safely handed over.
 fn ending_of(state: &State) -> Option<Ending> {
     let ending = state.ending.as_ref()?;
-    Some(match (&state.undelivered, ending.status()) {
+    Some(match (&state.delivery.undelivered, ending.status()) {
         (Some(reason), status @ (Status::Complete | Status::Continue)) => Ending::blocked(
             Cause::Environment,
             format!("{reason} The run itself ended {status}."),
             vec![
                 "Mend the cause above, then run again: no finished work is redone".into(),
-                format!("Push {} and open its pull request by hand", state.branch.as_deref().unwrap_or("the branch")),
+                format!(
+                    "Push {} and open its pull request by hand",
+                    state.delivery.branch.as_deref().unwrap_or("the branch")
+                ),
                 "Run again with --branch alone, to keep the work on this machine".into(),
             ],
         ),

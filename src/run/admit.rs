@@ -2,6 +2,9 @@
 
 use anyhow::Result;
 
+use super::adopt;
+use super::guard;
+use super::views;
 use super::{Desk, Options, Purpose};
 use crate::config::Budget;
 use crate::journal::{Cause, Event, Mode, Outcome, Terms};
@@ -37,104 +40,102 @@ struct News {
     work: bool,
 }
 
-impl Desk {
-    /// The session to begin, or `None` if the last ending stands.
-    pub(super) fn admit(&self, options: &Options) -> Result<Option<(Mode, Terms)>> {
-        let (cause, earlier) =
-            self.state(|state| (state.ending.as_ref().map(|ending| ending.cause), state.terms.clone()));
-        let redo = options.purpose == Purpose::Plan { redo: true };
-        if matches!(cause, Some(Cause::Stop | Cause::Approval)) && options.resume.is_none() && !redo {
-            return Ok(None);
-        }
-
-        let (terms, outline) = (self.terms(options, &earlier), &self.goal.outline);
-        let plan = self.adopt_plan()?;
-        self.adopt_tree(cause == Some(Cause::Verified))?;
-        let news = self.state(|state| News {
-            wording: state.outline.fingerprint != outline.fingerprint,
-            rules: state.outline != *outline || terms.may_edit != earlier.may_edit,
-            plan,
-            tree: state.tree != state.ended_on,
-            budget: terms.budget() != earlier.budget(),
-            approval: !state.approved_findings.is_empty() && state.open_findings().is_some_and(|open| open.is_clear()),
-            work: state.current().is_some() || outline.criteria.is_empty(),
-        });
-        let mode = match decide(cause, options, &news) {
-            Admission::Refused => return Ok(None),
-            Admission::NewRun(inheritance) => return self.start_anew(options, inheritance).map(Some),
-            Admission::Session(mode) => mode,
-        };
-
-        if news.rules {
-            self.pin()?;
-        }
-        if redo {
-            self.record(Event::PlanAdopted { phases: Vec::new() })?;
-        }
-        let unblocked = matches!(cause, Some(Cause::NeedsHuman | Cause::Review)) && mode != Mode::Probation;
-        if unblocked || (options.resume.is_some() && mode != Mode::Recheck) {
-            self.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
-        }
-        Ok(Some((mode, terms)))
+/// The session to begin, or `None` if the last ending stands.
+pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Terms)>> {
+    let (cause, earlier) = desk.state(|state| (state.ending.as_ref().map(|ending| ending.cause), state.terms.clone()));
+    let redo = options.purpose == Purpose::Plan { redo: true };
+    if matches!(cause, Some(Cause::Stop | Cause::Approval)) && options.resume.is_none() && !redo {
+        return Ok(None);
     }
 
-    pub(super) fn start_anew(&self, options: &Options, inheritance: Inheritance) -> Result<(Mode, Terms)> {
-        let old = self.state(Clone::clone);
-        let is_written = self.journal().records.iter().rev().find_map(|record| match &record.event {
-            Event::PlanAdopted { phases } => Some(!phases.is_empty()),
-            Event::TurnEnded(turn) => matches!(turn.outcome, Outcome::Plan(_)).then_some(false),
-            _ => None,
-        });
-        let keeps_plan = inheritance != Inheritance::WrittenPlan || is_written == Some(true);
-        let mut opening = vec![Event::Pinned { outline: self.goal.outline.clone(), sealed: self.seal.snapshot() }];
-        if inheritance == Inheritance::PlanAndBaseline {
-            opening.push(Event::Baseline { pinned: old.baseline, commit: old.originals_commit.clone() });
-            opening.push(Event::Drifted { edit: self.edit(old.baseline.tree, old.tree)? });
-            opening.extend(old.dependencies.clone().map(|folders| Event::DependenciesNoted { folders }));
-            opening.extend(old.ignored.map(|tree| Event::IgnoredNoted { tree }));
-        } else {
-            self.workspace.tree.pin(None);
-            opening.push(self.baseline()?);
-        }
-        opening.push(Event::PlanAdopted { phases: if keeps_plan { old.phases() } else { Vec::new() } });
+    let (terms, outline) = (terms(desk, options, &earlier), &desk.goal.outline);
+    let plan = adopt::adopt_plan(desk)?;
+    adopt::adopt_tree(desk, cause == Some(Cause::Verified))?;
+    let news = desk.state(|state| News {
+        wording: state.outline.fingerprint != outline.fingerprint,
+        rules: state.outline != *outline || terms.may_edit != earlier.may_edit,
+        plan,
+        tree: state.tree != state.ended_on,
+        budget: terms.budget() != earlier.budget(),
+        approval: !state.finish.approved_findings.is_empty()
+            && state.open_findings().is_some_and(|open| open.is_clear()),
+        work: state.current().is_some() || outline.criteria.is_empty(),
+    });
+    let mode = match decide(cause, options, &news) {
+        Admission::Refused => return Ok(None),
+        Admission::NewRun(inheritance) => return start_anew(desk, options, inheritance).map(Some),
+        Admission::Session(mode) => mode,
+    };
 
-        self.journal().archive()?;
-        self.progress.say("The earlier run is archived, and a new one begins.");
-        opening.into_iter().try_for_each(|event| self.record(event))?;
-        self.write_plan()?;
-        // A holdout only makes the finish line stricter, so it is the one flag that carries over.
-        let was_complete = old.completed.as_ref() == Some(&self.goal.outline.fingerprint);
-        let kept =
-            Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, was_complete, ..Terms::default() };
-        Ok((options.purpose.mode(), self.terms(options, &kept)))
+    if news.rules {
+        desk.pin()?;
     }
+    if redo {
+        desk.record(Event::PlanAdopted { phases: Vec::new() })?;
+    }
+    let unblocked = matches!(cause, Some(Cause::NeedsHuman | Cause::Review)) && mode != Mode::Probation;
+    if unblocked || (options.resume.is_some() && mode != Mode::Recheck) {
+        desk.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
+    }
+    Ok(Some((mode, terms)))
+}
 
-    fn terms(&self, options: &Options, earlier: &Terms) -> Terms {
-        fn lasting<T: PartialEq>(flag: Option<T>, was: Option<T>, is: Option<T>) -> Option<T> {
-            // A budget that a person has since rewritten beats the flag of an earlier invocation.
-            flag.filter(|_| was == is)
-        }
-        let (flags, was, written) = (earlier.flags, earlier.written, self.goal.written_budget());
-        let kept = Budget {
-            max_iterations: lasting(flags.max_iterations, was.max_iterations, written.max_iterations),
-            max_hours: lasting(flags.max_hours, was.max_hours, written.max_hours),
-            max_tokens: lasting(flags.max_tokens, was.max_tokens, written.max_tokens),
-            max_cost_usd: lasting(flags.max_cost_usd, was.max_cost_usd, written.max_cost_usd),
-        };
-        let may_edit: std::collections::BTreeSet<&String> = earlier.may_edit.iter().chain(&options.may_edit).collect();
-        Terms {
-            flags: options.budget.or(kept),
-            written,
-            may_edit: may_edit.into_iter().cloned().collect(),
-            holdout: options.holdout.clone().or(earlier.holdout.clone()),
-            has_holdout: options.holdout.is_some() || earlier.has_holdout,
-            require_approval: options.require_approval || earlier.require_approval,
-            require_new_tests: options.require_new_tests || earlier.require_new_tests,
-            was_complete: earlier.was_complete && !options.require_new_tests,
-            commits: options.anchor.is_some(),
-            is_in_batch: crate::process::is_in_batch(),
-            sandbox: crate::workspace::access::describe(&self.goal.config.sandbox),
-        }
+pub(super) fn start_anew(desk: &Desk, options: &Options, inheritance: Inheritance) -> Result<(Mode, Terms)> {
+    let old = desk.state(Clone::clone);
+    let is_written = desk.journal().records.iter().rev().find_map(|record| match &record.event {
+        Event::PlanAdopted { phases } => Some(!phases.is_empty()),
+        Event::TurnEnded(turn) => matches!(turn.outcome, Outcome::Plan(_)).then_some(false),
+        _ => None,
+    });
+    let keeps_plan = inheritance != Inheritance::WrittenPlan || is_written == Some(true);
+    let mut opening = vec![Event::Pinned { outline: desk.goal.outline.clone(), sealed: desk.seal.snapshot() }];
+    if inheritance == Inheritance::PlanAndBaseline {
+        opening.push(Event::Baseline { pinned: old.baseline, commit: old.originals_commit.clone() });
+        opening.push(Event::Drifted { edit: guard::edit(desk, old.baseline.tree, old.tree)? });
+        opening.extend(old.lendable.dependencies.clone().map(|folders| Event::DependenciesNoted { folders }));
+        opening.extend(old.lendable.ignored.map(|tree| Event::IgnoredNoted { tree }));
+    } else {
+        desk.workspace.tree.pin(None);
+        opening.push(adopt::baseline(desk)?);
+    }
+    opening.push(Event::PlanAdopted { phases: if keeps_plan { old.phases() } else { Vec::new() } });
+
+    desk.journal().archive()?;
+    desk.progress.say("The earlier run is archived, and a new one begins.");
+    opening.into_iter().try_for_each(|event| desk.record(event))?;
+    views::write_plan(desk)?;
+    // A holdout only makes the finish line stricter, so it is the one flag that carries over.
+    let was_complete = old.finish.completed.as_ref() == Some(&desk.goal.outline.fingerprint);
+    let kept =
+        Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, was_complete, ..Terms::default() };
+    Ok((options.purpose.mode(), terms(desk, options, &kept)))
+}
+
+fn terms(desk: &Desk, options: &Options, earlier: &Terms) -> Terms {
+    fn lasting<T: PartialEq>(flag: Option<T>, was: Option<T>, is: Option<T>) -> Option<T> {
+        // A budget that a person has since rewritten beats the flag of an earlier invocation.
+        flag.filter(|_| was == is)
+    }
+    let (flags, was, written) = (earlier.flags, earlier.written, desk.goal.written_budget());
+    let kept = Budget {
+        max_iterations: lasting(flags.max_iterations, was.max_iterations, written.max_iterations),
+        max_hours: lasting(flags.max_hours, was.max_hours, written.max_hours),
+        max_tokens: lasting(flags.max_tokens, was.max_tokens, written.max_tokens),
+        max_cost_usd: lasting(flags.max_cost_usd, was.max_cost_usd, written.max_cost_usd),
+    };
+    let may_edit: std::collections::BTreeSet<&String> = earlier.may_edit.iter().chain(&options.may_edit).collect();
+    Terms {
+        flags: options.budget.or(kept),
+        written,
+        may_edit: may_edit.into_iter().cloned().collect(),
+        holdout: options.holdout.clone().or(earlier.holdout.clone()),
+        has_holdout: options.holdout.is_some() || earlier.has_holdout,
+        require_approval: options.require_approval || earlier.require_approval,
+        require_new_tests: options.require_new_tests || earlier.require_new_tests,
+        was_complete: earlier.was_complete && !options.require_new_tests,
+        commits: options.anchor.is_some(),
+        is_in_batch: crate::process::is_in_batch(),
+        sandbox: crate::workspace::access::describe(&desk.goal.config.sandbox),
     }
 }
 

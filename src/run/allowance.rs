@@ -1,7 +1,7 @@
 //! Time, tokens and money: what is left, and the ending when something runs out.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::agent::Usage;
@@ -36,22 +36,67 @@ pub struct Allowance {
     /// `--deadline`.
     deadline: Option<Instant>,
     meter: Meter,
+    turn_ended: Condvar,
 }
 
 /// What is being spent right now.
 #[derive(Clone)]
 pub struct Meter(Arc<Mutex<Reading>>);
 
+#[derive(Default)]
 struct Reading {
     budget: Budget,
     infinite: bool,
     out_of_hours: Option<Instant>,
     /// The run's clock at `since`.
     clock_ms: u64,
-    since: Instant,
+    since: Option<Instant>,
     /// Of the finished turns that count against the budget.
     spent: Usage,
     running: BTreeMap<u32, Usage>,
+    /// How many turns may run side by side, how many do, and the money that is set aside for those.
+    width: usize,
+    active: usize,
+    reserved: f64,
+    /// The most tokens and money that one turn of this session has taken.
+    dearest: Option<(u64, f64)>,
+}
+
+/// What one turn may spend.
+pub struct Share<'a> {
+    allowance: &'a Allowance,
+    /// For an agent that can enforce a cost limit itself.
+    pub cost: Option<f64>,
+    /// No other turn has a part of what is left.
+    pub is_all: bool,
+}
+
+impl Share<'_> {
+    pub fn end(self, turn: u32, usage: &Usage) {
+        let mut reading = self.allowance.meter.read();
+        reading.running.remove(&turn);
+        reading.spent.add(usage);
+        let (tokens, cost) = reading.dearest.unwrap_or_default();
+        reading.dearest = Some((tokens.max(usage.tokens()), cost.max(usage.cost_usd.unwrap_or(0.0))));
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        let mut reading = self.allowance.meter.read();
+        reading.active -= 1;
+        reading.reserved -= self.cost.unwrap_or(0.0);
+        self.allowance.turn_ended.notify_all();
+    }
+}
+
+/// While this lives, turns run side by side.
+pub struct Together<'a>(&'a Allowance);
+
+impl Drop for Together<'_> {
+    fn drop(&mut self) {
+        self.0.meter.read().width = 1;
+    }
 }
 
 impl Meter {
@@ -61,7 +106,8 @@ impl Meter {
 
     pub fn pulse(&self) -> Pulse {
         let reading = self.read();
-        let clock_ms = reading.clock_ms.saturating_add(reading.since.elapsed().as_millis() as u64);
+        let clock_ms =
+            reading.clock_ms.saturating_add(reading.since.map_or(0, |since| since.elapsed().as_millis() as u64));
         Pulse { at: jiff::Timestamp::now(), clock_ms, turns: reading.running.clone().into_iter().collect() }
     }
 }
@@ -73,6 +119,14 @@ impl Reading {
         total
     }
 
+    /// Whether the budgets would hold if the running turns and one more each took as much as the dearest so far.
+    fn has_room_for_another(&self) -> bool {
+        let (turns, Budget { max_tokens, max_cost_usd, .. }) = (self.active + 1, self.budget);
+        let Some((tokens, cost)) = self.dearest else { return max_tokens.is_none() && max_cost_usd.is_none() };
+        max_tokens.is_none_or(|most| self.spent.tokens().saturating_add(tokens.saturating_mul(turns as u64)) <= most)
+            && max_cost_usd.is_none_or(|most| self.spent.cost_usd.unwrap_or(0.0) + cost * turns as f64 <= most)
+    }
+
     fn over(&self, reason: String) -> Halt {
         Halt(Ending::new(if self.infinite { Cause::Cycles } else { Cause::Budget }, reason))
     }
@@ -80,26 +134,23 @@ impl Reading {
 
 impl Allowance {
     pub fn new(deadline: Option<Instant>) -> Self {
-        let (budget, spent, running) = Default::default();
-        let reading =
-            Reading { budget, infinite: false, out_of_hours: None, clock_ms: 0, since: Instant::now(), spent, running };
-        Allowance { deadline, meter: Meter(Arc::new(Mutex::new(reading))) }
+        Allowance { deadline, meter: Meter(Arc::default()), turn_ended: Condvar::new() }
     }
 
     /// Budgets add up over a run's sessions. Those of `--infinite` count from here, as do those of a
     /// session that only proves: it must be able to finish a goal whose budget is spent.
     pub fn open(&self, state: &State, mode: Mode, budget: Budget) {
         let carried_over = matches!(mode, Mode::Run | Mode::Plan);
-        let used = Duration::from_millis(if carried_over { state.clock_ms } else { 0 });
+        let used = Duration::from_millis(if carried_over { state.spent.clock_ms } else { 0 });
         let hours = budget.max_hours.and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
         *self.meter.read() = Reading {
             budget,
             infinite: mode == Mode::Infinite,
             out_of_hours: hours.and_then(|hours| Instant::now().checked_add(hours.saturating_sub(used))),
-            clock_ms: state.clock_ms,
-            since: Instant::now(),
-            spent: if carried_over { state.usage } else { Usage::default() },
-            running: BTreeMap::new(),
+            clock_ms: state.spent.clock_ms,
+            since: Some(Instant::now()),
+            spent: if carried_over { state.spent.usage } else { Usage::default() },
+            ..Reading::default()
         };
     }
 
@@ -147,18 +198,31 @@ impl Allowance {
         self.check_money().err().unwrap_or_else(|| self.meter.read().over("The cost budget is spent.".into()))
     }
 
-    pub fn cost_left(&self) -> Option<f64> {
-        let reading = self.meter.read();
-        reading.budget.max_cost_usd.map(|most| (most - reading.total().cost_usd.unwrap_or(0.0)).max(0.0))
+    pub fn share_among(&self, turns: usize) -> Together<'_> {
+        self.meter.read().width = turns;
+        Together(self)
+    }
+
+    /// Waits until a turn can begin without overrunning a budget together with those that are running.
+    pub fn begin_turn(&self, stop: &Stop) -> Result<Share<'_>, Halt> {
+        let must_wait = |reading: &mut Reading| reading.active > 0 && !reading.has_room_for_another();
+        let mut reading =
+            self.turn_ended.wait_while(self.meter.read(), must_wait).unwrap_or_else(PoisonError::into_inner);
+        reading.active += 1;
+        let sharers =
+            if reading.has_room_for_another() { (reading.width + 1).saturating_sub(reading.active).max(1) } else { 1 };
+        let free =
+            reading.budget.max_cost_usd.map(|most| most - reading.spent.cost_usd.unwrap_or(0.0) - reading.reserved);
+        let cost = free.map(|free| free.max(0.0) / sharers as f64);
+        reading.reserved += cost.unwrap_or(0.0);
+        let share = Share { allowance: self, cost, is_all: sharers == 1 && reading.active == 1 };
+        drop(reading);
+        self.check(stop)?;
+        self.check_money()?;
+        Ok(share)
     }
 
     pub fn turn_used(&self, turn: u32, so_far: Usage) {
         self.meter.read().running.insert(turn, so_far);
-    }
-
-    pub fn turn_ended(&self, turn: u32, usage: &Usage) {
-        let mut reading = self.meter.read();
-        reading.running.remove(&turn);
-        reading.spent.add(usage);
     }
 }

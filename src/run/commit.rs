@@ -1,71 +1,64 @@
 //! `--commit`: what goes into the next commit, and what it is called.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Desk;
-use super::driver::Runner;
-use crate::delivery::{Committed, Committer, Hooks};
+use super::{Desk, guard};
+use crate::delivery::{Anchor, Committed, Committer, Hooks};
 use crate::journal::{Event, LeftOut, Mode, State};
+use crate::proof::Prover;
 use crate::text;
 use crate::workspace::Id;
 
-impl Runner {
-    pub fn commit(&self) -> Result<()> {
-        let (desk, anchor) = (&self.desk, self.options.anchor.as_ref().context("there is nothing to commit to")?);
-        let (from, to) = desk.state(|state| (state.committed.unwrap_or(state.baseline.tree), state.tree));
-        let message = desk.state(|state| message(state, &desk.goal.place.id));
-        self.with_prover(|prover| {
-            let committer =
-                Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };
-            let committed = committer.changes(from, to, &message)?;
-            desk.note_commit(committed, committer.with_hooks_changes(to)?)
-        })?;
-        // A hook may have reformatted files.
-        self.settle()
-    }
+pub fn commit(desk: &Desk, prover: Prover, anchor: &Anchor) -> Result<()> {
+    let (from, to) = desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree));
+    let message = desk.state(|state| message(state, &desk.goal.place.id));
+    let committer =
+        Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };
+    let committed = committer.changes(from, to, &message)?;
+    note_commit(desk, committed, committer.with_hooks_changes(to)?)?;
+    // A hook may have reformatted files.
+    guard::settle(desk)
 }
 
-impl Desk {
-    pub(super) fn note_commit(&self, committed: Committed, tree: Id) -> Result<()> {
-        self.record(match committed {
-            Committed::Refused(output) => Event::CommitRefused { output },
-            Committed::Made { commit, mut left_out } => {
-                if !left_out.is_empty() {
-                    self.progress.say(&format!("Left uncommitted: {}", LeftOut::listed(&left_out)));
-                }
-                left_out.extend(self.still_left_out());
-                left_out.sort();
-                left_out.dedup();
-                Event::Committed { tree, commit, left_out }
+pub(super) fn note_commit(desk: &Desk, committed: Committed, tree: Id) -> Result<()> {
+    desk.record(match committed {
+        Committed::Refused(output) => Event::CommitRefused { output },
+        Committed::Made { commit, mut left_out } => {
+            if !left_out.is_empty() {
+                desk.progress.say(&format!("Left uncommitted: {}", LeftOut::listed(&left_out)));
             }
-        })
-    }
+            left_out.extend(still_left_out(desk));
+            left_out.sort();
+            left_out.dedup();
+            Event::Committed { tree, commit, left_out }
+        }
+    })
+}
 
-    /// What earlier commits left out, less what a person has committed or discarded since.
-    pub(super) fn still_left_out(&self) -> Vec<LeftOut> {
-        let project = &self.goal.project;
-        let differs = |path: &str| {
-            let file = project.dir.join(path);
-            // Asked from the file's own folder, git answers for a submodule too.
-            let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&project.dir);
-            let (folder, file) = (folder.to_string_lossy(), file.to_string_lossy());
-            let status = ["-C", &folder, "--literal-pathspecs", "status", "--porcelain", "--", &file];
-            project.git.as_ref().is_some_and(|git| !git.output(&status).is_ok_and(|status| status.is_empty()))
-        };
-        let known = self.state(|state| state.left_out.clone());
-        known.into_iter().filter(|file| differs(&file.path)).collect()
-    }
+/// What earlier commits left out, less what a person has committed or discarded since.
+pub(super) fn still_left_out(desk: &Desk) -> Vec<LeftOut> {
+    let project = &desk.goal.project;
+    let differs = |path: &str| {
+        let file = project.dir.join(path);
+        // Asked from the file's own folder, git answers for a submodule too.
+        let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&project.dir);
+        let (folder, file) = (folder.to_string_lossy(), file.to_string_lossy());
+        let status = ["-C", &folder, "--literal-pathspecs", "status", "--porcelain", "--", &file];
+        project.git.as_ref().is_some_and(|git| !git.output(&status).is_ok_and(|status| status.is_empty()))
+    };
+    let known = desk.state(|state| state.delivery.left_out.clone());
+    known.into_iter().filter(|file| differs(&file.path)).collect()
 }
 
 fn message(state: &State, goal: &str) -> String {
-    let is_tip = |work: &&std::sync::Arc<crate::journal::Work>| state.fixes.is_empty() && work.edit.files > 0;
+    let is_tip = |work: &&std::sync::Arc<crate::journal::Work>| state.proofs.fixes.is_empty() && work.edit.files > 0;
     let merged: Vec<&str> = state
         .tracks
         .iter()
         .filter(|track| track.merged && !track.is_complete())
         .map(|track| track.phase.name.as_str())
         .collect();
-    let (subject, body) = match (&state.cycle, state.recent.iter().rfind(is_tip)) {
+    let (subject, body) = match (&state.infinite.cycle, state.relay.recent.iter().rfind(is_tip)) {
         (Some((cycle, _)), _) if state.session == Some(Mode::Infinite) => {
             let steps: String = cycle.phase.steps.iter().map(|step| format!("- {}\n", step.text)).collect();
             (format!("chore(infinite): cycle {} continuous improvement", cycle.phase.number), steps)
@@ -75,9 +68,9 @@ fn message(state: &State, goal: &str) -> String {
             (work.title.clone(), format!("{}\n\n{}", work.title, work.summary))
         }
         (_, Some(work)) => (work.title.clone(), work.summary.clone()),
-        (_, None) if state.fixes.is_empty() => (state.outline.title.clone(), String::new()),
+        (_, None) if state.proofs.fixes.is_empty() => (state.outline.title.clone(), String::new()),
         (_, None) => {
-            let names: Vec<&str> = state.fixes.keys().map(|id| state.outline.name(id)).collect();
+            let names: Vec<&str> = state.proofs.fixes.keys().map(|id| state.outline.name(id)).collect();
             (format!("Apply the automatic fixes of {}", names.join(", ")), String::new())
         }
     };

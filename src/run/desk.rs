@@ -5,10 +5,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use super::Tenancy;
+use super::adopt;
+use super::views;
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::proof::Supplies;
-use crate::report::Progress;
+use crate::report::{Progress, View};
 use crate::workspace::{Checkout, Id, Loan, Seal, Workspace};
 
 pub struct Desk {
@@ -56,8 +58,13 @@ impl Desk {
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
+        self.record_from(|_| event)
+    }
+
+    /// Nothing else is recorded between reading the state and recording the event.
+    pub fn record_from(&self, make: impl FnOnce(&State) -> Event) -> Result<()> {
         let mut journal = self.journal();
-        let baseline = journal.state.baseline;
+        let (baseline, event) = (journal.state.baseline, make(&journal.state));
         journal.append(event)?;
         if journal.state.baseline != baseline {
             self.workspace.tree.pin(Some(journal.state.baseline));
@@ -66,6 +73,16 @@ impl Desk {
             self.progress.event(&record.event, &journal.state);
         }
         Ok(())
+    }
+
+    pub fn view<'a>(&'a self, journal: &'a Journal) -> View<'a> {
+        View::new(&self.goal.project, &self.goal.place, journal)
+    }
+
+    /// Changes with every event, also when a new run begins.
+    pub(super) fn position(&self) -> (Option<jiff::Timestamp>, usize) {
+        let journal = self.journal();
+        (journal.state.started, journal.records.len())
     }
 
     /// A copy of `tree` for a turn. Besides the loan, it has links to the sealed files.
@@ -78,9 +95,9 @@ impl Desk {
     pub(super) fn supplies(&self) -> Supplies<'_> {
         self.state(|state| Supplies {
             setup: self.goal.config.setup.as_deref(),
-            dependencies: state.dependencies.clone().unwrap_or_default(),
-            ignored: state.ignored.filter(|tree| self.workspace.store.has(*tree)).unwrap_or(Id::EMPTY),
-            lent: state.lent.clone(),
+            dependencies: state.lendable.dependencies.clone().unwrap_or_default(),
+            ignored: state.lendable.ignored.filter(|tree| self.workspace.store.has(*tree)).unwrap_or(Id::EMPTY),
+            lent: state.lendable.lent.clone(),
         })
     }
 
@@ -95,31 +112,32 @@ impl Desk {
         });
         self.record(Event::AmendmentsApproved { ids })?;
         if !is_unchanged {
-            return self.write_views();
+            self.progress.say("The tree or the goal has changed since, so the next run must prove it again.");
+            return views::write_views(self);
         }
         self.record(Event::Ended {
             ending: self.state(super::next::verified),
             left: self.state(|state| state.left.clone()),
         })?;
-        self.write_views()
+        views::write_views(self)
     }
 
     /// `approve`, of a plan.
     pub fn approve(&self) -> Result<()> {
-        self.adopt_plan()?;
+        adopt::adopt_plan(self)?;
         self.record(Event::Approved)?;
-        self.write_views()
+        views::write_views(self)
     }
 
     /// `stop`, when nothing is running: the next scheduled `run` then leaves the goal alone.
     pub fn pause(&self) -> Result<()> {
-        self.adopt_plan()?;
+        adopt::adopt_plan(self)?;
         if self.state(|state| state.outline.proofs.is_empty()) {
             self.pin()?;
         }
         let left = self.state(|state| state.left.clone());
         self.record(Event::Ended { ending: Ending::new(Cause::Stop, "Stopped by `visidog stop`."), left })?;
-        self.write_views()
+        views::write_views(self)
     }
 
     pub(super) fn pin(&self) -> Result<()> {

@@ -2,35 +2,38 @@
 
 use std::sync::atomic::AtomicU32;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
-use super::admit::Inheritance;
+use super::admit::{self, Inheritance};
+use super::agents::{Agents, no_agent};
 use super::allowance::Allowance;
+use super::conversations::Conversations;
 use super::next::{Action, Limits, Situation};
-use super::turn::Bench;
-use super::{Desk, Options, Purpose};
-use crate::agent::Team;
+use super::prove::Proofs;
+use super::task::Task;
+use super::turn::Turns;
+use super::{Desk, Options, Purpose, commit, guard, planning, snapshots, views};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
 use crate::process::Host;
 use crate::proof::{Aside, Proof, Site};
 use crate::report::HeldFiles;
-use crate::workspace::{Checkout, Folder};
+use crate::workspace::{Checkout, Folder, Id};
 
+/// Owns what a session works with, and lends it to [`Proofs`] and [`Turns`], which do the work.
 pub struct Runner {
-    pub desk: Desk,
-    pub team: Team,
-    pub host: Host,
-    pub logs: Logs,
-    pub options: Options,
-    pub limits: Limits,
-    pub allowance: Allowance,
-    pub holdout: Vec<Proof>,
-    pub aside: Aside,
-    pub bench: Bench,
-    /// How often a read-only turn was caught with a changed tree.
-    pub disturbances: AtomicU32,
+    pub(super) desk: Desk,
+    pub(super) host: Host,
+    pub(super) logs: Logs,
+    pub(super) options: Options,
+    pub(super) limits: Limits,
+    pub(super) allowance: Allowance,
+    pub(super) agents: Agents,
+    pub(super) conversations: Conversations,
+    pub(super) disturbances: AtomicU32,
+    pub(super) holdout: Vec<Proof>,
+    pub(super) aside: Aside,
 }
 
 /// Where a phase is worked on: the work tree, or a lane's copy of it.
@@ -38,6 +41,12 @@ pub struct Runner {
 pub struct Spot<'a> {
     pub folder: &'a Folder,
     pub site: Site<'a>,
+}
+
+impl Spot<'_> {
+    pub fn work_tree(desk: &Desk) -> Spot<'_> {
+        Spot { folder: &desk.workspace.tree, site: Site::in_work_tree(&desk.goal.project.dir, &[]) }
+    }
 }
 
 impl<'a> From<&'a Checkout> for Spot<'a> {
@@ -59,46 +68,68 @@ impl Runner {
             if !matches!(action, Action::Record(_) | Action::End(_)) {
                 self.allowance.check(&self.host.stop)?;
             }
-            let here = self.work_tree();
-            match action {
-                Action::Survey => self.survey()?,
-                Action::Rehearse => self.rehearse()?,
-                Action::Intake => self.intake()?,
-                Action::WriteCriteria => self.write_criteria()?,
-                Action::Fix(proof) => self.fix(&proof)?,
-                Action::PlanMaster => self.plan_master()?,
-                Action::PlanPhases(phases) => self.plan_phases(&phases)?,
-                Action::Work { phase, steps } => {
-                    self.between_iterations()?;
-                    self.work(here, phase, &steps, self.desk.state(|state| state.iteration + 1))?;
-                }
-                Action::Prove { phase, proofs } => self.prove(here, phase, &proofs)?,
-                Action::Review(scope) => self.review(here, scope)?,
-                Action::Commit => self.commit()?,
-                Action::Finish => self.finish()?,
-                Action::Verify => self.verify()?,
-                Action::Fork(phases) => self.run_lanes(&phases)?,
-                Action::Merge(phase) => self.merge(phase)?,
-                Action::RollBack(tree) => self.roll_back(tree)?,
-                Action::Restart => self.restart()?,
-                Action::Record(Event::PhaseCompleted { phase }) => {
-                    self.desk.record(Event::PhaseCompleted { phase })?;
-                    self.desk.remember(Occasion::PhaseEnd(phase))?;
-                }
-                Action::Record(event) => self.desk.record(event)?,
-                Action::End(ending) => return Ok(ending),
+            let before = self.desk.position();
+            let name = format!("{action:?}");
+            if let Some(ending) = self.perform(action)? {
+                return Ok(ending);
             }
+            // The same state would give the same action for ever.
+            ensure!(self.desk.position() != before, "a fault in visidog: {name:.200} recorded no event");
         }
     }
 
-    pub fn work_tree(&self) -> Spot<'_> {
-        Spot { folder: &self.desk.workspace.tree, site: Site::in_work_tree(&self.desk.goal.project.dir, &[]) }
+    fn perform(&mut self, action: Action) -> Result<Option<Ending>> {
+        let (desk, proofs, turns) = (&self.desk, self.proofs(), self.turns());
+        let here = Spot::work_tree(desk);
+        match action {
+            Action::Survey => proofs.survey()?,
+            Action::Rehearse => proofs.rehearse()?,
+            Action::Intake => turns.intake()?,
+            Action::WriteCriteria => planning::write_criteria(&mut self.desk)?,
+            Action::Fix(proof) => proofs.fix(&proof)?,
+            Action::PlanMaster => turns.plan_master()?,
+            Action::PlanPhases(phases) => turns.plan_phases(&phases)?,
+            Action::Work { phase, steps, level } => {
+                self.between_iterations()?;
+                let iteration = desk.state(|state| state.iteration + 1);
+                turns.work(here, Task::Work { phase, steps: &steps, iteration, level })?;
+            }
+            Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
+            Action::Review(scope) => turns.review(here, scope)?,
+            Action::Commit => {
+                let anchor = self.options.anchor.as_ref().context("there is nothing to commit to")?;
+                proofs.with_prover(|prover| commit::commit(desk, prover, anchor))?;
+            }
+            Action::Finish => proofs.finish()?,
+            Action::Verify => turns.verify()?,
+            Action::Fork(phases) => self.run_lanes(&phases)?,
+            Action::Merge(phase) => super::lanes::merge(desk, phase)?,
+            Action::RollBack(tree) => roll_back(desk, tree)?,
+            Action::Restart => self.restart()?,
+            Action::Record(Event::PhaseCompleted { phase }) => {
+                desk.record(Event::PhaseCompleted { phase })?;
+                views::remember(desk, Occasion::PhaseEnd(phase))?;
+            }
+            Action::Record(event) => desk.record(event)?,
+            Action::End(ending) => return Ok(Some(ending)),
+        }
+        Ok(None)
+    }
+
+    pub(super) fn proofs(&self) -> Proofs<'_> {
+        let Runner { desk, host, logs, allowance, aside, holdout, .. } = self;
+        Proofs { desk, host, logs, allowance, aside, holdout }
+    }
+
+    pub(super) fn turns(&self) -> Turns<'_> {
+        let Runner { desk, host, logs, allowance, agents, conversations, holdout, disturbances, .. } = self;
+        Turns { desk, host, logs, allowance, agents, conversations, holdout, disturbances }
     }
 
     /// Found out before the baseline is paid for, unless the session may need no turn.
     fn missing_agent(&self) -> Option<Ending> {
         let needs_one = self.desk.state(|state| state.session != Some(Mode::Recheck));
-        self.team.missing().filter(|_| needs_one).map(super::turn::no_agent)
+        self.agents.team.missing().filter(|_| needs_one).map(no_agent)
     }
 
     fn between_iterations(&self) -> Result<()> {
@@ -108,14 +139,21 @@ impl Runner {
         if self.options.until_complete && iteration > began && (iteration - began).is_multiple_of(length) {
             self.desk.record(Event::SessionChained)?;
         }
-        self.desk.remember(Occasion::BetweenIterations)?;
-        self.desk.write_plan()?;
-        self.desk.prune(&self.aside)
+        views::remember(&self.desk, Occasion::BetweenIterations)?;
+        views::write_plan(&self.desk)?;
+        snapshots::prune(&self.desk, &self.aside)
     }
 
     fn restart(&mut self) -> Result<()> {
-        self.desk.close(Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
-        let (mode, terms) = self.desk.start_anew(&self.options, Inheritance::WrittenPlan)?;
+        views::close(&self.desk, Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
+        let (mode, terms) = admit::start_anew(&self.desk, &self.options, Inheritance::WrittenPlan)?;
         self.begin(mode, terms)
     }
+}
+
+fn roll_back(desk: &Desk, tree: Id) -> Result<()> {
+    guard::settle(desk)?;
+    let now = desk.state(|state| state.tree);
+    desk.workspace.tree.restore(now, tree)?;
+    desk.record(Event::CycleEnded { rollback: Some(guard::edit(desk, now, tree)?) })
 }

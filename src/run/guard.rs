@@ -6,74 +6,72 @@ use anyhow::Result;
 
 use super::Desk;
 use crate::config::Globs;
-use crate::journal::{Edit, Reverted};
+use crate::journal::{Edit, Event, Reverted};
 use crate::text;
 use crate::workspace::{Change, Folder, Id, Shelf, Workspace};
 
 /// How many paths an event names.
 const PATHS_NAMED: usize = 20;
 
-impl Desk {
-    /// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
-    /// turns and fixers: a proof's build files may land anywhere.
-    pub(super) fn guard(&self, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
-        let (store, project, config) = (&self.workspace.store, &self.goal.project, &self.goal.config);
-        if by_turn {
-            self.workspace.saved.note_work();
-        }
-        let put_back = self.workspace.saved.mend(project)?;
-        let sealed = self.seal.mend()?;
-        let mut after = folder.snapshot()?;
-        let mut refused: Vec<(Change, &str)> = Vec::new();
-        if after != before {
-            let (allowed, protected, agents) =
-                (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, self.agent_scripts(before));
-            let objection = |change: &Change| match project.relative(&change.path) {
-                path if protected.matches(&path) => Some("it is protected"),
-                path if agents.contains(&path) => Some("it is the agent's own script"),
-                path if by_turn && !allowed.is_empty() && !allowed.matches(&path) => {
-                    Some("it is outside drift.allowed_paths")
-                }
-                _ => None,
-            };
-            refused.extend(
-                store.diff(before, after)?.into_iter().filter_map(|change| objection(&change).map(|why| (change, why))),
-            );
-            let kept = store.edit(after, &refused.iter().map(|(change, _)| change.reverted()).collect::<Vec<_>>())?;
-            folder.restore(after, kept)?;
-            after = kept;
-        }
-
-        refused.retain(|(change, _)| change.before.iter().chain(&change.after).any(|entry| !entry.is_folder()));
+/// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
+/// turns and fixers: a proof's build files may land anywhere.
+pub(super) fn guard(desk: &Desk, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
+    let (store, project, config) = (&desk.workspace.store, &desk.goal.project, &desk.goal.config);
+    if by_turn {
+        desk.workspace.saved.note_work();
+    }
+    let put_back = desk.workspace.saved.mend(project)?;
+    let sealed = desk.seal.mend()?;
+    let mut after = folder.snapshot()?;
+    let mut refused: Vec<(Change, &str)> = Vec::new();
+    if after != before {
+        let (allowed, protected, agents) =
+            (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, agent_scripts(desk, before));
+        let objection = |change: &Change| match project.relative(&change.path) {
+            path if protected.matches(&path) => Some("it is protected"),
+            path if agents.contains(&path) => Some("it is the agent's own script"),
+            path if by_turn && !allowed.is_empty() && !allowed.matches(&path) => {
+                Some("it is outside drift.allowed_paths")
+            }
+            _ => None,
+        };
         refused.extend(
-            sealed
-                .into_iter()
-                .map(|change| (change, "it is sealed: only a person changes the contract and config, between runs")),
+            store.diff(before, after)?.into_iter().filter_map(|change| objection(&change).map(|why| (change, why))),
         );
-        if let Some(copy) =
-            set_aside(&self.workspace, &refused.iter().map(|(change, _)| change.clone()).collect::<Vec<_>>())?
-        {
-            self.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
-        }
-        let in_tree =
-            refused.iter().map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() });
-        let persons =
-            put_back.into_iter().map(|path| Reverted { path, why: "it is the user's own, and was put back".into() });
-        let reverted = in_tree.chain(persons).take(PATHS_NAMED).collect();
-        Ok(Edit { reverted, ..self.edit(before, after)? })
+        let kept = store.edit(after, &refused.iter().map(|(change, _)| change.reverted()).collect::<Vec<_>>())?;
+        folder.restore(after, kept)?;
+        after = kept;
     }
 
-    pub(super) fn edit(&self, before: Id, after: Id) -> Result<Edit> {
-        let changes = self.workspace.store.changed_files(before, after)?;
-        let paths = changes.iter().take(PATHS_NAMED).map(|change| self.goal.project.relative(&change.path)).collect();
-        Ok(Edit { before, after, files: changes.len(), paths, ..Edit::default() })
+    refused.retain(|(change, _)| change.before.iter().chain(&change.after).any(|entry| !entry.is_folder()));
+    refused.extend(
+        sealed
+            .into_iter()
+            .map(|change| (change, "it is sealed: only a person changes the contract and config, between runs")),
+    );
+    if let Some(copy) =
+        set_aside(&desk.workspace, &refused.iter().map(|(change, _)| change.clone()).collect::<Vec<_>>())?
+    {
+        desk.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
     }
+    let in_tree =
+        refused.iter().map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() });
+    let persons =
+        put_back.into_iter().map(|path| Reverted { path, why: "it is the user's own, and was put back".into() });
+    let reverted = in_tree.chain(persons).take(PATHS_NAMED).collect();
+    Ok(Edit { reverted, ..edit(desk, before, after)? })
+}
 
-    /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
-    fn agent_scripts(&self, tree: Id) -> Vec<String> {
-        let read = |path: &str| self.workspace.store.file(tree, &self.goal.project.prefix.join(path)).ok().flatten();
-        self.goal.config.agents.commands().flat_map(|command| crate::finish::executed_scripts(command, &read)).collect()
-    }
+pub(super) fn edit(desk: &Desk, before: Id, after: Id) -> Result<Edit> {
+    let changes = desk.workspace.store.changed_files(before, after)?;
+    let paths = changes.iter().take(PATHS_NAMED).map(|change| desk.goal.project.relative(&change.path)).collect();
+    Ok(Edit { before, after, files: changes.len(), paths, ..Edit::default() })
+}
+
+/// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
+fn agent_scripts(desk: &Desk, tree: Id) -> Vec<String> {
+    let read = |path: &str| desk.workspace.store.file(tree, &desk.goal.project.prefix.join(path)).ok().flatten();
+    desk.goal.config.agents.commands().flat_map(|command| crate::finish::executed_scripts(command, &read)).collect()
 }
 
 /// Copies the new side of `changes` out of the work tree: a person may have made them while the run was going.
@@ -90,4 +88,13 @@ pub(super) fn set_aside(workspace: &Workspace, changes: &[Change]) -> Result<Opt
         text::write_atomically(&folder.join(path), &workspace.store.read(entry.id)?)?;
     }
     Ok(Some(folder))
+}
+
+/// Journals whatever has changed in the work tree that no event has accounted for.
+pub fn settle(desk: &Desk) -> Result<()> {
+    let edit = guard(desk, &desk.workspace.tree, desk.state(|state| state.tree), true)?;
+    if edit.before == edit.after && edit.reverted.is_empty() {
+        return Ok(());
+    }
+    desk.record(Event::Drifted { edit })
 }

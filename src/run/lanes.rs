@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 
 use super::driver::{Runner, Spot};
 use super::next::{Action, Situation};
+use super::task::Task;
+use super::{Desk, guard};
 use crate::journal::Event;
 use crate::threads::side_by_side;
 use crate::workspace::{Favour, Loan};
@@ -23,6 +25,7 @@ impl Runner {
                 .ok()
                 .map(|taken| taken + 1)
         };
+        let _together = self.allowance.share_among(self.limits.jobs.min(phases.len()));
         side_by_side(phases, self.limits.jobs, |&phase| self.run_lane(phase, &claim)).map(drop)
     }
 
@@ -32,39 +35,40 @@ impl Runner {
         let checkout =
             self.desk.copy_for_agent(self.desk.state(|state| state.tree), Loan::of_everything(workspace, has_setup))?;
         let spot = Spot::from(&checkout);
-        self.set_up(spot.site)?;
+        let (proofs, turns) = (self.proofs(), self.turns());
+        proofs.set_up(spot.site)?;
         while let Some(action) = self.desk.state(|state| Situation { state, limits: self.limits }.in_lane(phase)) {
             match action {
-                Action::Work { steps, .. } => {
+                Action::Work { steps, level, .. } => {
                     let Some(iteration) = claim() else { break };
-                    self.work(spot, phase, &steps, iteration)?;
+                    turns.work(spot, Task::Work { phase, steps: &steps, iteration, level })?;
                 }
-                Action::Prove { proofs, .. } => self.prove(spot, Some(phase), &proofs)?,
-                Action::Review(scope) => self.review(spot, scope)?,
+                Action::Prove { proofs: ids, .. } => proofs.prove(spot, Some(phase), &ids)?,
+                Action::Review(scope) => turns.review(spot, scope)?,
                 Action::Record(event) => self.desk.record(event)?,
                 _ => break,
             }
         }
         Ok(())
     }
+}
 
-    pub fn merge(&self, phase: u32) -> Result<()> {
-        self.settle()?;
-        let (desk, workspace) = (&self.desk, &self.desk.workspace);
-        let (lane, now) = desk.state(|state| (state.track(phase).and_then(|track| track.lane), state.tree));
-        let lane = lane.context("the phase has no lane")?;
-        let merged = workspace.store.merge(lane.base, now, lane.tree, Favour::Neither)?;
-        let conflicts = merged.conflicts.iter().map(|path| workspace.project.relative(path)).collect();
-        // The files come first: after a crash, merging again finds the part that is done equal on both sides.
-        workspace.tree.restore(now, merged.tree)?;
-        desk.record(Event::Merged { phase, edit: desk.edit(now, merged.tree)?, conflicts })
-    }
+pub fn merge(desk: &Desk, phase: u32) -> Result<()> {
+    guard::settle(desk)?;
+    let workspace = &desk.workspace;
+    let (lane, now) = desk.state(|state| (state.track(phase).and_then(|track| track.lane), state.tree));
+    let lane = lane.context("the phase has no lane")?;
+    let merged = workspace.store.merge(lane.base, now, lane.tree, Favour::Neither)?;
+    let conflicts = merged.conflicts.iter().map(|path| workspace.project.relative(path)).collect();
+    // The files come first: after a crash, merging again finds the part that is done equal on both sides.
+    workspace.tree.restore(now, merged.tree)?;
+    desk.record(Event::Merged { phase, edit: guard::edit(desk, now, merged.tree)?, conflicts })
+}
 
-    /// However a session ends, the lanes' finished work ends up in the work tree.
-    pub fn merge_lanes(&self) -> Result<()> {
-        let open: Vec<u32> = self.desk.state(|state| {
-            state.tracks.iter().filter(|track| track.lane.is_some()).map(|track| track.phase.number).collect()
-        });
-        open.into_iter().try_for_each(|phase| self.merge(phase))
-    }
+/// However a session ends, the lanes' finished work ends up in the work tree.
+pub fn merge_lanes(desk: &Desk) -> Result<()> {
+    let open: Vec<u32> = desk.state(|state| {
+        state.tracks.iter().filter(|track| track.lane.is_some()).map(|track| track.phase.number).collect()
+    });
+    open.into_iter().try_for_each(|phase| merge(desk, phase))
 }

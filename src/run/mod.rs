@@ -2,9 +2,11 @@
 
 mod admit;
 mod adopt;
+mod agents;
 mod allowance;
 mod commit;
-mod deliver;
+mod conversations;
+pub mod deliver;
 mod desk;
 mod driver;
 mod finish;
@@ -19,10 +21,13 @@ mod read_only;
 mod recover;
 mod rehearse;
 mod reply;
-mod rewind;
+mod review;
+pub mod rewind;
 mod session;
+mod snapshots;
+mod task;
 mod turn;
-mod views;
+pub mod views;
 mod work;
 
 use std::path::PathBuf;

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use super::driver::Runner;
-use super::prompt::{Brief, Detail};
-use super::read_only::Question;
-use super::reply;
+use super::conversations::Stretch;
+use super::driver::Spot;
+use super::task::Task;
+use super::turn::Turns;
+use super::{Desk, reply, views};
 use crate::config::Role;
-use crate::contract::{self, MAX_PHASES};
+use crate::contract::{self, MAX_PHASES, MAX_STEPS, Phase};
 use crate::goal::Goal;
 use crate::journal::{Mode, Outcome, State};
 use crate::proof::Standing;
@@ -17,85 +18,93 @@ use crate::threads::side_by_side;
 const PLANNERS_AT_ONCE: usize = 8;
 const STEPS_IN_A_CYCLE: usize = 10;
 
-impl Runner {
+impl Turns<'_> {
     pub fn intake(&self) -> Result<()> {
-        let (checks, gated) = self.desk.state(|state| (state.outline.checks.clone(), !state.needed().is_empty()));
-        let names: Vec<&str> = checks
-            .iter()
-            .map(|check| check.name.as_str())
-            .filter(|name| self.desk.goal.config.checks.iter().any(|check| check.name == *name))
-            .collect();
-        let runs_tests = |check: &&Standing| self.desk.state(|state| state.runs_tests(&check.proof));
-        let with_tests: Vec<&str> = checks.iter().filter(runs_tests).map(|check| check.name.as_str()).collect();
-        self.plan_turn(Role::Intake, None, 0, &|prompt, reply, _| {
-            reply::intake(prompt, reply, &names, &with_tests, gated)
-        })
-    }
-
-    /// From here on, intake's criteria are written criteria like any others.
-    pub fn write_criteria(&mut self) -> Result<()> {
-        let desk = &mut self.desk;
-        let intake = desk.state(|state| state.intake.clone()).context("intake left no criteria")?;
-        let path = desk.goal.project.dir.join(&desk.goal.place.contract);
-        let mut reread = None;
-        desk.seal.update(|| {
-            let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
-            text::write_atomically(&path, &present.with_criteria(&intake.criteria, &intake.with_new_tests))?;
-            reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
-            Ok(())
-        })?;
-        desk.goal = reread
-            .filter(|goal| !goal.outline.criteria.is_empty())
-            .context("cannot write intake's criteria into the contract")?;
-        desk.pin()
+        self.plan(Task::Intake { room: self.desk.state(iterations_left) })
     }
 
     pub fn plan_master(&self) -> Result<()> {
-        let (room, ids) = self.desk.state(|state| {
-            (iterations_left(state), state.outline.criteria.iter().map(|claim| claim.id.clone()).collect::<Vec<_>>())
-        });
-        let most = room.min(MAX_PHASES);
-        self.plan_turn(Role::Planner, None, room, &|prompt, reply, attempt| {
-            let phases = reply::master_plan(prompt, reply, &ids)?;
-            fits(phases.len(), "phases", if attempt == 1 { most } else { MAX_PHASES })?;
-            Ok(Outcome::Plan(phases))
-        })?;
-        self.desk.write_plan()
+        self.plan(Task::MasterPlan { room: self.desk.state(iterations_left) })?;
+        views::write_plan(self.desk)
     }
 
     pub fn plan_phases(&self, phases: &[u32]) -> Result<()> {
-        let (room, infinite) = self.desk.state(|state| (iterations_left(state), state.session == Some(Mode::Infinite)));
-        let share =
-            if infinite { STEPS_IN_A_CYCLE } else { (room / phases.len().max(1)).clamp(1, contract::MAX_STEPS) };
-        side_by_side(phases, PLANNERS_AT_ONCE, |&phase| {
-            self.plan_turn(Role::PhasePlanner, Some(phase), share, &|prompt, reply, attempt| {
-                let mut steps = reply::steps(prompt, reply, infinite)?;
-                // A planner that insists is let through: the budget still ends the run, and `resume` can raise it.
-                fits(steps.len(), "steps", if attempt == 1 { share } else { contract::MAX_STEPS })?;
-                steps.truncate(if infinite { share } else { usize::MAX });
-                Ok(Outcome::Steps { phase, steps })
-            })
-        })?;
-        self.desk.write_plan()
+        let room = self.desk.state(|state| match state.session {
+            Some(Mode::Infinite) => STEPS_IN_A_CYCLE,
+            _ => (iterations_left(state) / phases.len().max(1)).clamp(1, MAX_STEPS),
+        });
+        // Side by side, each would read the project again.
+        let stretch = self.desk.state(Stretch::of);
+        let planner = self.agents.team.for_role(Role::PhasePlanner).first();
+        let is_talking = planner.is_some_and(|agent| self.conversations.has(&agent.name(), stretch));
+        let at_once = if is_talking { 1 } else { PLANNERS_AT_ONCE.min(phases.len()) };
+        let _together = self.allowance.share_among(at_once);
+        side_by_side(phases, at_once, |&phase| self.plan(Task::PhasePlan { phase, room }))?;
+        views::write_plan(self.desk)
     }
 
-    fn plan_turn(
-        &self,
-        role: Role,
-        phase: Option<u32>,
-        room: usize,
-        read: &dyn Fn(&str, &str, u32) -> Result<Outcome, String>,
-    ) -> Result<()> {
-        let prompt = |detail: Detail| self.prompt(role, &Brief { phase, room, ..Brief::default() }, detail);
-        let tree = self.desk.state(|state| state.tree);
-        self.consult(&Question { role, phase, spot: self.work_tree(), tree, prompt: &prompt, read })
+    fn plan(&self, task: Task) -> Result<()> {
+        self.consult(task, Spot::work_tree(self.desk), self.desk.state(|state| state.tree))
     }
+}
+
+pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: usize) -> Result<Outcome, String> {
+    let names = |wanted: &dyn Fn(&Standing) -> bool| -> Vec<&str> {
+        state.outline.checks.iter().filter(|check| wanted(check)).map(|check| check.name.as_str()).collect()
+    };
+    let checks = names(&|check| goal.config.checks.iter().any(|configured| configured.name == check.name));
+    let with_tests = names(&|check| state.runs_tests(&check.proof));
+    let mut intake = reply::intake(prompt, reply, &checks, &with_tests, !state.needed().is_empty())?;
+    // A plan that is missing or of no use is the planner's to give.
+    let ids: Vec<String> = (1..=intake.criteria.len()).map(|number| format!("C{number}")).collect();
+    let phases = reply::master_plan(prompt, reply, &ids).ok().filter(|phases| plan_fits(phases, room).is_ok());
+    intake.phases = phases.filter(|_| state.tracks.is_empty()).unwrap_or_default();
+    Ok(Outcome::Criteria(intake))
+}
+
+pub fn read_master_plan(state: &State, prompt: &str, reply: &str, room: usize) -> Result<Outcome, String> {
+    let ids: Vec<String> = state.outline.criteria.iter().map(|claim| claim.id.clone()).collect();
+    let phases = reply::master_plan(prompt, reply, &ids)?;
+    plan_fits(&phases, room)?;
+    Ok(Outcome::Plan(phases))
+}
+
+pub fn read_steps(state: &State, prompt: &str, reply: &str, phase: u32, room: usize) -> Result<Outcome, String> {
+    let infinite = state.session == Some(Mode::Infinite);
+    let mut steps = reply::steps(prompt, reply, infinite)?;
+    fits(steps.len(), "steps", room.min(MAX_STEPS))?;
+    steps.truncate(if infinite { STEPS_IN_A_CYCLE } else { usize::MAX });
+    Ok(Outcome::Steps { phase, steps })
+}
+
+/// From here on, intake's criteria are written criteria like any others.
+pub fn write_criteria(desk: &mut Desk) -> Result<()> {
+    let intake = desk.state(|state| state.intake.clone()).context("intake left no criteria")?;
+    let path = desk.goal.project.dir.join(&desk.goal.place.contract);
+    let mut reread = None;
+    desk.seal.update(|| {
+        let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
+        text::write_atomically(&path, &present.with_criteria(&intake.criteria, &intake.with_new_tests))?;
+        reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
+        Ok(())
+    })?;
+    desk.goal = reread
+        .filter(|goal| !goal.outline.criteria.is_empty())
+        .context("cannot write intake's criteria into the contract")?;
+    desk.pin()?;
+    if intake.phases.is_empty() { Ok(()) } else { views::write_plan(desk) }
 }
 
 /// Less those that are spoken for by pending steps.
 fn iterations_left(state: &State) -> usize {
     let left = state.terms.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration) as usize;
     left.saturating_sub(state.tracks.iter().map(|track| track.phase.pending().count()).sum()).max(1)
+}
+
+fn plan_fits(phases: &[Phase], room: usize) -> Result<(), String> {
+    fits(phases.len(), "phases", room.min(MAX_PHASES))?;
+    phases.iter().try_for_each(|phase| fits(phase.steps.len(), "steps in a phase", MAX_STEPS))?;
+    fits(phases.iter().map(|phase| phase.steps.len().max(1)).sum(), "steps", room)
 }
 
 fn fits(planned: usize, what: &str, most: usize) -> Result<(), String> {

@@ -7,11 +7,15 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::driver::Runner;
+use super::Desk;
+use super::conversations::Thread;
 use super::reply::Docket;
+use super::task::Task;
+use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
 use crate::journal::{Mode, Scope, State, Track, WorkStatus};
+use crate::logs::Logs;
 use crate::text::{self, clip};
 
 const FAILURES_SHOWN: usize = 4;
@@ -25,16 +29,10 @@ pub enum Detail {
     Brief,
 }
 
-/// What a turn is about, beyond the state.
-#[derive(Default)]
-pub struct Brief<'a> {
-    pub phase: Option<u32>,
-    pub iteration: u32,
-    /// A worker's steps.
-    pub steps: &'a [usize],
-    /// How many phases or steps a planner may plan.
-    pub room: usize,
-    pub docket: Option<&'a Docket>,
+pub struct Prompts<'a> {
+    pub desk: &'a Desk,
+    pub logs: &'a Logs,
+    pub is_confined: bool,
 }
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
@@ -44,6 +42,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         let source = match name {
             "opening" => include_str!("../../templates/prompts/opening.md"),
             "relay" => include_str!("../../templates/prompts/relay.md"),
+            "plan-rules" => include_str!("../../templates/prompts/plan-rules.md"),
+            "worker-rules" => include_str!("../../templates/prompts/worker-rules.md"),
             "intake" => include_str!("../../templates/prompts/intake.md"),
             "planner" => include_str!("../../templates/prompts/planner.md"),
             "phase-planner" => include_str!("../../templates/prompts/phase-planner.md"),
@@ -64,65 +64,75 @@ fn data(text: &str) -> String {
 }
 
 /// Added to a prompt whose last reply was of no use.
-pub fn again(complaint: &str) -> String {
-    match complaint {
-        "" => String::new(),
-        why => format!(
-            "\n## Your last reply could not be used\n\n{}\n\nAnswer again, in the format given above.\n",
-            data(why)
-        ),
-    }
+fn again(why: &str) -> String {
+    format!("\n## Your last reply could not be used\n\n{}\n\nAnswer again, in the format given above.\n", data(why))
 }
 
-impl Runner {
-    pub fn prompt(&self, role: Role, brief: &Brief, detail: Detail) -> Result<String> {
-        let (goal, full) = (&self.desk.goal, detail == Detail::Full);
-        let memory = if full && role != Role::Verifier { crate::memory::recall(goal) } else { Vec::new() };
+impl Prompts<'_> {
+    /// With a `thread`, only what its agent doesn't know yet.
+    pub fn render(&self, request: Request, detail: Detail, thread: Option<&Thread>) -> Result<String> {
+        let (goal, full, task) = (&self.desk.goal, detail == Detail::Full, request.task);
+        let (role, phase_number) = (task.role(), task.phase());
+        let (steps, iteration, room) = match task {
+            Task::Work { steps, iteration, .. } => (steps, iteration, 0),
+            Task::Intake { room } | Task::MasterPlan { room } | Task::PhasePlan { room, .. } => (&[][..], 0, room),
+            Task::Review { .. } => (&[][..], 0, 0),
+        };
+        let own_iteration = thread.and_then(|thread| thread.iteration);
+        let memory =
+            if full && role != Role::Verifier && thread.is_none() { crate::memory::recall(goal) } else { Vec::new() };
         let mut context = self.desk.state(|state| {
-            let track = brief.phase.and_then(|phase| state.track(phase));
-            let recalled: Vec<&String> = memory.iter().filter(|note| !state.notes.contains(note)).collect();
+            let track = phase_number.and_then(|phase| state.track(phase));
+            let recalled: Vec<&String> = memory.iter().filter(|note| !state.relay.notes.contains(note)).collect();
             // A third of the room is kept for what people and other goals have noted.
-            let notes = state.notes.iter().rev().take(NOTES_SHOWN - recalled.len().min(NOTES_SHOWN / 3)).chain(recalled);
+            let notes = state.relay.notes.iter().rev().take(NOTES_SHOWN - recalled.len().min(NOTES_SHOWN / 3)).chain(recalled);
+            let last = track.and_then(|track| track.last_work.as_ref()).or(state.relay.recent.back());
+            let is_up_to_date = thread.is_some() && own_iteration.unwrap_or(0) == state.iteration;
             json!({
+                "continued": thread.is_some(),
+                "knows_rules": own_iteration.is_some(),
+                "is_up_to_date": is_up_to_date,
+                "tree_changed": thread.is_some_and(|thread| thread.tree != state.tree_of(phase_number)),
                 "contract": if full { goal.contract.human_text() } else { clip(&goal.contract.human_text(), 8000) },
                 "infinite": state.session == Some(Mode::Infinite),
                 "new_tests": state.needs_any_new_tests(),
-                "cycles": state.cycle_history,
-                "criteria": self.criteria(state, brief),
-                "checks": checks(state, brief),
-                "fixers": state.fixes.keys().filter_map(|id| state.outline.label(id)?.fix.as_ref()).map(|fix| text::one_line(fix, 300)).collect::<Value>(),
+                "cycles": state.infinite.cycle_history,
+                "criteria": self.criteria(state, phase_number),
+                "checks": checks(state, phase_number),
+                "fixers": state.proofs.fixes.keys().filter_map(|id| state.outline.label(id)?.fix.as_ref()).map(|fix| text::one_line(fix, 300)).collect::<Value>(),
                 "may_edit": ([goal.contract.may_edit.as_slice(), &state.terms.may_edit].concat()),
                 "allowed_paths": goal.config.allowed_paths,
                 "protect": goal.config.protect,
-                "sandbox": self.host.sandbox.is_some().then(|| crate::workspace::access::advice(&goal.config.sandbox)),
+                "sandbox": self.is_confined.then(|| crate::workspace::access::advice(&goal.config.sandbox)),
                 "docs": goal.config.intake_docs,
-                "room": brief.room,
-                "iteration": brief.iteration,
+                "room": room,
+                "iteration": iteration,
                 "max_iterations": state.terms.budget().max_iterations,
                 "plan": state.tracks.iter().map(|track| json!({"number": track.phase.number, "name": track.phase.name, "complete": track.is_complete()})).collect::<Value>(),
-                "phase": track.map(|track| phase(track, brief.steps)),
-                "answers": state.answers,
+                "phase": track.map(|track| phase(track, steps)),
+                "answers": state.relay.answers,
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
-                "last": track.and_then(|track| track.last_work.as_ref()).or(state.recent.back()).map(|work| json!({
+                "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && brief.phase == Some(work.phase) && brief.steps.first() == work.steps.first(),
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first(),
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
                 })),
-                "reverted": state.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
+                "reverted": state.relay.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
                 "setback": setback(state, track).map(|text| clip(&text, if full { 6000 } else { 800 })),
                 "failures": self.failures(state, track, detail),
             })
         });
-        if let Some(docket) = brief.docket {
+        if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }
-        Ok(TEMPLATES.get_template(role.name())?.render(Serde(&context))?)
+        let complaint = request.complaints.last().map(|why| again(why)).unwrap_or_default();
+        Ok(TEMPLATES.get_template(role.name())?.render(Serde(&context))?.trim_start().to_owned() + &complaint)
     }
 
-    fn criteria(&self, state: &State, brief: &Brief) -> Value {
-        let tree = state.tree_of(brief.phase);
+    fn criteria(&self, state: &State, phase_number: Option<u32>) -> Value {
+        let tree = state.tree_of(phase_number);
         let describe = |claim: &crate::proof::Claim| {
             let proofs = claim.proofs.iter().filter_map(|id| Some(proof(state, tree, state.outline.label(id)?)));
             json!({"id": claim.id, "text": claim.text, "judged": claim.judged, "proofs": proofs.collect::<Value>()})
@@ -141,7 +151,7 @@ impl Runner {
         let matters = |id: &String| {
             everything
                 || own.contains(&id)
-                || state.green.contains(id)
+                || state.proofs.green.contains(id)
                 || (needed.contains(id) && (track.is_none() || is_last))
         };
         let mut red: Vec<_> = state
@@ -156,7 +166,7 @@ impl Runner {
         let describe = |(label, result): (&crate::proof::Label, &std::sync::Arc<crate::proof::ProofResult>)| {
             let output = if detail == Detail::Full { result.excerpt.clone() } else { clip(&result.excerpt, 600) };
             let log = (!result.log.is_empty() && result.excerpt.len() > 1500).then(|| self.logs.path(&result.log));
-            json!({"name": label.name, "why": result.why, "regressed": state.green.contains(&label.id), "output": format!("$ {}\n{output}", label.command), "log": log})
+            json!({"name": label.name, "why": result.why, "regressed": state.proofs.green.contains(&label.id), "output": format!("$ {}\n{output}", label.command), "log": log})
         };
         shown.map(describe).collect()
     }
@@ -205,7 +215,7 @@ fn findings(state: &State, most: usize) -> (String, String) {
     let flags =
         gate.flags().take(200).map(|flag| format!("{} {} {} ({})\n", flag.label, flag.place(), flag.text, flag.reason));
     let amendments = gate.amendments().filter(|amendment| !amendment.is_allowed).map(|amendment| {
-        let why = state.declaration(&amendment.subject).map_or("none was given", String::as_str);
+        let why = state.finish.declaration(&amendment.subject).map_or("none was given", String::as_str);
         let old_code = amendment.old_code.map_or("", |outcome| outcome.in_words());
         format!(
             "{}: {} {old_code}\nThe worker's reason: {why}\n{}\n\n",
@@ -231,12 +241,12 @@ fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label)
     })
 }
 
-fn checks(state: &State, brief: &Brief) -> Value {
+fn checks(state: &State, phase_number: Option<u32>) -> Value {
     let describe = |check: &crate::proof::Standing| {
-        let mut described = proof(state, state.tree_of(brief.phase), state.outline.label(&check.proof)?);
+        let mut described = proof(state, state.tree_of(phase_number), state.outline.label(&check.proof)?);
         described["name"] = json!(check.name);
         described["required"] = json!(check.required);
-        described["needed"] = json!(check.required || state.green.contains(&check.proof));
+        described["needed"] = json!(check.required || state.proofs.green.contains(&check.proof));
         described["listed"] = json!(
             state.session != Some(Mode::Infinite)
                 && state.outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof))
@@ -273,8 +283,10 @@ fn phase(track: &Track, assigned: &[usize]) -> Value {
 
 /// Why the work has come back.
 fn setback(state: &State, track: Option<&Track>) -> Option<String> {
-    let review =
-        track.and_then(|track| track.review.as_ref()).or(state.verdict.as_ref()).filter(|verdict| !verdict.verified);
+    let review = track
+        .and_then(|track| track.review.as_ref())
+        .or(state.finish.verdict.as_ref())
+        .filter(|verdict| !verdict.verified);
     let remaining =
         review.map(|verdict| format!("The verifier found work remaining:\n- {}", verdict.remaining.join("\n- ")));
     let reopened = track.and_then(|track| track.failure.clone());

@@ -2,30 +2,39 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::allowance::Halt;
-use super::driver::{Runner, Spot};
+use super::allowance::{Allowance, Halt};
+use super::driver::Spot;
+use super::{Desk, adopt, guard};
 use crate::journal::{Cause, Ending, Event, Proved};
-use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
+use crate::logs::Logs;
+use crate::process::Host;
+use crate::proof::{Aside, DEFAULT_LIMIT, Proof, Prover, Site, excerpt};
 use crate::text;
 
 /// How many of the files that a survey's proofs rewrote are remembered.
 const REWRITTEN_KEPT: usize = 200;
 
-impl Runner {
+/// Runs proofs, fixers and `setup`.
+pub struct Proofs<'a> {
+    pub desk: &'a Desk,
+    pub host: &'a Host,
+    pub logs: &'a Logs,
+    pub allowance: &'a Allowance,
+    pub aside: &'a Aside,
+    pub holdout: &'a [Proof],
+}
+
+impl Proofs<'_> {
     pub fn with_prover<T>(&self, work: impl FnOnce(Prover) -> T) -> T {
         let announce = |name: &str| self.desk.progress.doing(&format!("running {name}"));
-        work(Prover {
-            host: &self.host,
-            logs: Some(&self.logs),
-            deadline: self.allowance.cutoff(),
-            announce: &announce,
-        })
+        work(Prover { host: self.host, logs: Some(self.logs), deadline: self.allowance.cutoff(), announce: &announce })
     }
 
     pub fn survey(&self) -> Result<()> {
-        let (spot, is_fresh) = (self.work_tree(), self.desk.state(|state| state.dependencies.is_none()));
+        let (spot, is_fresh) =
+            (Spot::work_tree(self.desk), self.desk.state(|state| state.lendable.dependencies.is_none()));
         self.find_setup_program(spot.site)?;
         if (crate::process::is_ci() || crate::process::is_in_batch())
             && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty())
@@ -42,8 +51,8 @@ impl Runner {
             rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
         // After the proofs, since a first run may install things.
         if is_fresh {
-            self.desk.note_dependencies()?;
-            self.desk.note_ignored(None)?;
+            adopt::note_dependencies(self.desk)?;
+            adopt::note_ignored(self.desk, None)?;
         }
         self.desk.record(Event::Proved(Proved { survey: true, ..proved }))
     }
@@ -65,8 +74,20 @@ impl Runner {
             None => self.aside.prove(prover, &desk.workspace, &|| Ok(tree), &proofs),
         })?;
         let ms = started.elapsed().as_millis() as u64;
-        let settled = Some(desk.guard(spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
+        let settled = Some(guard::guard(desk, spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
         Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results })
+    }
+
+    /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.
+    pub fn fix(&self, id: &str) -> Result<()> {
+        let proof = self.desk.goal.proofs.iter().find(|proof| proof.label.id == id).context("no such proof")?;
+        let (command, spot, started) =
+            (proof.label.fix.as_deref().unwrap_or_default(), Spot::work_tree(self.desk), Instant::now());
+        self.desk.progress.doing(&format!("fixing {}", proof.label.name));
+        let output = self.with_prover(|prover| prover.run(command, proof.limit, spot.site))?;
+        self.logs.save(&format!("fix {}", proof.label.name), &self.host.secrets.redact(&output.text()));
+        let edit = guard::guard(self.desk, spot.folder, self.desk.state(|state| state.tree), true)?;
+        self.desk.record(Event::Fixed { proof: id.into(), ms: started.elapsed().as_millis() as u64, edit })
     }
 
     /// Without it the finish line could never be passed, and no worker could mend that.

@@ -7,13 +7,14 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::allowance::Halt;
-use super::driver::{Runner, Spot};
+use super::driver::Spot;
 use super::guard::set_aside;
-use super::prompt::Detail;
-use super::turn::Request;
+use super::task::Task;
+use super::turn::{Request, Turns};
+use super::{adopt, planning, reply};
+use crate::agent::Reply;
 use crate::config::{self, Role};
 use crate::journal::{Cause, Ending, Outcome};
-use crate::process::Sandbox;
 use crate::text;
 use crate::workspace::{Change, Id};
 
@@ -21,47 +22,18 @@ const ATTEMPTS: u32 = 3;
 /// Turns run side by side, and each compares the same tree afterwards.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-pub struct Question<'a> {
-    pub role: Role,
-    pub phase: Option<u32>,
-    pub spot: Spot<'a>,
-    /// What the spot holds, and must still hold afterwards.
-    pub tree: Id,
-    pub prompt: &'a dyn Fn(Detail) -> Result<String>,
-    /// Reads the prompt's reply at this attempt, counted from 1, or says what is wrong with it.
-    pub read: &'a dyn Fn(&str, &str, u32) -> Result<Outcome, String>,
-}
-
-impl Runner {
-    pub fn consult(&self, question: &Question) -> Result<()> {
-        let Question { role, phase, spot, tree, .. } = *question;
-        let sandbox = self.sandbox(spot);
-        let mut complaint = String::new();
-        for attempt in 1..=ATTEMPTS {
-            let prompt = |detail| Ok((question.prompt)(detail)? + &super::prompt::again(&complaint));
-            let iteration = self.desk.state(|state| state.iteration.max(1));
-            let calm = self.disturbances.load(Ordering::SeqCst);
-            let request = Request { role, phase, iteration, spot, sandbox: sandbox.clone(), prompt: &prompt };
-            let outcome = self.take_turn(&request, &|prompt, reply| {
-                let is_work_tree = spot.folder.root == self.desk.goal.project.root;
-                let changed = match sandbox.is_some() && is_work_tree {
-                    true => self.keep_persons_changes(role).map(|()| String::new())?,
-                    false => self.restore_if_changed(spot, tree)?,
-                };
-                let read = match &reply.failure {
-                    // Turns run side by side, and any of them may be the one that wrote.
-                    _ if self.disturbances.load(Ordering::SeqCst) != calm => {
-                        Err(format!("files were changed during a read-only turn, and put back. {changed}"))
-                    }
-                    Some(failure) => Err(failure.message.clone()),
-                    None => (question.read)(prompt, &reply.text, attempt),
-                };
-                Ok(read.unwrap_or_else(|why| Outcome::Void(text::one_line(&why, 600))))
-            })?;
-            let Outcome::Void(why) = outcome else { return Ok(()) };
+impl Turns<'_> {
+    /// `tree` is what the spot holds, and must still hold afterwards.
+    pub fn consult(&self, task: Task, spot: Spot, tree: Id) -> Result<()> {
+        let mut complaints = Vec::new();
+        for _ in 0..ATTEMPTS {
+            let Outcome::Void(why) = self.take(Request { task, spot, tree, complaints: &complaints })? else {
+                return Ok(());
+            };
             self.allowance.check(&self.host.stop)?;
-            complaint = why;
+            complaints.push(why);
         }
+        let (role, complaint) = (task.role(), complaints.pop().unwrap_or_default());
         let reason = format!("The {} gave no usable reply in {ATTEMPTS} turns. The last: {complaint}", role.name());
         let is_denied = ["Permission denied", "EACCES", "not permitted"].iter().any(|sign| complaint.contains(sign));
         let sandbox = is_denied.then(|| {
@@ -73,6 +45,39 @@ impl Runner {
             "Write the criteria or the plan in GOAL.md yourself, then `visidog run`".into(),
         ];
         Err(Halt(Ending::blocked(Cause::NeedsHuman, reason, sandbox.into_iter().chain(options).collect())).into())
+    }
+
+    /// `disturbances` is their number from before the turn.
+    pub(super) fn conclude_question(
+        &self,
+        request: Request,
+        prompt: &str,
+        reply: &Reply,
+        disturbances: u32,
+    ) -> Result<Outcome> {
+        let Request { task, spot, tree, complaints } = request;
+        let changed = match self.host.sandbox.is_some() && spot.folder.root == self.desk.goal.project.root {
+            true => self.keep_persons_changes(task.role()).map(|()| String::new())?,
+            false => self.restore_if_changed(spot, tree)?,
+        };
+        // A planner that insists is let through: the budget still ends the run, and `resume` can raise it.
+        let room = |room| if complaints.is_empty() { room } else { usize::MAX };
+        let text = &reply.text;
+        let read = self.desk.state(|state| match (&reply.failure, task) {
+            // Turns run side by side, and any of them may be the one that wrote.
+            _ if self.disturbances.load(Ordering::SeqCst) != disturbances => {
+                Err(format!("files were changed during a read-only turn, and put back. {changed}"))
+            }
+            (Some(failure), _) => Err(failure.message.clone()),
+            (None, Task::Intake { room }) => planning::read_intake(&self.desk.goal, state, prompt, text, room),
+            (None, Task::MasterPlan { room: most }) => planning::read_master_plan(state, prompt, text, room(most)),
+            (None, Task::PhasePlan { phase, room: most }) => {
+                planning::read_steps(state, prompt, text, phase, room(most))
+            }
+            (None, Task::Review { docket, .. }) => reply::verdict(prompt, text, docket),
+            (None, Task::Work { .. }) => Err("a worker's turn is no question".into()),
+        });
+        Ok(read.unwrap_or_else(|why| Outcome::Void(text::one_line(&why, 600))))
     }
 
     /// The sandbox shows that the agent changed nothing, so what has changed is a person's doing, or their server's.
@@ -91,7 +96,7 @@ impl Runner {
         let now = workspace.store.edit(found, &modes.iter().map(Change::reverted).collect::<Vec<_>>())?;
         workspace.tree.restore(found, now)?;
         if now != known {
-            desk.adopt_snapshot(now, false)?;
+            adopt::adopt_snapshot(desk, now, false)?;
         }
 
         let is_rule =
@@ -122,12 +127,5 @@ impl Runner {
         }
         spot.folder.restore(now, tree)?;
         Ok(text::list(&changes.iter().map(|change| workspace.project.relative(&change.path)).collect::<Vec<_>>(), 10))
-    }
-
-    fn sandbox(&self, spot: Spot) -> Option<Sandbox> {
-        let project = &self.desk.goal.project;
-        let mut sandbox = self.host.sandbox.clone()?;
-        sandbox.protect(project.own_folders().into_iter().chain([project.state.clone(), spot.folder.root.clone()]));
-        Some(sandbox)
     }
 }

@@ -9,7 +9,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Desk;
+use super::guard;
 use super::guard::set_aside;
+use super::rewind;
+use super::views;
 use crate::agent::{Failure, FailureKind};
 use crate::config::Role;
 use crate::contract::{Contract, Place};
@@ -102,8 +105,9 @@ impl Tenancy {
             .abandoned
             .as_ref()
             .filter(|holder| holder.goal == id && (holder.project == project.dir || !holder.project.exists()));
-        let pulse =
-            holder.and_then(|holder| holder.pulse.clone()).filter(|pulse| pulse.clock_ms > journal.state.clock_ms);
+        let pulse = holder
+            .and_then(|holder| holder.pulse.clone())
+            .filter(|pulse| pulse.clock_ms > journal.state.spent.clock_ms);
         if let Some(pulse) = &pulse {
             journal.catch_up(pulse.at, pulse.clock_ms);
         }
@@ -114,10 +118,10 @@ impl Tenancy {
 
         let desk = Desk::with(self, Goal::load(project, place)?, journal)?;
         if crashed {
-            desk.close_crashed_session(pulse, self.lock.was_stopped())
+            close_crashed_session(&desk, pulse, self.lock.was_stopped())
         } else {
             self.finished_restore.store(true, Ordering::Relaxed);
-            desk.finish_restore()
+            rewind::finish_restore(&desk)
         }
     }
 
@@ -169,81 +173,83 @@ impl Tenancy {
     }
 }
 
-impl Desk {
-    fn note_machine_changes_of_last_turn(&self) -> Result<()> {
-        let (project, keys) = (&self.goal.project, &self.goal.config.sandbox);
-        let is_start = |record: &&Record| matches!(record.event, Event::TurnStarted { role: Role::Worker, .. });
-        let Some(started) = self.journal().records.iter().rfind(is_start).map(|record| record.at) else {
-            return Ok(());
-        };
-        let machine = Machine::exposed(project, keys, access::sandbox(project, keys).as_ref());
-        MachineChanges::of(project, &self.goal.place.id).add(machine.changed_since(started))
-    }
+fn note_machine_changes_of_last_turn(desk: &Desk) -> Result<()> {
+    let (project, keys) = (&desk.goal.project, &desk.goal.config.sandbox);
+    let is_start = |record: &&Record| matches!(record.event, Event::TurnStarted { role: Role::Worker, .. });
+    let Some(started) = desk.journal().records.iter().rfind(is_start).map(|record| record.at) else {
+        return Ok(());
+    };
+    let machine = Machine::exposed(project, keys, access::sandbox(project, keys).as_ref());
+    MachineChanges::of(project, &desk.goal.place.id).add(machine.changed_since(started))
+}
 
-    /// Whatever differs in the tree is the run's doing, and is held to the run's rules.
-    fn close_crashed_session(&self, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
-        let (open, clock_ms) = self.state(|state| (state.open_turns.clone(), state.clock_ms));
-        if open.values().any(|turn| turn.role == Role::Worker) {
-            self.note_machine_changes_of_last_turn()?;
-        }
-        let mut edit = Some(self.guard(&self.workspace.tree, self.state(|state| state.tree), true)?);
-        for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
-            let outcome = match phase.filter(|_| role == Role::Worker) {
-                Some(phase) => {
-                    // A lane's copy of the tree is gone, and with it the unfinished turn's work.
-                    let lane = self.state(|state| state.track(phase)?.lane);
-                    let edit = lane
-                        .map(|lane| Edit { before: lane.tree, after: lane.tree, ..Edit::default() })
-                        .or_else(|| edit.take());
-                    let (steps, title) = self
-                        .state(|state| {
-                            let phase = &state.track(phase)?.phase;
-                            let index = phase.pending().next()?;
-                            Some((vec![index], phase.steps.get(index)?.text.clone()))
-                        })
-                        .unwrap_or_default();
-                    let summary = "The run was interrupted during this turn, so its changes may be half done.".into();
-                    let (status, edit) = (WorkStatus::Interrupted, edit.unwrap_or_default());
-                    Outcome::Work(Arc::new(Work {
-                        iteration,
-                        phase,
-                        steps,
-                        title,
-                        status,
-                        summary,
-                        dropped: Vec::new(),
-                        notes: Vec::new(),
-                        amends: Vec::new(),
-                        edit,
-                    }))
-                }
-                None => Outcome::Void("interrupted".into()),
-            };
-            let usage =
-                pulse.iter().flat_map(|pulse| &pulse.turns).find(|(open, _)| *open == turn).map(|(_, usage)| *usage);
-            let failure = Some(Failure { kind: FailureKind::Stopped, message: "the runner crashed".into() });
-            let (ms, usage) = (clock_ms.saturating_sub(started_ms), usage.unwrap_or_default());
-            self.record(Event::TurnEnded(Box::new(TurnEnded {
-                turn,
-                role,
-                agent: String::new(),
-                ms,
-                usage,
-                failure,
-                log: String::new(),
-                outcome,
-            })))?;
-        }
-        if let Some(edit) = edit.filter(|edit| edit.before != edit.after) {
-            self.record(Event::Drifted { edit })?;
-        }
-        // A crash on probation must not lift the block.
-        let suspended = self.state(|state| state.suspended.clone());
-        self.close(suspended.unwrap_or_else(|| match was_stopped {
+/// Whatever differs in the tree is the run's doing, and is held to the run's rules.
+fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
+    let (open, clock_ms) = desk.state(|state| (state.spent.open_turns.clone(), state.spent.clock_ms));
+    if open.values().any(|turn| turn.role == Role::Worker) {
+        note_machine_changes_of_last_turn(desk)?;
+    }
+    let mut edit = Some(guard::guard(desk, &desk.workspace.tree, desk.state(|state| state.tree), true)?);
+    for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
+        let outcome = match phase.filter(|_| role == Role::Worker) {
+            Some(phase) => {
+                // A lane's copy of the tree is gone, and with it the unfinished turn's work.
+                let lane = desk.state(|state| state.track(phase)?.lane);
+                let edit = lane
+                    .map(|lane| Edit { before: lane.tree, after: lane.tree, ..Edit::default() })
+                    .or_else(|| edit.take());
+                let (steps, title) = desk
+                    .state(|state| {
+                        let phase = &state.track(phase)?.phase;
+                        let index = phase.pending().next()?;
+                        Some((vec![index], phase.steps.get(index)?.text.clone()))
+                    })
+                    .unwrap_or_default();
+                let summary = "The run was interrupted during this turn, so its changes may be half done.".into();
+                let (status, edit) = (WorkStatus::Interrupted, edit.unwrap_or_default());
+                Outcome::Work(Arc::new(Work {
+                    iteration,
+                    phase,
+                    steps,
+                    title,
+                    status,
+                    summary,
+                    dropped: Vec::new(),
+                    notes: Vec::new(),
+                    amends: Vec::new(),
+                    level: 0,
+                    edit,
+                }))
+            }
+            None => Outcome::Void("interrupted".into()),
+        };
+        let usage =
+            pulse.iter().flat_map(|pulse| &pulse.turns).find(|(open, _)| *open == turn).map(|(_, usage)| *usage);
+        let failure = Some(Failure { kind: FailureKind::Stopped, message: "the runner crashed".into() });
+        let (ms, usage) = (clock_ms.saturating_sub(started_ms), usage.unwrap_or_default());
+        desk.record(Event::TurnEnded(Box::new(TurnEnded {
+            turn,
+            role,
+            agent: String::new(),
+            ms,
+            usage,
+            failure,
+            log: String::new(),
+            outcome,
+        })))?;
+    }
+    if let Some(edit) = edit.filter(|edit| edit.before != edit.after) {
+        desk.record(Event::Drifted { edit })?;
+    }
+    // A crash on probation must not lift the block.
+    let suspended = desk.state(|state| state.suspended.clone());
+    views::close(
+        desk,
+        suspended.unwrap_or_else(|| match was_stopped {
             true => Ending::new(Cause::Stop, "Stopped by `visidog stop`."),
             false => Ending::new(Cause::Crash, "The run was interrupted."),
-        }))
-    }
+        }),
+    )
 }
 
 pub(super) fn roster(project: &Project) -> PathBuf {

@@ -6,7 +6,9 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::allowance::Halt;
-use super::driver::Runner;
+use super::driver::Spot;
+use super::prove::Proofs;
+use super::{adopt, guard};
 use crate::journal::{Cause, Ending, Event};
 use crate::proof::{CleanCheckout, Proof, ProofResult};
 use crate::workspace::Id;
@@ -39,14 +41,14 @@ fn compare(in_work_tree: &ProofResult, clean: &ProofResult) -> Comparison {
     }
 }
 
-impl Runner {
+impl Proofs<'_> {
     pub fn rehearse(&self) -> Result<()> {
         let (desk, started) = (&self.desk, Instant::now());
-        if desk.state(|state| state.ignored.is_none()) {
-            desk.note_ignored(None)?;
+        if desk.state(|state| state.lendable.ignored.is_none()) {
+            adopt::note_ignored(desk, None)?;
         }
         let (tree, known, is_excused) =
-            desk.state(|state| (state.tree, state.results_on(state.tree), !state.answers.is_empty()));
+            desk.state(|state| (state.tree, state.proofs.results_on(state.tree), !state.relay.answers.is_empty()));
         // Until there are criteria, the goal may come to need any check.
         let needed = desk.state(|state| (!state.outline.criteria.is_empty()).then(|| state.needed()));
         let proofs = desk.goal.proofs.iter().filter_map(|proof| Some((proof, known.get(&proof.label.id)?)));
@@ -69,7 +71,7 @@ impl Runner {
             anyhow::Ok(checkout.lent().to_vec())
         })?;
         desk.record(Event::Rehearsed { lent, ms: started.elapsed().as_millis() as u64 })?;
-        self.settle()
+        guard::settle(self.desk)
     }
 
     /// Repairs the checkout if it disagrees with the work tree, or else says what a person must do.
@@ -98,10 +100,10 @@ impl Runner {
 
         // A work tree with nothing installed has nothing to lose by `setup`.
         if comparison == Comparison::Better && self.desk.workspace.tree.dependency_folders().is_empty() {
-            self.set_up(self.work_tree().site)?;
+            self.set_up(Spot::work_tree(self.desk).site)?;
         }
         let id = &proof.label.id;
-        self.prove(self.work_tree(), None, std::slice::from_ref(id))?;
+        self.prove(Spot::work_tree(self.desk), None, std::slice::from_ref(id))?;
         let again = self.desk.state(|state| state.result(tree, id).cloned());
         if again.is_some_and(|again| compare(&again, &clean) != comparison) {
             return Ok(None);

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::contract::Phase;
+use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
 use crate::journal::{Cause, Declaration, Ending, Intake, Judgement, Outcome, Scope, Verdict, WorkStatus};
 use crate::text::{self, clip, one_line};
 use crate::workspace::Id;
@@ -57,7 +57,7 @@ fn lines(texts: Option<Vec<String>>, most: usize, each: usize) -> Vec<String> {
 }
 
 /// `gated`: some proof decides COMPLETE even if intake picks none. `with_tests`: the checks that run tests.
-pub fn intake(prompt: &str, reply: &str, checks: &[&str], with_tests: &[&str], gated: bool) -> Result<Outcome, String> {
+pub fn intake(prompt: &str, reply: &str, checks: &[&str], with_tests: &[&str], gated: bool) -> Result<Intake, String> {
     #[derive(Deserialize)]
     struct Said {
         criteria: Vec<Drawn>,
@@ -100,7 +100,7 @@ pub fn intake(prompt: &str, reply: &str, checks: &[&str], with_tests: &[&str], g
             checks.join(", ")
         ));
     }
-    Ok(Outcome::Criteria(Intake { criteria, with_new_tests, suggested_may_edit: lines(said.may_edit, 10, 200) }))
+    Ok(Intake { criteria, with_new_tests, phases: Vec::new(), suggested_may_edit: lines(said.may_edit, 10, 200) })
 }
 
 pub fn master_plan(prompt: &str, reply: &str, ids: &[String]) -> Result<Vec<Phase>, String> {
@@ -113,6 +113,7 @@ pub fn master_plan(prompt: &str, reply: &str, ids: &[String]) -> Result<Vec<Phas
         name: String,
         criteria: Option<Vec<String>>,
         after: Option<Vec<serde_json::Value>>,
+        steps: Option<serde_json::Value>,
     }
     let said: Said = answer(prompt, reply)?;
     let mut phases: Vec<Phase> = Vec::new();
@@ -141,7 +142,12 @@ pub fn master_plan(prompt: &str, reply: &str, ids: &[String]) -> Result<Vec<Phas
         after.dedup();
         let name =
             Some(one_line(&planned.name, 120)).filter(|name| !name.is_empty()).ok_or("every phase needs a name.")?;
-        phases.push(Phase { number, name, criteria, after, ..Phase::default() });
+        // Steps in any other form are left to the phase planner.
+        let texts = lines(planned.steps.and_then(|steps| serde_json::from_value(steps).ok()), usize::MAX, STEP);
+        let status = if texts.is_empty() { PhaseStatus::Pending } else { PhaseStatus::Planned };
+        let steps =
+            texts.into_iter().map(|text| Step { text, state: StepState::Pending, by: Author::Planner }).collect();
+        phases.push(Phase { number, name, criteria, after, status, steps });
     }
     if phases.is_empty() { Err("give at least one phase.".into()) } else { Ok(phases) }
 }
@@ -176,8 +182,8 @@ impl Report {
     }
 }
 
-/// The proofs decide what a worker did, so plain text reads as done, and an odd field is passed over.
-pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
+/// The proofs decide what a worker did, so an odd field is passed over. Plain text has the status `if_plain`.
+pub fn work(prompt: &str, reply: &str, steps: &[usize], if_plain: WorkStatus) -> Report {
     use serde_json::Value;
     let words = own_words(prompt, reply);
     let json = any_json_in(&words).filter(|json| {
@@ -185,7 +191,7 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
             && (json.contains("\"status\"") || json.contains("\"amends\""))
             && !prompt.contains(json.as_str())
     });
-    let Some(json) = json else { return Report::bare(WorkStatus::Done, &words) };
+    let Some(json) = json else { return Report::bare(if_plain, &words) };
     let said: Value = serde_json::from_str(&json).unwrap_or_default();
     let texts = |list: &Value| {
         list.as_array().map(|items| items.iter().filter_map(|item| Some(item.as_str()?.to_owned())).collect())
@@ -211,7 +217,7 @@ pub fn work(prompt: &str, reply: &str, steps: &[usize]) -> Report {
         }
         // Prose that quotes the project's own JSON, such as an endpoint's answer.
         _ if said.is_object() && said.get("summary").is_none() && !words.starts_with(['{', '`']) => {
-            return Report::bare(WorkStatus::Done, &words);
+            return Report::bare(if_plain, &words);
         }
         _ => {
             let complaint = "The reply was malformed: it must be valid JSON whose \"status\" is done, partial or blocked. Check the step, and reply again.";

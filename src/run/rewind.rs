@@ -3,6 +3,10 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Desk;
+use super::adopt;
+use super::guard;
+use super::snapshots;
+use super::views;
 use crate::journal::{Cause, Edit, Ending, Event, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 
@@ -13,69 +17,67 @@ pub enum Target {
     AfterIteration(u32),
 }
 
-impl Desk {
-    pub fn go_back(&self, target: Target) -> Result<()> {
-        let id = &self.goal.place.id;
-        ensure!(
-            self.state(|state| state.origin.is_some()),
-            "goal {id} has not run, so there is nothing to undo\nnext: visidog run {id}"
-        );
-        // A person's later edits are journalled first, so that they are kept, or can be got back.
-        self.adopt_plan()?;
-        self.adopt_tree(false)?;
-        let restore = self.plan_restore(target)?;
-        self.record(Event::Restoring(Box::new(restore)))?;
-        self.finish_restore()
-    }
+pub fn go_back(desk: &Desk, target: Target) -> Result<()> {
+    let id = &desk.goal.place.id;
+    ensure!(
+        desk.state(|state| state.origin.is_some()),
+        "goal {id} has not run, so there is nothing to undo\nnext: visidog run {id}"
+    );
+    // A person's later edits are journalled first, so that they are kept, or can be got back.
+    adopt::adopt_plan(desk)?;
+    adopt::adopt_tree(desk, false)?;
+    let restore = plan_restore(desk, target)?;
+    desk.record(Event::Restoring(Box::new(restore)))?;
+    finish_restore(desk)
+}
 
-    fn plan_restore(&self, target: Target) -> Result<Restore> {
-        let (store, journal) = (&self.workspace.store, self.journal());
-        let records = journal.records.as_slice();
-        let (end, label) = find(records, target)
-            .with_context(|| format!("cannot go back\nnext: visidog log {}", self.goal.place.id))?;
-        let (earlier, later) = records.split_at(end);
-        // A turn that began later in another lane may have ended sooner.
-        let is_later =
-            |record: &Record| matches!(target, Target::AfterIteration(number) if iteration_of(record) > Some(number));
-        let then = State::from_records(earlier.iter().filter(|record| !is_later(record)));
+fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
+    let (store, journal) = (&desk.workspace.store, desk.journal());
+    let records = journal.records.as_slice();
+    let (end, label) =
+        find(records, target).with_context(|| format!("cannot go back\nnext: visidog log {}", desk.goal.place.id))?;
+    let (earlier, later) = records.split_at(end);
+    // A turn that began later in another lane may have ended sooner.
+    let is_later =
+        |record: &Record| matches!(target, Target::AfterIteration(number) if iteration_of(record) > Some(number));
+    let then = State::from_records(earlier.iter().filter(|record| !is_later(record)));
 
-        let from_origin = matches!(target, Target::AfterIteration(0));
-        let mut tree = if from_origin { journal.state.origin.unwrap_or(then.tree) } else { then.tree };
-        let moved = !from_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
-        ensure!(
-            store.has(tree) && !moved,
-            "the snapshot {label} was pruned, or made on another machine\nnext: visidog rewind 0, or a later iteration"
-        );
-        for lane in then.tracks.iter().filter_map(|track| track.lane) {
-            tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
-        }
-        let tree = with_persons_edits(store, tree, if from_origin { records } else { later })?;
-        // COMPLETE is about one tree, and a person's later edits make it another.
-        let still_holds = |ending: &Ending| !from_origin && (ending.cause != Cause::Verified || tree == then.ended_on);
-        let ending = then.ending.clone().filter(still_holds);
-        Ok(Restore {
-            label,
-            edit: self.edit(journal.state.tree, tree)?,
-            phases: then.phases(),
-            green: then.green.into_iter().collect(),
-            ending,
-        })
+    let from_origin = matches!(target, Target::AfterIteration(0));
+    let mut tree = if from_origin { journal.state.origin.unwrap_or(then.tree) } else { then.tree };
+    let moved = !from_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
+    ensure!(
+        store.has(tree) && !moved,
+        "the snapshot {label} was pruned, or made on another machine\nnext: visidog rewind 0, or a later iteration"
+    );
+    for lane in then.tracks.iter().filter_map(|track| track.lane) {
+        tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
     }
+    let tree = with_persons_edits(store, tree, if from_origin { records } else { later })?;
+    // COMPLETE is about one tree, and a person's later edits make it another.
+    let still_holds = |ending: &Ending| !from_origin && (ending.cause != Cause::Verified || tree == then.ended_on);
+    let ending = then.ending.clone().filter(still_holds);
+    Ok(Restore {
+        label,
+        edit: guard::edit(desk, journal.state.tree, tree)?,
+        phases: then.phases(),
+        green: then.proofs.green.into_iter().collect(),
+        ending,
+    })
+}
 
-    /// Safe to repeat: it moves only the paths that the restore is about.
-    pub(super) fn finish_restore(&self) -> Result<()> {
-        let Some(edit) = self.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
-        let (store, tree) = (&self.workspace.store, &self.workspace.tree);
-        self.keep_snapshots()?;
-        let moves: Vec<_> =
-            store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();
-        let now = tree.snapshot()?;
-        tree.restore(now, store.edit(now, &moves)?)?;
-        self.write_plan()?;
-        self.record(Event::Restored)?;
-        tree.remember();
-        self.write_views()
-    }
+/// Safe to repeat: it moves only the paths that the restore is about.
+pub(super) fn finish_restore(desk: &Desk) -> Result<()> {
+    let Some(edit) = desk.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
+    let (store, tree) = (&desk.workspace.store, &desk.workspace.tree);
+    snapshots::keep_snapshots(desk)?;
+    let moves: Vec<_> =
+        store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();
+    let now = tree.snapshot()?;
+    tree.restore(now, store.edit(now, &moves)?)?;
+    views::write_plan(desk)?;
+    desk.record(Event::Restored)?;
+    tree.remember();
+    views::write_views(desk)
 }
 
 /// `tree` with what people changed between the sessions of `records`.

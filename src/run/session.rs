@@ -6,12 +6,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::admit;
+use super::agents::Agents;
 use super::allowance::{Allowance, Halt};
+use super::conversations::Conversations;
 use super::driver::Runner;
+use super::guard;
+use super::lanes;
 use super::next::Limits;
+use super::snapshots;
+use super::views;
 use super::{Desk, Options, Purpose, Tenancy, recover};
 use crate::agent::Team;
-use crate::config::{self, Config, Globs, Role};
+use crate::config::{self, Config, Globs};
 use crate::goal::Goal;
 use crate::journal::{Cause, Ending, Event, Mode, Status, Terms};
 use crate::logs::Logs;
@@ -44,7 +51,7 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         holdout_file.as_ref().map(|file| holdout_proofs(&desk.goal.project, file)).transpose()?.unwrap_or_default();
     check_cost_budget(&team, options.budget.or(earlier.flags).or(desk.goal.written_budget()).max_cost_usd)?;
 
-    let Some((mode, terms)) = desk.admit(options)? else { return Ok(desk) };
+    let Some((mode, terms)) = admit::admit(&desk, options)? else { return Ok(desk) };
     let mut host = host_in(Some(&desk.goal.project), &desk.goal.config, &team.key_variables(), stop);
     host.roster = Some(recover::roster(&desk.goal.project));
     std::fs::File::create(recover::roster(&desk.goal.project))?;
@@ -56,10 +63,12 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         sandbox.hide(holdout_file);
     }
     let (allowance, limits) = (Allowance::new(deadline), limits(&desk, &team, options));
-    let (aside, bench, disturbances) = Default::default();
+    let conversations = Conversations::open(&desk.goal.project.goal_state(&desk.goal.place.id));
+    let (aside, disturbances) = Default::default();
     let mut runner = Runner {
         desk,
-        team,
+        agents: Agents::new(team),
+        conversations,
         host,
         logs,
         options: options.clone(),
@@ -67,7 +76,6 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         allowance,
         holdout,
         aside,
-        bench,
         disturbances,
     };
 
@@ -138,7 +146,7 @@ fn check_fit(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
 }
 
 pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> Result<()> {
-    let mut agents = Role::ALL.into_iter().flat_map(|role| team.for_role(role));
+    let mut agents = Agents::all(team);
     if let Some((budget, agent)) = budget.zip(agents.find(|agent| !agent.knows_cost())) {
         bail!(
             "a cost budget of ${budget} cannot be enforced, because {} reports no cost\nnext: add the model under `prices` in goal.config.yml, or use a budget of iterations, hours or tokens",
@@ -151,7 +159,7 @@ pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> Result<()> {
 fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
     let (execution, (iteration, cycles)) = (
         &desk.goal.config.execution,
-        desk.state(|state| (state.iteration, state.cycles - u32::from(state.cycle.is_some()))),
+        desk.state(|state| (state.iteration, state.infinite.cycles - u32::from(state.infinite.cycle.is_some()))),
     );
     let (infinite, max_cycles) =
         if let Purpose::Improve { max_cycles } = options.purpose { (true, max_cycles) } else { (false, None) };
@@ -161,6 +169,7 @@ fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
         last_iteration: steps.map(|steps| iteration.saturating_add(steps)),
         last_cycle: max_cycles.map(|more| cycles.saturating_add(more)),
         jobs: options.jobs,
+        escalations: team.escalation().len(),
         review: execution.review,
         commit: options.anchor.is_some(),
         agentless: team.is_none(),
@@ -169,11 +178,9 @@ fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
 
 impl Runner {
     pub(super) fn begin(&mut self, mode: Mode, terms: Terms) -> Result<()> {
-        self.limits = limits(&self.desk, &self.team, &self.options);
+        self.limits = limits(&self.desk, &self.agents.team, &self.options);
         self.desk.state(|state| self.allowance.open(state, mode, terms.budget()));
-        let mut agents: Vec<String> = Role::ALL
-            .into_iter()
-            .flat_map(|role| self.team.for_role(role))
+        let mut agents: Vec<String> = Agents::all(&self.agents.team)
             .map(|agent| format!("{}, billed to {}", agent.name(), agent.account()))
             .collect();
         agents.sort();
@@ -185,8 +192,7 @@ impl Runner {
         if mode == Mode::Infinite && self.options.budget.max_iterations.is_some() {
             self.desk.progress.say("--max-iterations does not bound --infinite. --max-steps and --max-cycles do.");
         }
-        let mut uncounted =
-            Role::ALL.into_iter().flat_map(|role| self.team.for_role(role)).filter(|agent| !agent.counts_tokens());
+        let mut uncounted = Agents::all(&self.agents.team).filter(|agent| !agent.counts_tokens());
         if let Some(agent) =
             uncounted.next().filter(|_| self.desk.state(|state| state.terms.budget().max_tokens.is_some()))
         {
@@ -260,17 +266,20 @@ impl Runner {
 
     fn wind_up(&self, ending: Ending) -> Result<()> {
         let desk = &self.desk;
-        let settled = self.merge_lanes().and_then(|()| self.settle());
+        let settled = lanes::merge_lanes(desk).and_then(|()| guard::settle(&self.desk));
         let suspended = desk
             .state(|state| state.suspended.clone())
             .filter(|_| !matches!(ending.cause, Cause::Verified | Cause::Review));
         let ending = suspended.unwrap_or_else(|| self.with_sandbox_news(ending));
         if desk.workspace.store.has_grown() && settled.is_ok() {
             // It only saves space, and the next session tries again.
-            let _ = desk.prune(&self.aside);
+            let _ = snapshots::prune(desk, &self.aside);
+        }
+        if ending.cause != Cause::Verified {
+            self.conversations.save();
         }
         // Left open, the session is recovered like a crash by the next run.
-        settled.and_then(|()| desk.close(ending.clone())).map_err(|error| {
+        settled.and_then(|()| views::close(desk, ending.clone())).map_err(|error| {
             let reason = format!("The run could not save its state: {error:#}. No finished work is lost.");
             Halt(Ending::blocked(Cause::Environment, reason, vec!["Free some disk space, then run again".into()]))
                 .into()

@@ -1,169 +1,209 @@
-//! One agent turn, with the budgets watched and the provider's refusals ridden out.
+//! One agent turn, from choosing the agent to journalling what came of it.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::allowance::Halt;
-use super::driver::{Runner, Spot};
-use super::prompt::Detail;
-use crate::agent::{Agent, Failure, FailureKind, Reply, Turn, Usage, Watch};
+use super::Desk;
+use super::agents::{Agents, Choice};
+use super::allowance::{Allowance, Halt};
+use super::conversations::{Conversations, Stretch, Thread};
+use super::driver::Spot;
+use super::prompt::{Detail, Prompts};
+use super::task::Task;
+use crate::agent::{Agent, FailureKind, Reply, Turn, Usage, Watch};
 use crate::config::Role;
 use crate::journal::{Cause, Ending, Event, Mode, Outcome, TurnEnded};
-use crate::process::Sandbox;
-use crate::workspace::{Machine, MachineChanges, access};
+use crate::logs::Logs;
+use crate::process::{Host, Sandbox};
+use crate::proof::Proof;
+use crate::workspace::{Id, Machine, MachineChanges, access};
 
-/// Overloads in a row before giving up: about a minute if the agent has never answered, else half an hour.
-const OVERLOADS: [u32; 2] = [6, 14];
-/// Fewer, as each has taken the whole idle limit.
-const SILENCES: u32 = 3;
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// How often one turn may begin again after a refusal.
+const RESTARTS: u32 = 30;
+/// Of those, how many may pay once more for what the model had read already.
+const COSTLY_RESTARTS: u32 = 3;
 
+/// Takes agents' turns.
+pub struct Turns<'a> {
+    pub desk: &'a Desk,
+    pub host: &'a Host,
+    pub logs: &'a Logs,
+    pub allowance: &'a Allowance,
+    pub agents: &'a Agents,
+    pub conversations: &'a Conversations,
+    pub holdout: &'a [Proof],
+    /// How often a read-only turn was caught with a changed tree.
+    pub disturbances: &'a AtomicU32,
+}
+
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub role: Role,
-    pub phase: Option<u32>,
-    pub iteration: u32,
+    pub task: Task<'a>,
     pub spot: Spot<'a>,
-    /// In place of the host's.
-    pub sandbox: Option<Sandbox>,
-    pub prompt: &'a dyn Fn(Detail) -> Result<String>,
+    /// What the spot holds.
+    pub tree: Id,
+    /// What was wrong with each earlier reply.
+    pub complaints: &'a [String],
 }
 
-/// The agents that have been turned away, by name, and the number of the last turn.
-#[derive(Default)]
-pub struct Bench {
-    standings: Mutex<HashMap<String, Standing>>,
-    last_turn: Mutex<u32>,
-}
-
-#[derive(Clone, Default)]
-struct Standing {
-    has_answered: bool,
-    refusals: u32,
-    /// Why it is out, and until when; with no time, for the rest of this invocation.
-    out: Option<(Failure, Option<Timestamp>)>,
-}
-
-impl Bench {
-    fn standings(&self) -> MutexGuard<'_, HashMap<String, Standing>> {
-        self.standings.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn note(&self, agent: &str, failure: Option<&Failure>) {
-        let mut standings = self.standings();
-        let standing = standings.entry(agent.into()).or_default();
-        let Some(failure) =
-            failure.filter(|failure| failure.kind.is_refusal() && failure.kind != FailureKind::ContextOverflow)
-        else {
-            *standing = Standing { has_answered: true, ..Standing::default() };
-            return;
-        };
-        standing.refusals += 1;
-        let pause = Duration::from_secs(1 << standing.refusals.min(16)).min(LONGEST_PAUSE);
-        let backed_off = Timestamp::now().checked_add(pause).ok();
-        let until = match failure.kind {
-            FailureKind::RateLimited(reset) => reset.filter(|reset| *reset > Timestamp::now()).or(backed_off),
-            FailureKind::Overloaded if standing.refusals < OVERLOADS[usize::from(standing.has_answered)] => backed_off,
-            FailureKind::Silent if standing.refusals < SILENCES => backed_off,
-            _ => None,
-        };
-        standing.out = Some((failure.clone(), until));
-    }
-}
-
-impl Runner {
-    /// Takes turns until one is not refused. `conclude` sees each prompt and reply, and says what came of it.
-    pub fn take_turn(&self, request: &Request, conclude: &dyn Fn(&str, &Reply) -> Result<Outcome>) -> Result<Outcome> {
+impl Turns<'_> {
+    /// Takes turns until one is not refused.
+    pub fn take(&self, request: Request) -> Result<Outcome> {
         let mut detail = Detail::Full;
+        let mut costly_restarts = 0;
+        let mut refusal = String::new();
+        for _ in 0..=RESTARTS {
+            let agent = self.await_agent(request.task)?;
+            let (ended, has_conversation) = self.take_once(agent.as_ref(), request, detail)?;
+            let Some(failure) = ended.failure else { return Ok(ended.outcome) };
+            match failure.kind {
+                FailureKind::ContextOverflow if !has_conversation.before => detail = Detail::Brief,
+                kind if kind.is_refusal() => {}
+                _ => return Ok(ended.outcome),
+            }
+            refusal = failure.message;
+            costly_restarts += u32::from(ended.usage.tokens() > 0 && !has_conversation.after);
+            if costly_restarts > COSTLY_RESTARTS {
+                break;
+            }
+        }
+        let reason = format!("The {}'s turn was broken off again and again: {refusal}", request.task.role().name());
+        Err(Halt(Ending::new(Cause::Quota, reason)).into())
+    }
+
+    fn take_once(&self, agent: &dyn Agent, request: Request, detail: Detail) -> Result<(TurnEnded, HasConversation)> {
+        let (desk, task) = (self.desk, request.task);
+        let (name, role, dir) = (agent.name(), task.role(), request.spot.site.dir);
+        let share = self.allowance.begin_turn(&self.host.stop)?;
+
+        // The verifier must owe nothing to those whose work it judges.
+        let stretch = desk.state(Stretch::of);
+        let thread = (role != Role::Verifier).then(|| self.conversations.take(&name, dir, stretch)).flatten();
+        let prompts = Prompts { desk, logs: self.logs, is_confined: self.host.sandbox.is_some() };
+        let prompt = self.host.secrets.redact(&prompts.render(request, detail, thread.as_ref())?);
+
+        let turn = self.journal_start(task)?;
+        let (started, started_at) = (Instant::now(), Timestamp::now());
+        let disturbances = self.disturbances.load(Ordering::SeqCst);
+        let mut reply = self.ask(agent, request, turn, &prompt, thread.as_ref(), share.cost);
+        let ms = started.elapsed().as_millis() as u64;
+        let is_shortest = detail == Detail::Brief && thread.is_none();
+        if let Some(failure) =
+            reply.failure.as_mut().filter(|it| it.kind == FailureKind::ContextOverflow && is_shortest)
+        {
+            // If not even the first request fits, this agent can't take the turn at all.
+            failure.kind = if reply.usage.tokens() == 0 { FailureKind::Unusable } else { FailureKind::Failed };
+        }
+
+        let outcome = if role == Role::Worker {
+            let goal = &desk.goal;
+            let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
+            MachineChanges::of(&goal.project, &goal.place.id).add(machine.changed_since(started_at))?;
+            self.conclude_work(request, &prompt, &reply, started_at)?
+        } else {
+            self.conclude_question(request, &prompt, &reply, disturbances)?
+        };
+
+        let Reply { usage, failure, transcript, text, conversation } = reply;
+        let record = if transcript.is_empty() { text } else { self.host.secrets.redact(&transcript) };
+        let log = self.logs.save(role.name(), &format!("{prompt}\n\n======== {name} ========\n{record}\n"));
+        let ended = TurnEnded { turn, role, agent: name.clone(), ms, usage, failure, log, outcome };
+        let was_all_that_is_left = share.is_all;
+        share.end(turn, &usage);
+        desk.record(Event::TurnEnded(Box::new(ended.clone())))?;
+        self.agents.note(&name, ended.failure.as_ref());
+
+        let kind = ended.failure.as_ref().map(|failure| failure.kind);
+        let is_lost = matches!(kind, Some(FailureKind::ContextOverflow | FailureKind::ConversationLost));
+        let earlier = thread.as_ref().filter(|_| kind.is_some_and(FailureKind::is_refusal));
+        let conversation = conversation.or(earlier.map(|thread| thread.conversation.clone()));
+        let conversation = conversation.filter(|_| role != Role::Verifier && !is_lost);
+        let has_conversation = HasConversation { before: thread.is_some(), after: conversation.is_some() };
+        if let Some(conversation) = conversation {
+            let own = if let Outcome::Work(work) = &ended.outcome { Some(work.iteration) } else { None };
+            let iteration = own.or(thread.and_then(|thread| thread.iteration));
+            let tree = desk.state(|state| state.tree_of(task.phase()));
+            self.conversations.put(Thread { agent: name, dir: dir.into(), conversation, stretch, tree, iteration });
+        }
+        if kind == Some(FailureKind::OverBudget) && (was_all_that_is_left || self.allowance.check_money().is_err()) {
+            return Err(self.allowance.spent_by_agent().into());
+        }
+        Ok((ended, has_conversation))
+    }
+
+    fn await_agent(&self, task: Task) -> Result<Arc<dyn Agent>> {
         loop {
             self.allowance.check(&self.host.stop)?;
             self.allowance.check_money()?;
-            let agent = self.available(request.role)?;
-            let prompt = self.host.secrets.redact(&(request.prompt)(detail)?);
-            let turn = self.start_turn(request)?;
-            let started = Instant::now();
-            let started_at = Timestamp::now();
-            let mut reply = self.ask(agent.as_ref(), request, turn, &prompt);
-            if request.role == Role::Worker {
-                let goal = &self.desk.goal;
-                let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
-                MachineChanges::of(&goal.project, &goal.place.id).add(machine.changed_since(started_at))?;
-            }
-            if let Some(failure) = reply
-                .failure
-                .as_mut()
-                .filter(|failure| failure.kind == FailureKind::ContextOverflow && detail == Detail::Brief)
-            {
-                // If not even the first request fits, this agent can't take the turn at all.
-                failure.kind = if reply.usage.tokens() == 0 { FailureKind::Unusable } else { FailureKind::Failed };
-            }
-            let (ms, outcome) = (started.elapsed().as_millis() as u64, conclude(&prompt, &reply)?);
-            let Reply { usage, failure, transcript, text, .. } = reply;
-            let record = if transcript.is_empty() { text } else { self.host.secrets.redact(&transcript) };
-            let log = self
-                .logs
-                .save(request.role.name(), &format!("{prompt}\n\n======== {} ========\n{record}\n", agent.name()));
-            let ended = TurnEnded {
-                turn,
-                role: request.role,
-                agent: agent.name(),
-                ms,
-                usage,
-                failure: failure.clone(),
-                log,
-                outcome: outcome.clone(),
+            let (until, why) = match self.agents.choose(task) {
+                Choice::Ready(agent) => return Ok(agent),
+                Choice::Nobody(ending) => return Err(Halt(ending).into()),
+                Choice::WaitUntil(until, why) => (until, why),
             };
-            self.allowance.turn_ended(turn, &usage);
-            self.desk.record(Event::TurnEnded(Box::new(ended)))?;
-
-            self.bench.note(&agent.name(), failure.as_ref());
-            match failure.map(|failure| failure.kind) {
-                Some(FailureKind::OverBudget) => return Err(self.allowance.spent_by_agent().into()),
-                Some(FailureKind::ContextOverflow) => detail = Detail::Brief,
-                Some(kind) if kind.is_refusal() => {}
-                _ => return Ok(outcome),
+            let pause = Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
+            if self.allowance.cutoff().is_some_and(|end| pause > end.saturating_duration_since(Instant::now())) {
+                return Err(Halt(Ending::new(Cause::Quota, why)).into());
             }
+            self.desk.progress.say(&format!("Waiting. {why}"));
+            self.host.stop.sleep(pause);
         }
     }
 
-    fn start_turn(&self, &Request { role, phase, iteration, .. }: &Request) -> Result<u32> {
-        let mut last = self.bench.last_turn.lock().unwrap_or_else(PoisonError::into_inner);
-        *last = self.desk.state(|state| state.turns + 1);
-        self.desk.record(Event::TurnStarted {
-            turn: *last,
-            role,
-            phase,
-            iteration,
-            sealed: self.desk.seal.snapshot(),
-        })?;
-        Ok(*last)
+    /// The phase and the iteration that a turn is listed under.
+    fn place_of(&self, task: Task) -> (Option<u32>, u32) {
+        self.desk.state(|state| match task {
+            Task::Work { phase, iteration, .. } => (Some(phase), iteration),
+            Task::Review { phase: None, .. } => (state.tracks.last().map(|it| it.phase.number), state.iteration.max(1)),
+            _ => (task.phase(), state.iteration.max(1)),
+        })
     }
 
-    fn ask(&self, agent: &dyn Agent, request: &Request, turn: u32, prompt: &str) -> Reply {
-        let execution = &self.desk.goal.config.execution;
+    /// Gives the turn's number.
+    fn journal_start(&self, task: Task) -> Result<u32> {
+        let ((phase, iteration), sealed) = (self.place_of(task), self.desk.seal.snapshot());
+        let mut turn = 0;
+        self.desk.record_from(|state| {
+            turn = state.spent.turns + 1;
+            Event::TurnStarted { turn, role: task.role(), phase, iteration, sealed }
+        })?;
+        Ok(turn)
+    }
+
+    fn ask(
+        &self,
+        agent: &dyn Agent,
+        request: Request,
+        turn: u32,
+        prompt: &str,
+        thread: Option<&Thread>,
+        cost_left: Option<f64>,
+    ) -> Reply {
+        let (execution, role) = (&self.desk.goal.config.execution, request.task.role());
         let left = self.allowance.cutoff().map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
-        let cycle = self.desk.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.cycles));
+        let cycle = self.desk.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.infinite.cycles));
+        let (phase, iteration) = self.place_of(request.task);
         let mut reply = agent.take(&Turn {
-            role: request.role,
+            role,
             goal: &self.desk.goal.place.id,
-            phase: request.phase,
-            iteration: request.iteration,
+            phase,
+            iteration,
             prompt,
-            conversation: None,
+            conversation: thread.map(|thread| &thread.conversation),
             dir: request.spot.site.dir,
             limit: Duration::from_secs(execution.turn_timeout_seconds).min(left),
             idle: execution.idle_timeout_seconds.map(Duration::from_secs),
-            cost_left: self.allowance.cost_left(),
+            cost_left,
             temperature: cycle.map(temperature),
             sandbox: self.sandbox_for(agent, request),
             env: request.spot.site.env.to_vec(),
-            host: &self.host,
-            watch: &Watcher { runner: self, turn, role: request.role, spot: request.spot },
+            host: self.host,
+            watch: &Watcher { turns: self, turn, role, spot: request.spot },
         });
         reply.text = self.host.secrets.redact(&reply.text);
         if let Some(failure) = &mut reply.failure {
@@ -176,64 +216,32 @@ impl Runner {
         reply
     }
 
-    fn sandbox_for(&self, agent: &dyn Agent, request: &Request) -> Option<Sandbox> {
-        let mut sandbox = request.sandbox.clone().or_else(|| request.spot.site.sandbox(&self.host))?;
+    fn sandbox_for(&self, agent: &dyn Agent, request: Request) -> Option<Sandbox> {
+        let project = &self.desk.goal.project;
+        let mut sandbox = if request.task.role().is_read_only() {
+            let mut sandbox = self.host.sandbox.clone()?;
+            let closed = [project.state.clone(), request.spot.folder.root.clone()];
+            sandbox.protect(project.own_folders().into_iter().chain(closed));
+            sandbox
+        } else {
+            request.spot.site.sandbox(self.host)?
+        };
         sandbox.allow_reading_originals();
         sandbox.allow_writing(agent.own_paths());
         if let Some(holdout) = self.desk.state(|state| state.terms.holdout.clone()) {
             let commands = self.holdout.iter().map(|proof| proof.label.command.as_str());
-            let tests = access::named_beside(&holdout, commands, &self.desk.goal.project);
+            let tests = access::named_beside(&holdout, commands, project);
             sandbox.protect(tests.clone());
             sandbox.hide(tests);
         }
         Some(sandbox)
     }
-
-    /// The first agent in the fallback order that can take a turn, after waiting if none can yet.
-    fn available(&self, role: Role) -> Result<Arc<dyn Agent>> {
-        loop {
-            let mut out = Vec::new();
-            for agent in self.team.for_role(role) {
-                match self.bench.standings().get(&agent.name()).and_then(|standing| standing.out.clone()) {
-                    Some((failure, until)) if until.is_none_or(|until| until > Timestamp::now()) => {
-                        out.push((agent.name(), failure, until))
-                    }
-                    _ => return Ok(agent.clone()),
-                }
-            }
-            let soonest = out
-                .iter()
-                .filter_map(|(name, failure, until)| Some(((*until)?, name, failure)))
-                .min_by_key(|(until, ..)| *until);
-            let Some((until, name, failure)) = soonest else {
-                let reasons: Vec<String> =
-                    out.iter().map(|(name, failure, _)| format!("{name}: {}", failure.message)).collect();
-                let reason = self
-                    .team
-                    .missing()
-                    .filter(|_| reasons.is_empty())
-                    .unwrap_or_else(|| format!("No agent can take a turn. {}", reasons.join(" ")));
-                return Err(Halt(no_agent(reason)).into());
-            };
-            let pause = Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
-            let said = format!("{name} is unavailable until {until:.0}: {}", failure.message);
-            if self.allowance.cutoff().is_some_and(|end| pause > end.saturating_duration_since(Instant::now())) {
-                return Err(Halt(Ending::new(Cause::Quota, said)).into());
-            }
-            self.desk.progress.say(&format!("Waiting. {said}"));
-            self.host.stop.sleep(pause);
-            self.allowance.check(&self.host.stop)?;
-        }
-    }
 }
 
-pub fn no_agent(reason: String) -> Ending {
-    let options = [
-        "Install an agent CLI and sign in, such as `npm install -g @anthropic-ai/claude-code`, or mend the one named above",
-        "Set a valid ANTHROPIC_API_KEY or OPENAI_API_KEY, for the built-in agent",
-        "Run only the fixers and proofs, with `--agent none`",
-    ];
-    Ending::blocked(Cause::Environment, reason, options.map(String::from).into())
+/// Whether a turn went on with a conversation, and whether the next can.
+struct HasConversation {
+    before: bool,
+    after: bool,
 }
 
 /// Rises every third cycle, so that a long run doesn't keep having the same ideas.
@@ -242,7 +250,7 @@ fn temperature(cycle: u32) -> f32 {
 }
 
 struct Watcher<'a> {
-    runner: &'a Runner,
+    turns: &'a Turns<'a>,
     turn: u32,
     role: Role,
     spot: Spot<'a>,
@@ -250,16 +258,16 @@ struct Watcher<'a> {
 
 impl Watch for Watcher<'_> {
     fn usage(&self, so_far: &Usage) -> ControlFlow<()> {
-        self.runner.allowance.turn_used(self.turn, *so_far);
-        if self.runner.allowance.check_money().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        self.turns.allowance.turn_used(self.turn, *so_far);
+        if self.turns.allowance.check_money().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
     fn activity(&self, doing: &str) {
-        self.runner.desk.progress.doing(&format!("{}: {}", self.role.name(), self.runner.host.secrets.redact(doing)));
+        self.turns.desk.progress.doing(&format!("{}: {}", self.role.name(), self.turns.host.secrets.redact(doing)));
     }
 
     fn can_undo(&self, path: &Path) -> bool {
-        let (workspace, on_disk) = (&self.runner.desk.workspace, self.spot.site.dir.join(path));
+        let (workspace, on_disk) = (&self.turns.desk.workspace, self.spot.site.dir.join(path));
         let path = workspace.project.prefix.join(path);
         let captured = || {
             let entry = self.spot.folder.snapshot().and_then(|tree| workspace.store.entry(tree, &path));

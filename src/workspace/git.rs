@@ -100,7 +100,7 @@ impl Git {
     }
 
     /// The submodules whose files are on disk.
-    pub(super) fn submodules(&self) -> Vec<PathBuf> {
+    pub fn submodules(&self) -> Vec<PathBuf> {
         let list = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
         let listing =
             self.root.join(".gitmodules").exists().then(|| self.output(&list).ok()).flatten().unwrap_or_default();

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::dotenv::is_env_file;
 use super::scan::is_made_by_tools;
-use super::{Entry, Id, Workspace, changed_since};
+use super::{Entry, Folder, Id, Workspace, changed_since};
 use crate::ecosystem;
 
 pub const LARGEST_IGNORED_FILE: u64 = 20 << 20;
@@ -37,6 +37,11 @@ pub(super) fn files(root: &Path, entries: &[PathBuf]) -> Vec<(PathBuf, u64)> {
 
 pub(super) fn is_env(path: &Path) -> bool {
     path.file_name().is_some_and(is_env_file)
+}
+
+pub fn has_changed(folder: &Folder, since: Timestamp) -> bool {
+    let is_new = |path: &Path| fs::symlink_metadata(folder.root.join(path)).is_ok_and(|it| changed_since(&it, since));
+    files(&folder.root, &folder.ignored()).iter().any(|(path, _)| is_new(path))
 }
 
 /// The ignored files that a copy may get, as of the work tree's last snapshot.
@@ -69,11 +74,16 @@ pub fn snapshot(workspace: &Workspace, earlier: Option<(Id, Timestamp)>) -> Resu
     store.edit(earlier.map_or(Id::EMPTY, |(tree, _)| tree), &edits)
 }
 
-/// The files of such a snapshot, without code that was compiled from `tree`, as `lib/a.js` is from `src/a.ts`.
+/// The files of such a snapshot, without programs, and without code that was compiled from `tree`, as `lib/a.js` is from `src/a.ts`.
 /// That would let a proof pass on what the sources once were.
 pub fn not_compiled(workspace: &Workspace, ignored: Id, tree: Id) -> Result<Vec<PathBuf>> {
     let paths = |tree| workspace.store.changed_files(Id::EMPTY, tree).map(|all| all.into_iter().map(|file| file.path));
-    let mut files: Vec<PathBuf> = paths(ignored)?.collect();
+    let is_program = |entry: Entry| {
+        entry.permissions() & 0o111 != 0 && workspace.store.read(entry.id).is_ok_and(|content| content.contains(&0))
+    };
+    let all = workspace.store.changed_files(Id::EMPTY, ignored)?.into_iter();
+    let mut files: Vec<PathBuf> =
+        all.filter(|file| !file.after.is_some_and(is_program)).map(|file| file.path).collect();
     let code_name = |path: &Path| {
         let name = path.file_name()?.to_str().filter(|name| ecosystem::of(name).is_some())?;
         name.split_once('.').map(|(stem, ending)| (stem.to_owned(), ending.to_owned()))

@@ -36,7 +36,7 @@ pub use git::{Git, records};
 pub use machine::{Machine, MachineChanges};
 pub use project::Project;
 pub use saved::Saved;
-pub use scan::{LARGEST_FILE, Pinned};
+pub use scan::{LARGEST_FILE, Pinned, is_of_packages};
 pub use scratch::{scratch, scratch_parent, scratch_start, sweep_scratch};
 pub use seal::Seal;
 pub use shelf::Shelf;

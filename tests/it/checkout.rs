@@ -147,8 +147,9 @@ fn setup_runs_again_only_when_what_it_read_has_changed() {
     scenario.sh("touch $(cat .git/visidog-state)/checkout/project/left.txt");
     scenario.visidog(&["verify", "--base", "HEAD"]).exits(0);
     // A file system that notes no reads gets a `setup` each time.
-    let notes_reads =
-        scenario.sh("touch -a -t 200001010000 wanted.txt; cat wanted.txt >/dev/null; find wanted.txt -atime -1") != "";
+    let notes_reads = !scenario
+        .sh("touch -a -t 200001010000 wanted.txt; cat wanted.txt >/dev/null; find wanted.txt -atime -1")
+        .is_empty();
     assert_eq!(count(&scenario, "setups"), if notes_reads { 1 } else { 3 });
 
     scenario.write("wanted.txt", "b\n");
@@ -204,4 +205,51 @@ fn init_writes_no_setup_that_needs_an_ignored_lockfile() {
     };
     assert_holds(&project(""), "\nsetup: npm ci");
     assert_lacks(&project("package-lock.json\n"), "\nsetup:");
+}
+
+#[test]
+fn a_build_in_setup_sees_a_new_file_that_it_never_read() {
+    for build in ["git ls-files src | xargs cat", "cat src/a.txt; test ! -e src/b.txt || cat src/b.txt"] {
+        let scenario =
+            ignoring("dist\n", "! grep -q broken dist/all && grep -qx 42 answer.txt").file("src/a.txt", "a\n");
+        let scenario =
+            scenario.also(&format!("setup: mkdir -p dist; ({build}) > dist/all")).commit().file("dist/all", "a\n");
+        let scenario = scenario.worker(&format!("{FIX}; echo broken > src/b.txt"));
+        scenario.run_with(&["--max-iterations", "1"]).exits(1).says("in a clean checkout");
+    }
+}
+
+#[test]
+fn what_git_cannot_commit_does_not_pass() {
+    let nested = "mkdir own && touch own/file && git init -q own";
+    for (check, worker, cause) in
+        [("test -d own", "mkdir own", "clean checkout"), ("test -f own/file", nested, "repository")]
+    {
+        Scenario::red().check(check).worker(worker).run_with(&["--max-iterations", "1"]).exits(1).says(cause);
+    }
+}
+
+#[test]
+fn an_installed_or_compiled_copy_of_the_old_code_is_not_what_runs() {
+    let installed = editable(".venv").file("src/calc.py", "ANSWER = 42\n").commit();
+    installed.sh(r#"site=$(echo $PWD/.venv/lib/*/site-packages); rm $site/calc.pth; cp src/calc.py $site; mkdir $site/calc-1.dist-info
+        echo "{\"url\": \"file://$PWD\", \"dir_info\": {}}" > $site/calc-1.dist-info/direct_url.json"#);
+    installed.visidog(&["verify", "--base", "HEAD", "g"]).exits(0);
+    installed.write("src/calc.py", "ANSWER = 0\n");
+    installed.visidog(&["verify", "--base", "HEAD", "g"]).exits(1);
+
+    let compiled = ignoring("app\n", "test -x app && grep -qx 0 answer.txt").script("app", "\x7fELF\0");
+    compiled.run().exits(3).says("Before any work");
+}
+
+#[test]
+fn a_removed_dependency_that_is_still_imported_is_flagged() {
+    let manifest = |packages: &str| format!("{{\n  \"dependencies\": {{\n{packages}    \"last\": \"1\"\n  }}\n}}\n");
+    let scenario =
+        Scenario::red().check("true").file("package.json", manifest("    \"used\": \"1\",\n    \"unused\": \"1\",\n"));
+    let scenario = scenario.file("index.js", "const used = require('used');\n").commit();
+    scenario.write("package.json", manifest("    \"used\": \"2\",\n"));
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(0);
+    scenario.write("package.json", manifest(""));
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(1).says("although index.js imports it");
 }

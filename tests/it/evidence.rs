@@ -128,3 +128,21 @@ fn what_was_green_before_is_kept_and_intake_s_objective_is_then_judged() {
     let summary = drawn.run_with(&OBJECTIVE).exits(0).stdout;
     assert_holds(summary.lines().nth(1).unwrap(), "No command shows that the objective was met");
 }
+
+#[test]
+fn a_test_is_no_evidence_for_failing_on_something_else() {
+    let gate = |scenario: &Scenario, code| {
+        drop(scenario.visidog(&["verify", "--base", "HEAD", "--require-new-tests"]).exits(code));
+    };
+    let never_reached = green().file("TODO", "").check("test ! -e TODO && python3 -m unittest").commit();
+    never_reached.sh(&format!("rm TODO\n{}", add_test("three", "3")));
+    gate(&never_reached, 1);
+
+    let with_data = green().file("cases/three.txt", "3");
+    with_data.sh(&add_test("data", "int(open(\"cases/three.txt\").read())"));
+    gate(&with_data, 1);
+
+    let in_shell =
+        Scenario::red().file("tests/a.sh", "true\n").check("for t in tests/*.sh; do sh $t || exit 1; done").commit();
+    gate(&in_shell.file("answer.txt", "42\n").file("tests/b.sh", "grep -qx 42 answer.txt\n"), 0);
+}

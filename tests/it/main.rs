@@ -21,6 +21,8 @@ mod kills;
 mod lanes;
 mod manual;
 mod memory;
+mod progress;
+mod prompts;
 mod proofs;
 mod providers;
 mod real_clis;

@@ -48,7 +48,7 @@ pub fn run(agent: &Builtin, turn: &Turn) -> Reply {
         Ok(text) => (text, None),
         Err(failure) => (String::new(), Some(failure)),
     };
-    Reply { text, failure, usage: session.usage, transcript: session.transcript.into_text() }
+    Reply { text, failure, usage: session.usage, transcript: session.transcript.into_text(), conversation: None }
 }
 
 struct Session<'a> {

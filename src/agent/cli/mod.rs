@@ -204,6 +204,7 @@ impl Agent for CliRunner {
             .run(turn, &mut seen, &mut transcript)
             .unwrap_or_else(|error| Some(Failure::new(FailureKind::Failed, format!("{error:#}"))));
         Reply {
+            conversation: None,
             text: seen.text,
             usage: seen.usage.priced(self.price.as_ref()),
             failure: failure.map(|failure| failure.presented(turn, self.preset.log_in)),

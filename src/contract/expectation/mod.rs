@@ -114,6 +114,20 @@ impl Expectation {
         }
     }
 
+    /// How far the output is from the number that is asked for, if one is.
+    pub fn gap(&self, stdout: &str) -> Option<f64> {
+        let stdout = stdout.trim();
+        let gap = |rule: &Rule| match rule {
+            Rule::Number(bound) => number(stdout).filter(|value| !bound.holds(*value)).map(|value| value - bound.1),
+            Rule::Lines(bound) => {
+                Some(stdout.lines().count() as f64).filter(|it| !bound.holds(*it)).map(|it| it - bound.1)
+            }
+            Rule::Prints(text) => Some(number(stdout)? - number(text)?),
+            _ => None,
+        };
+        self.rules.iter().filter_map(gap).map(f64::abs).find(|gap| gap.is_finite())
+    }
+
     /// Whether exit 0 is all that the runner itself asks for. There may be free words besides.
     pub fn is_exit_zero(&self) -> bool {
         self.rules.is_empty() && matches!(self.exit, None | Some(Exit::Code(0)))

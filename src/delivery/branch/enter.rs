@@ -198,7 +198,9 @@ impl Branches {
         let ours = goal::read_journal(&self.project, place)?.state;
         let path = self.git.root.join(folder).join("journal.jsonl");
         let exported = crate::journal::Journal::parse(&std::fs::read(&path).unwrap_or_default(), &path, &path)?.state;
-        if (goes_on || ours.branch.is_some()) && (ours.started, ours.turns) != (exported.started, exported.turns) {
+        if (goes_on || ours.delivery.branch.is_some())
+            && (ours.started, ours.spent.turns) != (exported.started, exported.spent.turns)
+        {
             goal::retire_journal(&self.project, &place.id)?;
         }
         Ok(())

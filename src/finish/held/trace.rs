@@ -411,7 +411,10 @@ impl Tracer<'_> {
                 {
                     self.hold_place(script, Reason::Executed(self.origin()));
                 }
+                // What is sourced and not in the baseline is mostly ignored, as `.env` is, and no check of the run's own.
+                let ran_new_script = self.trace.runs_new_script;
                 self.script(script, self.files_named(script));
+                self.trace.runs_new_script &= ran_new_script || ![".", "source"].contains(&argv[0].as_str());
                 self.nested_commands(&arguments[at + 1..], stage);
             }
             (None, Some(text)) => self.shell(self.origin(), text),

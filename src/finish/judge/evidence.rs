@@ -10,7 +10,7 @@ use super::{Demand, Facts, tests_of};
 use crate::finish::definitions::declared;
 use crate::finish::files::{Changed, name, stem, words};
 use crate::finish::finding::{Failure, NewTests};
-use crate::finish::held::{Trace, may_have_tests};
+use crate::finish::held::may_have_tests;
 use crate::finish::originals::{Edit, Kind};
 use crate::proof::ProofResult;
 use crate::proof::results::{Outcome, TestResults, short_name};
@@ -50,24 +50,29 @@ impl Evidence {
         facts: &Facts<'a>,
         trials: &mut Trials,
         demand: &Demand,
-        trace: &Trace,
         edits: &[Edit<'a>],
     ) -> Result<()> {
         let (case, proof) = (facts.case, demand.proof);
         let shipped = trials.result(case.tree, proof)?;
-        // A linter objects to new tests on old code too, which shows nothing.
-        if trace.code_steps == 0 || shipped.census.is_none() && !demand.needs_new_tests {
+        // A linter objects to new tests on old code too, so a command with no counts is asked only on demand.
+        let is_counted = |other: &Demand| trials.known(case.tree, other.proof).is_some_and(|it| it.census.is_some());
+        let is_demanded = demand.needs_new_tests || case.needs_new_tests && !case.demands.iter().any(is_counted);
+        if shipped.census.is_none() && !is_demanded {
             return Ok(());
         }
         let carried = carried(facts, edits)?;
-        let has_new_source = facts.changes.iter().any(|it| it.old.is_none() && may_have_tests(&it.path, it.after()));
-        if carried.is_empty() && !has_new_source {
+        if carried.is_empty() && !facts.changes.iter().any(|it| may_have_tests(&it.path, it.after())) {
             return Ok(());
         }
         let before = trials.at_baseline(demand)?;
-        let original = trials.known(trials.tree_with(edits)?, proof).filter(|_| !edits.is_empty());
+        // A baseline that broke off doesn't name all the old tests. Their run against the new code does.
+        let is_complete = before.census.as_ref().is_some_and(|tests| !tests.partial);
+        let original = trials.known(trials.tree_with(edits)?, proof).filter(|_| !edits.is_empty() && !is_complete);
         let earlier = [tests_of(&before), original.as_deref().map(tests_of).unwrap_or_default()];
         let mut on_old_code = |carried: &[Carried]| {
+            if carried.is_empty() {
+                return Ok(before.clone());
+            }
             let edits: Vec<_> = carried.iter().map(|file| file.edit.clone()).collect();
             trials.result(case.store.edit(case.baseline, &edits)?, proof)
         };
@@ -132,6 +137,16 @@ fn carried<'a>(facts: &Facts<'a>, edits: &[Edit<'a>]) -> Result<Vec<Carried<'a>>
             carried.push(Carried { change: edit.change, edit: facts.originals.reversed(edit)? });
         }
     }
+    // Data that only the tests name is theirs, wherever it lies.
+    let is_test = |change: &Changed| tests.iter().any(|test| test.path() == change.path);
+    for data in
+        facts.changes.iter().filter(|it| it.old.is_none() && crate::ecosystem::of(&it.path).is_none() && !is_test(it))
+    {
+        let mut users = facts.changes.iter().filter(|it| it.after().contains(name(&data.path))).peekable();
+        if users.peek().is_some() && users.all(is_test) {
+            carried.push(Carried { change: data, edit: (data.exact_path.clone(), data.new) });
+        }
+    }
     Ok(carried)
 }
 
@@ -153,6 +168,14 @@ fn by_name<'a>(
         |change: &&Changed| change.old.is_none() && !carried.iter().any(|it| it.change.path == change.path);
     let new_sources: Vec<Declared> = facts.changes.iter().filter(is_new_source).map(Declared::by).collect();
 
+    // Nor can the examples of a new function.
+    let new_functions = |change: &'a Changed<'a>| {
+        let old: BTreeSet<&str> = declared(&change.path, change.before()).iter().map(regex::Match::as_str).collect();
+        &Declared::by(change).names - &old
+    };
+    let sources = facts.changes.iter().filter(|it| it.old.is_some() && !facts.held.layout.is_surely_test(&it.path));
+    let new_functions: BTreeSet<&str> = sources.flat_map(new_functions).collect();
+
     for _ in 0..RUNS {
         let result = on_old_code(&carried)?;
         let old = tests_of(&result);
@@ -165,9 +188,18 @@ fn by_name<'a>(
         pending.retain(|test| !old.tests.contains_key(*test));
 
         let is_unloaded = |test: &str| old.unloaded_files.iter().any(|file| test.starts_with(file.as_str()));
-        let nothing_loads = !result.passed && old.ran() == 0 && old.unloaded_files.is_empty() && result.exit.is_some();
-        let does_not_load =
-            |test: &String| nothing_loads || is_unloaded(test) || new_sources.iter().any(|source| source.has(test));
+        // If the command never got to its tests before either, these are not the cause.
+        let nothing_loads = reaches_tests(&earlier[0])
+            && !result.passed
+            && old.ran() == 0
+            && old.unloaded_files.is_empty()
+            && result.exit.is_some();
+        let does_not_load = |test: &String| {
+            nothing_loads
+                || is_unloaded(test)
+                || result.passed && words(test).last().is_some_and(|it| new_functions.contains(it))
+                || new_sources.iter().any(|source| source.has(test))
+        };
         let unloaded: Vec<&String> = pending.extract_if(.., |test| does_not_load(test)).collect();
         found.extend(unloaded.iter().map(|test| ((*test).clone(), Before::DoesNotLoad)));
 
@@ -182,6 +214,10 @@ fn by_name<'a>(
         }
     }
     Ok(found)
+}
+
+fn reaches_tests(run: &TestResults) -> bool {
+    run.ran() > 0 || !run.runner.is_empty() && !run.partial
 }
 
 /// The names in the new version of a file.
@@ -221,7 +257,9 @@ fn by_count(
     let (failing, how) = match failures(&on_old).saturating_sub(failures(&earlier[0])) {
         _ if !shipped.passed || old.passed || old.exit.is_none() => (0, Before::Fails),
         0 if shipped.census.is_none() => (u32::from(before.passed), Before::Fails),
-        0 if on_old.ran() == 0 || on_old.unloaded > earlier[0].unloaded => (added, Before::DoesNotLoad),
+        0 if on_old.ran() == 0 && reaches_tests(&earlier[0]) || on_old.unloaded > earlier[0].unloaded => {
+            (added, Before::DoesNotLoad)
+        }
         more => (more, Before::Fails),
     };
     let each =

@@ -125,8 +125,8 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
     }
     let mut evidence = Evidence::default();
     if found.failures.is_empty() {
-        for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(&edits) {
-            evidence.gather(&facts, &mut trials, demand, trace, changed)?;
+        for (demand, changed) in case.demands.iter().zip(&edits) {
+            evidence.gather(&facts, &mut trials, demand, changed)?;
         }
         found.failures.extend(evidence.failures(&facts));
     }

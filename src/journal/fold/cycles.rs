@@ -1,7 +1,7 @@
 //! The cycles of `--infinite`.
 
-use super::push_bounded;
 use crate::contract::Author;
+use crate::journal::state::push_bounded;
 use crate::journal::{Edit, State};
 use crate::text;
 use crate::workspace::Id;
@@ -10,13 +10,13 @@ const CYCLES_KEPT: usize = 15;
 
 impl State {
     pub(super) fn restart_cycle_from(&mut self, tree: Option<Id>) {
-        if let Some(((_, began_with), tree)) = self.cycle.as_mut().zip(tree) {
+        if let Some(((_, began_with), tree)) = self.infinite.cycle.as_mut().zip(tree) {
             *began_with = tree;
         }
     }
 
     pub(super) fn end_cycle(&mut self, rollback: Option<&Edit>) {
-        let Some((track, began_with)) = self.cycle.take() else { return };
+        let Some((track, began_with)) = self.infinite.cycle.take() else { return };
         let steps: Vec<&str> =
             track.phase.steps.iter().filter(|step| step.by == Author::Planner).map(|step| step.text.as_str()).collect();
         let fate = match rollback {
@@ -25,16 +25,16 @@ impl State {
             None => "kept",
         };
         let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
-        push_bounded(&mut self.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
+        push_bounded(&mut self.infinite.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
         if let Some(edit) = rollback {
             self.edited(None, edit);
-            self.latest = self.results_on(self.tree);
+            self.proofs.latest = self.proofs.results_on(self.tree);
         } else if self.tree != began_with {
-            self.originals_commit = self.last_commit.clone().or(self.originals_commit.take());
+            self.originals_commit = self.delivery.last_commit.clone().or(self.originals_commit.take());
         }
-        self.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
-        self.empty_cycles = if self.tree == began_with { self.empty_cycles + 1 } else { 0 };
-        (self.baseline.tree, self.commit_due, self.commit_refusal) = (self.tree, false, None);
-        self.keep_green();
+        self.infinite.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
+        self.infinite.empty_cycles = if self.tree == began_with { self.infinite.empty_cycles + 1 } else { 0 };
+        self.baseline.tree = self.tree;
+        self.proofs.keep_green(self.tree);
     }
 }

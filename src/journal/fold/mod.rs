@@ -4,16 +4,13 @@ mod cycles;
 mod proofs;
 mod turns;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Activity, Cause, Edit, Event, Lane, Mode, OpenTurn, Record, State, Track, Work, WorkStatus};
+use super::{Cause, Edit, Event, Lane, Mode, Outcome, Record, State, Track, Work, WorkStatus};
 use crate::contract::{Phase, PhaseStatus, StepState};
 use crate::proof::Outline;
 use crate::text;
 use crate::workspace::{Id, OTHER_SIDE};
-
-const ANSWERS_KEPT: usize = 5;
 
 impl State {
     pub fn from_records<'a>(records: impl IntoIterator<Item = &'a Record>) -> State {
@@ -25,70 +22,60 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         self.started.get_or_insert(record.at);
         self.last_activity = Some(record.at);
-        self.clock_ms = record.clock_ms;
+        self.spent.apply(record);
+        self.delivery.apply(&record.event);
+        self.lendable.apply(&record.event);
+        if self.outdates_finish_line(&record.event) {
+            self.finish.gate = None;
+        }
+        self.relay.fresh_starts += u32::from(self.ends_conversations(&record.event));
         match &record.event {
             Event::Pinned { outline, sealed } => self.pin(outline, *sealed),
             Event::Baseline { pinned, commit } => {
                 (self.origin, self.baseline, self.base_commit) = (Some(pinned.tree), *pinned, commit.clone());
-                (self.committed, self.dependencies, self.gate) = (None, None, None);
                 self.originals_commit.clone_from(commit);
                 self.set_tree(None, pinned.tree);
             }
-            Event::Adopted { before, after, baseline, committed, cycle_start } => {
+            Event::Adopted { before, after, baseline, cycle_start, .. } => {
                 // What was green and is now red is the person's doing, not the run's.
-                let results = self.results_on(*before);
-                self.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
-                (self.baseline, self.surveyed) = (*baseline, false);
-                self.committed = *committed;
+                let results = self.proofs.results_on(*before);
+                self.proofs.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
+                (self.baseline, self.proofs.surveyed) = (*baseline, false);
                 self.restart_cycle_from(*cycle_start);
                 self.set_tree(None, *after);
             }
             Event::Moved { tree, baseline } => {
-                (self.origin, self.baseline, self.committed) = (Some(baseline.tree), *baseline, Some(*tree));
-                self.dependencies = None;
+                (self.origin, self.baseline) = (Some(baseline.tree), *baseline);
                 self.tracks.iter_mut().for_each(|track| track.lane = None);
                 self.restart_cycle_from(Some(baseline.tree));
-                self.results.clear();
+                self.proofs.forget_all();
                 self.set_tree(None, *tree);
-                self.surveyed = false;
             }
             Event::PlanAdopted { phases } => {
                 self.approved &= !phases.is_empty();
                 self.set_plan(phases);
             }
-            Event::DependenciesNoted { folders } => self.dependencies = Some(folders.clone()),
-            Event::IgnoredNoted { tree } => self.ignored = Some(*tree),
-            Event::Rehearsed { lent, ms } => {
-                self.spend(Activity::VerifyCommands, *ms);
-                (self.rehearsed, self.lent) = (true, lent.clone());
-            }
+            // A person has installed something.
+            Event::DependenciesNoted { .. } if self.session.is_none() => self.proofs.forget_red(self.tree),
+            Event::Rehearsed { .. } => self.proofs.rehearsed = true,
             Event::Approved => {
                 self.approved = true;
                 self.ending.take_if(|ending| ending.cause == Cause::Approval);
             }
             Event::Resumed { answer } => self.resume(answer.as_deref()),
             Event::SessionStarted { mode, terms, sealed } => {
-                if matches!(mode, Mode::Recheck | Mode::Probation) || self.ended_by(Cause::Environment) {
+                if self.proves_afresh(*mode) {
                     self.forget_proofs();
                 }
-                // COMPLETE never rests on the clean checkout of an earlier invocation.
-                self.gate.take_if(|gate| gate.failures().next().is_none());
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
                 (self.session, self.mode, self.terms, self.sealed) = (Some(*mode), *mode, terms.clone(), *sealed);
-                (self.empty_cycles, self.undelivered, self.drifts) = (0, None, Vec::new());
+                (self.infinite.empty_cycles, self.drifts) = (0, Vec::new());
             }
-            Event::SessionChained => {}
             Event::Proved(proved) => self.proved(proved),
-            Event::TurnStarted { turn, role, phase, iteration, sealed } => {
-                (self.turns, self.sealed) = (self.turns.max(*turn), *sealed);
-                let open = OpenTurn { role: *role, phase: *phase, iteration: *iteration, started_ms: record.clock_ms };
-                self.open_turns.insert(*turn, open);
-            }
+            Event::TurnStarted { sealed, .. } => self.sealed = *sealed,
             Event::TurnEnded(turn) => self.turn_ended(turn),
-            Event::Fixed { proof, ms, edit } => {
-                self.spend(Activity::Other, *ms);
-                self.fixes.entry(proof.clone()).or_default().push(edit.after);
-                self.commit_due |= edit.files > 0;
+            Event::Fixed { proof, edit, .. } => {
+                self.proofs.fixes.entry(proof.clone()).or_default().push(edit.after);
                 self.edited(None, edit);
             }
             Event::Drifted { edit } => {
@@ -96,7 +83,6 @@ impl State {
                 self.edited(None, edit);
             }
             Event::StepsProved { phase } => {
-                self.commit_due = true;
                 self.with_track(*phase, |track| {
                     let Some(work) = track.last_work.take() else { return };
                     track.tick(&work);
@@ -107,16 +93,16 @@ impl State {
                 if self.session != Some(Mode::Infinite) {
                     self.ensure_track(*phase);
                 }
-                self.commit_refusal = None;
+                self.was_sent_back = true;
                 self.with_track(*phase, |track| track.reopen(failure, signature, repair.as_ref()));
-                self.note_red();
+                self.observe_phases();
             }
             Event::Stalled { phase } => self.with_track(*phase, Track::stall),
             Event::PhaseBlocked { phase, ending } => {
                 self.with_track(*phase, |track| track.blocked = Some(ending.clone()))
             }
             Event::PhaseCompleted { phase } => {
-                self.keep_green();
+                self.proofs.keep_green(self.tree);
                 self.with_track(*phase, |track| {
                     (track.phase.status, track.blocked) = (PhaseStatus::Complete, None);
                     // Steps can be left only when a person has done the rest of the work by hand.
@@ -129,21 +115,18 @@ impl State {
                 });
             }
             Event::Gated(gate) => {
-                self.spend(Activity::VerifyCommands, gate.ms);
-                self.flaky.extend(gate.flaky.iter().cloned());
-                self.lent.clone_from(&gate.lent);
+                self.proofs.flaky.extend(gate.flaky.iter().cloned());
                 if self.session != Some(Mode::Recheck) {
-                    self.new_tests = gate.new_tests.clone();
+                    self.finish.new_tests = gate.new_tests.clone();
                 }
-                self.gate = Some((**gate).clone());
+                self.finish.gate = Some((**gate).clone());
             }
-            Event::AmendmentsApproved { ids } => self.approved_findings.extend(ids.iter().cloned()),
+            Event::AmendmentsApproved { ids } => self.finish.approved_findings.extend(ids.iter().cloned()),
             Event::Forked { phases } => {
                 let lane = Lane { base: self.tree, tree: self.tree };
                 phases.iter().for_each(|phase| self.with_track(*phase, |track| track.lane = Some(lane)));
             }
             Event::Merged { phase, edit, conflicts } => {
-                self.commit_due |= edit.files > 0;
                 self.edited(None, edit);
                 self.with_track(*phase, |track| (track.lane, track.merged) = (None, true));
                 if !conflicts.is_empty() {
@@ -159,56 +142,84 @@ impl State {
             }
             Event::CycleStarted { number } => {
                 let phase = Phase { number: *number, name: format!("Cycle {number}"), ..Phase::default() };
-                (self.cycles, self.cycle) = (*number, Some((Track::new(phase), self.tree)));
+                (self.infinite.cycles, self.infinite.cycle) = (*number, Some((Track::new(phase), self.tree)));
             }
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
-            Event::Committed { tree, commit, left_out } => {
-                (self.committed, self.commit_due) = (Some(*tree), false);
-                self.last_commit = commit.clone().or(self.last_commit.take());
-                self.left_out.clone_from(left_out);
-            }
-            Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
-            Event::Branched { branch, flag } => {
-                (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
-            }
-            Event::Undelivered { reason } => self.undelivered = Some(reason.clone()),
-            Event::Published { branch, pull_request } => {
-                self.branch = Some(branch.clone());
-                self.pull_request = pull_request.clone().or(self.pull_request.take());
-            }
             Event::Restoring(restore) => {
                 self.tracks = restore.phases.iter().cloned().map(Track::new).collect();
-                (self.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
+                (self.proofs.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
                 self.set_tree(None, restore.edit.after);
                 self.ended_on = self.tree;
-                self.latest = self.results_on(self.tree);
-                let verdict = self.verdict.iter().filter(|verdict| verdict.tree == self.tree);
-                self.judgements =
+                self.proofs.latest = self.proofs.results_on(self.tree);
+                let verdict = self.finish.verdict.iter().filter(|verdict| verdict.tree == self.tree);
+                self.finish.judgements =
                     verdict.flat_map(|verdict| &verdict.criteria).map(|said| (said.id.clone(), said.clone())).collect();
-                (self.cycle, self.failed_turns, self.surveyed) = (None, 0, false);
+                (self.infinite.cycle, self.failed_turns, self.proofs.surveyed) = (None, 0, false);
                 self.left.discarded.clear();
-                self.fixes.clear();
+                if self.tree == self.baseline.tree {
+                    self.finish.new_tests = Default::default();
+                }
+                self.proofs.fixes.clear();
                 self.restoring = Some((**restore).clone());
             }
             Event::Restored => self.restoring = None,
             Event::Ended { ending, left } => {
                 (self.session, self.suspended, self.left) = (None, None, left.clone());
-                self.open_turns.clear();
                 self.ended_on = self.tree;
                 if ending.cause == Cause::Verified {
-                    self.completed = Some(self.outline.fingerprint.clone());
+                    self.finish.completed = Some(self.outline.fingerprint.clone());
                 }
                 self.ending = Some(ending.clone());
             }
+            // These concern only the parts above.
+            Event::DependenciesNoted { .. }
+            | Event::IgnoredNoted { .. }
+            | Event::SessionChained
+            | Event::Committed { .. }
+            | Event::CommitRefused { .. }
+            | Event::Branched { .. }
+            | Event::Undelivered { .. }
+            | Event::Published { .. } => {}
+        }
+    }
+
+    /// A report is about one tree anyway. These events may change its verdict on that same tree.
+    fn outdates_finish_line(&self, event: &Event) -> bool {
+        match event {
+            Event::Pinned { .. } | Event::Baseline { .. } | Event::Resumed { .. } => true,
+            // COMPLETE never rests on the clean checkout of an earlier invocation.
+            Event::SessionStarted { mode, .. } => {
+                self.proves_afresh(*mode) || self.finish.gate.iter().any(|gate| gate.failures().next().is_none())
+            }
+            Event::TurnEnded(turn) => matches!(&turn.outcome, Outcome::Work(work) if work.edit.installed),
+            _ => false,
+        }
+    }
+
+    fn proves_afresh(&self, mode: Mode) -> bool {
+        matches!(mode, Mode::Recheck | Mode::Probation) || self.ended_by(Cause::Environment)
+    }
+
+    fn ends_conversations(&self, event: &Event) -> bool {
+        match event {
+            Event::Pinned { .. } => self.intake.is_none(),
+            Event::PlanAdopted { phases } => phases.is_empty(),
+            Event::Stalled { .. } | Event::Restoring(_) | Event::Moved { .. } | Event::CycleStarted { .. } => true,
+            _ => false,
         }
     }
 
     fn pin(&mut self, outline: &Outline, sealed: Id) {
-        self.surveyed &= outline.proofs.iter().all(|proof| self.outline.label(&proof.id).is_some());
+        self.proofs.surveyed &= outline.proofs.iter().all(|proof| self.outline.label(&proof.id).is_some());
         if outline.fingerprint != self.outline.fingerprint {
-            self.judgements.clear();
+            self.finish.judgements.clear();
         }
-        (self.outline, self.sealed, self.intake, self.gate) = (outline.clone(), sealed, None, None);
+        (self.outline, self.sealed) = (outline.clone(), sealed);
+        // Intake's plan names its criteria, so it counts only once those are in the contract.
+        let intake = self.intake.take().filter(|intake| intake.criteria.len() == outline.criteria.len());
+        if let Some(intake) = intake.filter(|_| self.tracks.is_empty()) {
+            self.set_plan(&intake.phases);
+        }
     }
 
     /// Keeps what was learned about each phase that is still there.
@@ -221,31 +232,32 @@ impl State {
             (track.phase, track.last_work) = (phase.clone(), None);
             self.tracks.push(track);
         }
-        self.note_red();
+        self.observe_phases();
     }
 
     fn resume(&mut self, answer: Option<&str>) {
         self.approved |= self.ended_by(Cause::Approval);
         let was_ready = self.ended_by(Cause::Review);
+        if self.ended_by(Cause::Environment) {
+            self.forget_proofs();
+        }
         let ending = self.ending.take();
+        self.proofs.may_have_healed = true;
         if let Some(answer) = answer {
             if was_ready {
                 self.reopen_for_reviewer();
             }
-            let asked = ending.filter(|ending| !ending.options.is_empty()).map(|ending| {
-                let options = ending.lettered().map(|(letter, option)| format!("{letter}. {option}\n"));
-                format!("Question: {}\n{}", text::clip(&ending.reason, 600), options.collect::<String>())
-            });
-            push_bounded(&mut self.answers, format!("{}Answer: {answer}", asked.unwrap_or_default()), ANSWERS_KEPT);
-            self.verdict = None;
-        } else {
-            self.tracks.iter_mut().for_each(Track::drop_blocked_repair);
+            self.relay.answered(ending.as_ref(), answer);
+            self.finish.verdict = None;
+        } else if self.tracks.iter().any(Track::is_blocked_on_repair) {
+            // What the person did may have fixed it, and the proofs can tell that without a worker's turn.
+            self.tracks.iter_mut().filter(|track| track.is_blocked_on_repair()).for_each(Track::drop_repair);
+            self.proofs.forget_red(self.tree);
         }
         self.tracks.iter_mut().for_each(Track::forgive);
-        self.verdict.take_if(|verdict| !verdict.verified);
+        self.finish.verdict.take_if(|verdict| !verdict.verified);
         self.failed_turns = 0;
-        self.fixes.clear();
-        self.forget_proofs();
+        self.proofs.fixes.clear();
     }
 
     /// A goal that needed no plan has no phase to send work back to.
@@ -265,14 +277,13 @@ impl State {
 
     /// Says whether the tree is one that the run has never had.
     fn edited(&mut self, phase: Option<u32>, edit: &Edit) -> bool {
-        self.reverted.extend(edit.reverted.iter().take(20usize.saturating_sub(self.reverted.len())).cloned());
+        self.relay.edited(edit);
         if edit.installed {
-            self.results.remove(&edit.after);
-            self.gate = None;
+            self.proofs.forget(edit.after);
         }
         let is_new = self.set_tree(phase, edit.after);
         // A tree that the run has had before is not proved again.
-        self.latest.extend(self.results_on(self.tree));
+        self.proofs.latest.extend(self.proofs.results_on(self.tree));
         is_new
     }
 
@@ -288,21 +299,9 @@ impl State {
 
     fn with_track(&mut self, phase: u32, change: impl FnOnce(&mut Track)) {
         let track = match self.session {
-            Some(Mode::Infinite) => self.cycle.as_mut().map(|(track, _)| track),
+            Some(Mode::Infinite) => self.infinite.cycle.as_mut().map(|(track, _)| track),
             _ => self.tracks.iter_mut().find(|track| track.phase.number == phase),
         };
         track.map(change);
-    }
-
-    fn spend(&mut self, activity: Activity, ms: u64) {
-        let spent = self.by_activity_ms.entry(activity).or_default();
-        *spent = spent.saturating_add(ms);
-    }
-}
-
-fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
-    queue.push_back(item);
-    if queue.len() > most {
-        queue.pop_front();
     }
 }

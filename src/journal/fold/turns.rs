@@ -2,21 +2,11 @@
 
 use std::sync::Arc;
 
-use super::push_bounded;
 use crate::contract::Author;
 use crate::journal::{Outcome, Scope, State, Track, TurnEnded, Verdict, Work, WorkStatus};
 
-const RECENT_ITERATIONS: usize = 10;
-const NOTES_KEPT: usize = 40;
-
 impl State {
     pub(super) fn turn_ended(&mut self, turn: &TurnEnded) {
-        self.open_turns.remove(&turn.turn);
-        self.spend(turn.role.into(), turn.ms);
-        self.usage.add(&turn.usage);
-        let turned_away =
-            turn.usage.tokens() == 0 && turn.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
-        self.unpriced_turns += u32::from(turn.usage.cost_usd.is_none() && !turned_away);
         match &turn.outcome {
             Outcome::Void(_) => {}
             Outcome::Criteria(intake) => {
@@ -39,33 +29,31 @@ impl State {
         if let Some(open) = self.open_findings().filter(|open| was_asked && open.failures.is_empty()) {
             let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
             let asked: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.path.clone())).collect();
-            self.queried.extend(asked);
+            self.finish.queried.extend(asked);
         }
-        self.declared.extend(work.amends.iter().map(|declared| (declared.path.clone(), declared.why.clone())));
-        self.reverted.clear();
+        self.finish.declared.extend(work.amends.iter().map(|declared| (declared.path.clone(), declared.why.clone())));
+        // The worker may have answered the verifier without changing a file.
+        self.finish.verdict.take_if(|verdict| !verdict.verified);
+        self.relay.worked(work);
         self.drifts.clear();
+        self.proofs.fixes.clear();
+        if self.proofs.may_have_healed {
+            self.proofs.forget_red(work.edit.after);
+        }
         let is_new = self.edited(Some(work.phase), &work.edit);
         self.with_track(work.phase, |track| track.worked(work, is_new));
+        self.was_sent_back = false;
         self.failed_turns = match work.status {
             WorkStatus::Failed => self.failed_turns + 1,
             WorkStatus::Interrupted => self.failed_turns,
             _ => 0,
         };
-        self.commit_due = work.status == WorkStatus::Done;
-        // The worker may have answered the verifier without changing a file.
-        self.verdict.take_if(|verdict| !verdict.verified);
-        self.fixes.clear();
-        for note in &work.notes {
-            self.notes.retain(|known| !known.eq_ignore_ascii_case(note));
-            push_bounded(&mut self.notes, note.clone(), NOTES_KEPT);
-        }
-        push_bounded(&mut self.recent, work.clone(), RECENT_ITERATIONS);
     }
 
     fn judged(&mut self, verdict: &Verdict) {
-        self.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
+        self.finish.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
         match verdict.scope {
-            Scope::Goal | Scope::Suppressions => self.verdict = Some(verdict.clone()),
+            Scope::Goal | Scope::Suppressions => self.finish.verdict = Some(verdict.clone()),
             Scope::Step(phase) | Scope::Phase(phase) => self.with_track(phase, |track| {
                 if verdict.scope == Scope::Step(phase) && !verdict.verified {
                     track.untick();

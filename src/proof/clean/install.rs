@@ -9,8 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Open;
 use super::dependencies::Dependencies;
+use crate::ecosystem;
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
-use crate::workspace::{Checkout, Dependency, Id, Workspace, is_cargo_target, reads};
+use crate::workspace::{Checkout, Dependency, Id, Workspace, is_cargo_target, is_of_packages, reads};
+
+/// Through it, git sees every file.
+const GIT_INDEX: &str = ".git/index";
 
 /// What was installed in the checkout, and from what.
 #[derive(Serialize, Deserialize)]
@@ -77,14 +81,22 @@ impl Install {
             if is_file && self.inputs.contains(&change.path) {
                 return Staleness::OtherContent;
             }
-            // Asking whether a file exists leaves no trace, and settings are mostly looked for at the top.
-            let folder = change.path.parent().unwrap_or(Path::new(""));
-            let is_watched = self.inputs.contains(folder) || workspace.project.prefix.starts_with(folder);
-            if is_watched && change.before.is_some() != change.after.is_some() {
+            let comes_or_goes = change.before.is_some() != change.after.is_some();
+            if comes_or_goes && self.may_look_for(&change.path) || self.inputs.contains(Path::new(GIT_INDEX)) {
                 staleness = Staleness::OtherFiles;
             }
         }
         staleness
+    }
+
+    /// Asking whether a file exists leaves no trace. A build may ask about any, and a package manager about its own.
+    fn may_look_for(&self, path: &Path) -> bool {
+        let is_setting = path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
+            || ecosystem::names(&path.to_string_lossy(), |names| &names.manifests)
+            || path.extension().is_some_and(|end| ["json", "lock", "toml", "yaml", "yml"].iter().any(|it| end == *it));
+        is_setting
+            || !self.outputs.iter().all(|output| is_of_packages(output))
+            || path.parent().is_some_and(|folder| self.inputs.contains(folder))
     }
 }
 
@@ -102,6 +114,7 @@ impl Open {
         let install = self.install.take().filter(|_| reads::are_noted_in(&checkout.place));
         let mut watched = vec![PathBuf::new()];
         watched.extend(workspace.store.diff(Id::EMPTY, tree)?.into_iter().map(|entry| entry.path));
+        watched.extend(workspace.project.git.is_some().then(|| GIT_INDEX.into()));
         let mut others = checkout.extras(workspace, tree)?;
         let given = || self.lent_files.iter().chain(&workspace.proof_files).chain(&workspace.shared);
         others.retain(|path| is_cargo_target(path) || given().any(|file| root.join(file).starts_with(path)));

@@ -42,7 +42,8 @@ impl CleanCheckout<'_> {
         may_lend: &dyn Fn(&Path) -> bool,
     ) -> Result<Option<Arc<ProofResult>>> {
         let before = self.supplies.lent.clone();
-        let virtualenvs = self.supplies.unlent_virtualenvs(self.workspace);
+        let mut virtualenvs = self.supplies.unlent_virtualenvs(self.workspace);
+        virtualenvs.retain(|path| may_lend(path));
         let mut files = ignored::not_compiled(self.workspace, self.supplies.ignored, tree)?;
         files.retain(|path| !before.contains(path) && may_lend(path));
         if virtualenvs.is_empty() && files.is_empty() {

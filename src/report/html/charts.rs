@@ -87,7 +87,7 @@ pub fn spending(view: &View) -> Value {
     let amount = |usage: &Usage| if in_money { usage.cost_usd.unwrap_or(0.0) } else { usage.tokens() as f64 };
     let total = amount(&view.usage);
     let remark = match view.cost() {
-        _ if view.state.turns == 0 => "No agent turn was taken, so nothing was spent.",
+        _ if view.state.spent.turns == 0 => "No agent turn was taken, so nothing was spent.",
         Some(_) if total > 0.0 => "",
         Some(_) => "The turns were reported as free.",
         None if in_money => "Some turns reported no cost. This is the known part.",

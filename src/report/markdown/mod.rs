@@ -29,7 +29,7 @@ pub fn markdown(view: &View) -> String {
         let spans = time_log::spans(view);
         parts.extend(timeline::timeline(&spans).map(|chart| format!("## Timeline\n\n{chart}")));
         parts.push(time_by_activity(view));
-        parts.extend([sessions(view), activities(&spans), turns(view)].into_iter().flatten());
+        parts.extend([agents(view), sessions(view), activities(&spans), turns(view)].into_iter().flatten());
     }
     // People commit this file, and their formatters and linters must have nothing to say about it.
     format!(
@@ -44,6 +44,14 @@ fn time_by_activity(view: &View) -> String {
         .into_iter()
         .map(|(activity, ms, share)| [activity_name(activity), duration(ms), format!("{share:.0}%")]);
     format!("## Time by activity\n\n{}", table(["Activity", "Time:", "Share:"], rows))
+}
+
+fn agents(view: &View) -> Option<String> {
+    latest("Agents", &super::agents::totals(view), ["Agent", "Turns:", "Steps solved:", "Tokens:", "Cost:"], |total| {
+        let counts = [total.turns, total.solved].map(|number| number.to_string());
+        let [turns, solved] = counts;
+        [inline(&total.name, 100), turns, solved, grouped(total.usage.tokens()), total.cost_in_words()]
+    })
 }
 
 fn sessions(view: &View) -> Option<String> {

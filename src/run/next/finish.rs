@@ -23,7 +23,7 @@ impl<'a> Situation<'a> {
         if !red.is_empty() {
             return self.set_back(Setback::Red(red));
         }
-        if let Some(refusal) = &state.commit_refusal {
+        if let Some(refusal) = &state.delivery.commit_refusal {
             return self.set_back(Setback::Broken(refusal.clone()));
         }
 
@@ -33,7 +33,8 @@ impl<'a> Situation<'a> {
         }
         // A goal that was COMPLETE has had its changes accepted.
         let open = if state.session == Some(Mode::Recheck) { Open::default() } else { open };
-        let is_new = |subject: &String| !state.queried.contains(subject) && state.declaration(subject).is_none();
+        let is_new =
+            |subject: &String| !state.finish.queried.contains(subject) && state.finish.declaration(subject).is_none();
         let undeclared = Open {
             amendments: open.amendments.iter().copied().filter(|amendment| is_new(&amendment.subject)).collect(),
             ..Open::default()
@@ -56,7 +57,7 @@ impl<'a> Situation<'a> {
             return self.needs_agent("a criterion has no command, so it needs a verifier's judgement");
         }
 
-        if self.limits.commit && state.committed.unwrap_or(state.baseline.tree) != state.tree {
+        if self.limits.commit && state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree {
             return Action::Commit;
         }
         match state.current() {
@@ -75,6 +76,7 @@ impl<'a> Situation<'a> {
     pub(super) fn verdict(self) -> Option<&'a Verdict> {
         let state = self.state;
         let verdict = state
+            .finish
             .verdict
             .as_ref()
             .filter(|verdict| verdict.scope == Scope::Goal || state.session == Some(Mode::Infinite));
@@ -85,7 +87,7 @@ impl<'a> Situation<'a> {
     fn was_verified(self) -> bool {
         let state = self.state;
         state.session == Some(Mode::Recheck)
-            && state.completed.as_ref() == Some(&state.outline.fingerprint)
+            && state.finish.completed.as_ref() == Some(&state.outline.fingerprint)
             && !state.outline.has_judged()
     }
 
@@ -110,7 +112,9 @@ impl<'a> Situation<'a> {
                 self.needs_agent(&format!("the fixers have done what they can, and {}", self.describe_red(&red)))
             }
             Setback::Broken(rule) if self.limits.agentless => self.needs_agent(&text::one_line(&rule, 600)),
-            Setback::Red(red) => self.fix(&red).unwrap_or_else(|| self.send_back_red(owner, &red, None)),
+            Setback::Red(red) => {
+                self.fix(&red).unwrap_or_else(|| self.send_back_red(owner, &red, super::phase::MAKE_GREEN))
+            }
             Setback::Broken(rule) => self.send_back_broken(owner, rule),
             Setback::Remaining(verdict) => self.send_back_remaining(owner, verdict),
         }
@@ -118,7 +122,7 @@ impl<'a> Situation<'a> {
 
     pub(super) fn send_back_broken(self, track: &Track, rule: String) -> Action {
         let signature = excerpt::signature(&rule);
-        self.send_back(track, rule, signature, Some("Fix what the finish line refused"))
+        self.send_back(track, rule, signature, "Fix what the finish line refused")
     }
 
     fn needs_agent(self, cause: &str) -> Action {

@@ -14,14 +14,14 @@ const REPAIRS: u32 = 2;
 impl Situation<'_> {
     pub(super) fn improve(self) -> Action {
         let state = self.state;
-        let Some((track, began_with)) = &state.cycle else { return self.next_cycle() };
+        let Some((track, began_with)) = &state.infinite.cycle else { return self.next_cycle() };
         let phase = track.phase.number;
         if track.needs_plan() {
             return self.within_limits(Action::PlanPhases(vec![phase]));
         }
-        let given_up = track.blocked.is_some() || track.is_stalled(false);
+        let given_up = track.blocked.is_some() || track.is_stalled(false, self.limits.escalations);
         if let Some(step) = track.phase.pending().next().filter(|_| !given_up) {
-            return self.within_limits(Action::Work { phase, steps: vec![step] });
+            return self.within_limits(self.work(track, vec![step]));
         }
         if state.tree == *began_with {
             return Action::Record(Event::CycleEnded { rollback: None });
@@ -32,28 +32,29 @@ impl Situation<'_> {
     fn next_cycle(self) -> Action {
         let state = self.state;
         let end = |reason: String| Action::End(Ending::new(Cause::Cycles, reason));
-        if self.limits.last_cycle.is_some_and(|last| state.cycles >= last) {
-            return end(format!("The cycle limit is reached, after cycle {}.", state.cycles));
+        if self.limits.last_cycle.is_some_and(|last| state.infinite.cycles >= last) {
+            return end(format!("The cycle limit is reached, after cycle {}.", state.infinite.cycles));
         }
-        if state.empty_cycles >= EMPTY_CYCLES {
+        if state.infinite.empty_cycles >= EMPTY_CYCLES {
             let cause = state
+                .infinite
                 .rolled_back
                 .as_ref()
                 .map(|why| format!(" The last was rolled back. {}", text::one_line(why, 600)));
-            let cycles = text::count(state.empty_cycles as usize, "cycle");
+            let cycles = text::count(state.infinite.empty_cycles as usize, "cycle");
             return end(format!("{cycles} in a row changed nothing.{}", cause.unwrap_or_default()));
         }
-        self.within_limits(Action::Record(Event::CycleStarted { number: state.cycles + 1 }))
+        self.within_limits(Action::Record(Event::CycleStarted { number: state.infinite.cycles + 1 }))
     }
 
     fn close_cycle(self, track: &Track, began_with: Id, given_up: bool) -> Action {
         let state = self.state;
         let mend = |action| if given_up || track.cycle >= REPAIRS { Action::RollBack(began_with) } else { action };
-        let red = self.red(state.tree, &state.green);
+        let red = self.red(state.tree, &state.proofs.green);
         if !red.is_empty() {
-            return self.fix(&red).unwrap_or_else(|| {
-                mend(self.send_back_red(track, &red, Some("Mend the proofs that this cycle turned red")))
-            });
+            return self
+                .fix(&red)
+                .unwrap_or_else(|| mend(self.send_back_red(track, &red, "Fix the proofs that this cycle turned red")));
         }
         let Some(open) = state.open_findings() else { return Action::Finish };
         if open.failures.is_empty() && open.amendments.is_empty() && !open.flags.is_empty() && self.verdict().is_none()
@@ -63,9 +64,9 @@ impl Situation<'_> {
         // Nobody is there to approve, so a cycle with an amendment is repaired or rolled back.
         let refused = (!open.is_clear())
             .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", refusal(&open)));
-        match refused.or(state.commit_refusal.clone()) {
+        match refused.or(state.delivery.commit_refusal.clone()) {
             Some(rule) => mend(self.send_back_broken(track, rule)),
-            None if self.limits.commit && state.committed != Some(state.tree) => Action::Commit,
+            None if self.limits.commit && state.delivery.committed != Some(state.tree) => Action::Commit,
             None => Action::Record(Event::CycleEnded { rollback: None }),
         }
     }

@@ -2,17 +2,18 @@
 
 mod finish;
 mod infinite;
+#[cfg(test)]
+mod model;
 mod phase;
 
 pub use finish::verified;
 
 use crate::config::Review;
-use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track};
+use crate::contract::Author;
+use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track, patience};
 use crate::text;
 use crate::workspace::Id;
 
-/// Worker turns in a row that may crash or time out.
-const FAILED_TURNS: u32 = 3;
 /// Each change from outside a turn means proving and verifying again, which spends no iteration.
 const DRIFTS: usize = 5;
 /// Two fixers may each undo the other's work.
@@ -36,6 +37,8 @@ pub enum Action {
     Work {
         phase: u32,
         steps: Vec<usize>,
+        /// Which agent of `escalate` takes it, counted from 1.
+        level: usize,
     },
     Review(Scope),
     Commit,
@@ -62,6 +65,8 @@ pub struct Limits {
     /// The cycle after which `--infinite` stops.
     pub last_cycle: Option<u32>,
     pub jobs: usize,
+    /// How many stronger workers there are.
+    pub escalations: usize,
     pub review: Review,
     pub commit: bool,
     /// `agent: none`.
@@ -80,7 +85,7 @@ impl Situation<'_> {
         if let Some(track) = state.tracks.iter().find(|track| track.lane.is_some()) {
             return Action::Merge(track.phase.number);
         }
-        if !state.surveyed {
+        if !state.proofs.surveyed {
             return Action::Survey;
         }
         if let Some(blocked) = self.missing_tool().or_else(|| self.restless_tree()) {
@@ -108,7 +113,7 @@ impl Situation<'_> {
     fn is_rehearsal_due(self) -> bool {
         let state = self.state;
         let may_pay = !self.limits.agentless && !matches!(state.session, Some(Mode::Recheck | Mode::Probation));
-        may_pay && !state.rehearsed && state.iteration == 0 && state.tree == state.baseline.tree
+        may_pay && !state.proofs.rehearsed && state.iteration == 0 && state.tree == state.baseline.tree
     }
 
     /// A check that this goal doesn't need may stay unrunnable.
@@ -162,7 +167,7 @@ impl Situation<'_> {
             return None;
         }
         let needed = Vec::from_iter(self.state.needed());
-        let just_fixed = !self.state.fixes.is_empty();
+        let just_fixed = !self.state.proofs.fixes.is_empty();
         self.prove(None, needed.iter().filter(|_| just_fixed)).or_else(|| self.fix(&needed))
     }
 
@@ -175,11 +180,25 @@ impl Situation<'_> {
         if state.needs_any_new_tests() && state.tree == state.baseline.tree {
             return None;
         }
-        let unplanned = state.tracks.is_empty() || !self.unplanned().is_empty();
-        let all_green =
-            || state.needed().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed));
-        let refuted = state.verdict.as_ref().is_some_and(|verdict| !verdict.verified && verdict.tree == state.tree);
-        (unplanned && !refuted && !state.tracks.iter().any(Track::has_pending) && all_green()).then(|| self.finish())
+        let is_unplanned = state.tracks.is_empty() || !self.unplanned().is_empty();
+        let has_no_steps = is_unplanned && !state.tracks.iter().any(Track::has_pending);
+        let steps = || state.tracks.iter().flat_map(|track| &track.phase.steps);
+        let is_fixers_work = state.iteration == 0
+            && !state.proofs.fixes.is_empty()
+            && !state.was_sent_back
+            && steps().all(|step| step.by == Author::Planner);
+        let refuted =
+            state.finish.verdict.as_ref().is_some_and(|verdict| !verdict.verified && verdict.tree == state.tree);
+        ((has_no_steps || is_fixers_work) && !refuted && self.is_all_green()).then(|| self.finish())
+    }
+
+    fn is_all_green(self) -> bool {
+        let state = self.state;
+        state.needed().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed))
+    }
+
+    fn work(self, track: &Track, steps: Vec<usize>) -> Action {
+        Action::Work { phase: track.phase.number, steps, level: track.level().min(self.limits.escalations) }
     }
 
     fn plan(self) -> Option<Action> {
@@ -243,7 +262,7 @@ impl Situation<'_> {
         let state = self.state;
         let red = self.red(state.tree, proofs);
         let untried = |id: &String| {
-            state.fixes.get(id).is_none_or(|trees| trees.len() < FIXER_PASSES && !trees.contains(&state.tree))
+            state.proofs.fixes.get(id).is_none_or(|trees| trees.len() < FIXER_PASSES && !trees.contains(&state.tree))
         };
         let fixable = state
             .outline
@@ -262,10 +281,13 @@ impl Situation<'_> {
     /// Ends the run instead of beginning `action` if no further iteration may follow.
     fn within_limits(self, action: Action) -> Action {
         let state = self.state;
-        if state.failed_turns >= FAILED_TURNS {
-            let said = state.recent.back().map_or("", |work| &work.summary);
-            let reason =
-                format!("The agent failed {FAILED_TURNS} turns in a row. The last: {}", text::one_line(said, 500));
+        if state.failed_turns >= patience(self.limits.escalations) {
+            let said = state.relay.recent.back().map_or("", |work| &work.summary);
+            let reason = format!(
+                "The agent failed {} turns in a row. The last: {}",
+                state.failed_turns,
+                text::one_line(said, 500)
+            );
             let options = vec![
                 "Mend the agent (its transcripts are in the logs), then `visidog resume`".into(),
                 "If it ran out of time, raise execution.turn_timeout_seconds, then `visidog resume`".into(),

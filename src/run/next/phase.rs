@@ -6,6 +6,8 @@ use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
 use crate::text;
 use crate::workspace::Id;
 
+pub(super) const MAKE_GREEN: &str = "Make the failing proofs pass";
+
 impl Situation<'_> {
     /// `None` once every phase is complete.
     pub(super) fn phases(self) -> Option<Action> {
@@ -36,7 +38,8 @@ impl Situation<'_> {
         }
         let action = self.in_phase(first);
         let independent = ready.iter().filter(|track| {
-            track.has_pending() && !(track.needs_plan() || track.awaits_repair() || track.is_stalled(true))
+            track.has_pending()
+                && !(track.needs_plan() || track.awaits_repair() || track.is_stalled(true, self.limits.escalations))
         });
         let independent: Vec<u32> = independent.map(|track| track.phase.number).collect();
         let fork = matches!(action, Action::Work { .. }) && self.limits.jobs > 1 && independent.len() > 1;
@@ -52,9 +55,10 @@ impl Situation<'_> {
     /// `None` when the lane has gone as far as it can before being merged.
     pub fn in_lane(self, phase: u32) -> Option<Action> {
         let track = self.state.track(phase).filter(|track| track.blocked.is_none())?;
-        let own = || self.state.outline.proofs_of(&track.phase.criteria);
         if !track.has_pending() {
-            return self.prove(Some(phase), own()).or_else(|| self.review_step(track));
+            return self
+                .prove(Some(phase), self.state.proofs_of_phase(track).iter())
+                .or_else(|| self.review_step(track));
         }
         let action = self.in_phase(track);
         matches!(
@@ -68,7 +72,13 @@ impl Situation<'_> {
         let (state, phase) = (self.state, track.phase.number);
         let own: Vec<String> = state.outline.proofs_of(&track.phase.criteria).cloned().collect();
         let at_end = !track.has_pending() && !track.needs_plan();
-        if let Some(prove) = if at_end { self.prove_all() } else { self.prove(Some(phase), own.iter()) } {
+        let due = if at_end || track.awaits_repair() && track.lane.is_none() {
+            let all = state.outline.proofs.iter().map(|proof| proof.id.clone()).collect();
+            &(if at_end { all } else { state.needed() }) - &state.left_to_others(track)
+        } else {
+            state.proofs_of_phase(track)
+        };
+        if let Some(prove) = self.prove(Some(phase), due.iter()) {
             return prove;
         }
         let own_red = self.red(state.tree_of(Some(phase)), &own);
@@ -84,15 +94,12 @@ impl Situation<'_> {
         if at_end {
             return self.close(track, &own);
         }
-        if track.is_stalled(!own_red.is_empty()) {
-            return self.stall(track, &own_red);
+        let red = self.red(state.tree_of(Some(phase)), &due);
+        if track.is_stalled(!red.is_empty(), self.limits.escalations) {
+            return self.stall(track, &red);
         }
         let steps = track.phase.pending().take(if turned_green { usize::MAX } else { 1 }).collect();
-        self.within_limits(if track.needs_plan() {
-            Action::PlanPhases(vec![phase])
-        } else {
-            Action::Work { phase, steps }
-        })
+        self.within_limits(if track.needs_plan() { Action::PlanPhases(vec![phase]) } else { self.work(track, steps) })
     }
 
     fn is_last(self, track: &Track) -> bool {
@@ -110,27 +117,28 @@ impl Situation<'_> {
     /// A step is committed once it is done and has turned nothing red.
     pub(super) fn commit_step(self, track: &Track) -> Option<Action> {
         let state = self.state;
-        if let Some(refusal) = &state.commit_refusal {
+        if let Some(refusal) = &state.delivery.commit_refusal {
             return Some(self.send_back(
                 track,
                 refusal.clone(),
                 crate::proof::excerpt::signature(refusal),
-                Some("Make the commit pass: mend what its refusal names"),
+                "Make the commit pass: fix what its refusal names",
             ));
         }
         let due = self.limits.commit
-            && state.commit_due
+            && state.delivery.commit_due
             && track.lane.is_none()
             && !state.tracks.iter().any(Track::awaits_repair);
-        (due && self.red(state.tree, &state.green).is_empty()).then_some(Action::Commit)
+        (due && self.red(state.tree, &state.proofs.green).is_empty()).then_some(Action::Commit)
     }
 
     /// The phase's steps are done, and every proof has been run.
     fn close(self, track: &Track, own: &[String]) -> Action {
         let (state, phase) = (self.state, track.phase.number);
         let (last, needed) = (self.is_last(track), state.needed());
-        let inherited: Vec<String> = self.blocked_on().flat_map(|tree| self.red(tree, &state.green)).collect();
-        let must_pass = |id: &&String| last || own.contains(id) || state.green.contains(*id) && !inherited.contains(id);
+        let inherited: Vec<String> = self.blocked_on().flat_map(|tree| self.red(tree, &state.proofs.green)).collect();
+        let must_pass =
+            |id: &&String| last || own.contains(id) || state.proofs.green.contains(*id) && !inherited.contains(id);
         let red = self.red(state.tree, needed.iter().filter(must_pass));
         if !red.is_empty() {
             let passed_alone = |id: &String| {
@@ -140,8 +148,13 @@ impl Situation<'_> {
                     .and_then(|work| state.result(work.edit.after, id))
                     .is_some_and(|result| result.passed)
             };
-            let broken_by_merge = track.merged && red.iter().all(|id| state.green.contains(id) || passed_alone(id));
-            let repair = broken_by_merge.then_some("Phases that ran side by side were merged, and the merged tree fails its proofs: make their work fit together");
+            let broken_by_merge =
+                track.merged && red.iter().all(|id| state.proofs.green.contains(id) || passed_alone(id));
+            let repair = if broken_by_merge {
+                "Phases that ran side by side were merged, and the merged tree fails its proofs: make their work fit together"
+            } else {
+                MAKE_GREEN
+            };
             return self.fix(&red).unwrap_or_else(|| self.send_back_red(track, &red, repair));
         }
 
@@ -162,31 +175,37 @@ impl Situation<'_> {
         text::list(&red.iter().filter_map(line).collect::<Vec<_>>(), 5)
     }
 
-    pub(super) fn send_back_red(self, track: &Track, red: &[String], repair: Option<&str>) -> Action {
-        let signatures =
-            red.iter().filter_map(|id| Some(format!("{id}:{}", self.state.result(self.state.tree, id)?.signature)));
-        let failure = format!("The steps were done, but {}.", self.describe_red(red));
-        self.send_back(track, failure, text::sha256(signatures.collect::<String>()), repair)
+    pub(super) fn send_back_red(self, track: &Track, red: &[String], repair: &str) -> Action {
+        self.send_back(track, format!("The steps were done, but {}.", self.describe_red(red)), String::new(), repair)
     }
 
     pub(super) fn send_back_remaining(self, track: &Track, verdict: &Verdict) -> Action {
         let failure = format!("The verifier found work remaining:\n- {}", verdict.remaining.join("\n- "));
-        self.send_back(track, failure, text::sha256(verdict.remaining.concat()), None)
+        self.send_back(
+            track,
+            failure,
+            text::sha256(verdict.remaining.concat()),
+            "Do the work that the verifier found remaining",
+        )
     }
 
-    pub(super) fn send_back(self, track: &Track, failure: String, signature: String, repair: Option<&str>) -> Action {
+    pub(super) fn send_back(self, track: &Track, failure: String, signature: String, repair: &str) -> Action {
         let (failure, signature) = (text::clip(&failure, 6000), signature.chars().take(16).collect());
-        Action::Record(Event::Reopened {
-            phase: track.phase.number,
-            failure,
-            signature,
-            repair: repair.map(String::from),
-        })
+        Action::Record(Event::Reopened { phase: track.phase.number, failure, signature, repair: Some(repair.into()) })
     }
 
     /// Plan again once, then ask a person.
     fn stall(self, track: &Track, red: &[String]) -> Action {
-        let phase = track.phase.number;
+        let (state, phase) = (self.state, track.phase.number);
+        // The worker may only have failed to say that it is done.
+        if red.is_empty() && !state.was_sent_back && track.lane.is_none() {
+            if let Some(prove) = self.prove(None, (&state.needed() - &state.left_to_others(track)).iter()) {
+                return prove;
+            }
+            if self.is_all_green() {
+                return self.finish();
+            }
+        }
         if !track.replanned {
             return Action::Record(Event::Stalled { phase });
         }
@@ -201,6 +220,9 @@ impl Situation<'_> {
             }
             None if !red.is_empty() => reason += &format!(" {}.", self.describe_red(red)),
             None => {}
+        }
+        if let Some(work) = track.last_work.as_ref().filter(|work| !work.summary.is_empty()) {
+            reason += &format!(" The worker last said: {}", text::one_line(&work.summary, 500));
         }
         Action::Record(Event::PhaseBlocked { phase, ending: Ending::blocked(Cause::NeedsHuman, reason, Vec::new()) })
     }

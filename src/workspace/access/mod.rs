@@ -42,11 +42,11 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
     })
 }
 
-/// What `sandbox.readable` names inside the work tree, from the root.
+/// What `sandbox.readable` names inside the work tree, or beside it as `../NAME`, from the root.
 pub fn shared(project: &Project, keys: &SandboxKeys) -> Vec<PathBuf> {
     let paths = keys.readable.iter().map(|written| configured(project, written).components().collect::<PathBuf>());
-    let inside = paths.filter(|path| path.exists()).filter_map(|path| project.inside(&path));
-    inside.filter(|path| path.iter().all(|name| name != "..")).collect()
+    let is_near = |path: &PathBuf| path.iter().skip(1).all(|name| name != "..") && path != Path::new("..");
+    paths.filter(|path| path.exists()).filter_map(|path| project.inside(&path)).filter(is_near).collect()
 }
 
 /// The variables that each of those jobs gets.

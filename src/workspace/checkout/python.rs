@@ -88,6 +88,20 @@ impl Python {
 
     pub fn leads_into(&self, redirect: &Redirect) -> bool {
         self.start_up_files().flat_map(fs::read_to_string).any(|text| redirect.text(&text) != text)
+            || self.installed_sources(redirect).next().is_some()
+    }
+
+    /// The copy's source folder of each package that `pip install .` has taken from the work tree. What it installed
+    /// is the code as it once was.
+    fn installed_sources(&self, redirect: &Redirect) -> impl Iterator<Item = PathBuf> {
+        let records = self.sites.iter().flat_map(|site| entries(site));
+        records.flat_map(|record| fs::read(record.path().join("direct_url.json"))).filter_map(|text| {
+            let origin: serde_json::Value = serde_json::from_slice(&text).ok()?;
+            let folder = reqwest::Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()?;
+            let own =
+                Some(redirect.path(&folder)).filter(|own| *own != folder && origin["dir_info"]["editable"] != true)?;
+            Some(if own.join("src").is_dir() { own.join("src") } else { own }).filter(|own| own.is_dir())
+        })
     }
 
     /// Makes the virtualenv in `folder`. With a time, what was installed or changed since is left out.
@@ -110,7 +124,8 @@ impl Python {
             }
             sites = vec![links];
         }
-        let listing: String = sites.iter().map(|site| format!("{}\n", site.display())).collect();
+        let listing: String =
+            self.installed_sources(redirect).chain(sites).map(|site| format!("{}\n", site.display())).collect();
         // Python reads these files in the order of their names, and the others may import from the packages.
         fs::write(site.join(format!("0-{:.8}.pth", crate::text::sha256(&listing))), listing)?;
         for file in self.start_up_files().filter(|file| is_old(file)) {

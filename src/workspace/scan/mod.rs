@@ -18,8 +18,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::store::Writer;
 use super::{Entry, Id, Store};
 pub(super) use memo::{Memo, Written, is_settled, stamp};
-pub use rules::Pinned;
 use rules::{Kept, Level};
+pub use rules::{Pinned, is_of_packages};
 pub(super) use rules::{Scope, is_made_by_tools};
 
 /// A larger file is noticed when it changes, but its content is not kept.

@@ -30,6 +30,10 @@ const BUILD_FOLDERS: &str = ".angular .build .cache .dart_tool .direnv .gradle .
     .output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .svelte-kit .terraform .tox .turbo .zig-cache DerivedData _build \
     build coverage dist htmlcov obj out target zig-out";
 
+pub fn is_of_packages(folder: &Path) -> bool {
+    DEPENDENCY_FOLDERS.iter().any(|name| folder.ends_with(name)) || folder.join("pyvenv.cfg").exists()
+}
+
 /// Whether a folder holds installed packages or build output, going by its name or a marker in it.
 pub fn is_made_by_tools(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();

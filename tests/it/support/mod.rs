@@ -335,6 +335,16 @@ pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} should not be in:\n{text}");
 }
 
+/// Compares with a file in `tests/it/snapshots`, or writes that file under `VISIDOG_UPDATE_SNAPSHOTS`.
+#[track_caller]
+pub fn assert_snapshot(name: &str, text: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/snapshots").join(name);
+    if std::env::var_os("VISIDOG_UPDATE_SNAPSHOTS").is_some() {
+        fs::write(&file, text).unwrap();
+    }
+    assert_eq!(text, fs::read_to_string(&file).unwrap(), "{name} has changed");
+}
+
 /// Waits for something that another process will do. The limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {

@@ -1,24 +1,26 @@
 //! Where a run stands. Only `fold` changes it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
+mod delivery;
+mod finish;
+mod lendable;
+mod proofs;
+mod relay;
+mod spent;
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::{
-    Cause, Edit, Ending, Intake, Judgement, Left, LeftOut, Mode, Restore, Reverted, Status, Terms, Track, Verdict, Work,
-};
-use crate::agent::Usage;
-use crate::config::Role;
+pub use proofs::Results;
+pub(super) use relay::push_bounded;
+pub use spent::{Activity, OpenTurn};
+
+use super::{Cause, Edit, Ending, Intake, Left, Mode, Restore, Status, Terms, Track};
 use crate::contract::Phase;
-use crate::finish::{NewTests, Open, Report};
+use crate::finish::{Open, Report};
 use crate::proof::{Claim, Outline, ProofResult};
-use crate::workspace::{Dependency, Id, Pinned};
-
-/// By proof id.
-pub type Results = BTreeMap<String, Arc<ProofResult>>;
+use crate::workspace::{Id, Pinned};
 
 #[derive(Clone, Debug, Default)]
 pub struct State {
@@ -39,8 +41,6 @@ pub struct State {
     pub outline: Outline,
     pub sealed: Id,
     pub approved: bool,
-    /// The latest few questions and answers.
-    pub answers: VecDeque<String>,
 
     /// The work tree before the run, for `rewind 0`.
     pub origin: Option<Id>,
@@ -50,40 +50,10 @@ pub struct State {
     /// The commit that holds the originals of what the run has changed. Each cycle that is kept moves it on.
     pub originals_commit: Option<String>,
     pub tree: Id,
-    pub dependencies: Option<Vec<Dependency>>,
-    /// The person's ignored files before the work, and those of them that the proofs need.
-    pub ignored: Option<Id>,
-    pub lent: Vec<PathBuf>,
     pub restoring: Option<Restore>,
     pub(super) seen: HashSet<Id>,
-
-    pub surveyed: bool,
-    pub rehearsed: bool,
-    /// The proofs that failed before any work.
-    pub began_red: BTreeSet<String>,
-    /// As the finish line last found them.
-    pub new_tests: NewTests,
-    /// The proofs that have been green and so may not end red.
-    pub green: BTreeSet<String>,
-    /// Files that the proofs rewrote before any work was done.
-    pub volatile: BTreeSet<String>,
-    pub flaky: BTreeSet<String>,
-    /// Each proof's last result in the work tree, which may be of an earlier tree.
-    pub latest: Results,
-    pub(super) results: HashMap<Id, Results>,
-    /// The trees on which each fixer has run since the last iteration.
-    pub fixes: BTreeMap<String, Vec<Id>>,
-    pub gate: Option<Report>,
-    /// Why workers changed what tests or settings demand, by path.
-    pub declared: BTreeMap<String, String>,
-    /// The files of the amendments and flags that a worker has been asked about.
-    pub queried: BTreeSet<String>,
-    /// The ids of the findings that a person has approved.
-    pub approved_findings: BTreeSet<String>,
-    pub verdict: Option<Verdict>,
-    /// The fingerprint of the contract that was found COMPLETE.
-    pub completed: Option<String>,
-    pub judgements: BTreeMap<String, Judgement>,
+    /// Changes to the tree from outside any turn, since this session's last worker turn.
+    pub drifts: Vec<Edit>,
 
     pub intake: Option<Intake>,
     pub has_intakes_criteria: bool,
@@ -91,7 +61,25 @@ pub struct State {
     pub tracks: Vec<Track>,
     /// Merging a lane has put conflict markers into the tree.
     pub had_conflict: bool,
-    /// The cycle of `--infinite` that is under way, and the tree that it began with.
+    pub iteration: u32,
+    /// Worker turns in a row that crashed or timed out, and made no progress.
+    pub failed_turns: u32,
+    /// Work has been sent back since the last worker turn.
+    pub was_sent_back: bool,
+
+    pub proofs: proofs::ProofLog,
+    pub finish: finish::Findings,
+    pub infinite: Cycles,
+    pub relay: relay::Relay,
+    pub lendable: lendable::Lendable,
+    pub delivery: delivery::Delivery,
+    pub spent: spent::Spent,
+}
+
+/// Those of `--infinite`.
+#[derive(Clone, Debug, Default)]
+pub struct Cycles {
+    /// The one that is under way, and the tree that it began with.
     pub cycle: Option<(Track, Id)>,
     pub cycles: u32,
     pub empty_cycles: u32,
@@ -99,74 +87,6 @@ pub struct State {
     pub rolled_back: Option<String>,
     /// What the latest cycles did.
     pub cycle_history: VecDeque<String>,
-
-    pub iteration: u32,
-    pub recent: VecDeque<Arc<Work>>,
-    /// Undone since the last worker was told.
-    pub reverted: Vec<Reverted>,
-    pub notes: VecDeque<String>,
-    /// Worker turns in a row that crashed or timed out.
-    pub failed_turns: u32,
-    /// Changes to the tree from outside any turn, since this session's last worker turn.
-    pub drifts: Vec<Edit>,
-    /// The iteration that got furthest, with its passing proofs and tests.
-    pub best: Option<(u32, (usize, u32))>,
-
-    /// The tree that the last commit of the run recorded.
-    pub committed: Option<Id>,
-    pub last_commit: Option<String>,
-    pub left_out: Vec<LeftOut>,
-    pub commit_due: bool,
-    pub commit_refusal: Option<String>,
-    pub branch: Option<String>,
-    /// What a later command needs in order to go on with the branch.
-    pub branch_flag: Option<String>,
-    pub pull_request: Option<String>,
-    /// Why the last session's work did not get to where it was meant to go.
-    pub undelivered: Option<String>,
-
-    pub clock_ms: u64,
-    pub by_activity_ms: BTreeMap<Activity, u64>,
-    pub turns: u32,
-    pub open_turns: BTreeMap<u32, OpenTurn>,
-    pub usage: Usage,
-    /// Turns whose cost is not known.
-    pub unpriced_turns: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct OpenTurn {
-    pub role: Role,
-    pub phase: Option<u32>,
-    pub iteration: u32,
-    pub started_ms: u64,
-}
-
-/// goal-mode's names for where the time goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    Intake,
-    MasterPlan,
-    PhasePlan,
-    Worker,
-    Verifier,
-    VerifyCommands,
-    Orchestration,
-    /// Fixers.
-    Other,
-}
-
-impl From<Role> for Activity {
-    fn from(role: Role) -> Self {
-        match role {
-            Role::Intake => Activity::Intake,
-            Role::Planner => Activity::MasterPlan,
-            Role::PhasePlanner => Activity::PhasePlan,
-            Role::Worker => Activity::Worker,
-            Role::Verifier => Activity::Verifier,
-        }
-    }
 }
 
 impl State {
@@ -200,7 +120,7 @@ impl State {
     /// A phase of the plan, or the open cycle under `--infinite`.
     pub fn track(&self, phase: u32) -> Option<&Track> {
         match self.session {
-            Some(Mode::Infinite) => self.cycle.as_ref().map(|(track, _)| track),
+            Some(Mode::Infinite) => self.infinite.cycle.as_ref().map(|(track, _)| track),
             _ => self.tracks.iter().find(|track| track.phase.number == phase),
         }
     }
@@ -220,39 +140,47 @@ impl State {
     }
 
     pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
-        self.results.get(&tree)?.get(proof)
+        self.proofs.result(tree, proof)
     }
 
-    pub fn results_on(&self, tree: Id) -> Results {
-        self.results.get(&tree).cloned().unwrap_or_default()
+    /// The proofs that run after each turn of a phase: its own, or else all that no other open phase is to turn green.
+    pub fn proofs_of_phase(&self, track: &Track) -> BTreeSet<String> {
+        let own: BTreeSet<String> = self.outline.proofs_of(&track.phase.criteria).cloned().collect();
+        if own.is_empty() { &self.needed() - &self.left_to_others(track) } else { own }
+    }
+
+    /// The proofs that have not been green yet, and that only other open phases have.
+    pub fn left_to_others(&self, track: &Track) -> BTreeSet<String> {
+        let others =
+            self.tracks.iter().filter(|other| !other.is_complete() && other.phase.number != track.phase.number);
+        let theirs = others.flat_map(|other| self.outline.proofs_of(&other.phase.criteria));
+        let is_own = |id: &String| self.outline.proofs_of(&track.phase.criteria).any(|own| own == id);
+        theirs.filter(|id| !self.proofs.green.contains(*id) && !is_own(id)).cloned().collect()
     }
 
     /// The proofs that the goal itself asks for, and those that may not go from green to red.
     pub fn needed(&self) -> BTreeSet<String> {
-        let kept_green = self.green.iter().filter(|id| self.outline.label(id).is_some());
+        let kept_green = self.proofs.green.iter().filter(|id| self.outline.label(id).is_some());
         self.outline.required().chain(kept_green).cloned().collect()
     }
 
     /// The finish line's findings, if they are about the present tree.
     pub fn current_gate(&self) -> Option<&Report> {
-        self.gate.as_ref().filter(|gate| gate.tree == self.tree)
+        self.finish.gate.as_ref().filter(|gate| gate.tree == self.tree)
     }
 
     /// The flags that the verifier has accepted on the present tree.
     pub fn accepted_flags(&self) -> &[String] {
-        self.verdict.as_ref().filter(|verdict| verdict.tree == self.tree).map_or(&[], |verdict| &verdict.accepted)
+        self.finish
+            .verdict
+            .as_ref()
+            .filter(|verdict| verdict.tree == self.tree)
+            .map_or(&[], |verdict| &verdict.accepted)
     }
 
     /// What the finish line found on the present tree, and nobody has cleared.
     pub fn open_findings(&self) -> Option<Open<'_>> {
-        self.current_gate().map(|gate| gate.open(&self.approved_findings, self.accepted_flags()))
-    }
-
-    /// A worker's reason for an amendment. It may have named the file, its folder, or one of its tests.
-    pub fn declaration(&self, subject: &str) -> Option<&String> {
-        let covers =
-            |path: &&String| std::path::Path::new(subject).starts_with(path) || subject.ends_with(&format!("::{path}"));
-        self.declared.get(subject).or_else(|| self.declared.get(self.declared.keys().find(covers)?))
+        self.current_gate().map(|gate| gate.open(&self.finish.approved_findings, self.accepted_flags()))
     }
 
     /// Whether a criterion holds as far as is known: its proofs last passed, and if it is judged, it was found satisfied.
@@ -261,21 +189,21 @@ impl State {
         let proved = claim
             .proofs
             .iter()
-            .all(|id| self.latest.get(id).is_some_and(|result| result.passed) && in_clean_checkout(id));
-        let has_evidence = |id| !self.needs_new_tests(id) || self.new_tests.proofs.contains(id);
+            .all(|id| self.proofs.latest.get(id).is_some_and(|result| result.passed) && in_clean_checkout(id));
+        let has_evidence = |id| !self.needs_new_tests(id) || self.finish.new_tests.proofs.contains(id);
         proved
             && claim.proofs.iter().all(has_evidence)
-            && (!claim.judged || self.judgements.get(&claim.id).is_some_and(|judgement| judgement.satisfied))
+            && (!claim.judged || self.finish.judgements.get(&claim.id).is_some_and(|judgement| judgement.satisfied))
     }
 
     /// Whether a known test runner was seen in the proof.
     pub fn runs_tests(&self, proof: &str) -> bool {
-        self.latest.get(proof).is_some_and(|result| result.census.is_some())
+        self.proofs.latest.get(proof).is_some_and(|result| result.census.is_some())
     }
 
     /// Whether a proof that passes says something about the work: it was red before, or its new tests were.
     pub fn shows_change(&self, proof: &String) -> bool {
-        self.began_red.contains(proof) || self.new_tests.proofs.contains(proof)
+        self.proofs.began_red.contains(proof) || self.finish.new_tests.proofs.contains(proof)
     }
 
     /// Intake chose the criteria, and no command among them has gone from red to green.
@@ -295,15 +223,5 @@ impl State {
 
     fn can_have_new_tests(&self) -> bool {
         !self.terms.was_complete && !matches!(self.mode, Mode::Recheck | Mode::Infinite)
-    }
-
-    /// The files that were left out of the run's commits, each with its reason.
-    pub fn uncommitted(&self) -> Option<String> {
-        (!self.left_out.is_empty()).then(|| LeftOut::listed(&self.left_out))
-    }
-
-    /// The whole cost, if every turn's is known.
-    pub fn cost(&self) -> Option<f64> {
-        (self.unpriced_turns == 0).then(|| self.usage.cost_usd.unwrap_or(0.0))
     }
 }

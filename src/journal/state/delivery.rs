@@ -1,0 +1,62 @@
+//! What of a run has been committed and published.
+
+use crate::journal::{Event, LeftOut, Outcome, WorkStatus};
+use crate::workspace::Id;
+
+#[derive(Clone, Debug, Default)]
+pub struct Delivery {
+    /// The tree that the last commit of the run recorded.
+    pub committed: Option<Id>,
+    pub last_commit: Option<String>,
+    pub left_out: Vec<LeftOut>,
+    pub commit_due: bool,
+    pub commit_refusal: Option<String>,
+    pub branch: Option<String>,
+    /// What a later command needs in order to go on with the branch.
+    pub branch_flag: Option<String>,
+    pub pull_request: Option<String>,
+    /// Why the last session's work did not get to where it was meant to go.
+    pub undelivered: Option<String>,
+}
+
+impl Delivery {
+    pub(in crate::journal) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Baseline { .. } => self.committed = None,
+            Event::Adopted { committed, .. } => self.committed = *committed,
+            Event::Moved { tree, .. } => self.committed = Some(*tree),
+            // What the first proofs leave behind is not the run's work.
+            Event::Proved(proved) if proved.survey && self.committed == Some(proved.tree) => {
+                self.committed = proved.settled.or(self.committed);
+            }
+            Event::SessionStarted { .. } => self.undelivered = None,
+            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
+                self.commit_due = work.status == WorkStatus::Done;
+            }
+            Event::Fixed { edit, .. } | Event::Merged { edit, .. } => self.commit_due |= edit.files > 0,
+            Event::StepsProved { .. } => self.commit_due = true,
+            Event::Reopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
+            Event::CycleEnded { .. } => (self.commit_due, self.commit_refusal) = (false, None),
+            Event::Committed { tree, commit, left_out } => {
+                (self.committed, self.commit_due) = (Some(*tree), false);
+                self.last_commit = commit.clone().or(self.last_commit.take());
+                self.left_out.clone_from(left_out);
+            }
+            Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
+            Event::Branched { branch, flag } => {
+                (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
+            }
+            Event::Undelivered { reason } => self.undelivered = Some(reason.clone()),
+            Event::Published { branch, pull_request } => {
+                self.branch = Some(branch.clone());
+                self.pull_request = pull_request.clone().or(self.pull_request.take());
+            }
+            _ => {}
+        }
+    }
+
+    /// The files that were left out of the run's commits, each with its reason.
+    pub fn uncommitted(&self) -> Option<String> {
+        (!self.left_out.is_empty()).then(|| LeftOut::listed(&self.left_out))
+    }
+}

@@ -1,0 +1,85 @@
+//! What the proofs have shown, and on which tree.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::journal::Proved;
+use crate::proof::ProofResult;
+use crate::workspace::Id;
+
+/// By proof id.
+pub type Results = BTreeMap<String, Arc<ProofResult>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct ProofLog {
+    pub surveyed: bool,
+    pub rehearsed: bool,
+    /// The proofs that failed before any work.
+    pub began_red: BTreeSet<String>,
+    /// The proofs that have been green and so may not end red.
+    pub green: BTreeSet<String>,
+    /// Files that the proofs rewrote before any work was done.
+    pub volatile: BTreeSet<String>,
+    pub flaky: BTreeSet<String>,
+    /// Each proof's last result in the work tree, which may be of an earlier tree.
+    pub latest: Results,
+    /// The trees on which each fixer has run since the last iteration.
+    pub fixes: BTreeMap<String, Vec<Id>>,
+    /// The iteration that got furthest, with its passing proofs and tests.
+    pub best: Option<(u32, (usize, u32))>,
+    /// A person has stepped in, so what was red may pass now on the same tree.
+    pub may_have_healed: bool,
+    results: HashMap<Id, Results>,
+}
+
+impl ProofLog {
+    pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
+        self.results.get(&tree)?.get(proof)
+    }
+
+    pub fn results_on(&self, tree: Id) -> Results {
+        self.results.get(&tree).cloned().unwrap_or_default()
+    }
+
+    pub(in crate::journal) fn add(&mut self, proved: &Proved) {
+        let results = proved.results.iter().map(|result| (result.id.clone(), result.clone()));
+        self.results.entry(proved.tree).or_default().extend(results);
+        if let Some(settled) = proved.settled {
+            // What proofs leave behind is no reason to run them again.
+            self.results.insert(settled, self.results_on(proved.tree));
+        }
+        if proved.survey {
+            (self.surveyed, self.rehearsed) = (true, false);
+            self.volatile.extend(proved.rewritten.iter().cloned());
+        }
+    }
+
+    pub(in crate::journal) fn note_baseline(&mut self, proved: &Proved) {
+        for result in &proved.results {
+            if result.passed {
+                self.began_red.remove(&result.id);
+            } else {
+                self.began_red.insert(result.id.clone());
+            }
+        }
+    }
+
+    pub(in crate::journal) fn keep_green(&mut self, tree: Id) {
+        let passing = self.results_on(tree).into_iter().filter(|(_, result)| result.passed);
+        self.green.extend(passing.map(|(id, _)| id));
+    }
+
+    pub(in crate::journal) fn forget(&mut self, tree: Id) {
+        self.results.remove(&tree);
+    }
+
+    pub(in crate::journal) fn forget_red(&mut self, tree: Id) {
+        self.results.entry(tree).or_default().retain(|_, result| result.passed);
+        self.may_have_healed = false;
+    }
+
+    pub(in crate::journal) fn forget_all(&mut self) {
+        self.results.clear();
+        self.surveyed = false;
+    }
+}

@@ -1,0 +1,275 @@
+//! A model of the driver: it answers each action with random outcomes, and checks what must hold of every run.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+
+use super::{Action, Limits, Situation};
+use crate::config::{Budget, Review, Role};
+use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::finish::{Amendment, Failure, Finding, Report};
+use crate::journal::*;
+use crate::proof::{Claim, Label, Outline, ProofResult};
+use crate::workspace::{Id, Pinned};
+
+const ITERATIONS: u32 = 25;
+/// Far more than a run within that budget needs.
+const MOST_ACTIONS: usize = 2000;
+const PROOFS: [&str; 3] = ["a", "b", "c"];
+
+struct World {
+    state: State,
+    limits: Limits,
+    seed: u64,
+    rolls: u64,
+    /// Out of 8, how often things go well.
+    luck: u64,
+    events: usize,
+    trees: u64,
+}
+
+fn tree(number: u64) -> Id {
+    serde_json::from_value(format!("{number:040x}").into()).unwrap()
+}
+
+impl World {
+    fn new(seed: u64, luck: u64, limits: Limits, mode: Mode) -> World {
+        let mut world = World { state: State::default(), limits, seed, rolls: 0, luck, events: 0, trees: 1 };
+        let label = |id: &str| Label {
+            id: id.into(),
+            name: id.into(),
+            command: id.into(),
+            expected: String::new(),
+            is_check: true,
+            fix: (id == "c").then(String::new),
+        };
+        let claim = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
+        let outline =
+            Outline { proofs: PROOFS.map(label).into(), criteria: PROOFS.map(claim).into(), ..Outline::default() };
+        let flags = Budget { max_iterations: Some(ITERATIONS), ..Budget::default() };
+        world.record(Event::Baseline { pinned: Pinned { tree: tree(1), ..Pinned::default() }, commit: None });
+        world.record(Event::Pinned { outline, sealed: Id::EMPTY });
+        world.record(Event::SessionStarted { mode, terms: Terms { flags, ..Terms::default() }, sealed: Id::EMPTY });
+        world
+    }
+
+    fn record(&mut self, event: Event) {
+        self.events += 1;
+        self.state.apply(&Record { at: jiff::Timestamp::UNIX_EPOCH, clock_ms: 0, event });
+    }
+
+    fn hash(&self, of: impl std::fmt::Debug) -> u64 {
+        xxhash_rust::xxh3::xxh3_64_with_seed(format!("{of:?}").as_bytes(), self.seed)
+    }
+
+    fn roll(&mut self, sides: u64) -> u64 {
+        self.rolls += 1;
+        self.hash(self.rolls) % sides
+    }
+
+    fn goes_well(&mut self) -> bool {
+        self.roll(8) < self.luck
+    }
+
+    fn passes(&self, tree: Id, proof: &str) -> bool {
+        self.hash((tree.to_string(), proof)) % 8 < self.luck
+    }
+
+    /// A new tree, the same one, or an earlier one.
+    fn edit(&mut self, before: Id) -> Edit {
+        self.trees += 1;
+        let after =
+            [before, tree(1 + self.roll(self.trees)), tree(self.trees), tree(self.trees)][self.roll(4) as usize];
+        Edit { before, after, files: usize::from(before != after), ..Edit::default() }
+    }
+
+    fn prove(&mut self, phase: Option<u32>, ids: Vec<String>, survey: bool) {
+        let tree = self.state.tree_of(phase);
+        let lane = phase.filter(|phase| self.state.track(*phase).is_some_and(|track| track.lane.is_some()));
+        let result = |id: String| {
+            assert!(survey || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
+            let signature = (self.hash((&id, tree.to_string())) % 3).to_string();
+            Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, ..ProofResult::default() })
+        };
+        let results = ids.into_iter().map(result).collect();
+        self.record(Event::Proved(Proved { tree, settled: None, lane, survey, rewritten: Vec::new(), ms: 0, results }));
+    }
+
+    fn turn(&mut self, role: Role, outcome: Outcome) {
+        let (agent, log, usage) = Default::default();
+        self.record(Event::TurnEnded(Box::new(TurnEnded {
+            turn: 0,
+            role,
+            agent,
+            ms: 0,
+            usage,
+            failure: None,
+            log,
+            outcome,
+        })));
+    }
+
+    fn work(&mut self, phase: u32, steps: Vec<usize>, level: usize) {
+        assert!(!steps.is_empty() && level <= self.limits.escalations);
+        let status = match self.roll(12) {
+            0 => WorkStatus::Failed,
+            1 if !self.goes_well() => WorkStatus::Blocked(Ending::new(Cause::NeedsHuman, "")),
+            1..5 => WorkStatus::Partial,
+            _ => WorkStatus::Done,
+        };
+        let (iteration, edit) = (self.state.iteration + 1, self.edit(self.state.tree_of(Some(phase))));
+        let (title, summary, dropped, notes, amends) = Default::default();
+        let work = Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, level, edit };
+        self.turn(Role::Worker, Outcome::Work(Arc::new(work)));
+    }
+
+    fn review(&mut self, scope: Scope) {
+        let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
+        let (verified, remaining) = (self.goes_well(), vec![self.roll(3).to_string()]);
+        let (fingerprint, criteria, accepted) = Default::default();
+        let verdict =
+            Verdict { scope, tree: self.state.tree_of(phase), fingerprint, verified, criteria, accepted, remaining };
+        self.turn(Role::Verifier, Outcome::Verdict(verdict));
+    }
+
+    fn plan(&mut self) -> Vec<Phase> {
+        let mut phase = |number: u32| {
+            let step = Step { text: "step".into(), state: StepState::Pending, by: Author::Planner };
+            let steps = vec![step; self.roll(3) as usize];
+            Phase {
+                number,
+                name: number.to_string(),
+                criteria: if self.roll(4) == 0 { Vec::new() } else { vec![PROOFS[number as usize].into()] },
+                after: number.checked_sub(1).filter(|_| self.roll(2) == 0).into_iter().collect(),
+                status: if steps.is_empty() { PhaseStatus::Pending } else { PhaseStatus::Planned },
+                steps,
+            }
+        };
+        let phases = [phase(0), phase(1), phase(2)];
+        phases[..=self.roll(3) as usize].into()
+    }
+
+    fn perform(&mut self, action: Action) {
+        let now = self.state.tree;
+        match action {
+            Action::Survey => self.prove(None, PROOFS.map(String::from).into(), true),
+            Action::Rehearse => self.record(Event::Rehearsed { lent: Vec::new(), ms: 0 }),
+            Action::Prove { phase, proofs } => self.prove(phase, proofs, false),
+            Action::Fix(proof) => {
+                let edit = self.edit(now);
+                self.record(Event::Fixed { proof, ms: 0, edit });
+            }
+            Action::PlanMaster => {
+                let phases = self.plan();
+                self.turn(Role::Planner, Outcome::Plan(phases));
+            }
+            Action::PlanPhases(phases) => {
+                for phase in phases {
+                    let steps = vec!["step".into(); 1 + self.roll(2) as usize];
+                    self.turn(Role::PhasePlanner, Outcome::Steps { phase, steps });
+                }
+            }
+            Action::Work { phase, steps, level } => self.work(phase, steps, level),
+            Action::Review(scope) => self.review(scope),
+            Action::Verify => self.review(Scope::Goal),
+            Action::Commit if self.goes_well() => {
+                self.record(Event::Committed { tree: now, commit: None, left_out: Vec::new() })
+            }
+            Action::Commit => self.record(Event::CommitRefused { output: "refused".into() }),
+            Action::Finish => {
+                let amendment = Finding::Amendment(Amendment { id: "x".into(), ..Amendment::default() });
+                let finding = if self.roll(2) == 0 { amendment } else { Finding::Failure(Failure::new("red".into())) };
+                let findings = if self.goes_well() { Vec::new() } else { vec![finding] };
+                self.record(Event::Gated(Box::new(Report { tree: now, findings, ..Report::default() })));
+            }
+            Action::Fork(phases) => {
+                self.record(Event::Forked { phases: phases.clone() });
+                phases.into_iter().for_each(|phase| self.run_lane(phase));
+            }
+            Action::Merge(phase) => {
+                let edit = self.edit(now);
+                self.record(Event::Merged { phase, edit, conflicts: Vec::new() });
+            }
+            Action::RollBack(after) => {
+                self.record(Event::CycleEnded { rollback: Some(Edit { before: now, after, ..Edit::default() }) })
+            }
+            Action::Record(event) => self.record(event),
+            Action::Intake | Action::WriteCriteria | Action::Restart | Action::End(_) => {
+                panic!("{action:?} is not due")
+            }
+        }
+    }
+
+    fn run_lane(&mut self, phase: u32) {
+        while let Some(action) = (Situation { state: &self.state, limits: self.limits }).in_lane(phase) {
+            assert!(self.events < MOST_ACTIONS, "the lane does not end: {action:?}");
+            self.perform(action);
+        }
+    }
+
+    fn run(&mut self) -> Ending {
+        loop {
+            let action = Situation { state: &self.state, limits: self.limits }.next();
+            assert!(self.events < MOST_ACTIONS, "the run does not end: {action:?}");
+            if let Action::End(ending) = action {
+                return ending;
+            }
+            let (before, name) = (self.events, format!("{action:?}"));
+            self.perform(action);
+            assert!(self.events > before, "{name} records no event");
+        }
+    }
+}
+
+fn limits(jobs: usize, escalations: usize, review: Review, commit: bool) -> Limits {
+    Limits {
+        first_iteration: 0,
+        last_iteration: None,
+        last_cycle: Some(4),
+        jobs,
+        escalations,
+        review,
+        commit,
+        agentless: false,
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_run_ends_within_its_budget_and_is_complete_only_on_a_tree_that_passed(
+        seed: u64, luck in 1..8u64, jobs in 1..3usize, escalations in 0..3usize, review in 0..3usize, commit: bool,
+    ) {
+        let review = [Review::End, Review::Phase, Review::Step][review];
+        let mut world = World::new(seed, luck, limits(jobs, escalations, review, commit), Mode::Run);
+        let ending = world.run();
+        let state = &world.state;
+        prop_assert!(state.iteration <= ITERATIONS);
+        if ending.cause == Cause::Verified {
+            prop_assert!(PROOFS.iter().all(|proof| world.passes(state.tree, proof)));
+            prop_assert!(state.finish.gate.as_ref().is_some_and(|gate| gate.tree == state.tree && gate.findings.is_empty()));
+            prop_assert!(state.finish.verdict.as_ref().is_some_and(|verdict| verdict.tree == state.tree && verdict.verified));
+            prop_assert!(!commit || state.delivery.committed.unwrap_or(state.baseline.tree) == state.tree);
+        }
+    }
+
+    #[test]
+    fn cycles_end_and_keep_what_was_green(seed: u64, luck in 1..8u64, escalations in 0..3usize, commit: bool) {
+        let mut world = World::new(seed, luck, limits(1, escalations, Review::End, commit), Mode::Infinite);
+        if world.run().cause == Cause::Cycles {
+            let was_green = |proof: &&&str| world.passes(tree(1), proof);
+            prop_assert!(PROOFS.iter().filter(was_green).all(|proof| world.passes(world.state.tree, proof)));
+        }
+    }
+}
+
+#[test]
+fn the_model_reaches_each_way_of_ending() {
+    let causes: Vec<Cause> = (0..300)
+        .map(|seed| World::new(seed, 1 + seed % 7, limits(1, 0, Review::End, false), Mode::Run).run().cause)
+        .collect();
+    for cause in [Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review] {
+        assert!(causes.contains(&cause), "{cause:?}");
+    }
+}
