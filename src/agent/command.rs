@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::last_words;
-use super::{Agent, Failure, FailureKind, Reply, Turn};
+use super::{Agent, Failure, FailureKind, Reply, Turn, name_of};
+use crate::config::{CommandAgent, Effort};
 use crate::process::{Ending, Job, Output, WORK_TREE_VARIABLE};
 use crate::text::one_line;
 
-pub struct Command(pub String);
+pub struct Command(pub CommandAgent);
 
 impl Agent for Command {
     fn name(&self) -> String {
-        format!("command ({})", one_line(&self.0, 200))
+        name_of("command", [one_line(&self.0.line, 200)], self.0.effort)
     }
 
     fn account(&self) -> String {
@@ -32,7 +33,8 @@ impl Agent for Command {
     }
 
     fn take(&self, turn: &Turn) -> Reply {
-        let shell = Job::shell(&self.line_for(turn), turn.dir);
+        let mut shell = Job::shell(&self.line_for(turn), turn.dir);
+        shell.env.push(("VISIDOG_EFFORT".into(), self.0.effort.map_or("", Effort::name).into()));
         let job = turn.equip(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
         let present = |failure: Failure| failure.presented(turn, "Install it, or correct `command` in the config.");
         match turn.host.run(&job) {
@@ -60,7 +62,7 @@ impl Command {
             let is_missing = original.is_file() && !turn.dir.join(word).exists();
             shlex::try_quote(original.to_str().filter(|_| is_missing)?).ok().map(String::from)
         };
-        let mut words: Vec<String> = self.0.splitn(3, ' ').map(String::from).collect();
+        let mut words: Vec<String> = self.0.line.splitn(3, ' ').map(String::from).collect();
         words.iter_mut().take(2).for_each(|word| *word = located(word).unwrap_or(word.clone()));
         words.join(" ")
     }
@@ -82,7 +84,7 @@ impl Command {
     /// A script that ran and then missed some tool also exits 127, but the complaint is then the
     /// script's (`./agent.sh: line 3: jq: …`) and not the shell's about a word of the command line.
     fn could_not_start(&self, stderr: &str) -> bool {
-        let words = shlex::split(&self.0).unwrap_or_default();
+        let words = shlex::split(&self.0.line).unwrap_or_default();
         stderr.lines().any(|line| {
             let mut parts = line.split(": ").filter(|part| !part.starts_with("line "));
             let (speaker, subject) = (parts.next().unwrap_or(""), parts.next().unwrap_or(""));

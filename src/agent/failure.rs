@@ -1,14 +1,17 @@
 //! Tells what kind of failure an error is. Only error events come here, never a tool's output.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 
 use super::{Failure, FailureKind, Turn};
 use crate::process::{Ending, Output};
 use crate::text::one_line;
 
 const LONGEST_MESSAGE: usize = 600;
+const REFUSED: &str = "the model refused to answer";
 
 const OVERFLOW: &[&str] = &[
     "context length",
@@ -29,6 +32,8 @@ const NO_ACCESS: &[&str] = &[
     "credit_balance_exhausted",
     "insufficient_quota",
     "model_not_found",
+    "no longer supported for gemini code assist",
+    "reached your specified",
     "quota exceeded. check your plan",
     "organization_usage_limit_exceeded",
     "spend_limit_exceeded",
@@ -75,6 +80,7 @@ impl Failure {
             Some(_) => FailureKind::Failed,
             None => BY_WORDS.iter().find(|(_, phrases)| says(phrases)).map_or(FailureKind::Failed, |(kind, _)| *kind),
         };
+        let reset = reset.or_else(|| wait_in(&lower));
         let kind = if kind == FailureKind::RateLimited(None) { FailureKind::RateLimited(reset) } else { kind };
         match status.map(|status| status.to_string()).filter(|status| !message.contains(status)) {
             Some(status) => Failure::new(kind, format!("HTTP {status}: {message}")),
@@ -101,6 +107,33 @@ impl Failure {
         Failure::new(FailureKind::OverBudget, "the budget ran out during the turn")
     }
 
+    pub(super) fn unreadable_conversation() -> Self {
+        Failure::new(FailureKind::ConversationLost, "the saved conversation cannot be read")
+    }
+
+    /// The same model would refuse again, but the next agent may not.
+    pub(super) fn refused(why: &str) -> Self {
+        Failure::new(FailureKind::Unusable, format!("{REFUSED}. {why}").trim_end())
+    }
+
+    /// For a turn that went on with a conversation, which may itself be what doesn't fit or is turned down.
+    /// If the fault lies elsewhere, a fresh turn will show it.
+    pub(super) fn given_conversation(self, has_worked: bool) -> Self {
+        match self.kind {
+            FailureKind::Failed if has_worked => self,
+            FailureKind::Failed | FailureKind::ContextOverflow => {
+                Failure { kind: FailureKind::ConversationLost, ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether a conversation that ended in this way is sound.
+    pub(super) fn spares_conversation(&self) -> bool {
+        use FailureKind::*;
+        matches!(self.kind, Overloaded | Silent | RateLimited(_) | OverBudget | Stopped)
+    }
+
     /// A provider that turns down the very first request, for no known reason, will do so again.
     pub(super) fn given_progress(self, has_worked: bool) -> Self {
         match self.kind {
@@ -112,6 +145,7 @@ impl Failure {
     /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can mend it.
     pub(super) fn presented(self, turn: &Turn, remedy: &str) -> Self {
         let cause = one_line(&turn.host.secrets.redact(&self.message), LONGEST_MESSAGE);
+        let remedy = if cause.starts_with(REFUSED) { "Reword the goal, or use another model." } else { remedy };
         match self.kind {
             FailureKind::Unusable => Failure::new(self.kind, format!("{}. {remedy}", cause.trim_end_matches('.'))),
             kind => Failure::new(kind, cause),
@@ -127,6 +161,15 @@ pub fn retry_at(header: &str) -> Option<Timestamp> {
     }
 }
 
+/// A limit that is reported inside a stream has its wait only in words, such as "try again in 1m8.5s".
+fn wait_in(message: &str) -> Option<Timestamp> {
+    static WAIT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?:try again|retry) (?:in|after) ((?:[0-9.]+ ?(?:hours?|minutes?|seconds?|ms|[hms]) ?)+)").ok()
+    });
+    let wait: SignedDuration = WAIT.as_ref()?.captures(message)?.get(1)?.as_str().trim().parse().ok()?;
+    Timestamp::now().checked_add(wait).ok()
+}
+
 /// The end of what a failed program said, without stack frames.
 pub fn last_words(output: &Output, turn: &Turn) -> String {
     let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
@@ -135,4 +178,26 @@ pub fn last_words(output: &Output, turn: &Turn) -> String {
     let mut last: Vec<String> = telling.rev().take(3).map(|line| one_line(line, 180)).collect();
     last.reverse();
     last.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_read_from_the_words() {
+        for (words, millis) in [
+            ("Please try again in 8s. Visit", 8000),
+            ("Please try again in 1.378s.", 1378),
+            ("Try again in 20ms", 20),
+            ("try again in 1m8.5s", 68_500),
+            ("Please retry after 9 seconds.", 9000),
+        ] {
+            let (wait, before) = (SignedDuration::from_millis(millis), Timestamp::now());
+            let kind = Failure::of_provider(None, &format!("Rate limit reached. {words}"), None).kind;
+            let FailureKind::RateLimited(Some(reset)) = kind else { panic!("{words}: {kind:?}") };
+            assert!((before + wait..=Timestamp::now() + wait).contains(&reset), "{words}");
+        }
+        assert_eq!(wait_in("try again in a while"), None);
+    }
 }

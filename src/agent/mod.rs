@@ -16,14 +16,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Role;
+use crate::config::{Effort, Role};
 use crate::process::{Host, Job, Sandbox};
 pub use files::{AGENT_FILES, is_agent_file};
 pub use team::Team;
 pub use usage::Usage;
 
 pub trait Agent: Send + Sync {
-    /// The agent and its model, such as `claude (claude-sonnet-4-5)`.
+    /// The agent, its model and its effort, such as `claude (claude-sonnet-4-5, low effort)`.
     fn name(&self) -> String;
     /// The kind of account that a turn would be billed to, in words.
     fn account(&self) -> String;
@@ -71,6 +71,11 @@ pub struct Turn<'a> {
 }
 
 impl Turn<'_> {
+    /// Nothing follows from the verifier's conversation, so it isn't kept.
+    fn stands_alone(&self) -> bool {
+        self.role == Role::Verifier
+    }
+
     /// Gives `job` this turn's folder, environment, time limit and sandbox.
     fn equip(&self, mut job: Job) -> Job {
         let own = [
@@ -120,7 +125,8 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
-    /// Only a person can mend it: not installed, a bad key, no credit, an unknown model, denied permissions.
+    /// Only a person can mend it: not installed, a bad key, no credit, an unknown model, denied permissions,
+    /// a model that refuses the task.
     Unusable,
     /// The provider is overloaded or out of reach. The runner backs off.
     Overloaded,
@@ -147,6 +153,12 @@ impl FailureKind {
         use FailureKind::*;
         matches!(self, Unusable | Overloaded | Silent | RateLimited(_) | ContextOverflow | ConversationLost)
     }
+}
+
+/// The runner tells agents apart by name, so `details` are whatever sets one apart from another of its kind.
+fn name_of(kind: &str, details: impl IntoIterator<Item = String>, effort: Option<Effort>) -> String {
+    let details: Vec<String> = details.into_iter().chain(effort.map(|it| format!("{} effort", it.name()))).collect();
+    if details.is_empty() { kind.into() } else { format!("{kind} ({})", details.join(", ")) }
 }
 
 /// An environment variable that is set and not blank, as CI leaves a missing secret blank.

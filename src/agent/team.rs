@@ -47,9 +47,15 @@ impl Team {
             agents.insert(role, built);
             specs.insert(role, order);
         }
-        let every = config.default.iter().chain(config.by_role.values().flatten());
         let key = |spec: &AgentSpec| if let AgentSpec::Api(api) = spec { api.api_key_env.clone() } else { None };
-        Ok(Team { specs, agents, escalation: Vec::new(), key_variables: distinct(every.filter_map(key)) })
+        let mut team =
+            Team { specs, agents, escalation: Vec::new(), key_variables: distinct(config.all().filter_map(key)) };
+        if !team.is_none() {
+            for spec in &config.escalation {
+                team.escalation.extend(build(spec, model_for(config, Role::Worker, spec), config)?);
+            }
+        }
+        Ok(team)
     }
 
     /// In fallback order. Empty with `none`, or when no agent was found.
@@ -68,24 +74,20 @@ impl Team {
 
     /// Why some role can't be played, and how to get an agent for it.
     pub fn missing(&self) -> Option<String> {
-        self.specs.iter().find_map(|(role, order)| {
+        let in_a_role = self.specs.iter().find_map(|(role, order)| {
             if order.is_empty() {
                 return (!self.is_none()).then(|| NO_AGENT.to_owned());
             }
             let causes: Vec<String> = self.for_role(*role).iter().map(|it| it.unavailable()).collect::<Option<_>>()?;
             (!causes.is_empty()).then(|| causes.join(" "))
-        })
+        });
+        let escalated = || self.escalation.iter().find_map(|agent| agent.unavailable());
+        in_a_role.or_else(|| escalated().map(|cause| format!("An agent in `escalate` cannot run: {cause}")))
     }
 
     /// The config's `api_key_env` names, to withhold and redact.
     pub fn key_variables(&self) -> Vec<String> {
         self.key_variables.clone()
-    }
-
-    /// The command lines of `command` agents.
-    pub fn commands(&self) -> Vec<String> {
-        let line = |spec: &AgentSpec| if let AgentSpec::Command(line) = spec { Some(line.clone()) } else { None };
-        distinct(self.specs.values().flatten().filter_map(line))
     }
 }
 
@@ -94,11 +96,12 @@ fn configured(config: &Agents, role: Role) -> &[AgentSpec] {
 }
 
 fn detect() -> Option<AgentSpec> {
-    AgentSpec::NAMES.into_iter().filter_map(AgentSpec::named).find(|spec| match spec {
+    let found = AgentSpec::NAMES.into_iter().filter_map(AgentSpec::named).filter(|spec| match spec {
         AgentSpec::Cli(agent) => super::cli::is_detected(agent.cli),
         AgentSpec::Api(agent) => super::builtin::is_detected(agent.api),
         AgentSpec::None | AgentSpec::Command(_) => false,
-    })
+    });
+    found.min_by_key(|spec| matches!(spec, AgentSpec::Cli(agent) if super::cli::is_last_resort(agent.cli)))
 }
 
 /// The agent's own `model`, else the role's from `models` if that was meant for this agent.
@@ -126,7 +129,7 @@ fn same_kind(one: &AgentSpec, other: &AgentSpec) -> bool {
 fn build(spec: &AgentSpec, model: Option<&str>, config: &Agents) -> Result<Option<Arc<dyn Agent>>> {
     Ok(Some(match spec {
         AgentSpec::None => return Ok(None),
-        AgentSpec::Command(line) => Arc::new(Command(line.clone())),
+        AgentSpec::Command(agent) => Arc::new(Command(agent.clone())),
         AgentSpec::Cli(agent) => Arc::new(CliRunner::new(agent, model, &config.prices)),
         AgentSpec::Api(agent) => Arc::new(Builtin::new(agent, model, &config.prices)?),
     }))

@@ -34,6 +34,25 @@ impl Usage {
         }
     }
 
+    /// What was added to a running total since `earlier`. A total that went down has started again.
+    pub(super) fn since(self, earlier: &Usage) -> Usage {
+        let added = || {
+            Some(Usage {
+                input: self.input.checked_sub(earlier.input)?,
+                cached: self.cached.checked_sub(earlier.cached)?,
+                cache_write: self.cache_write.checked_sub(earlier.cache_write)?,
+                output: self.output.checked_sub(earlier.output)?,
+                cost_usd: self.cost_usd.map(|cost| (cost - earlier.cost_usd.unwrap_or(0.0)).max(0.0)),
+            })
+        };
+        added().unwrap_or(self)
+    }
+
+    /// The size of the conversation, if this is the usage of one request.
+    pub(super) fn context(&self) -> u64 {
+        self.tokens().saturating_add(self.cached)
+    }
+
     /// With the cost at `price`, unless the agent reported one. Without any count it stays unknown.
     pub(super) fn priced(self, price: Option<&Price>) -> Usage {
         Usage {
@@ -68,8 +87,8 @@ impl Usage {
     pub fn cost_at(&self, price: &Price) -> f64 {
         let parts = [
             (self.input, price.input),
-            (self.cached, price.cached.unwrap_or(price.input)),
-            (self.cache_write, price.cache_write.unwrap_or(price.input)),
+            (self.cached, price.cached.unwrap_or(price.input * 0.1)),
+            (self.cache_write, price.cache_write.unwrap_or(price.input * 1.25)),
             (self.output, price.output),
         ];
         parts.iter().map(|(tokens, per_million)| *tokens as f64 * per_million / 1e6).sum()

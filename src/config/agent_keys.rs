@@ -1,4 +1,4 @@
-//! The keys `agent`, `agents`, `models` and `prices`, as they are written.
+//! The keys `agent`, `agents`, `escalate`, `models` and `prices`, as they are written.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Amount, Command, Either, List, Variable, checked_text, items, scalar};
-use super::{AgentSpec, Api, ApiAgent, CliAgent, Price, Role};
+use super::{AgentSpec, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role};
 
 /// One agent, or several in fallback order.
 pub type Choice = List<Either<AgentName, Described>>;
@@ -57,19 +57,26 @@ struct Agent {
     api: Option<AgentName>,
     /// With `cli` or `api`: the model's name.
     model: Option<String>,
+    /// How hard the model reasons. Default: the agent's.
+    effort: Option<Effort>,
     /// With `cli`: further arguments.
     args: Option<Vec<String>>,
     /// With `api`: what that API's SDKs take, with `/v1` for openai and without for anthropic.
     base_url: Option<Url>,
     /// With `api`: the environment variable that holds the key.
     api_key_env: Option<Variable>,
+    /// With `api: openai`: the format to start with. Default: responses at OpenAI, else chat.
+    wire: Option<OpenAiWire>,
 }
 
 impl TryFrom<Agent> for Described {
     type Error = &'static str;
 
     fn try_from(agent: Agent) -> Result<Self, Self::Error> {
-        let Agent { cli, command, api, model, args, base_url, api_key_env } = agent;
+        let Agent { cli, command, api, model, effort, args, base_url, api_key_env, wire } = agent;
+        if wire.is_some() && !matches!(&api, Some(AgentName(AgentSpec::Api(named))) if named.api == Api::OpenAi) {
+            return Err("`wire` needs `api: openai`");
+        }
         if api.is_none() && (base_url.is_some() || api_key_env.is_some()) {
             return Err("`base_url` and `api_key_env` need `api: anthropic` or `api: openai`");
         }
@@ -79,16 +86,29 @@ impl TryFrom<Agent> for Described {
         let built_in = |api: Api, model| ApiAgent {
             api,
             model,
+            effort,
+            wire,
             base_url: base_url.map(|url| url.0),
             api_key_env: api_key_env.map(|name| name.0),
         };
         Ok(Described(match (cli, command, api) {
             (Some(AgentName(AgentSpec::Cli(named))), None, None) => {
-                AgentSpec::Cli(CliAgent { model, args: args.unwrap_or_default(), ..named })
+                match named.cli {
+                    Cli::Gemini if effort.is_some() => {
+                        return Err(
+                            "Gemini CLI has no flag for `effort`. Define a model alias under `modelConfigs` in its settings, and give that as `model`",
+                        );
+                    }
+                    Cli::Cursor if effort.is_some() && model.is_none() => {
+                        return Err("Cursor takes an `effort` only with a `model`");
+                    }
+                    _ => {}
+                }
+                AgentSpec::Cli(CliAgent { model, effort, args: args.unwrap_or_default(), ..named })
             }
             (Some(_), None, None) => return Err("`cli` is one of claude, codex, gemini, opencode, cursor"),
             (None, Some(_), None) if model.is_some() => return Err("put the model in the `command` itself"),
-            (None, Some(command), None) => AgentSpec::Command(command.0),
+            (None, Some(command), None) => AgentSpec::Command(CommandAgent { line: command.0, effort }),
             (None, None, Some(AgentName(AgentSpec::Api(named)))) => AgentSpec::Api(built_in(named.api, model)),
             (None, None, Some(_)) => return Err("`api` is anthropic or openai"),
             _ => return Err("give an agent exactly one of `cli`, `command` and `api`"),
@@ -162,9 +182,9 @@ pub struct Rates {
     input: Amount,
     /// For tokens received.
     output: Amount,
-    /// For reading the cache. Default: `input`.
+    /// For reading the cache. Default: a tenth of `input`.
     cached: Option<Amount>,
-    /// For writing the cache. Default: `input`.
+    /// For writing the cache. Default: 1.25 times `input`.
     cache_write: Option<Amount>,
 }
 

@@ -38,6 +38,8 @@ pub struct Agents {
     pub default: Vec<AgentSpec>,
     /// `agents`.
     pub by_role: BTreeMap<Role, Vec<AgentSpec>>,
+    /// `escalate`: stronger workers, weakest first.
+    pub escalation: Vec<AgentSpec>,
     /// `models`, spread over the roles: `coding` is the worker's, `planning` everyone else's.
     pub models: BTreeMap<Role, String>,
     /// The same from `.cursor/goal.models.yml`, whose names only Cursor knows.
@@ -47,10 +49,15 @@ pub struct Agents {
 }
 
 impl Agents {
+    /// Every agent that the config names.
+    pub fn all(&self) -> impl Iterator<Item = &AgentSpec> {
+        self.default.iter().chain(self.by_role.values().flatten()).chain(&self.escalation)
+    }
+
     /// The command line of each `command` agent.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
-        self.default.iter().chain(self.by_role.values().flatten()).filter_map(|agent| match agent {
-            AgentSpec::Command(command) => Some(command.as_str()),
+        self.all().filter_map(|agent| match agent {
+            AgentSpec::Command(command) => Some(command.line.as_str()),
             _ => None,
         })
     }
@@ -63,7 +70,7 @@ pub enum AgentSpec {
     /// `claude`, or `{ cli: claude, model: NAME, args: [...] }`.
     Cli(CliAgent),
     /// `{ command: ./my-agent.sh }`.
-    Command(String),
+    Command(CommandAgent),
     /// `{ api: anthropic, model: NAME, base_url: URL, api_key_env: NAME }`.
     Api(ApiAgent),
 }
@@ -71,8 +78,17 @@ pub enum AgentSpec {
 impl AgentSpec {
     /// The agent that a bare name means: a CLI, `none`, or an API with its defaults.
     pub fn named(name: &str) -> Option<AgentSpec> {
-        let cli = |cli| Some(AgentSpec::Cli(CliAgent { cli, model: None, args: Vec::new() }));
-        let api = |api| Some(AgentSpec::Api(ApiAgent { api, model: None, base_url: None, api_key_env: None }));
+        let cli = |cli| Some(AgentSpec::Cli(CliAgent { cli, model: None, effort: None, args: Vec::new() }));
+        let api = |api| {
+            Some(AgentSpec::Api(ApiAgent {
+                api,
+                model: None,
+                effort: None,
+                base_url: None,
+                api_key_env: None,
+                wire: None,
+            }))
+        };
         match name {
             "none" => Some(AgentSpec::None),
             "claude" => cli(Cli::Claude),
@@ -93,7 +109,41 @@ impl AgentSpec {
 pub struct CliAgent {
     pub cli: Cli,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub args: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommandAgent {
+    pub line: String,
+    pub effort: Option<Effort>,
+}
+
+/// How hard a model reasons. Each model takes only some of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl Effort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Effort::None => "none",
+            Effort::Minimal => "minimal",
+            Effort::Low => "low",
+            Effort::Medium => "medium",
+            Effort::High => "high",
+            Effort::Xhigh => "xhigh",
+            Effort::Max => "max",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,8 +159,18 @@ pub enum Cli {
 pub struct ApiAgent {
     pub api: Api,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    pub wire: Option<OpenAiWire>,
+}
+
+/// Chat Completions or Responses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OpenAiWire {
+    Chat,
+    Responses,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,8 +184,8 @@ pub enum Api {
 pub struct Price {
     pub input: f64,
     pub output: f64,
-    /// For reading the cache; left out, the input price.
+    /// For reading the cache; left out, a tenth of the input price.
     pub cached: Option<f64>,
-    /// For writing the cache; left out, the input price.
+    /// For writing the cache; left out, 1.25 times the input price.
     pub cache_write: Option<f64>,
 }

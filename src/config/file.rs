@@ -21,6 +21,8 @@ pub struct File {
     agent: Option<Choice>,
     /// Agents for single roles.
     agents: Option<Roles>,
+    /// Stronger workers, weakest first. The next one takes over a step that makes no progress.
+    escalate: Option<Choice>,
     /// Models for the roles.
     pub models: Option<Models>,
     /// Prices by model name, for agents that report only tokens.
@@ -179,6 +181,7 @@ impl File {
             agents: Agents {
                 default: specs(self.agent),
                 by_role: self.agents.unwrap_or_default().by_role(),
+                escalation: specs(self.escalate),
                 models: models.by_role(),
                 cursor_models: Default::default(),
                 prices: prices.map(|(model, rates)| (model, rates.into())).collect(),

@@ -14,7 +14,7 @@ pub(crate) mod yaml;
 
 use std::path::PathBuf;
 
-pub use agents::{AgentSpec, Agents, Api, ApiAgent, Cli, CliAgent, Price, Role};
+pub use agents::{AgentSpec, Agents, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role};
 pub use globs::Globs;
 pub use load::{read_holdout, schema};
 

@@ -11,7 +11,8 @@ fn parse(text: &str) -> anyhow::Result<Config> {
 #[test]
 fn every_key_reaches_the_config() {
     let config = parse(
-        "agent: [{cli: claude, model: big, args: [--effort, 3]}, codex]
+        "agent: [{cli: claude, model: big, effort: low, args: [--max-turns, 3]}, codex]
+escalate: {command: ./strong.sh, effort: max}
 agents: {verifier: {api: openai, base_url: 'http://localhost:1/v1', api_key_env: KEY}, worker: {command: ./w.sh}}
 models: {planning: wise, coding: quick, verify: strict}
 prices: {quick: {input: 1, output: 2.5, cached: 0.1}}
@@ -29,9 +30,17 @@ notify: {webhook_env: HOOK}
 ",
     )
     .unwrap();
-    let claude = CliAgent { cli: Cli::Claude, model: Some("big".into()), args: vec!["--effort".into(), "3".into()] };
+    let claude = CliAgent {
+        cli: Cli::Claude,
+        model: Some("big".into()),
+        effort: Some(Effort::Low),
+        args: vec!["--max-turns".into(), "3".into()],
+    };
     assert_eq!(config.agents.default, [AgentSpec::Cli(claude), AgentSpec::named("codex").unwrap()]);
-    assert_eq!(config.agents.by_role[&Role::Worker], [AgentSpec::Command("./w.sh".into())]);
+    let command = |line: &str, effort| [AgentSpec::Command(CommandAgent { line: line.into(), effort })];
+    assert_eq!(config.agents.by_role[&Role::Worker], command("./w.sh", None));
+    assert_eq!(config.agents.escalation, command("./strong.sh", Some(Effort::Max)));
+    assert_eq!(config.agents.commands().collect::<Vec<_>>(), ["./w.sh", "./strong.sh"]);
     assert_eq!(config.agents.models.values().collect::<Vec<_>>(), ["wise", "wise", "wise", "quick", "strict"]);
     assert_eq!(config.agents.prices["quick"].output, 2.5);
     let checks: Vec<_> = config.checks.iter().map(|c| (&*c.name, &*c.command, c.required, c.parallel)).collect();
@@ -58,6 +67,10 @@ fn a_mistake_is_named_with_its_line() {
         ("agent:\n  - claude\n  - {cli: codex, modle: x}\n", 3, "Did you mean `model`?"),
         ("\nagent: cluade\n", 2, "Did you mean `claude`?"),
         ("agent: {cli: claude, command: x}\n", 1, "exactly one"),
+        ("escalate:\n  - {cli: claude, effort: hihg}\n", 2, "`high`"),
+        ("agent: {cli: gemini, effort: low}\n", 1, "no flag for `effort`"),
+        ("agent: {cli: cursor, effort: low}\n", 1, "only with a `model`"),
+        ("agent: {api: anthropic, wire: responses}\n", 1, "needs `api: openai`"),
         ("execution:\n  review: phases\n", 2, "Did you mean `phase`?"),
         ("setup: a\n\nsetup: b\n", 3, "duplicate key `setup`"),
         ("verify:\n  a: x\n  a: y\n", 3, "duplicate key `a`"),

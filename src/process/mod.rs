@@ -35,6 +35,9 @@ pub use supervisor::{program as own_program, supervise_if_asked};
 /// Git sets these for its hooks. Inherited, they would point a checkout's git, or a test's, at the user's repository.
 pub const GIT_PLACES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
+/// For a job that is done to save its state and exit.
+const LINGER: Duration = Duration::from_secs(5);
+
 /// A program to run.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -51,6 +54,8 @@ pub struct Job {
     pub idle: Option<Duration>,
     /// While this is set, silence is expected and `idle` doesn't apply.
     pub busy: Arc<AtomicBool>,
+    /// While this is set, the job has said all it has to say. If it doesn't exit soon, it is cut.
+    pub done: Arc<AtomicBool>,
     /// In place of the host's.
     pub sandbox: Option<Sandbox>,
 }
@@ -227,13 +232,15 @@ impl Host {
         let mut lines = [Pipe::Stdout, Pipe::Stderr].map(Lines::new);
         let mut buffer = vec![0; 64 * 1024];
         let (started, mut heard) = (Instant::now(), Instant::now());
-        let mut cut = None;
+        let (mut cut, mut done_at) = (None, None);
         // Once the supervisor is gone, only what is already in the pipes is read.
         let mut last_reads = None;
 
         while last_reads != Some(0) {
             let idle = job.idle.filter(|_| !job.busy.load(Ordering::Relaxed));
-            let limits = [(job.limit, started, Ending::TimedOut), (idle, heard, Ending::Idle)];
+            done_at = job.done.load(Ordering::Relaxed).then(|| done_at.unwrap_or_else(Instant::now));
+            let lingering = (done_at.map(|_| LINGER), done_at.unwrap_or(started), Ending::Cut);
+            let limits = [(job.limit, started, Ending::TimedOut), (idle, heard, Ending::Idle), lingering];
             let nearest = limits
                 .into_iter()
                 .filter_map(|(limit, since, ending)| Some((limit?.saturating_sub(since.elapsed()), ending)))

@@ -74,6 +74,48 @@ fn anthropic_requests_mark_what_to_cache() {
 }
 
 #[test]
+fn claude_behind_a_router_gets_cache_marks_unless_they_are_refused() {
+    let marks =
+        |request: &Request| everything(&request.body).iter().filter(|it| it.get("cache_control").is_some()).count();
+    for (name, refuses, sent) in [("anthropic/claude-sonnet-5.6", false, 3), ("claude", true, 0), ("qwen3", false, 0)] {
+        let mut replies = [Say::solution()].into_iter();
+        let model = Model::serve(move |request| match request.role() {
+            _ if refuses && marks(request) > 0 => Say::error(400, "Unknown field: cache_control"),
+            "worker" => replies.next().unwrap_or(request.usual_reply()),
+            _ => request.usual_reply(),
+        });
+        Scenario::red().agent(&model.agent("openai")).run_with(&["--model", name]).exits(0);
+        assert_eq!(marks(model.requests_of("worker").last().unwrap()), sent, "{name}");
+    }
+}
+
+#[test]
+fn each_wire_format_carries_the_effort() {
+    for (api, wire, field) in [
+        ("anthropic", "", "/output_config/effort"),
+        ("openai", "", "/reasoning_effort"),
+        ("openai", ", wire: responses", "/reasoning/effort"),
+    ] {
+        let model = Model::playing("worker", [Say::solution()]);
+        Scenario::red().agent(&model.agent(api).replace(" }", &format!(", effort: low{wire} }}"))).run().exits(0);
+        assert!(model.requests().iter().all(|request| request.body.pointer(field) == Some(&json!("low"))));
+    }
+}
+
+#[test]
+fn anthropic_takes_a_bearer_token_and_a_workspace() {
+    let model = Model::serve(|request| match request.headers.contains_key("anthropic-workspace-id") {
+        true => request.usual_reply(),
+        false => Say::error(400, "This request must include the anthropic-workspace-id header"),
+    });
+    let scenario = Scenario::red().agent(&model.agent("anthropic")).env("ANTHROPIC_AUTH_TOKEN", KEY);
+    scenario.visidog(&["plan"]).exits(3).says("Set ANTHROPIC_WORKSPACE_ID");
+    scenario.env("ANTHROPIC_WORKSPACE_ID", "wrkspc_1").visidog(&["plan"]).exits(0);
+    let headers = model.requests().pop().unwrap().headers;
+    assert_eq!((&headers["authorization"], headers.get("x-api-key")), (&format!("Bearer {KEY}"), None));
+}
+
+#[test]
 fn a_cut_stream_or_an_overload_is_retried_without_losing_the_turn() {
     let half = Say::call("write_file", json!({"path": "half.txt", "content": "half"}));
     let faults =

@@ -158,6 +158,5 @@ fn a_read_only_turn_is_refused_writes_and_commands() {
     let results = model.results_of("planner");
     results[..3].iter().for_each(|result| assert_holds(result, "PLAN_MODE_READ_ONLY"));
     assert_eq!(results[3], "1\t0\n");
-    assert_eq!(model.requests()[0].tools(), ["read_file", "list_files", "search"]);
     assert!(!scenario.has("new"));
 }

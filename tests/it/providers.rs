@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::model::{Fault, Model, Say};
-use crate::support::{Scenario, assert_holds, assert_lacks};
+use crate::support::{CONTRACT, Scenario, assert_holds, assert_lacks};
 
 const PRICES: &str = "prices: { m: { input: 1000, output: 5000, cached: 100 } }";
 
@@ -225,8 +225,10 @@ fn claude_calls(tool: &str) -> Value {
 #[test]
 fn a_cli_is_cut_by_the_budget_and_its_usage_is_kept() {
     let scenario = with_cli("claude", "claude", &(say(&[claude_calls("Bash"), claude_calls("Bash")]) + "sleep 600"));
+    let scenario = scenario.goal(&format!("{CONTRACT}\n## Plan\n\n- [ ] Answer\n"));
     scenario.run_with(&["--max-tokens", "500"]).exits(1);
     assert_eq!(scenario.status()["tokens"]["total"], 700);
+    assert!(scenario.status()["cost_usd"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
@@ -277,15 +279,116 @@ fn a_request_above_the_tokens_per_minute_is_not_waited_for() {
     Scenario::red().agent(&model.agent("openai")).run_with(&["--deadline", "1m"]).exits(3).says("must be reduced");
 }
 
+fn whole(body: Value) -> Say {
+    Say::default().with(Fault::Raw(200, "application/json", body.to_string()))
+}
+
 #[test]
 fn a_refusal_is_no_finished_step_and_a_timeout_in_the_stream_is_tried_again() {
-    let whole = |body: Value| Say::default().with(Fault::Raw(200, "application/json", body.to_string()));
     let refusal = whole(json!({"choices": [{"message": {"refusal": "Not this."}, "finish_reason": "stop"}]}));
     let model = Model::playing("worker", [refusal]);
     let scenario = Scenario::red().agent(&model.agent("openai"));
-    scenario.run_with(&["--max-iterations", "1"]).exits(1).says("refused to answer. Not this.");
+    scenario.run_with(&["--max-iterations", "1"]).exits(3).says("refused to answer. Not this.");
 
     let timeout = whole(json!({"type": "error", "error": {"type": "timeout_error", "message": "Too slow"}}));
     let model = Model::playing("worker", [timeout, Say::solution()]);
     Scenario::red().agent(&model.agent("anthropic")).run_with(&["--max-iterations", "1"]).exits(0);
+}
+
+#[test]
+fn a_refusal_gives_its_grounds_and_the_next_agent_takes_over() {
+    let details = json!({"type": "refusal", "category": "cyber", "explanation": "Not this."});
+    let refusal = whole(json!({"type": "message", "content": [], "stop_reason": "refusal", "stop_details": details}));
+    let model = Model::playing("worker", [refusal]);
+    let scenario = Scenario::solvable();
+    let order =
+        format!("agents: {{ worker: [{}, {{ command: {} }}] }}", model.agent("anthropic"), scenario.agent_command());
+    let ran = scenario.also(&order).run_with(&["--max-iterations", "1"]).exits(0).says("cyber: Not this.");
+    assert_lacks(&ran.text(), "Check the key");
+}
+
+#[test]
+fn a_spend_limit_blocks_even_in_the_middle_of_a_turn() {
+    let limit = Say::error(400, "You have reached your specified workspace API usage limits.");
+    let model = Model::playing("worker", [Say::call("list_files", "{}"), limit]);
+    let scenario = Scenario::red().agent(&model.agent("anthropic"));
+    scenario.run().exits(3).says("usage limits");
+    assert_eq!(model.requests_of("worker").len(), 2);
+}
+
+#[test]
+fn a_wait_is_read_from_milliseconds_or_from_words_in_the_stream() {
+    let exact = Say { headers: vec![("retry-after-ms", "7200000".into())], ..Say::error(429, "Slow down") };
+    let words = whole(json!({"error": {"code": "rate_limit_exceeded", "message": "Please try again in 2h0m1.5s."}}));
+    for limit in [exact, words] {
+        let model = Model::playing("worker", [limit]);
+        Scenario::red().agent(&model.agent("openai")).run_with(&["--deadline", "1h"]).exits(4);
+        assert_eq!(model.requests_of("worker").len(), 1);
+    }
+}
+
+#[test]
+fn cache_reads_cost_a_tenth_unless_they_are_priced() {
+    let model = Model::playing("worker", [Say::solution()]);
+    let scenario = Scenario::red().agent(&model.agent("openai"));
+    let scenario = scenario.also("prices: { m: { input: 1000, output: 5000 } }");
+    scenario.run().exits(0);
+    assert!((scenario.status()["cost_usd"].as_f64().unwrap() - model.requests().len() as f64 * 0.204).abs() < 1e-9);
+}
+
+#[test]
+fn detection_prefers_a_key_to_a_personal_gemini_login() {
+    let scenario = without_agents(Scenario::red().agent("null").script("../bin/gemini", "#!/bin/bash\n"));
+    let scenario =
+        scenario.file("../home/.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#);
+    scenario.visidog(&["check"]).says("Gemini CLI");
+    let scenario = scenario.env("ANTHROPIC_AUTH_TOKEN", "token-0123456789");
+    scenario.visidog(&["check"]).says("anthropic (claude-");
+    scenario.env("GOOGLE_CLOUD_PROJECT", "ours").visidog(&["check"]).says("Gemini CLI");
+}
+
+#[test]
+fn an_effort_reaches_each_kind_of_agent_and_is_part_of_its_name() {
+    for (agent, program, flag) in [
+        ("claude", "claude", "--effort low"),
+        ("codex", "codex", "-c model_reasoning_effort=low"),
+        ("opencode", "opencode", "--variant low"),
+        ("cursor", "cursor-agent", "--model m[fast=false,effort=low]"),
+    ] {
+        let scenario = with_cli(&format!("{{ cli: {agent}, model: 'm[fast=false]', effort: low }}"), program, "exit 1");
+        scenario.run().exits(3).says(&format!("{agent} (m[fast=false], low effort)"));
+        assert_holds(&scenario.note("args"), flag);
+    }
+    let scenario = Scenario::red().worker("[ $VISIDOG_EFFORT = max ] && echo 42 > answer.txt");
+    let agent = format!("{{ command: {}, effort: max }}", scenario.agent_command());
+    scenario.agent(&agent).run_with(&["--max-iterations", "1"]).exits(0);
+}
+
+#[test]
+fn an_agent_to_escalate_to_is_checked_before_any_turn() {
+    let scenario = without_agents(Scenario::solvable().also("escalate: [codex]"));
+    scenario.run().exits(3).says("`escalate`").says("npm install -g @openai/codex");
+    assert!(scenario.calls().is_empty());
+    assert_lacks(&scenario.visidog(&["check", "--agent", "none"]).text(), "codex");
+    Scenario::solvable().also("escalate: none").run().exits(0);
+}
+
+#[test]
+fn a_cli_that_stays_after_its_result_has_still_answered() {
+    let blocked = json!({"status": "blocked", "blocker": {"reason": "Which answer?"}}).to_string();
+    let result = say(&[json!({"type": "result", "result": blocked})]);
+    with_cli("claude", "claude", &(result + "while sleep 1; do echo still here >&2; done"))
+        .run()
+        .exits(3)
+        .says("Which answer?");
+}
+
+#[test]
+fn a_cli_may_refresh_its_login_and_ride_out_an_overload() {
+    let retry = |status| json!({"type": "system", "subtype": "api_retry", "error_status": status, "retry_delay_ms": 1});
+    let (retries, done) =
+        ([401, 529, 529, 529, 529, 529, 529].map(retry), json!({"type": "result", "result": "Done."}));
+    let scenario = with_cli("claude", "claude", &format!("{}echo 42 > answer.txt\n{}", say(&retries), say(&[done])));
+    scenario.run().exits(0);
+    assert_eq!(scenario.note("args").lines().count(), 1);
 }

@@ -1,14 +1,17 @@
-//! The conversation of one turn, in no provider's format, and how it is made to fit.
+//! A conversation, in no provider's format, and how it is made to fit.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::agent::Usage;
+use super::wire::Wire;
+use crate::agent::{Conversation, Usage};
+use crate::process::Secrets;
 use crate::text::clip;
 
 const DROPPED: &str = "[dropped to save room]";
 
 /// One reply of the model.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Answer {
     pub text: String,
     pub calls: Vec<Call>,
@@ -16,9 +19,14 @@ pub struct Answer {
     pub native: Vec<Value>,
     /// Reasoning in the clear, which some Chat Completions servers want back.
     pub reasoning: String,
+    #[serde(skip)]
     pub usage: Usage,
     /// `None` until the stream says that the reply is whole.
+    #[serde(skip)]
     pub end: Option<End>,
+    /// Why the model refused, where the provider says so apart from the text.
+    #[serde(skip)]
+    pub grounds: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +37,7 @@ pub enum End {
     Refused,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
@@ -50,17 +58,19 @@ impl Call {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Outcome {
     pub text: String,
     pub is_error: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Round {
     pub answer: Answer,
     /// One for each call.
     pub outcomes: Vec<Outcome>,
-    /// What the runner says to the model afterwards.
-    pub note: Option<&'static str>,
+    /// What the runner says to the model afterwards, such as the next turn's prompt.
+    pub note: Option<String>,
 }
 
 impl Round {
@@ -70,7 +80,7 @@ impl Round {
 
     fn size(&self) -> usize {
         let calls: usize = self.results().map(|(call, outcome)| call.arguments.len() + outcome.text.len()).sum();
-        calls + self.answer.text.len() + self.answer.reasoning.len()
+        calls + self.answer.text.len() + self.answer.reasoning.len() + self.note.as_ref().map_or(0, String::len)
     }
 
     /// Leaves what was called and how its output began.
@@ -95,13 +105,49 @@ impl Round {
     }
 }
 
-#[derive(Default)]
+#[derive(Serialize, Deserialize)]
 pub struct History {
+    /// The first turn's.
+    pub prompt: String,
     pub rounds: Vec<Round>,
+    /// The format of the answers' `native` parts.
+    pub wire: Wire,
+    /// It has had to be made to fit.
+    pub is_abridged: bool,
 }
 
 impl History {
-    /// In bytes, without the prompt.
+    pub fn new(prompt: &str, wire: Wire) -> Self {
+        History { prompt: prompt.into(), rounds: Vec::new(), wire, is_abridged: false }
+    }
+
+    /// An earlier turn's conversation, with `message` at its end.
+    pub fn resume(conversation: &Conversation, message: &str) -> Option<Self> {
+        let mut history = History::deserialize(&conversation.0).ok()?;
+        let note = &mut history.rounds.last_mut()?.note;
+        *note = Some(note.take().map_or(message.into(), |earlier| format!("{earlier}\n\n{message}")));
+        Some(history)
+    }
+
+    /// Tool output is redacted already, but the model may have written a secret itself.
+    pub fn save(&self, secrets: &Secrets) -> Option<Conversation> {
+        let mut saved = serde_json::to_value(self).ok()?;
+        secrets.redact_within(&mut saved, "wire");
+        Some(Conversation(saved))
+    }
+
+    /// Readies it for a request in this format.
+    pub fn convert_to(&mut self, wire: Wire) {
+        if std::mem::replace(&mut self.wire, wire) != wire {
+            self.drop_native();
+        }
+    }
+
+    fn drop_native(&mut self) {
+        self.rounds.iter_mut().for_each(|round| round.answer.native.clear());
+    }
+
+    /// In bytes, without the first prompt.
     pub fn size(&self) -> usize {
         self.rounds.iter().map(Round::size).sum()
     }
@@ -125,7 +171,8 @@ impl History {
             newest.abridge((longest / 2).max(200));
         }
         // Signed reasoning is valid only after the very history that it was made for.
-        self.rounds.iter_mut().for_each(|round| round.answer.native.clear());
+        self.drop_native();
+        self.is_abridged = true;
         self.size() < before - before / 10
     }
 }

@@ -26,7 +26,8 @@ pub struct Rejection {
 
 impl From<Failure> for Rejection {
     fn from(failure: Failure) -> Self {
-        Rejection { failure, retry_at: None }
+        let retry_at = if let FailureKind::RateLimited(reset) = failure.kind { reset } else { None };
+        Rejection { failure, retry_at }
     }
 }
 
@@ -75,13 +76,16 @@ async fn within<T>(idle: Duration, step: impl Future<Output = reqwest::Result<T>
 async fn exchange(request: RequestBuilder, idle: Duration, on_event: OnEvent<'_>) -> Result<(), Cut> {
     let mut response = within(idle, request.send()).await?;
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
-    let (retry_at, is_stream) = (retry_at(header("retry-after")), header("content-type").contains("event-stream"));
+    let exact = header("retry-after-ms").parse::<f64>().ok().and_then(|ms| retry_at(&(ms / 1000.0).to_string()));
+    let retry_at = exact.or_else(|| retry_at(header("retry-after")));
+    let is_stream = header("content-type").contains("event-stream");
     if !response.status().is_success() {
         let body = read_up_to(LARGEST_ERROR, &mut response, idle).await.unwrap_or_default();
         let message = serde_json::from_slice(&body)
             .map_or_else(|_| String::from_utf8_lossy(&body).into_owned(), |body| describe_error(&body));
         let failure = Failure::of_provider(Some(response.status().as_u16().into()), &message, retry_at);
-        return Err(Cut::Rejected(Rejection { failure, retry_at }));
+        let rejection = Rejection::from(failure);
+        return Err(Cut::Rejected(Rejection { retry_at: retry_at.or(rejection.retry_at), ..rejection }));
     }
 
     let mut events = Events::default();

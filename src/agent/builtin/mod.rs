@@ -12,9 +12,12 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use reqwest::Url;
 
-use super::{Agent, Failure, FailureKind, Reply, Turn, variable};
-use crate::config::{Api, ApiAgent, Price};
-use wire::{Dialect, Wire};
+use super::{Agent, Failure, FailureKind, Reply, Turn, name_of, variable};
+use crate::config::{Api, ApiAgent, Effort, OpenAiWire, Price};
+use wire::{Dialect, Key, Wire};
+
+/// Anthropic's SDKs send this as a bearer token, as gateways want it.
+const TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
 
 struct Provider {
     name: &'static str,
@@ -44,12 +47,19 @@ fn provider(api: Api) -> Provider {
 }
 
 pub fn is_detected(api: Api) -> bool {
-    variable(provider(api).key_variable).is_some()
+    variable(usual_key_variable(api)).is_some()
+}
+
+fn usual_key_variable(api: Api) -> &'static str {
+    let key = provider(api).key_variable;
+    let only_token = api == Api::Anthropic && variable(key).is_none() && variable(TOKEN_VARIABLE).is_some();
+    if only_token { TOKEN_VARIABLE } else { key }
 }
 
 pub struct Builtin {
     name: String,
     model: String,
+    effort: Option<Effort>,
     url: Url,
     key_variable: String,
     needs_key: bool,
@@ -68,26 +78,36 @@ impl Builtin {
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .with_context(|| format!("{source} must be an http or https URL, such as {}", provider.url))?;
         let is_official = url.as_str().trim_end_matches('/') == provider.url;
-        let wire = match spec.api {
-            Api::Anthropic => Wire::Anthropic,
+        let wire = match (spec.api, spec.wire) {
+            (Api::Anthropic, _) => Wire::Anthropic,
+            (Api::OpenAi, Some(OpenAiWire::Responses)) => Wire::Responses,
             // OpenAI's current models reason and call tools together only there. Other servers often lack it.
-            Api::OpenAi if is_official => Wire::Responses,
-            Api::OpenAi => Wire::Chat,
+            (Api::OpenAi, None) if is_official => Wire::Responses,
+            (Api::OpenAi, _) => Wire::Chat,
         };
         let model = model.unwrap_or(provider.model);
-        let key_variable = spec.api_key_env.as_deref().unwrap_or(provider.key_variable);
-        // The runner tells agents apart by name, and a fallback may differ only in its server or key.
+        let key_variable = spec.api_key_env.as_deref().unwrap_or(usual_key_variable(spec.api));
+        // A fallback may differ only in its server or key.
         let server = (!is_official).then(|| format!(" at {}", url.origin().ascii_serialization()));
-        let key = (key_variable != provider.key_variable).then(|| format!(", {key_variable}"));
+        let key = (key_variable != provider.key_variable).then(|| key_variable.to_owned());
         Ok(Builtin {
-            name: format!("{} ({model}{}{})", provider.name, server.unwrap_or_default(), key.unwrap_or_default()),
+            name: name_of(
+                provider.name,
+                [model.to_owned() + &server.unwrap_or_default()].into_iter().chain(key),
+                spec.effort,
+            ),
             model: model.into(),
+            effort: spec.effort,
             url,
             key_variable: key_variable.into(),
             needs_key: is_official || spec.api_key_env.is_some(),
             price: prices.get(model).or(prices.get(provider.name)).copied(),
             dialect: Mutex::new(Dialect::new(wire, model)),
         })
+    }
+
+    fn key(&self) -> Option<Key> {
+        variable(&self.key_variable).map(|value| Key { value, is_token: self.key_variable == TOKEN_VARIABLE })
     }
 
     fn dialect(&self) -> std::sync::MutexGuard<'_, Dialect> {
@@ -120,7 +140,12 @@ impl Agent for Builtin {
             return Reply { failure: Some(Failure::new(FailureKind::Unusable, cause)), ..Reply::default() };
         }
         let reply = session::run(self, turn);
-        let remedy = format!("Check the key in {}, its credit, `model` and `base_url`.", self.key_variable);
+        let remedy = match &reply.failure {
+            Some(failure) if failure.message.contains(wire::WORKSPACE_HEADER) => {
+                format!("Set {}.", wire::WORKSPACE_VARIABLE)
+            }
+            _ => format!("Check the key in {}, its credit, `model` and `base_url`.", self.key_variable),
+        };
         Reply { failure: reply.failure.map(|failure| failure.presented(turn, &remedy)), ..reply }
     }
 

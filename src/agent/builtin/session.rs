@@ -11,7 +11,7 @@ use super::http::{self, Rejection};
 use super::tools::{self, Toolbox};
 use super::wire::Request;
 use crate::agent::transcript::Transcript;
-use crate::agent::{Failure, FailureKind, Reply, Turn, Usage, variable};
+use crate::agent::{Conversation, Failure, FailureKind, Reply, Turn, Usage};
 use crate::net::Net;
 use crate::process::Ending;
 
@@ -19,10 +19,11 @@ const SYSTEM: &str = include_str!("../../../templates/prompts/builtin.md");
 const MOST_REQUESTS: usize = 300;
 /// About 100,000 tokens. A model with less room says so, and the limit is lowered.
 const HISTORY_BYTES: usize = 400_000;
-const MOST_RETRIES: u32 = 3;
+/// For one request, before and after the turn has done any work. The latter outlast a limit per minute.
+const MOST_RETRIES: [u32; 2] = [3, 8];
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// A longer wait is the runner's to decide, as it may have another agent.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Rounds in a row that bring nothing new, before the model is told so and before the turn ends.
 const REPEATS_TOLD: u32 = 2;
 const MOST_REPEATS: u32 = 5;
@@ -34,11 +35,19 @@ const REPEATING: &str = "You are repeating calls whose results you already have.
     final reply.";
 
 pub fn run(agent: &Builtin, turn: &Turn) -> Reply {
+    let history = match turn.conversation {
+        Some(conversation) => History::resume(conversation, turn.prompt),
+        None => Some(History::new(turn.prompt, agent.dialect().wire)),
+    };
+    let Some(history) = history else {
+        return Reply { failure: Some(Failure::unreadable_conversation()), ..Reply::default() };
+    };
     let mut session = Session {
         agent,
         turn,
         ends: Instant::now() + turn.limit.min(Duration::from_secs(u32::MAX.into())),
-        history: History::default(),
+        earlier_rounds: history.rounds.len(),
+        history,
         room: HISTORY_BYTES,
         has_heard: false,
         usage: Usage::default(),
@@ -48,7 +57,8 @@ pub fn run(agent: &Builtin, turn: &Turn) -> Reply {
         Ok(text) => (text, None),
         Err(failure) => (String::new(), Some(failure)),
     };
-    Reply { text, failure, usage: session.usage, transcript: session.transcript.into_text() }
+    let conversation = session.conversation(failure.as_ref());
+    Reply { text, failure, usage: session.usage, transcript: session.transcript.into_text(), conversation }
 }
 
 struct Session<'a> {
@@ -56,6 +66,8 @@ struct Session<'a> {
     turn: &'a Turn<'a>,
     ends: Instant,
     history: History,
+    /// How many of its rounds are from earlier turns.
+    earlier_rounds: usize,
     /// How large the history may grow.
     room: usize,
     /// The server has sent something in this turn.
@@ -65,6 +77,26 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
+    fn conversation(&self, failure: Option<&Failure>) -> Option<Conversation> {
+        let goes_on = match failure {
+            None => !self.history.is_abridged && self.history.size() < self.room / 4 * 3,
+            Some(failure) => failure.spares_conversation() && self.has_worked(),
+        };
+        (goes_on && !self.turn.stands_alone()).then(|| self.history.save(&self.turn.host.secrets))?
+    }
+
+    fn has_worked(&self) -> bool {
+        self.history.rounds.len() > self.earlier_rounds
+    }
+
+    /// A failure that asking again would not mend.
+    fn last(&self, failure: Failure) -> Failure {
+        match self.turn.conversation {
+            Some(_) => failure.given_conversation(self.has_worked()),
+            None => failure.given_progress(self.usage.tokens() > 0),
+        }
+    }
+
     fn converse(&mut self) -> Result<String, Failure> {
         let unusable = |error: anyhow::Error| Failure::new(FailureKind::Unusable, format!("{error:#}"));
         let failed = |message: &str| Err(Failure::new(FailureKind::Failed, message));
@@ -81,9 +113,10 @@ impl Session<'_> {
                 last_text = if truncated { String::new() } else { answer.text.clone() };
             }
             if answer.end == Some(End::Refused) {
-                return failed(format!("the model refused to answer. {}", answer.text).trim_end());
+                return Err(Failure::refused(format!("{} {}", answer.grounds, answer.text).trim()));
             }
             if answer.calls.is_empty() && !truncated {
+                self.history.rounds.push(Round { answer, outcomes: Vec::new(), note: None });
                 return Ok(last_text);
             }
             self.check_limits()?;
@@ -98,7 +131,8 @@ impl Session<'_> {
             if repeats == MOST_REPEATS {
                 return failed("the model kept repeating the same tool calls");
             }
-            round.note = truncated.then_some(TRUNCATED).or((repeats >= REPEATS_TOLD).then_some(REPEATING));
+            round.note =
+                truncated.then_some(TRUNCATED).or((repeats >= REPEATS_TOLD).then_some(REPEATING)).map(String::from);
             self.history.rounds.push(round);
             if self.history.size() > self.room {
                 self.history.halve();
@@ -141,17 +175,17 @@ impl Session<'_> {
                 FailureKind::ContextOverflow => {
                     self.room = self.history.size() / 4 * 3;
                     if !self.history.halve() {
-                        return Err(failure);
+                        return Err(self.last(failure));
                     }
                 }
                 FailureKind::Overloaded | FailureKind::RateLimited(_) => {
                     let asked = retry_at.map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or_default());
-                    let pause: Duration = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
+                    let pause: Duration = asked.unwrap_or((FIRST_PAUSE * 2u32.pow(retries)).min(LONGEST_PAUSE / 2));
                     let fits = pause <= LONGEST_PAUSE && Instant::now() + pause < self.ends;
                     if !fits && asked.is_some() {
                         return Err(Failure::new(FailureKind::RateLimited(retry_at), failure.message));
                     }
-                    if !fits || retries == MOST_RETRIES {
+                    if !fits || retries == MOST_RETRIES[usize::from(self.has_worked())] {
                         return Err(failure);
                     }
                     retries += 1;
@@ -163,7 +197,7 @@ impl Session<'_> {
                     let message = format!("the model's server sent nothing: {}", failure.message);
                     return Err(Failure::new(FailureKind::Silent, message));
                 }
-                _ => return Err(failure.given_progress(self.usage.tokens() > 0)),
+                _ => return Err(self.last(failure)),
             }
             self.check_limits()?;
         }
@@ -171,15 +205,17 @@ impl Session<'_> {
 
     fn request(&mut self, net: &Net, dialect: &super::Dialect) -> Result<Answer, Rejection> {
         let Session { agent, turn, .. } = *self;
+        self.history.convert_to(dialect.wire);
         let request = Request {
             model: &agent.model,
             system: SYSTEM,
-            prompt: turn.prompt,
+            prompt: &self.history.prompt,
             rounds: &self.history.rounds,
-            tools: tools::offered(turn.role.is_read_only()),
+            tools: &tools::TOOLS,
+            effort: agent.effort,
             temperature: turn.temperature,
         };
-        let post = dialect.post(&net.client, &agent.url, variable(&agent.key_variable), &request);
+        let post = dialect.post(&net.client, &agent.url, agent.key(), &request);
         let (mut answer, mut decoder) = (Answer::default(), dialect.decoder());
         let streamed = http::stream(net, post, turn, self.ends, &mut |event| {
             self.has_heard = true;
@@ -202,7 +238,7 @@ impl Session<'_> {
         let written = answer.text.len() + answer.reasoning.len() + arguments;
         let mut usage = answer.usage;
         if usage.tokens() == 0 && written > 0 {
-            let read = SYSTEM.len() + self.turn.prompt.len() + self.history.size();
+            let read = SYSTEM.len() + self.history.prompt.len() + self.history.size();
             (usage.input, usage.output) = (read.div_ceil(4) as u64, written.div_ceil(4) as u64);
         }
         self.usage.add(&usage.priced(self.agent.price.as_ref()));

@@ -6,8 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::login::Home;
-use super::{Launch, Preset, Reader, Seen, items, text};
+use super::seen::LONGEST_WAIT;
+use super::{Launch, Preset, Reader, Seen, claude_settings, items, text};
 use crate::agent::{Failure, FailureKind, Turn, Usage};
+use crate::config::Effort;
 
 pub const PRESET: Preset = Preset {
     name: "claude",
@@ -29,26 +31,55 @@ pub const PRESET: Preset = Preset {
         settings: &["$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json"],
     },
     reports_cost: true,
+    forget: Some("--no-session-persistence"),
     launch,
     reader: || Box::<Stream>::default(),
 };
 
 const WRITING_TOOLS: [&str; 4] = ["Bash", "Edit", "NotebookEdit", "Write"];
+const READING_TOOLS: &str = "Read,Grep,Glob";
+/// The list opens the cached prefix, so planning turns get the worker's. `ToolSearch` keeps the tools after it, and
+/// those of MCP servers, out of the prefix until they are needed.
+const TOOLS: &str = "Bash,Edit,Glob,Grep,Read,Write,ToolSearch,NotebookEdit,WebFetch,WebSearch";
+/// Claude Code would name them in an attachment.
+const FURTHER_TOOLS: &str =
+    "ToolSearch finds WebFetch, WebSearch, NotebookEdit and the tools of the user's MCP servers.";
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     // Partial messages carry the exact usage, and show that a long reply is not idleness.
     launch.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
-    launch.args(["--no-session-persistence"]);
+    launch.option("--resume", launch.resumed);
+    launch.option("--effort", launch.effort.map(Effort::name));
+    // The prefix would hold `git status`, and so change with every step.
+    launch.env("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "1");
     // Otherwise an `@path` in a failing test's output would send that file to the model.
     launch.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
     // An update would be refused by the sandbox, and without one would be taken for the worker's change of the machine.
     launch.env("DISABLE_AUTOUPDATER", "1");
-    if turn.role.is_read_only() {
+    let settings = if turn.role.is_read_only() {
         // Not the `plan` mode, which lets a second, billed model approve shell commands.
-        launch.args(["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]);
-        launch.args(["--setting-sources", "user", "--strict-mcp-config"]);
+        launch.args(["--permission-mode", "dontAsk", "--setting-sources", "user"]);
+        claude_settings::read_only(turn.dir)
     } else {
-        launch.args(["--allowedTools", "Bash", "--permission-mode", "acceptEdits"]);
+        launch.args(["--allowedTools", "Bash,WebFetch,WebSearch", "--permission-mode", "acceptEdits"]);
+        claude_settings::worker()
+    };
+    let settings = launch.file(".json", &settings.to_string())?;
+    launch.args(["--settings", &settings]);
+    // These would replace or outrank the settings that keep a turn read-only.
+    let loosens =
+        |argument: &String| ["--settings", "--permission", "--dangerously"].iter().any(|it| argument.starts_with(it));
+    if turn.stands_alone() || turn.role.is_read_only() && launch.users_args.iter().any(loosens) {
+        launch.args(["--tools", READING_TOOLS, "--strict-mcp-config"]);
+    } else {
+        launch.args(["--tools", TOOLS]);
+    }
+    if turn.stands_alone() {
+        launch.args(["--system-prompt", &format!("You review the project in {}.", turn.dir.display())]);
+        // The worker may have written to it.
+        launch.env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
+    } else if !launch.users_args.iter().any(|argument| argument.starts_with("--append-system-prompt")) {
+        launch.args(["--append-system-prompt", FURTHER_TOOLS]);
     }
     if let Some(left) = turn.cost_left {
         launch.args(["--max-budget-usd", &format!("{:.6}", left.max(0.000_001))]);
@@ -62,6 +93,8 @@ struct Stream {
     messages: HashMap<String, Usage>,
     streaming: String,
     window_ends: Option<Timestamp>,
+    /// What the results so far have reported.
+    reported: Usage,
     /// Ids of the calls to tools that can write.
     writes: BTreeSet<String>,
 }
@@ -69,6 +102,7 @@ struct Stream {
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
         match text(&event["type"]) {
+            "system" if event["subtype"] == "init" => seen.note_thread(&event["session_id"]),
             "stream_event" => self.fragment(&event["event"], seen),
             "assistant" => self.message(event, seen),
             "user" => {
@@ -102,7 +136,10 @@ impl Stream {
     }
 
     fn count(&mut self, message: String, counts: &Value, seen: &mut Seen) {
-        self.messages.entry(message).or_default().update_from_anthropic(counts);
+        let request = self.messages.entry(message).or_default();
+        request.update_from_anthropic(counts);
+        // A background task can wake the model after a result.
+        (seen.context, seen.finished) = (Some(request.context()).filter(|size| *size > 0).or(seen.context), false);
         seen.usage = Usage::default();
         self.messages.values().for_each(|usage| seen.usage.add(usage));
     }
@@ -123,14 +160,12 @@ impl Stream {
 
     fn result(&mut self, event: &Value, seen: &mut Seen) {
         seen.finished = true;
-        let fields = ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens", "/outputTokens"];
-        // Unlike `usage`, this includes subagents and side models.
-        if let Some(models) = event["modelUsage"].as_object().filter(|models| !models.is_empty()) {
-            seen.usage = Usage::default();
-            models.values().for_each(|counts| seen.usage.add(&Usage::read(counts, fields)));
-        }
-        seen.usage.cost_usd = event["total_cost_usd"].as_f64();
+        self.settle(event, seen);
 
+        if event["stop_reason"] == "refusal" {
+            seen.failure = Some(Failure::refused(text(&event["result"])));
+            return;
+        }
         // A failed request has the subtype `success` too.
         if event["is_error"] != true {
             seen.text = text(&event["result"]).into();
@@ -149,6 +184,23 @@ impl Stream {
         });
     }
 
+    /// Unlike `usage`, the counts by model include subagents and side models.
+    fn settle(&mut self, result: &Value, seen: &mut Seen) {
+        let models = || result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
+        seen.window = models().filter_map(|counts| counts["contextWindow"].as_u64()).max();
+        if let Some(latest) = result["model_usage_since_last_result"].as_object() {
+            self.reported.add(&sum(latest.values()));
+            seen.usage = self.reported;
+            return;
+        }
+        // Older versions give only a total, which includes the earlier turns if they could restore those.
+        let streamed = seen.usage;
+        let counts = if models().next().is_some() { sum(models()) } else { streamed };
+        let total = Usage { cost_usd: result["total_cost_usd"].as_f64(), ..counts };
+        let added = total.since(&seen.earlier);
+        seen.usage = if added.tokens() >= streamed.tokens() { added } else { total };
+    }
+
     /// Denied calls end in exit 0. A forbidden command is routine; a worker that was denied everything can't work.
     fn denial(&self, result: &Value) -> Option<Failure> {
         let denied = result["permission_denials"].as_array()?;
@@ -162,6 +214,13 @@ impl Stream {
     }
 }
 
+fn sum<'a>(models: impl Iterator<Item = &'a Value>) -> Usage {
+    let fields = ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens", "/outputTokens"];
+    let mut all = Usage { cost_usd: Some(0.0), ..Usage::default() };
+    models.for_each(|counts| all.add(&Usage { cost_usd: counts["costUSD"].as_f64(), ..Usage::read(counts, fields) }));
+    all
+}
+
 fn retry(event: &Value, seen: &mut Seen) {
     let delay = SignedDuration::from_millis(event["retry_delay_ms"].as_f64().unwrap_or(0.0) as i64);
     let again = Timestamp::now().checked_add(delay).ok();
@@ -170,5 +229,5 @@ fn retry(event: &Value, seen: &mut Seen) {
         Some(status) => Failure::of_provider(Some(status), text(&event["error"]), again),
         None => Failure::new(FailureKind::Overloaded, "Claude Code cannot reach its API"),
     };
-    if delay > SignedDuration::from_mins(1) { seen.give_up(failure) } else { seen.retrying(failure) }
+    if delay > LONGEST_WAIT { seen.give_up(failure) } else { seen.retrying(failure) }
 }

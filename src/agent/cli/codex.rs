@@ -20,12 +20,18 @@ pub const PRESET: Preset = Preset {
         settings: &["$CODEX_HOME/config.toml|~/.codex/config.toml"],
     },
     reports_cost: false,
+    forget: Some("--ephemeral"),
     launch,
     reader: || Box::new(Stream),
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
-    launch.args(["exec", "--json", "--ephemeral", "--skip-git-repo-check"]);
+    launch.args(["exec", "--json", "--skip-git-repo-check"]);
+    // Flags such as `--sandbox` are taken only before the subcommand.
+    if let Some(id) = launch.resumed {
+        launch.last_args = ["resume", id, "-"].map(String::from).into();
+    }
+    launch.option("-c", launch.effort.map(|effort| format!("model_reasoning_effort={}", effort.name())).as_deref());
     launch.args(["-c", "analytics.enabled=false", "-c", "approval_policy=never"]);
     // Codex's sandbox works neither inside ours nor in most containers: every command fails, yet it exits 0.
     // These are settings and not flags, so that `--sandbox` in the user's `args` wins.
@@ -50,6 +56,7 @@ impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
         let (item, message) = (&event["item"], text(&event["message"]));
         match text(&event["type"]) {
+            "thread.started" => seen.note_thread(&event["thread_id"]),
             "item.started" if item["type"] == "command_execution" || item["type"] == "mcp_tool_call" => {
                 seen.running.insert(text(&item["id"]).into());
                 seen.announce("run", item);
@@ -59,17 +66,18 @@ impl Reader for Stream {
                 if item["type"] == "agent_message" {
                     seen.text = text(&item["text"]).into();
                 }
-                seen.retried.clear();
+                seen.retried = None;
             }
             "turn.completed" => {
                 let fields = ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
-                (seen.usage, seen.finished) = (Usage::read_inclusive(&event["usage"], fields), true);
+                let total = Usage::read_inclusive(&event["usage"], fields);
+                (seen.usage, seen.finished) = (total.since(&seen.earlier), true);
             }
             // Where a gateway or proxy turns down WebSockets, Codex goes on to try plain HTTP.
             "error" if message.starts_with("Reconnecting") && !message.contains("url: ws") => {
                 seen.retrying(classify(message))
             }
-            "turn.failed" => seen.failure = Some(classify(text(&event["error"]["message"]))),
+            "turn.failed" => (seen.failure, seen.finished) = (Some(classify(text(&event["error"]["message"]))), true),
             _ => {}
         }
     }

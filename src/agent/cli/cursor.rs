@@ -20,12 +20,19 @@ pub const PRESET: Preset = Preset {
         settings: &[],
     },
     reports_cost: false,
+    forget: None,
     launch,
     reader: || Box::new(Stream),
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["-p", "--output-format", "stream-json", "--trust"]);
+    launch.option("--resume", launch.resumed);
+    // Cursor takes an effort only as a parameter of the model: `name[fast=false,effort=high]`.
+    if let (Some(model), Some(effort)) = (&launch.model, launch.effort) {
+        let opening = model.strip_suffix(']').map_or(format!("{model}["), |open| format!("{open},"));
+        launch.model = Some(format!("{opening}effort={}]", effort.name()));
+    }
     match turn.role.is_read_only() {
         true => launch.args(["--mode", "ask"]),
         false => launch.args(["--force"]),
@@ -37,6 +44,7 @@ struct Stream;
 
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
+        seen.note_thread(&event["session_id"]);
         match text(&event["type"]) {
             "user" | "thinking" => seen.is_noise = true,
             "assistant" => {

@@ -1,12 +1,11 @@
 //! Gemini CLI: `gemini -o stream-json`. It reports usage only at the end of a turn.
 
-use std::io::Write;
-
 use serde_json::Value;
 
 use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, text};
-use crate::agent::{Failure, Turn, Usage};
+use crate::agent::{Failure, Turn, Usage, variable};
+use crate::workspace::access::places::locate;
 
 pub const PRESET: Preset = Preset {
     name: "gemini",
@@ -24,6 +23,7 @@ pub const PRESET: Preset = Preset {
         settings: &["$GEMINI_CLI_HOME/.gemini/settings.json|~/.gemini/settings.json"],
     },
     reports_cost: false,
+    forget: None,
     launch,
     reader: || Box::<Stream>::default(),
 };
@@ -36,8 +36,20 @@ priority = 999
 "#;
 const LONGEST_REPLY: usize = 1024 * 1024;
 
+/// Google serves a Google login only with a Cloud project, no longer as a personal account.
+pub fn has_account() -> bool {
+    let is_set = |names: &[&str]| names.iter().any(|name| variable(name).is_some());
+    let settings = PRESET.home.settings.iter().find_map(|file| std::fs::read_to_string(locate(file)?).ok());
+    // The file may hold comments, so it isn't parsed.
+    match settings.unwrap_or_default() {
+        said if said.contains("\"oauth-personal\"") => is_set(&["GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"]),
+        said => said.contains("\"selectedType\"") || PRESET.accounts.iter().any(|(name, _)| is_set(&[name])),
+    }
+}
+
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     launch.args(["--output-format", "stream-json", "--skip-trust"]);
+    launch.option("--resume", launch.resumed);
     // An `@word` sends the files that match it to the model, and no setting turns that off.
     if launch.job.input.contains('@') {
         launch.job.input =
@@ -47,10 +59,8 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
         launch.args(["--approval-mode", "yolo"]);
         return Ok(());
     }
-    let mut policy = tempfile::Builder::new().prefix("visidog-").suffix(".toml").tempfile()?;
-    policy.write_all(READ_ONLY_POLICY.as_bytes())?;
-    launch.args(["--approval-mode", "default", "--policy", &policy.path().to_string_lossy()]);
-    launch.file = Some(policy);
+    let policy = launch.file(".toml", READ_ONLY_POLICY)?;
+    launch.args(["--approval-mode", "default", "--policy", &policy]);
     // The repository's `.gemini/.env` could replace the system prompt.
     launch.env("GEMINI_SYSTEM_MD", "0");
     Ok(())
@@ -64,6 +74,7 @@ struct Stream {
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
         match text(&event["type"]) {
+            "init" => seen.note_thread(&event["session_id"]),
             "message" if event["role"] == "user" => seen.is_noise = true,
             "message" if seen.text.len() < LONGEST_REPLY => seen.text += text(&event["content"]),
             "tool_use" => {

@@ -6,6 +6,7 @@ use super::login::Home;
 use super::{Launch, Preset, Reader, Seen, text};
 use crate::agent::failure::retry_at;
 use crate::agent::{Failure, FailureKind, Turn, Usage};
+use crate::config::Effort;
 
 pub const PRESET: Preset = Preset {
     name: "opencode",
@@ -29,6 +30,7 @@ pub const PRESET: Preset = Preset {
     },
     // Only for the models in its catalogue, which can't be told in advance.
     reports_cost: false,
+    forget: None,
     launch,
     reader: || Box::new(Stream),
 };
@@ -37,7 +39,11 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     // Without a title, the whole prompt goes to a second model, at a cost that isn't reported.
     launch.args(["run", "--format", "json", "--title", "visidog"]);
     launch.args(["--print-logs", "--log-level", "ERROR"]);
-    launch.env("OPENCODE_DB", ":memory:");
+    launch.option("--session", launch.resumed);
+    launch.option("--variant", launch.effort.map(Effort::name));
+    // A database for each folder, so that runs side by side don't lock each other out.
+    let folder = xxhash_rust::xxh3::xxh3_64(turn.dir.as_os_str().as_encoded_bytes());
+    launch.env("OPENCODE_DB", &if turn.stands_alone() { ":memory:".into() } else { format!("visidog-{folder:x}.db") });
     launch.env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     // A prompt that can't fit would be compacted and sent again without end.
     launch.env("OPENCODE_DISABLE_AUTOCOMPACT", "1");
@@ -59,6 +65,7 @@ struct Stream;
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
         let part = &event["part"];
+        seen.note_thread(&event["sessionID"]);
         match text(&event["type"]) {
             // A tool is reported only once it has ended, so any open step may be running one.
             "step_start" => (seen.running, seen.finished) = (["step".into()].into(), false),
@@ -71,7 +78,8 @@ impl Reader for Stream {
                 step.cost_usd = part["cost"].as_f64().filter(|cost| *cost > 0.0);
                 seen.usage.add(&step);
                 seen.running.clear();
-                seen.finished = part["reason"] != "tool-calls";
+                seen.context = Some(step.context());
+                (seen.finished, seen.may_go_on) = (part["reason"] != "tool-calls", part["reason"] != "stop");
             }
             "error" => seen.failure = Some(classify(&event["error"])),
             _ => {}

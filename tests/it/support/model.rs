@@ -97,9 +97,27 @@ impl Request {
         Some(Request { target, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
     }
 
+    /// That of the conversation's latest turn.
     pub fn role(&self) -> &'static str {
+        self.turn_start().map_or("", |(_, role)| role)
+    }
+
+    /// The place of the latest prompt among all the values of the body, and its role.
+    fn turn_start(&self) -> Option<(usize, &'static str)> {
         let roles = ["intake", "planner", "phase planner", "worker", "verifier"];
-        roles.into_iter().find(|role| self.mentions(&format!("## Your role: {role}"))).unwrap_or("")
+        let asked = |text: &str| {
+            let headings = roles.map(|role| (format!("## Your role: {role}"), role));
+            let named = headings.iter().filter_map(|(heading, role)| Some((text.rfind(heading)?, *role))).max();
+            named.map(|(_, role)| role).or(text.contains("## Your step").then_some("worker"))
+        };
+        let mut values = everything(&self.body).into_iter().enumerate().rev();
+        values.find_map(|(place, value)| Some((place, asked(value.as_str()?)?)))
+    }
+
+    /// How many turns' prompts the conversation holds.
+    pub fn turns(&self) -> usize {
+        let is_prompt = |text: &&str| text.contains("## Your role: ") || text.contains("## Your step");
+        everything(&self.body).into_iter().filter_map(Value::as_str).filter(is_prompt).count()
     }
 
     /// One phase of one step, nothing done, and agreement.
@@ -127,12 +145,16 @@ impl Request {
 
     /// What the tools have answered so far in this turn.
     pub fn results(&self) -> Vec<String> {
+        self.results_from(self.turn_start().map_or(0, |(place, _)| place))
+    }
+
+    fn results_from(&self, place: usize) -> Vec<String> {
         let result = |value: &Value| match (value["type"].as_str(), value["role"].as_str()) {
             (Some("tool_result"), _) | (_, Some("tool")) => Some(value["content"].clone()),
             (Some("function_call_output"), _) => Some(value["output"].clone()),
             _ => value.get("functionResponse").cloned(),
         };
-        let results = everything(&self.body).into_iter().filter_map(result);
+        let results = everything(&self.body).into_iter().skip(place).filter_map(result);
         results.map(|value| value.as_str().map_or(value.to_string(), String::from)).collect()
     }
 }
@@ -247,9 +269,9 @@ impl Say {
         events.iter().map(frame).collect::<String>() + done
     }
 
-    /// Each call with an id that is new in the turn.
+    /// Each call with an id that is new in the conversation.
     fn numbered(&self, request: &Request) -> impl Iterator<Item = (String, &String, &String)> {
-        (request.results().len()..)
+        (request.results_from(0).len()..)
             .zip(&self.calls)
             .map(|(number, (name, input))| (format!("call_{number}"), name, input))
     }
@@ -270,7 +292,7 @@ impl Say {
         }
         let usage = json!({"input_tokens": 100 + self.extra_input, "cache_read_input_tokens": 40, "output_tokens": 1});
         let mut events = vec![json!({"type": "message_start", "message": {
-            "id": format!("msg_{}", request.results().len()), "type": "message", "role": "assistant",
+            "id": format!("msg_{}", list(&request.body["messages"]).len()), "type": "message", "role": "assistant",
             "model": request.body["model"], "content": [], "usage": usage,
         }})];
         for (index, (block, deltas)) in blocks.into_iter().enumerate() {

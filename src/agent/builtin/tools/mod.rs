@@ -27,11 +27,12 @@ pub struct Tool {
     perform: fn(&Toolbox, &Arguments) -> Result<String>,
 }
 
-static TOOLS: [Tool; 6] = [files::READ, search::LIST, search::SEARCH, files::WRITE, files::EDIT, shell::RUN];
+/// Every turn is offered them all, as the list opens the cached prefix.
+pub static TOOLS: [Tool; 6] = [files::READ, search::LIST, search::SEARCH, files::WRITE, files::EDIT, shell::RUN];
 /// So many of the tools, from the first, change nothing.
 const READING: usize = 3;
 
-pub fn offered(read_only: bool) -> &'static [Tool] {
+fn allowed(read_only: bool) -> &'static [Tool] {
     if read_only { &TOOLS[..READING] } else { &TOOLS }
 }
 
@@ -86,7 +87,7 @@ impl<'a> Toolbox<'a> {
     }
 
     fn try_to_perform(&self, call: &Call) -> Result<String> {
-        let allowed = offered(self.turn.role.is_read_only());
+        let allowed = allowed(self.turn.role.is_read_only());
         let names = || allowed.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
         let Some(tool) = allowed.iter().find(|tool| tool.name == call.name) else {
             ensure!(

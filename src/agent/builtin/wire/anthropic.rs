@@ -16,7 +16,7 @@ pub fn body(request: &Request, most_output: u32) -> Value {
         let results = round.results().map(|(call, outcome)| {
             json!({"type": "tool_result", "tool_use_id": call.id, "content": outcome.text, "is_error": outcome.is_error})
         });
-        messages.push(("user", results.chain(round.note.map(say)).collect()));
+        messages.push(("user", results.chain(round.note.as_deref().map(say)).collect()));
     }
     // The last mark writes the cache, and the one before finds what the previous request wrote.
     let mark = json!({"type": "ephemeral"});
@@ -63,10 +63,10 @@ impl Decoder for Stream {
             "message_start" => answer.usage.update_from_anthropic(&event["message"]["usage"]),
             "content_block_start" => self.open(index, &event["content_block"]),
             "content_block_delta" => self.extend(index, &event["delta"]),
-            "message_delta" => self.close(&event["delta"]["stop_reason"], &event["usage"], answer),
+            "message_delta" => self.close(&event["delta"], &event["usage"], answer),
             "message" => {
                 (0..).zip(items(&event["content"])).for_each(|(index, block)| self.open(index, block));
-                self.close(&event["stop_reason"], &event["usage"], answer);
+                self.close(event, &event["usage"], answer);
             }
             _ => {}
         }
@@ -91,9 +91,11 @@ impl Stream {
         }
     }
 
-    fn close(&mut self, reason: &Value, usage: &Value, answer: &mut Answer) {
+    fn close(&mut self, stop: &Value, usage: &Value, answer: &mut Answer) {
+        let grounds = ["category", "explanation"].map(|field| stop["stop_details"][field].as_str());
+        answer.grounds = grounds.into_iter().flatten().collect::<Vec<_>>().join(": ");
         answer.usage.update_from_anthropic(usage);
-        answer.end = match reason.as_str() {
+        answer.end = match stop["stop_reason"].as_str() {
             None => return,
             Some("max_tokens" | "model_context_window_exceeded") => Some(End::Truncated),
             Some("refusal") => Some(End::Refused),

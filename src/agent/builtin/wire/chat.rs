@@ -1,6 +1,6 @@
 //! Chat Completions, as OpenAI, OpenRouter, Ollama, llama.cpp and vLLM serve it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::{Decoder, Request, items, stream_error, text};
 use crate::agent::builtin::history::{Answer, Call, End};
 use crate::agent::{Failure, Usage};
 
-pub fn body(request: &Request) -> Value {
+pub fn body(request: &Request, marks_cache: bool) -> Value {
     let say = |role: &str, text: &str| json!({"role": role, "content": text});
     let mut messages = vec![say("system", request.system), say("user", request.prompt)];
     for round in request.rounds {
@@ -16,7 +16,15 @@ pub fn body(request: &Request) -> Value {
         for (call, outcome) in round.results() {
             messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": outcome.text}));
         }
-        messages.extend(round.note.map(|note| say("user", note)));
+        messages.extend(round.note.as_deref().map(|note| say("user", note)));
+    }
+    if marks_cache {
+        // The last mark writes the cache, and the one before finds what the previous request wrote.
+        let previous = messages.iter().rposition(|message| message["role"] == "assistant").map_or(0, |at| at - 1);
+        for place in BTreeSet::from([0, previous, messages.len() - 1]) {
+            let content = &mut messages[place]["content"];
+            *content = json!([{"type": "text", "text": content.take(), "cache_control": {"type": "ephemeral"}}]);
+        }
     }
     let tools = request.tools.iter().map(|tool| {
         let function = json!({"name": tool.name, "description": tool.purpose, "parameters": tool.schema()});
@@ -32,7 +40,9 @@ pub fn body(request: &Request) -> Value {
 }
 
 fn message(answer: &Answer) -> Value {
-    let mut message = json!({"role": "assistant", "content": answer.text});
+    // Some servers refuse a message with neither text nor calls.
+    let said = if answer.text.trim().is_empty() && answer.calls.is_empty() { "…" } else { &answer.text };
+    let mut message = json!({"role": "assistant", "content": said});
     let calls = answer.calls.iter().map(|call| {
         let function = json!({"name": call.name, "arguments": call.input().to_string()});
         let mut entry = json!({"id": call.id, "type": "function", "function": function});

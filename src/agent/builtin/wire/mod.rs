@@ -5,14 +5,26 @@ mod chat;
 mod responses;
 
 use reqwest::{Client, RequestBuilder, Url};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::history::{Answer, Round};
 use super::tools::Tool;
 use crate::agent::json::{items, text};
-use crate::agent::{Failure, FailureKind};
+use crate::agent::{Failure, FailureKind, variable};
+use crate::config::Effort;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A key that spans several of Anthropic's workspaces must name one.
+pub const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
+pub const WORKSPACE_VARIABLE: &str = "ANTHROPIC_WORKSPACE_ID";
+
+pub struct Key {
+    pub value: String,
+    /// It is a bearer token even in Anthropic's format.
+    pub is_token: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wire {
     Anthropic,
     Chat,
@@ -26,6 +38,7 @@ pub struct Request<'a> {
     pub rounds: &'a [Round],
     pub tools: &'static [Tool],
     pub temperature: Option<f32>,
+    pub effort: Option<Effort>,
 }
 
 pub trait Decoder {
@@ -33,12 +46,12 @@ pub trait Decoder {
 }
 
 /// Fields that some servers or models refuse, and that a request can do without.
-const OPTIONAL: [&str; 3] = ["temperature", "stream_options", "include"];
+const OPTIONAL: [&str; 4] = ["temperature", "stream_options", "include", "cache_control"];
 
 /// A wire format, and what one server takes of it.
 #[derive(Clone)]
 pub struct Dialect {
-    wire: Wire,
+    pub wire: Wire,
     left_out: Vec<&'static str>,
     /// Anthropic requires a limit on output, and refuses one above the model's own.
     most_output: u32,
@@ -53,15 +66,24 @@ impl Dialect {
         }
     }
 
-    pub fn post(&self, client: &Client, base: &Url, key: Option<String>, request: &Request) -> RequestBuilder {
+    pub fn post(&self, client: &Client, base: &Url, key: Option<Key>, request: &Request) -> RequestBuilder {
+        // Behind a router, Claude caches only what is marked, while other models need no marks.
+        let marks = request.model.contains("claude") && !self.left_out.contains(&"cache_control");
         let (path, mut body) = match self.wire {
             Wire::Anthropic => ("v1/messages", anthropic::body(request, self.most_output)),
-            Wire::Chat => ("chat/completions", chat::body(request)),
+            Wire::Chat => ("chat/completions", chat::body(request, marks)),
             Wire::Responses => ("responses", responses::body(request)),
         };
         if let Some(temperature) = request.temperature {
             let highest = if self.wire == Wire::Anthropic { 1.0 } else { 2.0 };
             body["temperature"] = json!((f64::from(temperature).clamp(0.0, highest) * 100.0).round() / 100.0);
+        }
+        if let Some(effort) = request.effort.map(Effort::name) {
+            match self.wire {
+                Wire::Anthropic => body["output_config"] = json!({"effort": effort}),
+                Wire::Chat => body["reasoning_effort"] = json!(effort),
+                Wire::Responses => body["reasoning"] = json!({"effort": effort}),
+            }
         }
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|name, _| !self.left_out.contains(&name.as_str()));
@@ -74,10 +96,13 @@ impl Dialect {
         let mut post = client.post(url).json(&body);
         if self.wire == Wire::Anthropic {
             post = post.header("anthropic-version", "2023-06-01");
+            if let Some(workspace) = variable(WORKSPACE_VARIABLE) {
+                post = post.header(WORKSPACE_HEADER, workspace);
+            }
         }
         match key {
-            Some(key) if self.wire == Wire::Anthropic => post.header("x-api-key", key),
-            Some(key) => post.bearer_auth(key),
+            Some(key) if self.wire == Wire::Anthropic && !key.is_token => post.header("x-api-key", key.value),
+            Some(key) => post.bearer_auth(key.value),
             None => post,
         }
     }

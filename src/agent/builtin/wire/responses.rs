@@ -22,7 +22,7 @@ pub fn body(request: &Request) -> Value {
         for (call, outcome) in round.results() {
             input.push(json!({"type": "function_call_output", "call_id": call.id, "output": outcome.text}));
         }
-        input.extend(round.note.map(|note| say("user", note)));
+        input.extend(round.note.as_deref().map(|note| say("user", note)));
     }
     // Strict schemas would make every optional parameter a required one.
     let tools = request.tools.iter().map(|tool| {
