@@ -1,7 +1,8 @@
 //! Times the release binary beside its baselines, with every safeguard on, and prints Markdown tables.
 //!
-//! `cargo bench` runs everything; `cargo bench -- reference`, `iteration`, `views` or `wide` runs one part.
+//! `cargo bench` runs everything; `cargo bench -- reference`, `iteration`, `views`, `wide` or `bill` runs one part.
 
+mod bill;
 mod iteration;
 mod reference;
 #[path = "../../tests/it/support/mod.rs"]
@@ -16,8 +17,13 @@ use support::Scenario;
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 4] =
-        [("reference", reference::run), ("iteration", iteration::run), ("views", views::run), ("wide", wide::run)];
+    let parts: [(&str, fn()); 5] = [
+        ("reference", reference::run),
+        ("iteration", iteration::run),
+        ("views", views::run),
+        ("wide", wide::run),
+        ("bill", bill::run),
+    ];
     for (_, part) in parts.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|wanted| wanted == name)) {
         part();
         println!();
