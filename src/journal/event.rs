@@ -105,7 +105,7 @@ pub enum Event {
     Drifted {
         edit: Edit,
     },
-    /// A turn failed, but the phase's proofs show that it had done its steps.
+    /// A turn did not report its steps done, but the phase's proofs show that they are.
     StepsProved {
         phase: u32,
     },

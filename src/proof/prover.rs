@@ -222,7 +222,7 @@ impl Prover<'_> {
             }
             if let Err(why) = verdict {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
-                result.signature = excerpt::signature(&format!("{:?}\n{printed}", result.exit));
+                result.signature = format!("{}-{}", excerpt::signature(&printed), result.exit.unwrap_or_default());
                 result.gap = proof.expect.gap(&output.stdout);
                 result.denial.clone_from(&output.denial);
                 if proof.label.is_check && census.is_none() {

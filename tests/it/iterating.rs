@@ -75,11 +75,10 @@ fn a_partial_step_gets_a_follow_up_with_its_summary() {
 }
 
 #[test]
-fn a_failure_in_the_middle_of_a_long_log_reaches_the_next_cycle() {
+fn a_failure_in_the_middle_of_a_long_log_reaches_the_next_turn() {
     let check = "grep -qx 42 answer.txt && exit; seq 20000; echo \"AssertionError: expected 42, got $(cat answer.txt)\"; seq 20000; exit 1";
     let scenario = Scenario::red().check(check).worker("echo $((CALL + 40)) > answer.txt");
     scenario.run().exits(0);
-    assert_holds(&scenario.prompt("phase-planner", 2), "expected 42, got 41");
     let (first, second) = (scenario.prompt("worker", 1), scenario.prompt("worker", 2));
     assert_holds(&second, "expected 42, got 41");
     assert!(second.len() < 12_000);

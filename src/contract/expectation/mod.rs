@@ -59,6 +59,8 @@ impl Bound {
 impl Expectation {
     /// Passes, or says why not. `kept` is stdout and stderr, each whole or as its two ends.
     pub fn judge(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
+        // The usual case needs no copy of the output.
+        let kept = if self.is_exit_zero() { &Default::default() } else { kept };
         let plain = |text: &&str| match self.reads_output() && text.contains('\x1b') {
             true => strip_ansi_escapes::strip_str(text),
             false => text.to_string(),

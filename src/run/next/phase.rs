@@ -1,8 +1,10 @@
 //! What comes next within the plan's phases.
 
+use std::sync::Arc;
+
 use super::{Action, Situation};
 use crate::config::Review;
-use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, WorkStatus};
+use crate::journal::{Cause, Ending, Event, Scope, Track, Verdict, Work, WorkStatus};
 use crate::text;
 use crate::workspace::Id;
 
@@ -83,9 +85,13 @@ impl Situation<'_> {
         }
         let own_red = self.red(state.tree_of(Some(phase)), &own);
         let turned_green = track.was_red && own_red.is_empty();
-        let cut_short =
-            track.last_work.as_ref().is_some_and(|work| work.status == WorkStatus::Failed && work.edit.files > 0);
-        if turned_green && cut_short {
+        // It failed after doing the work, or found nothing to do once a person had stepped in.
+        let is_unreported = |work: &Arc<Work>| match work.status {
+            WorkStatus::Failed => work.edit.files > 0,
+            WorkStatus::Partial => work.edit.files == 0,
+            _ => false,
+        };
+        if turned_green && track.last_work.as_ref().is_some_and(is_unreported) {
             return Action::Record(Event::StepsProved { phase });
         }
         if let Some(action) = self.review_step(track).or_else(|| self.commit_step(track)) {
