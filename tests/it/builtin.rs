@@ -73,6 +73,59 @@ fn anthropic_requests_mark_what_to_cache() {
     assert_eq!(last.headers["anthropic-version"], "2023-06-01");
 }
 
+/// Each block of a request, in the order in which providers cache them.
+fn prefix(request: &Request) -> Vec<String> {
+    let parts = ["tools", "system", "instructions", "messages", "input"].map(|field| &request.body[field]);
+    let blocks = parts.into_iter().flat_map(|part| part.as_array().map_or(vec![part], |items| items.iter().collect()));
+    let unmarked = |block: &Value| block.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "");
+    blocks.filter(|block| !block.is_null()).map(unmarked).collect()
+}
+
+#[test]
+fn a_worker_goes_on_from_the_plan_in_a_later_run_and_the_verifier_begins_fresh() {
+    on_each_wire(&[Say::solution()], |scenario, model| {
+        scenario.visidog(&["plan"]).exits(0);
+        scenario.run().exits(0);
+        let (planner, worker) = (model.requests_of("phase planner").pop(), model.requests_of("worker").pop());
+        assert!(prefix(&worker.unwrap()).starts_with(&prefix(&planner.unwrap())));
+        assert_eq!(model.requests_of("verifier").pop().unwrap().turns(), 1);
+    });
+}
+
+#[test]
+fn a_rate_limit_that_outlasts_the_turn_loses_nothing_that_was_read() {
+    let limited = vec![Say::error(429, "Slow down").retry_after(0); 9];
+    let model = Model::playing("worker", [read("seen")].into_iter().chain(limited).chain([Say::solution()]));
+    let scenario = Scenario::red().file("seen", "read-only-once").agent(&model.agent("anthropic"));
+    scenario.run_with(&["--max-iterations", "1"]).exits(0).says("Waiting");
+    assert!(model.requests_of("worker").last().unwrap().mentions("read-only-once"));
+}
+
+#[test]
+fn a_conversation_that_is_long_or_turned_down_is_left_for_a_fresh_one() {
+    let long = Model::playing("phase planner", long_reads(11));
+    let refusing = Model::serve(|request| match request.role() {
+        "worker" if request.turns() > 1 => Say::error(400, "Invalid signature in thinking block"),
+        _ => request.usual_reply(),
+    });
+    for model in [long, refusing] {
+        let scenario = Scenario::red().file("long", long_file()).agent(&model.agent("anthropic"));
+        scenario.run_with(&["--max-iterations", "1"]).exits(1);
+        let worker = model.requests_of("worker").pop().unwrap();
+        assert!(worker.turns() == 1 && worker.mentions("## The contract"));
+    }
+}
+
+#[test]
+fn a_saved_conversation_holds_no_secret() {
+    let model = Model::playing("planner", [Say { text: format!("Is it {KEY}?"), ..read("answer.txt") }]);
+    let scenario = Scenario::red().agent(&model.agent("anthropic")).env("ANTHROPIC_API_KEY", KEY);
+    scenario.visidog(&["plan"]).exits(0);
+    let saved = scenario.sh(&format!("cat $(find {} -name conversations.json)", scenario.state("")));
+    assert_holds(&saved, "Is it [redacted");
+    assert_lacks(&saved, KEY);
+}
+
 #[test]
 fn claude_behind_a_router_gets_cache_marks_unless_they_are_refused() {
     let marks =

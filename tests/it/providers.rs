@@ -392,3 +392,23 @@ fn a_cli_may_refresh_its_login_and_ride_out_an_overload() {
     scenario.run().exits(0);
     assert_eq!(scenario.note("args").lines().count(), 1);
 }
+
+#[test]
+fn a_cli_goes_on_with_its_conversation_unless_it_is_full_or_not_saved() {
+    for (args, context, goes_on) in [("", 700, true), ("", 150_000, false), ("--no-session-persistence", 700, false)] {
+        let message =
+            json!({"type": "assistant", "message": {"id": "a", "usage": {"cache_read_input_tokens": context}}});
+        let events =
+            [json!({"type": "system", "subtype": "init", "session_id": "s1"}), message, json!({"type": "result"})];
+        let scenario = with_cli(&format!("{{ cli: claude, args: [{args}] }}"), "claude", &say(&events));
+        scenario.run_with(&["--max-iterations", "2"]).exits(1);
+        assert_eq!(scenario.note("args").contains("--resume s1"), goes_on, "{args} {context}");
+    }
+}
+
+#[test]
+fn cursor_goes_on_with_its_chat() {
+    let scenario = with_cli("cursor", "cursor-agent", &say(&[json!({"type": "result", "session_id": "c1"})]));
+    scenario.run_with(&["--max-iterations", "2"]).exits(1);
+    assert_holds(&scenario.note("args"), "--resume c1");
+}

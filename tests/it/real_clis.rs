@@ -108,6 +108,52 @@ impl Cli {
         assert!(!model.requests().iter().any(|request| request.mentions("planted-instruction")));
     }
 
+    /// This CLI in every role but the verifier's.
+    fn planning_and_working(&self, model: &Model, scenario: Scenario) -> Scenario {
+        let verifier = format!("agents: {{ verifier: {{ command: {} }} }}", scenario.agent_command());
+        connect(scenario, model).agent(self.agent).also(&verifier)
+    }
+
+    fn keeps_one_conversation(&self, scenario: Scenario) {
+        let (shell, write) = (self.shell, self.write);
+        let mut steps = ["echo 1 > one.txt", "echo 42 > answer.txt"].into_iter();
+        let phases = json!([{"name": "One", "criteria": [], "steps": ["One"]}, {"name": "Two", "criteria": ["C1"]}]);
+        let model = Model::serve(move |request| match (request.role(), request.results().len()) {
+            ("worker", 0) => shell(steps.next().unwrap()),
+            ("worker", _) => request.usual_reply(),
+            (_, 0) => shell("touch planted"),
+            (_, 1) => write(),
+            ("planner", _) => Say::text(json!({"phases": phases})),
+            _ => request.usual_reply(),
+        });
+        let allowed = json!({"permissions": {"allow": ["Bash", "Write"]}}).to_string();
+        let scenario = self.planning_and_working(&model, scenario.file("../home/.claude/settings.json", allowed));
+        scenario.run().exits(0);
+        let (status, requests) = (scenario.status(), model.requests());
+        assert_eq!(status["turns"], 5, "a turn that wrote would have been voided and repeated");
+        assert_eq!(requests.last().unwrap().turns(), 4);
+        assert!(scenario.has("one.txt") && !scenario.has("planted"));
+        assert_eq!(status["tokens"]["input"], 100 * requests.len(), "each request counts once");
+    }
+
+    fn goes_on_in_the_sandbox(&self) {
+        self.keeps_one_conversation(Scenario::confined());
+    }
+
+    fn goes_on_without_the_sandbox(&self) {
+        self.keeps_one_conversation(Scenario::red().also("sandbox: { enabled: false }"));
+    }
+
+    fn begins_again_when_the_conversation_is_gone(&self) {
+        let model = Model::playing("worker", [(self.shell)("echo 42 > answer.txt")]);
+        let scenario = self.planning_and_working(&model, Scenario::confined());
+        scenario.visidog(&["plan"]).exits(0);
+        scenario.sh("cd ~; rm -rf .claude/projects .codex/sessions .gemini/tmp .local/share/opencode");
+        scenario.run_with(&["--max-iterations", "1"]).exits(0);
+        let first = model.requests_of("worker").remove(0);
+        assert!(first.turns() == 1 && first.mentions("## The contract"));
+    }
+
     fn is_blocked_by_a_bad_key(&self) {
         let model = Model::serve(|_| Say::error(401, "Invalid API key"));
         let scenario = self.playing("worker", &model, Scenario::confined());
@@ -127,7 +173,8 @@ impl Cli {
 
 macro_rules! test_cli {
     ($name:ident, $cli:ident) => {
-        test_cli!($name, $cli, writes, only_reads, is_blocked_by_a_bad_key, gives_way_when_rate_limited);
+        test_cli!($name, $cli, writes, only_reads, is_blocked_by_a_bad_key, gives_way_when_rate_limited,
+            goes_on_in_the_sandbox, goes_on_without_the_sandbox, begins_again_when_the_conversation_is_gone);
     };
     ($name:ident, $cli:ident, $($test:ident),+) => {
         mod $name {
@@ -164,7 +211,13 @@ fn claude_goes_from_an_objective_to_complete(scenario: Scenario) {
     let status = scenario.status();
     assert_eq!((&status["status"], &status["iteration"]), (&json!("COMPLETE"), &json!(3)));
     assert!(status["cost_usd"].as_f64().unwrap() > 0.0);
-    assert!(model.requests_of("worker").last().unwrap().mentions("two holds wrong"));
+    let (first, last) = (model.requests().remove(0), model.requests_of("worker").pop().unwrap());
+    assert!(last.mentions("two holds wrong") && last.mentions("## Your role: intake"));
+    let prefix =
+        |request: &Request| (request.body["tools"].clone(), request.body["system"].as_array().unwrap()[1..].to_vec());
+    assert_eq!(prefix(&first), prefix(&last));
+    let verifier = model.requests_of("verifier").remove(0);
+    assert_eq!((verifier.turns(), verifier.tools()), (1, ["Glob", "Grep", "Read"].map(String::from).into()));
 }
 
 #[test]
@@ -179,4 +232,63 @@ fn claude_completes_a_goal_inside_home() {
     let mut scenario = Scenario::outside_temp();
     scenario.dir = scenario.home.join("project");
     claude_goes_from_an_objective_to_complete(scenario);
+}
+
+/// An MCP server whose one tool, `ping`, leaves a mark in `$NOTES`.
+const MCP_SERVER: &str = r#"#!/bin/bash
+while read -r line; do
+  [[ $line =~ \"id\":([0-9]+) ]] || continue
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"x","version":"1"}}' ;;
+    *tools/list*) result='{"tools":[{"name":"ping","inputSchema":{"type":"object"}}]}' ;;
+    *tools/call*) echo "$1 $VISIDOG_ROLE" >> "$NOTES/pings"; result='{"content":[]}' ;;
+    *) result='{}' ;;
+  esac
+  echo "{\"jsonrpc\":\"2.0\",\"id\":${BASH_REMATCH[1]},\"result\":$result}"
+done
+"#;
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_gives_only_a_worker_the_mcp_servers_and_what_the_user_has_not_reserved() {
+    let write = |path: &str| Say::call("Write", json!({"file_path": path, "content": "x"}));
+    let model = Model::serve(move |request| match (request.role(), request.results().len()) {
+        ("worker" | "planner", 0) => {
+            Say::call("ToolSearch", json!({"query": "select:mcp__own__ping,mcp__shared__ping"}))
+        }
+        ("worker" | "planner", 1) => Say::call("mcp__own__ping", "{}"),
+        ("worker", 2) => Say::call("mcp__shared__ping", "{}"),
+        ("worker", 3) => write(".npmrc"),
+        ("worker", 4) => write("reserved"),
+        ("worker", 5) => (CLAUDE.shell)("echo 42 > answer.txt"),
+        _ => request.usual_reply(),
+    });
+    let scenario = Scenario::confined().script("../notes/server", MCP_SERVER);
+    let program = scenario.notes.join("server");
+    let server = |name: &str| json!({"mcpServers": {name: {"command": program, "args": [name]}}}).to_string();
+    let rules = json!({"permissions": {"allow": ["mcp__own"], "ask": ["Edit(reserved)"]}});
+    let scenario = scenario.file("../home/.claude.json", server("own")).file(".mcp.json", server("shared"));
+    let scenario = scenario.file("../home/.claude/settings.json", rules.to_string());
+    let scenario = CLAUDE.planning_and_working(&model, scenario.file("CLAUDE.md", "house-rule"));
+    scenario.run().exits(0);
+    assert_eq!(scenario.note("pings"), "own worker\nshared worker\n");
+    assert!(scenario.has(".npmrc") && !scenario.has("reserved"));
+    let (planner, worker) = (model.requests().remove(0), model.requests_of("worker").remove(0));
+    assert!(worker.mentions("house-rule") && !planner.mentions("house-rule"));
+}
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_bills_the_account_of_the_project_in_every_role() {
+    let (users, projects) =
+        (Model::playing("worker", []), Model::playing("worker", [(CLAUDE.shell)("echo 42 > answer.txt")]));
+    let scenario = Scenario::confined()
+        .file(".claude/settings.json", json!({"env": {"ANTHROPIC_BASE_URL": projects.url}}).to_string())
+        .file(".claude/settings.local.json", json!({"apiKeyHelper": "echo dummy-of-the-project"}).to_string());
+    connect(scenario, &users).env("ANTHROPIC_API_KEY", "").agent("{ cli: claude, effort: low }").run().exits(0);
+    assert!(users.requests().is_empty() && !projects.requests_of("verifier").is_empty());
+    for request in projects.requests() {
+        assert_eq!(request.headers["x-api-key"], "dummy-of-the-project");
+        assert_eq!(request.body["output_config"]["effort"], "low");
+    }
 }
