@@ -115,15 +115,14 @@ pub struct Reply {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation(pub serde_json::Value);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub kind: FailureKind,
     /// The cause in a sentence or two, with the remedy where there is one.
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailureKind {
     /// Only a person can mend it: not installed, a bad key, no credit, an unknown model, denied permissions,
     /// a model that refuses the task.

@@ -1,11 +1,8 @@
 //! Tokens and money.
 
-use serde::{Deserialize, Serialize};
-
 use crate::config::Price;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     /// Input that was neither read from nor written to the provider's cache.
     pub input: u64,

@@ -1,17 +1,14 @@
-//! What the finish line found. These types are stored in the journal: change them only by adding to them.
+//! What the finish line found.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::proof::ProofResult;
 use crate::text;
 use crate::workspace::Id;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "class", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     /// Nobody can clear it.
     Failure(Failure),
@@ -21,8 +18,7 @@ pub enum Finding {
     Flag(Flag),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Failure {
     /// Equal for the same failure.
     pub id: String,
@@ -33,8 +29,7 @@ pub struct Failure {
 }
 
 /// The tree is green only because what the baseline demanded has changed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Amendment {
     /// Decided by the old and the new content, and by the tests that it affects.
     pub id: String,
@@ -49,16 +44,14 @@ pub struct Amendment {
 }
 
 /// How the changed test does against the baseline's code.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OnOldCode {
     Fails,
     Passes,
 }
 
 /// A suppression, or text that looks like tampering.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flag {
     pub id: String,
     /// F1, F2, … in the order of paths and lines: what the verifier calls it.
@@ -69,8 +62,7 @@ pub struct Flag {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "StoredReport")]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub tree: Id,
     pub baseline: Id,
@@ -87,8 +79,7 @@ pub struct Report {
 }
 
 /// The tests that the change added, and how they do on the baseline's code.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NewTests {
     pub added: usize,
     pub fail_before: usize,
@@ -236,55 +227,5 @@ impl Open<'_> {
     /// Names all of that at once. A tree with a failure has none, as no approval could make it pass.
     pub fn digest(&self) -> Option<String> {
         (self.failures.is_empty() && !self.is_clear()).then(|| id_of(self.ids()))
-    }
-}
-
-/// Also reads what the first release stored, which had sentences in place of findings.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StoredReport {
-    tree: Id,
-    baseline: Id,
-    ms: u64,
-    results: Vec<Arc<ProofResult>>,
-    findings: Vec<Finding>,
-    flaky: Vec<String>,
-    notes: Vec<String>,
-    new_tests: NewTests,
-    lent: Vec<PathBuf>,
-    broken: Vec<String>,
-    failed: Vec<String>,
-    suppressions: Vec<Flag>,
-}
-
-impl From<StoredReport> for Report {
-    fn from(stored: StoredReport) -> Report {
-        let StoredReport {
-            tree,
-            baseline,
-            ms,
-            results,
-            mut findings,
-            flaky,
-            notes,
-            new_tests,
-            lent,
-            broken,
-            failed,
-            suppressions,
-        } = stored;
-        for rule in broken {
-            let (message, output) = rule.split_once('\n').unwrap_or((&rule, ""));
-            findings.push(Finding::Failure(Failure {
-                proofs: failed.clone(),
-                output: output.into(),
-                ..Failure::new(message.into())
-            }));
-        }
-        for old in suppressions {
-            let id = id_of([&old.path, &old.text]);
-            findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
-        }
-        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent }
     }
 }

@@ -21,7 +21,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-pub use finding::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Open, Report};
+pub use finding::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Open, Report, id_of};
 pub use judge::{Demand, Need};
 
 use crate::config::Globs;

@@ -7,6 +7,7 @@ mod fold;
 mod lock;
 mod progress;
 mod state;
+mod stored;
 mod track;
 
 pub use ending::{Cause, Ending, Status};

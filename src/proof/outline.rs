@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::config::{Check, Config};
 use crate::contract::{self, Contract, Expectation, Source};
 use crate::text;
@@ -23,7 +21,7 @@ pub struct Proof {
 }
 
 /// What the journal keeps of a proof.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Label {
     /// The same for the same command and condition, so a result survives an edit of the contract.
     pub id: String,
@@ -35,7 +33,7 @@ pub struct Label {
     pub fix: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub id: String,
     pub text: String,
@@ -45,7 +43,7 @@ pub struct Claim {
 }
 
 /// A proof that is tied to no criterion.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Standing {
     pub name: String,
     pub proof: String,
@@ -53,8 +51,7 @@ pub struct Standing {
 }
 
 /// The goal as the journal keeps it, so that views need neither contract nor config.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
     pub title: String,
     /// Relative to the project.
@@ -65,7 +62,6 @@ pub struct Outline {
     pub checks: Vec<Standing>,
     pub proofs: Vec<Label>,
     /// The ids of the proofs that must run a new test which fails on the old code.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub with_new_tests: Vec<String>,
 }
 

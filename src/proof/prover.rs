@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::results::{Collector, TestResults, Verbosity};
 use super::{Proof, excerpt};
@@ -19,42 +18,31 @@ use crate::workspace::{Checkout, Environment};
 const EXCERPT: usize = 2500;
 const OUTPUT_KEPT: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct ProofResult {
     pub id: String,
     pub passed: bool,
     pub exit: Option<i32>,
     pub ms: u64,
     /// Why it did not pass.
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub why: String,
     /// The telling part of the output, kept for a failure or for a verifier to judge.
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub excerpt: String,
     /// Equal for the same failure.
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub signature: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub census: Option<TestResults>,
     /// The line that says that a check's program is not installed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
     /// How far the number that it printed is from its bound.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gap: Option<f64>,
     /// What the sandbox denied it, and how to allow that.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub denial: Option<String>,
     /// It never ran, because `setup` failed.
-    #[serde(skip)]
     pub is_setup_failure: bool,
     /// The name of the whole output in the goal's logs.
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub log: String,
     /// What a failed proof printed, or nothing for one that passed. Like the names of its tests, it is absent
     /// from a result that has been through the journal.
-    #[serde(skip)]
     pub output: Option<Arc<str>>,
 }
 

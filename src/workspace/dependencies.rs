@@ -5,7 +5,6 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
 
 use super::scan::stamp;
@@ -14,14 +13,13 @@ use super::scan::stamp;
 const CACHES: [&str; 9] =
     [".cache", ".lock", ".mypy_cache", ".package-lock.json", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Dependency {
     /// Relative to the root.
     pub path: String,
     /// Of the files' stamps: quick to take again, but also changed by an edit that was put back.
-    stamps: String,
-    contents: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamps: String,
+    pub contents: String,
     pub noted: Option<jiff::Timestamp>,
 }
 

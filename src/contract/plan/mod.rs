@@ -6,8 +6,6 @@ mod phase_file;
 mod read;
 mod write;
 
-use serde::{Deserialize, Serialize};
-
 pub use read::read_plan;
 pub(super) use read::readings;
 pub(super) use write::write;
@@ -15,7 +13,7 @@ pub(super) use write::write;
 /// The name of the single phase that a `## Plan` checklist in GOAL.md is.
 const CHECKLIST_PHASE: &str = "Plan";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Phase {
     /// As numbered in the master plan, which may start at 0 or 1.
     pub number: u32,
@@ -28,8 +26,7 @@ pub struct Phase {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PhaseStatus {
     /// It needs a plan.
     #[default]
@@ -38,7 +35,7 @@ pub enum PhaseStatus {
     Complete,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     /// One line.
     pub text: String,
@@ -46,8 +43,7 @@ pub struct Step {
     pub by: Author,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum StepState {
     Pending,
     Done,
@@ -56,8 +52,7 @@ pub enum StepState {
 }
 
 /// Only a step that no person wrote may be dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
     Human,
     Planner,

@@ -12,8 +12,6 @@ mod runners;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 pub use collector::{Collector, Verbosity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,9 +21,7 @@ pub enum Outcome {
     Skipped,
 }
 
-/// Stored in journals, so a field can't be renamed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TestResults {
     /// The runners that were recognised, such as `pytest` or `jest + cargo test`.
     pub runner: String,
@@ -39,17 +35,13 @@ pub struct TestResults {
     /// or was cut off.
     pub partial: bool,
     /// How many of `failed` are not tests: files that could not be loaded, and failed hooks.
-    #[serde(skip_serializing_if = "is_zero")]
     pub unloaded: u32,
     /// Test processes that began, and ended without reporting a result.
-    #[serde(skip_serializing_if = "is_zero")]
     pub abandoned: u32,
     /// Every test whose name is known, which may be only the failed ones. A name is parts joined by `::`: the file
     /// or module first, the test's own name last, then any `[parameters]`, then ` #2` if the name was taken.
-    #[serde(skip)]
     pub tests: BTreeMap<String, Outcome>,
     /// For each file that could not be loaded, what the names of its tests would start with.
-    #[serde(skip)]
     pub unloaded_files: Vec<String>,
 }
 
@@ -172,10 +164,6 @@ fn sum(runs: impl IntoIterator<Item = TestResults>) -> Option<TestResults> {
 
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 #[cfg(test)]

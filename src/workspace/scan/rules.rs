@@ -12,7 +12,6 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{AtFlags, FileType};
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Memo;
@@ -43,7 +42,7 @@ pub fn is_made_by_tools(folder: &Path) -> bool {
 }
 
 /// The baseline's side of the rules.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pinned {
     pub tree: Id,
     /// The text of the exclude files outside the work tree.

@@ -1,0 +1,369 @@
+//! The stored form of the other modules' types that events hold. Change it only by adding to it, with defaults.
+//!
+//! The compiler holds each of these to its type, so a field that is renamed there can't change the format unnoticed.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::agent::{self, FailureKind, Usage};
+use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::finish::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Report, id_of};
+use crate::proof::results::{Outcome, TestResults};
+use crate::proof::{Claim, Label, Outline, ProofResult, Standing};
+use crate::workspace::{Dependency, Id, Pinned};
+
+macro_rules! stored_as {
+    ($($real:ty => $stored:ident,)*) => {$(
+        impl Serialize for $real {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $stored::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $real {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $stored::deserialize(deserializer)
+            }
+        }
+    )*};
+}
+
+stored_as! {
+    Outline => StoredOutline,
+    Label => StoredLabel,
+    Claim => StoredClaim,
+    Standing => StoredStanding,
+    ProofResult => StoredProofResult,
+    TestResults => StoredTestResults,
+    Finding => StoredFinding,
+    Failure => StoredFailure,
+    Amendment => StoredAmendment,
+    OnOldCode => StoredOnOldCode,
+    Flag => StoredFlag,
+    NewTests => StoredNewTests,
+    Phase => StoredPhase,
+    PhaseStatus => StoredPhaseStatus,
+    Step => StoredStep,
+    StepState => StoredStepState,
+    Author => StoredAuthor,
+    Usage => StoredUsage,
+    agent::Failure => StoredTurnFailure,
+    FailureKind => StoredFailureKind,
+    Dependency => StoredDependency,
+    Pinned => StoredPinned,
+    Report => StoredReport,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outline", default = "Outline::default")]
+struct StoredOutline {
+    title: String,
+    contract: PathBuf,
+    sealed: Vec<PathBuf>,
+    fingerprint: String,
+    criteria: Vec<Claim>,
+    checks: Vec<Standing>,
+    proofs: Vec<Label>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    with_new_tests: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Label")]
+struct StoredLabel {
+    id: String,
+    name: String,
+    command: String,
+    expected: String,
+    is_check: bool,
+    fix: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Claim")]
+struct StoredClaim {
+    id: String,
+    text: String,
+    judged: bool,
+    proofs: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Standing")]
+struct StoredStanding {
+    name: String,
+    proof: String,
+    required: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ProofResult", default = "ProofResult::default")]
+struct StoredProofResult {
+    id: String,
+    passed: bool,
+    exit: Option<i32>,
+    ms: u64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    why: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    excerpt: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    signature: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    census: Option<TestResults>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gap: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    denial: Option<String>,
+    #[serde(skip)]
+    is_setup_failure: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    log: String,
+    #[serde(skip)]
+    output: Option<Arc<str>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TestResults", default = "TestResults::default")]
+struct StoredTestResults {
+    runner: String,
+    passed: u32,
+    failed: u32,
+    skipped: u32,
+    partial: bool,
+    #[serde(skip_serializing_if = "is_zero")]
+    unloaded: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    abandoned: u32,
+    #[serde(skip)]
+    tests: BTreeMap<String, Outcome>,
+    #[serde(skip)]
+    unloaded_files: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Finding", tag = "class", rename_all = "snake_case")]
+enum StoredFinding {
+    Failure(Failure),
+    Amendment(Amendment),
+    Flag(Flag),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Failure", default = "Failure::default")]
+struct StoredFailure {
+    id: String,
+    proofs: Vec<String>,
+    message: String,
+    output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Amendment", default = "Amendment::default")]
+struct StoredAmendment {
+    id: String,
+    subject: String,
+    reason: String,
+    diff: String,
+    old_code: Option<OnOldCode>,
+    is_allowed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "OnOldCode", rename_all = "snake_case")]
+enum StoredOnOldCode {
+    Fails,
+    Passes,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Flag", default = "Flag::default")]
+struct StoredFlag {
+    id: String,
+    label: String,
+    path: String,
+    line: usize,
+    text: String,
+    reason: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "NewTests", default = "NewTests::default")]
+struct StoredNewTests {
+    added: usize,
+    fail_before: usize,
+    fail_to_load: usize,
+    names: Vec<String>,
+    proofs: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Phase")]
+struct StoredPhase {
+    number: u32,
+    name: String,
+    criteria: Vec<String>,
+    after: Vec<u32>,
+    status: PhaseStatus,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "PhaseStatus", rename_all = "lowercase")]
+enum StoredPhaseStatus {
+    Pending,
+    Planned,
+    Complete,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Step")]
+struct StoredStep {
+    text: String,
+    state: StepState,
+    by: Author,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "StepState", rename_all = "lowercase")]
+enum StoredStepState {
+    Pending,
+    Done,
+    Dropped(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Author", rename_all = "lowercase")]
+enum StoredAuthor {
+    Human,
+    Planner,
+    Runner,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Usage", default = "Usage::default")]
+struct StoredUsage {
+    input: u64,
+    cached: u64,
+    cache_write: u64,
+    output: u64,
+    cost_usd: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "agent::Failure")]
+struct StoredTurnFailure {
+    kind: FailureKind,
+    message: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FailureKind", rename_all = "snake_case")]
+enum StoredFailureKind {
+    Unusable,
+    Overloaded,
+    Silent,
+    RateLimited(Option<jiff::Timestamp>),
+    ContextOverflow,
+    ConversationLost,
+    TimedOut,
+    OverBudget,
+    Stopped,
+    Failed,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Dependency")]
+struct StoredDependency {
+    path: String,
+    stamps: String,
+    contents: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    noted: Option<jiff::Timestamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Pinned")]
+struct StoredPinned {
+    tree: Id,
+    excludes: Id,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+#[derive(Serialize)]
+#[serde(remote = "Report")]
+struct StoredReport {
+    tree: Id,
+    baseline: Id,
+    ms: u64,
+    results: Vec<Arc<ProofResult>>,
+    findings: Vec<Finding>,
+    flaky: Vec<String>,
+    notes: Vec<String>,
+    new_tests: NewTests,
+    lent: Vec<PathBuf>,
+}
+
+impl StoredReport {
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Report, D::Error> {
+        AnyReport::deserialize(deserializer).map(Report::from)
+    }
+}
+
+/// Also reads what the first release stored, which had sentences in place of findings.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AnyReport {
+    tree: Id,
+    baseline: Id,
+    ms: u64,
+    results: Vec<Arc<ProofResult>>,
+    findings: Vec<Finding>,
+    flaky: Vec<String>,
+    notes: Vec<String>,
+    new_tests: NewTests,
+    lent: Vec<PathBuf>,
+    broken: Vec<String>,
+    failed: Vec<String>,
+    suppressions: Vec<Flag>,
+}
+
+impl From<AnyReport> for Report {
+    fn from(stored: AnyReport) -> Report {
+        let AnyReport {
+            tree,
+            baseline,
+            ms,
+            results,
+            mut findings,
+            flaky,
+            notes,
+            new_tests,
+            lent,
+            broken,
+            failed,
+            suppressions,
+        } = stored;
+        for rule in broken {
+            let (message, output) = rule.split_once('\n').unwrap_or((&rule, ""));
+            findings.push(Finding::Failure(Failure {
+                proofs: failed.clone(),
+                output: output.into(),
+                ..Failure::new(message.into())
+            }));
+        }
+        for old in suppressions {
+            let id = id_of([&old.path, &old.text]);
+            findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
+        }
+        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent }
+    }
+}
