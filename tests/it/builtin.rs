@@ -69,7 +69,10 @@ fn anthropic_requests_mark_what_to_cache() {
     let last = model.requests_of("worker").pop().unwrap();
     let marks = everything(&last.body).into_iter().filter(|block| block.get("cache_control").is_some());
     assert_eq!(marks.count(), 3, "the API allows four");
-    assert_eq!(last.body["messages"][8]["content"][0]["cache_control"]["type"], "ephemeral");
+    assert_eq!(
+        last.body["messages"].as_array().unwrap().last().unwrap()["content"][0]["cache_control"]["type"],
+        "ephemeral"
+    );
     assert_eq!(last.headers["anthropic-version"], "2023-06-01");
 }
 

@@ -292,3 +292,27 @@ fn claude_bills_the_account_of_the_project_in_every_role() {
         assert_eq!(request.body["output_config"]["effort"], "low");
     }
 }
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_keeps_what_it_has_read_through_a_rate_limit_and_each_turn_is_paid_once() {
+    let limited = Say::error(429, "Rate limit exceeded").retry_after(3600);
+    let model = Model::playing("worker", [(CLAUDE.read)(), limited, (CLAUDE.shell)("echo 42 > answer.txt")]);
+    let scenario = connect(Scenario::confined().file("answer.txt", "read-only-once\n"), &model).agent("claude");
+    scenario.run_with(&["--max-iterations", "1", "--deadline", "2m"]).exits(0).says("Waiting");
+    assert!(model.requests_of("worker").last().unwrap().mentions("read-only-once"));
+
+    // Each answered request costs the same, which is $0.000808 at this version's price for its default model.
+    let (status, answered) = (scenario.status(), model.requests().len() - 1);
+    assert_eq!(status["tokens"]["input"], 100 * answered);
+    assert!((status["cost_usd"].as_f64().unwrap() / answered as f64 - 0.000_808).abs() < 1e-7, "{status}");
+}
+
+#[test]
+#[ignore = "run by .ci/agent-clis"]
+fn claude_gives_way_when_its_model_refuses() {
+    let model = Model::serve(|_| Say { refuses: true, ..Say::text("No.") });
+    let scenario = connect(Scenario::confined().worker("echo 42 > answer.txt"), &model);
+    let order = format!("agents: {{ worker: [claude, {{ command: {} }}] }}", scenario.agent_command());
+    scenario.also(&order).run_with(&["--max-iterations", "1"]).exits(0).says("refused to answer");
+}

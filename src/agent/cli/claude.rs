@@ -177,6 +177,9 @@ impl Stream {
             Failure::over_budget()
         } else if event["terminal_reason"] == "prompt_too_long" {
             Failure::new(FailureKind::ContextOverflow, message)
+        } else if event["startup_failure_reason"].is_string() {
+            // These words are not the provider's, even if they speak of a key.
+            Failure::new(FailureKind::Failed, message)
         } else if self.window_ends.is_some() {
             Failure::new(FailureKind::RateLimited(self.window_ends), message)
         } else {

@@ -12,7 +12,18 @@ const MOST_TOKENS: u64 = 140_000;
 pub struct Thread {
     pub id: String,
     /// Of its turns so far, as some CLIs report only a running total.
+    #[serde(with = "StoredUsage")]
     pub usage: Usage,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Usage")]
+struct StoredUsage {
+    input: u64,
+    cached: u64,
+    cache_write: u64,
+    output: u64,
+    cost_usd: Option<f64>,
 }
 
 impl Thread {

@@ -178,6 +178,8 @@ pub struct Say {
     /// Signed reasoning comes first.
     pub thinks: bool,
     pub truncated: bool,
+    /// In the Messages format only.
+    pub refuses: bool,
     pub extra_input: u64,
     /// As OpenRouter reports it.
     pub cost: Option<f64>,
@@ -300,7 +302,8 @@ impl Say {
             events.extend(deltas.iter().map(|it| json!({"type": "content_block_delta", "index": index, "delta": it})));
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
-        let delta = json!({"stop_reason": self.reason(["end_turn", "tool_use", "max_tokens"])});
+        let reason = if self.refuses { "refusal" } else { self.reason(["end_turn", "tool_use", "max_tokens"]) };
+        let delta = json!({"stop_reason": reason});
         events.push(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": 20}}));
         events.push(json!({"type": "message_stop"}));
         events
