@@ -258,6 +258,7 @@ impl<'a> Base<'a> {
     fn trees(&self, workspace: &Workspace) -> Result<(Id, Id)> {
         let found = workspace.tree.snapshot_as_found()?;
         let baseline = workspace.as_in_commit(found.tree, &self.fork_point, &|_| true)?;
+        let baseline = workspace.store.without_empty_folders(baseline, Id::EMPTY)?;
         workspace.tree.pin(Some(Pinned { tree: baseline, ..found }));
         // What the change has committed counts, even under an ignore rule.
         Ok((baseline, workspace.tree.snapshot_as_found()?.tree))

@@ -218,13 +218,15 @@ impl Reader<'_> {
     fn removed_dependencies(&self, manifest: &Changed, add: &mut impl FnMut(&Changed, &Line, &str)) {
         let files = self.held.layout.files;
         let is_of_name = |c: char| c.is_alphanumeric() || "@/_-".contains(c);
-        for line in only_in(manifest.before(), manifest.after()) {
-            let package = line.text.split(|c| !is_of_name(c)).find(|word| !word.is_empty()).unwrap_or_default();
+        let removed = only_in(manifest.before(), manifest.after());
+        let entries = removed.iter().flat_map(|line| line.text.split([',', '{', '[']).map(move |entry| (line, entry)));
+        for (line, entry) in entries {
+            let package = entry.split(|c| !is_of_name(c)).find(|word| !word.is_empty()).unwrap_or_default();
             let is_declared = |change: &Changed| {
                 ecosystem::names(&change.path, |names| &names.manifests)
                     && change.after().split(|c| !is_of_name(c)).any(|word| word == package)
             };
-            if package.is_empty() || self.changes.iter().any(is_declared) {
+            if !package.starts_with(|c: char| c.is_alphabetic() || c == '@') || self.changes.iter().any(is_declared) {
                 continue;
             }
             let imports_it = |path: &&str| {
@@ -240,7 +242,7 @@ impl Reader<'_> {
             if let Some(user) =
                 files.paths().filter(|path| ecosystem::is_script(path) && is_read(path)).find(imports_it)
             {
-                add(manifest, &line, &format!("was removed, although {user} imports it"));
+                add(manifest, line, &format!("no longer has {package}, although {user} imports it"));
             }
         }
     }

@@ -27,7 +27,7 @@ pub use judge::{Demand, Need};
 use crate::config::Globs;
 use crate::proof::{Proof, Prover, Supplies};
 use crate::text;
-use crate::workspace::{Entry, Id, Project, Store, Workspace};
+use crate::workspace::{Entry, Id, Project, Workspace};
 use files::{Changed, Files};
 use held::Held;
 use originals::{Edit, Originals};
@@ -57,11 +57,7 @@ pub fn check(input: &Input) -> Result<Report> {
     let started = Instant::now();
     let Workspace { project, store, .. } = input.workspace;
     let relative = |path: &str| project.relative(Path::new(path));
-    // Git can't commit an empty folder.
-    let added = store.diff(input.baseline, input.tree)?.into_iter().filter(|change| change.before.is_none());
-    let folders: Vec<PathBuf> = added.filter(|it| it.after.is_some_and(Entry::is_folder)).map(|it| it.path).collect();
-    let empty = folders.iter().filter(|path| !has_files(store, input.tree, path)).map(|path| (path.clone(), None));
-    let tree = store.edit(input.tree, &empty.collect::<Vec<_>>())?;
+    let tree = store.without_empty_folders(input.tree, input.baseline)?;
     let case = judge::Case {
         store,
         project: &project.prefix.to_string_lossy(),
@@ -81,7 +77,7 @@ pub fn check(input: &Input) -> Result<Report> {
         let lent = text::list(&lent, 10);
         report.notes.push(format!("The proofs need what git ignores, so the clean checkout was lent: {lent}."));
     }
-    report.findings.extend(stray_files(input, &folders)?.into_iter().map(Finding::Failure));
+    report.findings.extend(stray_files(input)?.into_iter().map(Finding::Failure));
     if !input.holdout.is_empty() && report.failures().next().is_none() {
         report.notes.push(format!("{} passed.", text::count(input.holdout.len(), "holdout check")));
     }
@@ -111,13 +107,8 @@ pub fn check(input: &Input) -> Result<Report> {
     Ok(report)
 }
 
-fn has_files(store: &Store, tree: Id, folder: &Path) -> bool {
-    let inside = || store.changed_files(Id::EMPTY, store.entry(tree, folder)?.map_or(Id::EMPTY, |entry| entry.id));
-    inside().map_or(true, |files| !files.is_empty())
-}
-
 /// What no proof need read, and yet may not ship.
-fn stray_files(input: &Input, new_folders: &[PathBuf]) -> Result<Vec<Failure>> {
+fn stray_files(input: &Input) -> Result<Vec<Failure>> {
     let Workspace { project, store, .. } = input.workspace;
     let mut failures = Vec::new();
     let changed =
@@ -127,6 +118,9 @@ fn stray_files(input: &Input, new_folders: &[PathBuf]) -> Result<Vec<Failure>> {
         let files = text::list(&forbidden, 10);
         failures.push(Failure::new(format!("These files are protected or outside drift.allowed_paths: {files}")));
     }
+    let added = store.diff(input.baseline, input.tree)?.into_iter().filter(|change| change.before.is_none());
+    let new_folders: Vec<PathBuf> =
+        added.filter(|it| it.after.is_some_and(Entry::is_folder)).map(|it| it.path).collect();
     let submodules = project.git.iter().flat_map(|git| new_folders.first().map(|_| git.submodules())).flatten();
     let submodules: Vec<PathBuf> = submodules.collect();
     let is_repository = |folder: &&PathBuf| project.git.is_some() && project.root.join(folder).join(".git").exists();

@@ -225,7 +225,9 @@ fn what_git_cannot_commit_does_not_pass() {
     for (check, worker, cause) in
         [("test -d own", "mkdir own", "clean checkout"), ("test -f own/file", nested, "repository")]
     {
-        Scenario::red().check(check).worker(worker).run_with(&["--max-iterations", "1"]).exits(1).says(cause);
+        let scenario = Scenario::red().check(check).commit().worker(worker);
+        scenario.run_with(&["--max-iterations", "1"]).exits(1).says(cause);
+        scenario.visidog(&["verify", "--base", "HEAD"]).exits(1).says(cause);
     }
 }
 

@@ -14,11 +14,12 @@ fn scenario() -> Scenario {
     Scenario::empty()
         .file("README", "A project\n")
         .config(checks)
+        .with_conversations()
         .commit()
         .reply("intake", r#"{"criteria": [{"text": "a", "check": "a"}, {"text": "b", "check": "b"}]}"#)
         .reply("planner", r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#)
         .role("phase-planner", r#"n=$([ $VISIDOG_PHASE = 0 ] && echo a || echo b); echo "{\"steps\": [\"make $n-1\", \"make $n-2\"]}""#)
-        .worker("(setsid sleep 600 & echo $! >> $NOTES/pids); for file in $(sed -n '/^## Your step/,$p' $PROMPT | grep -o '[ab]-[12]'); do echo $file > $file; done")
+        .worker("(setsid sleep 600 >/dev/null & echo $! >> $NOTES/pids); for file in $(sed -n '/^## Your step/,$p' $PROMPT | grep -o '[ab]-[12]'); do echo $file > $file; done")
 }
 
 fn records(scenario: &Scenario) -> u64 {
@@ -35,6 +36,7 @@ fn kill_and_resume(jobs: &str, points: impl Iterator<Item = u64>) {
     let run = [&RUN[..], &[jobs]].concat();
     let reference = scenario();
     reference.visidog(&run).exits(0);
+    assert!(reference.conversations()[0].starts_with("intake planner"), "{:?}", reference.conversations());
     let stages = records(&reference) + 1;
 
     for point in points {
@@ -63,6 +65,7 @@ fn kill_and_resume(jobs: &str, points: impl Iterator<Item = u64>) {
             "point {point} replayed work: {:?}",
             scenario.calls()
         );
+        assert_eq!(scenario.note("resumed-in-a-turn"), "", "point {point}");
         assert!(!scenario.note("pids").lines().any(is_running), "point {point} left a process");
         assert_eq!(
             scenario.sh("ls -A ../tmp; find . -name '.visidog-tmp-*' -not -path './.git/*'"),

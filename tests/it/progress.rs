@@ -128,3 +128,53 @@ fn a_stronger_worker_takes_over_one_step_after_two_attempts() {
     assert_eq!(scenario.calls(), ["intake", "worker", "worker", "worker", "strong", "worker", "verifier"]);
     assert_eq!(scenario.status()["agents"][0]["steps_solved"], 2);
 }
+
+#[test]
+fn one_conversation_plans_and_works_until_a_stall_or_an_undo() {
+    let scenario = two_files().reply("intake", WHOLE_PLAN).with_conversations();
+    scenario.run().exits(0);
+    assert_eq!(scenario.conversations(), ["intake worker worker worker", "verifier"]);
+
+    let stalling = Scenario::red().with_conversations();
+    stalling.run().exits(3);
+    assert_eq!(
+        stalling.conversations(),
+        ["planner phase-planner worker worker worker", "phase-planner worker worker worker"]
+    );
+
+    let undone = Scenario::red().worker("echo $((40 + CALL)) > answer.txt").with_conversations();
+    undone.visidog(&["run", "--max-steps", "1"]).exits(4);
+    undone.visidog(&["undo"]).exits(0);
+    undone.run().exits(0);
+    assert_eq!(undone.conversations(), ["planner phase-planner worker", "worker", "verifier"]);
+}
+
+#[test]
+fn turns_that_run_side_by_side_share_what_is_left() {
+    let plan = WHOLE_PLAN.replace(r#""steps": ["make b"]"#, r#""steps": ["make b"], "after": []"#);
+    let slow = "sleep 0.2; touch $(sed -n '/^## Your step/,$s/^make //p' $PROMPT)";
+    let scenario = || two_files().reply("intake", &plan).worker(slow).with_conversations();
+
+    // After intake, there is money for one more turn.
+    let tight = scenario();
+    tight.run_with(&["--jobs", "2", "--max-cost", "2"]).exits(1);
+    assert_eq!(tight.status()["cost_usd"], 2.0);
+
+    let ample = scenario();
+    ample.run_with(&["--jobs", "2", "--max-cost", "11"]).exits(0);
+    let launches = ample.note("launches");
+    let limits = launches.lines().skip(1).take(2).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+    assert!(limits.sum::<f64>() <= 10.0, "{launches}");
+}
+
+#[test]
+fn a_turn_that_is_broken_off_again_and_again_ends_the_run() {
+    let limited = r#"#!/bin/sh
+echo >> $NOTES/launches
+echo '{"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": '$(($(date +%s) + 1))'}}'
+echo '{"type": "result", "is_error": true, "result": "Limit", "model_usage_since_last_result": {"m": {"inputTokens": 9}}}'
+"#;
+    let scenario = Scenario::red().with_conversations().script("../bin/claude", limited);
+    scenario.run().exits(4).says("again and again");
+    assert_eq!(scenario.note("launches").lines().count(), 4);
+}

@@ -17,3 +17,14 @@ fn each_role_s_prompt_is_as_recorded() {
         assert_snapshot(&format!("{role}-{call}.md"), &scenario.prompt(role, call));
     }
 }
+
+#[test]
+fn a_conversation_gets_only_what_is_new() {
+    let plan = r#"{"phases": [{"name": "All", "criteria": ["C1"], "steps": ["Try a number"]}]}"#;
+    let scenario =
+        Scenario::red().reply("planner", plan).worker("echo $((40 + CALL)) > answer.txt").with_conversations();
+    scenario.run().exits(0);
+    for call in [1, 2] {
+        assert_snapshot(&format!("continued-worker-{call}.md"), &scenario.prompt("worker", call));
+    }
+}

@@ -191,6 +191,18 @@ impl Store {
         Ok(())
     }
 
+    /// `tree` without the empty folders that `other` lacks, as git can't commit those.
+    pub fn without_empty_folders(&self, tree: Id, other: Id) -> Result<Id> {
+        let added = self.diff(other, tree)?.into_iter().filter(|change| change.before.is_none());
+        let folders = added.filter(|change| change.after.is_some_and(Entry::is_folder));
+        let mut empty = Vec::new();
+        for Change { path, after, .. } in folders {
+            let inside = self.list(after.map_or(Id::EMPTY, |entry| entry.id))?;
+            empty.extend(inside.values().all(|entry| entry.is_folder()).then_some((path, None)));
+        }
+        self.edit(tree, &empty)
+    }
+
     /// `tree` with each path set or removed. An edit of a folder is about the folder alone, as in a
     /// [`Change`]: it keeps its contents, and goes only when it is empty.
     pub fn edit(&self, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {

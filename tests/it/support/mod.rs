@@ -7,6 +7,7 @@ pub mod model;
 pub mod projects;
 pub mod remote;
 pub mod table;
+pub mod talker;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
