@@ -183,10 +183,13 @@ impl Host {
         is_closed.then(|| self.scratch().ok()).flatten()
     }
 
-    /// A temporary folder that is swept away if the runner is killed.
+    /// A private temporary folder that is swept away if the runner is killed.
     pub fn scratch(&self) -> std::io::Result<tempfile::TempDir> {
         match self.scratch_start.parent().zip(self.scratch_start.file_name()) {
-            Some((folder, start)) => tempfile::Builder::new().prefix(start).tempdir_in(folder),
+            Some((folder, start)) => {
+                let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+                tempfile::Builder::new().prefix(start).permissions(private).tempdir_in(folder)
+            }
             None => tempfile::tempdir(),
         }
     }

@@ -11,7 +11,6 @@ mod seen;
 mod thread;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -24,7 +23,7 @@ use super::json::{items, text};
 use super::transcript::Transcript;
 use super::{Agent, Conversation, DEFAULT_IDLE, Failure, FailureKind, Reply, Turn, Usage, name_of, variable};
 use crate::config::{Cli, CliAgent, Effort, Price};
-use crate::process::{Ending, Job, Output, Pipe, find_program};
+use crate::process::{Ending, Host, Job, Output, Pipe, find_program};
 use crate::text::one_line;
 pub use login::paths_of_all;
 use seen::Seen;
@@ -81,16 +80,17 @@ struct Launch<'a> {
     /// What must end the command line.
     last_args: Vec<String>,
     /// The files that the command line names, which must last as long as the turn.
-    files: Vec<tempfile::NamedTempFile>,
+    files: Vec<tempfile::TempDir>,
+    host: &'a Host,
 }
 
 impl Launch<'_> {
     /// The path of a private file that holds `content`.
     fn file(&mut self, suffix: &str, content: &str) -> std::io::Result<String> {
-        let mut file = tempfile::Builder::new().prefix("visidog-").suffix(suffix).tempfile()?;
-        file.write_all(content.as_bytes())?;
-        let path = file.path().to_string_lossy().into_owned();
-        self.files.push(file);
+        let folder = self.host.scratch()?;
+        let path = folder.path().join(format!("visidog{suffix}")).to_string_lossy().into_owned();
+        std::fs::write(&path, content)?;
+        self.files.push(folder);
         Ok(path)
     }
 
@@ -141,7 +141,7 @@ impl CliRunner {
         }
     }
 
-    fn launch<'a>(&'a self, turn: &Turn, resumed: Option<&'a str>) -> anyhow::Result<Launch<'a>> {
+    fn launch<'a>(&'a self, turn: &Turn<'a>, resumed: Option<&'a str>) -> anyhow::Result<Launch<'a>> {
         // A prompt that starts with a slash would be run as one of the CLI's own commands.
         let opening = if turn.prompt.trim_start().starts_with('/') { "Your task:\n" } else { "" };
         let job = Job {
@@ -159,6 +159,7 @@ impl CliRunner {
             resumed,
             last_args: Vec::new(),
             files: Vec::new(),
+            host: turn.host,
         };
         (self.preset.launch)(turn, &mut launch)?;
         launch.job.argv.extend(self.preset.forget.filter(|_| turn.stands_alone() && !self.forgets()).map(String::from));
