@@ -2,10 +2,7 @@
 
 use anyhow::Result;
 
-use super::adopt;
-use super::guard;
-use super::views;
-use super::{Desk, Options, Purpose};
+use super::{Desk, Options, Purpose, adopt, guard, views};
 use crate::config::Budget;
 use crate::journal::{Cause, Event, Mode, Outcome, Terms};
 

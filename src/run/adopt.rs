@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Desk;
-use super::commit;
+use super::{Desk, commit};
 use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
 use crate::journal::{Event, Record};
 use crate::workspace::{Dependency, Favour, Id, ignored, is_virtualenv};

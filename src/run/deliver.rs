@@ -2,9 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Desk;
-use super::commit;
-use super::views;
+use super::{Desk, commit, views};
 use crate::delivery::{Branch, Committer, Hooks, Level, Line, Proposal};
 use crate::journal::{Cause, Event, State, Status};
 use crate::process::{Host, Stop};

@@ -4,9 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::Tenancy;
-use super::adopt;
-use super::views;
+use super::{Tenancy, adopt, views};
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::proof::Supplies;

@@ -8,11 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Desk;
-use super::guard;
 use super::guard::set_aside;
-use super::rewind;
-use super::views;
+use super::{Desk, guard, rewind, views};
 use crate::agent::{Failure, FailureKind};
 use crate::config::Role;
 use crate::contract::{Contract, Place};

@@ -2,11 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::Desk;
-use super::adopt;
-use super::guard;
-use super::snapshots;
-use super::views;
+use super::{Desk, adopt, guard, snapshots, views};
 use crate::journal::{Cause, Edit, Ending, Event, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 

@@ -6,17 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::admit;
 use super::agents::Agents;
 use super::allowance::{Allowance, Halt};
 use super::conversations::Conversations;
 use super::driver::Runner;
-use super::guard;
-use super::lanes;
 use super::next::Limits;
-use super::snapshots;
-use super::views;
-use super::{Desk, Options, Purpose, Tenancy, recover};
+use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, recover, snapshots, views};
 use crate::agent::Team;
 use crate::config::{self, Config, Globs};
 use crate::goal::Goal;

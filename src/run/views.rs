@@ -5,9 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Desk;
-use super::adopt;
-use super::snapshots;
+use super::{Desk, adopt, snapshots};
 use crate::config::Depth;
 use crate::journal::{Ending, Event, Left};
 use crate::memory::{self, Occasion};
