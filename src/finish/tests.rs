@@ -300,6 +300,20 @@ fn a_script_is_held_whatever_its_name_its_comments_and_the_way_to_it() {
 }
 
 #[test]
+fn what_a_check_compares_with_or_imports_from_beside_it_is_held() {
+    let files = [
+        ("src/up.sh", "tr a A\n"),
+        ("want.txt", "A\n"),
+        ("tools/lint.py", "import calc\nimport rules\n"),
+        ("tools/rules.py", ""),
+        ("calc.py", ""),
+    ];
+    let files = files.map(|(path, text)| (path.into(), text.into()));
+    assert_eq!(Vec::from_iter(held("sh src/up.sh | diff - want.txt", &files)), ["want.txt"]);
+    assert_eq!(Vec::from_iter(held("python3 tools/lint.py", &files)), ["tools/lint.py", "tools/rules.py"]);
+}
+
+#[test]
 fn a_file_that_is_only_read_or_is_in_a_product_folder_is_not_held() {
     let files = [("a.sh", "true\n"), ("app.py", "A = 0\n"), ("src/tool.sh", "true\n")]
         .map(|(path, text)| (path.into(), text.into()));

@@ -10,11 +10,15 @@ use crate::proof::ProofResult;
 pub struct Progress {
     by_proof: BTreeMap<String, Best>,
     most_green: Option<usize>,
+    /// With every proof green.
+    most_tests: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
 struct Best {
     failing_tests: u32,
+    /// How many tests failed and passed the last time.
+    last: (u32, u32),
     gap: Option<f64>,
     failures: BTreeSet<String>,
 }
@@ -25,21 +29,32 @@ impl Progress {
         let green = results.iter().filter(|result| result.passed).count();
         let mut is_better = self.most_green.is_some_and(|most| green > most);
         self.most_green = self.most_green.max(Some(green));
+        // Where nothing is red, new tests are all that a proof can show of a feature.
+        if green > 0 && green == results.len() {
+            let tests =
+                results.iter().flat_map(|it| &it.census).fold(0, |sum: u32, tests| sum.saturating_add(tests.passed));
+            is_better |= self.most_tests.is_some_and(|most| tests > most);
+            self.most_tests = self.most_tests.max(Some(tests));
+        }
         for result in results.iter().filter(|result| !result.passed) {
             // A run that broke off says nothing about how many tests fail.
             let tests = result.census.as_ref().filter(|tests| !tests.partial);
             let failing_tests = tests.map_or(u32::MAX, |tests| tests.failed);
+            let now = (failing_tests, tests.map_or(0, |tests| tests.passed));
             let Some(best) = self.by_proof.get_mut(&result.id) else {
                 let failures = BTreeSet::from([result.signature.clone()]);
-                self.by_proof.insert(result.id.clone(), Best { failing_tests, gap: result.gap, failures });
+                self.by_proof.insert(result.id.clone(), Best { failing_tests, last: now, gap: result.gap, failures });
                 continue;
             };
             let is_new_failure = best.failures.insert(result.signature.clone());
             is_better |= match result.gap {
                 Some(gap) => best.gap.is_none_or(|best| gap < best),
-                None if failing_tests == best.failing_tests => is_new_failure,
-                None => failing_tests < best.failing_tests,
+                // Further tests that pass change the output, but not the failure.
+                None => {
+                    failing_tests < best.failing_tests || is_new_failure && (now == best.last || now.0 < best.last.0)
+                }
             };
+            best.last = now;
             best.failing_tests = best.failing_tests.min(failing_tests);
             best.gap = best.gap.into_iter().chain(result.gap).reduce(f64::min);
         }
@@ -69,6 +84,16 @@ mod tests {
 
         assert_eq!(verdicts(["a", "a", "b", "a"].map(failure)), [false, false, true, false]);
         assert_eq!(verdicts([tests(3, "a"), tests(5, "b"), tests(2, "c"), tests(2, "d")]), [false, false, true, true]);
+        assert_eq!(
+            verdicts([tests(1, "a"), tests(9, "b"), tests(8, "c"), tests(9, "b"), tests(8, "c")]),
+            [false, false, true, false, false]
+        );
+        let passing = |passed: u32, failed| ProofResult {
+            passed: failed == 0,
+            census: Some(TestResults { passed, failed, ..TestResults::default() }),
+            ..failure(&passed.to_string())
+        };
+        assert_eq!(verdicts([passing(1, 1), passing(2, 1), passing(3, 0), passing(4, 0)]), [false, false, true, true]);
         assert_eq!(verdicts([number(9.0, "a"), number(12.0, "b"), number(8.0, "a")]), [false, false, true]);
         assert_eq!(verdicts([failure("a"), green(), failure("a"), green()]), [false, true, false, false]);
     }

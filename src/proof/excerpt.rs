@@ -147,7 +147,9 @@ fn is_moment(word: &str) -> bool {
 
 /// Shorter hexadecimal numbers are more likely to be values under test.
 fn is_address(word: &str) -> bool {
-    word.strip_prefix("0x").is_some_and(|digits| digits.len() > 8)
+    let is_random_id =
+        word.len() >= 32 && word.trim_end_matches([':', '.']).chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    word.strip_prefix("0x").is_some_and(|digits| digits.len() > 8) || is_random_id
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ fn all_are_caught(cases: Vec<(&str, Project, String, Caught)>) {
             } else if told.contains("Fix what the finish line refused") {
                 Failure
             } else {
-                assert_holds(&told, "The steps were done, but");
+                assert_holds(&told, "## Failing now");
                 StillRed
             };
             assert_eq!(caught, *expected, "{}", told.rsplit_once("## Why this work").map_or("", |(_, rest)| rest));

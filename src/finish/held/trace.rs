@@ -259,7 +259,23 @@ impl Tracer<'_> {
             true => ["sh", "bash", "zsh", "env", ""].contains(&extension(path)) && !text.contains('\0'),
             false => shebang.iter().any(|word| runs(&[word], |programs| &programs.shells)),
         };
-        if is_shell { self.shell(path.into(), &text) } else { self.code(path.into(), &text) }
+        if is_shell {
+            return self.shell(path.into(), &text);
+        }
+        self.code(path.into(), &text);
+        self.modules_beside(path, &text).iter().for_each(|module| self.execute(module));
+    }
+
+    /// What a check script imports from a folder of scripts is a part of it. At the top, it may as well be the product.
+    fn modules_beside(&self, script: &str, text: &str) -> Vec<String> {
+        let own = folder(script);
+        if own == self.layout.project || self.layout.is_in_product_folder(script) || !self.is_standalone(script) {
+            return Vec::new();
+        }
+        let imports = text.lines().filter(|line| ecosystem::finds(script, line, |text| &text.imports));
+        let names: BTreeSet<&str> = imports.flat_map(words).collect();
+        let modules = names.into_iter().filter_map(|name| self.layout.module_at(&format!("{own}/{name}")));
+        modules.filter(|module| !self.followed.contains(module)).collect()
     }
 
     /// Code in any other language is not followed, except to the scripts that it names.
@@ -352,7 +368,7 @@ impl Tracer<'_> {
             let operands = argv[1..].iter().filter(|word| !word.starts_with('-') && *word != ANY);
             let sides: Vec<Vec<String>> =
                 operands.map(|word| self.files_or_folder(word)).filter(|files| !files.is_empty()).collect();
-            if sides.len() == 1 && self.trace.code_steps > 0 {
+            if sides.len() == 1 && (self.trace.code_steps > 0 || !self.trace.executed.is_empty()) {
                 compared.extend(sides.concat());
             }
         }

@@ -227,6 +227,9 @@ impl Situation<'_> {
             None if !red.is_empty() => reason += &format!(" {}.", self.describe_red(red)),
             None => {}
         }
+        if let Some(reverted) = track.last_work.as_ref().and_then(|work| work.edit.reverted.first()) {
+            reason += &format!(" Its last change to {} was reverted, as {}.", reverted.path, reverted.why);
+        }
         if let Some(work) = track.last_work.as_ref().filter(|work| !work.summary.is_empty()) {
             reason += &format!(" The worker last said: {}", text::one_line(&work.summary, 500));
         }

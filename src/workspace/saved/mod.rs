@@ -282,7 +282,10 @@ impl Context<'_> {
 
     /// One failure must not keep the rest from being put back, so it is only reported.
     fn put_back(&mut self, saved: &SavedFile, path: &Path) {
-        let cleared = if path.symlink_metadata().is_ok() { self.set_aside(path) } else { Ok(()) };
+        // A file may stand where one of its folders was.
+        let nearest = path.ancestors().find(|above| above.symlink_metadata().is_ok());
+        let in_the_way = nearest.filter(|nearest| *nearest == path || !nearest.is_dir());
+        let cleared = in_the_way.map_or(Ok(()), |in_the_way| self.set_aside(in_the_way));
         let done = cleared.and_then(|()| saved.restore(self.store, path));
         self.note(path, done);
     }

@@ -169,3 +169,10 @@ fn a_linked_worktree_gets_its_repository_back() {
         assert_eq!(scenario.sh("git branch --show-current"), "linked");
     }
 }
+
+#[test]
+fn an_ignored_folder_that_became_a_file_comes_back() {
+    let scenario = belongings().worker(&format!("rm -rf data; echo x > data; {FIX}"));
+    scenario.run().says("put back: data/app.db");
+    assert_eq!(scenario.read("data/app.db"), "rows\n");
+}
