@@ -108,7 +108,7 @@ impl Output {
     /// Both streams without colour codes, for reading.
     pub fn text(&self) -> String {
         let gap = if self.stdout.is_empty() || self.stdout.ends_with('\n') { "" } else { "\n" };
-        crate::text::without_colours(format!("{}{gap}{}", self.stdout, self.stderr))
+        crate::text::without_colours([&self.stdout, gap, &self.stderr].concat())
     }
 }
 

@@ -140,7 +140,11 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        self.redact_owned(text.to_owned())
+    }
+
+    /// For a job's whole output, of which a further copy would be large.
+    pub fn redact_owned(&self, mut text: String) -> String {
         for (value, name) in &self.0.values {
             if text.contains(value) {
                 text = text.replace(value, &format!("[redacted {name}]"));

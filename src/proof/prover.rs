@@ -163,7 +163,7 @@ impl Prover<'_> {
         let output = self.run(&watched.script(scratch.path())?, first.limit, Site { env: &env, ..site })?;
         let ms = started.elapsed().as_millis() as u64;
 
-        let printed = self.host.secrets.redact(&output.text());
+        let printed = self.host.secrets.redact_owned(output.text());
         let piped = self.host.secrets.redact(&watched.piped(scratch.path()));
         let tests = collector.map_or(Ok(None), |collector| collector.finish(&piped, &printed));
         let fault = watched.fault(scratch.path());

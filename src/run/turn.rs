@@ -111,8 +111,9 @@ impl Turns<'_> {
         };
 
         let Reply { usage, failure, transcript, text, conversation } = reply;
-        let record = if transcript.is_empty() { text } else { self.host.secrets.redact(&transcript) };
-        let log = self.logs.save(role.name(), &format!("{prompt}\n\n======== {name} ========\n{record}\n"));
+        let record = if transcript.is_empty() { text } else { self.host.secrets.redact_owned(transcript) };
+        let log =
+            self.logs.save(role.name(), &[&prompt, "\n\n======== ", &name, " ========\n", &record, "\n"].concat());
         let ended = TurnEnded { turn, role, agent: name.clone(), ms, usage, failure, log, outcome };
         let was_all_that_is_left = share.is_all;
         share.end(turn, &usage);
@@ -205,7 +206,7 @@ impl Turns<'_> {
             host: self.host,
             watch: &Watcher { turns: self, turn, role, spot: request.spot },
         });
-        reply.text = self.host.secrets.redact(&reply.text);
+        reply.text = self.host.secrets.redact_owned(reply.text);
         if let Some(failure) = &mut reply.failure {
             failure.message = crate::text::clip(&self.host.secrets.redact(&failure.message), 1500);
             // The run's own end cut the turn, which is no fault of the agent's.
