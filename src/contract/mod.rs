@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-pub use expectation::Expectation;
+pub use expectation::{Expectation, Metric, Target};
 pub use intake::draft;
 use markdown::{Document, Node};
 pub use plan::{Author, Phase, PhaseStatus, Step, StepState, read_plan};
@@ -69,6 +69,8 @@ pub struct Criterion {
 pub struct Proof {
     pub source: Source,
     pub expect: Expectation,
+    /// Under `## For each`: the command that lists the items, for each of which this one runs.
+    pub items: Option<String>,
     pub line: usize,
 }
 

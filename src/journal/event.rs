@@ -288,7 +288,7 @@ pub struct TurnEnded {
 pub enum Outcome {
     /// The turn counts for nothing, and why.
     Void(String),
-    Criteria(Intake),
+    Criteria(super::Intake),
     Plan(Vec<Phase>),
     Steps {
         phase: u32,
@@ -301,20 +301,6 @@ pub enum Outcome {
         edit: Edit,
     },
     Verdict(Verdict),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Intake {
-    /// Each criterion's text, and the check that proves it.
-    pub criteria: Vec<(String, Option<String>)>,
-    /// The indices of those that demand new tests.
-    #[serde(default)]
-    pub with_new_tests: Vec<usize>,
-    /// The plan, if it gave one.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub phases: Vec<Phase>,
-    /// Only ever shown to a person.
-    pub suggested_may_edit: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

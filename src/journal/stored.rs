@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::agent::{self, FailureKind, Usage};
-use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
 use crate::finish::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Report, id_of};
 use crate::proof::results::{Outcome, TestResults};
 use crate::proof::{Claim, Label, Outline, ProofResult, Standing};
@@ -34,6 +34,7 @@ macro_rules! stored_as {
 stored_as! {
     Outline => StoredOutline,
     Label => StoredLabel,
+    Metric => StoredMetric,
     Claim => StoredClaim,
     Standing => StoredStanding,
     ProofResult => StoredProofResult,
@@ -69,6 +70,8 @@ struct StoredOutline {
     proofs: Vec<Label>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     with_new_tests: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    needs_intake: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +83,19 @@ struct StoredLabel {
     expected: String,
     is_check: bool,
     fix: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    metric: Option<Metric>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    items: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Metric", rename_all = "snake_case")]
+enum StoredMetric {
+    AtMost(f64),
+    AtLeast(f64),
+    Between(f64, f64),
+    Relative(f64),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::{Check, Config};
-use crate::contract::{self, Contract, Expectation, Source};
+use crate::contract::{self, Contract, Expectation, Metric, Source};
 use crate::text;
 
 /// For a proof with no `timeout_seconds`, and for `setup`.
@@ -31,6 +31,10 @@ pub struct Label {
     pub expected: String,
     pub is_check: bool,
     pub fix: Option<String>,
+    /// Present if the condition is a bound.
+    pub metric: Option<Metric>,
+    /// For a work list: the command that lists the items, for each of which `command` runs.
+    pub items: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +67,8 @@ pub struct Outline {
     pub proofs: Vec<Label>,
     /// The ids of the proofs that must run a new test which fails on the old code.
     pub with_new_tests: Vec<String>,
+    /// The contract holds something that the grammar passed over.
+    pub needs_intake: bool,
 }
 
 impl Outline {
@@ -82,6 +88,10 @@ impl Outline {
     pub fn required(&self) -> impl Iterator<Item = &String> {
         let checks = self.checks.iter().filter(|check| check.required).map(|check| &check.proof);
         self.criteria.iter().flat_map(|claim| &claim.proofs).chain(checks)
+    }
+
+    pub fn awaits_intake(&self) -> bool {
+        self.needs_intake || self.criteria.is_empty()
     }
 
     pub fn has_judged(&self) -> bool {
@@ -121,8 +131,21 @@ impl Proof {
             expected,
             is_check: false,
             fix: None,
+            metric: expect.metric(),
+            items: None,
         };
         Proof { label, expect, limit: DEFAULT_LIMIT, parallel: false, junit: None }
+    }
+
+    /// The same command, run for each item that `items` lists.
+    pub fn for_each(mut self, items: &str) -> Proof {
+        let label = &mut self.label;
+        label.id = text::sha256(format!("{}\0{items}", label.id)).chars().take(12).collect();
+        label.items = Some(items.into());
+        label.is_check = false;
+        label.metric = None;
+        label.fix = None;
+        self
     }
 }
 
@@ -143,9 +166,13 @@ pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
             Source::Check(name) => check.name == *name,
             Source::Shell(command) => check.command == *command,
         };
-        match (config.checks.iter().find(is_it), &proof.source) {
+        let resolved = match (config.checks.iter().find(is_it), &proof.source) {
             (Some(check), _) => Proof::of_check(check, proof.expect.clone()),
             (None, Source::Shell(command) | Source::Check(command)) => Proof::of_command(command, proof.expect.clone()),
+        };
+        match &proof.items {
+            Some(items) => resolved.for_each(items),
+            None => resolved,
         }
     };
 

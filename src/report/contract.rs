@@ -52,3 +52,25 @@ pub fn write_contract(view: &View) -> Result<()> {
     };
     contract::write_progress(view.place, &progress)
 }
+
+/// What intake made of the contract. `spent` is its turn's time and cost.
+pub(super) fn intake_lines(intake: &crate::journal::Intake, spent: &str) -> Vec<String> {
+    let criteria = intake
+        .criteria
+        .iter()
+        .zip(1..)
+        .map(|((text, check), number)| format!("  C{number}: {text} [{}]", check.as_deref().unwrap_or("judged")));
+    let globs = &intake.suggested_may_edit;
+    let hint = (!globs.is_empty()).then(|| {
+        format!(
+            "  The goal may need to change {}. You approve that at the end, or in advance with --may-edit GLOB.",
+            globs.join(", ")
+        )
+    });
+    [format!("  Criteria {spent}:")]
+        .into_iter()
+        .chain(criteria)
+        .chain(intake.phases.iter().map(|phase| format!("  Phase {}: {}", phase.number, phase.name)))
+        .chain(hint)
+        .collect()
+}

@@ -109,24 +109,7 @@ fn turn_ended(turn: &TurnEnded) -> Vec<String> {
     let failure = turn.failure.as_ref().map_or("", |failure| &failure.message);
     match &turn.outcome {
         Outcome::Void(why) => vec![format!("  The {}'s turn is void {spent}: {why}", turn.role.name())],
-        Outcome::Criteria(intake) => {
-            let criteria = intake.criteria.iter().zip(1..).map(|((text, check), number)| {
-                format!("  C{number}: {text} [{}]", check.as_deref().unwrap_or("judged"))
-            });
-            let globs = &intake.suggested_may_edit;
-            let hint = (!globs.is_empty()).then(|| {
-                format!(
-                    "  The goal may need to change {}. You approve that at the end, or in advance with --may-edit GLOB.",
-                    globs.join(", ")
-                )
-            });
-            [format!("  Criteria {spent}:")]
-                .into_iter()
-                .chain(criteria)
-                .chain(intake.phases.iter().map(|phase| format!("  Phase {}: {}", phase.number, phase.name)))
-                .chain(hint)
-                .collect()
-        }
+        Outcome::Criteria(intake) => super::contract::intake_lines(intake, &spent),
         Outcome::Plan(phases) => [format!("  Master plan {spent}:")]
             .into_iter()
             .chain(phases.iter().map(|phase| format!("  Phase {}: {}", phase.number, phase.name)))

@@ -21,7 +21,7 @@ pub fn proof(document: &Document, command: &str, at: usize) -> Proof {
         Some(name) => Source::Check(name.to_owned()),
         None => Source::Shell(command.strip_prefix("$ ").unwrap_or(command).to_owned()),
     };
-    Proof { source, expect: Expectation::default(), line: document.line(at) }
+    Proof { source, expect: Expectation::default(), items: None, line: document.line(at) }
 }
 
 pub fn add_condition(document: &Document, proof: &mut Proof, condition: &[Piece]) -> Result<()> {

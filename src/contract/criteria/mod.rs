@@ -6,6 +6,7 @@ mod labels;
 mod lists;
 mod shell;
 mod tables;
+mod work_list;
 
 use std::ops::Range;
 
@@ -79,6 +80,7 @@ pub fn read(document: &Document) -> Result<Reader<'_>> {
             format!("`{}`: {}", inline::tidy(&proof.source.to_string()), proof.expect.free_words().unwrap_or_default());
         reader.criteria.push(Criterion { id: String::new(), text, line: proof.line, proofs: vec![proof] });
     }
+    reader.work_list()?;
     reader.make_up_ids();
     Ok(reader)
 }

@@ -1,10 +1,12 @@
 //! What a proof must do to pass.
 
+mod metric;
 mod trouble;
 mod wording;
 
 use std::fmt;
 
+pub use metric::{Metric, Target};
 pub(super) use wording::Tool;
 
 use crate::text::one_line;
@@ -25,6 +27,8 @@ pub struct Expectation {
 enum Exit {
     Code(i32),
     NonZero,
+    /// Any but a crash or a missing program, as for a linter whose count of errors is what matters.
+    Any,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +43,8 @@ enum Rule {
     Matches(String),
     Number(Bound),
     Lines(Bound),
+    /// A change in percent from the baseline's number. It never holds: `against` makes a `Number` of it.
+    Relative(f64),
     /// A bare `0`, which may mean the exit code or the output: both are held to it.
     Zero,
 }
@@ -69,7 +75,9 @@ impl Expectation {
         let [stdout, stderr] = kept.each_ref().map(|parts| parts.concat());
         let (stdout, stderr) = (stdout.trim(), stderr.trim());
         // A failed command prints nothing either, so silence counts only when nothing went wrong.
-        let by_absence = self.rules.iter().any(|rule| rule.holds("", "") || rule.holds("0", "") && rule.is_count());
+        let picker = self.picker();
+        let by_absence = picker.is_none()
+            && self.rules.iter().any(|rule| rule.holds("", "") || rule.holds("0", "") && rule.is_count());
         // 123 is how xargs passes on a search's 1.
         let found_nothing = self.may_search
             && by_absence
@@ -78,6 +86,7 @@ impl Expectation {
         let exit_is_right = match self.exit {
             Some(Exit::Code(code)) => exit == code,
             Some(Exit::NonZero) => (1..124).contains(&exit),
+            Some(Exit::Any) => (0..124).contains(&exit),
             None => exit == 0 || found_nothing,
         };
         if !exit_is_right {
@@ -99,13 +108,25 @@ impl Expectation {
         }
         // The error that would spoil a silence may have been dropped too.
         let may_hide_error = by_absence && !should_fail && kept[1].len() > 1;
-        if let Some(rule) = self.rules.iter().find(|rule| may_hide_error || !rule.is_settled_by(&kept)) {
+        let is_picked = |rule: &Rule| picker.is_some() && matches!(rule, Rule::Number(_) | Rule::Relative(_));
+        let mut on_output = self.rules.iter().filter(|rule| !is_picked(rule));
+        if let Some(rule) = on_output.clone().find(|rule| may_hide_error || !rule.is_settled_by(&kept)) {
             return Err(format!(
                 "only the first and last 1 MB of its output are kept, so pipe it into grep or wc. They cannot settle: {rule}"
             ));
         }
-        match self.rules.iter().find(|rule| !rule.holds(stdout, stderr)) {
-            None => Ok(()),
+        match on_output.find(|rule| !rule.holds(stdout, stderr)) {
+            None => {
+                let picked = picker.as_ref().and_then(|picker| metric::pick(picker, &kept));
+                let picked = picked.map(|value| value.to_string()).unwrap_or_default();
+                match self.rules.iter().find(|rule| is_picked(rule) && !rule.holds(&picked, "")) {
+                    None => Ok(()),
+                    Some(rule) if picked.is_empty() => {
+                        Err(format!("expected: {rule}, but the pattern picked no number"))
+                    }
+                    Some(rule) => Err(format!("expected: {rule}, but the number is {picked}")),
+                }
+            }
             Some(rule) if stdout.is_empty() && stderr.is_empty() => {
                 Err(format!("expected: {rule}, but it printed nothing"))
             }
@@ -137,7 +158,7 @@ impl Expectation {
 
     /// Whether the proof asks for a failure, or puts a bound on a number that failing tests may be part of.
     pub fn allows_failure(&self) -> bool {
-        let is_bound = |rule: &Rule| matches!(rule, Rule::Number(_) | Rule::Lines(_));
+        let is_bound = |rule: &Rule| matches!(rule, Rule::Number(_) | Rule::Lines(_) | Rule::Relative(_));
         !matches!(self.exit, None | Some(Exit::Code(0))) || self.rules.iter().any(is_bound)
     }
 
@@ -181,6 +202,7 @@ impl Rule {
             }
             Rule::Number(bound) => number(stdout).is_some_and(|value| bound.holds(value)),
             Rule::Lines(bound) => bound.holds(stdout.lines().count() as f64),
+            Rule::Relative(_) => false,
             Rule::Zero => stdout.parse::<f64>().map_or(true, |value| value == 0.0),
         }
     }
@@ -207,7 +229,7 @@ impl Rule {
             _ if stdout.len() == 1 => true,
             Rule::Empty | Rule::NotEmpty => !joined().is_empty(),
             Rule::Lines(Bound(_, limit)) => joined().lines().count() as f64 > *limit,
-            Rule::Number(_) => false,
+            Rule::Number(_) | Rule::Relative(_) => false,
             Rule::Zero => joined().split_whitespace().nth(1).is_some(),
         }
     }
@@ -254,6 +276,8 @@ impl fmt::Display for Rule {
             Rule::Matches(source) => write!(f, "matches /{source}/"),
             Rule::Number(Bound(sign, limit)) => write!(f, "prints a number {sign} {limit}"),
             Rule::Lines(Bound(sign, limit)) => write!(f, "line count {sign} {limit}"),
+            Rule::Relative(percent) if *percent < 0.0 => write!(f, "{}% lower", -percent),
+            Rule::Relative(percent) => write!(f, "{percent}% higher"),
             Rule::Zero => write!(f, "exit 0 and prints no number but 0"),
         }
     }
@@ -264,6 +288,7 @@ impl fmt::Display for Expectation {
         let exit = match self.exit {
             Some(Exit::Code(code)) => Some(format!("exit {code}")),
             Some(Exit::NonZero) => Some("exit not 0".to_owned()),
+            Some(Exit::Any) => Some("any exit code".to_owned()),
             None => self.rules.is_empty().then(|| "exit 0".to_owned()),
         };
         let words = self.words.iter().map(|words| format!("judged: {words}"));

@@ -176,6 +176,11 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Word>> {
             _ if exit_with => {}
             "," | "with" | "but" => clauses.push(Vec::new()),
             _ if joins || ends_negation => clauses.push(Vec::new()),
+            // A bound may follow its pattern with no comma.
+            _ if word.raw.len() > 2 && word.raw.starts_with('/') && word.raw.ends_with('/') => {
+                open.push(word);
+                clauses.push(Vec::new());
+            }
             _ => open.push(word),
         }
     }
@@ -239,6 +244,8 @@ fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
     let is_exit = is_one_of(verb.trim_end_matches([' ', '=']), EXIT);
     match () {
         _ if is_one_of(&whole, SUCCESS) => Some(Clause::Success),
+        _ if whole == "any exit code" => Some(Clause::Exit(Exit::Any)),
+        _ if let Some(percent) = relative(&whole) => rule(Rule::Relative(percent)),
         _ if is_one_of(&whole, "new tests|new test") => Some(Clause::NewTests),
         _ if tool.searches && is_one_of(&whole, "found|match|matches|match found|matches found") => {
             Some(Clause::Success)
@@ -285,6 +292,17 @@ fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
 
 fn number(word: &str) -> Option<f64> {
     word.trim_end_matches('%').parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// "20% lower" or "at least 10% higher", as a signed change in percent.
+fn relative(words: &str) -> Option<f64> {
+    let (percent, direction) = words.strip_prefix("at least ").unwrap_or(words).split_once('%')?;
+    let percent = number(percent.trim()).filter(|percent| *percent > 0.0)?;
+    match direction.trim() {
+        "lower" => Some(-percent),
+        "higher" => Some(percent),
+        _ => None,
+    }
 }
 
 /// ">= 3", "at most 10 lines", "3 or more", "between 1 and 5".

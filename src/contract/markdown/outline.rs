@@ -10,6 +10,7 @@ pub enum Topic {
     Objective,
     Criteria,
     Evidence,
+    ForEach,
     Budget,
     Plan,
     Dependencies,
@@ -37,7 +38,8 @@ pub struct Section {
 }
 
 /// Topics by a heading's whole name. A `*` at either end stands for any further words.
-const NAMES: [(Topic, &str); 10] = [
+const NAMES: [(Topic, &str); 11] = [
+    (Topic::ForEach, "for each*"),
     (Topic::MasterPlan, "master plan|plan directeur"),
     (Topic::Context, "current execution context"),
     (Topic::Log, "progress log|phase progress log"),

@@ -215,8 +215,7 @@ impl State {
             self.finish.judgements.clear();
         }
         (self.outline, self.sealed) = (outline.clone(), sealed);
-        // Intake's plan names its criteria, so it counts only once those are in the contract.
-        let intake = self.intake.take().filter(|intake| intake.criteria.len() == outline.criteria.len());
+        let intake = self.intake.take().filter(|intake| intake.is_written_in(outline));
         if let Some(intake) = intake.filter(|_| self.tracks.is_empty()) {
             self.set_plan(&intake.phases);
         }

@@ -11,7 +11,8 @@ impl State {
             Outcome::Void(_) => {}
             Outcome::Criteria(intake) => {
                 self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
-                (self.intake, self.has_intakes_criteria) = (Some(intake.clone()), true);
+                self.has_intakes_criteria |= intake.drew_the_criteria();
+                self.intake = Some(intake.clone());
             }
             Outcome::Plan(phases) => self.set_plan(phases),
             Outcome::Steps { phase, steps } => self.with_track(*phase, |track| track.add_steps(steps, Author::Planner)),

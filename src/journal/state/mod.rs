@@ -107,7 +107,7 @@ impl State {
                 Status::Planned
             }
             (None, None) => Status::Continue,
-            (None, Some(Mode::Run | Mode::Plan)) if self.outline.criteria.is_empty() => Status::Intake,
+            (None, Some(Mode::Run | Mode::Plan)) if self.outline.awaits_intake() => Status::Intake,
             (None, Some(Mode::Run | Mode::Plan)) if unplanned && self.iteration == 0 => Status::Planning,
             (None, Some(_)) => Status::Active,
         }

@@ -156,8 +156,7 @@ impl Situation<'_> {
         let state = self.state;
         state
             .outline
-            .criteria
-            .is_empty()
+            .awaits_intake()
             .then(|| if state.intake.is_some() { Action::WriteCriteria } else { Action::Intake })
     }
 

@@ -42,6 +42,8 @@ impl World {
             expected: String::new(),
             is_check: true,
             fix: (id == "c").then(String::new),
+            metric: None,
+            items: None,
         };
         let claim = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
         let outline =

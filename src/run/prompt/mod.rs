@@ -1,5 +1,7 @@
 //! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
 
+mod contract;
+
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -40,15 +42,15 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates.add_filter("data", |text: &str| data(text));
     templates.set_loader(|name| -> Result<Option<String>, _> {
         let source = match name {
-            "opening" => include_str!("../../templates/prompts/opening.md"),
-            "relay" => include_str!("../../templates/prompts/relay.md"),
-            "plan-rules" => include_str!("../../templates/prompts/plan-rules.md"),
-            "worker-rules" => include_str!("../../templates/prompts/worker-rules.md"),
-            "intake" => include_str!("../../templates/prompts/intake.md"),
-            "planner" => include_str!("../../templates/prompts/planner.md"),
-            "phase-planner" => include_str!("../../templates/prompts/phase-planner.md"),
-            "worker" => include_str!("../../templates/prompts/worker.md"),
-            "verifier" => include_str!("../../templates/prompts/verifier.md"),
+            "opening" => include_str!("../../../templates/prompts/opening.md"),
+            "relay" => include_str!("../../../templates/prompts/relay.md"),
+            "plan-rules" => include_str!("../../../templates/prompts/plan-rules.md"),
+            "worker-rules" => include_str!("../../../templates/prompts/worker-rules.md"),
+            "intake" => include_str!("../../../templates/prompts/intake.md"),
+            "planner" => include_str!("../../../templates/prompts/planner.md"),
+            "phase-planner" => include_str!("../../../templates/prompts/phase-planner.md"),
+            "worker" => include_str!("../../../templates/prompts/worker.md"),
+            "verifier" => include_str!("../../../templates/prompts/verifier.md"),
             _ => return Ok(None),
         };
         Ok(Some(source.into()))
@@ -93,7 +95,6 @@ impl Prompts<'_> {
                 "knows_rules": own_iteration.is_some(),
                 "is_up_to_date": is_up_to_date,
                 "tree_changed": thread.is_some_and(|thread| thread.tree != state.tree_of(phase_number)),
-                "contract": if full { goal.contract.human_text() } else { clip(&goal.contract.human_text(), 8000) },
                 "infinite": state.session == Some(Mode::Infinite),
                 "new_tests": state.needs_any_new_tests(),
                 "cycles": state.infinite.cycle_history,
@@ -104,7 +105,6 @@ impl Prompts<'_> {
                 "allowed_paths": goal.config.allowed_paths,
                 "protect": goal.config.protect,
                 "sandbox": self.is_confined.then(|| crate::workspace::access::advice(&goal.config.sandbox)),
-                "docs": goal.config.intake_docs,
                 "room": room,
                 "iteration": iteration,
                 "max_iterations": state.terms.budget().max_iterations,
@@ -124,6 +124,7 @@ impl Prompts<'_> {
                 "failures": self.failures(state, track, detail),
             })
         });
+        contract::describe(goal, detail, &mut context);
         if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }

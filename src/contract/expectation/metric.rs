@@ -1,0 +1,95 @@
+//! A condition that is a bound: the number that a command gives, and where it should get to.
+
+use regex::Regex;
+
+use super::{Bound, Expectation, Rule, number, pattern};
+
+/// A number to push.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Metric {
+    AtMost(f64),
+    AtLeast(f64),
+    Between(f64, f64),
+    /// A change in percent from the baseline's number: negative for "lower".
+    Relative(f64),
+}
+
+/// Where a number should get to from its baseline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub value: f64,
+    pub is_lower_better: bool,
+}
+
+impl Metric {
+    pub fn target(self, baseline: f64) -> Target {
+        match self {
+            Metric::AtMost(value) => Target { value, is_lower_better: true },
+            Metric::AtLeast(value) => Target { value, is_lower_better: false },
+            Metric::Between(_, high) if baseline > high => Metric::AtMost(high).target(baseline),
+            Metric::Between(low, _) => Metric::AtLeast(low).target(baseline),
+            Metric::Relative(percent) => {
+                let exact = baseline + baseline.abs() * percent / 100.0;
+                // 10% higher than 0.1 is 0.11, and not a hair more.
+                let value = format!("{exact:.12e}").parse().unwrap_or(exact);
+                Target { value, is_lower_better: percent < 0.0 }
+            }
+        }
+    }
+}
+
+impl Expectation {
+    pub fn metric(&self) -> Option<Metric> {
+        let limit = |side: char| {
+            self.rules.iter().find_map(|rule| match rule {
+                Rule::Number(Bound(sign, limit)) | Rule::Lines(Bound(sign, limit)) if sign.contains(side) => {
+                    Some(*limit)
+                }
+                _ => None,
+            })
+        };
+        let relative = self.rules.iter().find_map(|rule| match rule {
+            Rule::Relative(percent) => Some(Metric::Relative(*percent)),
+            _ => None,
+        });
+        relative.or(match (limit('>'), limit('<')) {
+            (Some(low), Some(high)) => Some(Metric::Between(low, high)),
+            (Some(low), None) => Some(Metric::AtLeast(low)),
+            (None, Some(high)) => Some(Metric::AtMost(high)),
+            (None, None) => None,
+        })
+    }
+
+    /// The same condition, with each relative bound worked out from the baseline's number.
+    pub fn against(&self, baseline: f64) -> Expectation {
+        let mut expectation = self.clone();
+        for rule in &mut expectation.rules {
+            if let Rule::Relative(percent) = *rule {
+                let target = Metric::Relative(percent).target(baseline);
+                *rule = Rule::Number(Bound(if target.is_lower_better { "<=" } else { ">=" }, target.value));
+            }
+        }
+        expectation
+    }
+
+    /// A pattern with one group, beside a bound, picks the number out of the output.
+    pub(super) fn picker(&self) -> Option<Regex> {
+        if !self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_))) {
+            return None;
+        }
+        self.rules.iter().find_map(|rule| match rule {
+            Rule::Matches(source) => pattern(source).ok().filter(|pattern| pattern.captures_len() == 2),
+            _ => None,
+        })
+    }
+}
+
+/// The number in the last match on stdout, else on stderr. A match that leaves the group out, as the second half of
+/// `/Found (\d+) errors|All checks passed/` does, is 0.
+pub(super) fn pick(picker: &Regex, kept: &[Vec<String>; 2]) -> Option<f64> {
+    let found = kept.iter().find_map(|parts| picker.captures_iter(parts.last()?).last())?;
+    match found.get(1) {
+        Some(group) => number(group.as_str()),
+        None => Some(0.0),
+    }
+}
