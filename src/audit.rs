@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::config::{self, Config, Globs};
 use crate::contract::{Contract, Place};
+use crate::delivery::{self, Line};
 use crate::finish::{self, Demand, Failure, Finding, Need, Open, Report};
 use crate::goal::{self, Goal};
 use crate::process::Stop;
@@ -84,8 +85,20 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
     let open = report.open(&approved, &[]);
     match (request.accept.map(str::trim), open.digest()) {
         (Some(accepted), Some(digest)) if accepted == digest => approved = open.ids(),
-        (Some(_), Some(_)) => notes.push("The digest given to --accept is not that of these amendments.".into()),
-        _ => {}
+        (accepted, Some(digest)) => {
+            notes.extend(accepted.map(|_| "The digest given to --accept is not that of these amendments.".into()));
+            match delivery::approver_of(project.git.as_ref(), &Line::new(host.clone()), &digest) {
+                Ok(Some(login)) => {
+                    notes.push(format!("{login} has approved the amendments on the pull request."));
+                    approved = open.ids();
+                }
+                Ok(None) => {}
+                Err(error) => notes.push(format!(
+                    "Approvals on the pull request could not be read, which takes a GITHUB_TOKEN with `pull-requests: read`: {error:#}"
+                )),
+            }
+        }
+        (_, None) => {}
     }
     report.notes.extend(notes);
     Ok(Audit { outline: goal.outline, report, approved })

@@ -97,6 +97,8 @@ impl Batch<'_> {
 
         let mut whole = report::batch::overall(&goals);
         whole["pushed"] = (self.level >= Level::Push && goals.iter().all(|goal| goal["undelivered"].is_null())).into();
+        let bundle = goals.iter().find_map(|goal| std::path::Path::new(goal["bundle"].as_str()?).parent());
+        whole["bundle"] = json!(bundle.map(|folder| folder.to_string_lossy()));
         report::github::conclude(&whole, &report::batch::markdown(&goals));
         show(json, || json!(goals), || report::batch::table(&goals));
         Ok(whole["exit_code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(BAD_INPUT))
@@ -111,7 +113,7 @@ impl Batch<'_> {
         let is_elsewhere = journal.state.delivery.branch.is_some() && journal.handover.is_none()
             || worktree::latest_home(self.project, place).is_some();
         let view = View::new(self.project, place, &journal);
-        if is_done && !is_elsewhere {
+        if is_done && !is_elsewhere && run::Inbox::of(self.project, &place.id).requests().is_empty() {
             let mut status = report::status(&view);
             status["reason"] = json!("It was COMPLETE before this batch, and was not proved again.");
             return Ok(status);

@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod gestures;
 mod init;
+mod revise;
 mod run;
 mod session;
 mod undo;
@@ -59,6 +60,8 @@ enum Command {
     Plan(run::Plan),
     /// Approve what a run is waiting for: its amendments, or its plan
     Approve(Which),
+    /// Ask for more work on a goal, also one that is running or COMPLETE
+    Revise(revise::Revise),
     /// End the running turn at once, and pause the goal
     Stop(Which),
     /// Go on after BLOCKED, FAILED or PAUSED
@@ -144,6 +147,7 @@ fn dispatch(Cli { directory, json, command }: Cli) -> Result<u8> {
         Command::Plan(plan) => plan.execute(&project()?, json),
         Command::Resume(resume) => resume.run.execute(&project()?, Some(resume.answer), json),
         Command::Approve(which) => gestures::approve(&project()?, &which, json),
+        Command::Revise(revise) => revise.execute(&project()?, json),
         Command::Stop(which) => gestures::stop(&project()?, &which, json),
         Command::Check(check) => check.execute(&project()?, json),
         Command::Verify(verify) => verify.execute(&project()?, json),

@@ -1,7 +1,7 @@
 //! `run`, `resume` and `plan`.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -22,10 +22,13 @@ pub struct Run {
     #[arg(long)]
     until_complete: bool,
     /// Make a goal of this text and run it; the same text again goes on with it
-    #[arg(long, value_name = "TEXT", conflicts_with = "goal", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", conflicts_with = "goal", group = "new_goal", allow_hyphen_values = true)]
     objective: Option<String>,
-    /// The id for --objective
-    #[arg(long, requires = "objective")]
+    /// Make a goal of this GitHub issue and run it; its pull request closes the issue
+    #[arg(long, value_name = "N", conflicts_with = "goal", group = "new_goal", value_parser = issue_number)]
+    issue: Option<u64>,
+    /// The id for --objective or --issue
+    #[arg(long, requires = "new_goal")]
     id: Option<String>,
     /// Improve in cycles, with no finish line
     #[arg(long, conflicts_with_all = ["until_complete", "require_approval", "holdout"])]
@@ -46,7 +49,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     holdout: Option<PathBuf>,
     /// Run every goal that has work, each in its own worktree and branch
-    #[arg(long, conflicts_with_all = ["goal", "objective", "infinite"])]
+    #[arg(long, conflicts_with_all = ["goal", "objective", "issue", "infinite"])]
     all: bool,
     /// Of --all, only part I of N; I counts from 1
     #[arg(long, value_name = "I/N", requires = "all")]
@@ -62,13 +65,13 @@ pub struct Run {
     /// Commit each verified step
     #[arg(long, help_heading = "Delivery")]
     commit: bool,
-    /// Commit on the branch goal/ID, with the goal's state at each end
+    /// Commit on the branch goal/ID
     #[arg(long, help_heading = "Delivery")]
     branch: bool,
-    /// Go on from the remote's goal/ID, and push it at the end
+    /// Go on from the remote's goal/ID, and push each verified step
     #[arg(long, help_heading = "Delivery")]
     push: bool,
-    /// Push, and open or update a GitHub pull request
+    /// Push, open or update a GitHub pull request, and act on its reviews
     #[arg(long, help_heading = "Delivery")]
     pr: bool,
 }
@@ -100,7 +103,7 @@ struct Spending {
 
 #[derive(Args)]
 pub struct Resume {
-    /// Your answer to the blocker, such as an option's letter and any detail
+    /// Your answer to the blocker, such as an option's letter; for a COMPLETE goal, a request
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub answer: Option<String>,
     #[command(flatten)]
@@ -124,6 +127,10 @@ fn amount(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
         .ok_or("give a number above 0".into())
+}
+
+fn issue_number(text: &str) -> Result<u64, String> {
+    text.trim().trim_start_matches('#').parse().ok().filter(|number| *number > 0).ok_or("give an issue's number".into())
 }
 
 impl Spending {
@@ -154,7 +161,7 @@ impl Run {
             (self.commit, Level::Commit),
         ];
         let level = levels.into_iter().find(|(asked, _)| *asked).map_or(Level::WorkTree, |(_, level)| level);
-        if level >= Level::Push {
+        if level >= Level::Push || self.issue.is_some() {
             crate::process::hide_environment();
         }
         let options = Options {
@@ -174,8 +181,7 @@ impl Run {
                 options.resume.iter().flatten().next().is_none(),
                 "an answer belongs to one goal\nnext: visidog resume GOAL --branch --answer TEXT"
             );
-            let deadline = options.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
-            deadline.into_iter().for_each(crate::process::console::give_up_at);
+            let deadline = options.deadline.and_then(crate::process::deadline::set);
             return Batch {
                 project,
                 level,
@@ -186,9 +192,10 @@ impl Run {
             }
             .execute(json);
         }
-        let wanted = match &self.objective {
-            Some(objective) => Wanted::Objective(objective, self.id.as_deref()),
-            None => Wanted::Goal(self.which.goal.as_deref()),
+        let wanted = match (&self.objective, self.issue) {
+            (Some(objective), _) => Wanted::Objective(objective, self.id.as_deref()),
+            (None, Some(number)) => Wanted::Issue(number, self.id.as_deref()),
+            (None, None) => Wanted::Goal(self.which.goal.as_deref()),
         };
         Session { project, wanted, level }.execute(options, json)
     }

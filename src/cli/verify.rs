@@ -39,6 +39,10 @@ pub struct Verify {
 impl Verify {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
         let (stop, progress) = (Stop::on_signals()?, Progress::default());
+        if crate::delivery::is_on_pull_request() {
+            // The proofs are the change's own code, and the token for reading approvals is none of theirs.
+            crate::process::hide_environment();
+        }
         let request = audit::Request {
             goal: self.which.goal.as_deref(),
             base: self.base.as_deref(),
@@ -143,6 +147,9 @@ fn in_words(audit: &Audit) -> String {
             "\nOK: the proofs pass. The judged criteria were not checked, as that takes a verifier.".into()
         }
         true => "\nOK: the proofs pass.".into(),
+        false if let Some(digest) = open.digest().filter(|_| crate::delivery::is_on_pull_request()) => format!(
+            "\nNOT OK until a person with write access approves the amendments. To do so, comment `/visidog approve {digest}` on the pull request, or run this again with: --accept {digest}"
+        ),
         false if let Some(digest) = open.digest() => {
             format!("\nNOT OK until a person approves the amendments. To do so, run this again with: --accept {digest}")
         }

@@ -9,9 +9,10 @@ use super::{Which, print, show, show_status};
 use crate::config::Config;
 use crate::contract::{self, Contract, Place};
 use crate::goal::{self, Goal};
-use crate::journal::Track;
+use crate::journal::{Event, Record, Request, Track};
 use crate::process::Secrets;
 use crate::report::{self, View};
+use crate::run::Inbox;
 use crate::text;
 use crate::workspace::Project;
 
@@ -93,6 +94,14 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
         );
         journal.state.tracks = contract::read_plan(place, &goal.contract)?.into_iter().map(Track::new).collect();
         (journal.state.terms.written, journal.state.outline) = (goal.written_budget(), goal.outline);
+    }
+    // A request that waits for the next run has reopened the goal already.
+    for request in Inbox::of(project, &place.id).requests() {
+        let state = &mut journal.state;
+        if let Some(at) = state.last_activity.filter(|_| state.requests.get(&request.id).is_none()) {
+            let event = Event::Requested(Request { text: secrets(project).redact(&request.text), ..request });
+            state.apply(&Record { at, clock_ms: state.spent.clock_ms, event });
+        }
     }
     look(&View::from_outside(project, place, &journal))
 }

@@ -1,6 +1,6 @@
 //! Keeps commits where the run began, whatever an agent has checked out since.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
@@ -14,14 +14,17 @@ pub struct Anchor {
     tip: Arc<Mutex<Option<String>>>,
     /// The branch is a goal's own, so nobody else may have rewound it.
     pub(super) exclusive: bool,
+    /// Why commits could not be signed.
+    pub(super) signer_fault: Arc<OnceLock<String>>,
 }
 
 impl Anchor {
     pub fn here(git: &Git, exclusive: bool) -> Anchor {
-        Anchor { branch: git.branch(), tip: Arc::new(Mutex::new(git.commit("HEAD"))), exclusive }
+        let tip = Arc::new(Mutex::new(git.commit("HEAD")));
+        Anchor { branch: git.branch(), tip, exclusive, signer_fault: Arc::default() }
     }
 
-    pub(super) fn tip(&self) -> Option<String> {
+    pub fn tip(&self) -> Option<String> {
         self.tip.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

@@ -7,16 +7,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::Anchor;
-use super::index::{self, Index};
+use super::index::Index;
+use super::signing::Signer;
+use super::staging::{self, Staging};
 use crate::journal::LeftOut;
-use crate::process::Output;
+use crate::process::{Output, deadline};
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
 use crate::report::Progress;
 use crate::text;
-use crate::workspace::{Change, Checkout, Favour, Git, Id, Workspace};
+use crate::workspace::{Change, Checkout, Favour, Git, Id, LocalPaths, Workspace};
 
-const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
-const SIGN: &str = "git -c gc.auto=0 -c maintenance.auto=false -c core.hooksPath=/dev/null commit --quiet --amend --only --no-edit --cleanup=verbatim";
+const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --no-gpg-sign --allow-empty --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
 const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 pub enum Committed {
@@ -46,6 +47,20 @@ impl Committer<'_> {
     pub fn git(&self) -> Result<&Git> {
         let git = self.workspace.project.git.as_ref().context("there is no git repository")?;
         self.anchor.hold(git).map(|()| git)
+    }
+
+    /// Fails if no commit could be made, whatever it held.
+    pub fn try_out(&self) -> Result<()> {
+        let git = self.git()?;
+        staging::await_lock(git)?;
+        if git.signs_commits() {
+            self.signer(git).commit_tree(&git.text(&["mktree"])?, &[], "Try the signer")?;
+        }
+        Ok(())
+    }
+
+    fn signer<'a>(&'a self, git: &'a Git) -> Signer<'a> {
+        Signer { git, host: self.prover.host, anchor: self.anchor }
     }
 
     /// Commits the changes between two snapshots.
@@ -105,61 +120,28 @@ impl Committer<'_> {
         for (change, entry) in mixed.iter().filter_map(|change| Some((change, change.after?))) {
             index.add_content(&change.path, entry.git_mode(), store.read(entry.id)?)?;
         }
+        if index.differences()?.is_empty() {
+            return Ok(Committed::Made { commit: None, left_out });
+        }
         self.commit(git, &index, message, left_out)
     }
 
-    /// Commits these files and folders as they are, ignored or not.
-    pub fn paths(&self, paths: &[PathBuf], message: &str) -> Result<()> {
-        let git = self.git()?;
-        let index = Index::new(&self.workspace.project, git)?;
-        index.add_below(paths)?;
-        self.commit(git, &index, message, Vec::new())?;
-        index::for_paths(git, &["reset", "-q"], paths.iter().map(PathBuf::as_path))
-    }
-
-    /// Hooks and signing programs may run, so this is a supervised job like a proof.
-    fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<LeftOut>) -> Result<Committed> {
-        let (files, secrets) = (index.staged()?, &self.prover.host.secrets);
-        if files.is_empty() {
-            return Ok(Committed::Made { commit: None, left_out });
-        }
-        let (message_file, staged_by_person) = (index.scratch.path().join("message"), index::staged_by_person(git)?);
-        std::fs::write(&message_file, secrets.redact(message))?;
-        let (command, hooks, limit) = match self.hooks {
-            Hooks::Run => (COMMIT.into(), "", DEFAULT_LIMIT),
-            Hooks::Skip => (format!("{COMMIT} || {COMMIT} --no-gpg-sign"), "/dev/null", LIMIT_WITHOUT_HOOKS),
-        };
-        let mut env = identity(git);
-        env.push(("VISIDOG_HOOKS".into(), hooks.into()));
-        for (name, file) in [("GIT_INDEX_FILE", index.file()), ("VISIDOG_MESSAGE", message_file)] {
-            env.push((name.into(), file.to_string_lossy().into_owned()));
-        }
-
-        (self.prover.announce)("git commit");
-        let before = git.commit("HEAD");
-        let mut output = self.prover.run(&command, limit, Site::in_work_tree(&git.root, &env));
-        let is_runners = |word: &str| {
-            let path = Path::new(word.trim_start_matches("./"));
-            self.workspace.is_sealed(path) && git.root.join(path).is_file()
-        };
-        let blames_runner =
-            |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);
-        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
-            output = self.in_copy(git, &command, env.clone());
-        }
-        if self.prover.host.sandbox.is_some() && git.commit("HEAD") != before && git.signs_commits() {
-            output = self.sign(git, before.as_deref(), &env);
-        }
+    /// Commits what `index` holds, even if that is no change. Hooks may run, so this is a supervised job like a proof.
+    pub(super) fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<LeftOut>) -> Result<Committed> {
+        let message = LocalPaths::of(&self.workspace.project).hide(message);
+        std::fs::write(index.scratch.path().join("message"), self.prover.host.secrets.redact(&message))?;
+        let parent = git.commit("HEAD");
+        let staging = Staging::begin(git, index, &index.differences()?)?;
+        let output = self.run_commit(git, index, parent.as_deref());
         // Even an interrupted call may have got as far as the commit.
         let commit = git.commit("HEAD");
-        if commit != before {
+        if commit != parent {
             self.anchor.advance(commit.clone());
-            // Without this, the real index would show the commit's changes as undone.
-            let ours = files.iter().filter(|path| !staged_by_person.contains(*path));
-            index::for_paths(git, &["reset", "-q"], ours.map(PathBuf::as_path))?;
+            staging.finish(parent.as_deref());
             return Ok(Committed::Made { commit, left_out });
         }
-        let said = excerpt::telling(&secrets.redact(&output?.text()), 2500);
+        staging.undo()?;
+        let said = excerpt::telling(&self.prover.host.secrets.redact(&output?.text()), 2500);
         if self.hooks == Hooks::Skip {
             bail!("git commit failed: {}", text::one_line(&said, 600));
         }
@@ -168,18 +150,34 @@ impl Committer<'_> {
         )))
     }
 
-    /// Hooks run in the sandbox, which hides the keys, so the commit is signed in a second step with no hook.
-    /// If that fails, HEAD goes back to `before`.
-    fn sign(&self, git: &Git, before: Option<&str>, env: &[(String, String)]) -> Result<Output> {
-        // A hook could have named a signing program of its own.
-        self.workspace.saved.mend(&self.workspace.project)?;
-        let host = self.prover.host.unconfined();
-        let output = Prover { host: &host, ..self.prover }.run(SIGN, DEFAULT_LIMIT, Site::in_work_tree(&git.root, env));
-        if !output.as_ref().is_ok_and(Output::succeeded) {
-            match before {
-                Some(before) => git.output(&["update-ref", "-m", "visidog: not signed", "HEAD", before])?,
-                None => git.output(&["update-ref", "-d", "HEAD"])?,
-            };
+    fn run_commit(&self, git: &Git, index: &Index, parent: Option<&str>) -> Result<Output> {
+        let (hooks, limit) = match self.hooks {
+            Hooks::Run => ("", DEFAULT_LIMIT),
+            Hooks::Skip => ("/dev/null", deadline::time_to_save().unwrap_or(Duration::MAX).min(LIMIT_WITHOUT_HOOKS)),
+        };
+        let mut env = identity(git);
+        env.push(("VISIDOG_HOOKS".into(), hooks.into()));
+        for (name, file) in
+            [("GIT_INDEX_FILE", index.file()), ("VISIDOG_MESSAGE", index.scratch.path().join("message"))]
+        {
+            env.push((name.into(), file.to_string_lossy().into_owned()));
+        }
+
+        (self.prover.announce)("git commit");
+        let mut output = self.prover.run(COMMIT, limit, Site::in_work_tree(&git.root, &env));
+        let is_runners = |word: &str| {
+            let path = Path::new(word.trim_start_matches("./"));
+            self.workspace.is_sealed(path) && git.root.join(path).is_file()
+        };
+        let blames_runner =
+            |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);
+        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
+            output = self.in_copy(git, COMMIT, env.clone());
+        }
+        if git.commit("HEAD").as_deref() != parent && git.signs_commits() {
+            // A hook could have named a signing program of its own.
+            self.workspace.saved.mend(&self.workspace.project)?;
+            self.signer(git).sign_head(parent, &env)?;
         }
         output
     }
@@ -229,4 +227,13 @@ pub(super) fn identity(git: &Git) -> Vec<(String, String)> {
         [(format!("GIT_{role}_NAME"), "visidog".into()), (format!("GIT_{role}_EMAIL"), "visidog@localhost".into())]
     };
     ["AUTHOR", "COMMITTER"].into_iter().filter(is_unknown).flat_map(ours).collect()
+}
+
+/// Makes an unsigned commit that is on no branch yet, and gives its id.
+pub(super) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    let mut arguments = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
+    arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+    let command =
+        identity(git).into_iter().fold(git.command(&arguments), |command, (name, value)| command.env(name, value));
+    Ok(String::from_utf8_lossy(Git::finish(command)?.trim_ascii()).into())
 }

@@ -49,6 +49,15 @@ impl GitHub {
     }
 }
 
+/// The pull request that a workflow's run is about.
+pub fn pull_of_event() -> Option<u64> {
+    let event = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+    let event: serde_json::Value = event.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let commented = event["issue"]["number"].as_u64().filter(|_| !event["issue"]["pull_request"].is_null());
+    let checked_out = || variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok();
+    event["pull_request"]["number"].as_u64().or(commented).or_else(checked_out)
+}
+
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

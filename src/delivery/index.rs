@@ -1,6 +1,5 @@
 //! An index of the runner's own, so that what a person has staged stays out of its commits.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,11 +14,30 @@ pub struct Index<'a> {
     pub scratch: TempDir,
 }
 
+/// A file as git records it. One that is not there has a mode and an id of zeros.
+#[derive(Clone)]
+pub struct Version {
+    pub mode: String,
+    pub id: String,
+}
+
+/// A file that an index has otherwise than HEAD.
+pub struct Difference {
+    pub path: PathBuf,
+    pub before: Version,
+    pub after: Version,
+}
+
 impl<'a> Index<'a> {
     /// An index that holds HEAD.
     pub fn new(project: &Project, git: &'a Git) -> Result<Self> {
+        Index::of(project, git, git.commit("HEAD").as_deref())
+    }
+
+    /// An index that holds a tree or a commit, or nothing.
+    pub fn of(project: &Project, git: &'a Git, tree: Option<&str>) -> Result<Self> {
         let index = Index { git, scratch: workspace::scratch(project)? };
-        index.run(&["read-tree", git.commit("HEAD").as_deref().unwrap_or("--empty")], Vec::new())?;
+        index.run(&["read-tree", tree.unwrap_or("--empty")], Vec::new())?;
         Ok(index)
     }
 
@@ -43,12 +61,41 @@ impl<'a> Index<'a> {
         let hash = [OsStr::new("hash-object"), "-w".as_ref(), "--stdin".as_ref(), "--path".as_ref(), path.as_os_str()];
         let id = self.run(&hash, content)?;
         let line = [mode.as_bytes(), b" ", id.trim_ascii(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat();
-        self.run(&["update-index", "-z", "--index-info"], line).map(drop)
+        self.set(line)
+    }
+
+    /// Takes entries of the form `MODE ID<tab>PATH<nul>`.
+    pub fn set(&self, entries: Vec<u8>) -> Result<()> {
+        self.run(&["update-index", "-z", "--index-info"], entries).map(drop)
+    }
+
+    /// Takes these files as `commit` has them, or lacks them.
+    pub fn take_from(&self, commit: &str, files: &[PathBuf]) -> Result<()> {
+        self.remove(files)?;
+        let wanted: std::collections::HashSet<&[u8]> = files.iter().map(|file| file.as_os_str().as_bytes()).collect();
+        let listing = self.git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+        let is_wanted =
+            |entry: &&[u8]| entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(|path| wanted.contains(path));
+        self.set(records(&listing).filter(is_wanted).flat_map(|entry| [entry, b"\0"].concat()).collect())
+    }
+
+    /// The files stay in the work tree.
+    pub fn remove(&self, files: &[PathBuf]) -> Result<()> {
+        self.run(&["update-index", "--force-remove", "-z", "--stdin"], joined(files.iter().map(PathBuf::as_path)))
+            .map(drop)
+    }
+
+    pub fn write_tree(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.run(&["write-tree"], Vec::new())?.trim_ascii()).into())
+    }
+
+    pub fn differences(&self) -> Result<Vec<Difference>> {
+        Ok(differences(&self.run(&STAGED, Vec::new())?))
     }
 
     /// The files that differ from HEAD.
     pub fn staged(&self) -> Result<Vec<PathBuf>> {
-        Ok(paths_in(&self.run(&STAGED, Vec::new())?).map(Path::to_owned).collect())
+        Ok(self.differences()?.into_iter().map(|difference| difference.path).collect())
     }
 
     fn run<S: AsRef<OsStr>>(&self, arguments: &[S], input: Vec<u8>) -> Result<Vec<u8>> {
@@ -56,10 +103,22 @@ impl<'a> Index<'a> {
     }
 }
 
-const STAGED: [&str; 6] = ["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"];
+const STAGED: [&str; 7] = ["diff", "--cached", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "-z"];
 
-pub fn staged_by_person(git: &Git) -> Result<HashSet<PathBuf>> {
-    Ok(paths_in(&git.output(&STAGED)?).map(Path::to_owned).collect())
+pub fn staged_by_person(git: &Git) -> Result<Vec<Difference>> {
+    Ok(differences(&git.output(&STAGED)?))
+}
+
+/// Each is `:MODE MODE ID ID STATUS` and a path.
+fn differences(listing: &[u8]) -> Vec<Difference> {
+    let fields: Vec<&[u8]> = records(listing).collect();
+    let difference = |[facts, path]: &[&[u8]; 2]| {
+        let facts: Vec<&str> = std::str::from_utf8(facts).ok()?.trim_start_matches(':').split(' ').collect();
+        let version =
+            |side: usize| Some(Version { mode: (*facts.get(side)?).into(), id: (*facts.get(side + 2)?).into() });
+        Some(Difference { path: OsStr::from_bytes(path).into(), before: version(0)?, after: version(1)? })
+    };
+    fields.as_chunks().0.iter().filter_map(difference).collect()
 }
 
 /// Runs a git command that takes paths, unless there are none: it would take that for all of them.

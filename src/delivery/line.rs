@@ -7,14 +7,11 @@ use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
 use crate::net::Net;
-use crate::process::{Ending, Host, Job, Stop, StopReason};
+use crate::process::{Ending, Host, Job, Stop, deadline};
 use crate::text;
 
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
 const REQUEST_LIMIT: Duration = Duration::from_secs(20);
-/// A cancelled job has 7.5 seconds, of which ending its agent may take 3.
-const AFTER_SIGNAL: Duration = Duration::from_millis(2500);
-const AFTER_STOP: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 8 * 1024 * 1024;
 
 pub struct Line {
@@ -23,19 +20,23 @@ pub struct Line {
     ends: Option<Instant>,
 }
 
+pub struct Response {
+    pub status: StatusCode,
+    /// A reply that is no JSON is given as a string.
+    pub body: Value,
+    /// The header that names the next page.
+    pub link: String,
+}
+
 impl Line {
     pub fn new(host: Host) -> Line {
-        Line { host: host.unconfined(), ends: None }
+        Line { host: host.unconfined(), ends: deadline::time_to_save().map(|left| Instant::now() + left) }
     }
 
     /// A run that was told to stop still gets a moment to hand its work over.
     pub fn for_winding_up(host: &Host) -> Result<Line> {
-        let moment = match host.stop.reason() {
-            None => return Ok(Line::new(host.clone())),
-            Some(StopReason::Asked) => AFTER_STOP,
-            Some(StopReason::Signal(_)) => AFTER_SIGNAL,
-        };
-        Ok(Line { host: Host { stop: Stop::never()?, ..host.unconfined() }, ends: Some(Instant::now() + moment) })
+        let stop = if host.stop.reason().is_some() { Stop::never()? } else { host.stop.clone() };
+        Ok(Line::new(Host { stop, ..host.clone() }))
     }
 
     fn limit(&self, usual: Duration) -> Duration {
@@ -56,12 +57,8 @@ impl Line {
         }
     }
 
-    /// A reply that is no JSON is given as a string. Errors leave the URL out, as it may be a secret.
-    pub(super) fn request(
-        &self,
-        url: &Url,
-        build: impl FnOnce(&Client) -> RequestBuilder,
-    ) -> Result<(StatusCode, Value)> {
+    /// Errors leave the URL out, as it may be a secret.
+    pub(super) fn request(&self, url: &Url, build: impl FnOnce(&Client) -> RequestBuilder) -> Result<Response> {
         let net = Net::new(url)?;
         let exchange = async {
             let (mut response, mut body) = (build(&net.client).send().await?, Vec::new());
@@ -71,7 +68,9 @@ impl Line {
                 body.extend_from_slice(&chunk);
             }
             let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-            reqwest::Result::Ok((response.status(), body))
+            let links = response.headers().get_all(reqwest::header::LINK).iter().flat_map(|link| link.to_str());
+            let link = links.collect::<Vec<_>>().join(", ");
+            reqwest::Result::Ok(Response { status: response.status(), body, link })
         };
         let ends = Instant::now() + self.limit(REQUEST_LIMIT);
         Ok(net.wait(&self.host.stop, ends, exchange).map_err(cut_short)?.map_err(reqwest::Error::without_url)?)

@@ -1,24 +1,38 @@
 //! Getting a run's work to where people look for it.
 
 mod anchor;
+mod api;
 mod branch;
+mod comments;
 mod commit;
+mod files;
 mod github;
 mod index;
+mod issue;
 mod line;
+pub mod message;
 mod pull_request;
 mod remote;
+mod signing;
+mod staging;
+mod uncommitted;
 mod vet;
 pub mod webhook;
 pub mod worktree;
 
+use anyhow::Result;
+
 use crate::goal::{self, Goal};
 use crate::journal::Cause;
+use crate::workspace::Git;
 pub use anchor::Anchor;
-pub use branch::{Branch, Branches};
+pub use branch::{BaseUpdate, Branch, Branches, Proposed};
+pub use comments::{Comment, LONGEST_REQUEST, Meaning};
 pub use commit::{Committed, Committer, Hooks};
+pub use issue::Issue;
 pub use line::Line;
 pub use pull_request::Proposal;
+pub use uncommitted::Uncommitted;
 
 /// How far the work is taken. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,4 +67,16 @@ pub fn fetch_base_commit(goal: &Goal, line: &Line) {
         let remote = github::GitHub::from_environment().and_then(|github| remote::Remote::find(git, &github));
         let _ = remote.and_then(|remote| remote.fetch_commit(line, &commit, "HEAD"));
     }
+}
+
+/// Whether this is a workflow's run for a pull request.
+pub fn is_on_pull_request() -> bool {
+    github::pull_of_event().is_some()
+}
+
+/// Who has approved `digest` on the pull request that a workflow's run is about.
+pub fn approver_of(git: Option<&Git>, line: &Line, digest: &str) -> Result<Option<String>> {
+    let Some(pull) = github::pull_of_event() else { return Ok(None) };
+    let comments = api::Api::for_reading(git)?.comments(line, pull)?;
+    Ok(comments.all.into_iter().find(|comment| comment.approves(digest)).map(|comment| comment.author))
 }

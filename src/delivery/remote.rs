@@ -26,30 +26,55 @@ const ROUTING: [&str; 10] = [
     "lfs.standalonetransferagent",
 ];
 
+/// How git words it when a ref is no longer where we saw it.
+const OVERTAKEN: [&str; 3] = ["(fetch first)", "(non-fast-forward)", "(stale info)"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum History {
+    /// A shallow clone stays shallow.
+    TipOnly,
+    AsAsked,
+}
+
 pub struct Remote {
     git: Git,
     pub name: String,
     /// Where pushes go, after git's own rewriting.
     pub url: String,
     pub default_branch: Option<String>,
-    /// Each branch's commit when the run began.
-    heads: HashMap<String, String>,
+    /// Each ref's commit when we looked, by its full name.
+    refs: HashMap<String, String>,
     routing: Vec<(String, String)>,
     settings: Vec<(String, String)>,
     env: Vec<(String, String)>,
 }
 
+/// What a push does to one ref.
+pub struct Update {
+    pub reference: String,
+    /// Absent to delete the ref.
+    pub commit: Option<String>,
+    /// The ref's present commit, if that is to be given up. Nothing else is ever overwritten.
+    pub replaces: Option<String>,
+}
+
 impl Remote {
+    fn name(git: &Git) -> Option<String> {
+        match git.text(&["remote"]).ok()?.lines().collect::<Vec<_>>().as_slice() {
+            [only] => Some(only.to_string()),
+            names => names.contains(&"origin").then(|| "origin".into()),
+        }
+    }
+
+    pub fn address(git: &Git) -> Option<String> {
+        git.text(&["remote", "get-url", "--push", &Remote::name(git)?]).ok()
+    }
+
     /// `origin`, or the only remote. It asks the remote nothing yet.
     pub fn find(git: &Git, github: &GitHub) -> Result<Remote> {
-        let listed = git.text(&["remote"])?;
-        let name = match listed.lines().collect::<Vec<_>>().as_slice() {
-            [only] => only.to_string(),
-            names if names.contains(&"origin") => "origin".into(),
-            _ => bail!(
-                "there is nowhere to push to: this repository has no remote named origin\nnext: git remote add origin URL, or use --branch"
-            ),
-        };
+        let name = Remote::name(git).context(
+            "there is nowhere to push to: this repository has no remote named origin\nnext: git remote add origin URL, or use --branch",
+        )?;
         let written = |key: &str| git.text(&["config", "--get", &format!("remote.{name}.{key}")]);
         let (url, fetch_url) =
             (git.text(&["remote", "get-url", "--push", &name])?, git.text(&["remote", "get-url", &name])?);
@@ -83,14 +108,13 @@ impl Remote {
             // The token is in the environment, so git may start no program that a setting names.
             env.extend(pairs(&[("GIT_ALLOW_PROTOCOL", github.server.scheme()), ("GIT_ASKPASS", "false")]));
         }
-        Ok(Remote { git: git.clone(), name, url, default_branch: None, heads: HashMap::new(), routing, settings, env })
+        Ok(Remote { git: git.clone(), name, url, default_branch: None, refs: HashMap::new(), routing, settings, env })
     }
 
-    /// Learns the default branch, and those of `branches` that exist. A name may end in `*`.
-    pub fn look(&mut self, line: &Line, branches: &[String]) -> Result<()> {
-        let patterns: Vec<String> = branches.iter().map(|branch| format!("refs/heads/{branch}")).collect();
+    /// Learns the default branch, and those of the refs that exist. A name may end in `*`.
+    pub fn look(&mut self, line: &Line, references: &[String]) -> Result<()> {
         let arguments =
-            ["ls-remote", "--symref", &self.name, "HEAD"].into_iter().chain(patterns.iter().map(String::as_str));
+            ["ls-remote", "--symref", &self.name, "HEAD"].into_iter().chain(references.iter().map(String::as_str));
         let listing = self.call(line, &arguments.collect::<Vec<_>>()).with_context(|| {
             format!(
                 "cannot reach the remote {0}\nnext: check `git ls-remote {0}`; for GitHub over HTTPS, set GITHUB_TOKEN",
@@ -100,39 +124,73 @@ impl Remote {
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
             match (value.strip_prefix("ref: refs/heads/"), name) {
                 (Some(branch), "HEAD") => self.default_branch = Some(branch.into()),
-                (None, "HEAD") => self.heads.extend(self.default_branch.clone().map(|branch| (branch, value.into()))),
-                (None, name) => {
-                    self.heads.extend(name.strip_prefix("refs/heads/").map(|branch| (branch.into(), value.into())))
+                (None, "HEAD") => {
+                    self.refs.extend(self.default_branch.as_deref().map(|name| (branch_ref(name), value.into())))
                 }
+                (None, name) => drop(self.refs.insert(name.into(), value.into())),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    pub fn head(&self, branch: &str) -> Option<&String> {
-        self.heads.get(branch)
+    /// Asks where a ref is now.
+    pub fn ask(&self, line: &Line, reference: &str) -> Result<Option<String>> {
+        let listing = self.call(line, &["ls-remote", &self.name, reference])?;
+        let mut listed = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(listed.find(|(_, name)| *name == reference).map(|(commit, _)| commit.into()))
     }
 
-    /// The branch's commit, fetched if this clone lacks it. `linked`: with the history that leads to ours.
-    pub fn fetch_branch(&self, line: &Line, branch: &str, linked: bool) -> Result<Option<String>> {
-        let Some(commit) = self.head(branch) else { return Ok(None) };
-        if self.git.commit(commit).is_none() {
-            self.fetch(line, !linked, &[&format!("refs/heads/{branch}")])
-                .with_context(|| format!("cannot fetch {branch}"))?;
-            // It may have moved on since we looked.
-            return Ok(self.git.commit("FETCH_HEAD"));
+    pub fn head(&self, branch: &str) -> Option<&String> {
+        self.refs.get(&branch_ref(branch))
+    }
+
+    /// The commit of a ref that we have looked for, fetched if this clone lacks it.
+    pub fn fetch_known(&self, line: &Line, reference: &str) -> Result<Option<String>> {
+        self.refs.get(reference).map(|commit| self.fetch_ref(line, reference, commit)).transpose()
+    }
+
+    /// `commit` is where the ref was last seen.
+    pub fn fetch_ref(&self, line: &Line, reference: &str, commit: &str) -> Result<String> {
+        if self.git.commit(commit).is_some() {
+            return Ok(commit.into());
         }
-        Ok(Some(commit.clone()))
+        self.fetch(line, History::TipOnly, &[reference]).with_context(|| format!("cannot fetch {reference}"))?;
+        // It may have moved on since we looked.
+        self.git.commit("FETCH_HEAD").with_context(|| format!("the remote's {reference} is no commit"))
+    }
+
+    /// Fetches as much of a shallow clone's missing history as it takes to relate two commits.
+    /// `sources` are the refs or commits on the remote that lead to them.
+    pub fn connect(&self, line: &Line, one: &str, other: &str, sources: &[&str]) -> Result<()> {
+        for more in ["--deepen=50", "--deepen=1000", "--unshallow"] {
+            if !self.is_shallow() || self.git.merge_base(one, other).is_some() {
+                break;
+            }
+            self.fetch(line, History::AsAsked, &[&[more], sources].concat())
+                .context("cannot fetch the branches' history")?;
+        }
+        Ok(())
+    }
+
+    /// A clone of depth 1 shows too little of the log for a worker to follow its style.
+    pub fn fetch_some_history(&self, line: &Line, branch: &str) {
+        if self.is_shallow() && self.git.commit("HEAD~5").is_none() {
+            let _ = self.fetch(line, History::AsAsked, &["--deepen=10", &branch_ref(branch)]);
+        }
+    }
+
+    /// A commit whose branch is gone. A server need not have it, or hand it out.
+    pub fn try_to_fetch(&self, line: &Line, commit: &str) -> bool {
+        let is_id = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id && (self.git.commit(commit).is_some() || self.fetch(line, History::TipOnly, &[commit]).is_ok())
     }
 
     /// A server may refuse a commit that is no branch's tip, and then all of `branch` is fetched.
     pub fn fetch_commit(&self, line: &Line, commit: &str, branch: &str) -> Result<()> {
-        let is_id = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_id && self.git.commit(commit).is_none() && self.fetch(line, true, &[commit]).is_err() && self.is_shallow()
-        {
-            let branch = self.head(branch).map_or("HEAD".into(), |_| format!("refs/heads/{branch}"));
-            self.fetch(line, false, &["--unshallow", &branch])
+        if !self.try_to_fetch(line, commit) && self.is_shallow() {
+            let branch = self.head(branch).map_or("HEAD".into(), |_| branch_ref(branch));
+            self.fetch(line, History::AsAsked, &["--unshallow", &branch])
                 .with_context(|| format!("cannot fetch commit {commit}"))?;
         }
         Ok(())
@@ -142,14 +200,14 @@ impl Remote {
         self.git.common.join("shallow").exists()
     }
 
-    fn fetch(&self, line: &Line, tip_suffices: bool, what: &[&str]) -> Result<()> {
-        let depth: &[&str] = if tip_suffices && self.is_shallow() { &["--depth=1"] } else { &[] };
+    fn fetch(&self, line: &Line, history: History, what: &[&str]) -> Result<()> {
+        let depth: &[&str] = if history == History::TipOnly && self.is_shallow() { &["--depth=1"] } else { &[] };
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &self.name];
         self.call(line, &[&fetch, depth, what].concat()).map(drop)
     }
 
-    /// Never forces, and moves no other ref.
-    pub fn push(&self, line: &Line, commit: &str, branch: &str) -> Result<()> {
+    /// All of the updates or none, where the server can do that.
+    pub fn push(&self, line: &Line, updates: &[Update]) -> Result<()> {
         let now = routing(&self.git)?;
         let changed = now.iter().chain(&self.routing).find(|entry| now.contains(entry) != self.routing.contains(entry));
         if let Some((_, setting)) = changed {
@@ -160,13 +218,28 @@ impl Remote {
         }
         // Git LFS would upload from its pre-push hook, and no hook runs here.
         if std::fs::read_dir(self.git.common.join("lfs/objects")).is_ok_and(|mut objects| objects.next().is_some()) {
-            self.call(line, &["lfs", "push", PINNED, commit])?;
+            let branches = updates.iter().filter(|update| update.reference.starts_with("refs/heads/"));
+            for commit in branches.filter_map(|update| update.commit.as_ref()) {
+                self.call(line, &["lfs", "push", PINNED, commit])?;
+            }
         }
-        let alone = ["--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
-        let target = format!("{commit}:refs/heads/{branch}");
-        match self.call(line, &[&["push", "--quiet"][..], &alone, &[PINNED, &target]].concat()) {
-            Err(error) if ["(fetch first)", "(non-fast-forward)"].iter().any(|why| error.to_string().contains(why)) => {
-                bail!("another machine has pushed to {branch} since this run began, and visidog never forces")
+        let mut targets = Vec::new();
+        for Update { reference, commit, replaces } in updates {
+            targets.extend(replaces.iter().map(|present| format!("--force-with-lease={reference}:{present}")));
+            targets.push(format!("{}:{reference}", commit.as_deref().unwrap_or_default()));
+        }
+        let push = |atomic: &str| {
+            let alone = ["--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
+            let arguments = ["push", "--quiet", atomic].into_iter().chain(alone).chain([PINNED]);
+            self.call(line, &arguments.chain(targets.iter().map(String::as_str)).collect::<Vec<_>>())
+        };
+        let pushed = match push("--atomic") {
+            Err(error) if error.to_string().contains("does not support --atomic") => push("--no-atomic"),
+            pushed => pushed,
+        };
+        match pushed {
+            Err(error) if OVERTAKEN.iter().any(|why| error.to_string().contains(why)) => {
+                bail!("another machine has pushed this goal since this run began, and visidog overwrites no one's work")
             }
             pushed => pushed.map(drop),
         }
@@ -179,6 +252,10 @@ impl Remote {
         let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
         line.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() })
     }
+}
+
+pub fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
 }
 
 /// The scope and the entry of each setting in `ROUTING`.

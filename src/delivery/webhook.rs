@@ -25,7 +25,7 @@ pub fn notify(line: &Line, name: &str, status: &Value) -> Result<()> {
     for key in ["goal_id", "status", "exit_code", "iteration", "cost_usd", "branch", "pull_request"] {
         message[key] = status[key].clone();
     }
-    let (code, _) = line.request(&url, |client| client.post(url.clone()).json(&message))?;
+    let code = line.request(&url, |client| client.post(url.clone()).json(&message))?.status;
     ensure!(code.is_success(), "it answered {code}");
     Ok(())
 }

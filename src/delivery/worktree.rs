@@ -32,6 +32,12 @@ pub fn home(project: &Project, id: &str) -> Project {
     Project { state: batch_state(project).join("goals").join(project.goal_key(id)), ..project.clone() }
 }
 
+/// The main checkout's state, also when `project` is a goal's `home`.
+pub fn main_state(project: &Project, id: &str) -> PathBuf {
+    let is_home = project.state.ends_with(Path::new("batch/goals").join(project.goal_key(id)));
+    project.state.ancestors().nth(if is_home { 3 } else { 0 }).unwrap_or(&project.state).into()
+}
+
 /// `home`, if a batch holds the goal's latest run and its branch is still there.
 pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
     let home = Some(home(project, &place.id)).filter(|home| goal::journal_path(home, &place.id).exists())?;

@@ -46,6 +46,13 @@ pub enum Cause {
     Crash,
 }
 
+impl Cause {
+    /// Whether the work is done, though it may wait for approval.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Cause::Verified | Cause::Review)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub cause: Cause,

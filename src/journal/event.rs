@@ -171,7 +171,16 @@ pub enum Event {
     /// Committing, pushing or the pull request failed after the session had ended.
     Undelivered {
         reason: String,
+        /// A git bundle that holds the commits.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        bundle: Option<PathBuf>,
     },
+    Requested(Request),
+    /// The comment with this id has had its reply on the pull request.
+    Answered {
+        id: String,
+    },
+    BaseMerged(BaseMerge),
     /// An `undo` or `rewind` began. It is finished first if it was interrupted.
     Restoring(Box<Restore>),
     Restored,
@@ -220,6 +229,52 @@ impl Terms {
     pub fn budget(&self) -> Budget {
         self.flags.or(self.written).or(Budget::DEFAULT)
     }
+}
+
+/// Further work that a person asked for, with `revise` or on the pull request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub id: String,
+    pub text: String,
+    /// A login on GitHub.
+    pub author: Option<String>,
+    /// The file and the lines that a review comment is about.
+    pub about: Option<String>,
+}
+
+/// The goal's branch has taken in a later commit of its base, and is held to that one from here on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaseMerge {
+    pub commit: String,
+    pub baseline: Id,
+    /// The tree that the merge's commit holds, if the work tree has conflicts to resolve.
+    pub committed: Option<Id>,
+    pub conflicts: Vec<String>,
+}
+
+/// What a worker wrote for those who review its change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForReview {
+    /// A subject, and perhaps a body after an empty line.
+    pub commit_message: String,
+    pub risks: Vec<String>,
+    /// One for each request that the turn was given.
+    pub replies: Vec<RequestReply>,
+}
+
+impl ForReview {
+    fn is_empty(&self) -> bool {
+        *self == ForReview::default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestReply {
+    /// The request's id.
+    pub request: String,
+    pub text: String,
 }
 
 /// A change of the run that could not be committed.
@@ -318,6 +373,8 @@ pub struct Work {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amends: Vec<Declaration>,
+    #[serde(default, skip_serializing_if = "ForReview::is_empty")]
+    pub for_review: ForReview,
     /// Which agent of `escalate` took it, counted from 1.
     #[serde(default)]
     pub level: usize,
@@ -375,6 +432,8 @@ pub struct Verdict {
     /// The flags that it accepted, by label.
     pub accepted: Vec<String>,
     pub remaining: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

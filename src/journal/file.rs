@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,12 +14,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Event, Record, State};
 use crate::process::Secrets;
-use crate::proof::ProofResult;
 use crate::text;
+use crate::workspace::LocalPaths;
 
 const VERSION: u64 = 1;
-/// An export keeps the failing output of only this many of its last records.
-const EXPORTED_IN_FULL: usize = 20;
 /// The length of `,"sum":"…"}`.
 const SUM_LENGTH: usize = 26;
 /// The fields that a run acts on, or compares with a person's own files. Redacted, they would lead it astray.
@@ -50,6 +47,8 @@ pub struct Journal {
     pub handover: Option<Handover>,
     /// Kept out of whatever is appended.
     pub secrets: Secrets,
+    /// Kept out of an export.
+    pub local_paths: LocalPaths,
     sum: u64,
     /// The open file, and what it looked like after our last write.
     file: Option<(File, [i64; 4])>,
@@ -80,6 +79,7 @@ impl Journal {
             state: State::default(),
             handover: None,
             secrets: Secrets::default(),
+            local_paths: LocalPaths::default(),
             sum: 0,
             file: None,
             running: None,
@@ -194,24 +194,11 @@ impl Journal {
         Ok(())
     }
 
-    /// The copy for the goal's folder, without what is bulky or not for agents' eyes.
+    /// The copy for the goal's folder and for other machines.
     pub fn export(&self, changed: Vec<String>) -> Result<Vec<u8>> {
         let changed = self.redacted(changed);
         let handover = self.state.last_activity.map(|last_activity| Handover { last_activity, changed });
-        let slim_until = self.records.len().saturating_sub(EXPORTED_IN_FULL);
-        let records = self.records.iter().cloned().enumerate().map(|(index, mut record)| {
-            match &mut record.event {
-                Event::SessionStarted { terms, .. } => terms.holdout = None,
-                Event::Proved(proved) if index < slim_until => {
-                    for result in &mut proved.results {
-                        *result = Arc::new(ProofResult { excerpt: String::new(), ..ProofResult::clone(result) });
-                    }
-                }
-                _ => {}
-            }
-            record
-        });
-        Ok(encode_all(handover, records)?.0)
+        Ok(encode_all(handover, self.exported_records())?.0)
     }
 
     /// Moves this run aside and begins an empty one.
@@ -219,7 +206,11 @@ impl Journal {
         let name = format!("{}.jsonl", self.state.started.unwrap_or_default().strftime("%Y%m%dT%H%M%S%.3fZ"));
         let archived = self.path.with_file_name("archive").join(name);
         text::write_atomically(&archived, &encode_all(None, self.records.iter().cloned())?.0)?;
-        *self = Journal { secrets: self.secrets.clone(), ..Journal::empty(&self.path) };
+        *self = Journal {
+            secrets: self.secrets.clone(),
+            local_paths: self.local_paths.clone(),
+            ..Journal::empty(&self.path)
+        };
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod ending;
 mod event;
+mod export;
 mod file;
 mod fold;
 mod intake;
@@ -16,5 +17,5 @@ pub use event::*;
 pub use file::{Handover, Journal};
 pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
-pub use state::{Activity, OpenTurn, Results, State};
+pub use state::{Activity, OpenTurn, Results, State, Tracked};
 pub use track::{Lane, Track, patience};

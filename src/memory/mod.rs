@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use checkpoint::{Occasion, checkpoint};
 
+use crate::config::Config;
 use crate::goal::Goal;
 use crate::report::unescape;
 use crate::text;
@@ -35,13 +36,19 @@ pub fn recall(goal: &Goal) -> Vec<String> {
     all.map(|note| text::one_line(&note, 300)).filter(|note| seen.insert(gist(note))).take(RECALLED).collect()
 }
 
-/// The files that only this goal writes, relative to the project. They may not exist yet.
-pub fn own_files(goal: &Goal) -> Vec<PathBuf> {
-    vec![page(goal)]
+/// Whether the goal's page holds anything that is worth a later goal's reading.
+pub fn has_notes(goal: &Goal) -> bool {
+    let page = Sheet::read(&goal.project.dir.join(page(goal))).unwrap_or_default();
+    page.entries.iter().any(|entry| entry.kind == Kind::Note)
+}
+
+/// The file that only this goal writes, relative to the project. It may not exist yet.
+pub fn page_of(config: &Config, id: &str) -> PathBuf {
+    Path::new(config.memory.folder).join(format!("wiki/goal-{id}.md"))
 }
 
 fn page(goal: &Goal) -> PathBuf {
-    Path::new(goal.config.memory.folder).join(format!("wiki/goal-{}.md", goal.place.id))
+    page_of(&goal.config, &goal.place.id)
 }
 
 fn folder(goal: &Goal) -> PathBuf {

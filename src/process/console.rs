@@ -4,9 +4,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, SendError, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Stop;
+use super::deadline;
 
 pub static STDOUT: Console = Console::new();
 pub static STDERR: Console = Console::new();
@@ -16,9 +16,6 @@ const BACKLOG: usize = 10_000;
 const TICK: Duration = Duration::from_millis(100);
 /// The ticks that a reader still gets once the run must end. Its children have had their grace before.
 const PATIENCE: u32 = 7;
-
-static STOP: OnceLock<Stop> = OnceLock::new();
-static DEADLINE: OnceLock<Instant> = OnceLock::new();
 
 type Write = Box<dyn FnOnce() + Send>;
 
@@ -47,7 +44,7 @@ impl Console {
         let mut late = 0;
         while late < PATIENCE && !self.given_up.load(Ordering::Relaxed) {
             match result.recv_timeout(TICK) {
-                Err(RecvTimeoutError::Timeout) => late += u32::from(must_end()),
+                Err(RecvTimeoutError::Timeout) => late += u32::from(deadline::has_passed()),
                 result => return result.ok(),
             }
         }
@@ -79,16 +76,4 @@ impl Console {
         write();
         self.waiting.fetch_sub(1, Ordering::Release);
     }
-}
-
-pub(super) fn give_up_on(stop: &Stop) {
-    let _ = STOP.set(stop.clone());
-}
-
-pub fn give_up_at(deadline: Instant) {
-    let _ = DEADLINE.set(deadline);
-}
-
-fn must_end() -> bool {
-    STOP.get().is_some_and(|stop| stop.reason().is_some()) || DEADLINE.get().is_some_and(|end| *end <= Instant::now())
 }

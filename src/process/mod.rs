@@ -3,6 +3,7 @@
 
 mod capture;
 pub mod console;
+pub mod deadline;
 mod descendants;
 mod sandbox;
 mod secrets;

@@ -36,7 +36,7 @@ impl Stop {
         // A file size limit then fails the write, like a full disk, instead of killing the run.
         signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
         let stop = Stop { signal, bell: Arc::new(bell) };
-        super::console::give_up_on(&stop);
+        super::deadline::watch(&stop);
         Ok(stop)
     }
 

@@ -69,7 +69,7 @@ pub fn command(name: &str, message: &str) {
 
 /// Ends a step. `status` has the keys of `status --json`, and those of `OUTPUTS` that it lacks are left empty.
 pub fn conclude(status: &Value, summary: &str) {
-    const OUTPUTS: [(&str, &str); 12] = [
+    const OUTPUTS: [(&str, &str); 14] = [
         ("status", "status"),
         ("exit-code", "exit_code"),
         ("goal", "goal_id"),
@@ -80,6 +80,8 @@ pub fn conclude(status: &Value, summary: &str) {
         ("branch", "branch"),
         ("pushed", "pushed"),
         ("undelivered", "undelivered"),
+        ("bundle", "bundle"),
+        ("digest", "digest"),
         ("pr-url", "pull_request"),
         ("report-path", "report_path"),
     ];

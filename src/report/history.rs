@@ -84,7 +84,15 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::CycleEnded { .. } => state.infinite.cycle_history.back().cloned().unwrap_or_default(),
         Event::Committed { commit: Some(commit), .. } => format!("Committed {commit:.10}."),
         Event::CommitRefused { .. } => "The commit was refused.".into(),
-        Event::Undelivered { reason } => reason.clone(),
+        Event::Requested(request) => match &request.author {
+            Some(author) => format!("Request from {author}: {}", one_line(&request.text, 200)),
+            None => format!("Request: {}", one_line(&request.text, 200)),
+        },
+        Event::BaseMerged(merge) if merge.conflicts.is_empty() => format!("Took in the base at {:.10}.", merge.commit),
+        Event::BaseMerged(merge) => {
+            format!("Took in the base at {:.10}, with conflicts in {}.", merge.commit, list(&merge.conflicts, 5))
+        }
+        Event::Undelivered { reason, .. } => reason.clone(),
         Event::Published { branch, .. } => format!("Pushed {branch}."),
         Event::Restoring(restore) => return edited(format!("Going back to {}", restore.label), &restore.edit),
         _ => return Vec::new(),

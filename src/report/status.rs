@@ -76,6 +76,9 @@ pub fn status(view: &View) -> Value {
         "branch": state.delivery.branch,
         "pull_request": state.delivery.pull_request,
         "undelivered": state.delivery.undelivered,
+        "bundle": state.delivery.bundle.as_ref().map(|bundle| bundle.to_string_lossy()),
+        "requests": super::change::requests_json(view),
+        "risks": super::change::risks(view),
     })
 }
 

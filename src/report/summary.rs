@@ -50,6 +50,8 @@ pub fn summary(view: &View) -> String {
     if amendments.len() > AMENDMENTS_SHOWN {
         lines.push(format!("And {} more: see `visidog report`.", amendments.len() - AMENDMENTS_SHOWN));
     }
+    lines.extend(super::change::risks(view).iter().map(|risk| format!("Risk: {}", one_line(risk, 600))));
+    lines.extend(state.requests.open().map(|request| format!("Open request: {}", one_line(&request.text, 200))));
     lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));
     if let Some((track, step)) = state.current().zip(active_step(state)) {
         lines.push(format!(

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
-use crate::journal::{Cause, Ending, Event, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work};
+use crate::journal::{
+    Cause, Ending, Event, Handover, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work,
+};
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -13,6 +15,7 @@ pub struct View<'a> {
     pub place: &'a Place,
     pub records: &'a [Record],
     pub state: &'a State,
+    pub handover: Option<&'a Handover>,
     /// Unlike the state's, these also know of a session that is running or has crashed.
     pub ending: Option<Ending>,
     pub clock_ms: u64,
@@ -63,6 +66,7 @@ impl<'a> View<'a> {
             place,
             records: &journal.records,
             state,
+            handover: journal.handover.as_ref(),
             ending,
             clock_ms,
             usage: state.spent.usage,
@@ -253,6 +257,12 @@ impl<'a> View<'a> {
                 .uncommitted()
                 .map(|files| format!("The run's changes to these files are in no commit: {files}.")),
         );
+        remarks.extend(state.delivery.bundle.as_ref().map(|bundle| {
+            format!(
+                "The commits and the state are in {}. In a clone: git fetch FILE '+refs/*:refs/*'",
+                bundle.display()
+            )
+        }));
         remarks.extend(state.left.put_back.iter().cloned());
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);

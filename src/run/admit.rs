@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Desk, Options, Purpose, adopt, guard, views};
+use super::{Desk, Options, Purpose, adopt, guard, rounds, views};
 use crate::config::Budget;
 use crate::journal::{Cause, Event, Mode, Outcome, Terms};
 
@@ -47,7 +47,10 @@ pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Term
 
     let (terms, outline) = (terms(desk, options, &earlier), &desk.goal.outline);
     let plan = adopt::adopt_plan(desk)?;
-    adopt::adopt_tree(desk, cause == Some(Cause::Verified))?;
+    adopt::adopt_tree(desk, cause == Some(Cause::Verified) && !options.is_unmerged())?;
+    options.branch.iter().try_for_each(|branch| rounds::note_base(desk, branch))?;
+    // A conflict with the base reopens a finished goal.
+    let cause = desk.state(|state| state.ending.as_ref().map(|ending| ending.cause));
     let news = desk.state(|state| News {
         wording: state.outline.fingerprint != outline.fingerprint,
         rules: state.outline != *outline || terms.may_edit != earlier.may_edit,
@@ -96,6 +99,7 @@ pub(super) fn start_anew(desk: &Desk, options: &Options, inheritance: Inheritanc
         opening.push(adopt::baseline(desk)?);
     }
     opening.push(Event::PlanAdopted { phases: if keeps_plan { old.phases() } else { Vec::new() } });
+    opening.extend(old.requests.open().cloned().map(Event::Requested));
 
     desk.journal().archive()?;
     desk.progress.say("The earlier run is archived, and a new one begins.");

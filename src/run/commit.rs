@@ -1,19 +1,18 @@
-//! `--commit`: what goes into the next commit, and what it is called.
+//! `--commit`: what goes into the next commit.
 
 use anyhow::Result;
 
-use super::{Desk, guard};
+use super::{Desk, commit_message, guard};
 use crate::delivery::{Anchor, Committed, Committer, Hooks};
-use crate::journal::{Event, LeftOut, Mode, State};
+use crate::journal::{Event, LeftOut};
 use crate::proof::Prover;
-use crate::text;
 use crate::workspace::Id;
 
 pub fn commit(desk: &Desk, prover: Prover, anchor: &Anchor) -> Result<()> {
     let (from, to) = desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree));
-    let message = desk.state(|state| message(state, &desk.goal.place.id));
     let committer =
         Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };
+    let message = commit_message::message(desk, committer.git()?).text(&desk.goal.place.id);
     let committed = committer.changes(from, to, &message)?;
     note_commit(desk, committed, committer.with_hooks_changes(to)?)?;
     // A hook may have reformatted files.
@@ -48,32 +47,4 @@ pub(super) fn still_left_out(desk: &Desk) -> Vec<LeftOut> {
     };
     let known = desk.state(|state| state.delivery.left_out.clone());
     known.into_iter().filter(|file| differs(&file.path)).collect()
-}
-
-fn message(state: &State, goal: &str) -> String {
-    let is_tip = |work: &&std::sync::Arc<crate::journal::Work>| state.proofs.fixes.is_empty() && work.edit.files > 0;
-    let merged: Vec<&str> = state
-        .tracks
-        .iter()
-        .filter(|track| track.merged && !track.is_complete())
-        .map(|track| track.phase.name.as_str())
-        .collect();
-    let (subject, body) = match (&state.infinite.cycle, state.relay.recent.iter().rfind(is_tip)) {
-        (Some((cycle, _)), _) if state.session == Some(Mode::Infinite) => {
-            let steps: String = cycle.phase.steps.iter().map(|step| format!("- {}\n", step.text)).collect();
-            (format!("chore(infinite): cycle {} continuous improvement", cycle.phase.number), steps)
-        }
-        _ if !merged.is_empty() => (merged.join("; "), String::new()),
-        (_, Some(work)) if work.title.chars().count() > 72 => {
-            (work.title.clone(), format!("{}\n\n{}", work.title, work.summary))
-        }
-        (_, Some(work)) => (work.title.clone(), work.summary.clone()),
-        (_, None) if state.proofs.fixes.is_empty() => (state.outline.title.clone(), String::new()),
-        (_, None) => {
-            let names: Vec<&str> = state.proofs.fixes.keys().map(|id| state.outline.name(id)).collect();
-            (format!("Apply the automatic fixes of {}", names.join(", ")), String::new())
-        }
-    };
-    let body = body.replace(|c: char| c.is_control() && c != '\n', " ");
-    format!("{}\n\n{}\n\nVisidog-Goal: {goal}\n", text::one_line(&subject, 72), body.trim())
 }

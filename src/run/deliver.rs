@@ -1,124 +1,254 @@
-//! After a session on a goal's branch: commit everything that the next machine needs, and publish it.
+//! Saves and publishes a run on its goal's branch: before the first turn, after each step, and at the end.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
 
-use super::{Desk, commit, views};
-use crate::delivery::{Branch, Committer, Hooks, Level, Line, Proposal};
-use crate::journal::{Cause, Event, State, Status};
-use crate::process::{Host, Stop};
+use super::{Desk, commit, commit_message, views};
+use crate::contract::{self, Author};
+use crate::delivery::message::Message;
+use crate::delivery::{Anchor, Branch, Committer, Hooks, Level, Line, Proposal, Proposed, Uncommitted};
+use crate::journal::{Cause, Event, Journal, Status};
+use crate::process::Host;
 use crate::proof::Prover;
+use crate::workspace::LocalPaths;
 use crate::{report, text};
 
-/// Says whether the remote has the branch. A failure is journalled, and shows in the status.
-pub fn deliver(desk: &Desk, branch: &Branch, line: &Line) -> Result<bool> {
-    let (name, mut pushed) = (&branch.name, false);
-    let mut steps = || {
-        save(desk, branch, &line.host).with_context(|| format!("The work could not be committed to {name}"))?;
-        let (has_work, is_complete) = (branch.has_work(), desk.state(|state| state.ended_by(Cause::Verified)));
-        let has_news = branch.has_commits() && (has_work || !is_complete);
-
-        // Nobody is at this work tree to see that the branch is not what was proved.
-        let is_unattended = branch.level() >= Level::Push || crate::process::is_in_batch();
-        if let Some(files) = desk.state(|state| state.delivery.uncommitted()).filter(|_| is_unattended) {
-            let reason = format!("{name} lacks the run's changes to {files}.");
-            desk.record(Event::Undelivered { reason })?;
-        }
-        if branch.level() < Level::Push || !(has_news || branch.is_on_remote()) {
-            return Ok(());
-        }
-        branch.push(line).with_context(|| format!("The work is committed to {name}, but the push failed"))?;
-        pushed = true;
-        if is_complete && branch.lacks_persons_edits() {
-            desk.progress
-                .say("The proofs saw your uncommitted changes, which the branch lacks. `git status` lists them.");
-        }
-        let proposal = proposal(desk, has_work);
-        let pull_request = branch
-            .propose(line, &proposal)
-            .with_context(|| format!("{name} is pushed, but its pull request failed"))?;
-        desk.record(Event::Published { branch: name.clone(), pull_request })
-    };
-    if let Err(error) = steps() {
-        let reason = line.host.secrets.redact(&format!("{error:#}"));
-        desk.record(Event::Undelivered {
-            reason: format!("{}.", text::one_line(&reason, 1200).trim_end_matches('.')),
-        })?;
+/// Finds out whether the work could be committed and pushed, before any turn is paid for.
+pub(super) fn try_out(desk: &Desk, prover: Prover, anchor: &Anchor, branch: Option<&Branch>) -> Result<()> {
+    committer(desk, prover, anchor).try_out()?;
+    let Some(branch) = branch.filter(|branch| branch.level() >= Level::Push) else { return Ok(()) };
+    if let Some(uncommitted) = desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))? {
+        desk.progress.say(&uncommitted.in_words());
     }
-    Ok(pushed)
+    // A dry run would pass the remote's hooks and rules by.
+    let line = Line::new(prover.host.clone());
+    save_state(desk, branch)?;
+    branch.push(&line).map_err(|error| {
+        let cause = text::one_line(&format!("{error:#}"), 1000);
+        anyhow::anyhow!(
+            "{} cannot be pushed, so no turn was started: {}\nnext: give the token `contents: write`, or use --branch to keep the work here",
+            branch.name,
+            cause.trim_end_matches('.')
+        )
+    })?;
+    branch.fetch_some_history(&line);
+    Ok(())
 }
 
-fn save(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
-    let (name, flag, id) = (Some(branch.name.clone()), Some(branch.level().flag().to_owned()), &desk.goal.place.id);
-    if desk.state(|state| {
-        state.delivery.branch != name || state.delivery.branch_flag != flag || state.delivery.undelivered.is_some()
-    }) {
-        desk.record(Event::Branched { branch: branch.name.clone(), flag: branch.level().flag().into() })?;
+/// After a commit: saves the state and pushes, so that a machine or a token that is lost later takes only the
+/// next step with it. A failed push ends nothing, as the next one may work.
+pub(super) fn push_step(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
+    save_state(desk, branch)?;
+    if branch.level() >= Level::Push
+        && let Err(error) = branch.push(&Line::new(host.clone()))
+    {
+        desk.progress.say(&format!("The step is not pushed yet: {}", in_one_line(host, &error)));
     }
-    // A signal must not cut these commits: they are what keeps the work.
-    let host = Host { stop: Stop::never()?, ..host.clone() };
-    let prover = Prover { host: &host, logs: None, deadline: None, announce: &|_| {} };
-    let committer = Committer {
-        workspace: &desk.workspace,
-        prover,
-        anchor: &branch.anchor,
-        hooks: Hooks::Skip,
-        progress: &desk.progress,
-    };
-    let git = committer.git()?;
+    Ok(())
+}
+
+/// After the session. A failure is journalled, and shows in the status.
+pub fn deliver(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
+    let was_stopped = host.stop.reason().is_some();
+    let mut delivered = attempt(desk, branch, &Line::for_winding_up(host)?);
+    if delivered.is_err() && !was_stopped && host.stop.reason().is_some() {
+        // A signal has cut it short, and leaves a moment for it.
+        delivered = attempt(desk, branch, &Line::for_winding_up(host)?);
+    }
+    let Err(error) = delivered else { return Ok(()) };
+
+    let mut bundle = None;
+    if save_state(desk, branch).is_ok()
+        && branch.level() >= Level::Push
+        && desk.state(|state| state.iteration > 0 || branch.has_commits())
+    {
+        bundle = branch.bundle().inspect_err(|error| desk.progress.say(&format!("No bundle was made: {error:#}"))).ok();
+    }
+    desk.record(Event::Undelivered { reason: in_one_line(host, &error), bundle })?;
+    // That these can't be written may be the very failure.
+    let _ = write_files(desk);
+    Ok(())
+}
+
+fn in_one_line(host: &Host, error: &anyhow::Error) -> String {
+    let said = host.secrets.redact(&format!("{error:#}").replace("\nnext: ", ". Next: "));
+    format!("{}.", text::one_line(&said, 1200).trim_end_matches('.'))
+}
+
+fn attempt(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
+    let name = &branch.name;
+    commit_the_rest(desk, branch, &line.host).with_context(|| format!("The work could not be committed to {name}"))?;
+    let left_out = desk.state(|state| state.delivery.uncommitted());
+    let has_nothing_to_merge = left_out.is_none() && !branch.has_work();
+    if has_nothing_to_merge && desk.state(|state| state.ended_by(Cause::Verified)) && !branch.has_commits_on_remote() {
+        return settle(desk, branch, line);
+    }
+    branch.save_state()?;
+
+    // Nobody is at this work tree to see that the branch is not what was proved.
+    let is_unattended = branch.level() >= Level::Push || crate::process::is_in_batch();
+    if let Some(files) = left_out
+        && is_unattended
+    {
+        desk.record(Event::Undelivered {
+            reason: format!("{name} lacks the run's changes to {files}."),
+            bundle: None,
+        })?;
+    }
+    if branch.level() >= Level::Push {
+        branch.push(line).with_context(|| format!("The work is committed to {name}, but the push failed"))?;
+    }
+    save_memory(desk, branch, line);
+    if branch.level() >= Level::Push {
+        publish(desk, branch, line).with_context(|| format!("{name} is pushed, but its pull request failed"))?;
+    }
+    write_files(desk)?;
+    // The next machine learns of the pull request and the replies from the page too, if this push fails.
+    if branch.level() == Level::PullRequest {
+        let _ = branch.save_state().and_then(|()| branch.push(line));
+    }
+    Ok(())
+}
+
+/// A COMPLETE goal that changes nothing leaves nothing on the remote, and a merged one no state at all.
+fn settle(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
+    save_memory(desk, branch, line);
+    if branch.was_merged(&desk.goal) {
+        branch.remove_state()?;
+        desk.seal.update(|| branch.restore_contract(&desk.goal))?;
+    } else {
+        branch.save_state()?;
+    }
+    if let Err(error) = branch.withdraw(line) {
+        desk.progress.say(&format!("The goal's refs stay on the remote: {}", in_one_line(&line.host, &error)));
+    }
+    Ok(())
+}
+
+fn save_memory(desk: &Desk, branch: &Branch, line: &Line) {
+    if let Err(error) = branch.save_memory(&desk.goal, line) {
+        desk.progress.say(&format!("The agents' notes were not passed on: {}", in_one_line(&line.host, &error)));
+    }
+}
+
+fn committer<'a>(desk: &'a Desk, prover: Prover<'a>, anchor: &'a Anchor) -> Committer<'a> {
+    Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Skip, progress: &desk.progress }
+}
+
+/// Unfinished work, and the contract.
+fn commit_the_rest(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
+    note_branch(desk, branch)?;
+    let committer = committer(desk, Prover { host, logs: None, deadline: None, announce: &|_| {} }, &branch.anchor);
+    let (git, id) = (committer.git()?, &desk.goal.place.id);
     desk.seal.update(|| branch.tidy_memory(&desk.goal))?;
 
     let (from, to, status) =
         desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree, state.status()));
-    let trailer = format!("\n\nVisidog-Goal: {id}\n");
-    let has_snapshots = desk.workspace.store.has(from) && desk.workspace.store.has(to);
-    let has_rest = from != to && has_snapshots;
-    if has_snapshots && !has_rest {
-        committer.vet_other_commits(git, from, to)?;
+    // A paused goal's fresh clone has none of the snapshots.
+    if desk.workspace.store.has(from) && desk.workspace.store.has(to) {
+        if from == to {
+            committer.vet_other_commits(git, from, to)?;
+        } else {
+            let Message { subject, body } = commit_message::message(desk, git);
+            let subject = format!("{} (unfinished)", text::clip(&subject, 59));
+            let body = format!("The run ended {status} before this was verified.\n\n{body}");
+            commit::note_commit(desk, committer.changes(from, to, &Message { subject, body }.text(id))?, to)?;
+        }
     }
-    if has_rest {
-        let message =
-            format!("Save the unfinished work on {id}\n\nThe run ended {status} before this was verified.{trailer}");
-        commit::note_commit(desk, committer.changes(from, to, &message)?, to)?;
+
+    write_files(desk)?;
+    let needs_a_commit = branch.level() == Level::PullRequest && is_worth_a_draft(desk);
+    if branch.has_commits() || needs_a_commit {
+        let subject = format!("Note in its contract that {id} is {status}");
+        let body = "The contract shows where the goal stands, and which criteria hold.";
+        branch.commit_contract(&committer, &Message::in_style(git, &subject, body))?;
     }
-    if !has_rest && branch.saved_state().is_some_and(|saved| desk.state(|state| is_no_news(&saved, state))) {
-        return branch.discard_unsaved(&desk.goal);
+    if needs_a_commit && !branch.has_commits() {
+        let body =
+            "Nothing has changed yet. A pull request needs a commit, and this one lets it show where the goal stands.";
+        branch.commit_placeholder(&committer, &Message::in_style(git, &format!("Begin the goal {id}"), body))?;
     }
-    // Without the snapshots, which a paused goal's fresh clone lacks, the export could not be written again.
-    if desk.workspace.store.has(to) {
-        views::write_views(desk)?;
-    }
-    branch.save(&desk.goal, &committer, &format!("Record goal {id} as {status}{trailer}"))
+    Ok(())
 }
 
-/// An unfinished goal's draft shows its plan and its question even before any code has changed.
-fn proposal(desk: &Desk, has_work: bool) -> Proposal {
-    let journal = desk.journal();
-    let (view, state) = (desk.view(&journal), &journal.state);
-    let draft = view.status() != Status::Complete;
-    let title = if state.outline.title.trim().is_empty() { &desk.goal.place.id } else { &state.outline.title };
-    Proposal {
-        title: title.clone(),
-        body: report::overview(&view),
-        draft,
-        worth_opening: has_work || (draft && state.spent.turns > 0),
-    }
+/// An unfinished goal's draft shows its question even before any code has changed.
+fn is_worth_a_draft(desk: &Desk) -> bool {
+    desk.state(|state| state.status() != Status::Complete && state.spent.turns > 0)
 }
 
-/// A nightly job that only finds the goal as it was must not add a commit each time.
-fn is_no_news(saved: &State, now: &State) -> bool {
-    let facts = |state: &State| {
-        let cause = state.ending.as_ref().map(|ending| ending.cause);
-        let run =
-            (state.started, state.spent.turns, state.infinite.cycles, state.approved, state.relay.answers.clone());
-        (
-            cause,
-            run,
-            state.outline.fingerprint.clone(),
-            state.terms.budget(),
-            state.terms.may_edit.clone(),
-            state.finish.approved_findings.clone(),
-            state.phases(),
-        )
+fn note_branch(desk: &Desk, branch: &Branch) -> Result<()> {
+    let flag = branch.level().flag();
+    let is_noted = desk.state(|state| {
+        let delivery = &state.delivery;
+        delivery.branch.as_ref() == Some(&branch.name)
+            && delivery.branch_flag.as_deref() == Some(flag)
+            && delivery.undelivered.is_none()
+    });
+    if is_noted { Ok(()) } else { desk.record(Event::Branched { branch: branch.name.clone(), flag: flag.into() }) }
+}
+
+fn save_state(desk: &Desk, branch: &Branch) -> Result<()> {
+    note_branch(desk, branch)?;
+    write_files(desk)?;
+    branch.save_state()
+}
+
+/// The goal's files, with a contract that is fit for a review: it has no log and no time of day, and once the work
+/// is finished, no plan that the runner made.
+fn write_files(desk: &Desk) -> Result<()> {
+    views::write_views(desk)?;
+    let local_paths = LocalPaths::of(&desk.goal.project);
+    desk.seal.update(|| {
+        let state = &desk.journal().state;
+        let blocker = state.ending.as_ref().filter(|ending| ending.status() == Status::Blocked);
+        let fields = vec![
+            ("status", json!(state.status())),
+            ("blocker", json!(blocker.map(|ending| text::one_line(&local_paths.hide(&ending.reason), 300)))),
+            ("last_evaluation", Value::Null),
+        ];
+        let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));
+        let passed: Vec<String> = holding.map(|claim| claim.id.clone()).collect();
+        let mut phases = state.phases();
+        let is_finished = state.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
+        if is_finished && phases.iter().flat_map(|phase| &phase.steps).all(|step| step.by != Author::Human) {
+            phases.clear();
+        }
+        let progress =
+            contract::Progress { fields, passed: &passed, phases: &phases, context: Vec::new(), log: Vec::new() };
+        contract::write_progress(&desk.goal.place, &progress)
+    })
+}
+
+fn publish(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
+    let published = |pull_request| desk.record(Event::Published { branch: branch.name.clone(), pull_request });
+    if branch.level() < Level::PullRequest {
+        return published(None);
+    }
+    // The description and the replies are made from the exported journal, which has no local path.
+    views::write_views(desk)?;
+    let path = desk.goal.place.folder().join("journal.jsonl");
+    let journal = Journal::load(&path, &path)?;
+    let view = desk.view(&journal);
+    let proposal = Proposal {
+        title: view.title(),
+        body: report::description(&view),
+        draft: view.status() != Status::Complete,
+        worth_opening: branch.has_work() || is_worth_a_draft(desk),
     };
-    facts(saved) == facts(now)
+    let (number, url) = match branch.propose(line, proposal)? {
+        Proposed::Open { number, url } => (number, url),
+        Proposed::Nothing => return published(None),
+        Proposed::Rejected => {
+            bail!("it was closed during the run, and stays so. The next run starts again from the base")
+        }
+    };
+    published(Some(url))?;
+
+    for comment in branch.comments.iter().filter(|comment| !view.state.requests.answered.contains(&comment.id)) {
+        if let Some(reply) = report::reply_to(&view, comment.id.as_str(), comment.digests(), comment.quote()) {
+            branch.reply(line, number, comment, &reply).context("cannot answer a comment")?;
+            desk.record(Event::Answered { id: comment.id.clone() })?;
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::proof::Supplies;
 use crate::report::{Progress, View};
-use crate::workspace::{Checkout, Id, Loan, Seal, Workspace};
+use crate::workspace::{Checkout, Id, Loan, LocalPaths, Seal, Workspace};
 
 pub struct Desk {
     pub goal: Goal,
@@ -34,6 +34,7 @@ impl Desk {
 
     pub(super) fn with(tenancy: &Tenancy, mut goal: Goal, mut journal: Journal) -> Result<Desk> {
         journal.secrets = super::configured_secrets(&goal.config);
+        journal.local_paths = LocalPaths::of(&goal.project);
         // Else it would differ from the journal's, as if a person had edited the contract.
         goal.outline = journal.redacted(goal.outline);
         tenancy.announce(&goal.project, &goal.place.id, None)?;

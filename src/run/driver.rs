@@ -12,7 +12,7 @@ use super::next::{Action, Limits, Situation};
 use super::prove::Proofs;
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, Options, Purpose, commit, guard, planning, snapshots, views};
+use super::{Desk, Options, Purpose, commit, deliver, guard, planning, snapshots, views};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
@@ -63,10 +63,16 @@ impl Runner {
         if matches!(self.options.purpose, Purpose::Plan { .. }) {
             HeldFiles::of(&self.desk.goal).lines().iter().for_each(|line| self.desk.progress.say(line));
         }
+        let mut is_delivery_tried = false;
         loop {
+            self.desk.take_inbox()?;
             let action = self.desk.state(|state| Situation { state, limits: self.limits }.next());
             if !matches!(action, Action::Record(_) | Action::End(_)) {
                 self.allowance.check(&self.host.stop)?;
+            }
+            if !is_delivery_tried && self.leads_to_commits(&action) {
+                self.try_out_delivery()?;
+                is_delivery_tried = true;
             }
             let before = self.desk.position();
             let name = format!("{action:?}");
@@ -96,11 +102,8 @@ impl Runner {
             }
             Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
             Action::Review(scope) => turns.review(here, scope)?,
-            Action::Commit => {
-                let anchor = self.options.anchor.as_ref().context("there is nothing to commit to")?;
-                proofs.with_prover(|prover| commit::commit(desk, prover, anchor))?;
-            }
-            Action::Finish => proofs.finish()?,
+            Action::Commit => self.commit_and_push()?,
+            Action::Finish => proofs.finish(self.options.pushed_anchor())?,
             Action::Verify => turns.verify()?,
             Action::Fork(phases) => self.run_lanes(&phases)?,
             Action::Merge(phase) => super::lanes::merge(desk, phase)?,
@@ -114,6 +117,31 @@ impl Runner {
             Action::End(ending) => return Ok(Some(ending)),
         }
         Ok(None)
+    }
+
+    /// Commits the tree, and pushes the commit if the run is on a branch that is pushed.
+    fn commit_and_push(&self) -> Result<()> {
+        let anchor = self.options.anchor.as_ref().context("there is nothing to commit to")?;
+        let before = anchor.tip();
+        self.proofs().with_prover(|prover| commit::commit(&self.desk, prover, anchor))?;
+        match &self.options.branch {
+            Some(branch) if anchor.tip() != before => deliver::push_step(&self.desk, branch, &self.host),
+            _ => Ok(()),
+        }
+    }
+
+    /// A verifier that looks at an untouched tree may find nothing to deliver.
+    fn leads_to_commits(&self, action: &Action) -> bool {
+        match action {
+            Action::Intake | Action::PlanMaster | Action::PlanPhases(_) | Action::Work { .. } | Action::Fork(_) => true,
+            Action::Verify | Action::Review(_) => self.desk.state(|state| state.tree != state.baseline.tree),
+            _ => false,
+        }
+    }
+
+    fn try_out_delivery(&self) -> Result<()> {
+        let Some(anchor) = &self.options.anchor else { return Ok(()) };
+        self.proofs().with_prover(|prover| deliver::try_out(&self.desk, prover, anchor, self.options.branch.as_deref()))
     }
 
     pub(super) fn proofs(&self) -> Proofs<'_> {
@@ -146,6 +174,10 @@ impl Runner {
 
     fn restart(&mut self) -> Result<()> {
         views::close(&self.desk, Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
+        // A reviewer sees the work as one, so it stays one run, with one baseline and one budget.
+        if self.limits.is_unmerged || self.desk.state(|state| state.requests.has_open()) {
+            return self.begin(Mode::Run, self.desk.state(|state| state.terms.clone()));
+        }
         let (mode, terms) = admit::start_anew(&self.desk, &self.options, Inheritance::WrittenPlan)?;
         self.begin(mode, terms)
     }

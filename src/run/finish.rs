@@ -5,23 +5,35 @@ use anyhow::Result;
 use super::guard;
 use super::prove::Proofs;
 use crate::config::Globs;
-use crate::finish::{self, Demand, Need};
+use crate::delivery::{Anchor, Uncommitted};
+use crate::finish::{self, Demand, Finding, Need};
 use crate::journal::{Event, Mode, State};
 use crate::workspace::Id;
 
 impl Proofs<'_> {
-    pub fn finish(&self) -> Result<()> {
+    /// `pushed` is present if the work goes to a remote, where a person's uncommitted changes will be missing.
+    pub fn finish(&self, pushed: Option<&Anchor>) -> Result<()> {
         let desk = &self.desk;
         let may_edit =
             desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
-        let baseline = super::inherit::baseline(desk)?;
+        let mut baseline = super::inherit::baseline(desk)?;
+        let in_work_tree = desk.state(|state| state.tree);
+        let mut tree = in_work_tree;
+        let uncommitted = match pushed {
+            Some(anchor) => desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))?,
+            None => None,
+        };
+        if let Some(uncommitted) = &uncommitted {
+            baseline = uncommitted.take_out_of(baseline)?;
+            tree = uncommitted.take_out_of(tree)?;
+        }
         let supplies = desk.supplies();
-        let report = self.with_prover(|prover| {
+        let mut report = self.with_prover(|prover| {
             let input = desk.state(|state| finish::Input {
                 workspace: &desk.workspace,
                 prover,
                 baseline,
-                tree: state.tree,
+                tree,
                 demands: self.demands(state, baseline),
                 holdout: if state.session == Some(Mode::Infinite) { &[] } else { self.holdout },
                 supplies: supplies.clone(),
@@ -33,6 +45,13 @@ impl Proofs<'_> {
             });
             finish::check(&input)
         })?;
+        report.tree = in_work_tree;
+        if let Some(note) = uncommitted.as_ref().map(Uncommitted::in_words) {
+            if let Some(Finding::Failure(failure)) = report.findings.first_mut() {
+                failure.message += &format!(" {note}");
+            }
+            report.notes.push(note);
+        }
         desk.record(Event::Gated(Box::new(report)))?;
         // COMPLETE is about the tree that is there when the run ends.
         guard::settle(self.desk)

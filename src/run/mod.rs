@@ -5,12 +5,14 @@ mod adopt;
 mod agents;
 mod allowance;
 mod commit;
+mod commit_message;
 mod conversations;
 pub mod deliver;
 mod desk;
 mod driver;
 mod finish;
 mod guard;
+mod inbox;
 mod inherit;
 mod lanes;
 mod next;
@@ -23,6 +25,7 @@ mod rehearse;
 mod reply;
 mod review;
 pub mod rewind;
+mod rounds;
 mod session;
 mod snapshots;
 mod task;
@@ -31,16 +34,18 @@ pub mod views;
 mod work;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use allowance::{Halt, stopped};
 pub use desk::Desk;
+pub use inbox::Inbox;
 pub use recover::Tenancy;
 pub use rewind::Target;
 pub use session::{assemble, check_cost_budget, configured_secrets, holdout_proofs, host_for, run};
 
 use crate::config::Budget;
-use crate::delivery::Anchor;
+use crate::delivery::{Anchor, Branch, Level};
 use crate::journal::Mode;
 
 /// What one invocation of `run`, `resume` or `plan` was asked to do.
@@ -62,6 +67,20 @@ pub struct Options {
     pub jobs: usize,
     /// Present if steps are to be committed.
     pub anchor: Option<Anchor>,
+    /// Present if they go to the goal's own branch.
+    pub branch: Option<Arc<Branch>>,
+}
+
+impl Options {
+    /// Whether the goal's branch holds work that is not the project's own yet, even if the goal is COMPLETE.
+    fn is_unmerged(&self) -> bool {
+        self.branch.as_ref().is_some_and(|branch| branch.has_work())
+    }
+
+    /// Where the commits are that will be pushed.
+    fn pushed_anchor(&self) -> Option<&Anchor> {
+        self.branch.as_ref().filter(|branch| branch.level() >= Level::Push).map(|branch| &branch.anchor)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

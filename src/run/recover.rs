@@ -214,6 +214,7 @@ fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -
                     dropped: Vec::new(),
                     notes: Vec::new(),
                     amends: Vec::new(),
+                    for_review: Default::default(),
                     level: 0,
                     edit,
                 }))

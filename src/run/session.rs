@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::{LazyLock, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -11,13 +11,13 @@ use super::allowance::{Allowance, Halt};
 use super::conversations::Conversations;
 use super::driver::Runner;
 use super::next::Limits;
-use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, recover, snapshots, views};
+use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, recover, rounds, snapshots, views};
 use crate::agent::Team;
 use crate::config::{self, Config, Globs};
 use crate::goal::Goal;
 use crate::journal::{Cause, Ending, Event, Mode, Status, Terms};
 use crate::logs::Logs;
-use crate::process::{Denials, Host, Secrets, Stop, StopReason, console};
+use crate::process::{Denials, Host, Secrets, Stop, StopReason, deadline};
 use crate::proof::{Interrupted, Proof};
 use crate::workspace::{MachineChanges, Project, access, dotenv, scratch_start};
 
@@ -26,8 +26,7 @@ const PULSE: Duration = Duration::from_millis(500);
 
 /// An error means that nothing ran. Otherwise the desk's journal holds the ending.
 pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Result<Desk> {
-    let deadline = options.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
-    deadline.into_iter().for_each(console::give_up_at);
+    let deadline = options.deadline.and_then(deadline::set);
     let team = assemble(&goal.config, options)?;
     Globs::new(&options.may_edit).context("--may-edit")?;
     check_fit(&goal, &team, options)?;
@@ -46,6 +45,7 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         holdout_file.as_ref().map(|file| holdout_proofs(&desk.goal.project, file)).transpose()?.unwrap_or_default();
     check_cost_budget(&team, options.budget.or(earlier.flags).or(desk.goal.written_budget()).max_cost_usd)?;
 
+    let options = &rounds::begin(&desk, options)?;
     let Some((mode, terms)) = admit::admit(&desk, options)? else { return Ok(desk) };
     let mut host = host_in(Some(&desk.goal.project), &desk.goal.config, &team.key_variables(), stop);
     host.roster = Some(recover::roster(&desk.goal.project));
@@ -168,6 +168,7 @@ fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
         review: execution.review,
         commit: options.anchor.is_some(),
         agentless: team.is_none(),
+        is_unmerged: options.is_unmerged(),
     }
 }
 

@@ -110,6 +110,8 @@ impl Turns<'_> {
             self.conclude_question(request, &prompt, &reply, disturbances)?
         };
 
+        let outcome = self.without_local_paths(outcome);
+
         let Reply { usage, failure, transcript, text, conversation } = reply;
         let record = if transcript.is_empty() { text } else { self.host.secrets.redact_owned(transcript) };
         let log =
@@ -136,6 +138,23 @@ impl Turns<'_> {
             return Err(self.allowance.spent_by_agent().into());
         }
         Ok((ended, has_conversation))
+    }
+
+    /// What an agent says goes into plans, notes and commits, which other machines read.
+    fn without_local_paths(&self, outcome: Outcome) -> Outcome {
+        if !self.desk.state(|state| state.terms.commits) {
+            return outcome;
+        }
+        let paths = self.desk.journal().local_paths.clone().with_short_forms();
+        match outcome {
+            // Its commands must stay as the contract has them.
+            Outcome::Criteria(mut intake) => {
+                intake.phases = paths.hide_within(std::mem::take(&mut intake.phases), &[]);
+                Outcome::Criteria(intake)
+            }
+            Outcome::Work(work) => Outcome::Work(paths.hide_within(work, &["edit", "title"])),
+            outcome => paths.hide_within(outcome, &[]),
+        }
     }
 
     fn await_agent(&self, task: Task) -> Result<Arc<dyn Agent>> {

@@ -35,18 +35,21 @@ impl Turns<'_> {
         // Plain text may be a question, or a provider's message, and then nothing was done.
         let is_idle = edit.before == edit.after && desk.state(|state| is_red(state, phase));
         let if_plain = if is_idle && !edit.installed { WorkStatus::Partial } else { WorkStatus::Done };
-        let Report { status, summary, dropped, notes, amends } = match &reply.failure {
+        let requests: Vec<String> =
+            desk.state(|state| state.requests_for(Some(phase)).iter().map(|request| request.id.clone()).collect());
+        let Report { status, summary, dropped, notes, amends, for_review } = match &reply.failure {
             Some(failure) if failure.kind.is_refusal() => return Ok(Outcome::Refused { phase, edit }),
             Some(failure) if matches!(failure.kind, FailureKind::Stopped | FailureKind::OverBudget) => Report::bare(
                 WorkStatus::Interrupted,
                 "The run ended during this turn, so its changes may be half done.",
             ),
             Some(failure) => Report::bare(WorkStatus::Failed, &failure.message),
-            None => reply::work(prompt, &reply.text, steps, if_plain),
+            None => reply::work(prompt, &reply.text, steps, &requests, if_plain),
         };
         let title = desk.state(|state| Some(state.track(phase)?.phase.steps.get(*steps.first()?)?.text.clone()));
         let (steps, title) = (steps.to_vec(), title.unwrap_or_default());
-        let work = Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, level, edit };
+        let work =
+            Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, for_review, level, edit };
         Ok(Outcome::Work(Arc::new(work)))
     }
 }

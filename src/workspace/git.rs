@@ -48,15 +48,21 @@ impl Git {
 
     /// The standard output of a call that must succeed.
     pub fn finish(command: duct::Expression) -> Result<Vec<u8>> {
-        let command = crate::process::GIT_PLACES.iter().fold(command, |command, name| command.env_remove(name));
-        // A partial clone fetches what it lacks, and could ask for a password.
-        let command = command.env("GIT_TERMINAL_PROMPT", "0");
-        let output = command.stdin_null().stdout_capture().stderr_capture().unchecked().run();
-        let output = output.context("cannot run git\nnext: install git, or add its folder to PATH")?;
+        let output = Git::attempt(command)?;
         if !output.status.success() {
             bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         }
         Ok(output.stdout)
+    }
+
+    /// A call whose exit code is an answer.
+    pub fn attempt(command: duct::Expression) -> Result<std::process::Output> {
+        let command = crate::process::GIT_PLACES.iter().fold(command, |command, name| command.env_remove(name));
+        // A partial clone fetches what it lacks, and could ask for a password.
+        let command = command.env("GIT_TERMINAL_PROMPT", "0");
+        crate::process::deadline::run_briefly(&command.stdin_null().stdout_capture().stderr_capture().unchecked())
+            .context("cannot run git\nnext: install git, or add its folder to PATH")?
+            .context("git did not end in time\nnext: check whether one of the repository's filters hangs")
     }
 
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
@@ -145,6 +151,16 @@ impl Git {
 
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
         self.output(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        self.text(&["merge-base", one, other]).ok()
+    }
+
+    /// The files that differ between two commits or trees, from the root.
+    pub fn changed_between(&self, before: &str, after: &str) -> Result<Vec<PathBuf>> {
+        let listing = self.output(&["diff-tree", "-r", "-z", "--name-only", "--end-of-options", before, after])?;
+        Ok(records(&listing).map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     /// A file's content in a commit. `path` is from the root.

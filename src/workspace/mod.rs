@@ -11,6 +11,7 @@ pub mod dotenv;
 mod folder;
 mod git;
 pub mod ignored;
+mod local_paths;
 mod machine;
 mod own_output;
 mod project;
@@ -33,6 +34,7 @@ pub use checkout::{Checkout, Environment, Loan, Reuse, is_cargo_target, is_virtu
 pub use dependencies::Dependency;
 pub use folder::Folder;
 pub use git::{Git, records};
+pub use local_paths::LocalPaths;
 pub use machine::{Machine, MachineChanges};
 pub use project::Project;
 pub use saved::Saved;

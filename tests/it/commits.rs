@@ -216,3 +216,86 @@ fn a_narrower_sparse_checkout_is_no_deletion() {
     scenario.run_with(&["--commit"]).exits(0);
     assert_eq!(scenario.sh("git show --format= --name-only"), "answer.txt");
 }
+
+#[test]
+fn the_worker_words_the_commit_and_is_shown_the_style_of_the_log() {
+    let scenario = Scenario::red().three_steps();
+    scenario.sh("git commit -q --amend -m 'feat(core): start'");
+    let replies = r#"case $CALL in
+        1) echo '{"status": "done", "commit": "feat(one): add it\n\nReaders need it."}' ;;
+        2) echo 'Add the second file. It was missing.' ;;
+        *) echo done ;;
+    esac"#;
+    let work = scenario.note("worker.sh");
+    let scenario = scenario.worker(&format!("{work}\n{replies}"));
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_holds(&scenario.prompt("worker", 1), "feat(core): start");
+    let messages = scenario.sh("git log -3 --reverse --format=%B | grep -v -e '^$' -e Visidog-Goal");
+    let expected = [
+        "feat(one): add it\nReaders need it.",
+        "chore: add the second file\nIt was missing.",
+        "chore: write the answer\nThis changes answer.txt. It is for the goal \"Pass\".",
+    ];
+    assert_eq!(messages, expected.join("\n"));
+}
+
+#[test]
+fn a_refused_message_is_written_again() {
+    let hook = "#!/bin/sh\ngrep -q '^T-1 ' $1 || { echo 'name the ticket'; exit 1; }\n";
+    let scenario = Scenario::red().script(".git/hooks/commit-msg", hook);
+    let scenario = scenario
+        .worker(r#"echo 42 > answer.txt; echo "{\"status\": \"done\", \"commit\": \"T-$((CALL - 1)) Answer\"}""#);
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git log -1 --format=%s; git status -s -- . ':!goals'"), "T-1 Answer");
+}
+
+#[test]
+fn no_kill_lock_or_staged_edit_leaves_an_index_that_reverts_the_fix() {
+    let persons_commit = "git commit -q --allow-empty -m mine; git show HEAD:answer.txt";
+    let hook = "#!/bin/sh\necho > $NOTES/committed; exec sleep 600\n";
+    let scenario = Scenario::solvable().script(".git/hooks/post-commit", hook);
+    let mut runner = scenario.spawn(&["run", "--commit"]);
+    scenario.await_note("committed");
+    runner.kill().and_then(|()| runner.wait()).unwrap();
+    assert_eq!(scenario.sh(&format!("rm .git/hooks/post-commit; {persons_commit}")), "42");
+
+    let scenario = Scenario::red().worker("echo 42 > answer.txt; touch .git/index.lock");
+    scenario.run_with(&["--commit"]).exits(3).says("index.lock");
+    scenario.sh("rm .git/index.lock");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!((scenario.sh(persons_commit), scenario.turns("worker")), ("42".into(), 1));
+
+    let scenario = Scenario::red().file("answer.txt", "a\nb\nc\n0\n").commit().file("answer.txt", "A\nb\nc\n0\n");
+    scenario.sh("git add answer.txt");
+    let scenario = scenario.worker("printf 'A\\nb\\nc\\n42\\n' > answer.txt");
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show HEAD:answer.txt"), "a\nb\nc\n42");
+    assert_eq!(scenario.sh(persons_commit), "A\nb\nc\n42");
+}
+
+#[test]
+fn a_signer_that_fails_or_waits_blocks_before_any_turn() {
+    for (signer, said) in
+        [("echo 'the key is locked' >&2; exit 2", "the key is locked"), ("exec sleep 600", "passphrase")]
+    {
+        let scenario =
+            Scenario::solvable().script("../signer", &format!("#!/bin/sh\necho $$ > $NOTES/signer; {signer}\n"));
+        scenario.sh("git config commit.gpgsign true; git config gpg.program $PWD/../signer");
+        let deadline = if said == "passphrase" { "8s" } else { "10m" };
+        scenario.run_with(&["--branch", "--deadline", deadline]).exits(3).says(said);
+        assert!(scenario.calls().is_empty() && !is_running(&scenario.await_note("signer")));
+    }
+}
+
+#[test]
+fn a_signal_ends_a_git_filter_that_hangs() {
+    let scenario = Scenario::red().worker("echo 42 > answer.txt; touch $NOTES/hang");
+    let filter = "[ ! -e $NOTES/hang ] || { echo $$ > $NOTES/filter; exec sleep 600; }; cat";
+    scenario
+        .sh(&format!("git config filter.slow.clean '{filter}'; echo 'answer.txt filter=slow' > .git/info/attributes"));
+    let runner = scenario.spawn(&["run", "--commit"]);
+    let filter = scenario.await_note("filter");
+    signal(runner.id(), "TERM");
+    Ran::wait_for(runner).exits(143);
+    assert!(!is_running(&filter) && !scenario.has(".git/index.lock"));
+}

@@ -9,8 +9,12 @@ const TIP: &str = "rev-parse goal/g";
 fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
     let scenario = Scenario::solvable().file("notes.txt", "old\n").commit().file("notes.txt", "mine\n");
     scenario.run_with(&["--branch"]).exits(0);
-    assert_eq!(scenario.sh("git log --format=%s main..goal/g"), "Record goal g as COMPLETE\nMake the check pass");
-    assert_eq!(scenario.sh("git status --porcelain; git branch --show-current"), " M notes.txt\ngoal/g");
+    assert_eq!(
+        scenario.sh("git log --format=%s main..goal/g"),
+        "Note in its contract that g is COMPLETE\nMake the check pass"
+    );
+    assert_eq!(scenario.sh("git diff --name-only main goal/g"), "answer.txt\ngoals/g/GOAL.md");
+    assert_eq!(scenario.sh("git status --porcelain -uno; git branch --show-current"), " M notes.txt\ngoal/g");
     assert_eq!(scenario.read_json("goals/g/status.json"), scenario.status());
 
     let (tip, turns) = (scenario.sh("git rev-parse HEAD"), scenario.calls().len());
@@ -18,7 +22,7 @@ fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
     scenario.sh("git switch -q main");
     scenario.run_with(&["--branch"]).exits(0);
     assert_eq!((scenario.sh("git rev-parse HEAD"), scenario.calls().len()), (tip, turns));
-    assert_eq!(scenario.sh("git status --porcelain"), " M notes.txt");
+    assert_eq!(scenario.sh("git status --porcelain -uno"), " M notes.txt");
 }
 
 #[test]
@@ -120,10 +124,12 @@ fn a_merged_goal_starts_cleanly() {
         };
         night();
         scenario.colleague(&format!("{merge}; echo x > later.txt; git add .; git commit -qm later"));
-        let (refs, turns) = (scenario.remote("show-ref"), scenario.calls().len());
+        let (branches, turns) = (scenario.remote("show-ref --heads"), scenario.calls().len());
         night();
         night();
-        assert_eq!((scenario.remote("show-ref"), scenario.calls().len()), (refs, turns), "{merge}");
+        assert_eq!((scenario.remote("show-ref --heads"), scenario.calls().len()), (branches, turns), "{merge}");
+        assert_lacks(&(scenario.remote("show-ref") + &scenario.sh("git show-ref")), "refs/visidog/state");
+        assert_eq!(scenario.sh("git status --porcelain -uno"), "");
 
         scenario.colleague("echo 7 > answer.txt; git commit -qam broken");
         night();
@@ -173,9 +179,8 @@ fn the_loser_of_two_machines_keeps_its_work() {
 
 #[test]
 fn a_failed_push_is_tried_again_without_redoing_the_work() {
-    let scenario = Scenario::solvable()
-        .with_remote()
-        .script("../remote.git/hooks/pre-receive", "#!/bin/sh\necho 'closed for today'; exit 1\n");
+    let hook = "#!/bin/sh\n[ ! -e ../notes/worker-1.prompt ] || { echo 'closed for today'; exit 1; }\n";
+    let scenario = Scenario::solvable().with_remote().script("../remote.git/hooks/pre-receive", hook);
     scenario.run_with(&["--push"]).exits(3).says("closed for today");
     assert_eq!(scenario.status()["status"], "BLOCKED");
     assert_holds(scenario.status()["blocker"].as_str().unwrap(), "closed for today");
@@ -226,8 +231,9 @@ fn a_second_goal_starts_from_the_base_with_the_config_that_init_wrote() {
     for objective in ["First", "Second"] {
         scenario.run_with(&["--objective", objective, "--branch", "--max-steps", "1"]).exits(4);
     }
-    assert_eq!(scenario.sh("git ls-tree --name-only goal/second"), "Makefile\ngoal.config.yml\ngoals\nsecond.txt");
-    assert_lacks(&scenario.sh("git ls-tree -r --name-only goal/second"), "first");
+    assert_eq!(scenario.sh("git ls-tree --name-only goal/second"), "Makefile\nsecond.txt");
+    assert_eq!(scenario.sh("git ls-tree --name-only refs/visidog/state/second"), "goal.config.yml\ngoals");
+    assert_lacks(&scenario.sh("git ls-tree -r --name-only refs/visidog/state/second"), "first");
 }
 
 #[test]
@@ -236,7 +242,7 @@ fn commits_reach_the_goals_branch_whatever_the_agent_checks_out() {
     let scenario = scenario.worker("if [ $CALL = 1 ]; then git checkout -q main; echo 1 > one.txt; else git checkout -q -b mine; git branch -q -D goal/g; echo 42 > answer.txt; fi");
     scenario.run_with(&["--push"]).exits(0);
     assert_eq!(scenario.remote("show goal/g:one.txt goal/g:answer.txt"), "1\n42");
-    assert_eq!(scenario.sh("git rev-list --count main; git status --porcelain"), "1");
+    assert_eq!(scenario.sh("git rev-list --count main; git status --porcelain -uno"), "1");
 }
 
 #[test]

@@ -49,7 +49,8 @@ fn one_pull_request_is_a_draft_until_the_goal_is_complete() {
     scenario.colleague("git switch -q goal/g; echo 7 > answer.txt; git commit -qam broken");
     scenario.next_machine();
     scenario.worker(BLOCKS).run_with(&["--pr"]).exits(3);
-    assert_eq!(forge.state().pulls[0]["draft"], true);
+    assert_eq!(forge.state().pulls[0]["draft"], false);
+    assert_holds(&forge.description(0), "BLOCKED");
 }
 
 #[test]
@@ -74,11 +75,14 @@ fn a_goal_that_changed_nothing_opens_no_pull_request() {
 fn a_refused_pull_request_is_no_success_and_is_tried_again() {
     let forge = Forge::start();
     let scenario = in_actions(Scenario::solvable().with_forge(&forge));
-    forge.state().faults = vec![(403, json!({"message": format!("Not permitted for {TOKEN}")}))];
+    forge.state().faults = vec![(401, json!({"message": "Bad credentials"}))];
+    scenario.run_with(&["--pr"]).exits(2).says("has expired");
+    forge.state().refuses = Some(("pulls", 403, json!({"message": format!("Not permitted for {TOKEN}")})));
     let ran = scenario.run_with(&["--pr"]).exits(3).says("Not permitted").says("pull-requests: write");
     assert_lacks(&(ran.text() + &scenario.note("output") + &scenario.note("summary")), TOKEN);
     assert_holds(&outputs(&scenario)["blocker"], "403");
 
+    forge.state().refuses = None;
     forge.state().faults = vec![(502, json!("Bad gateway"))];
     scenario.next_machine();
     scenario.run_with(&["--pr"]).exits(0).says("pull/1");

@@ -1,35 +1,50 @@
-//! Finds where a goal's branch has got to, here and on the remote, and checks it out.
+//! Checks out a goal's branch where its run has got to, or makes it.
 
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Branch;
+use super::memory::MEMORY_REF;
 use super::origin::Origin;
-use super::start::{Start, Survey};
+use super::paths::Paths;
+use super::publish::Pushed;
+use super::state::{self, Restore, STATE_REFS, SavedState};
+use super::survey::{Fate, Survey};
 use super::switch::Switch;
-use crate::config::{self, Config};
-use crate::contract::{Contract, Place};
-use crate::delivery::github::GitHub;
-use crate::delivery::pull_request::Pulls;
-use crate::delivery::remote::Remote;
-use crate::delivery::{Anchor, Level, Line, worktree};
-use crate::journal::Cause;
+use super::{BaseUpdate, Branch, RESTORE};
+use crate::config::Config;
+use crate::contract::{self, Contract, Place};
+use crate::delivery::api::Api;
+use crate::delivery::files::{File, Files};
+use crate::delivery::github::{self, GitHub};
+use crate::delivery::remote::{Remote, branch_ref};
+use crate::delivery::{Anchor, Level, Line, index, worktree};
+use crate::journal::{Journal, State};
 use crate::workspace::{Git, Project};
 use crate::{goal, process};
 
 /// The goals' branches of one repository.
 pub struct Branches {
     pub(super) project: Project,
+    pub(super) config: Config,
     pub(super) git: Git,
     pub(super) level: Level,
-    prefix: String,
     /// The branch that a person has checked out.
     current: Option<String>,
     pub(super) remote: Option<Remote>,
-    pub(super) pulls: Option<Pulls>,
+    /// Present under `--pr`.
+    pub(super) api: Option<Api>,
     /// The goals of a batch fetch and switch one at a time.
     turn: Option<std::fs::File>,
+}
+
+/// Where an invocation was started.
+struct Setting {
+    /// The branch that new work would be merged into.
+    base: Option<String>,
+    /// HEAD is on that branch, and not on a goal's.
+    is_on_base: bool,
 }
 
 impl Branches {
@@ -38,109 +53,154 @@ impl Branches {
         let git = project.git.clone().context("there is no git repository")?;
         let current =
             git.branch().or_else(|| std::env::var(process::BATCH_VARIABLE).ok()).filter(|name| !name.is_empty());
-        let (prefix, mut remote, mut pulls) = (config.branch_prefix.clone(), None, None);
+        let mut remote = None;
+        let mut api = None;
         if level >= Level::Push {
             let github = GitHub::from_environment()?;
             let remote = remote.insert(Remote::find(&git, &github)?);
-            pulls = (level == Level::PullRequest).then(|| Pulls::new(&github, &remote.url)).transpose()?;
-            remote.look(line, &[format!("{prefix}*")].into_iter().chain(current.clone()).collect::<Vec<_>>())?;
+            if level == Level::PullRequest {
+                ensure!(
+                    github.token.is_some(),
+                    "--pr needs a GitHub token\nnext: set GITHUB_TOKEN or GH_TOKEN, or use --push and open the pull request yourself"
+                );
+                api = Some(Api::new(&github, &remote.url).context("--pr")?);
+            }
+            let mut references =
+                vec![branch_ref(&format!("{}*", config.branch_prefix)), format!("{STATE_REFS}*"), MEMORY_REF.into()];
+            references.extend(current.as_deref().map(branch_ref));
+            remote.look(line, &references)?;
         }
         let turn = Some(worktree::take_turn(&git)?);
-        Ok(Branches { project: project.clone(), git, level, prefix, current, remote, pulls, turn })
+        Ok(Branches { project: project.clone(), config: config.clone(), git, level, current, remote, api, turn })
     }
 
-    /// The contract of a goal that may exist only on its branch.
+    pub(super) fn branch_of(&self, id: &str) -> String {
+        format!("{}{id}", self.config.branch_prefix)
+    }
+
+    /// The goal whose pull request a workflow's run is about.
+    pub fn goal_of_event(&self, line: &Line) -> Result<Option<String>> {
+        let Some((api, number)) = self.api.as_ref().zip(github::pull_of_event()) else { return Ok(None) };
+        let pull = api.pull(line, number).with_context(|| format!("cannot read pull request {number}"))?;
+        Ok(pull.head.branch.strip_prefix(&self.config.branch_prefix).map(String::from))
+    }
+
+    /// The contract of a goal that may not be in the work tree.
     pub fn contract_of(&self, id: &str, line: &Line) -> Result<Option<Contract>> {
-        let (name, path) = (format!("{}{id}", self.prefix), goal::place_of(&self.project, id).contract);
-        let (local, remote) = self.tips(&name, line)?;
-        let content = remote.or(local).and_then(|tip| self.git.file_at(&tip, &self.project.prefix.join(&path)));
-        content.map(|content| Contract::parse(&content, &path)).transpose()
+        let place = goal::place_of(&self.project, id);
+        let paths = Paths::of(&self.project, &self.config, &place);
+        let (local, remote) = self.sides(id, &paths, line)?;
+        let saved = |files: &Files| Some(files.get(&paths.contract)?.content.clone());
+        let mut content = [remote, local].iter().find_map(|side| match &side.state {
+            Some(state) => saved(&state.files),
+            None => self.git.file_at(side.tip.as_ref()?, &paths.contract),
+        });
+        if content.is_none() {
+            content = saved(&self.merged_files(&self.memory(line)?, id));
+        }
+        content.map(|content| Contract::parse(&content, &place.contract)).transpose()
     }
 
-    fn tips(&self, name: &str, line: &Line) -> Result<(Option<String>, Option<String>)> {
-        let local = self.git.commit(&format!("refs/heads/{name}"));
-        let remote = self.remote.as_ref().map(|remote| remote.fetch_branch(line, name, local.is_some()));
-        Ok((local, remote.transpose()?.flatten()))
-    }
-
-    /// Checks out the goal's branch where its run has got to, or makes it.
-    pub fn enter(mut self, place: &Place, line: &Line, say: &dyn Fn(&str)) -> Result<Branch> {
-        let (git, name) = (self.git.clone(), self.name_for(&place.id)?);
-        let (folder, head) = (self.project.prefix.join("goals").join(&place.id), git.commit("HEAD"));
-        let (local, remote) = self.tips(&name, line)?;
-        if self.current.is_none() && [&local, &remote].contains(&&head) && Origin::at(&git, "HEAD", &folder).is_some() {
+    pub fn enter(mut self, place: &Place, update: BaseUpdate, line: &Line, say: &dyn Fn(&str)) -> Result<Branch> {
+        let (git, id) = (self.git.clone(), &place.id);
+        let name = self.checked_name(id)?;
+        let paths = Paths::of(&self.project, &self.config, place);
+        let sides = self.sides(id, &paths, line)?;
+        let head = git.commit("HEAD");
+        let is_at_tip = |side: &super::survey::Side| {
+            side.tip == head && side.origin.as_ref().is_some_and(|origin| origin.start != head)
+        };
+        if self.current.is_none() && (is_at_tip(&sides.0) || is_at_tip(&sides.1)) {
             // CI checks branches out detached.
             self.current = Some(name.clone());
         }
-        let (base, from_base) = self.base(&name);
-        let was_deleted =
-            self.remote.is_some() && remote.is_none() && local.is_some() && local == git.commit(&last_seen(&name));
-        let bases = self.bases(base.as_ref(), from_base, line)?;
-        let survey = Survey { name: &name, folder: &folder, local, remote, was_deleted, bases };
-        let start = survey.start(&self)?;
-        let (target, goes_on) = (start.commit(), matches!(start, Start::Continue(_)));
-        let mut origin = match &start {
-            Start::Continue(tip) => self.origin_of(&place.id, tip).unwrap_or(Origin { base, ..Origin::default() }),
-            Start::Follow { tip, .. } => {
-                Origin { start: target.clone(), ..self.origin_of(&place.id, tip).unwrap_or_default() }
-            }
-            Start::Anew(start) => Origin { base, start: start.clone(), ..Origin::default() },
+        let setting = self.setting(line)?;
+        let survey = self.survey(id, sides, setting.base.as_deref(), &paths, line)?;
+
+        let tip = survey.tip(&git)?;
+        let latest = tip.as_ref().map(|tip| survey.latest(&git, tip));
+        let saved = latest.and_then(|side| side.state.clone());
+        let mut origin = match latest {
+            Some(side) => side.origin.clone().unwrap_or(Origin { base: setting.base.clone(), ..Origin::default() }),
+            None => self.new_origin(&survey, &setting, line, say)?,
         };
-        if let Start::Anew(Some(base)) = &start
-            && let Some(tip) = survey.local.as_ref().filter(|tip| !git.is_ancestor(tip, base))
+        if let Some(closed) = survey.pull.as_ref().filter(|pull| !pull.is_open()) {
+            origin.earlier_pull = closed.number;
+        }
+        let target = tip.clone().or(origin.start.clone());
+        if let Some((ours, target)) = survey.local.tip.as_ref().zip(target.as_ref())
+            && !git.is_ancestor(ours, target)
         {
-            git.keep_aside(tip)?;
-            say(&format!("{name} was merged or deleted, so it starts anew. What it held stays in commit {tip:.12}."));
+            git.keep_aside(ours)?;
+            say(&format!("What {name} held here stays in commit {ours:.12}."));
         }
 
-        let configs = config::FILES.map(|file| self.project.prefix.join(file));
-        let contract = self.project.prefix.join(&place.contract);
-        let switch = Switch {
-            project: &self.project,
-            git: &git,
-            folder: &folder,
-            contract: &contract,
-            configs: &configs,
-            from_base,
-        };
-        let made_on = git.branch().or(head.clone()).filter(|_| survey.local.is_none() && target == head);
-        let switched = switch.to(&name, target.as_deref(), &mut origin.sources)?;
+        let was_on_branch = git.branch().as_ref() == Some(&name);
+        if was_on_branch {
+            self.put_back_saved_files(&paths, survey.local.state.as_ref())?;
+        }
+        let grown_out_of = origin.sources.clone();
+        let made_on = git.branch().or(head.clone()).filter(|_| survey.local.tip.is_none() && target == head);
+        let from_base = setting.is_on_base && (tip.is_none() || self.is_on_base_of(&origin, &survey));
+        let switched = Switch { project: &self.project, git: &git, paths: &paths, from_base }.to(
+            &name,
+            target.as_deref(),
+            &mut origin.sources,
+        )?;
         if let Some(shelf) = &switched.shelf {
             say(&format!(
                 "{name} has later versions of the goal's files. Your uncommitted ones are kept in {}",
                 shelf.display()
             ));
         }
-        if let Start::Follow { tip, .. } = &start {
-            let (source, unedited) = (format!("--source={tip}"), format!(":(exclude){}", contract.display()));
-            git.output(&["restore", &source, "--", &folder.to_string_lossy(), &unedited])?;
-        }
-        origin.write(&self.project.goal_state(&place.id))?;
-        self.remember(&name, survey.remote.as_deref())?;
-        if target != survey.local || !goes_on {
-            self.drop_foreign_journal(place, &folder, goes_on)?;
-        }
-        self.fetch_history(place, &name, &origin, line)?;
-        say(&format!("{} branch {name}", if goes_on { "Going on with" } else { "Starting" }));
+        origin.keep(&self.project.goal_state(id))?;
+        self.remember(&name, survey.remote.tip.as_deref())?;
+        say(&format!("{} branch {name}", if tip.is_some() { "Going on with" } else { "Starting" }));
 
-        self.turn = None;
-        let superseded = survey.remote.clone().filter(|tip| survey.merged_into(&git, tip).is_some());
-        let (anchor, brought) = (Anchor::here(&git, true), switched.brought);
-        Ok(Branch {
+        let memory = self.memory(line)?;
+        let mut branch = Branch {
             name,
-            anchor,
-            repository: self,
-            folder,
-            origin,
-            brought,
-            superseded,
-            made_on,
+            anchor: Anchor::here(&git, true),
+            comments: self.unanswered_comments(&survey, line)?,
+            fork: None,
+            conflicts: Vec::new(),
+            id: id.clone(),
+            merged: self.merged_files(&memory, id),
+            left_behind: Files::new(),
             found: Default::default(),
-        })
+            repository: self,
+            paths,
+            origin,
+            brought: switched.brought,
+            made_on,
+            saved: Mutex::new(saved.clone()),
+            pushed: Mutex::new(pushed(&survey)),
+        };
+        if tip.is_some() {
+            let has_moved = target != survey.local.tip;
+            let (run, is_ours) = branch.choose_run(place, saved.as_ref(), has_moved)?;
+            if let Some(base) = &survey.base
+                && let Err(error) = branch.follow_base(base, update, &run, line)
+            {
+                say(&format!("{} has moved, but is not taken in: {error:#}", base.name));
+            }
+            // A batch's new worktree has copies of the main checkout's files.
+            let is_disk_current = is_ours && (was_on_branch || !process::is_in_batch());
+            let previous = survey.local.state.as_ref();
+            let restore =
+                Restore { git: &git, paths: &branch.paths, previous, sources: &grown_out_of, is_disk_current };
+            saved.iter().try_for_each(|saved| restore.from(saved))?;
+        } else {
+            branch.begin_anew(place, &survey)?;
+        }
+        branch.fetch_originals(place, line)?;
+        branch.found = branch.repository.borrow_notes(&memory, &branch.paths)?;
+        branch.repository.turn = None;
+        Ok(branch)
     }
 
-    fn name_for(&self, id: &str) -> Result<String> {
-        let name = format!("{}{id}", self.prefix);
+    fn checked_name(&self, id: &str) -> Result<String> {
+        let name = self.branch_of(id);
         ensure!(
             self.git.output(&["check-ref-format", "--branch", &name]).is_ok(),
             "`{name}` cannot be a branch's name\nnext: rename the goal's folder"
@@ -156,85 +216,211 @@ impl Branches {
         Ok(name)
     }
 
-    fn origin_of(&self, id: &str, tip: &str) -> Option<Origin> {
-        let folder = self.project.prefix.join("goals").join(id);
-        let kept = Origin::kept(&self.project.goal_state(id));
-        let kept = kept.filter(|kept| kept.start.as_ref().is_some_and(|start| self.git.is_ancestor(start, tip)));
-        Origin::at(&self.git, tip, &folder).or(kept)
+    /// On a goal's branch, the base is the one that its origin names.
+    fn setting(&self, line: &Line) -> Result<Setting> {
+        let on_base = Setting { base: self.current.clone(), is_on_base: true };
+        let Some(id) = self.current.as_ref().and_then(|current| current.strip_prefix(&self.config.branch_prefix))
+        else {
+            return Ok(on_base);
+        };
+        let paths = Paths::of(&self.project, &self.config, &goal::place_of(&self.project, id));
+        let (local, remote) = self.sides(id, &paths, line)?;
+        // A goal that was merged has no state any more.
+        let kept = || Origin::kept(&self.project.goal_state(id));
+        Ok(match local.origin.or(remote.origin).or_else(kept) {
+            Some(origin) => Setting { base: origin.base, is_on_base: false },
+            None if self.config.branch_prefix.is_empty() => on_base,
+            None => Setting { base: None, is_on_base: false },
+        })
     }
 
-    /// The branch to merge into, and whether HEAD is on it. On a goal's branch, it is the one that its origin names.
-    fn base(&self, name: &str) -> (Option<String>, bool) {
-        let on_goal = self.current.as_ref().and_then(|current| current.strip_prefix(&self.prefix));
-        match on_goal.and_then(|id| self.origin_of(id, "HEAD")) {
-            Some(origin) => (origin.base, false),
-            None if self.current.as_deref() == Some(name) => (None, false),
-            None => (self.current.clone(), true),
+    /// The contract of any other branch, or of a pull request's merge commit, is no edit of this goal's.
+    fn is_on_base_of(&self, origin: &Origin, survey: &Survey) -> bool {
+        match (&self.current, &survey.base) {
+            (Some(current), _) => origin.base.as_ref().is_none_or(|base| base == current),
+            (None, Some(base)) => self.git.is_ancestor("HEAD", &base.commit),
+            (None, None) => true,
         }
     }
 
-    /// The commits that the goal's work could have been merged into. A new branch begins on the first.
-    fn bases(&mut self, base: Option<&String>, from_base: bool, line: &Line) -> Result<Vec<String>> {
-        let here = if from_base { Some("HEAD".into()) } else { base.map(|base| format!("refs/heads/{base}")) };
-        let mut bases = Vec::from_iter(here.and_then(|revision| self.git.commit(&revision)));
-        if let Some(remote) = &mut self.remote {
-            if let Some(base) = base.filter(|base| !from_base && remote.head(base).is_none()) {
-                remote.look(line, std::slice::from_ref(base))?;
+    fn new_origin(&mut self, survey: &Survey, setting: &Setting, line: &Line, say: &dyn Fn(&str)) -> Result<Origin> {
+        let earlier = survey.earlier();
+        match (earlier.fate, &survey.pull) {
+            (Fate::Rejected, Some(pull)) => {
+                say(&format!("Pull request {} was closed, so the goal starts again from its base.", pull.number))
             }
-            let base = base.filter(|base| remote.head(base).is_some()).or(remote.default_branch.as_ref());
-            let theirs = base.map(|base| remote.fetch_branch(line, base, false)).transpose()?.flatten();
-            // Nobody keeps a local base up to date while a goal's branch is checked out.
-            let is_behind =
-                |ours: &String| !from_base && theirs.as_ref().is_some_and(|theirs| self.git.is_ancestor(ours, theirs));
-            bases.retain(|ours| !is_behind(ours));
-            bases.extend(theirs);
+            (Fate::Merged, _) if earlier.state.is_some() => {
+                say(&format!("{} was merged, so the goal starts from its base.", survey.name))
+            }
+            (Fate::Gone, _) if earlier.state.is_some() => {
+                say(&format!("{} was deleted, so the goal starts anew.", survey.name))
+            }
+            _ => {}
         }
-        bases.dedup();
-        Ok(bases)
-    }
-
-    /// This machine's journal may be of a branch that was deleted, or that lost to another machine's.
-    fn drop_foreign_journal(&self, place: &Place, folder: &Path, goes_on: bool) -> Result<()> {
-        let ours = goal::read_journal(&self.project, place)?.state;
-        let path = self.git.root.join(folder).join("journal.jsonl");
-        let exported = crate::journal::Journal::parse(&std::fs::read(&path).unwrap_or_default(), &path, &path)?.state;
-        if (goes_on || ours.delivery.branch.is_some())
-            && (ours.started, ours.spent.turns) != (exported.started, exported.spent.turns)
+        let head = self.git.commit("HEAD");
+        let mut start = match &setting.base {
+            Some(base) if !setting.is_on_base => self.git.commit(&branch_ref(base)),
+            _ => head.clone().filter(|_| setting.is_on_base),
+        };
+        // Nobody keeps a local base up to date while a goal's branch is checked out, and a detached HEAD may hold
+        // the earlier work.
+        if (survey.has_past() || !setting.is_on_base)
+            && let Some(base) = self.find_base(setting.base.as_deref(), line)?
         {
-            goal::retire_journal(&self.project, &place.id)?;
+            let is_up_to_date = |ours: &String| setting.base.is_some() && self.git.is_ancestor(&base.commit, ours);
+            let is_elsewhere = setting.base.as_ref().is_some_and(|name| *name != base.name);
+            start = start.filter(|ours| is_elsewhere || is_up_to_date(ours)).or(Some(base.commit));
         }
-        Ok(())
+        let start = start.or(head);
+        let issue = earlier.origin.as_ref().and_then(|origin| origin.issue);
+        Ok(Origin { base: setting.base.clone(), tip: start.clone(), start, issue, ..Origin::default() })
     }
 
-    /// A shallow clone lacks the commit whose tests the run is held to.
-    fn fetch_history(&self, place: &Place, name: &str, origin: &Origin, line: &Line) -> Result<()> {
-        let Some(remote) = &self.remote else { return Ok(()) };
-        let state = goal::read_journal(&self.project, place)?.state;
-        let began = state.originals_commit.iter().filter(|_| !state.ended_by(Cause::Verified));
-        began.chain(&origin.start).try_for_each(|commit| remote.fetch_commit(line, commit, name))
+    /// Tracked files that only the runner has changed would be in the way of a switch or a merge. The state has them.
+    fn put_back_saved_files(&self, paths: &Paths, saved: Option<&SavedState>) -> Result<()> {
+        let mut tracked = paths.tracked_in(&self.git, "HEAD")?;
+        tracked.retain(|path| {
+            let on_disk = File::read(&self.git.root.join(path));
+            let is_saved = saved.is_some_and(|saved| on_disk.is_some() && saved.files.get(path) == on_disk.as_ref());
+            let is_changed = || on_disk.as_ref().map(|file| &file.content) != self.git.file_at("HEAD", path).as_ref();
+            (is_saved || paths.is_bookkeeping(path)) && is_changed()
+        });
+        index::for_paths(&self.git, &RESTORE, tracked.iter().map(PathBuf::as_path))
+    }
+
+    fn unanswered_comments(&self, survey: &Survey, line: &Line) -> Result<Vec<crate::delivery::Comment>> {
+        let Some((api, pull)) = self.api.as_ref().zip(survey.pull.as_ref().filter(|pull| pull.is_open())) else {
+            return Ok(Vec::new());
+        };
+        let comments = api.comments(line, pull.number).with_context(|| {
+            format!(
+                "cannot read the comments on pull request {}\nnext: check that the token has `pull-requests: write`, then run again",
+                pull.number
+            )
+        })?;
+        Ok(comments.into_unanswered())
     }
 
     /// Notes the remote's tip, so that a branch that was deleted there is told from one that was never pushed.
     pub(super) fn remember(&self, name: &str, tip: Option<&str>) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
         for reference in [last_seen(name), format!("refs/remotes/{}/{name}", remote.name)] {
-            self.git.output(&tip.map_or(["update-ref", "-d", &reference], |tip| ["update-ref", &reference, tip]))?;
+            match tip {
+                Some(tip) => self.git.output(&["update-ref", &reference, tip])?,
+                None => self.git.output(&["update-ref", "-d", &reference])?,
+            };
         }
         Ok(())
     }
 
-    /// Whether the branch changes anything besides the runner's own files.
-    pub(super) fn has_work(&self, origin: &Origin, tip: &str) -> bool {
-        let own = ["goals", "GOAL.md", "memory/wiki/goal-*.md"].iter().chain(&config::FILES);
-        let own: Vec<String> =
-            own.map(|path| format!(":(exclude){}", self.project.prefix.join(path).display())).collect();
-        origin.start.as_ref().is_none_or(|start| {
-            let diff = ["diff-tree", "--quiet", "-r", "--end-of-options", start, tip, "--"];
-            self.git.output(&diff.into_iter().chain(own.iter().map(String::as_str)).collect::<Vec<_>>()).is_err()
-        })
+    pub(super) fn last_seen(&self, name: &str) -> Option<String> {
+        self.git.commit(&last_seen(name))
     }
 }
 
 fn last_seen(name: &str) -> String {
     format!("refs/visidog/pushed/{name}")
+}
+
+fn pushed(survey: &Survey) -> Pushed {
+    let remote = &survey.remote;
+    let in_pull = survey.pull.as_ref().and_then(|pull| pull.head.sha.as_ref());
+    let is_ours = remote.origin.as_ref().is_some_and(|origin| origin.tip == remote.tip);
+    Pushed {
+        tip: remote.tip.clone(),
+        state: remote.state.as_ref().map(|state| state.commit.clone()),
+        fate: remote.fate,
+        has_unkept_commits: !is_ours && in_pull != remote.tip.as_ref(),
+        attempt: None,
+    }
+}
+
+impl Branch {
+    /// The run that goes on, and whether it is this machine's own. That may have lost to another machine's.
+    fn choose_run(&self, place: &Place, saved: Option<&SavedState>, has_moved: bool) -> Result<(State, bool)> {
+        let project = &self.repository.project;
+        let read = |path: PathBuf| Journal::load(&path, &path).map(|journal| journal.state);
+        let ours = read(goal::journal_path(project, &place.id))?;
+        let theirs = match saved {
+            Some(saved) => saved.run.clone(),
+            None => read(self.git().root.join(self.paths.journal()))?,
+        };
+        if has_moved && (ours.started != theirs.started || ours.spent.turns != theirs.spent.turns) {
+            goal::retire_journal(project, &place.id)?;
+            return Ok((theirs, false));
+        }
+        Ok(if ours.last_activity >= theirs.last_activity { (ours, true) } else { (theirs, false) })
+    }
+
+    /// Clears away the run of an earlier branch, and keeps what defines the goal.
+    fn begin_anew(&mut self, place: &Place, survey: &Survey) -> Result<()> {
+        let git = self.git().clone();
+        let earlier = survey.earlier();
+        if let Some(state) = &earlier.state {
+            let is_finished = state.run.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
+            let kept =
+                if earlier.fate == Fate::Merged && is_finished { &mut self.merged } else { &mut self.left_behind };
+            *kept = state.definition(&self.paths);
+        }
+        if earlier.fate == Fate::Merged {
+            self.restore_earlier_goal(place)?;
+        }
+        state::write_missing(&git, &self.paths, &self.merged)?;
+        if survey.local.state.is_some() {
+            git.output(&["update-ref", "-d", &self.state_ref()])?;
+        }
+
+        let project = &self.repository.project;
+        if goal::read_journal(project, place)?.state.delivery.branch.is_none() {
+            return Ok(());
+        }
+        goal::retire_journal(project, &place.id)?;
+        let tracked = self.paths.tracked_in(&git, "HEAD")?;
+        if !tracked.contains(&self.paths.journal()) {
+            let _ = std::fs::remove_file(git.root.join(self.paths.journal()));
+        }
+        self.remove_runners_plan(place)
+    }
+
+    /// For a goal that is named by its id, and whose contract was only in the state of a branch that has ended.
+    pub fn restore_earlier_goal(&self, place: &Place) -> Result<()> {
+        if self.git().root.join(&self.paths.contract).exists() || self.left_behind.is_empty() {
+            return Ok(());
+        }
+        state::write_missing(self.git(), &self.paths, &self.left_behind)?;
+        self.remove_runners_plan(place)
+    }
+
+    /// Its steps were ticked for work that is not on this branch.
+    fn remove_runners_plan(&self, place: &Place) -> Result<()> {
+        let tracked = self.paths.tracked_in(self.git(), "HEAD")?;
+        let Ok(written) = Contract::read(&place.project, &place.contract) else { return Ok(()) };
+        if !tracked.contains(&self.paths.contract) {
+            let nothing = contract::Progress {
+                fields: Vec::new(),
+                passed: &[],
+                phases: &[],
+                context: Vec::new(),
+                log: Vec::new(),
+            };
+            return contract::write_progress(place, &nothing);
+        }
+        if contract::read_plan(place, &written)?.is_empty() {
+            for path in self.left_behind.keys().filter(|path| self.paths.is_plan(path) && !tracked.contains(path)) {
+                let _ = std::fs::remove_file(self.git().root.join(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// A shallow clone lacks the commit whose tests the run is held to.
+    fn fetch_originals(&self, place: &Place, line: &Line) -> Result<()> {
+        let Some(remote) = &self.repository.remote else { return Ok(()) };
+        let state = goal::read_journal(&self.repository.project, place)?.state;
+        let began = state
+            .originals_commit
+            .iter()
+            .filter(|_| self.has_commits() || !state.ended_by(crate::journal::Cause::Verified));
+        began.chain(&self.origin.start).try_for_each(|commit| remote.fetch_commit(line, commit, &self.name))
+    }
 }

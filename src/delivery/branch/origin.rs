@@ -1,44 +1,51 @@
-//! `goals/<id>/branch.json`: where a goal's branch came from. It travels with the branch.
+//! `branch.json`: where a goal's branch came from, and how far it has got. It travels with the run's state.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Journal;
 use crate::workspace::Git;
 
-const FILE: &str = "branch.json";
+pub const FILE: &str = "branch.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
     /// The branch that it is meant to be merged into.
     pub base: Option<String>,
-    /// The commit that it began on.
+    /// The commit that it began on, or the later one of the base that it has taken in.
     pub start: Option<String>,
+    /// Its last commit when the state was saved.
+    pub tip: Option<String>,
     /// The hashes of the contract and config as the base last had them, to tell when a person edits them there.
     pub sources: BTreeMap<PathBuf, String>,
+    /// The pull requests up to this number were for earlier work under the branch's name.
+    pub earlier_pull: u64,
+    /// The issue that its pull request closes.
+    pub issue: Option<u64>,
 }
 
 impl Origin {
-    /// `folder` is the goal's, from the root.
-    pub fn at(git: &Git, commit: &str, folder: &Path) -> Option<Origin> {
+    /// The first release committed the file to the branch. `folder` is the goal's, from the root.
+    pub fn committed(git: &Git, commit: &str, folder: &Path) -> Option<Origin> {
         serde_json::from_slice(&git.file_at(commit, &folder.join(FILE))?).ok()
     }
 
-    /// This machine's copy, for a branch whose first session crashed before it could commit the file.
+    /// This machine's copy, for a branch whose first session crashed before it could save its state.
     pub fn kept(state: &Path) -> Option<Origin> {
         serde_json::from_slice(&std::fs::read(state.join(FILE)).ok()?).ok()
     }
 
-    pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
-        crate::text::write_atomically(&folder.join(FILE), (serde_json::to_string_pretty(self)? + "\n").as_bytes())
+    pub fn keep(&self, state: &Path) -> anyhow::Result<()> {
+        crate::text::write_atomically(&state.join(FILE), self.json()?.as_bytes())
     }
-}
 
-/// The goal's journal as it was exported to `commit`.
-pub fn journal_at(git: &Git, commit: &str, folder: &Path) -> Option<Journal> {
-    let path = folder.join("journal.jsonl");
-    Journal::parse(&git.file_at(commit, &path)?, &path, &path).ok()
+    pub fn json(&self) -> anyhow::Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    pub fn had_commits(&self) -> bool {
+        self.tip.as_ref().is_none_or(|tip| Some(tip) != self.start.as_ref())
+    }
 }

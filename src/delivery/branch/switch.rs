@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::paths::Paths;
+use crate::delivery::files::File;
 use crate::delivery::index::{self, Index};
 use crate::text;
 use crate::workspace::{Git, Project};
 
-/// Paths are from the root.
 pub struct Switch<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
-    pub folder: &'a Path,
-    pub contract: &'a Path,
-    pub configs: &'a [PathBuf],
+    pub paths: &'a Paths,
     /// HEAD is on no goal's branch, so even its committed files speak for the person.
     pub from_base: bool,
 }
@@ -33,7 +32,7 @@ impl Switch<'_> {
     /// Points `branch` at `commit` and checks it out. `seen` is `Origin::sources`.
     pub fn to(&self, branch: &str, commit: Option<&str>, seen: &mut BTreeMap<PathBuf, String>) -> Result<Switched> {
         let (git, root) = (self.git, &self.git.root);
-        let sources: Vec<PathBuf> = self.configs.iter().cloned().chain([self.contract.into()]).collect();
+        let sources = self.paths.sources();
         let held: Vec<(&PathBuf, Vec<u8>)> =
             sources.iter().filter_map(|path| Some((path, fs::read(root.join(path)).ok()?))).collect();
         let hashes =
@@ -48,7 +47,7 @@ impl Switch<'_> {
         };
 
         let index = Index::new(self.project, git)?;
-        index.add_below(&[&sources[..], &[self.folder.into()]].concat())?;
+        index.add_below(&self.paths.own())?;
         let uncommitted = index.staged()?;
         let shelf = self
             .project
@@ -56,8 +55,11 @@ impl Switch<'_> {
             .join("before-switch")
             .join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
         let shelved: Vec<&PathBuf> = uncommitted.iter().filter(|path| root.join(path).is_file()).collect();
-        let copy =
-            |from: &Path, to: &Path, path: &Path| text::write_atomically(&to.join(path), &fs::read(from.join(path))?);
+        let copy = |from: &Path, to: &Path, path: &Path| {
+            File::read(&from.join(path))
+                .with_context(|| format!("cannot read {}", path.display()))?
+                .write(&to.join(path))
+        };
         for path in &shelved {
             copy(root, &shelf, path)?;
             fs::remove_file(root.join(path))?;
@@ -73,7 +75,7 @@ impl Switch<'_> {
         for (path, content) in held {
             let is_uncommitted = uncommitted.contains(path);
             let is_edit = match before.get(path) {
-                _ if is_uncommitted && path != self.contract => true,
+                _ if is_uncommitted && *path != self.paths.contract => true,
                 // The branch's contract has grown out of the one that was seen, with criteria and a plan.
                 Some(hash) => *hash != text::sha256(&content) && (self.from_base || is_uncommitted),
                 None => is_uncommitted,

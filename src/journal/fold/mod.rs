@@ -2,6 +2,7 @@
 
 mod cycles;
 mod proofs;
+mod rounds;
 mod turns;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ impl State {
         self.last_activity = Some(record.at);
         self.spent.apply(record);
         self.delivery.apply(&record.event);
+        self.requests.apply(&record.event);
         self.lendable.apply(&record.event);
         if self.outdates_finish_line(&record.event) {
             self.finish.gate = None;
@@ -162,6 +164,8 @@ impl State {
                 self.proofs.fixes.clear();
                 self.restoring = Some((**restore).clone());
             }
+            Event::Requested(request) => self.requested(request),
+            Event::BaseMerged(merge) => self.base_merged(merge),
             Event::Restored => self.restoring = None,
             Event::Ended { ending, left } => {
                 (self.session, self.suspended, self.left) = (None, None, left.clone());
@@ -177,6 +181,7 @@ impl State {
             | Event::SessionChained
             | Event::Committed { .. }
             | Event::CommitRefused { .. }
+            | Event::Answered { .. }
             | Event::Branched { .. }
             | Event::Undelivered { .. }
             | Event::Published { .. } => {}

@@ -1,5 +1,7 @@
 //! What of a run has been committed and published.
 
+use std::path::PathBuf;
+
 use crate::journal::{Event, LeftOut, Outcome, WorkStatus};
 use crate::workspace::Id;
 
@@ -17,6 +19,8 @@ pub struct Delivery {
     pub pull_request: Option<String>,
     /// Why the last session's work did not get to where it was meant to go.
     pub undelivered: Option<String>,
+    /// Holds the commits that were not delivered.
+    pub bundle: Option<PathBuf>,
 }
 
 impl Delivery {
@@ -46,12 +50,18 @@ impl Delivery {
             Event::Branched { branch, flag } => {
                 (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
             }
-            Event::Undelivered { reason } => self.undelivered = Some(reason.clone()),
+            Event::Undelivered { reason, bundle } => {
+                self.undelivered = Some(reason.clone());
+                self.bundle.clone_from(bundle);
+            }
             Event::Published { branch, pull_request } => {
                 self.branch = Some(branch.clone());
                 self.pull_request = pull_request.clone().or(self.pull_request.take());
             }
             _ => {}
+        }
+        if self.undelivered.is_none() {
+            self.bundle = None;
         }
     }
 

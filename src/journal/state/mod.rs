@@ -5,6 +5,7 @@ mod finish;
 mod lendable;
 mod proofs;
 mod relay;
+mod requests;
 mod spent;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 
 pub use proofs::Results;
 pub(super) use relay::push_bounded;
+pub use requests::Tracked;
 pub use spent::{Activity, OpenTurn};
 
 use super::{Cause, Edit, Ending, Intake, Left, Mode, Restore, Status, Terms, Track};
@@ -73,6 +75,7 @@ pub struct State {
     pub relay: relay::Relay,
     pub lendable: lendable::Lendable,
     pub delivery: delivery::Delivery,
+    pub requests: requests::Requests,
     pub spent: spent::Spent,
 }
 
@@ -96,6 +99,7 @@ impl State {
         let unplanned = self.tracks.is_empty() || self.tracks.iter().any(unplanned);
         match (&self.ending, self.session) {
             (Some(ending), _) => ending.status(),
+            (None, None) if self.origin.is_some() && self.requests.has_open() => Status::Continue,
             (None, None) if self.tracks.is_empty() => Status::Draft,
             (None, None)
                 if self

@@ -9,7 +9,7 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::{View, briefing, markup};
+use super::{View, briefing, change, markup};
 use crate::journal::Status;
 use crate::process::Secrets;
 use crate::proof::Claim;
@@ -49,7 +49,18 @@ fn context(view: &View, secrets: &Secrets) -> Value {
         json!({"title": listed.title(), "text": listed.sentences(), "diff": diffs::coloured(&listed.amendment.diff)})
     });
     let whole = diffs.between(state.baseline.tree, state.tree, WHOLE_DIFF).unwrap_or_default();
+    let files = change::files(view);
+    let about_change = [
+        ("Cause", change::causes(view)),
+        ("Change", change::accounts(view, &files)),
+        ("Files", files.iter().take(MOST_ROWS).map(|file| format!("{} ({})", file.path, file.verb)).collect()),
+        ("Risks that the agents raised", change::risks(view)),
+        ("The workers' notes", change::notes(view)),
+        ("Requests", change::requests(view)),
+    ];
+    let about_change = about_change.iter().filter(|(_, lines)| !lines.is_empty());
     json!({
+        "about_change": about_change.map(|(title, lines)| json!({"title": title, "lines": lines})).collect::<Value>(),
         "id": view.place.id,
         "title": view.title(),
         "status": view.status(),

@@ -2,9 +2,12 @@
 
 pub mod escape;
 mod overview;
+mod reply;
 mod timeline;
 
-pub use overview::overview;
+pub use overview::description;
+use overview::overview;
+pub use reply::reply_to;
 
 use jiff::Timestamp;
 

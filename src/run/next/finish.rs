@@ -11,11 +11,16 @@ enum Setback<'a> {
     Red(Vec<String>),
     Broken(String),
     Remaining(&'a Verdict),
+    /// A person has asked for more.
+    Requested,
 }
 
 impl<'a> Situation<'a> {
     pub(super) fn finish(self) -> Action {
         let state = self.state;
+        if state.requests.has_open() {
+            return self.set_back(Setback::Requested);
+        }
         if let Some(prove) = self.prove(None, state.needed().iter()) {
             return prove;
         }
@@ -30,6 +35,9 @@ impl<'a> Situation<'a> {
         let Some(open) = state.open_findings() else { return Action::Finish };
         if !open.failures.is_empty() {
             return self.set_back(Setback::Broken(refusal(&open)));
+        }
+        if state.session == Some(Mode::Recheck) && self.limits.is_unmerged && !open.is_clear() {
+            return Action::Restart;
         }
         // A goal that was COMPLETE has had its changes accepted.
         let open = if state.session == Some(Mode::Recheck) { Open::default() } else { open };
@@ -103,7 +111,7 @@ impl<'a> Situation<'a> {
             Setback::Remaining(verdict) => {
                 verdict.criteria.iter().any(|said| !said.satisfied && track.phase.criteria.contains(&said.id))
             }
-            Setback::Broken(_) => false,
+            Setback::Broken(_) | Setback::Requested => false,
         };
         let none = Track::default();
         let owner = state.tracks.iter().rfind(owns).or(state.tracks.last()).unwrap_or(&none);
@@ -112,6 +120,11 @@ impl<'a> Situation<'a> {
                 self.needs_agent(&format!("the fixers have done what they can, and {}", self.describe_red(&red)))
             }
             Setback::Broken(rule) if self.limits.agentless => self.needs_agent(&text::one_line(&rule, 600)),
+            Setback::Requested if self.limits.agentless => self.needs_agent("a request is open"),
+            Setback::Requested => {
+                let ids: String = state.requests.open().map(|request| request.id.as_str()).collect();
+                self.send_back(owner, "A person has asked for more.".into(), text::sha256(ids), "Do what was requested")
+            }
             Setback::Red(red) => {
                 self.fix(&red).unwrap_or_else(|| self.send_back_red(owner, &red, super::phase::MAKE_GREEN))
             }

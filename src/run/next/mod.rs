@@ -71,6 +71,8 @@ pub struct Limits {
     pub commit: bool,
     /// `agent: none`.
     pub agentless: bool,
+    /// The goal's branch holds work that has not been merged.
+    pub is_unmerged: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -120,17 +120,26 @@ impl World {
             _ => WorkStatus::Done,
         };
         let (iteration, edit) = (self.state.iteration + 1, self.edit(self.state.tree_of(Some(phase))));
-        let (title, summary, dropped, notes, amends) = Default::default();
-        let work = Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, level, edit };
+        let (title, summary, dropped, notes, amends, for_review) = Default::default();
+        let work =
+            Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, for_review, level, edit };
         self.turn(Role::Worker, Outcome::Work(Arc::new(work)));
     }
 
     fn review(&mut self, scope: Scope) {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
         let (verified, remaining) = (self.goes_well(), vec![self.roll(3).to_string()]);
-        let (fingerprint, criteria, accepted) = Default::default();
-        let verdict =
-            Verdict { scope, tree: self.state.tree_of(phase), fingerprint, verified, criteria, accepted, remaining };
+        let (fingerprint, criteria, accepted, risks) = Default::default();
+        let verdict = Verdict {
+            scope,
+            tree: self.state.tree_of(phase),
+            fingerprint,
+            verified,
+            criteria,
+            accepted,
+            remaining,
+            risks,
+        };
         self.turn(Role::Verifier, Outcome::Verdict(verdict));
     }
 
@@ -233,6 +242,7 @@ fn limits(jobs: usize, escalations: usize, review: Review, commit: bool) -> Limi
         review,
         commit,
         agentless: false,
+        is_unmerged: false,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
 
 mod contract;
+mod for_review;
 
 use std::sync::LazyLock;
 
@@ -125,6 +126,7 @@ impl Prompts<'_> {
             })
         });
         contract::describe(goal, detail, &mut context);
+        for_review::describe(self.desk, task, &mut context);
         if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }

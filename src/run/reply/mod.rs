@@ -1,5 +1,6 @@
 //! Reads each role's reply. An `Err` says what is wrong, in words for the agent's next attempt.
 
+mod for_review;
 mod intake;
 
 use serde::Deserialize;
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 pub use intake::*;
 
 use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
-use crate::journal::{Cause, Declaration, Ending, Judgement, Outcome, Scope, Verdict, WorkStatus};
+use crate::journal::{Cause, Declaration, Ending, ForReview, Judgement, Outcome, Scope, Verdict, WorkStatus};
 use crate::text::{self, clip, one_line};
 use crate::workspace::Id;
 
@@ -124,6 +125,7 @@ pub struct Report {
     pub dropped: Vec<(usize, String)>,
     pub notes: Vec<String>,
     pub amends: Vec<Declaration>,
+    pub for_review: ForReview,
 }
 
 impl Report {
@@ -134,12 +136,20 @@ impl Report {
             dropped: Vec::new(),
             notes: Vec::new(),
             amends: Vec::new(),
+            for_review: ForReview::default(),
         }
     }
 }
 
-/// The proofs decide what a worker did, so an odd field is passed over. Plain text has the status `if_plain`.
-pub fn work(prompt: &str, reply: &str, steps: &[usize], if_plain: WorkStatus) -> Report {
+/// `requests` are the ids of those that the turn was given. Plain text has the status `if_plain`.
+pub fn work(prompt: &str, reply: &str, steps: &[usize], requests: &[String], if_plain: WorkStatus) -> Report {
+    let report = work_done(prompt, reply, steps, if_plain);
+    let said = answer(prompt, reply).unwrap_or_default();
+    Report { for_review: for_review::read(&said, &report.summary, requests), ..report }
+}
+
+/// The proofs decide what a worker did, so an odd field is passed over.
+fn work_done(prompt: &str, reply: &str, steps: &[usize], if_plain: WorkStatus) -> Report {
     use serde_json::Value;
     let words = own_words(prompt, reply);
     let json = any_json_in(&words).filter(|json| {
@@ -214,6 +224,8 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
         criteria: Option<Vec<Judged>>,
         accept: Option<Vec<String>>,
         remaining: Option<Vec<String>>,
+        #[serde(default)]
+        risks: serde_json::Value,
     }
     #[derive(Deserialize)]
     struct Judged {
@@ -285,5 +297,6 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
         criteria,
         accepted: lines(said.accept, 1000, 40),
         remaining,
+        risks: for_review::risks(&said.risks),
     }))
 }

@@ -27,13 +27,13 @@ const OURS: &str = "work tree";
 pub const OTHER_SIDE: &str = ".merge-conflict";
 
 impl Store {
-    /// The files changed since `before` that still show a conflict of [`Self::merge`].
+    /// The files changed since `before` that still show a conflict of [`Self::merge`], or of git's.
     pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
-        let marker = format!("<<<<<<< {OURS}");
+        let markers = [OURS, "HEAD"].map(|side| format!("<<<<<<< {side}"));
         let mut paths = Vec::new();
         for change in self.changed_files(before, after)? {
             let content = change.after.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()?;
-            let is_marker = |line: &[u8]| line.trim_ascii_end() == marker.as_bytes();
+            let is_marker = |line: &[u8]| markers.iter().any(|marker| line.trim_ascii_end() == marker.as_bytes());
             let is_other_side = change.after.is_some() && change.path.to_string_lossy().ends_with(OTHER_SIDE);
             if is_other_side || content.unwrap_or_default().split(|byte| *byte == b'\n').any(is_marker) {
                 paths.push(change.path);

@@ -1,0 +1,163 @@
+//! The branch that a goal is meant to be merged into, and taking it in when it has moved.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Branch, Branches};
+use crate::delivery::Line;
+use crate::delivery::index::{self, Index};
+use crate::delivery::message::Message;
+use crate::delivery::remote::branch_ref;
+use crate::delivery::signing::Signer;
+use crate::journal::{Cause, State};
+use crate::text;
+use crate::workspace::Git;
+
+#[derive(Clone)]
+pub struct Base {
+    pub name: String,
+    pub commit: String,
+    /// Where the remote has it.
+    pub reference: Option<String>,
+}
+
+/// What an invocation does about a base that has moved.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BaseUpdate {
+    /// `--infinite` holds each cycle to the one before, and not to the base.
+    Never,
+    /// As far as the run's last ending lets it be proved again.
+    Unasked,
+    /// The run goes on, however it ended.
+    Resuming,
+}
+
+pub struct Merged {
+    /// With conflict markers.
+    pub tree: String,
+    pub conflicts: Vec<PathBuf>,
+}
+
+/// Touches neither the index nor the work tree.
+pub fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Merged> {
+    let output =
+        Git::attempt(git.command(&["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]))?;
+    let mut listed = index::paths_in(&output.stdout);
+    match (output.status.code(), listed.next()) {
+        (Some(0 | 1), Some(tree)) => {
+            Ok(Merged { tree: tree.to_string_lossy().into(), conflicts: listed.map(Into::into).collect() })
+        }
+        (Some(129), _) => bail!("that needs git 2.38 or later"),
+        _ => bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim()),
+    }
+}
+
+impl Branches {
+    /// With a remote, that is where work gets merged: into the branch of this name, or else the default one.
+    pub(super) fn find_base(&mut self, name: Option<&str>, line: &Line) -> Result<Option<Base>> {
+        if let Some(remote) = &mut self.remote {
+            if let Some(name) = name.filter(|name| remote.head(name).is_none()) {
+                remote.look(line, &[branch_ref(name)])?;
+            }
+            if let Some(name) = name.filter(|name| remote.head(name).is_some()).or(remote.default_branch.as_deref())
+                && let Some(commit) = remote.fetch_known(line, &branch_ref(name))?
+            {
+                return Ok(Some(Base { name: name.into(), commit, reference: Some(branch_ref(name)) }));
+            }
+        }
+        let local =
+            |name: &str| Some(Base { name: name.into(), commit: self.git.commit(&branch_ref(name))?, reference: None });
+        Ok(name.and_then(local))
+    }
+}
+
+impl Branch {
+    /// `run` is the goal's run so far.
+    pub(super) fn follow_base(&mut self, base: &Base, update: BaseUpdate, run: &State, line: &Line) -> Result<()> {
+        let git = self.git().clone();
+        if update == BaseUpdate::Never {
+            return Ok(());
+        }
+        if self.origin.start.as_ref() == Some(&base.commit) {
+            self.fork = Some(base.commit.clone());
+            return Ok(());
+        }
+        let Some(fork) = git.merge_base("HEAD", &base.commit) else { return Ok(()) };
+        self.note_fork(&fork);
+        let cause = run.ending.as_ref().map(|ending| ending.cause).filter(|_| update != BaseUpdate::Resuming);
+        let is_paused = matches!(cause, Some(Cause::Stop | Cause::Approval));
+        if fork == base.commit || is_paused {
+            return Ok(());
+        }
+
+        let merged = merge(&git, "HEAD", &base.commit)?;
+        let (conflicts, in_own_files): (Vec<PathBuf>, Vec<PathBuf>) =
+            merged.conflicts.iter().cloned().partition(|path| self.paths.is_work(path));
+        let gets_no_turn = cause == Some(Cause::Budget) || cause == Some(Cause::NeedsHuman) && self.comments.is_empty();
+        if !conflicts.is_empty() && gets_no_turn {
+            bail!("it conflicts, and no worker will run until the goal is resumed");
+        }
+        let index = Index::of(&self.repository.project, &git, Some(&merged.tree))?;
+        index.take_from(&base.commit, &in_own_files)?;
+        let for_work_tree = index.write_tree()?;
+        // No commit holds conflict markers. The worker's next one brings the goal's side back.
+        index.take_from(&base.commit, &conflicts)?;
+        let commit = self.merge_commit(base, &index.write_tree()?, &fork, &conflicts, line)?;
+        self.check_out_merge(&for_work_tree, &commit).context("your uncommitted changes may be in the way")?;
+
+        for path in self.paths.sources() {
+            let in_base = git.file_at(&base.commit, &path);
+            if let Some(content) = in_base.filter(|content| git.file_at(&fork, &path).as_ref() != Some(content)) {
+                self.origin.sources.insert(path, text::sha256(content));
+            }
+        }
+        self.note_fork(&base.commit);
+        self.conflicts = conflicts;
+        Ok(())
+    }
+
+    /// A person may have merged the base, or rebased the branch.
+    fn note_fork(&mut self, fork: &str) {
+        if self.origin.start.as_ref().is_none_or(|start| !self.git().is_ancestor(fork, start)) {
+            self.origin.start = Some(fork.into());
+        }
+        self.fork = Some(fork.into());
+    }
+
+    fn merge_commit(&self, base: &Base, tree: &str, fork: &str, conflicts: &[PathBuf], line: &Line) -> Result<String> {
+        let git = self.git();
+        let head = git.commit("HEAD").context("the branch has no commit")?;
+        if head == fork {
+            return Ok(base.commit.clone());
+        }
+        let mut body = format!("{} has moved on, and the goal must hold on top of it.", base.name);
+        if !conflicts.is_empty() {
+            let files: Vec<_> = conflicts.iter().map(|path| path.to_string_lossy()).collect();
+            body += &format!(
+                "\n\nThese files conflicted, and are as {} has them until the next commit: {}.",
+                base.name,
+                text::list(&files, 20)
+            );
+        }
+        let message = Message::in_style(git, &format!("Merge {} into {}", base.name, self.name), &body).text(&self.id);
+        Signer { git, host: &line.host, anchor: &self.anchor }.commit_tree(tree, &[&head, &base.commit], &message)
+    }
+
+    /// Changes nothing if it would overwrite a person's uncommitted work.
+    fn check_out_merge(&self, tree: &str, commit: &str) -> Result<()> {
+        let (git, project) = (self.git(), &self.repository.project);
+        // A contract or config that was brought along, or that a person has just edited, stays as it is.
+        let on_disk = Index::new(project, git)?;
+        on_disk.add_below(&self.paths.own())?;
+        let index = Index::of(project, git, Some(tree))?;
+        index.take_from("HEAD", &on_disk.staged()?)?;
+        let tree = index.write_tree()?;
+
+        let _ = git.output(&["update-index", "-q", "--refresh"]);
+        git.output(&["read-tree", "-m", "-u", "HEAD", &tree])?;
+        git.output(&["update-ref", "-m", "visidog: took in the base", "HEAD", commit])?;
+        self.anchor.advance(Some(commit.into()));
+        index::for_paths(git, &["reset", "-q"], git.changed_between(&tree, commit)?.iter().map(PathBuf::as_path))
+    }
+}

@@ -1,0 +1,60 @@
+//! `--issue N`: an issue's title and text as the objective.
+
+use anyhow::{Context, Result, ensure};
+use pulldown_cmark::{Event, Parser, Tag};
+use serde_json::Value;
+
+use super::Line;
+use super::api::Api;
+use crate::workspace::Git;
+
+pub struct Issue {
+    pub objective: String,
+    pub is_open: bool,
+}
+
+impl Issue {
+    pub fn read(git: Option<&Git>, line: &Line, number: u64) -> Result<Issue> {
+        let api = Api::for_reading(git).context("--issue")?;
+        let issue: Value = api.get(line, &api.url(&["issues", &number.to_string()])?).with_context(|| {
+            format!("cannot read issue {number}\nnext: check the number, and set GITHUB_TOKEN to a token with `issues: read`")
+        })?;
+        ensure!(issue["pull_request"].is_null(), "{number} is a pull request\nnext: give --issue an issue's number");
+        let title = issue["title"].as_str().with_context(|| format!("GitHub gave issue {number} no title"))?;
+        let body = without_comments(&issue["body"].as_str().unwrap_or_default().replace("\r\n", "\n"));
+        let objective = format!("{}\n\n{}", title.trim(), body.trim()).trim().to_owned();
+        Ok(Issue { objective, is_open: issue["state"] != "closed" })
+    }
+}
+
+/// GitHub doesn't show HTML comments, so whoever chose the issue has not read them.
+fn without_comments(markdown: &str) -> String {
+    let mut shown = String::new();
+    let mut done = 0;
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        if !matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) || range.start < done {
+            continue;
+        }
+        shown += &markdown[done..range.start];
+        let mut html = &markdown[range.clone()];
+        while let Some((before, comment)) = html.split_once("<!--") {
+            shown += before;
+            html = comment.split_once("-->").map_or("", |(_, after)| after);
+        }
+        shown += html;
+        done = range.end;
+    }
+    shown + &markdown[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_comments;
+
+    #[test]
+    fn hidden_text_goes_and_code_stays() {
+        let body =
+            "<!-- Describe\n\nthe bug -->\nIt <!-- secretly --> fails on `<!-- a -->`:\n\n```\n<!-- b -->\n```\n";
+        assert_eq!(without_comments(body), "\nIt  fails on `<!-- a -->`:\n\n```\n<!-- b -->\n```\n");
+    }
+}

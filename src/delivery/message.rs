@@ -1,0 +1,93 @@
+//! Commit messages: the style of a repository's log, and the layout of the runner's commits.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text;
+use crate::workspace::Git;
+
+const TRAILER: &str = "Visidog-Goal";
+const SUBJECTS_READ: &str = "6";
+const WIDTH: usize = 72;
+/// A worker's own subject is cut only if it is far too long.
+const LONGEST_SUBJECT: usize = 100;
+
+static CONVENTIONAL: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\(.+?\))?!?: ").ok());
+
+/// The latest subjects that people wrote.
+pub fn recent_subjects(git: &Git) -> Vec<String> {
+    let not_ours = format!("--grep=^{TRAILER}:");
+    let log =
+        ["log", "-n", SUBJECTS_READ, "--no-merges", "--no-show-signature", "--format=%s", "--invert-grep", &not_ours];
+    git.text(&log).unwrap_or_default().lines().map(|subject| text::one_line(subject, LONGEST_SUBJECT)).collect()
+}
+
+pub struct Message {
+    pub subject: String,
+    pub body: String,
+}
+
+impl Message {
+    /// One that the runner has worded. It gets a type if the log's subjects have one.
+    pub fn in_style(git: &Git, subject: &str, body: &str) -> Message {
+        let subject = styled(subject, &recent_subjects(git));
+        Message { subject: text::one_line(&subject, WIDTH), body: body.into() }
+    }
+
+    pub fn text(&self, goal: &str) -> String {
+        let body = self.body.replace(|c: char| c.is_control() && c != '\n', " ");
+        let lines: Vec<String> = body.trim().lines().map(wrapped).collect();
+        format!("{}\n\n{}\n\n{TRAILER}: {goal}\n", text::one_line(&self.subject, LONGEST_SUBJECT), lines.join("\n"))
+    }
+}
+
+fn styled(subject: &str, others: &[String]) -> String {
+    let has_type = |subject: &str| CONVENTIONAL.as_ref().is_some_and(|form| form.is_match(subject));
+    if has_type(subject) || others.iter().filter(|other| has_type(other)).count() * 2 <= others.len() {
+        return subject.into();
+    }
+    // A word such as README keeps its capitals.
+    match subject.split_at_checked(1) {
+        Some((first, rest)) if rest.starts_with(char::is_lowercase) => format!("chore: {}{rest}", first.to_lowercase()),
+        _ => format!("chore: {subject}"),
+    }
+}
+
+/// Only a line that is too long for the usual commit linters is broken, and never an indented one.
+fn wrapped(line: &str) -> String {
+    if line.chars().count() <= LONGEST_SUBJECT || line.starts_with(' ') {
+        return line.into();
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for word in line.split_whitespace() {
+        match lines.last_mut().filter(|last| last.chars().count() + word.chars().count() < WIDTH) {
+            Some(last) => *last += &format!(" {word}"),
+            None => lines.push(word.into()),
+        }
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_gets_a_type_only_where_most_have_one() {
+        let typed = ["fix(api): keep order".to_owned(), "feat!: drop v1".into(), "Initial commit".into()];
+        assert_eq!(styled("Merge main", &typed), "chore: merge main");
+        assert_eq!(styled("README first", &typed), "chore: README first");
+        assert_eq!(styled("fix: own", &typed), "fix: own");
+        assert_eq!(styled("Merge main", &typed[1..]), "Merge main");
+        assert_eq!(styled("Merge main", &[]), "Merge main");
+    }
+
+    #[test]
+    fn a_long_paragraph_is_wrapped() {
+        let text = Message { subject: "A\nB".into(), body: "word ".repeat(40) }.text("g");
+        assert!(text.starts_with("A B\n\nword ") && text.ends_with("word\n\nVisidog-Goal: g\n"), "{text}");
+        assert!(text.lines().all(|line| line.len() <= WIDTH));
+    }
+}

@@ -1,0 +1,41 @@
+//! What a request, or a base that has moved, does to the state.
+
+use crate::journal::{BaseMerge, Cause, Request, State};
+use crate::text;
+
+impl State {
+    /// A goal that is paused, or whose budget is spent, stays so: a request can't grant what a command must.
+    pub(super) fn requested(&mut self, request: &Request) {
+        self.finish.verdict = None;
+        self.finish.completed = None;
+        if self.ended_by(Cause::NeedsHuman) {
+            self.resume(Some(&request.text));
+        } else if self.ending.as_ref().is_some_and(|ending| ending.cause.is_finished()) {
+            self.resume(None);
+        }
+    }
+
+    pub(super) fn base_merged(&mut self, merge: &BaseMerge) {
+        self.baseline.tree = merge.baseline;
+        self.originals_commit = Some(merge.commit.clone());
+        self.delivery.committed = merge.committed.or(self.delivery.committed);
+        self.finish.gate = None;
+        if merge.conflicts.is_empty() {
+            return;
+        }
+        self.had_conflict = true;
+        self.ending.take_if(|ending| ending.cause.is_finished());
+        let files = text::list(&merge.conflicts, 20);
+        let failure = format!("The base branch has moved, and merging it conflicted in {files}.");
+        let step = format!(
+            "Resolve the conflict with the base branch in {files}, keeping what both sides meant. Remove the conflict markers"
+        );
+        self.ensure_track(0);
+        let last = self.tracks.len().saturating_sub(1);
+        let current = self.tracks.iter().position(|track| !track.is_complete()).unwrap_or(last);
+        if let Some(track) = self.tracks.get_mut(current) {
+            track.forgive();
+            track.reopen(&failure, "base", Some(&step));
+        }
+    }
+}
