@@ -193,3 +193,23 @@ fn a_branch_of_the_first_release_goes_on_and_loses_its_bookkeeping() {
     );
     assert_eq!(scenario.remote("diff --name-only main goal/answer"), "answer.txt\none.txt\ntwo.txt");
 }
+
+#[test]
+fn a_merged_goal_that_was_reverted_is_not_taken_for_complete() {
+    let scenario = untracked_goal().file("answer.txt", "42\n").commit().worker("touch tidy.txt");
+    let intake =
+        r#"{"criteria": [{"text": "It passes", "check": "test"}], "phases": [{"name": "Tidy", "steps": ["Tidy up"]}]}"#;
+    let scenario = scenario.reply("intake", intake).reply("verifier", OBJECTIVE_MET);
+    scenario.sh("git push -q origin main");
+    let night = || {
+        scenario.next_machine();
+        scenario.run_with(&["--objective", "Tidy", "--push"]).exits(0);
+        scenario.turns("worker")
+    };
+    night();
+    scenario.colleague("git merge -q --squash origin/goal/tidy; git commit -qm tidy");
+    assert_eq!(night(), 1);
+    scenario.colleague("git revert --no-edit HEAD");
+    assert_eq!(night(), 2);
+    assert_eq!(scenario.remote("diff --name-only main goal/tidy"), "tidy.txt");
+}

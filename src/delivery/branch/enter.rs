@@ -365,6 +365,13 @@ impl Branch {
         if earlier.fate == Fate::Merged {
             self.restore_earlier_goal(place)?;
         }
+        // A revert takes the new tests with it, so the proofs would pass as if the goal were met.
+        if state::origin_in(&self.merged, &self.paths).is_some_and(|merged| merged.is_reverted_in(&git, "HEAD")) {
+            let reverted = std::mem::take(&mut self.merged);
+            if self.left_behind.is_empty() {
+                self.left_behind = reverted;
+            }
+        }
         state::write_missing(&git, &self.paths, &self.merged)?;
         if survey.local.state.is_some() {
             git.output(&["update-ref", "-d", &self.state_ref()])?;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::workspace::Git;
 
 pub const FILE: &str = "branch.json";
+const MOST_ORIGINALS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +25,8 @@ pub struct Origin {
     pub earlier_pull: u64,
     /// The issue that its pull request closes.
     pub issue: Option<u64>,
+    /// The id that each file of the work had at `start`, or none if the work added it.
+    pub originals: BTreeMap<PathBuf, Option<String>>,
 }
 
 impl Origin {
@@ -45,7 +48,23 @@ impl Origin {
         Ok(serde_json::to_string_pretty(self)? + "\n")
     }
 
+    /// Whether most files of the work are as they were before it, in `commit`.
+    pub fn is_reverted_in(&self, git: &Git, commit: &str) -> bool {
+        let now = ids_in(git, commit, self.originals.keys().cloned().collect());
+        self.originals.iter().filter(|(path, id)| now.get(*path) == Some(id)).count() * 2 > self.originals.len()
+    }
+
     pub fn had_commits(&self) -> bool {
         self.tip.as_ref().is_none_or(|tip| Some(tip) != self.start.as_ref())
     }
+}
+
+/// The id of each file in a commit, or none if it is not there. Of very many files, only the first count.
+pub fn ids_in(git: &Git, commit: &str, mut files: Vec<PathBuf>) -> BTreeMap<PathBuf, Option<String>> {
+    files.retain(|file| file.to_str().is_some_and(|name| !name.contains('\n')));
+    files.truncate(MOST_ORIGINALS);
+    let names: String = files.iter().map(|file| format!("{commit}:{}\n", file.display())).collect();
+    let ids = Git::finish(git.command(&["cat-file", "--batch-check=%(objectname)"]).stdin_bytes(names));
+    let ids = String::from_utf8_lossy(&ids.unwrap_or_default()).into_owned();
+    files.into_iter().zip(ids.lines().map(|id| (!id.ends_with(" missing")).then(|| id.into()))).collect()
 }

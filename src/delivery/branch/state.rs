@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::origin::Origin;
+use super::origin::{self, Origin};
 use super::paths::Paths;
 use super::{Branch, Branches};
 use crate::delivery::files::{self, File, Files};
@@ -28,18 +28,21 @@ impl SavedState {
     pub fn at(git: &Git, commit: Option<String>, paths: &Paths) -> Result<Option<SavedState>> {
         let Some(commit) = commit else { return Ok(None) };
         let files = files::read(git, &commit).context("cannot read the goal's saved state")?;
-        let origin = files.get(&paths.origin()).and_then(|file| serde_json::from_slice(&file.content).ok());
-        let Some(origin) = origin else { return Ok(None) };
+        let Some(origin) = origin_in(&files, paths) else { return Ok(None) };
         let run = run_in(&files, paths)?;
         Ok(Some(SavedState { commit, files, origin, run }))
     }
 
-    /// The contract, and what a person or `init` has put beside it.
+    /// The contract, what a person or `init` has put beside it, and the branch's origin.
     pub fn definition(&self, paths: &Paths) -> Files {
         let mut files = self.files.clone();
-        files.retain(|path, _| !paths.is_bookkeeping(path));
+        files.retain(|path, _| *path != paths.journal());
         files
     }
+}
+
+pub fn origin_in(files: &Files, paths: &Paths) -> Option<Origin> {
+    serde_json::from_slice(&files.get(&paths.origin())?.content).ok()
 }
 
 fn run_in(files: &Files, paths: &Paths) -> Result<State> {
@@ -63,7 +66,7 @@ pub struct Restore<'a> {
 impl Restore<'_> {
     pub fn from(&self, state: &SavedState) -> Result<()> {
         let tracked = self.paths.tracked_in(self.git, "HEAD")?;
-        for (path, file) in state.files.iter().filter(|(path, _)| **path != self.paths.origin()) {
+        for (path, file) in &state.files {
             let is_runners = *path == self.paths.journal() || self.paths.is_plan(path) && !tracked.contains(path);
             let is_replaced = match File::read(&self.git.root.join(path)) {
                 None => true,
@@ -99,7 +102,8 @@ pub fn write_missing(git: &Git, paths: &Paths, files: &Files) -> Result<()> {
 
 /// Whatever a state holds, it writes to none but the goal's own files.
 fn write_own(git: &Git, paths: &Paths, path: &Path, file: &File) -> Result<()> {
-    if paths.own().iter().any(|own| path.starts_with(own)) { file.write(&git.root.join(path)) } else { Ok(()) }
+    let is_own = paths.own().iter().any(|own| path.starts_with(own));
+    if is_own && path != paths.origin() { file.write(&git.root.join(path)) } else { Ok(()) }
 }
 
 impl Branches {
@@ -115,7 +119,12 @@ impl Branch {
     pub fn save_state(&self) -> Result<()> {
         let (git, paths) = (self.git(), &self.paths);
         let mut saved = self.saved();
-        let origin = Origin { tip: self.tip(), ..self.origin.clone() };
+        let mut origin = Origin { tip: self.tip(), ..self.origin.clone() };
+        if let Some((start, tip)) = origin.start.as_ref().zip(origin.tip.as_ref()) {
+            let mut work = git.changed_between(start, tip).unwrap_or_default();
+            work.retain(|path| paths.is_work(path));
+            origin.originals = origin::ids_in(git, start, work);
+        }
         let mut files = self.files_to_save(saved.as_ref())?;
         files.insert(paths.origin(), File::new(origin.json()?));
         let run = run_in(&files, paths)?;
