@@ -31,7 +31,7 @@ impl Revise {
         let place = goal::find(project, self.which.goal.as_deref())?;
         // A goal on a branch may have got further elsewhere, which only its next run finds out.
         let is_here = views::with_view(project, &place, |view| {
-            Ok(view.state.origin.is_some() && view.state.delivery.branch.is_none())
+            Ok(view.state.origin.is_some() && view.handover.is_none() && view.state.delivery.branch.is_none())
         })?;
         Inbox::of(project, &place.id).add(request)?;
         if is_here {

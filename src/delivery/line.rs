@@ -33,6 +33,11 @@ impl Line {
         Line { host: host.unconfined(), ends: deadline::time_to_save().map(|left| Instant::now() + left) }
     }
 
+    /// For a call that is made again when the run winds up.
+    pub fn until_deadline(host: Host) -> Line {
+        Line { host: host.unconfined(), ends: deadline::get() }
+    }
+
     /// A run that was told to stop still gets a moment to hand its work over.
     pub fn for_winding_up(host: &Host) -> Result<Line> {
         let stop = if host.stop.reason().is_some() { Stop::never()? } else { host.stop.clone() };

@@ -12,7 +12,7 @@ use crate::text;
 use crate::workspace::Git;
 
 /// Long enough to touch a key or type a passphrase.
-const LIMIT: Duration = Duration::from_secs(30);
+const LIMIT: Duration = Duration::from_secs(20);
 /// The last commit that could not be signed, so that a bundle can carry it.
 pub(super) const UNSIGNED: &str = "refs/visidog/unsigned";
 

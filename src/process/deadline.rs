@@ -39,6 +39,10 @@ pub fn set(length: Duration) -> Option<Instant> {
     Some(DEADLINE.get_or_init(|| Deadline { at, overtime }).at)
 }
 
+pub fn get() -> Option<Instant> {
+    DEADLINE.get().map(|deadline| deadline.at)
+}
+
 fn stop_reason() -> Option<StopReason> {
     STOP.get()?.reason()
 }

@@ -1,16 +1,13 @@
 //! Saves and publishes a run on its goal's branch: before the first turn, after each step, and at the end.
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
 
-use super::{Desk, commit, commit_message, views};
-use crate::contract::{self, Author};
+use super::{Desk, branch_files, commit, commit_message, views};
 use crate::delivery::message::Message;
 use crate::delivery::{Anchor, Branch, Committer, Hooks, Level, Line, Proposal, Proposed, Uncommitted};
 use crate::journal::{Cause, Event, Journal, Status};
 use crate::process::Host;
 use crate::proof::Prover;
-use crate::workspace::LocalPaths;
 use crate::{report, text};
 
 /// Finds out whether the work could be committed and pushed, before any turn is paid for.
@@ -40,7 +37,7 @@ pub(super) fn try_out(desk: &Desk, prover: Prover, anchor: &Anchor, branch: Opti
 pub(super) fn push_step(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
     save_state(desk, branch)?;
     if branch.level() >= Level::Push
-        && let Err(error) = branch.push(&Line::new(host.clone()))
+        && let Err(error) = branch.push(&Line::until_deadline(host.clone()))
     {
         desk.progress.say(&format!("The step is not pushed yet: {}", in_one_line(host, &error)));
     }
@@ -66,7 +63,7 @@ pub fn deliver(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
     }
     desk.record(Event::Undelivered { reason: in_one_line(host, &error), bundle })?;
     // That these can't be written may be the very failure.
-    let _ = write_files(desk);
+    let _ = branch_files::write(desk, branch);
     Ok(())
 }
 
@@ -102,7 +99,7 @@ fn attempt(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
     if branch.level() >= Level::Push {
         publish(desk, branch, line).with_context(|| format!("{name} is pushed, but its pull request failed"))?;
     }
-    write_files(desk)?;
+    branch_files::write(desk, branch)?;
     // The next machine learns of the pull request and the replies from the page too, if this push fails.
     if branch.level() == Level::PullRequest {
         let _ = branch.save_state().and_then(|()| branch.push(line));
@@ -115,10 +112,10 @@ fn settle(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
     save_memory(desk, branch, line);
     if branch.was_merged(&desk.goal) {
         branch.remove_state()?;
-        desk.seal.update(|| branch.restore_contract(&desk.goal))?;
     } else {
         branch.save_state()?;
     }
+    desk.seal.update(|| branch.restore_merged_files(&desk.goal))?;
     if let Err(error) = branch.withdraw(line) {
         desk.progress.say(&format!("The goal's refs stay on the remote: {}", in_one_line(&line.host, &error)));
     }
@@ -156,7 +153,7 @@ fn commit_the_rest(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
         }
     }
 
-    write_files(desk)?;
+    branch_files::write(desk, branch)?;
     let needs_a_commit = branch.level() == Level::PullRequest && is_worth_a_draft(desk);
     if branch.has_commits() || needs_a_commit {
         let subject = format!("Note in its contract that {id} is {status}");
@@ -189,34 +186,8 @@ fn note_branch(desk: &Desk, branch: &Branch) -> Result<()> {
 
 fn save_state(desk: &Desk, branch: &Branch) -> Result<()> {
     note_branch(desk, branch)?;
-    write_files(desk)?;
+    branch_files::write(desk, branch)?;
     branch.save_state()
-}
-
-/// The goal's files, with a contract that is fit for a review: it has no log and no time of day, and once the work
-/// is finished, no plan that the runner made.
-fn write_files(desk: &Desk) -> Result<()> {
-    views::write_views(desk)?;
-    let local_paths = LocalPaths::of(&desk.goal.project);
-    desk.seal.update(|| {
-        let state = &desk.journal().state;
-        let blocker = state.ending.as_ref().filter(|ending| ending.status() == Status::Blocked);
-        let fields = vec![
-            ("status", json!(state.status())),
-            ("blocker", json!(blocker.map(|ending| text::one_line(&local_paths.hide(&ending.reason), 300)))),
-            ("last_evaluation", Value::Null),
-        ];
-        let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));
-        let passed: Vec<String> = holding.map(|claim| claim.id.clone()).collect();
-        let mut phases = state.phases();
-        let is_finished = state.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
-        if is_finished && phases.iter().flat_map(|phase| &phase.steps).all(|step| step.by != Author::Human) {
-            phases.clear();
-        }
-        let progress =
-            contract::Progress { fields, passed: &passed, phases: &phases, context: Vec::new(), log: Vec::new() };
-        contract::write_progress(&desk.goal.place, &progress)
-    })
 }
 
 fn publish(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {

@@ -4,6 +4,7 @@ mod admit;
 mod adopt;
 mod agents;
 mod allowance;
+mod branch_files;
 mod commit;
 mod commit_message;
 mod conversations;

@@ -13,7 +13,7 @@ fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
         scenario.sh("git log --format=%s main..goal/g"),
         "Note in its contract that g is COMPLETE\nMake the check pass"
     );
-    assert_eq!(scenario.sh("git diff --name-only main goal/g"), "answer.txt\ngoals/g/GOAL.md");
+    assert_eq!(scenario.sh("git diff --numstat main goal/g"), "1\t1\tanswer.txt\n5\t1\tgoals/g/GOAL.md");
     assert_eq!(scenario.sh("git status --porcelain -uno; git branch --show-current"), " M notes.txt\ngoal/g");
     assert_eq!(scenario.read_json("goals/g/status.json"), scenario.status());
 

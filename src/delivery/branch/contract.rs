@@ -45,15 +45,23 @@ impl Branch {
         Ok(())
     }
 
-    /// Puts a tracked contract back, if it differs only in what the runner has noted there.
-    pub fn restore_contract(&self, goal: &Goal) -> Result<()> {
+    /// Proving a merged goal again leaves no change in the files that were merged, unless a person has edited the
+    /// contract. The first release merged the journal too.
+    pub fn restore_merged_files(&self, goal: &Goal) -> Result<()> {
+        let paths = &self.paths;
+        let mut tracked = paths.tracked_in(self.git(), "HEAD")?;
+        if !self.was_merged(goal) && !tracked.contains(&paths.journal()) {
+            return Ok(());
+        }
         let committed = self.git().file_at("HEAD", &self.paths.contract);
         let committed = committed.and_then(|content| Contract::parse(&content, &goal.place.contract).ok());
         let means_the_same = |committed: Contract| {
             committed.fingerprint() == goal.contract.fingerprint() && committed.budget == goal.contract.budget
         };
         if committed.is_some_and(means_the_same) {
-            index::for_paths(self.git(), &RESTORE, [self.paths.contract.as_path()].into_iter())?;
+            let is_removed_plan = |path: &PathBuf| paths.is_plan(path) && !self.git().root.join(path).exists();
+            tracked.retain(|path| *path == paths.contract || paths.is_bookkeeping(path) || is_removed_plan(path));
+            index::for_paths(self.git(), &RESTORE, tracked.iter().map(PathBuf::as_path))?;
         }
         Ok(())
     }

@@ -164,6 +164,7 @@ impl Branches {
             comments: self.unanswered_comments(&survey, line)?,
             fork: None,
             conflicts: Vec::new(),
+            contract_as_found: None,
             id: id.clone(),
             merged: self.merged_files(&memory, id),
             left_behind: Files::new(),
@@ -193,6 +194,7 @@ impl Branches {
         } else {
             branch.begin_anew(place, &survey)?;
         }
+        branch.contract_as_found = std::fs::read(git.root.join(&branch.paths.contract)).ok();
         branch.fetch_originals(place, line)?;
         branch.found = branch.repository.borrow_notes(&memory, &branch.paths)?;
         branch.repository.turn = None;

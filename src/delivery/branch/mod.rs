@@ -42,6 +42,8 @@ pub struct Branch {
     pub fork: Option<String>,
     /// The files that conflicted when it took in its base just now, from the root.
     pub conflicts: Vec<PathBuf>,
+    /// Before the session.
+    pub contract_as_found: Option<Vec<u8>>,
     id: String,
     repository: Branches,
     paths: Paths,

@@ -1,0 +1,54 @@
+//! The goal's files as a run on a branch leaves them. A reviewer reads the contract's diff, so that stays short.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Desk, views};
+use crate::contract::{self, Author, Contract};
+use crate::delivery::Branch;
+use crate::journal::{State, Status};
+use crate::text;
+use crate::workspace::LocalPaths;
+
+/// The contract gets no log and no time of day, and once the work is finished, no plan that the runner made.
+pub(super) fn write(desk: &Desk, branch: &Branch) -> Result<()> {
+    views::write_views(desk)?;
+    let (goal, place) = (&desk.goal, &desk.goal.place);
+    desk.seal.update(|| {
+        let state = &desk.journal().state;
+        let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));
+        let passed: Vec<String> = holding.map(|claim| claim.id.clone()).collect();
+        let mut phases = state.phases();
+        let is_finished = state.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
+        if is_finished && phases.iter().flat_map(|phase| &phase.steps).all(|step| step.by != Author::Human) {
+            phases.clear();
+        }
+        let write = |fields| {
+            let progress =
+                contract::Progress { fields, passed: &passed, phases: &phases, context: Vec::new(), log: Vec::new() };
+            contract::write_progress(place, &progress)
+        };
+        let status = ("status", json!(state.status()));
+        write(vec![
+            status.clone(),
+            ("blocker", blocker(state, &LocalPaths::of(&goal.project))),
+            ("last_evaluation", Value::Null),
+        ])?;
+
+        // A contract that had none of the runner's fields and sections gets none.
+        let is_plain =
+            |found: Contract| found.field("iteration").is_none() && found.fingerprint() == goal.contract.fingerprint();
+        if let Some(found) = &branch.contract_as_found
+            && Contract::parse(found, &place.contract).is_ok_and(is_plain)
+        {
+            text::write_atomically(&place.project.join(&place.contract), found)?;
+            write(vec![status])?;
+        }
+        Ok(())
+    })
+}
+
+fn blocker(state: &State, local_paths: &LocalPaths) -> Value {
+    let blocked = state.ending.as_ref().filter(|ending| ending.status() == Status::Blocked);
+    json!(blocked.map(|ending| text::one_line(&local_paths.hide(&ending.reason), 300)))
+}
