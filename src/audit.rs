@@ -146,6 +146,12 @@ fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover,
         had_conflict: false,
     })?;
 
+    let shows_something =
+        |result: &ProofResult| result.passed || result.census.as_ref().is_some_and(|tests| tests.passed > 0);
+    if report.failures().next().is_none() && !report.results.iter().any(|result| shows_something(result)) {
+        let message = "No check passes, nor any test in one, so nothing is shown about the change.";
+        report.findings.push(Finding::Failure(Failure::new(message.into())));
+    }
     if !lent.is_empty() {
         let folders = text::list(&lent.iter().map(|folder| project.relative(folder)).collect::<Vec<_>>(), 5);
         report
