@@ -49,10 +49,15 @@ impl GitHub {
     }
 }
 
+/// What started a workflow's run. Outside one it is null.
+pub fn event() -> serde_json::Value {
+    let json = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+    json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
 /// The pull request that a workflow's run is about.
 pub fn pull_of_event() -> Option<u64> {
-    let event = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
-    let event: serde_json::Value = event.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let event = event();
     let commented = event["issue"]["number"].as_u64().filter(|_| !event["issue"]["pull_request"].is_null());
     let checked_out = || variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok();
     event["pull_request"]["number"].as_u64().or(commented).or_else(checked_out)

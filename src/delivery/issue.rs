@@ -20,8 +20,12 @@ impl Issue {
             format!("cannot read issue {number}\nnext: check the number, and set GITHUB_TOKEN to a token with `issues: read`")
         })?;
         ensure!(issue["pull_request"].is_null(), "{number} is a pull request\nnext: give --issue an issue's number");
-        let title = issue["title"].as_str().with_context(|| format!("GitHub gave issue {number} no title"))?;
-        let body = without_comments(&issue["body"].as_str().unwrap_or_default().replace("\r\n", "\n"));
+        // Its author may have rewritten it since the person who started this workflow read it.
+        let event = super::github::event();
+        let is_in_event = event["issue"]["number"] == number && event["issue"]["title"].is_string();
+        let as_read = if is_in_event { &event["issue"] } else { &issue };
+        let title = as_read["title"].as_str().with_context(|| format!("GitHub gave issue {number} no title"))?;
+        let body = without_comments(&as_read["body"].as_str().unwrap_or_default().replace("\r\n", "\n"));
         let objective = format!("{}\n\n{}", title.trim(), body.trim()).trim().to_owned();
         Ok(Issue { objective, is_open: issue["state"] != "closed" })
     }

@@ -28,22 +28,30 @@ pub struct Proposal {
 pub struct Pull {
     pub number: u64,
     pub html_url: String,
-    pub head: Head,
+    pub head: End,
+    base: End,
     node_id: String,
     state: String,
     draft: bool,
     merged_at: Option<String>,
 }
 
+/// A pull request's head or base.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Head {
+pub struct End {
     #[serde(rename = "ref")]
     pub branch: String,
     pub sha: Option<String>,
+    /// Null for a fork that was deleted.
+    repo: serde_json::Value,
 }
 
 impl Pull {
+    pub fn is_from_fork(&self) -> bool {
+        self.head.repo["full_name"] != self.base.repo["full_name"] && self.base.repo["full_name"].is_string()
+    }
+
     pub fn is_open(&self) -> bool {
         self.state != "closed"
     }

@@ -207,6 +207,30 @@ fn what_is_no_open_issue_is_refused() {
 }
 
 #[test]
+fn a_workflow_acts_on_its_event_and_not_on_what_was_changed_since() {
+    let forge = Forge::start();
+    forge.state().issues.push(json!({"number": 7, "title": "Rewritten", "state": "open"}));
+    let scenario = Scenario::solvable().with_forge(&forge).env("GITHUB_EVENT_PATH", "../event.json");
+    scenario.write("../event.json", json!({"issue": {"number": 7, "title": "As labelled"}}).to_string());
+    scenario.run_with(&["--issue", "7", "--pr"]).exits(0);
+    assert_eq!(forge.state().pulls[0]["title"], "As labelled");
+
+    scenario.write("../event.json", json!({"pull_request": {"number": 1}}).to_string());
+    forge.state().pulls[0]["state"] = "closed".into();
+    scenario.run_with(&["--pr"]).exits(2).says("is closed");
+    forge.state().pulls[0]["base"]["repo"] = json!({"full_name": "acme/widgets"});
+    scenario.run_with(&["--pr"]).exits(2).says("from a fork");
+    assert_eq!(scenario.turns("worker"), 1);
+}
+
+#[test]
+fn a_gate_in_which_nothing_passes_shows_nothing() {
+    let scenario = Scenario::empty().config("verify:\n  test: { command: 'exit 2', required: false }").commit();
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(1).says("nothing is shown");
+    scenario.also("  lint: 'true'").commit().visidog(&["verify", "--base", "HEAD"]).exits(0);
+}
+
+#[test]
 fn the_gate_takes_a_writers_approval_of_exactly_these_amendments() {
     let forge = Forge::start();
     let scenario = amending().commit().with_forge(&forge).env("GITHUB_REF", "refs/pull/1/merge");

@@ -9,18 +9,18 @@ use super::memory::MEMORY_REF;
 use super::origin::Origin;
 use super::paths::Paths;
 use super::publish::Pushed;
-use super::state::{self, Restore, STATE_REFS, SavedState};
-use super::survey::{Fate, Survey};
+use super::state::{Restore, STATE_REFS, SavedState};
+use super::survey::{Side, Survey};
 use super::switch::Switch;
 use super::{BaseUpdate, Branch, RESTORE};
 use crate::config::Config;
-use crate::contract::{self, Contract, Place};
+use crate::contract::{Contract, Place};
 use crate::delivery::api::Api;
 use crate::delivery::files::{File, Files};
 use crate::delivery::github::{self, GitHub};
 use crate::delivery::remote::{Remote, branch_ref};
-use crate::delivery::{Anchor, Level, Line, index, worktree};
-use crate::journal::{Journal, State};
+use crate::delivery::{Anchor, Comment, Level, Line, index, worktree};
+use crate::journal::{Cause, Journal, State};
 use crate::workspace::{Git, Project};
 use crate::{goal, process};
 
@@ -40,11 +40,11 @@ pub struct Branches {
 }
 
 /// Where an invocation was started.
-struct Setting {
+pub(super) struct Setting {
     /// The branch that new work would be merged into.
-    base: Option<String>,
+    pub base: Option<String>,
     /// HEAD is on that branch, and not on a goal's.
-    is_on_base: bool,
+    pub is_on_base: bool,
 }
 
 impl Branches {
@@ -82,7 +82,16 @@ impl Branches {
     pub fn goal_of_event(&self, line: &Line) -> Result<Option<String>> {
         let Some((api, number)) = self.api.as_ref().zip(github::pull_of_event()) else { return Ok(None) };
         let pull = api.pull(line, number).with_context(|| format!("cannot read pull request {number}"))?;
-        Ok(pull.head.branch.strip_prefix(&self.config.branch_prefix).map(String::from))
+        let Some(id) = pull.head.branch.strip_prefix(&self.config.branch_prefix) else { return Ok(None) };
+        ensure!(
+            !pull.is_from_fork(),
+            "pull request {number} is from a fork, so it is no goal's\nnext: name the goal to run"
+        );
+        ensure!(
+            !pull.is_rejected(),
+            "pull request {number} is closed, so there is no review to act on\nnext: to start again from the base, visidog run {id} --until-complete --pr"
+        );
+        Ok(Some(id.into()))
     }
 
     /// The contract of a goal that may not be in the work tree.
@@ -107,9 +116,8 @@ impl Branches {
         let paths = Paths::of(&self.project, &self.config, place);
         let sides = self.sides(id, &paths, line)?;
         let head = git.commit("HEAD");
-        let is_at_tip = |side: &super::survey::Side| {
-            side.tip == head && side.origin.as_ref().is_some_and(|origin| origin.start != head)
-        };
+        let is_at_tip =
+            |side: &Side| side.tip == head && side.origin.as_ref().is_some_and(|origin| origin.start != head);
         if self.current.is_none() && (is_at_tip(&sides.0) || is_at_tip(&sides.1)) {
             // CI checks branches out detached.
             self.current = Some(name.clone());
@@ -245,39 +253,6 @@ impl Branches {
         }
     }
 
-    fn new_origin(&mut self, survey: &Survey, setting: &Setting, line: &Line, say: &dyn Fn(&str)) -> Result<Origin> {
-        let earlier = survey.earlier();
-        match (earlier.fate, &survey.pull) {
-            (Fate::Rejected, Some(pull)) => {
-                say(&format!("Pull request {} was closed, so the goal starts again from its base.", pull.number))
-            }
-            (Fate::Merged, _) if earlier.state.is_some() => {
-                say(&format!("{} was merged, so the goal starts from its base.", survey.name))
-            }
-            (Fate::Gone, _) if earlier.state.is_some() => {
-                say(&format!("{} was deleted, so the goal starts anew.", survey.name))
-            }
-            _ => {}
-        }
-        let head = self.git.commit("HEAD");
-        let mut start = match &setting.base {
-            Some(base) if !setting.is_on_base => self.git.commit(&branch_ref(base)),
-            _ => head.clone().filter(|_| setting.is_on_base),
-        };
-        // Nobody keeps a local base up to date while a goal's branch is checked out, and a detached HEAD may hold
-        // the earlier work.
-        if (survey.has_past() || !setting.is_on_base)
-            && let Some(base) = self.find_base(setting.base.as_deref(), line)?
-        {
-            let is_up_to_date = |ours: &String| setting.base.is_some() && self.git.is_ancestor(&base.commit, ours);
-            let is_elsewhere = setting.base.as_ref().is_some_and(|name| *name != base.name);
-            start = start.filter(|ours| is_elsewhere || is_up_to_date(ours)).or(Some(base.commit));
-        }
-        let start = start.or(head);
-        let issue = earlier.origin.as_ref().and_then(|origin| origin.issue);
-        Ok(Origin { base: setting.base.clone(), tip: start.clone(), start, issue, ..Origin::default() })
-    }
-
     /// Tracked files that only the runner has changed would be in the way of a switch or a merge. The state has them.
     fn put_back_saved_files(&self, paths: &Paths, saved: Option<&SavedState>) -> Result<()> {
         let mut tracked = paths.tracked_in(&self.git, "HEAD")?;
@@ -290,7 +265,7 @@ impl Branches {
         index::for_paths(&self.git, &RESTORE, tracked.iter().map(PathBuf::as_path))
     }
 
-    fn unanswered_comments(&self, survey: &Survey, line: &Line) -> Result<Vec<crate::delivery::Comment>> {
+    fn unanswered_comments(&self, survey: &Survey, line: &Line) -> Result<Vec<Comment>> {
         let Some((api, pull)) = self.api.as_ref().zip(survey.pull.as_ref().filter(|pull| pull.is_open())) else {
             return Ok(Vec::new());
         };
@@ -354,82 +329,11 @@ impl Branch {
         Ok(if ours.last_activity >= theirs.last_activity { (ours, true) } else { (theirs, false) })
     }
 
-    /// Clears away the run of an earlier branch, and keeps what defines the goal.
-    fn begin_anew(&mut self, place: &Place, survey: &Survey) -> Result<()> {
-        let git = self.git().clone();
-        let earlier = survey.earlier();
-        if let Some(state) = &earlier.state {
-            let is_finished = state.run.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
-            let kept =
-                if earlier.fate == Fate::Merged && is_finished { &mut self.merged } else { &mut self.left_behind };
-            *kept = state.definition(&self.paths);
-        }
-        if earlier.fate == Fate::Merged {
-            self.restore_earlier_goal(place)?;
-        }
-        // A revert takes the new tests with it, so the proofs would pass as if the goal were met.
-        if state::origin_in(&self.merged, &self.paths).is_some_and(|merged| merged.is_reverted_in(&git, "HEAD")) {
-            let reverted = std::mem::take(&mut self.merged);
-            if self.left_behind.is_empty() {
-                self.left_behind = reverted;
-            }
-        }
-        state::write_missing(&git, &self.paths, &self.merged)?;
-        if survey.local.state.is_some() {
-            git.output(&["update-ref", "-d", &self.state_ref()])?;
-        }
-
-        let project = &self.repository.project;
-        if goal::read_journal(project, place)?.state.delivery.branch.is_none() {
-            return Ok(());
-        }
-        goal::retire_journal(project, &place.id)?;
-        let tracked = self.paths.tracked_in(&git, "HEAD")?;
-        if !tracked.contains(&self.paths.journal()) {
-            let _ = std::fs::remove_file(git.root.join(self.paths.journal()));
-        }
-        self.remove_runners_plan(place)
-    }
-
-    /// For a goal that is named by its id, and whose contract was only in the state of a branch that has ended.
-    pub fn restore_earlier_goal(&self, place: &Place) -> Result<()> {
-        if self.git().root.join(&self.paths.contract).exists() || self.left_behind.is_empty() {
-            return Ok(());
-        }
-        state::write_missing(self.git(), &self.paths, &self.left_behind)?;
-        self.remove_runners_plan(place)
-    }
-
-    /// Its steps were ticked for work that is not on this branch.
-    fn remove_runners_plan(&self, place: &Place) -> Result<()> {
-        let tracked = self.paths.tracked_in(self.git(), "HEAD")?;
-        let Ok(written) = Contract::read(&place.project, &place.contract) else { return Ok(()) };
-        if !tracked.contains(&self.paths.contract) {
-            let nothing = contract::Progress {
-                fields: Vec::new(),
-                passed: &[],
-                phases: &[],
-                context: Vec::new(),
-                log: Vec::new(),
-            };
-            return contract::write_progress(place, &nothing);
-        }
-        if contract::read_plan(place, &written)?.is_empty() {
-            for path in self.left_behind.keys().filter(|path| self.paths.is_plan(path) && !tracked.contains(path)) {
-                let _ = std::fs::remove_file(self.git().root.join(path));
-            }
-        }
-        Ok(())
-    }
-
     /// A shallow clone lacks the commit whose tests the run is held to.
     fn fetch_originals(&self, place: &Place, line: &Line) -> Result<()> {
         let Some(remote) = &self.repository.remote else { return Ok(()) };
         let state = goal::read_journal(&self.repository.project, place)?.state;
-        let began = state
-            .originals_commit
-            .iter()
-            .filter(|_| self.has_commits() || !state.ended_by(crate::journal::Cause::Verified));
+        let began = state.originals_commit.iter().filter(|_| self.has_commits() || !state.ended_by(Cause::Verified));
         began.chain(&self.origin.start).try_for_each(|commit| remote.fetch_commit(line, commit, &self.name))
     }
 }

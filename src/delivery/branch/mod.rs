@@ -1,5 +1,6 @@
 //! A goal's branch, which holds its work, and the refs that carry the rest from one machine to the next.
 
+mod anew;
 mod base;
 mod contract;
 mod enter;
