@@ -45,6 +45,7 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
 fn approve_in_batch(home: &Project, place: &Place, json: bool) -> Result<u8> {
     let lock = Lock::take(&home.state)?;
     let mut journal = goal::read_journal(home, place)?;
+    journal.secrets = views::secrets(home);
     let waiting = journal.state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids());
     let ids = waiting.with_context(|| {
         format!("goal {} has no amendments to approve\nnext: visidog resume --all --until-complete", place.id)

@@ -1,5 +1,7 @@
 //! `status`, `list`, `log` and `report`. They take no lock and write nothing.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
@@ -36,8 +38,10 @@ impl Report {
 }
 
 /// A config that is broken by now must not keep the report from being read.
-fn secrets(project: &Project) -> Secrets {
-    crate::run::configured_secrets(&Config::load(&project.dir).unwrap_or_default())
+pub fn secrets(project: &Project) -> Secrets {
+    // `list` asks for each goal.
+    static SECRETS: OnceLock<Secrets> = OnceLock::new();
+    SECRETS.get_or_init(|| crate::run::configured_secrets(&Config::load(&project.dir).unwrap_or_default())).clone()
 }
 
 pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {
@@ -84,6 +88,7 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
     let in_batch = crate::delivery::worktree::latest_home(project, place);
     let project = in_batch.as_ref().unwrap_or(project);
     let mut journal = goal::read_journal(project, place)?;
+    journal.secrets = secrets(project);
     if journal.records.is_empty() {
         // A goal that has never run is shown as its files describe it, even if it has nothing to prove yet.
         let goal = Goal::unchecked(
@@ -99,7 +104,7 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
     for request in Inbox::of(project, &place.id).requests() {
         let state = &mut journal.state;
         if let Some(at) = state.last_activity.filter(|_| state.requests.get(&request.id).is_none()) {
-            let event = Event::Requested(Request { text: secrets(project).redact(&request.text), ..request });
+            let event = Event::Requested(Request { text: journal.secrets.redact(&request.text), ..request });
             state.apply(&Record { at, clock_ms: state.spent.clock_ms, event });
         }
     }

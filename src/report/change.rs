@@ -10,7 +10,7 @@ use crate::text::{clip, one_line};
 use crate::workspace::Store;
 
 const CAUSES_SHOWN: usize = 5;
-const TURNS_SHOWN: usize = 30;
+const TURNS_SHOWN: usize = 12;
 /// In characters, for all of the workers' accounts together.
 const ACCOUNTS_ROOM: usize = 10_000;
 const RISKS_SHOWN: usize = 20;
@@ -47,7 +47,7 @@ pub fn files(view: &View) -> Vec<ChangedFile> {
     let store = Store::existing(&view.project.store()).ok();
     if let Some(changes) = store.and_then(|store| store.changed_files(state.baseline.tree, state.tree).ok()) {
         let file = |change: &crate::workspace::Change| ChangedFile {
-            path: view.project.relative(&change.path),
+            path: view.secrets.redact(&view.project.relative(&change.path)),
             verb: change.verb(),
         };
         return changes.iter().map(file).collect();

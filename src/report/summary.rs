@@ -50,6 +50,8 @@ pub fn summary(view: &View) -> String {
     if amendments.len() > AMENDMENTS_SHOWN {
         lines.push(format!("And {} more: see `visidog report`.", amendments.len() - AMENDMENTS_SHOWN));
     }
+    let files: Vec<String> = super::change::files(view).into_iter().map(|file| file.path).collect();
+    lines.extend((!files.is_empty()).then(|| format!("Changed: {}", one_line(&crate::text::list(&files, 10), 600))));
     lines.extend(super::change::risks(view).iter().map(|risk| format!("Risk: {}", one_line(risk, 600))));
     lines.extend(state.requests.open().map(|request| format!("Open request: {}", one_line(&request.text, 200))));
     lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));

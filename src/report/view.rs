@@ -7,6 +7,7 @@ use crate::contract::Place;
 use crate::journal::{
     Cause, Ending, Event, Handover, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work,
 };
+use crate::process::Secrets;
 use crate::proof::{self, Claim, ProofResult};
 use crate::workspace::Project;
 
@@ -16,6 +17,8 @@ pub struct View<'a> {
     pub records: &'a [Record],
     pub state: &'a State,
     pub handover: Option<&'a Handover>,
+    /// For the names of files, which are read from the snapshots and not from the journal.
+    pub secrets: &'a Secrets,
     /// Unlike the state's, these also know of a session that is running or has crashed.
     pub ending: Option<Ending>,
     pub clock_ms: u64,
@@ -67,6 +70,7 @@ impl<'a> View<'a> {
             records: &journal.records,
             state,
             handover: journal.handover.as_ref(),
+            secrets: &journal.secrets,
             ending,
             clock_ms,
             usage: state.spent.usage,
@@ -258,10 +262,7 @@ impl<'a> View<'a> {
                 .map(|files| format!("The run's changes to these files are in no commit: {files}.")),
         );
         remarks.extend(state.delivery.bundle.as_ref().map(|bundle| {
-            format!(
-                "The commits and the state are in {}. In a clone: git fetch FILE '+refs/*:refs/*'",
-                bundle.display()
-            )
+            format!("The commits and the state are in {}. In a clone: git fetch FILE 'refs/*:refs/*'", bundle.display())
         }));
         remarks.extend(state.left.put_back.iter().cloned());
         if !state.left.discarded.is_empty() {

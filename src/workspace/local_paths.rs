@@ -115,9 +115,13 @@ impl LocalPaths {
                 continue;
             }
             let inside = below.trim_start_matches('/');
+            // In a project at `/app`, `/app/login` may well be an address, and `/tmp/app.lock` is the same anywhere.
+            let first = inside.split('/').next().unwrap_or_default();
+            let is_here = || first.starts_with("visidog-") || Path::new(folder).join(first).exists();
+            if is_top_level(folder) && *kind != Kind::Home && !is_here() {
+                continue;
+            }
             let short = match kind {
-                // In a project at `/app`, `/app/login` may well be an address.
-                Kind::Project if is_top_level(folder) && !Path::new(folder).join(inside).exists() => continue,
                 Kind::Project if inside.is_empty() => ".".into(),
                 Kind::Project => inside.into(),
                 Kind::Home => format!("~{below}"),
@@ -160,11 +164,12 @@ mod tests {
             ("-I/users/me/include", "-I~/include"),
             ("/users/meg/x", "/users/meg/x"),
             ("at /users/me/.state/visidog/checkout/shop/lib/b.js:4:1", "at lib/b.js:4:1"),
-            ("see /scratch/run-7/out.log.", "see …/out.log."),
+            ("see /scratch/visidog-7/out.log.", "see …/out.log."),
+            ("it locks /scratch/app.lock", "it locks /scratch/app.lock"),
             ("GET /api/scratch/1 by /usr/bin/curl", "GET /api/scratch/1 by /usr/bin/curl"),
         ] {
             assert_eq!(paths.hide(text), hidden);
         }
-        assert_eq!(paths.with_short_forms().hide("/scratch/lock /users/me/x"), "/scratch/lock ~/x");
+        assert_eq!(paths.with_short_forms().hide("/scratch/visidog-7 /users/me/x"), "/scratch/visidog-7 ~/x");
     }
 }

@@ -152,5 +152,5 @@ fn a_goal_whose_runner_is_killed_keeps_its_worktree_and_goes_on() {
     let scenario = scenario.worker("echo done > a.txt");
     scenario.run_with(&["--all"]).exits(0);
     assert_eq!(scenario.sh("git show goal/a:half.txt goal/a:a.txt"), "half\ndone");
-    assert_holds(&scenario.sh("git show goal/a:goals/a/branch.json"), "main");
+    assert_holds(&scenario.sh("git show refs/visidog/state/a:goals/a/branch.json"), "main");
 }

@@ -75,7 +75,7 @@ fn a_bundle_carries_the_run_to_another_machine_when_the_push_fails() {
     assert_holds(&scenario.note("output"), "\npushed=false\n");
 
     scenario.next_machine();
-    scenario.sh(&format!("rm $NOTES/expired; git fetch -q {bundle} '+refs/*:refs/*'"));
+    scenario.sh(&format!("rm $NOTES/expired; git fetch -q {bundle} 'refs/*:refs/*'"));
     let turns = scenario.calls().len();
     scenario.run_with(&["answer", "--push"]).exits(0);
     assert_eq!((scenario.remote("show goal/answer:answer.txt"), scenario.calls().len()), ("42".into(), turns));

@@ -131,7 +131,7 @@ fn no_push_reaches_the_project_s_remotes_but_a_test_s_own_do() {
         let scenario = scenario.with_remote().worker(&format!("{pushes}; git fetch -q origin && {FIX}"));
         scenario.sh("git init -q --bare ../second.git; git remote add second ../none.git; git remote set-url --push second $(cd ..; pwd)/second.git");
         scenario.run_with(&["--push"]).exits(0);
-        assert_eq!(scenario.remote("for-each-ref --format='%(refname:short)'"), "goal/g\nmain");
+        assert_eq!(scenario.remote("for-each-ref --format='%(refname:short)'"), "goal/g\nmain\nvisidog/state/g");
         assert_eq!(scenario.sh("git -C ../second.git for-each-ref"), "");
     }
 }
