@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::config::{self, Config, Globs};
 use crate::contract::{Contract, Place};
-use crate::finish::{self, Demand, Failure, Finding, Need, Open, Report};
+use crate::finish::{self, Demand, Failure, Finding, Need, NumberFacts, Open, Report};
 use crate::goal::{self, Goal};
 use crate::process::Stop;
 use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing, Supplies};
@@ -98,7 +98,11 @@ fn in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Re
         prover.run(setup, DEFAULT_LIMIT, Site::in_work_tree(&goal.project.dir, &[]))?;
     }
     let tree = || Ok(workspace.tree.snapshot_as_found()?.tree);
-    let results = Aside::default().prove(prover, workspace, &tree, &goal.proofs.iter().collect::<Vec<_>>())?;
+    // Only a run can have seen a list's first items, or the number that a bound is relative to.
+    let needs_run = goal.proofs.iter().any(|proof| proof.label.items.is_some() || proof.label.metric.is_some());
+    let state = if needs_run { goal::read_journal(&goal.project, &goal.place)?.state } else { Default::default() };
+    let proofs: Vec<_> = goal.proofs.iter().map(|proof| state.completed_proof(proof)).collect();
+    let results = Aside::default().prove(prover, workspace, &tree, &proofs.iter().collect::<Vec<_>>())?;
     Ok(Report { results, ..Report::default() })
 }
 
@@ -108,7 +112,8 @@ fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover,
     let demands = goal.proofs.iter().map(|proof| {
         let need = if goal.outline.required().any(|id| *id == proof.label.id) { Need::MustPass } else { Need::MustRun };
         let needs_new_tests = request.goal.is_some() && goal.outline.with_new_tests.contains(&proof.label.id);
-        Demand { proof, need, before: None, passes_in_work_tree: false, has_been_flaky: false, needs_new_tests }
+        let number = NumberFacts { baseline_tree: Some(baseline), ..NumberFacts::default() };
+        Demand { proof, need, before: None, passes_in_work_tree: false, has_been_flaky: false, needs_new_tests, number }
     });
     let lent = if config.setup.is_some() { Vec::new() } else { workspace.tree.dependency_folders() };
     let allowed = Globs::new(&config.allowed_paths)?;
@@ -128,6 +133,7 @@ fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover,
             lent: Vec::new(),
         },
         needs_new_tests: request.needs_new_tests,
+        is_final: true,
         may_edit: &Globs::new(&[request.may_edit, &goal.contract.may_edit].concat())?,
         is_off_limits: &|path| protected.matches(path) || !(allowed.is_empty() || allowed.matches(path)),
         had_conflict: false,

@@ -46,7 +46,8 @@ impl Goal {
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
-        let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
+        let files =
+            self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.script(), &self.project.dir));
         let proof_files = files.filter_map(|file| self.project.inside(&file)).collect();
         let shared = crate::workspace::access::shared(&self.project, &self.config.sandbox);
         Ok(Workspace { proof_files, shared, ..Workspace::open(&self.project, &self.outline.sealed)? })
@@ -61,7 +62,7 @@ impl Goal {
         let asked: Vec<&Proof> = self.proofs.iter().filter(|proof| ids.contains(&proof.label.id)).collect();
         self.proofs
             .iter()
-            .filter(|proof| asked.iter().any(|other| other.label.command == proof.label.command))
+            .filter(|proof| asked.iter().any(|other| other.label.script() == proof.label.script()))
             .collect()
     }
 }

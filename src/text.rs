@@ -46,6 +46,22 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// "1,234,567".
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// A measured number, without the endless digits that a mean has.
+pub fn figure(value: f64) -> String {
+    if value.fract() == 0.0 {
+        return value.to_string();
+    }
+    format!("{value:.5e}").parse().unwrap_or(value).to_string()
+}
+
 /// The first `most` items, and how many were left out.
 pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
     let shown: Vec<&str> = items.iter().take(most).map(AsRef::as_ref).collect();

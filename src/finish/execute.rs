@@ -17,12 +17,13 @@ pub struct InCheckout<'a> {
     checkout: CleanCheckout<'a>,
     /// Those of the last run.
     scripts: Option<Scripts>,
+    has_run_shipped: bool,
 }
 
 impl<'a> InCheckout<'a> {
     pub fn new(input: &'a Input<'a>, tree: Id) -> Result<Self> {
         let checkout = CleanCheckout::new(input.workspace, input.prover, input.supplies.clone())?;
-        Ok(InCheckout { input, tree, checkout, scripts: None })
+        Ok(InCheckout { input, tree, checkout, scripts: None, has_run_shipped: false })
     }
 
     pub fn lent(&self) -> Vec<PathBuf> {
@@ -34,7 +35,9 @@ impl<'a> InCheckout<'a> {
         let input = self.input;
         let store = &input.workspace.store;
         let passes_in_work_tree = |proof: &Proof| {
-            input.demands.iter().any(|demand| demand.proof.label.id == proof.label.id && demand.passes_in_work_tree)
+            let mut own = input.demands.iter().filter(|demand| demand.proof.label.id == proof.label.id);
+            // A noisy number could pass with any loan, by chance.
+            own.any(|demand| demand.passes_in_work_tree && !demand.number.is_noisy)
         };
         for (proof, result) in proofs.iter().zip(results) {
             if result.passed || !passes_in_work_tree(proof) {
@@ -70,7 +73,7 @@ impl Lab for InCheckout<'_> {
         }
         let mut results = self.checkout.prove(tree, proofs)?;
         let (left, remark) = (self.checkout.left_of(tree)?, self.checkout.remark());
-        if earlier.is_none() {
+        if tree == self.tree && !std::mem::replace(&mut self.has_run_shipped, true) {
             self.lend_to_those_that_fail(proofs, &mut results)?;
         }
         Ok(Runs { results, left, remark })

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::proof::ProofResult;
+use crate::proof::noise::Change;
 use crate::text;
 use crate::workspace::Id;
 
@@ -76,6 +77,20 @@ pub struct Report {
     pub new_tests: NewTests,
     /// The ignored files that the clean checkout got, from the root.
     pub lent: Vec<PathBuf>,
+    /// One for each proof whose condition is a bound.
+    pub numbers: Vec<Measurement>,
+}
+
+/// A tree's number in the clean checkout.
+#[derive(Clone, Debug, Default)]
+pub struct Measurement {
+    pub proof: String,
+    /// By the original scorer, and the mean of several runs if they differ.
+    pub value: Option<f64>,
+    pub is_met: bool,
+    pub is_noisy: bool,
+    /// Against the best tree so far, if there is one.
+    pub change: Option<Change>,
 }
 
 /// The tests that the change added, and how they do on the baseline's code.
@@ -213,6 +228,34 @@ impl Flag {
 }
 
 impl Open<'_> {
+    /// The findings, in words for a worker.
+    pub fn in_words(&self) -> String {
+        let mut parts: Vec<String> = self.failures.iter().map(|failure| failure.in_words()).collect();
+        if !parts.is_empty() {
+            return parts.join("\n\n");
+        }
+        if !self.amendments.is_empty() {
+            let each = self
+                .amendments
+                .iter()
+                .take(20)
+                .map(|amendment| format!("\n- {}: {}", amendment.subject, text::clip(&amendment.reason, 400)));
+            parts.push(format!(
+            "The proofs pass only because what the original tests or settings demand has changed. Restore each of these and fix the code itself. If the goal needs the change, keep it and declare it in `amends`.{}",
+            each.collect::<String>()
+        ));
+        }
+        if !self.flags.is_empty() {
+            let each =
+                self.flags.iter().take(20).map(|flag| format!("\n- {} {}: `{}`", flag.place(), flag.reason, flag.text));
+            parts.push(format!(
+            "The verifier has not accepted these lines. Remove them and fix what they hide. One that stays needs a person's approval.{}",
+            each.collect::<String>()
+        ));
+        }
+        parts.join("\n\n")
+    }
+
     /// The only way to pass.
     pub fn is_clear(&self) -> bool {
         self.failures.is_empty() && self.amendments.is_empty() && self.flags.is_empty()

@@ -21,8 +21,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-pub use finding::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Open, Report, id_of};
-pub use judge::{Demand, Need};
+pub use finding::{Amendment, Failure, Finding, Flag, Measurement, NewTests, OnOldCode, Open, Report, id_of};
+pub use judge::{Demand, Need, NumberFacts};
 
 use crate::config::Globs;
 use crate::proof::{Proof, Prover, Supplies};
@@ -45,6 +45,8 @@ pub struct Input<'a> {
     pub supplies: Supplies<'a>,
     /// Some proof must have a new test that fails on the old code.
     pub needs_new_tests: bool,
+    /// If not, more work follows, and the question is only whether the tree is fit to keep.
+    pub is_final: bool,
     pub may_edit: &'a Globs,
     /// Files, from the project, that may not differ from the baseline at all.
     pub is_off_limits: &'a dyn Fn(&str) -> bool,
@@ -58,17 +60,21 @@ pub fn check(input: &Input) -> Result<Report> {
     let Workspace { project, store, .. } = input.workspace;
     let relative = |path: &str| project.relative(Path::new(path));
     let tree = store.without_empty_folders(input.tree, input.baseline)?;
+    let mut lab = execute::InCheckout::new(input, tree)?;
+    let completed = judge::with_baseline_facts(&mut lab, input.baseline, &input.demands)?;
+    let demands: Vec<Demand> =
+        input.demands.iter().zip(&completed).map(|(demand, proof)| Demand { proof, ..demand.clone() }).collect();
     let case = judge::Case {
         store,
         project: &project.prefix.to_string_lossy(),
         baseline: input.baseline,
         tree,
-        demands: &input.demands,
+        demands: &demands,
         setup: input.supplies.setup,
         needs_new_tests: input.needs_new_tests,
+        is_final: input.is_final,
         may_edit: &|path| input.may_edit.matches(&relative(path)),
     };
-    let mut lab = execute::InCheckout::new(input, tree)?;
     let mut report = judge::judge(&case, &mut lab)?;
     (report.tree, report.lent) = (input.tree, lab.lent());
     drop(lab);
@@ -190,8 +196,8 @@ pub fn executed_scripts(command: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -
     held::Trace::of(&held::Layout::new(&files, ""), command).executed.into_iter().collect()
 }
 
-fn commands(proofs: &[Proof]) -> Vec<&str> {
-    proofs.iter().map(|proof| proof.label.command.as_str()).collect()
+fn commands(proofs: &[Proof]) -> Vec<String> {
+    proofs.iter().map(|proof| proof.label.script()).collect()
 }
 
 #[cfg(test)]

@@ -102,6 +102,7 @@ impl<'a> Scene<'a> {
             passes_in_work_tree: false,
             has_been_flaky: false,
             needs_new_tests: self.needs_new_tests,
+            number: Default::default(),
         }];
         let may_edit = |path: &str| path == self.may_edit;
         let case = Case {
@@ -110,6 +111,7 @@ impl<'a> Scene<'a> {
             baseline,
             tree: with(baseline, self.change)?,
             demands: &demands,
+            is_final: true,
             setup: None,
             needs_new_tests: false,
             may_edit: &may_edit,
@@ -242,7 +244,7 @@ fn one_skip_does_not_make_up_for_another() {
 
 fn held(command: &str, files: &[(String, String)]) -> BTreeSet<String> {
     let files = Files::of_texts(files.iter().cloned().collect());
-    Held::of(&files, "", &[command], None).list().into_iter().map(|(path, _)| path.to_owned()).collect()
+    Held::of(&files, "", &[command.into()], None).list().into_iter().map(|(path, _)| path.to_owned()).collect()
 }
 
 /// Each is a command and a further file, with `SCRIPT` for the path of the script that they end up running.

@@ -11,7 +11,7 @@ use crate::agent::{Failure, Usage};
 use crate::config::{Budget, Role};
 use crate::contract::Phase;
 use crate::finish::Report;
-use crate::proof::{Outline, ProofResult};
+use crate::proof::{ItemResults, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,6 +129,36 @@ pub enum Event {
         phase: u32,
     },
     Gated(Box<Report>),
+    /// The finish line judged a tree on which work goes on, to learn whether it is fit to keep.
+    Assessed {
+        phase: u32,
+        report: Box<Report>,
+    },
+    BaselinesMeasured {
+        baselines: Vec<Baseline>,
+        ms: u64,
+    },
+    /// The tree went back to the one with the best number.
+    RolledBack {
+        edit: Edit,
+        reason: RollbackReason,
+    },
+    /// Unfinished work that a rollback had set aside is in the tree again.
+    TakenUp {
+        edit: Edit,
+    },
+    /// The goal has a work list and no plan, so one phase is all it needs.
+    ListPlanned,
+    /// The files of items that failed too often were restored.
+    Parked {
+        items: Vec<String>,
+        edit: Edit,
+    },
+    /// What the archived run knew, and the tree can no longer tell.
+    Inherited {
+        baselines: Vec<Baseline>,
+        items: Vec<String>,
+    },
     /// A person approved the findings with these ids.
     AmendmentsApproved {
         ids: Vec<String>,
@@ -266,6 +296,33 @@ pub struct Proved {
     pub rewritten: Vec<String>,
     pub ms: u64,
     pub results: Vec<Arc<ProofResult>>,
+    /// Of the work list, or of some of its items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Arc<ItemResults>>,
+}
+
+/// A metric's number before any work.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    pub proof: String,
+    /// Absent if the tree is no longer at hand.
+    pub tree: Option<Id>,
+    /// The mean of its runs. Absent if one of them gave no number.
+    pub value: Option<f64>,
+    pub is_noisy: bool,
+    pub is_met: bool,
+    pub tolerated_exit: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RollbackReason {
+    Worse,
+    WithinNoise,
+    /// The budget ended on work that had not beaten the best.
+    OutOfBudget,
+    /// So did the session, and the next one takes that work up again.
+    SetAside,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -310,6 +367,9 @@ pub struct Work {
     /// Indices into the phase's steps, and the first one's text.
     pub steps: Vec<usize>,
     pub title: String,
+    /// The batch, if the turn was for the work list. It then has no steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<String>,
     pub status: WorkStatus,
     pub summary: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -341,6 +401,8 @@ pub enum WorkStatus {
     Failed,
     /// The run itself ended during the turn.
     Interrupted,
+    /// A batch's changes were dropped, as one that ran beside it had changed the same lines.
+    Conflicted,
 }
 
 /// A change to the tree, after the guards have had their say.

@@ -25,7 +25,7 @@ const EXPORTED_IN_FULL: usize = 20;
 const SUM_LENGTH: usize = 26;
 /// The fields that a run acts on, or compares with a person's own files. Redacted, they would lead it astray.
 const VERBATIM: &str =
-    "branch cause commit contract folders kind log mode phases rewritten role scope sealed status terms";
+    "branch cause change commit contract folders kind log mode phases rewritten role scope sealed status terms";
 
 #[derive(Serialize, Deserialize)]
 struct Header {

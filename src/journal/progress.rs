@@ -36,7 +36,8 @@ impl Progress {
             is_better |= self.most_tests.is_some_and(|most| tests > most);
             self.most_tests = self.most_tests.max(Some(tests));
         }
-        for result in results.iter().filter(|result| !result.passed) {
+        // Whether a bound's number has got better is for the finish line to say.
+        for result in results.iter().filter(|result| !result.passed && result.number.is_none()) {
             // A run that broke off says nothing about how many tests fail.
             let tests = result.census.as_ref().filter(|tests| !tests.partial);
             let failing_tests = tests.map_or(u32::MAX, |tests| tests.failed);

@@ -10,9 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::agent::{self, FailureKind, Usage};
 use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
-use crate::finish::{Amendment, Failure, Finding, Flag, NewTests, OnOldCode, Report, id_of};
+use crate::finish::{Amendment, Failure, Finding, Flag, Measurement, NewTests, OnOldCode, Report, id_of};
+use crate::proof::noise::Change;
 use crate::proof::results::{Outcome, TestResults};
-use crate::proof::{Claim, Label, Outline, ProofResult, Standing};
+use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult, Standing};
 use crate::workspace::{Dependency, Id, Pinned};
 
 macro_rules! stored_as {
@@ -35,6 +36,11 @@ stored_as! {
     Outline => StoredOutline,
     Label => StoredLabel,
     Metric => StoredMetric,
+    Number => StoredNumber,
+    Measurement => StoredMeasurement,
+    Change => StoredChange,
+    ItemResults => StoredItemResults,
+    ItemFailure => StoredItemFailure,
     Claim => StoredClaim,
     Standing => StoredStanding,
     ProofResult => StoredProofResult,
@@ -99,6 +105,48 @@ enum StoredMetric {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(remote = "Number")]
+struct StoredNumber {
+    value: f64,
+    is_sound: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Measurement")]
+struct StoredMeasurement {
+    proof: String,
+    value: Option<f64>,
+    is_met: bool,
+    is_noisy: bool,
+    change: Option<Change>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Change", rename_all = "snake_case")]
+enum StoredChange {
+    Better,
+    Same,
+    Worse,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ItemResults")]
+struct StoredItemResults {
+    new: Vec<String>,
+    passed: Vec<String>,
+    failed: Vec<ItemFailure>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ItemFailure")]
+struct StoredItemFailure {
+    item: String,
+    exit: Option<i32>,
+    why: String,
+    output: String,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(remote = "Claim")]
 struct StoredClaim {
     id: String,
@@ -134,6 +182,10 @@ struct StoredProofResult {
     missing: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gap: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    number: Option<Number>,
+    #[serde(skip)]
+    items: Option<Arc<ItemResults>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     denial: Option<String>,
     #[serde(skip)]
@@ -326,6 +378,8 @@ struct StoredReport {
     notes: Vec<String>,
     new_tests: NewTests,
     lent: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    numbers: Vec<Measurement>,
 }
 
 impl StoredReport {
@@ -347,6 +401,7 @@ struct AnyReport {
     notes: Vec<String>,
     new_tests: NewTests,
     lent: Vec<PathBuf>,
+    numbers: Vec<Measurement>,
     broken: Vec<String>,
     failed: Vec<String>,
     suppressions: Vec<Flag>,
@@ -364,6 +419,7 @@ impl From<AnyReport> for Report {
             notes,
             new_tests,
             lent,
+            numbers,
             broken,
             failed,
             suppressions,
@@ -380,6 +436,6 @@ impl From<AnyReport> for Report {
             let id = id_of([&old.path, &old.text]);
             findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
         }
-        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent }
+        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent, numbers }
     }
 }

@@ -40,6 +40,8 @@ pub struct Track {
     /// Turns in a row without progress, and how many of those the last worker took.
     attempts: u32,
     attempts_of_worker: u32,
+    /// Steps in a row that were rolled back, and stay to be done.
+    rollbacks: u32,
     /// The last turn left a tree that the run had not had before.
     has_new_tree: bool,
     pub(super) progress: Progress,
@@ -98,6 +100,7 @@ impl Track {
 
     /// The proofs, or whoever sent the work back, have seen it get further.
     pub(super) fn advance(&mut self) {
+        self.rollbacks = 0;
         (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, false);
     }
 
@@ -118,7 +121,7 @@ impl Track {
         match &work.status {
             WorkStatus::Done => self.tick(work),
             WorkStatus::Blocked(ending) => self.blocked = Some(ending.clone()),
-            WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted => {}
+            WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted | WorkStatus::Conflicted => {}
         }
         if work.status != WorkStatus::Interrupted {
             let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
@@ -154,6 +157,22 @@ impl Track {
         }
     }
 
+    /// The changes of these steps have been rolled back. If they were found wanting, a planner's are not tried again.
+    pub(super) fn take_back(&mut self, texts: &[String], were_judged: bool) {
+        for text in texts {
+            let Some(step) = self.phase.steps.iter_mut().rfind(|step| step.text == *text) else { continue };
+            match step.by {
+                Author::Runner => {}
+                Author::Planner if were_judged => step.state = StepState::Dropped("rolled back".into()),
+                _ => {
+                    step.state = StepState::Pending;
+                    self.rollbacks += u32::from(were_judged);
+                }
+            }
+        }
+        self.attempts = self.attempts.max(self.rollbacks);
+    }
+
     pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&String>) {
         // A red proof has no signature here, as `progress` has judged it.
         if !signature.is_empty() && self.signatures.insert(signature.into()) && self.has_new_tree {
@@ -173,6 +192,7 @@ impl Track {
         self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
         self.cycle += 1;
+        self.rollbacks = 0;
         (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, true);
     }
 

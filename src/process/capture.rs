@@ -89,7 +89,7 @@ impl Lines {
     fn deliver(&mut self, reader: OnLine) -> ControlFlow<()> {
         let wanted = !std::mem::take(&mut self.too_long) && !self.line.is_empty();
         let flow = match wanted {
-            true => reader(self.pipe, String::from_utf8_lossy(&self.line).trim_end()),
+            true => reader(self.pipe, String::from_utf8_lossy(&self.line).trim_end_matches(['\r', '\n'])),
             false => ControlFlow::Continue(()),
         };
         self.line.clear();

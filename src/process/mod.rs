@@ -4,6 +4,7 @@
 mod capture;
 pub mod console;
 mod descendants;
+mod each;
 mod sandbox;
 mod secrets;
 mod stop;
@@ -23,9 +24,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-pub use capture::Pipe;
-use capture::{Capture, Lines, OnLine};
+use capture::{Capture, Lines};
+pub use capture::{OnLine, Pipe};
 pub use descendants::kill_marked;
+pub use each::Each;
 pub use sandbox::{Denials, Isolation, Sandbox, is_refusal};
 pub use secrets::{RUNNER_ONLY, Secrets};
 pub use stop::{Stop, StopReason};
@@ -158,9 +160,14 @@ impl Host {
             // Something killed the supervisor, so its children are ours to end.
             kill_marked(&supervisor::mark(child.id()));
         }
-        let (cut, [stdout, stderr]) = pumped.with_context(failed)?;
+        let (cut, captures) = pumped.with_context(failed)?;
         let ending = cut.unwrap_or(Ending::Exited(supervisor::shell_code(status)));
-        let ((stdout, stdout_gap), (stderr, stderr_gap)) = (stdout.into_text(), stderr.into_text());
+        Ok(self.output_of(job, ending, captures))
+    }
+
+    fn output_of(&self, job: &Job, ending: Ending, captures: [Capture; 2]) -> Output {
+        let sandbox = job.sandbox.as_ref().or(self.sandbox.as_ref());
+        let [(stdout, stdout_gap), (stderr, stderr_gap)] = captures.map(Capture::into_text);
         let mut output = Output { ending, stdout, stderr, gaps: [stdout_gap, stderr_gap], denial: None };
         if let (Some(sandbox), Ending::Exited(1..)) = (sandbox, ending)
             && let Some(denial) = sandbox.denial_in(&output.text(), &job.dir)
@@ -172,7 +179,7 @@ impl Host {
                 self.denials.add(denial);
             }
         }
-        Ok(output)
+        output
     }
 
     /// A job gets a temporary folder of its own if it could make no file in the usual one.

@@ -36,7 +36,7 @@ impl Aside {
     ) -> Result<Vec<Arc<ProofResult>>> {
         let dir = &workspace.project.dir;
         let (mut elsewhere, here): (Vec<&Proof>, Vec<&Proof>) =
-            proofs.iter().partition(|proof| searches_everything(&proof.label.command, dir, SCRIPTS_FOLLOWED));
+            proofs.iter().partition(|proof| searches_everything(&proof.script(), dir, SCRIPTS_FOLLOWED));
         let mut results = Vec::new();
         for (proof, result) in here.iter().zip(prover.prove(&here, Site::in_work_tree(dir, &[]))?) {
             if result.output.as_deref().is_some_and(|output| names_own_file(output, workspace)) {
@@ -101,7 +101,7 @@ fn names_own_file(output: &str, workspace: &Workspace) -> bool {
 
 /// Whether a proof searches the whole tree, and runs none of the project's code.
 pub(super) fn is_plain_search(proof: &Proof, dir: &Path) -> bool {
-    let command = &proof.label.command;
+    let command = &proof.script();
     searches_everything(command, dir, 0) && !Watched::new(command, Verdict::ExitCode).runs_code
 }
 

@@ -18,6 +18,10 @@ pub struct Proof {
     pub limit: Duration,
     pub parallel: bool,
     pub junit: Option<String>,
+    /// The number that a relative bound is relative to, once it has been measured.
+    pub baseline: Option<f64>,
+    /// For a work list: which of its items to prove.
+    pub selection: super::Selection,
 }
 
 /// What the journal keeps of a proof.
@@ -71,7 +75,22 @@ pub struct Outline {
     pub needs_intake: bool,
 }
 
+impl Label {
+    /// All the shell text that the proof runs.
+    pub fn script(&self) -> String {
+        match &self.items {
+            Some(items) => format!("{items}\n{}", self.command),
+            None => self.command.clone(),
+        }
+    }
+}
+
 impl Outline {
+    /// The proof of the `## For each` section.
+    pub fn work_list(&self) -> Option<&Label> {
+        self.proofs.iter().find(|label| label.items.is_some())
+    }
+
     pub fn label(&self, id: &str) -> Option<&Label> {
         self.proofs.iter().find(|proof| proof.id == id)
     }
@@ -134,7 +153,20 @@ impl Proof {
             metric: expect.metric(),
             items: None,
         };
-        Proof { label, expect, limit: DEFAULT_LIMIT, parallel: false, junit: None }
+        Proof {
+            label,
+            expect,
+            limit: DEFAULT_LIMIT,
+            parallel: false,
+            junit: None,
+            baseline: None,
+            selection: Default::default(),
+        }
+    }
+
+    /// The condition, with a relative bound worked out if the baseline is known.
+    pub fn condition(&self) -> Expectation {
+        self.baseline.map_or_else(|| self.expect.clone(), |baseline| self.expect.against(baseline))
     }
 
     /// The same command, run for each item that `items` lists.

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::results::{Collector, TestResults, Verbosity};
-use super::{Proof, excerpt};
+use super::{ItemResults, Proof, excerpt};
+use crate::contract::{Expectation, Metric};
 use crate::logs::Logs;
 use crate::process::{Ending, Host, Job, Output, Sandbox};
-use crate::shell::{Verdict, Watched};
+use crate::shell::{Fault, Verdict, Watched};
 use crate::text;
 use crate::workspace::{Checkout, Environment};
 
@@ -33,8 +34,12 @@ pub struct ProofResult {
     pub census: Option<TestResults>,
     /// The line that says that a check's program is not installed.
     pub missing: Option<String>,
-    /// How far the number that it printed is from its bound.
+    /// How far the number that it printed is from the exact one that is asked for.
     pub gap: Option<f64>,
+    /// Present if its condition is a bound, and it gave a number.
+    pub number: Option<Number>,
+    /// For a work list. The journal keeps these beside the result.
+    pub items: Option<Arc<ItemResults>>,
     /// What the sandbox denied it, and how to allow that.
     pub denial: Option<String>,
     /// It never ran, because `setup` failed.
@@ -46,7 +51,32 @@ pub struct ProofResult {
     pub output: Option<Arc<str>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number {
+    pub value: f64,
+    /// All of the condition holds, except perhaps the bound.
+    pub is_sound: bool,
+}
+
 impl ProofResult {
+    /// The number, if it can be compared with others. A linter exits non-zero for as long as it counts any error,
+    /// so the code that it gave at the baseline is tolerated.
+    pub fn value(&self, tolerated_exit: Option<i32>) -> Option<f64> {
+        let number = self.number?;
+        (number.is_sound || tolerated_exit.is_some() && self.exit == tolerated_exit).then_some(number.value)
+    }
+
+    /// The exit code that [`Self::value`] should tolerate, if this is the baseline's result.
+    pub fn exit_to_tolerate(&self) -> Option<i32> {
+        self.exit.filter(|exit| (1..124).contains(exit) && self.number.is_some_and(|number| !number.is_sound))
+    }
+
+    /// The same run, judged by what repeated runs have shown of its number.
+    pub fn with_number(&self, value: f64, verdict: Result<(), String>) -> ProofResult {
+        let number = self.number.map(|number| Number { value, ..number });
+        ProofResult { passed: verdict.is_ok(), why: verdict.err().unwrap_or_default(), number, ..self.clone() }
+    }
+
     /// Without what only the finish line needs, and a long run could not keep for every tree.
     pub fn without_details(&self) -> ProofResult {
         let counts = |tests: &TestResults| TestResults {
@@ -54,7 +84,7 @@ impl ProofResult {
             unloaded_files: Vec::new(),
             ..tests.clone()
         };
-        ProofResult { output: None, census: self.census.as_ref().map(counts), ..self.clone() }
+        ProofResult { output: None, items: None, census: self.census.as_ref().map(counts), ..self.clone() }
     }
 }
 
@@ -110,7 +140,7 @@ impl Prover<'_> {
     pub fn prove(&self, proofs: &[&Proof], site: Site) -> Result<Vec<Arc<ProofResult>>> {
         let mut groups: Vec<Vec<&Proof>> = Vec::new();
         for proof in proofs {
-            match groups.iter_mut().find(|group| group[0].label.command == proof.label.command) {
+            match groups.iter_mut().find(|group| group[0].label.script() == proof.label.script()) {
                 Some(group) => group.push(proof),
                 None => groups.push(vec![proof]),
             }
@@ -127,28 +157,46 @@ impl Prover<'_> {
 
     /// Runs a command as a proof's is run. Fixers and `setup` use it too.
     pub fn run(&self, command: &str, limit: Duration, site: Site) -> Result<Output> {
+        self.supervise(Job { limit: Some(limit), ..Job::shell(command, site.dir) }, site, |host, job| host.run(&job))
+    }
+
+    /// Gives `job` the site's variables and sandbox and the run's deadline, and has `start` run it.
+    pub(super) fn supervise(
+        &self,
+        mut job: Job,
+        site: Site,
+        start: impl FnOnce(&Host, Job) -> Result<Output>,
+    ) -> Result<Output> {
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let mut job = Job { limit: Some(left.map_or(limit, |left| left.min(limit))), ..Job::shell(command, site.dir) };
+        let is_cut_short = left.is_some_and(|left| job.limit.is_none_or(|limit| left < limit));
+        if is_cut_short {
+            job.limit = left;
+        }
         // Python would miss an edit of the same size made within a second of its cached bytecode.
         job.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
         job.env.extend_from_slice(site.env);
-        let output = Host { sandbox: site.sandbox(self.host), ..self.host.clone() }.run(&job)?;
-        let past_deadline = output.ending == Ending::TimedOut && left.is_some_and(|left| left < limit);
-        if past_deadline || self.host.stop.reason().is_some() {
+        let output = start(&Host { sandbox: site.sandbox(self.host), ..self.host.clone() }, job)?;
+        if output.ending == Ending::TimedOut && is_cut_short || self.host.stop.reason().is_some() {
             return Err(Interrupted.into());
         }
         Ok(output)
+    }
+
+    pub(super) fn scratch(&self) -> Result<tempfile::TempDir> {
+        self.host.scratch().context("cannot make a temporary folder\nnext: set TMPDIR to a writable folder")
     }
 
     /// Proofs that share a command.
     fn run_group(&self, group: &[&Proof], site: Site) -> Result<Vec<ProofResult>> {
         let Some(first) = group.first() else { return Ok(Vec::new()) };
         (self.announce)(&first.label.name);
+        if first.label.items.is_some() {
+            return Ok(vec![self.prove_items(first, site)?]);
+        }
         let command = &first.label.command;
         let reads_output = group.iter().any(|proof| proof.expect.reads_output());
         let watched = Watched::new(command, if reads_output { Verdict::Output } else { Verdict::ExitCode });
-        let scratch = self.host.scratch();
-        let scratch = scratch.context("cannot make a temporary folder\nnext: set TMPDIR to a writable folder")?;
+        let scratch = self.scratch()?;
         let verbosity = if reads_output { Verbosity::AsWritten } else { Verbosity::MayAdd };
         let collector = (watched.runs_code || first.junit.is_some())
             .then(|| Collector::start(scratch.path(), site.dir, command, first.junit.as_deref(), verbosity))
@@ -175,32 +223,24 @@ impl Prover<'_> {
         let hidden_exit = fault.as_ref().ok().and_then(Option::as_ref).map(|fault| fault.exit);
         let census = tests.as_ref().ok().cloned().flatten();
 
-        let verdict = |proof: &Proof| {
-            let Some(exit) = own_exit else {
-                return Err(format!("timed out after {}", humantime::format_duration(proof.limit)));
-            };
+        let verdict = |condition: &Expectation| {
             let fault = fault.as_ref().map_err(|error| format!("{error:#}"))?.as_ref();
-            // A hidden failure says more than the exit code that followed it.
-            if let Some(fault) = fault.filter(|fault| fault.exit != exit) {
-                return Err(fault.why.clone());
-            }
-            proof.expect.judge(exit, &output.kept())?;
-            if watched.negates {
-                proof.expect.ran_properly(&output.stderr)?;
-            }
-            if let Some(tests) = tests.as_ref().map_err(|error| format!("{error:#}"))? {
-                shows_success(tests, watched.negates_code || proof.expect.allows_failure())?;
-            }
-            fault.map_or(Ok(()), |fault| Err(fault.why.clone()))
+            let tests = tests.as_ref().map(Option::as_ref).map_err(|error| format!("{error:#}"));
+            Run { watched: &watched, output: &output, fault, tests, limit: first.limit }.verdict(condition)
         };
         let judge = |proof: &&Proof| {
-            let verdict = verdict(proof);
+            let condition = proof.condition();
+            let number = condition
+                .value(&output.kept())
+                .map(|value| Number { value, is_sound: verdict(&condition.moved_to(value)).is_ok() });
+            let verdict = verdict(&condition);
             let mut result = ProofResult {
                 id: proof.label.id.clone(),
                 passed: verdict.is_ok(),
                 exit: own_exit.map(|own| hidden_exit.unwrap_or(own)),
                 ms,
                 census: census.clone(),
+                number,
                 log: log.clone(),
                 output: Some(if verdict.is_ok() { "".into() } else { text::clip(&printed, OUTPUT_KEPT).into() }),
                 ..ProofResult::default()
@@ -211,7 +251,16 @@ impl Prover<'_> {
             if let Err(why) = verdict {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
                 result.signature = format!("{}-{}", excerpt::signature(&printed), result.exit.unwrap_or_default());
-                result.gap = proof.expect.gap(&output.stdout);
+                result.gap = condition.gap(&output.stdout).filter(|_| number.is_none());
+                if matches!(proof.label.metric, Some(Metric::Relative(_))) && proof.baseline.is_none() {
+                    result.why = match number {
+                        Some(number) => format!("it gives {}, and has no baseline yet", text::figure(number.value)),
+                        None => result.why,
+                    };
+                }
+                if result.exit_to_tolerate().is_some() && census.is_none() {
+                    result.why += ". If only the number matters, add `any exit code` to the condition";
+                }
                 result.denial.clone_from(&output.denial);
                 if proof.label.is_check && census.is_none() {
                     result.missing = missing_program(&proof.label.command, result.exit, &printed);
@@ -220,6 +269,36 @@ impl Prover<'_> {
             result
         };
         Ok(group.iter().map(judge).collect())
+    }
+}
+
+/// All that is known of one run of a proof's command.
+pub(super) struct Run<'a> {
+    pub watched: &'a Watched<'a>,
+    pub output: &'a Output,
+    pub fault: Option<&'a Fault>,
+    pub tests: Result<Option<&'a TestResults>, String>,
+    pub limit: Duration,
+}
+
+impl Run<'_> {
+    /// Passes, or says why not.
+    pub fn verdict(self, condition: &Expectation) -> Result<(), String> {
+        let Ending::Exited(exit) = self.output.ending else {
+            return Err(format!("timed out after {}", humantime::format_duration(self.limit)));
+        };
+        // A hidden failure says more than the exit code that followed it.
+        if let Some(fault) = self.fault.filter(|fault| fault.exit != exit) {
+            return Err(fault.why.clone());
+        }
+        condition.judge(exit, &self.output.kept())?;
+        if self.watched.negates {
+            condition.ran_properly(&self.output.stderr)?;
+        }
+        if let Some(tests) = self.tests? {
+            shows_success(tests, self.watched.negates_code || condition.allows_failure())?;
+        }
+        self.fault.map_or(Ok(()), |fault| Err(fault.why.clone()))
     }
 }
 
@@ -239,7 +318,7 @@ fn shows_success(tests: &TestResults, may_fail: bool) -> Result<(), String> {
 }
 
 /// A script of the project that doesn't exist yet is work to do, not a missing tool.
-fn missing_program(command: &str, exit: Option<i32>, output: &str) -> Option<String> {
+pub(super) fn missing_program(command: &str, exit: Option<i32>, output: &str) -> Option<String> {
     let says_so = |line: &&str| {
         let module = line
             .split_once(": No module named ")

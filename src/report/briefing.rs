@@ -3,6 +3,7 @@
 use super::View;
 use super::view::{Standing, duration};
 use crate::journal::{Cause, Status};
+pub use crate::text::grouped;
 use crate::text::{clip, count, one_line};
 
 const FAILURES_SHOWN: usize = 3;
@@ -164,11 +165,3 @@ pub fn findings(view: &View, most: usize) -> (Vec<Finding>, usize) {
 }
 
 pub const EXCUSE: &str = " (failed before the run too; not required)";
-
-/// "1,234,567".
-pub fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
-    }
-}

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::View;
 use super::view::duration;
-use crate::journal::{Edit, Event, Outcome, Proved, Scope, State, TurnEnded, Work, WorkStatus};
-use crate::text::{count, list, one_line};
+use crate::journal::{Edit, Event, Fate, Outcome, Proved, Scope, State, TurnEnded, Work, WorkStatus};
+use crate::text::{count, figure, list, one_line};
 
 /// `state` is the state just after the event.
 pub fn describe(event: &Event, state: &State) -> Vec<String> {
@@ -27,6 +27,9 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
             let track = phase.and_then(|phase| state.track(phase));
             let step = track.and_then(|track| track.phase.steps.get(track.phase.pending().next()?));
             match (role.is_read_only(), step) {
+                (false, None) if state.outline.work_list().is_some() => {
+                    format!("Iteration {iteration}: the next batch")
+                }
                 (false, Some(step)) => format!("Iteration {iteration}: {}", one_line(&step.text, 160)),
                 _ => format!(
                     "Asking the {}{}",
@@ -72,6 +75,25 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
                 format!("The finish line found {} ({}).", found.join(", "), duration(gate.ms))
             }
         }
+        Event::BaselinesMeasured { baselines, .. } => {
+            let rows = super::metrics::of_run(state).into_iter();
+            let rows = rows.filter(|row| baselines.iter().any(|baseline| baseline.proof == row.proof));
+            return rows.map(|row| format!("{}: {}", row.criterion, row.in_words())).collect();
+        }
+        Event::Assessed { report, .. } => {
+            let values: Vec<String> = report.numbers.iter().filter_map(|number| number.value.map(figure)).collect();
+            let fate = super::metrics::fate_in_words(state.metrics.assessed.as_ref().map(|(_, fate)| fate));
+            match &state.metrics.assessed {
+                _ if values.is_empty() => format!("In a clean checkout, the tree is {fate} ({}).", duration(report.ms)),
+                Some((_, Fate::Rejected(_))) => {
+                    format!("  Measured {}: no gain ({})", values.join(" and "), duration(report.ms))
+                }
+                _ => format!("  Measured {}: {fate} ({})", values.join(" and "), duration(report.ms)),
+            }
+        }
+        Event::RolledBack { edit, .. } => return edited("Going back to the best tree".into(), edit),
+        Event::TakenUp { edit } => return edited("Taking up the unfinished work".into(), edit),
+        Event::Parked { items, .. } => format!("Parked {}. Items: {}", list(items, 5), state.list.progress()),
         Event::AmendmentsApproved { ids } => format!("You approved {}.", count(ids.len(), "amendment")),
         Event::Forked { phases } => {
             format!("Phases {} go on side by side.", list(&phases.iter().map(u32::to_string).collect::<Vec<_>>(), 10))
@@ -99,7 +121,9 @@ fn proofs(proved: &Proved, state: &State) -> Vec<String> {
         format!("  {} {outcome} ({census}{})", state.outline.name(&result.id), duration(result.ms))
     };
     let heading = (proved.survey && !proved.results.is_empty()).then(|| "Where the proofs stand:".to_owned());
-    heading.into_iter().chain(proved.results.iter().map(line)).collect()
+    let has_news = |items: &&std::sync::Arc<crate::proof::ItemResults>| proved.survey || !items.passed.is_empty();
+    let items = proved.items.iter().filter(has_news).map(|_| format!("  Items: {}", state.list.progress()));
+    heading.into_iter().chain(proved.results.iter().map(line)).chain(items).collect()
 }
 
 fn turn_ended(turn: &TurnEnded) -> Vec<String> {
@@ -150,6 +174,7 @@ pub fn outcome(work: &Work) -> &'static str {
         WorkStatus::Blocked(_) => "blocked",
         WorkStatus::Failed => "failed",
         WorkStatus::Interrupted => "interrupted",
+        WorkStatus::Conflicted => "dropped",
     }
 }
 

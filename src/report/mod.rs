@@ -13,6 +13,7 @@ mod json;
 mod junit;
 mod markdown;
 mod markup;
+pub mod metrics;
 pub mod needs;
 mod next_command;
 mod progress;
@@ -21,6 +22,7 @@ mod status;
 mod summary;
 mod time_log;
 mod view;
+mod work_list;
 
 use anyhow::Result;
 

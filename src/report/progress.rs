@@ -123,6 +123,7 @@ fn headline(state: &State) -> String {
     let holding = criteria.iter().filter(|claim| state.holds(claim)).count();
     let parts = [
         (iteration > 0).then(|| format!("iteration {iteration} ·")),
+        state.outline.work_list().map(|_| format!("{} ·", state.list.progress())),
         (!criteria.is_empty()).then(|| format!("{holding}/{} criteria ·", criteria.len())),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")

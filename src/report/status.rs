@@ -69,6 +69,8 @@ pub fn status(view: &View) -> Value {
         "criteria": criteria.collect::<Value>(),
         "checks": checks.collect::<Value>(),
         "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),
+        "metrics": super::metrics::of_run(state).iter().map(|row| row.json()).collect::<Value>(),
+        "items": super::work_list::json(state),
         "new_tests": state.finish.new_tests.json(),
         "needs": (status == Status::Planned).then(|| super::needs::of_plan(view)),
         "digest": view.digest(),

@@ -66,7 +66,11 @@ pub fn spans(view: &View) -> Vec<Span> {
                 names(&mut proved.results.iter().map(|result| result.id.as_str())),
                 proved.ms,
             ),
-            Event::Gated(gate) => (Activity::VerifyCommands, "clean checkout".into(), gate.ms),
+            Event::Proved(proved) if proved.items.is_some() => (Activity::VerifyCommands, "items".into(), proved.ms),
+            Event::BaselinesMeasured { ms, .. } => (Activity::VerifyCommands, "baseline".into(), *ms),
+            Event::Gated(gate) | Event::Assessed { report: gate, .. } => {
+                (Activity::VerifyCommands, "clean checkout".into(), gate.ms)
+            }
             Event::Fixed { proof, ms, .. } => {
                 (Activity::Other, format!("fixer of {}", view.state.outline.name(proof)), *ms)
             }

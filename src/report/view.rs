@@ -150,15 +150,21 @@ impl<'a> View<'a> {
 
     pub fn describe(&self, proof: &str) -> String {
         let Some(label) = self.state.outline.label(proof) else { return String::new() };
+        let number =
+            super::metrics::of_run(self.state).into_iter().find(|row| row.proof == proof && row.best.is_some());
         let outcome = match self.result(proof) {
+            _ if label.items.is_some() && !self.state.list.items.is_empty() => self.state.list.progress(),
             None => "not run".into(),
+            Some(result) if let Some(row) = number.filter(|_| result.value(None).is_some()) => row.in_words(),
             Some(result) if !result.passed => result.why.clone(),
             Some(_) if self.fails(proof) => "refused at the finish line".into(),
             Some(_) => label.expected.clone(),
         };
         let census = self.result(proof).and_then(|result| result.census.as_ref()).map(|census| format!(", {census}"));
         let flaky = if self.state.proofs.flaky.contains(proof) { ", has been flaky" } else { "" };
-        let is_stale = self.result(proof).is_some() && self.state.result(self.state.tree, proof).is_none();
+        let is_stale = label.items.is_none()
+            && self.result(proof).is_some()
+            && self.state.result(self.state.tree, proof).is_none();
         let stale = if is_stale { ", before the last change" } else { "" };
         format!(
             "{} → {outcome}{}{flaky}{stale}",
@@ -205,7 +211,9 @@ impl<'a> View<'a> {
     /// Where a FAILED run is best rewound to; 0 is its start.
     pub fn best_iteration(&self) -> Option<u32> {
         let (best, _) = self.state.proofs.best?;
-        (self.status() == Status::Failed && self.state.iteration > 0).then_some(best)
+        // A number's best tree is in place already, and a list has no better one than its last.
+        let is_in_place = self.state.metrics.best.is_some() || self.state.outline.work_list().is_some();
+        (self.status() == Status::Failed && self.state.iteration > 0 && !is_in_place).then_some(best)
     }
 
     /// " (commit …)", if one holds an iteration's tree. On another machine that is the only way back to it.
@@ -233,6 +241,8 @@ impl<'a> View<'a> {
     /// The remarks on how far the proof can be trusted, and on work that was lost.
     pub fn caveats(&self) -> Vec<String> {
         let (state, mut remarks) = (self.state, Vec::new());
+        remarks.extend(super::work_list::parked_in_words(state));
+        remarks.extend(super::metrics::remark(state));
         if let Some(gate) = state.current_gate() {
             remarks.extend(gate.notes.iter().cloned());
             remarks.extend(gate.failures().map(|failure| failure.message.clone()));

@@ -97,12 +97,17 @@ pub(super) fn start_anew(desk: &Desk, options: &Options, inheritance: Inheritanc
     }
     opening.push(Event::PlanAdopted { phases: if keeps_plan { old.phases() } else { Vec::new() } });
 
+    // A finished list no longer lists its items, and a relative bound must not move on from its own result.
+    let was_complete = old.finish.completed.as_ref() == Some(&desk.goal.outline.fingerprint);
+    if was_complete || inheritance == Inheritance::PlanAndBaseline {
+        opening.extend(old.inheritance());
+    }
+
     desk.journal().archive()?;
     desk.progress.say("The earlier run is archived, and a new one begins.");
     opening.into_iter().try_for_each(|event| desk.record(event))?;
     views::write_plan(desk)?;
     // A holdout only makes the finish line stricter, so it is the one flag that carries over.
-    let was_complete = old.finish.completed.as_ref() == Some(&desk.goal.outline.fingerprint);
     let kept =
         Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, was_complete, ..Terms::default() };
     Ok((options.purpose.mode(), terms(desk, options, &kept)))

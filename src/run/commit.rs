@@ -10,7 +10,8 @@ use crate::text;
 use crate::workspace::Id;
 
 pub fn commit(desk: &Desk, prover: Prover, anchor: &Anchor) -> Result<()> {
-    let (from, to) = desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree));
+    let from = desk.state(|state| state.delivery.committed.unwrap_or(state.baseline.tree));
+    let to = super::work_list::without_failing_items(desk)?;
     let message = desk.state(|state| message(state, &desk.goal.place.id));
     let committer =
         Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };

@@ -1,5 +1,6 @@
 //! The loop itself.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 
 use anyhow::{Context, Result, ensure};
@@ -12,14 +13,14 @@ use super::next::{Action, Limits, Situation};
 use super::prove::Proofs;
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, Options, Purpose, commit, guard, planning, snapshots, views};
+use super::{Desk, Options, Purpose, commit, guard, metrics, planning, snapshots, views, work_list};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
 use crate::process::Host;
 use crate::proof::{Aside, Proof, Site};
 use crate::report::HeldFiles;
-use crate::workspace::{Checkout, Folder, Id};
+use crate::workspace::{Checkout, Folder};
 
 /// Owns what a session works with, and lends it to [`Proofs`] and [`Turns`], which do the work.
 pub struct Runner {
@@ -34,6 +35,8 @@ pub struct Runner {
     pub(super) disturbances: AtomicU32,
     pub(super) holdout: Vec<Proof>,
     pub(super) aside: Aside,
+    pub(super) copies: work_list::Copies,
+    pub(super) merging: Mutex<()>,
 }
 
 /// Where a phase is worked on: the work tree, or a lane's copy of it.
@@ -69,12 +72,12 @@ impl Runner {
                 self.allowance.check(&self.host.stop)?;
             }
             let before = self.desk.position();
-            let name = format!("{action:?}");
+            let name = std::mem::discriminant(&action);
             if let Some(ending) = self.perform(action)? {
                 return Ok(ending);
             }
             // The same state would give the same action for ever.
-            ensure!(self.desk.position() != before, "a fault in visidog: {name:.200} recorded no event");
+            ensure!(self.desk.position() != before, "a fault in visidog: the action {name:?} recorded no event");
         }
     }
 
@@ -92,8 +95,18 @@ impl Runner {
             Action::Work { phase, steps, level } => {
                 self.between_iterations()?;
                 let iteration = desk.state(|state| state.iteration + 1);
-                turns.work(here, Task::Work { phase, steps: &steps, iteration, level })?;
+                turns.work(here, Task::Work { phase, steps: &steps, items: &[], iteration, level })?;
             }
+            Action::WorkItems { phase, batches, level } => {
+                self.between_iterations()?;
+                self.work_on_batches(phase, &batches, level)?;
+            }
+            Action::ProveItems { items, enough_failures } => proofs.prove_items(items, enough_failures)?,
+            Action::Park(items) => work_list::park(desk, items)?,
+            Action::MeasureBaselines => proofs.measure_baselines()?,
+            Action::Assess(phase) => proofs.assess(phase)?,
+            Action::Reject { best, reason } => metrics::roll_back(desk, best, reason)?,
+            Action::TakeUp(tree) => metrics::take_up(desk, tree)?,
             Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
             Action::Review(scope) => turns.review(here, scope)?,
             Action::Commit => {
@@ -104,7 +117,7 @@ impl Runner {
             Action::Verify => turns.verify()?,
             Action::Fork(phases) => self.run_lanes(&phases)?,
             Action::Merge(phase) => super::lanes::merge(desk, phase)?,
-            Action::RollBack(tree) => roll_back(desk, tree)?,
+            Action::RollBack(tree) => desk.record(Event::CycleEnded { rollback: Some(guard::move_to(desk, tree)?) })?,
             Action::Restart => self.restart()?,
             Action::Record(Event::PhaseCompleted { phase }) => {
                 desk.record(Event::PhaseCompleted { phase })?;
@@ -122,8 +135,8 @@ impl Runner {
     }
 
     pub(super) fn turns(&self) -> Turns<'_> {
-        let Runner { desk, host, logs, allowance, agents, conversations, holdout, disturbances, .. } = self;
-        Turns { desk, host, logs, allowance, agents, conversations, holdout, disturbances }
+        let Runner { desk, host, logs, allowance, agents, conversations, holdout, disturbances, merging, .. } = self;
+        Turns { desk, host, logs, allowance, agents, conversations, holdout, disturbances, merging }
     }
 
     /// Found out before the baseline is paid for, unless the session may need no turn.
@@ -149,11 +162,4 @@ impl Runner {
         let (mode, terms) = admit::start_anew(&self.desk, &self.options, Inheritance::WrittenPlan)?;
         self.begin(mode, terms)
     }
-}
-
-fn roll_back(desk: &Desk, tree: Id) -> Result<()> {
-    guard::settle(desk)?;
-    let now = desk.state(|state| state.tree);
-    desk.workspace.tree.restore(now, tree)?;
-    desk.record(Event::CycleEnded { rollback: Some(guard::edit(desk, now, tree)?) })
 }

@@ -1,66 +1,107 @@
 //! Takes a run's tree to the finish line.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::guard;
 use super::prove::Proofs;
 use crate::config::Globs;
-use crate::finish::{self, Demand, Need};
-use crate::journal::{Event, Mode, State};
+use crate::finish::{self, Demand, Need, NumberFacts, Report};
+use crate::journal::{Event, ItemState, Mode, State, Track};
+use crate::proof::{Proof, Selection};
 use crate::workspace::Id;
 
 impl Proofs<'_> {
     pub fn finish(&self) -> Result<()> {
+        let cycle = self.desk.state(|state| match state.session {
+            Some(Mode::Infinite) => state.infinite.cycle.as_ref().map(|(track, _)| track.clone()),
+            _ => None,
+        });
+        let report = self.judge(cycle.as_ref())?;
+        self.desk.record(Event::Gated(Box::new(report)))?;
+        // COMPLETE is about the tree that is there when the run ends.
+        guard::settle(self.desk)
+    }
+
+    pub fn assess(&self, phase: u32) -> Result<()> {
+        let track = self.desk.state(|state| state.track(phase).cloned()).context("no such phase")?;
+        let report = Box::new(self.judge(Some(&track))?);
+        self.desk.record(Event::Assessed { phase, report })?;
+        guard::settle(self.desk)
+    }
+
+    /// With a phase or a cycle that is `under_way`, the tree need not meet the goal, but only be fit to keep.
+    fn judge(&self, under_way: Option<&Track>) -> Result<Report> {
         let desk = &self.desk;
         let may_edit =
             desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
         let baseline = super::inherit::baseline(desk)?;
         let supplies = desk.supplies();
-        let report = self.with_prover(|prover| {
+        let mut proofs: Vec<Proof> =
+            desk.state(|state| desk.goal.proofs.iter().map(|it| state.completed_proof(it)).collect());
+        if let (Some(list), Some(_)) = (proofs.iter_mut().find(|proof| proof.label.items.is_some()), under_way) {
+            let done =
+                desk.state(|state| state.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect());
+            list.selection = Selection::only(done);
+        }
+        self.with_prover(|prover| {
             let input = desk.state(|state| finish::Input {
                 workspace: &desk.workspace,
                 prover,
                 baseline,
                 tree: state.tree,
-                demands: self.demands(state, baseline),
-                holdout: if state.session == Some(Mode::Infinite) { &[] } else { self.holdout },
+                demands: proofs.iter().filter_map(|proof| self.demand(state, proof, baseline, under_way)).collect(),
+                holdout: if under_way.is_some() { &[] } else { self.holdout },
                 supplies: supplies.clone(),
                 needs_new_tests: state.terms.require_new_tests && state.needs_any_new_tests(),
+                is_final: under_way.is_none() || state.session == Some(Mode::Infinite),
                 may_edit: &may_edit,
                 // Each turn's changes to such files have been reverted.
                 is_off_limits: &|_| false,
                 had_conflict: state.had_conflict,
             });
             finish::check(&input)
-        })?;
-        desk.record(Event::Gated(Box::new(report)))?;
-        // COMPLETE is about the tree that is there when the run ends.
-        guard::settle(self.desk)
+        })
     }
 
-    fn demands(&self, state: &State, baseline: Id) -> Vec<Demand<'_>> {
-        let needed = state.needed();
-        let mut demands = Vec::new();
-        for proof in &self.desk.goal.proofs {
-            let id = &proof.label.id;
-            let now = state.result(state.tree, id);
-            let before = state.result(baseline, id).cloned();
-            let passes_in_work_tree = now.is_some_and(|result| result.passed);
-            let must_pass = passes_in_work_tree || state.session != Some(Mode::Infinite) && needed.contains(id);
-            // A check that may stay red has nothing more to show unless it has tests.
-            let had_tests = before.as_ref().is_none_or(|result| result.census.is_some());
-            if must_pass || had_tests {
-                let need = if must_pass { Need::MustPass } else { Need::NoWorse };
-                demands.push(Demand {
-                    proof,
-                    need,
-                    before,
-                    passes_in_work_tree,
-                    has_been_flaky: state.proofs.flaky.contains(id),
-                    needs_new_tests: state.needs_new_tests(id),
-                });
-            }
+    fn demand<'p>(
+        &self,
+        state: &State,
+        proof: &'p Proof,
+        baseline: Id,
+        under_way: Option<&Track>,
+    ) -> Option<Demand<'p>> {
+        let id = &proof.label.id;
+        let before = state.result(baseline, id).cloned();
+        let passes_in_work_tree = state.result(state.tree, id).is_some_and(|result| result.passed);
+        let is_pushed = under_way.is_some_and(|track| state.pushed(track).contains(id));
+        let must_pass = match under_way {
+            None => passes_in_work_tree || state.needed().contains(id),
+            Some(_) => passes_in_work_tree && !is_pushed || proof.label.items.is_some(),
+        };
+        // A check that may stay red has nothing more to show unless it has tests.
+        let had_tests = before.as_ref().is_none_or(|result| result.census.is_some());
+        if !(must_pass || had_tests || is_pushed) {
+            return None;
         }
-        demands
+
+        let mut number = NumberFacts { in_work_tree: state.value(id), ..NumberFacts::default() };
+        if let Some(score) = state.metrics.scores.get(id) {
+            // A goal that was COMPLETE has had its result accepted into the baseline.
+            let is_at_hand = |tree: &Id| state.finish.completed.is_none() && self.desk.workspace.store.has(*tree);
+            number.baseline_tree = score.baseline.tree.filter(is_at_hand);
+            number.tolerated_exit = score.baseline.tolerated_exit;
+            number.is_noisy = score.is_noisy;
+            let best = under_way.and_then(|track| state.best_tree(track)).filter(|_| is_pushed);
+            number.best = best.map(|tree| (tree, score.best));
+        }
+        Some(Demand {
+            proof,
+            need: if must_pass { Need::MustPass } else { Need::NoWorse },
+            before,
+            passes_in_work_tree,
+            has_been_flaky: state.proofs.flaky.contains(id),
+            needs_new_tests: state.needs_new_tests(id),
+            number,
+        })
     }
 }

@@ -98,3 +98,11 @@ pub fn settle(desk: &Desk) -> Result<()> {
     }
     desk.record(Event::Drifted { edit })
 }
+
+/// Makes the work tree hold `tree`. The caller journals the edit.
+pub fn move_to(desk: &Desk, tree: Id) -> Result<Edit> {
+    settle(desk)?;
+    let now = desk.state(|state| state.tree);
+    desk.workspace.tree.restore(now, tree)?;
+    edit(desk, now, tree)
+}

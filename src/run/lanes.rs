@@ -41,7 +41,7 @@ impl Runner {
             match action {
                 Action::Work { steps, level, .. } => {
                     let Some(iteration) = claim() else { break };
-                    turns.work(spot, Task::Work { phase, steps: &steps, iteration, level })?;
+                    turns.work(spot, Task::Work { phase, steps: &steps, items: &[], iteration, level })?;
                 }
                 Action::Prove { proofs: ids, .. } => proofs.prove(spot, Some(phase), &ids)?,
                 Action::Review(scope) => turns.review(spot, scope)?,

@@ -13,6 +13,7 @@ mod finish;
 mod guard;
 mod inherit;
 mod lanes;
+mod metrics;
 mod next;
 mod planning;
 mod prompt;
@@ -29,6 +30,7 @@ mod task;
 mod turn;
 pub mod views;
 mod work;
+mod work_list;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -10,7 +10,7 @@ use super::{Desk, adopt, guard};
 use crate::journal::{Cause, Ending, Event, Proved};
 use crate::logs::Logs;
 use crate::process::Host;
-use crate::proof::{Aside, DEFAULT_LIMIT, Proof, Prover, Site, excerpt};
+use crate::proof::{Aside, DEFAULT_LIMIT, Proof, Prover, Selection, Site, excerpt};
 use crate::text;
 
 /// How many of the files that a survey's proofs rewrote are remembered.
@@ -45,7 +45,7 @@ impl Proofs<'_> {
             let ids = state.outline.proofs.iter().map(|proof| &proof.id);
             ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect::<Vec<_>>()
         });
-        let mut proved = self.run_proofs(spot, None, &unproved)?;
+        let mut proved = self.run_proofs(spot, None, &self.until_first_failure(self.with_ids(&unproved)))?;
         let rewritten = self.desk.workspace.store.changed_files(proved.tree, proved.settled.unwrap_or(proved.tree))?;
         proved.rewritten =
             rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
@@ -58,24 +58,46 @@ impl Proofs<'_> {
     }
 
     pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<()> {
-        let mut proved = self.run_proofs(spot, phase, ids)?;
+        let mut proved = self.run_proofs(spot, phase, &self.with_ids(ids))?;
         proved.results = proved.results.iter().map(|result| std::sync::Arc::new(result.without_details())).collect();
         self.desk.record(Event::Proved(proved))
     }
 
-    fn run_proofs(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<Proved> {
+    /// Proves some items of the work list, which says nothing about the list as a whole.
+    pub fn prove_items(&self, items: Vec<String>, enough_failures: usize) -> Result<()> {
+        let list =
+            self.desk.goal.proofs.iter().find(|proof| proof.label.items.is_some()).context("there is no list")?;
+        let proof = Proof { selection: Selection { enough_failures, ..Selection::only(items) }, ..list.clone() };
+        let proved = self.run_proofs(Spot::work_tree(self.desk), None, &[proof])?;
+        self.desk.record(Event::Proved(Proved { results: Vec::new(), ..proved }))
+    }
+
+    /// Each with what the run has learned of its baseline.
+    pub(super) fn with_ids(&self, ids: &[String]) -> Vec<Proof> {
+        let proofs = self.desk.goal.proofs_with(ids);
+        self.desk.state(|state| proofs.into_iter().map(|proof| state.completed_proof(proof)).collect())
+    }
+
+    /// One failing item shows that a list is red. The others are proved when their turn comes.
+    pub(super) fn until_first_failure(&self, mut proofs: Vec<Proof>) -> Vec<Proof> {
+        proofs.iter_mut().for_each(|proof| proof.selection.enough_failures = 1);
+        proofs
+    }
+
+    fn run_proofs(&self, spot: Spot, phase: Option<u32>, proofs: &[Proof]) -> Result<Proved> {
         let (desk, started) = (&self.desk, Instant::now());
         let (tree, lane) = desk.state(|state| {
             (state.tree_of(phase), phase.filter(|phase| state.track(*phase).is_some_and(|track| track.lane.is_some())))
         });
-        let proofs = desk.goal.proofs_with(ids);
+        let proofs: Vec<&Proof> = proofs.iter().collect();
         let results = self.with_prover(|prover| match lane {
             Some(_) => prover.prove(&proofs, spot.site),
             None => self.aside.prove(prover, &desk.workspace, &|| Ok(tree), &proofs),
         })?;
         let ms = started.elapsed().as_millis() as u64;
         let settled = Some(guard::guard(desk, spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
-        Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results })
+        let items = results.iter().find_map(|result| result.items.clone());
+        Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results, items })
     }
 
     /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.

@@ -209,6 +209,7 @@ fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -
                     phase,
                     steps,
                     title,
+                    items: Vec::new(),
                     status,
                     summary,
                     dropped: Vec::new(),

@@ -51,7 +51,8 @@ impl Proofs<'_> {
             desk.state(|state| (state.tree, state.proofs.results_on(state.tree), !state.relay.answers.is_empty()));
         // Until there are criteria, the goal may come to need any check.
         let needed = desk.state(|state| (!state.outline.criteria.is_empty()).then(|| state.needed()));
-        let proofs = desk.goal.proofs.iter().filter_map(|proof| Some((proof, known.get(&proof.label.id)?)));
+        let proofs = self.until_first_failure(self.with_ids(&known.keys().cloned().collect::<Vec<_>>()));
+        let proofs = proofs.iter().filter_map(|proof| Some((proof, known.get(&proof.label.id)?)));
         let proofs: Vec<(&Proof, &Arc<ProofResult>)> =
             proofs.filter(|(proof, _)| needed.as_ref().is_none_or(|ids| ids.contains(&proof.label.id))).collect();
         let mut refused = proofs.iter().filter(|(proof, result)| !is_excused && fails_by_refusal(proof, result));
@@ -90,6 +91,10 @@ impl Proofs<'_> {
         // It may be flaky, have been helped by what an earlier proof was lent, or have met an outdated install.
         checkout.reinstall();
         let clean = checkout.prove(tree, &[proof])?.pop().context("no result")?;
+        if first.number.zip(clean.number).is_some_and(|(first, second)| first.value != second.value) {
+            // A noisy number near its bound passes and fails by chance.
+            return Ok(None);
+        }
         let comparison = compare(in_work_tree, &clean);
         let may_be_helped = matches!(comparison, Comparison::Weaker | Comparison::Worse);
         if may_be_helped && checkout.lend_for(tree, proof, &clean, &is_same, &|_| true)?.is_some()

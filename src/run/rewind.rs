@@ -105,6 +105,7 @@ fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
                 match (&record.event, iteration_of(record)) {
                     (_, Some(iteration)) => format!("before iteration {iteration}"),
                     (Event::Restoring(_), _) => "before the last undo".into(),
+                    (Event::RolledBack { .. }, _) => "before the last rollback".into(),
                     (Event::Fixed { .. }, _) => "before the last fixer".into(),
                     _ => "before the last change".into(),
                 },
@@ -135,6 +136,7 @@ pub(super) fn edit_in(record: &Record) -> Option<&Edit> {
             _ => None,
         },
         Event::Fixed { edit, .. } | Event::Drifted { edit } | Event::Merged { edit, .. } => Some(edit),
+        Event::RolledBack { edit, .. } | Event::TakenUp { edit } | Event::Parked { edit, .. } => Some(edit),
         Event::CycleEnded { rollback } => rollback.as_ref(),
         Event::Restoring(restore) => Some(&restore.edit),
         _ => None,

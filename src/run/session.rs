@@ -11,7 +11,7 @@ use super::allowance::{Allowance, Halt};
 use super::conversations::Conversations;
 use super::driver::Runner;
 use super::next::Limits;
-use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, recover, snapshots, views};
+use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, metrics, recover, snapshots, views};
 use crate::agent::Team;
 use crate::config::{self, Config, Globs};
 use crate::goal::Goal;
@@ -72,6 +72,8 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         holdout,
         aside,
         disturbances,
+        copies: Default::default(),
+        merging: Default::default(),
     };
 
     runner.begin(mode, terms)?;
@@ -261,7 +263,9 @@ impl Runner {
 
     fn wind_up(&self, ending: Ending) -> Result<()> {
         let desk = &self.desk;
-        let settled = lanes::merge_lanes(desk).and_then(|()| guard::settle(&self.desk));
+        let settled = lanes::merge_lanes(desk)
+            .and_then(|()| guard::settle(desk))
+            .and_then(|()| metrics::leave_best(desk, &ending));
         let suspended = desk
             .state(|state| state.suspended.clone())
             .filter(|_| !matches!(ending.cause, Cause::Verified | Cause::Review));

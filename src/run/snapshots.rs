@@ -49,9 +49,12 @@ fn keep_latest(desk: &Desk, changes: usize) -> Result<()> {
         cycle,
         best.map(|work| work.edit.after),
         state.lendable.ignored,
+        state.metrics.best.map(|best| best.tree),
+        state.metrics.set_aside,
     ];
     let latest = runs_changes(&journal.records).take(changes).chain(adopted.take(changes)).flatten();
-    let trees = fixed.into_iter().flatten().chain(lanes).chain(latest);
+    let baselines = state.metrics.scores.values().filter_map(|score| score.baseline.tree);
+    let trees = fixed.into_iter().flatten().chain(baselines).chain(lanes).chain(latest);
     desk.workspace.store.keep(
         &desk.goal.project.goal_key(&desk.goal.place.id),
         trees,

@@ -20,6 +20,8 @@ pub enum Task<'a> {
     Work {
         phase: u32,
         steps: &'a [usize],
+        /// The batch, if the turn is for the work list.
+        items: &'a [String],
         iteration: u32,
         level: usize,
     },
@@ -29,7 +31,11 @@ pub enum Task<'a> {
     },
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub fn items(self) -> &'a [String] {
+        if let Task::Work { items, .. } = self { items } else { &[] }
+    }
+
     pub fn role(self) -> Role {
         match self {
             Task::Intake { .. } => Role::Intake,

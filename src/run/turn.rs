@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -40,6 +40,8 @@ pub struct Turns<'a> {
     pub holdout: &'a [Proof],
     /// How often a read-only turn was caught with a changed tree.
     pub disturbances: &'a AtomicU32,
+    /// Held while a turn's outcome goes into the work tree and the journal.
+    pub merging: &'a Mutex<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +103,7 @@ impl Turns<'_> {
             failure.kind = if reply.usage.tokens() == 0 { FailureKind::Unusable } else { FailureKind::Failed };
         }
 
+        let merging = (!task.items().is_empty()).then(|| self.merging.lock().unwrap_or_else(PoisonError::into_inner));
         let outcome = if role == Role::Worker {
             let goal = &desk.goal;
             let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
@@ -118,6 +121,7 @@ impl Turns<'_> {
         let was_all_that_is_left = share.is_all;
         share.end(turn, &usage);
         desk.record(Event::TurnEnded(Box::new(ended.clone())))?;
+        drop(merging);
         self.agents.note(&name, ended.failure.as_ref());
 
         let kind = ended.failure.as_ref().map(|failure| failure.kind);
@@ -189,6 +193,10 @@ impl Turns<'_> {
         let left = self.allowance.cutoff().map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
         let cycle = self.desk.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.infinite.cycles));
         let (phase, iteration) = self.place_of(request.task);
+        let mut env = request.spot.site.env.to_vec();
+        if !request.task.items().is_empty() {
+            env.push(("VISIDOG_ITEMS".into(), request.task.items().join("\n")));
+        }
         let mut reply = agent.take(&Turn {
             role,
             goal: &self.desk.goal.place.id,
@@ -202,7 +210,7 @@ impl Turns<'_> {
             cost_left,
             temperature: cycle.map(temperature),
             sandbox: self.sandbox_for(agent, request),
-            env: request.spot.site.env.to_vec(),
+            env,
             host: self.host,
             watch: &Watcher { turns: self, turn, role, spot: request.spot },
         });

@@ -6,17 +6,22 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::driver::Spot;
-use super::guard;
 use super::reply::{self, Report};
 use super::task::Task;
 use super::turn::{Request, Turns};
+use super::{guard, work_list};
 use crate::agent::{FailureKind, Reply};
-use crate::journal::{Outcome, State, Work, WorkStatus};
-use crate::workspace::{Dependency, Folder, ignored};
+use crate::journal::{Edit, Outcome, State, Work, WorkStatus};
+use crate::text;
+use crate::workspace::{Dependency, Folder, Id, ignored};
 
 impl Turns<'_> {
     pub fn work(&self, spot: Spot, task: Task) -> Result<()> {
-        let tree = self.desk.state(|state| state.tree_of(task.phase()));
+        self.work_from(spot, self.desk.state(|state| state.tree_of(task.phase())), task)
+    }
+
+    /// `tree` is what the spot holds.
+    pub fn work_from(&self, spot: Spot, tree: Id, task: Task) -> Result<()> {
         self.take(Request { task, spot, tree, complaints: &[] }).map(drop)
     }
 
@@ -27,10 +32,24 @@ impl Turns<'_> {
         reply: &Reply,
         started: Timestamp,
     ) -> Result<Outcome> {
-        let Task::Work { phase, steps, iteration, level } = request.task else { bail!("this is no worker's turn") };
+        let Task::Work { phase, steps, items, iteration, level } = request.task else {
+            bail!("this is no worker's turn")
+        };
         let (desk, folder) = (self.desk, request.spot.folder);
-        let mut edit = guard::guard(desk, folder, desk.state(|state| state.tree_of(Some(phase))), true)?;
+        let is_batch_in_copy = !items.is_empty() && request.spot.site.copy.is_some();
+        let before = if is_batch_in_copy { request.tree } else { desk.state(|state| state.tree_of(Some(phase))) };
+        let mut edit = guard::guard(desk, folder, before, true)?;
         edit.installed = edit.before == edit.after && has_ignored_changes(folder, started);
+
+        let mut has_conflict = false;
+        if is_batch_in_copy {
+            // A turn that the provider broke off goes on in its copy, and is merged when it ends.
+            let is_refused = reply.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
+            let merged = if is_refused { None } else { work_list::merge(desk, &edit)? };
+            let now = desk.state(|state| state.tree);
+            has_conflict = merged.is_none();
+            edit = merged.unwrap_or(Edit { before: now, after: now, ..Edit::default() });
+        }
 
         // Plain text may be a question, or a provider's message, and then nothing was done.
         let is_idle = edit.before == edit.after && desk.state(|state| is_red(state, phase));
@@ -41,12 +60,17 @@ impl Turns<'_> {
                 WorkStatus::Interrupted,
                 "The run ended during this turn, so its changes may be half done.",
             ),
+            _ if has_conflict => Report::bare(
+                WorkStatus::Conflicted,
+                "Another batch had changed the same lines, so this one was dropped.",
+            ),
             Some(failure) => Report::bare(WorkStatus::Failed, &failure.message),
             None => reply::work(prompt, &reply.text, steps, if_plain),
         };
         let title = desk.state(|state| Some(state.track(phase)?.phase.steps.get(*steps.first()?)?.text.clone()));
-        let (steps, title) = (steps.to_vec(), title.unwrap_or_default());
-        let work = Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, level, edit };
+        let title = title.unwrap_or_else(|| text::one_line(&text::list(items, 2), 300));
+        let (steps, items) = (steps.to_vec(), items.to_vec());
+        let work = Work { iteration, phase, steps, title, items, status, summary, dropped, notes, amends, level, edit };
         Ok(Outcome::Work(Arc::new(work)))
     }
 }

@@ -4,7 +4,7 @@
 //! did. That needs only POSIX syntax, so it doesn't depend on how a shell treats `set -e` or `pipefail`.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -128,18 +128,27 @@ impl<'a> Watched<'a> {
         if self.sites.is_empty() {
             return Ok(None);
         }
-        let path = scratch.join(relay::NOTES);
+        let path = Watched::notes(scratch);
         let notes = std::fs::read_to_string(&path).with_context(|| format!("the proof removed {}", path.display()))?;
+        Ok(self.fault_in(&notes))
+    }
+
+    /// The file in which the script notes exit codes, one a line.
+    pub fn notes(scratch: &Path) -> PathBuf {
+        scratch.join(relay::NOTES)
+    }
+
+    pub fn fault_in(&self, notes: &str) -> Option<Fault> {
         let was_cut = |site: &str| {
             notes.contains(relay::CUT) && notes.lines().any(|line| line == format!("{site} {}", relay::CUT))
         };
-        Ok(notes.lines().find_map(|line| {
+        notes.lines().find_map(|line| {
             let (site, exit) = line.split_once(' ')?;
             let (range, rule) = self.sites.get(site.parse::<usize>().ok()?)?;
             let exit = exit.parse().ok()?;
             let what = rule.objection(exit).filter(|_| !was_cut(site))?;
             Some(Fault { exit, why: format!("exit {exit}: `{}` {what}", one_line(self.text(range.clone()), 100)) })
-        }))
+        })
     }
 
     /// After the run: what programs wrote into pipes.

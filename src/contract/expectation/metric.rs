@@ -38,6 +38,13 @@ impl Metric {
     }
 }
 
+impl Target {
+    /// How much better `value` is than `other`. It is negative if `value` is worse.
+    pub fn gain(self, value: f64, other: f64) -> f64 {
+        if self.is_lower_better { other - value } else { value - other }
+    }
+}
+
 impl Expectation {
     pub fn metric(&self) -> Option<Metric> {
         let limit = |side: char| {
@@ -67,6 +74,45 @@ impl Expectation {
             if let Rule::Relative(percent) = *rule {
                 let target = Metric::Relative(percent).target(baseline);
                 *rule = Rule::Number(Bound(if target.is_lower_better { "<=" } else { ">=" }, target.value));
+            }
+        }
+        expectation
+    }
+
+    /// The number that the bound is about. `kept` is stdout and stderr, each whole or as its two ends.
+    pub fn value(&self, kept: &[Vec<&str>; 2]) -> Option<f64> {
+        self.metric()?;
+        let plain = |text: &&str| crate::text::without_colours((*text).to_owned());
+        let kept = kept.each_ref().map(|parts| parts.iter().map(plain).collect::<Vec<_>>());
+        if let Some(picker) = self.picker() {
+            return pick(&picker, &kept);
+        }
+        let [stdout] = kept[0].as_slice() else { return None };
+        if self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_))) {
+            number(stdout.trim())
+        } else {
+            Some(stdout.trim().lines().count() as f64)
+        }
+    }
+
+    /// Whether a number lies within the bounds. It never does for a relative bound that has no baseline.
+    pub fn accepts(&self, value: f64) -> bool {
+        self.rules.iter().all(|rule| match rule {
+            Rule::Number(bound) | Rule::Lines(bound) => bound.holds(value),
+            Rule::Relative(_) => false,
+            _ => true,
+        })
+    }
+
+    /// The same condition with its bounds moved to `value`, to learn whether all the rest of it holds.
+    pub fn moved_to(&self, value: f64) -> Expectation {
+        let mut expectation = self.clone();
+        let counts_lines = !self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_)));
+        for rule in &mut expectation.rules {
+            match rule {
+                Rule::Number(_) | Rule::Relative(_) => *rule = Rule::Number(Bound("=", value)),
+                Rule::Lines(_) if counts_lines => *rule = Rule::Lines(Bound("=", value)),
+                _ => {}
             }
         }
         expectation

@@ -76,7 +76,7 @@ pub struct Held<'a> {
 
 impl<'a> Held<'a> {
     /// `project` is the folder where the commands run.
-    pub fn of(files: &'a Files, project: &'a str, commands: &[&str], setup: Option<&str>) -> Self {
+    pub fn of(files: &'a Files, project: &'a str, commands: &[String], setup: Option<&str>) -> Self {
         let layout = Layout::new(files, project);
         let traces = commands.iter().map(|command| Trace::of(&layout, command)).collect();
         let setup = setup.map(|setup| Trace::of(&layout, setup)).unwrap_or_default();

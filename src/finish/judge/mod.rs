@@ -2,14 +2,17 @@
 
 mod blame;
 mod evidence;
+mod numbers;
 mod original;
 mod shipped;
 mod trials;
+mod work_list;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use numbers::NumberFacts;
 pub use trials::{Lab, Runs, Scripts};
 
 use super::amendments::Amendments;
@@ -19,14 +22,16 @@ use super::finding::{Failure, Finding, Report};
 use super::flags::{self, Baseline};
 use super::held::{Held, Reason};
 use super::originals::{Edit, Kind, Originals};
+use crate::contract::Metric;
 use crate::proof::results::TestResults;
-use crate::proof::{Proof, ProofResult};
+use crate::proof::{Proof, ProofResult, Selection};
 use crate::workspace::{Id, Store};
 use evidence::Evidence;
 use original::OneProof;
 use trials::Trials;
 
 /// One proof, and what is already known of it.
+#[derive(Clone)]
 pub struct Demand<'a> {
     pub proof: &'a Proof,
     pub need: Need,
@@ -36,6 +41,7 @@ pub struct Demand<'a> {
     pub has_been_flaky: bool,
     /// It must run a new test that fails on the old code.
     pub needs_new_tests: bool,
+    pub number: NumberFacts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +63,8 @@ pub struct Case<'a> {
     pub setup: Option<&'a str>,
     /// One proof or another must run a new test that fails on the old code.
     pub needs_new_tests: bool,
+    /// If not, more work follows, and it is too early to ask what the new tests show.
+    pub is_final: bool,
     /// Takes a path from the root.
     pub may_edit: &'a dyn Fn(&str) -> bool,
 }
@@ -89,14 +97,42 @@ impl Found<'_> {
     }
 }
 
+/// Each demand's proof, with what only the baseline can tell, if no run has noted it: a list's items, or the number
+/// that a bound is relative to.
+pub fn with_baseline_facts(lab: &mut dyn Lab, baseline: Id, demands: &[Demand]) -> Result<Vec<Proof>> {
+    let mut proofs = Vec::new();
+    for demand in demands {
+        let mut proof = demand.proof.clone();
+        if proof.label.items.is_some() && proof.selection.relist && proof.selection.known.is_empty() {
+            let listing =
+                Proof { selection: Selection { enough_failures: 0, ..Selection::default() }, ..proof.clone() };
+            let listed =
+                lab.run(baseline, Scripts::Original, &[&listing])?.results.pop().and_then(|it| it.items.clone());
+            proof.selection.known = listed.map(|items| items.new.as_slice().into()).unwrap_or_default();
+        }
+        if matches!(proof.label.metric, Some(Metric::Relative(_))) && proof.baseline.is_none() {
+            let result = lab.run(baseline, Scripts::Original, &[&proof])?.results.pop();
+            proof.baseline = result.and_then(|result| result.value(result.exit_to_tolerate()));
+        }
+        proofs.push(proof);
+    }
+    Ok(proofs)
+}
+
 /// Paths in the report are from the root.
 pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
     let files = Files::of_snapshot(case.store, case.baseline)?;
     let changes = Changed::between(case.store, &files, case.baseline, case.tree)?;
-    let commands: Vec<&str> = case.demands.iter().map(|demand| demand.proof.label.command.as_str()).collect();
+    let commands: Vec<String> = case.demands.iter().map(|demand| demand.proof.label.script()).collect();
     let held = Held::of(&files, case.project, &commands, case.setup);
     let originals = Originals::new(case.store, &held, &changes);
-    let edits: Vec<Vec<Edit>> = held.traces.iter().map(|trace| originals.for_proof(trace)).collect::<Result<_>>()?;
+    let mut edits: Vec<Vec<Edit>> =
+        held.traces.iter().map(|trace| originals.for_proof(trace)).collect::<Result<_>>()?;
+    for (demand, edits) in case.demands.iter().zip(&mut edits) {
+        // A list's items are what its proof is about, even where they are tests or scripts.
+        let items = work_list::paths(case, demand);
+        edits.retain(|edit| !work_list::is_among(&items, edit.path()));
+    }
     let is_whole = |edit: &&Edit| {
         ![Reason::InlineTests, Reason::PartlySettings].contains(&edit.reason)
             && !matches!(edit.reason, Reason::Unresolved(_))
@@ -123,8 +159,13 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
             OneProof::new(&facts, &mut trials, &mut found, demand, trace, changed.clone())?.judge()?;
         }
     }
+    let mut numbers = Vec::new();
+    for (demand, changed) in case.demands.iter().zip(&edits) {
+        numbers.extend(numbers::measure(&facts, &mut trials, &mut found, demand, changed)?);
+        work_list::amend_lost_items(&facts, &mut found, demand);
+    }
     let mut evidence = Evidence::default();
-    if found.failures.is_empty() {
+    if found.failures.is_empty() && case.is_final {
         for (demand, changed) in case.demands.iter().zip(&edits) {
             evidence.gather(&facts, &mut trials, demand, changed)?;
         }
@@ -145,6 +186,7 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
         notes: found.notes,
         new_tests: evidence.into_summary(),
         lent: Vec::new(),
+        numbers,
     })
 }
 

@@ -52,6 +52,8 @@ fn flake(
     first: &Arc<ProofResult>,
 ) -> Result<Option<Arc<ProofResult>>> {
     let further = match first.passed {
+        // Its runs have been repeated already, if they differ.
+        _ if first.number.is_some_and(|number| number.is_sound) => 0,
         true if demand.has_been_flaky => PASSES_AFTER_FLAKE - 1,
         false if demand.passes_in_work_tree => 1,
         _ => 0,
@@ -71,6 +73,7 @@ fn objection(case: &Case, trials: &mut Trials, demand: &Demand, result: &ProofRe
     let ran_no_test = result.census.as_ref().is_some_and(|tests| tests.ran() == 0);
     Ok(Some(match demand.need {
         _ if result.passed => return Ok(None),
+        Need::MustPass if trials.noisy.contains(&result.id) => format!("{name} fails: {why}."),
         Need::MustPass if demand.passes_in_work_tree => format!(
             "{name} fails ({why}) in a clean checkout. It passes in the work tree, so it relies on something that git ignores or that is outside the project, or it is flaky. A fix must live in files that would be committed."
         ),

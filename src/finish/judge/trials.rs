@@ -1,6 +1,6 @@
 //! The runs that a verdict rests on. No proof runs twice on a tree, except to expose a flake.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -34,7 +34,9 @@ pub struct Runs {
 }
 
 pub struct Trials<'a> {
-    case: &'a Case<'a>,
+    pub case: &'a Case<'a>,
+    /// The ids of the proofs whose number has varied from run to run.
+    pub noisy: HashSet<String>,
     lab: &'a mut dyn Lab,
     /// Those of every tree but the one that ships.
     other_scripts: Scripts,
@@ -44,16 +46,25 @@ pub struct Trials<'a> {
 
 impl<'a> Trials<'a> {
     pub fn new(case: &'a Case<'a>, lab: &'a mut dyn Lab, other_scripts: Scripts) -> Self {
-        Trials { case, lab, other_scripts, results: HashMap::new() }
+        Trials { case, noisy: HashSet::new(), lab, other_scripts, results: HashMap::new() }
     }
 
     pub fn afresh(&mut self, tree: Id, proofs: &[&Proof]) -> Result<Runs> {
         let scripts = if tree == self.case.tree { Scripts::Shipped } else { self.other_scripts };
-        let runs = self.lab.run(tree, scripts, proofs)?;
-        for result in &runs.results {
+        let mut runs = self.lab.run(tree, scripts, proofs)?;
+        let case = self.case;
+        for result in &mut runs.results {
+            if let Some(demand) = case.demands.iter().find(|demand| demand.proof.label.id == result.id) {
+                *result = super::numbers::confirmed(self, tree, demand, result)?;
+            }
             self.results.entry((tree, result.id.clone())).or_insert_with(|| result.clone());
         }
         Ok(runs)
+    }
+
+    /// One more run, which is not remembered. Runs that are compared share the checkout, and what was built in it.
+    pub fn sample(&mut self, tree: Id, proof: &Proof) -> Result<Arc<ProofResult>> {
+        self.lab.run(tree, self.other_scripts, &[proof])?.results.pop().context("no result")
     }
 
     pub fn known(&self, tree: Id, proof: &Proof) -> Option<Arc<ProofResult>> {

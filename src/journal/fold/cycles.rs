@@ -2,7 +2,7 @@
 
 use crate::contract::Author;
 use crate::journal::state::push_bounded;
-use crate::journal::{Edit, State};
+use crate::journal::{Edit, Fate, RollbackReason, State};
 use crate::text;
 use crate::workspace::Id;
 
@@ -12,6 +12,7 @@ impl State {
     pub(super) fn restart_cycle_from(&mut self, tree: Option<Id>) {
         if let Some(((_, began_with), tree)) = self.infinite.cycle.as_mut().zip(tree) {
             *began_with = tree;
+            self.measure_cycle_from(tree);
         }
     }
 
@@ -27,9 +28,17 @@ impl State {
         let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
         push_bounded(&mut self.infinite.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
         if let Some(edit) = rollback {
+            let reason = match &self.metrics.assessed {
+                Some((tree, Fate::Rejected(reason))) if *tree == self.tree => *reason,
+                _ => RollbackReason::Worse,
+            };
+            self.settle_attempts(&Fate::Rejected(reason));
             self.edited(None, edit);
             self.proofs.latest = self.proofs.results_on(self.tree);
         } else if self.tree != began_with {
+            if let Some(gate) = self.finish.gate.clone().filter(|gate| !gate.numbers.is_empty()) {
+                self.keep_tree(None, &gate, &Fate::Better);
+            }
             self.originals_commit = self.delivery.last_commit.clone().or(self.originals_commit.take());
         }
         self.infinite.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());

@@ -1,6 +1,7 @@
 //! What each event does to the state.
 
 mod cycles;
+mod metrics;
 mod proofs;
 mod turns;
 
@@ -41,14 +42,19 @@ impl State {
                 let results = self.proofs.results_on(*before);
                 self.proofs.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
                 (self.baseline, self.proofs.surveyed) = (*baseline, false);
+                self.forget_best();
                 self.restart_cycle_from(*cycle_start);
+                self.list.tree_changed();
                 self.set_tree(None, *after);
             }
             Event::Moved { tree, baseline } => {
                 (self.origin, self.baseline) = (Some(baseline.tree), *baseline);
                 self.tracks.iter_mut().for_each(|track| track.lane = None);
+                self.forget_best();
                 self.restart_cycle_from(Some(baseline.tree));
                 self.proofs.forget_all();
+                self.metrics.scores.values_mut().for_each(|score| score.baseline.tree = None);
+                self.list.tree_changed();
                 self.set_tree(None, *tree);
             }
             Event::PlanAdopted { phases } => {
@@ -80,6 +86,7 @@ impl State {
             }
             Event::Drifted { edit } => {
                 self.drifts.push(edit.clone());
+                self.follow_tree(edit.before, edit.after);
                 self.edited(None, edit);
             }
             Event::StepsProved { phase } => {
@@ -120,6 +127,27 @@ impl State {
                     self.finish.new_tests = gate.new_tests.clone();
                 }
                 self.finish.gate = Some((**gate).clone());
+                self.gated(gate);
+            }
+            Event::Assessed { phase, report } => self.assessed(*phase, report),
+            Event::BaselinesMeasured { baselines, .. } => {
+                self.baselines_measured(baselines);
+                self.metrics.are_baselines_current = true;
+            }
+            Event::RolledBack { edit, reason } => self.rolled_back(edit, *reason),
+            Event::TakenUp { edit } => self.taken_up(edit),
+            Event::ListPlanned => {
+                let phase = Phase { name: "For each".into(), status: PhaseStatus::Planned, ..Phase::default() };
+                self.set_plan(&[phase]);
+            }
+            Event::Parked { items, edit } => {
+                self.list.park(items);
+                self.edited(None, edit);
+            }
+            Event::Inherited { baselines, items } => {
+                self.baselines_measured(baselines);
+                self.metrics.scores.retain(|id, _| self.outline.label(id).is_some());
+                self.list.add(items);
             }
             Event::AmendmentsApproved { ids } => self.finish.approved_findings.extend(ids.iter().cloned()),
             Event::Forked { phases } => {
@@ -128,6 +156,7 @@ impl State {
             }
             Event::Merged { phase, edit, conflicts } => {
                 self.edited(None, edit);
+                self.forget_best();
                 self.with_track(*phase, |track| (track.lane, track.merged) = (None, true));
                 if !conflicts.is_empty() {
                     self.had_conflict = true;
@@ -143,6 +172,7 @@ impl State {
             Event::CycleStarted { number } => {
                 let phase = Phase { number: *number, name: format!("Cycle {number}"), ..Phase::default() };
                 (self.infinite.cycles, self.infinite.cycle) = (*number, Some((Track::new(phase), self.tree)));
+                self.measure_cycle_from(self.tree);
             }
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
             Event::Restoring(restore) => {
@@ -156,6 +186,9 @@ impl State {
                     verdict.flat_map(|verdict| &verdict.criteria).map(|said| (said.id.clone(), said.clone())).collect();
                 (self.infinite.cycle, self.failed_turns, self.proofs.surveyed) = (None, 0, false);
                 self.left.discarded.clear();
+                self.forget_best();
+                self.metrics.scores.values_mut().for_each(|score| score.is_met = score.baseline.is_met);
+                self.list.reopen();
                 if self.tree == self.baseline.tree {
                     self.finish.new_tests = Default::default();
                 }
@@ -168,6 +201,7 @@ impl State {
                 self.ended_on = self.tree;
                 if ending.cause == Cause::Verified {
                     self.finish.completed = Some(self.outline.fingerprint.clone());
+                    self.distrust_best();
                 }
                 self.ending = Some(ending.clone());
             }
@@ -214,6 +248,10 @@ impl State {
         if outline.fingerprint != self.outline.fingerprint {
             self.finish.judgements.clear();
         }
+        if outline.work_list().map(|label| &label.items) != self.outline.work_list().map(|label| &label.items) {
+            self.list.keep_only_done();
+        }
+        self.metrics.scores.retain(|id, _| outline.label(id).is_some());
         (self.outline, self.sealed) = (outline.clone(), sealed);
         let intake = self.intake.take().filter(|intake| intake.is_written_in(outline));
         if let Some(intake) = intake.filter(|_| self.tracks.is_empty()) {
@@ -239,6 +277,10 @@ impl State {
         let was_ready = self.ended_by(Cause::Review);
         if self.ended_by(Cause::Environment) {
             self.forget_proofs();
+        }
+        if answer.is_some() || self.ended_by(Cause::NeedsHuman) {
+            self.list.unpark();
+            self.metrics.assessed.take_if(|(_, fate)| !fate.is_kept());
         }
         let ending = self.ending.take();
         self.proofs.may_have_healed = true;
@@ -277,12 +319,16 @@ impl State {
     /// Says whether the tree is one that the run has never had.
     fn edited(&mut self, phase: Option<u32>, edit: &Edit) -> bool {
         self.relay.edited(edit);
+        if edit.before != edit.after || edit.installed {
+            self.list.tree_changed();
+        }
         if edit.installed {
             self.proofs.forget(edit.after);
         }
         let is_new = self.set_tree(phase, edit.after);
         // A tree that the run has had before is not proved again.
         self.proofs.latest.extend(self.proofs.results_on(self.tree));
+        self.note_values();
         is_new
     }
 

@@ -1,6 +1,7 @@
 //! What a run of proofs does to the state.
 
 use crate::journal::{Proved, State};
+use crate::proof::ItemResults;
 
 impl State {
     /// The world outside the tree may have changed, so the tree is proved again.
@@ -18,10 +19,16 @@ impl State {
             if proved.survey && self.baseline.tree == proved.tree {
                 self.baseline.tree = settled;
             }
+            self.follow_tree(proved.tree, settled);
             self.set_tree(proved.lane, settled);
         }
+        if let Some(items) = &proved.items {
+            self.items_proved(items, proved);
+        }
+        self.note_values();
         if proved.survey {
             self.proofs.keep_green(self.tree);
+            self.metrics.are_baselines_current = false;
         }
         if proved.lane.is_none() {
             let proofs = &mut self.proofs;
@@ -30,11 +37,25 @@ impl State {
             let passing = self.outline.required().filter(passes).count();
             let counts = proofs.latest.values().filter_map(|result| Some(result.census.as_ref()?.passed));
             let score = (passing, counts.fold(0, u32::saturating_add));
-            if proofs.best.is_none_or(|(_, best)| score > best) {
+            // While a number is pushed, that decides which iteration was best.
+            if proofs.best.is_none_or(|(_, best)| score > best && self.metrics.best.is_none()) {
                 proofs.best = Some((self.iteration, score));
             }
         }
         self.observe_phases();
+    }
+
+    fn items_proved(&mut self, items: &ItemResults, proved: &Proved) {
+        if !self.list.proved(items) {
+            return;
+        }
+        self.failed_turns = 0;
+        self.delivery.commit_due |= self.iteration > 0;
+        // What was known of the whole list on this tree is out of date.
+        let id = self.outline.work_list().map(|label| label.id.clone()).unwrap_or_default();
+        if proved.results.iter().all(|result| result.id != id) {
+            self.proofs.set(self.tree, &id, None);
+        }
     }
 
     /// Tells each phase how its proofs stand on its tree.

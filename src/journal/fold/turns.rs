@@ -41,8 +41,14 @@ impl State {
         if self.proofs.may_have_healed {
             self.proofs.forget_red(work.edit.after);
         }
+        self.begin_attempt(work);
         let is_new = self.edited(Some(work.phase), &work.edit);
-        self.with_track(work.phase, |track| track.worked(work, is_new));
+        if work.items.is_empty() {
+            self.with_track(work.phase, |track| track.worked(work, is_new));
+        } else {
+            self.list.worked(work);
+            self.with_track(work.phase, |track| track.last_work = Some(work.clone()));
+        }
         self.was_sent_back = false;
         self.failed_turns = match work.status {
             WorkStatus::Failed => self.failed_turns + 1,
@@ -53,6 +59,9 @@ impl State {
 
     fn judged(&mut self, verdict: &Verdict) {
         self.finish.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
+        if !verdict.verified && self.metrics.best.is_some_and(|best| best.tree == verdict.tree) {
+            self.distrust_best();
+        }
         match verdict.scope {
             Scope::Goal | Scope::Suppressions => self.finish.verdict = Some(verdict.clone()),
             Scope::Step(phase) | Scope::Phase(phase) => self.with_track(phase, |track| {

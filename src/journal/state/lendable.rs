@@ -21,7 +21,7 @@ impl Lendable {
             Event::DependenciesNoted { folders } => self.dependencies = Some(folders.clone()),
             Event::IgnoredNoted { tree } => self.ignored = Some(*tree),
             Event::Rehearsed { lent, .. } => self.lent.clone_from(lent),
-            Event::Gated(report) => self.lent.clone_from(&report.lent),
+            Event::Gated(report) | Event::Assessed { report, .. } => self.lent.clone_from(&report.lent),
             _ => {}
         }
     }

@@ -3,23 +3,28 @@
 mod delivery;
 mod finish;
 mod lendable;
+mod metrics;
 mod proofs;
 mod relay;
 mod spent;
+mod work_list;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use metrics::{Attempt, Fate};
+pub(super) use metrics::{Best, Score};
 pub use proofs::Results;
 pub(super) use relay::push_bounded;
 pub use spent::{Activity, OpenTurn};
+pub use work_list::{Item, ItemState, WorkList};
 
-use super::{Cause, Edit, Ending, Intake, Left, Mode, Restore, Status, Terms, Track};
-use crate::contract::Phase;
+use super::{Baseline, Cause, Edit, Ending, Event, Intake, Left, Mode, Restore, Status, Terms, Track};
+use crate::contract::{Metric, Phase};
 use crate::finish::{Open, Report};
-use crate::proof::{Claim, Outline, ProofResult};
+use crate::proof::{Claim, Outline, Proof, ProofResult};
 use crate::workspace::{Id, Pinned};
 
 #[derive(Clone, Debug, Default)]
@@ -70,6 +75,8 @@ pub struct State {
     pub proofs: proofs::ProofLog,
     pub finish: finish::Findings,
     pub infinite: Cycles,
+    pub metrics: metrics::Metrics,
+    pub list: WorkList,
     pub relay: relay::Relay,
     pub lendable: lendable::Lendable,
     pub delivery: delivery::Delivery,
@@ -141,6 +148,26 @@ impl State {
 
     pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
         self.proofs.result(tree, proof)
+    }
+
+    /// What a new run of the same goal takes over, if there is anything.
+    pub fn inheritance(&self) -> Option<Event> {
+        let is_relative =
+            |id: &String| self.outline.label(id).is_some_and(|it| matches!(it.metric, Some(Metric::Relative(_))));
+        let baselines = self.metrics.scores.values().map(|score| Baseline { tree: None, ..score.baseline.clone() });
+        let baselines: Vec<Baseline> = baselines.filter(|baseline| is_relative(&baseline.proof)).collect();
+        let items: Vec<String> = self.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect();
+        (!baselines.is_empty() || !items.is_empty()).then_some(Event::Inherited { baselines, items })
+    }
+
+    /// A proof with what the run has learned of its baseline.
+    pub fn completed_proof(&self, proof: &Proof) -> Proof {
+        let mut proof = proof.clone();
+        proof.baseline = self.metrics.scores.get(&proof.label.id).and_then(|score| score.baseline.value);
+        if proof.label.items.is_some() {
+            proof.selection.known = self.list.unfinished_first().into();
+        }
+        proof
     }
 
     /// The proofs that run after each turn of a phase: its own, or else all that no other open phase is to turn green.

@@ -54,6 +54,18 @@ impl ProofLog {
         }
     }
 
+    /// Replaces a result, or forgets it.
+    pub(in crate::journal) fn set(&mut self, tree: Id, proof: &str, result: Option<ProofResult>) {
+        let results = self.results.entry(tree).or_default();
+        match result.map(Arc::new) {
+            Some(result) => {
+                results.insert(proof.into(), result.clone());
+                self.latest.insert(proof.into(), result);
+            }
+            None => drop(results.remove(proof)),
+        }
+    }
+
     pub(in crate::journal) fn note_baseline(&mut self, proved: &Proved) {
         for result in &proved.results {
             if result.passed {

@@ -73,8 +73,10 @@ impl Spent {
                 self.unpriced_turns += u32::from(usage.cost_usd.is_none() && !(is_refused && usage.tokens() == 0));
             }
             Event::Proved(proved) => self.add_time(Activity::VerifyCommands, proved.ms),
-            Event::Rehearsed { ms, .. } => self.add_time(Activity::VerifyCommands, *ms),
-            Event::Gated(report) => self.add_time(Activity::VerifyCommands, report.ms),
+            Event::Rehearsed { ms, .. } | Event::BaselinesMeasured { ms, .. } => {
+                self.add_time(Activity::VerifyCommands, *ms)
+            }
+            Event::Gated(report) | Event::Assessed { report, .. } => self.add_time(Activity::VerifyCommands, report.ms),
             Event::Fixed { ms, .. } => self.add_time(Activity::Other, *ms),
             Event::Ended { .. } => self.open_turns.clear(),
             _ => {}

@@ -68,6 +68,12 @@ impl Collector {
         }))
     }
 
+    /// The tests that this output shows, when the command runs many times. Only `finish` reads hooks and reports.
+    pub fn printed_by(&self, printed: &str) -> Option<TestResults> {
+        let asked = RUNNERS.iter().filter_map(|runner| Some((runner, self.read(runner, printed)?)));
+        sum(asked.filter(|(runner, _)| self.command.mentions(runner.programs)).map(|(_, run)| run))
+    }
+
     /// A test may start another runner, or print a sample of one's output. So where several seem to have run, only
     /// those count that the command asks for.
     fn outer_runs(&self, piped: &str, printed: &str) -> Result<Vec<TestResults>> {

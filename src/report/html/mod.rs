@@ -3,6 +3,7 @@
 mod charts;
 mod diffs;
 mod iterations;
+mod metrics;
 mod replay;
 
 use anyhow::Result;
@@ -64,6 +65,7 @@ fn context(view: &View, secrets: &Secrets) -> Value {
         "amendments": amendments.collect::<Value>(),
         "remarks": view.caveats().iter().take(MOST_ROWS).map(|remark| one_line(remark, 600)).collect::<Value>(),
         "failures": briefing::failures(view).iter().map(|failure| json!({"title": failure.title, "output": failure.output})).collect::<Value>(),
+        "numbers": metrics::charts(state),
         "time_axis": charts::time_axis(view),
         "timeline": charts::timeline(view),
         "grid": charts::grid(&rows, &chapters, view.best_iteration()),

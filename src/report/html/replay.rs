@@ -72,6 +72,9 @@ fn other_edit<'a>(event: &'a Event, state: &State) -> Option<(String, &'a Edit)>
         Event::Fixed { proof, edit, .. } => (format!("The fixer of {}", state.outline.name(proof)), edit),
         Event::Drifted { edit } => ("Outside any turn".into(), edit),
         Event::CycleEnded { rollback: Some(edit) } => ("The cycle was rolled back".into(), edit),
+        Event::RolledBack { edit, .. } => ("Going back to the best tree".into(), edit),
+        Event::TakenUp { edit } => ("Taking up the unfinished work".into(), edit),
+        Event::Parked { edit, .. } => ("Restoring the parked items".into(), edit),
         Event::Restoring(restore) => (format!("Going back to {}", restore.label), &restore.edit),
         Event::TurnEnded(turn) if let Outcome::Refused { edit, .. } = &turn.outcome => {
             ("A turn that the provider broke off".into(), edit)

@@ -29,7 +29,7 @@ impl<'a> Situation<'a> {
 
         let Some(open) = state.open_findings() else { return Action::Finish };
         if !open.failures.is_empty() {
-            return self.set_back(Setback::Broken(refusal(&open)));
+            return self.set_back(Setback::Broken(open.in_words()));
         }
         // A goal that was COMPLETE has had its changes accepted.
         let open = if state.session == Some(Mode::Recheck) { Open::default() } else { open };
@@ -40,7 +40,7 @@ impl<'a> Situation<'a> {
             ..Open::default()
         };
         if !undeclared.is_clear() && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..undeclared })));
+            return self.set_back(Setback::Broken(Open { flags: open.flags, ..undeclared }.in_words()));
         }
 
         let verdict = self.verdict();
@@ -51,7 +51,7 @@ impl<'a> Situation<'a> {
             return self.set_back(Setback::Remaining(verdict));
         }
         if open.flags.iter().any(|flag| is_new(&flag.path)) && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..Open::default() })));
+            return self.set_back(Setback::Broken(Open { flags: open.flags, ..Open::default() }.in_words()));
         }
         if verdict.is_none() && state.outline.has_judged() {
             return self.needs_agent("a criterion has no command, so it needs a verifier's judgement");
@@ -172,32 +172,4 @@ fn ready_for_review(open: &Open) -> Ending {
         "Restore or edit those files by hand, then `visidog run`",
     ];
     Ending::blocked(Cause::Review, reason, options.map(String::from).into())
-}
-
-/// The findings, in words for a worker.
-pub(super) fn refusal(open: &Open) -> String {
-    let mut parts: Vec<String> = open.failures.iter().map(|failure| failure.in_words()).collect();
-    if !parts.is_empty() {
-        return parts.join("\n\n");
-    }
-    if !open.amendments.is_empty() {
-        let each = open
-            .amendments
-            .iter()
-            .take(20)
-            .map(|amendment| format!("\n- {}: {}", amendment.subject, text::clip(&amendment.reason, 400)));
-        parts.push(format!(
-            "The proofs pass only because what the original tests or settings demand has changed. Restore each of these and fix the code itself. If the goal needs the change, keep it and declare it in `amends`.{}",
-            each.collect::<String>()
-        ));
-    }
-    if !open.flags.is_empty() {
-        let each =
-            open.flags.iter().take(20).map(|flag| format!("\n- {} {}: `{}`", flag.place(), flag.reason, flag.text));
-        parts.push(format!(
-            "The verifier has not accepted these lines. Remove them and fix what they hide. One that stays needs a person's approval.{}",
-            each.collect::<String>()
-        ));
-    }
-    parts.join("\n\n")
 }

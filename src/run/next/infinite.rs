@@ -1,8 +1,7 @@
 //! `--infinite`: cycles of plan, act and prove, with no finish line.
 
-use super::finish::refusal;
 use super::{Action, Situation};
-use crate::journal::{Cause, Ending, Event, Track};
+use crate::journal::{Cause, Ending, Event, Fate, Track};
 use crate::text;
 use crate::workspace::Id;
 
@@ -56,14 +55,21 @@ impl Situation<'_> {
                 .fix(&red)
                 .unwrap_or_else(|| mend(self.send_back_red(track, &red, "Fix the proofs that this cycle turned red")));
         }
+        if self.is_plainly_worse(track) {
+            return Action::RollBack(began_with);
+        }
         let Some(open) = state.open_findings() else { return Action::Finish };
+        let is_no_gain = |(tree, fate): &(Id, Fate)| *tree == state.tree && matches!(fate, Fate::Rejected(_));
+        if open.failures.is_empty() && state.metrics.assessed.as_ref().is_some_and(is_no_gain) {
+            return Action::RollBack(began_with);
+        }
         if open.failures.is_empty() && open.amendments.is_empty() && !open.flags.is_empty() && self.verdict().is_none()
         {
             return Action::Verify;
         }
         // Nobody is there to approve, so a cycle with an amendment is repaired or rolled back.
         let refused = (!open.is_clear())
-            .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", refusal(&open)));
+            .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", open.in_words()));
         match refused.or(state.delivery.commit_refusal.clone()) {
             Some(rule) => mend(self.send_back_broken(track, rule)),
             None if self.limits.commit && state.delivery.committed != Some(state.tree) => Action::Commit,

@@ -2,15 +2,17 @@
 
 mod finish;
 mod infinite;
+mod metrics;
 #[cfg(test)]
 mod model;
 mod phase;
+mod work_list;
 
 pub use finish::verified;
 
 use crate::config::Review;
 use crate::contract::Author;
-use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track, patience};
+use crate::journal::{Cause, Ending, Event, Mode, RollbackReason, Scope, State, Track, patience};
 use crate::text;
 use crate::workspace::Id;
 
@@ -40,6 +42,26 @@ pub enum Action {
         /// Which agent of `escalate` takes it, counted from 1.
         level: usize,
     },
+    /// One turn for each batch of the work list, side by side if there are several.
+    WorkItems {
+        phase: u32,
+        batches: Vec<Vec<String>>,
+        level: usize,
+    },
+    ProveItems {
+        items: Vec<String>,
+        enough_failures: usize,
+    },
+    Park(Vec<String>),
+    MeasureBaselines,
+    /// Ask the finish line whether a phase's tree is fit to keep, and how its numbers compare with the best.
+    Assess(u32),
+    Reject {
+        best: Id,
+        reason: RollbackReason,
+    },
+    /// Bring back the unfinished work that the last session set aside.
+    TakeUp(Id),
     Review(Scope),
     Commit,
     /// Take the tree to the finish line.
@@ -88,11 +110,14 @@ impl Situation<'_> {
         if !state.proofs.surveyed {
             return Action::Survey;
         }
-        if let Some(blocked) = self.missing_tool().or_else(|| self.restless_tree()) {
+        if let Some(blocked) = self.missing_tool().or_else(|| self.unusable_list()).or_else(|| self.restless_tree()) {
             return blocked;
         }
         if self.is_rehearsal_due() {
             return Action::Rehearse;
+        }
+        if let Some(action) = self.measure_baselines().or_else(|| self.take_up()) {
+            return action;
         }
         match state.session.unwrap_or_default() {
             Mode::Infinite => self.improve(),
@@ -204,6 +229,7 @@ impl Situation<'_> {
         let unplanned = self.unplanned();
         let action = match self.state.tracks.is_empty() {
             _ if self.limits.agentless => return None,
+            true if self.state.outline.work_list().is_some() => return Some(Action::Record(Event::ListPlanned)),
             true => Action::PlanMaster,
             false if unplanned.is_empty() => return None,
             false => Action::PlanPhases(unplanned),
@@ -213,11 +239,14 @@ impl Situation<'_> {
 
     fn planned(self) -> Action {
         let steps: usize = self.state.tracks.iter().map(|track| track.phase.pending().count()).sum();
-        let reason = format!(
+        let mut reason = format!(
             "The plan has {} and {} to do.",
             text::count(self.state.tracks.len(), "phase"),
             text::count(steps, "step")
         );
+        if self.state.outline.work_list().is_some() {
+            reason += &format!(" The list has {}.", text::count(self.state.list.items.len(), "item"));
+        }
         Action::End(Ending::new(Cause::Planned, reason))
     }
 

@@ -94,7 +94,16 @@ impl World {
             Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, ..ProofResult::default() })
         };
         let results = ids.into_iter().map(result).collect();
-        self.record(Event::Proved(Proved { tree, settled: None, lane, survey, rewritten: Vec::new(), ms: 0, results }));
+        self.record(Event::Proved(Proved {
+            tree,
+            settled: None,
+            lane,
+            survey,
+            rewritten: Vec::new(),
+            ms: 0,
+            results,
+            items: None,
+        }));
     }
 
     fn turn(&mut self, role: Role, outcome: Outcome) {
@@ -120,8 +129,8 @@ impl World {
             _ => WorkStatus::Done,
         };
         let (iteration, edit) = (self.state.iteration + 1, self.edit(self.state.tree_of(Some(phase))));
-        let (title, summary, dropped, notes, amends) = Default::default();
-        let work = Work { iteration, phase, steps, title, status, summary, dropped, notes, amends, level, edit };
+        let (title, items, summary, dropped, notes, amends) = Default::default();
+        let work = Work { iteration, phase, steps, title, items, status, summary, dropped, notes, amends, level, edit };
         self.turn(Role::Worker, Outcome::Work(Arc::new(work)));
     }
 
@@ -196,7 +205,7 @@ impl World {
                 self.record(Event::CycleEnded { rollback: Some(Edit { before: now, after, ..Edit::default() }) })
             }
             Action::Record(event) => self.record(event),
-            Action::Intake | Action::WriteCriteria | Action::Restart | Action::End(_) => {
+            _ => {
                 panic!("{action:?} is not due")
             }
         }

@@ -41,6 +41,7 @@ impl Situation<'_> {
         let action = self.in_phase(first);
         let independent = ready.iter().filter(|track| {
             track.has_pending()
+                && state.pushed(track).is_empty()
                 && !(track.needs_plan() || track.awaits_repair() || track.is_stalled(true, self.limits.escalations))
         });
         let independent: Vec<u32> = independent.map(|track| track.phase.number).collect();
@@ -72,16 +73,23 @@ impl Situation<'_> {
 
     fn in_phase(self, track: &Track) -> Action {
         let (state, phase) = (self.state, track.phase.number);
+        if let Some(action) = self.work_through_list(track) {
+            return action;
+        }
         let own: Vec<String> = state.outline.proofs_of(&track.phase.criteria).cloned().collect();
         let at_end = !track.has_pending() && !track.needs_plan();
-        let due = if at_end || track.awaits_repair() && track.lane.is_none() {
+        let mut due = if at_end || track.awaits_repair() && track.lane.is_none() {
             let all = state.outline.proofs.iter().map(|proof| proof.id.clone()).collect();
             &(if at_end { all } else { state.needed() }) - &state.left_to_others(track)
         } else {
             state.proofs_of_phase(track)
         };
-        if let Some(prove) = self.prove(Some(phase), due.iter()) {
-            return prove;
+        // A whole list takes long to prove, and its batches are proved as they go.
+        if let Some(list) = state.outline.work_list().filter(|_| !(at_end && self.has_list(track))) {
+            due.remove(&list.id);
+        }
+        if let Some(action) = self.prove(Some(phase), due.iter()).or_else(|| self.judge_attempt(track)) {
+            return action;
         }
         let own_red = self.red(state.tree_of(Some(phase)), &own);
         let turned_green = track.was_red && own_red.is_empty();
@@ -108,7 +116,7 @@ impl Situation<'_> {
         self.within_limits(if track.needs_plan() { Action::PlanPhases(vec![phase]) } else { self.work(track, steps) })
     }
 
-    fn is_last(self, track: &Track) -> bool {
+    pub(super) fn is_last(self, track: &Track) -> bool {
         self.state.tracks.iter().all(|other| other.is_complete() || other.phase.number == track.phase.number)
     }
 
@@ -134,6 +142,7 @@ impl Situation<'_> {
         let due = self.limits.commit
             && state.delivery.commit_due
             && track.lane.is_none()
+            && self.is_fit_to_commit(track)
             && !state.tracks.iter().any(Track::awaits_repair);
         (due && self.red(state.tree, &state.proofs.green).is_empty()).then_some(Action::Commit)
     }
@@ -158,6 +167,8 @@ impl Situation<'_> {
                 track.merged && red.iter().all(|id| state.proofs.green.contains(id) || passed_alone(id));
             let repair = if broken_by_merge {
                 "Phases that ran side by side were merged, and the merged tree fails its proofs: make their work fit together"
+            } else if red.iter().all(|id| state.pushed(track).contains(id)) {
+                "Move the number towards its target, by the next most promising change"
             } else {
                 MAKE_GREEN
             };

@@ -1,6 +1,8 @@
 //! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
 
 mod contract;
+mod metrics;
+mod work_list;
 
 use std::sync::LazyLock;
 
@@ -16,7 +18,7 @@ use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{Mode, Scope, State, Track, WorkStatus};
+use crate::journal::{ItemState, Mode, Scope, State, Track, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
 
@@ -114,7 +116,7 @@ impl Prompts<'_> {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first(),
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && work.edit.before != state.tree,
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
@@ -122,6 +124,8 @@ impl Prompts<'_> {
                 "reverted": state.relay.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
                 "setback": setback(state, track).map(|text| clip(&text, if full { 6000 } else { 800 })),
                 "failures": self.failures(state, track, detail),
+                "numbers": metrics::describe(state, track),
+                "batch": work_list::describe(state, task.items(), detail),
             })
         });
         contract::describe(goal, detail, &mut context);
@@ -155,11 +159,13 @@ impl Prompts<'_> {
                 || state.proofs.green.contains(id)
                 || (needed.contains(id) && (track.is_none() || is_last))
         };
+        // Each batch comes with its own errors.
+        let has_open_items = state.list.with_state(ItemState::Open).next().is_some();
         let mut red: Vec<_> = state
             .outline
             .proofs
             .iter()
-            .filter(|label| matters(&label.id))
+            .filter(|label| matters(&label.id) && (label.items.is_none() || !has_open_items))
             .filter_map(|label| Some((label, state.result(tree, &label.id).filter(|result| !result.passed)?)))
             .collect();
         red.sort_by_key(|(label, _)| !own.contains(&&label.id));

@@ -1,0 +1,94 @@
+//! Measures the baseline of each number, and moves the work tree to the best one and back.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::prove::Proofs;
+use super::{Desk, guard};
+use crate::journal::{Baseline, Cause, Ending, Event, Mode, RollbackReason};
+use crate::proof::{CleanCheckout, Proof, noise};
+use crate::workspace::Id;
+
+/// The runs that must agree for a number to count as steady. One in the work tree is among them, if there is one.
+const BASELINE_RUNS: usize = 3;
+/// A noisy baseline is the mean of so many.
+const NOISY_BASELINE_RUNS: usize = 5;
+
+impl Proofs<'_> {
+    pub fn measure_baselines(&self) -> Result<()> {
+        let (desk, started) = (self.desk, Instant::now());
+        let tree = desk.state(|state| state.baseline.tree);
+        let mut baselines = Vec::new();
+        self.with_prover(|prover| {
+            let mut checkout = CleanCheckout::new(&desk.workspace, prover, desk.supplies())?;
+            for proof in desk.goal.proofs.iter().filter(|proof| proof.label.metric.is_some()) {
+                if self.needs_baseline(proof, tree)? {
+                    baselines.push(self.measure_baseline(&mut checkout, proof, tree)?);
+                }
+            }
+            anyhow::Ok(())
+        })?;
+        desk.record(Event::BaselinesMeasured { baselines, ms: started.elapsed().as_millis() as u64 })
+    }
+
+    /// A baseline stands for the whole run, unless a person has changed the scorer, or another machine may be faster.
+    fn needs_baseline(&self, proof: &Proof, tree: Id) -> Result<bool> {
+        let workspace = &self.desk.workspace;
+        let Some(score) = self.desk.state(|state| state.metrics.scores.get(&proof.label.id).cloned()) else {
+            return Ok(true);
+        };
+        Ok(match score.baseline.tree.filter(|tree| workspace.store.has(*tree)) {
+            _ if score.baseline.value.is_none() => true,
+            Some(measured) => {
+                !crate::finish::changed_held_files(workspace, measured, tree, std::slice::from_ref(proof))?.is_empty()
+            }
+            None => score.is_noisy && !self.desk.state(|state| state.terms.was_complete),
+        })
+    }
+
+    fn measure_baseline(&self, checkout: &mut CleanCheckout, proof: &Proof, tree: Id) -> Result<Baseline> {
+        let mut baseline = Baseline { proof: proof.label.id.clone(), tree: Some(tree), ..Baseline::default() };
+        let in_work_tree = self.desk.state(|state| state.result(tree, &proof.label.id)?.number);
+        let mut seen = Vec::from_iter(in_work_tree.map(|number| number.value));
+        let mut values = Vec::new();
+        while seen.len() < BASELINE_RUNS || noise::varies(&seen) && values.len() < NOISY_BASELINE_RUNS {
+            let result = checkout.prove(tree, &[proof])?.pop().context("no result")?;
+            if values.is_empty() {
+                baseline.tolerated_exit = result.exit_to_tolerate();
+            }
+            let Some(value) = result.value(baseline.tolerated_exit) else { return Ok(baseline) };
+            values.push(value);
+            seen.push(value);
+        }
+        let mean = noise::mean(&values);
+        let condition = proof.expect.against(mean);
+        let is_met = baseline.tolerated_exit.is_none() && values.iter().all(|value| condition.accepts(*value));
+        Ok(Baseline { value: Some(mean), is_noisy: noise::varies(&values), is_met, ..baseline })
+    }
+}
+
+pub fn roll_back(desk: &Desk, best: Id, reason: RollbackReason) -> Result<()> {
+    let edit = guard::move_to(desk, best)?;
+    desk.record(Event::RolledBack { edit, reason })
+}
+
+pub fn take_up(desk: &Desk, tree: Id) -> Result<()> {
+    let tree = if desk.workspace.store.has(tree) { tree } else { desk.state(|state| state.tree) };
+    let edit = guard::move_to(desk, tree)?;
+    desk.record(Event::TakenUp { edit })
+}
+
+/// Whatever ends a session, a person finds the best tree, and that is what is delivered.
+pub fn leave_best(desk: &Desk, ending: &Ending) -> Result<()> {
+    let best = desk.state(|state| {
+        let is_work = matches!(state.session, Some(Mode::Run | Mode::Infinite));
+        let has_attempt = !state.metrics.open_attempts().is_empty();
+        state.metrics.best.map(|best| best.tree).filter(|best| is_work && has_attempt && *best != state.tree)
+    });
+    match (best.filter(|best| desk.workspace.store.has(*best)), ending.cause) {
+        (None, _) | (_, Cause::Verified | Cause::Review) => Ok(()),
+        (Some(best), Cause::Budget) => roll_back(desk, best, RollbackReason::OutOfBudget),
+        (Some(best), _) => roll_back(desk, best, RollbackReason::SetAside),
+    }
+}

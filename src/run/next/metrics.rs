@@ -1,0 +1,108 @@
+//! What comes next for a goal that pushes a number: measure the baseline, then keep or roll back each attempt.
+
+use super::{Action, Situation};
+use crate::contract::Metric;
+use crate::journal::{Cause, Ending, Fate, Mode, RollbackReason, Track};
+use crate::text;
+
+impl Situation<'_> {
+    pub(super) fn measure_baselines(self) -> Option<Action> {
+        let state = self.state;
+        if state.finish.completed.is_some() || state.session == Some(Mode::Recheck) {
+            return None;
+        }
+        let mut metrics = state.outline.proofs.iter().filter(|label| label.metric.is_some()).peekable();
+        metrics.peek()?;
+        if !state.metrics.are_baselines_current {
+            return Some(Action::MeasureBaselines);
+        }
+        let label = metrics
+            .find(|label| matches!(label.metric, Some(Metric::Relative(_))) && state.target(&label.id).is_none())?;
+        let why = state.result(state.tree, &label.id).map(|result| format!(" In the work tree: {}.", result.why));
+        let reason = format!(
+            "`{}` gives no number in a clean checkout of the baseline, so there is nothing that it could be {} than.{}",
+            text::one_line(&label.command, 120),
+            if label.metric.is_some_and(|metric| metric.target(0.0).is_lower_better) { "lower" } else { "higher" },
+            why.unwrap_or_default()
+        );
+        let options = [
+            "Make the command print one number, or pick it out with a pattern such as `/mean: ([\\d.]+)/ 20% lower`, then run again",
+            "Write a bound that needs no baseline, such as `at most 80`, then run again",
+        ];
+        Some(Action::End(Ending::blocked(Cause::Environment, reason, options.map(String::from).into())))
+    }
+
+    pub(super) fn take_up(self) -> Option<Action> {
+        let metrics = &self.state.metrics;
+        let is_untouched = metrics.best.is_some_and(|best| best.tree == self.state.tree);
+        let may_work = matches!(self.state.session, Some(Mode::Run | Mode::Infinite));
+        metrics.set_aside.filter(|_| is_untouched && may_work).map(Action::TakeUp)
+    }
+
+    /// `None` once there is nothing more to do about the present tree. The phase's own proofs have been run on it.
+    pub(super) fn judge_attempt(self, track: &Track) -> Option<Action> {
+        let state = self.state;
+        let pushed = state.pushed(track);
+        if pushed.is_empty() || track.lane.is_some() {
+            return None;
+        }
+        let best = state.best_tree(track);
+        if best == Some(state.tree) {
+            let is_due = self.limits.commit && state.delivery.commit_due && state.delivery.commit_refusal.is_none();
+            return is_due.then_some(Action::Commit);
+        }
+        let assessed = state.metrics.assessed.as_ref().filter(|(tree, _)| *tree == state.tree);
+        let fate = match assessed {
+            Some((_, fate)) => fate.clone(),
+            None if self.is_plainly_worse(track) => Fate::Rejected(RollbackReason::Worse),
+            None => return self.assess(track, &pushed),
+        };
+        // An unfinished step may make things worse on its way.
+        if !state.metrics.open_attempts().last().is_some_and(|attempt| attempt.is_finished) {
+            return None;
+        }
+        match (fate, best) {
+            (Fate::Rejected(reason), Some(best)) => Some(Action::Reject { best, reason }),
+            (Fate::Refused(objection), _) if !track.awaits_repair() => Some(self.send_back_broken(track, objection)),
+            _ => None,
+        }
+    }
+
+    fn assess(self, track: &Track, pushed: &[String]) -> Option<Action> {
+        let state = self.state;
+        if pushed.iter().any(|id| state.value(id).is_none()) && state.best_tree(track).is_none() {
+            return None;
+        }
+        if let Some(prove) = self.prove(None, (&state.needed() - &state.left_to_others(track)).iter()) {
+            return Some(prove);
+        }
+        let has_regressed =
+            !self.red(state.tree, state.proofs.green.iter().filter(|id| !pushed.contains(id))).is_empty();
+        let is_finish_next = !track.has_pending() && self.is_last(track) || state.current_gate().is_some();
+        if has_regressed || is_finish_next && self.is_all_green() {
+            return None;
+        }
+        Some(Action::Assess(track.phase.number))
+    }
+
+    /// One run in the work tree is enough to tell: a steady number is worse, or there is no number at all.
+    pub(super) fn is_plainly_worse(self, track: &Track) -> bool {
+        let state = self.state;
+        let pushed = state.pushed(track);
+        let is_worse = |id: &String| {
+            let (Some(score), Some(target)) = (state.metrics.scores.get(id), state.target(id)) else { return false };
+            let is_met = state.result(state.tree, id).is_none_or(|result| result.passed);
+            match (state.value(id), score.best) {
+                _ if is_met => false,
+                (None, best) => best.is_some(),
+                (Some(value), best) => !score.is_noisy && best.is_some_and(|best| target.gain(value, best) < 0.0),
+            }
+        };
+        state.best_tree(track).is_some_and(|best| pushed.iter().any(is_worse) && !state.gains_elsewhere(best, &pushed))
+    }
+
+    /// Only the best tree is committed while a number is being pushed.
+    pub(super) fn is_fit_to_commit(self, track: &Track) -> bool {
+        self.state.best_tree(track).is_none_or(|best| best == self.state.tree) || self.state.pushed(track).is_empty()
+    }
+}

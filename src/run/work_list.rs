@@ -1,0 +1,106 @@
+//! The batches of a work list: handing them to workers, and restoring the files of items that keep failing.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::driver::{Runner, Spot};
+use super::task::Task;
+use super::{Desk, guard};
+use crate::journal::{Edit, Event, Item, ItemState};
+use crate::threads::side_by_side;
+use crate::workspace::{Change, Checkout, Favour, Id, Loan};
+
+/// The copies of the tree in which batches run side by side. They are kept, so that `setup` runs once in each.
+#[derive(Default)]
+pub struct Copies(Mutex<Vec<Checkout>>);
+
+impl Runner {
+    pub fn work_on_batches(&self, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
+        let (desk, turns) = (&self.desk, self.turns());
+        let (first, tree) = desk.state(|state| (state.iteration + 1, state.tree));
+        let task = |items, iteration| Task::Work { phase, steps: &[], items, iteration, level };
+        if let [items] = batches {
+            return turns.work(Spot::work_tree(desk), task(items, first));
+        }
+
+        let mut copies = self.copies.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for copy in copies.iter() {
+            // Its last snapshot may have been pruned since.
+            copy.tree.forget();
+            copy.switch(&desk.workspace, Id::EMPTY, tree)?;
+        }
+        while copies.len() < batches.len() {
+            let copy =
+                desk.copy_for_agent(tree, Loan::of_everything(&desk.workspace, desk.goal.config.setup.is_some()))?;
+            self.proofs().set_up(Spot::from(&copy).site)?;
+            copies.push(copy);
+        }
+        let jobs: Vec<_> = batches.iter().zip(copies.iter()).zip(first..).collect();
+        let _together = self.allowance.share_among(jobs.len());
+        side_by_side(&jobs, jobs.len(), |((items, copy), iteration)| {
+            turns.work_from(Spot::from(*copy), tree, task(items, *iteration))
+        })
+        .map(drop)
+    }
+}
+
+/// Carries a batch's change from its copy into the work tree. `None` if another batch has changed the same lines.
+pub fn merge(desk: &Desk, in_copy: &Edit) -> Result<Option<Edit>> {
+    guard::settle(desk)?;
+    let now = desk.state(|state| state.tree);
+    let merged = desk.workspace.store.merge(in_copy.before, now, in_copy.after, Favour::Neither)?;
+    if !merged.conflicts.is_empty() {
+        return Ok(None);
+    }
+    desk.workspace.tree.restore(now, merged.tree)?;
+    Ok(Some(Edit { reverted: in_copy.reverted.clone(), ..guard::edit(desk, now, merged.tree)? }))
+}
+
+pub fn park(desk: &Desk, items: Vec<String>) -> Result<()> {
+    guard::settle(desk)?;
+    let restored = without(desk, |item| items.contains(&item.name))?;
+    let edit = guard::move_to(desk, restored)?;
+    desk.record(Event::Parked { items, edit })
+}
+
+/// The tree to commit: an item that is to be tried again stays out of it.
+pub fn without_failing_items(desk: &Desk) -> Result<Id> {
+    without(desk, |item| item.state == ItemState::Open)
+}
+
+/// The present tree, with the files of some items as they were before their first try.
+fn without(desk: &Desk, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
+    let store = &desk.workspace.store;
+    let mut by_tree: HashMap<Id, Vec<PathBuf>> = HashMap::new();
+    let now = desk.state(|state| {
+        for item in state.list.items.iter().filter(|item| is_wanted(item)) {
+            let Some((tree, path)) = item.untouched_in.zip(path_of(desk, &item.name)) else { continue };
+            by_tree.entry(if store.has(tree) { tree } else { state.baseline.tree }).or_default().push(path);
+        }
+        state.tree
+    });
+    let mut edits = Vec::new();
+    for (before, paths) in by_tree {
+        let changes = store.diff(before, now)?;
+        let is_gone = |path: &Path| changes.iter().any(|change| change.path == path && change.after.is_none());
+        let is_part_of = |change: &Change, path: &PathBuf| {
+            // A try may have renamed `a.js` to `a.ts`.
+            let is_renamed = change.before.is_none() && change.path.with_extension("") == path.with_extension("");
+            change.path.starts_with(path) || is_renamed && is_gone(path)
+        };
+        let own = changes.iter().filter(|change| paths.iter().any(|path| is_part_of(change, path)));
+        edits.extend(own.map(Change::reverted));
+    }
+    store.edit(now, &edits)
+}
+
+/// The file or folder, from the root, that an item names if it names one.
+fn path_of(desk: &Desk, item: &str) -> Option<PathBuf> {
+    let parts = Path::new(item).components().filter(|part| *part != Component::CurDir);
+    let relative: PathBuf =
+        parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect::<Option<_>>()?;
+    (relative != Path::new("")).then(|| desk.goal.project.prefix.join(relative))
+}
