@@ -1,9 +1,11 @@
 //! Times the release binary beside its baselines, with every safeguard on, and prints Markdown tables.
 //!
-//! `cargo bench` runs everything; `cargo bench -- reference`, `iteration`, `views`, `wide` or `bill` runs one part.
+//! `cargo bench` runs everything; `cargo bench -- reference`, `iteration`, `views`, `wide`, `lists`, `noise` or `bill` runs one part.
 
 mod bill;
 mod iteration;
+mod lists;
+mod noise;
 mod reference;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -17,11 +19,13 @@ use support::Scenario;
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 7] = [
         ("reference", reference::run),
         ("iteration", iteration::run),
         ("views", views::run),
         ("wide", wide::run),
+        ("lists", lists::run),
+        ("noise", noise::run),
         ("bill", bill::run),
     ];
     for (_, part) in parts.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|wanted| wanted == name)) {

@@ -110,47 +110,9 @@ fn welch(gain: f64, samples: &[Vec<f64>; 2]) -> Option<(f64, f64)> {
 
 #[cfg(test)]
 mod tests {
-    use statrs::distribution::Normal;
-
     use super::*;
 
     const LOWER: Target = Target { value: 0.0, is_lower_better: true };
-
-    /// How many of 2,000 changes are kept, and their mean number of runs. `drift` is added to each further run.
-    fn simulate(gain: f64, drift: f64, round: fn(f64) -> f64) -> (usize, f64) {
-        let mut draws = 0u64;
-        let (mut kept, mut runs) = (0, 0);
-        for _ in 0..2000 {
-            let mut level = 100.0;
-            let mut measure = |side| {
-                draws += 1;
-                level += drift;
-                let uniform = (xxhash_rust::xxh3::xxh3_64(&draws.to_le_bytes()) >> 11) as f64 / (1u64 << 53) as f64;
-                let truth = if matches!(side, Side::Candidate) { level * (1.0 - gain) } else { level };
-                Ok(Some(round(truth * (1.0 + 0.03 * Normal::standard().inverse_cdf(uniform)))))
-            };
-            let comparison = compare(LOWER, &mut measure).unwrap().unwrap();
-            kept += usize::from(comparison.change == Change::Better);
-            runs += 2 * comparison.runs;
-        }
-        println!("gain {gain}, drift {drift}: {kept} of 2000 kept, {} runs each", runs as f64 / 2000.0);
-        (kept, runs as f64 / 2000.0)
-    }
-
-    #[test]
-    fn under_3_percent_noise_nothing_is_rarely_kept_and_a_10_percent_gain_nearly_always() {
-        for (drift, round) in [(0.0, f64::abs as fn(f64) -> f64), (-0.5, f64::abs), (0.0, f64::round)] {
-            assert!(simulate(0.0, drift, round).0 <= 4);
-            assert!(simulate(0.1, drift, round).0 >= 1900);
-        }
-    }
-
-    #[test]
-    fn clear_cases_take_few_runs() {
-        assert!(simulate(-0.2, 0.0, f64::abs).1 <= 6.0);
-        assert!(simulate(0.5, 0.0, f64::abs).1 <= 9.0);
-        assert!(simulate(0.0, 0.0, f64::abs).1 <= 13.0);
-    }
 
     #[test]
     fn a_steady_number_needs_no_statistics() {

@@ -6,10 +6,10 @@ use crate::support::*;
 
 const POINTS: u64 = 200;
 const JOURNAL: &str = "goals/g/journal.jsonl";
-const RUN: [&str; 7] = ["run", "--until-complete", "--objective", "Make both files", "--id", "g", "--jobs"];
+const RUN: [&str; 7] = ["run", "--until-complete", "--objective", "Do it", "--id", "g", "--jobs"];
 
 /// Each turn depends only on its prompt, so one that is taken again does the same.
-fn scenario() -> Scenario {
+fn phases() -> Scenario {
     let checks = "verify:\n  a: { command: test -f a-2 }\n  b: { command: test -f b-2 }\n  tidy: { command: test -f tidy, fix: touch tidy }";
     Scenario::empty()
         .file("README", "A project\n")
@@ -32,11 +32,32 @@ fn tree(scenario: &Scenario) -> serde_json::Value {
     scenario.read_json("goals/g/receipt.json")["final_tree"].clone()
 }
 
-fn kill_and_resume(jobs: &str, points: impl Iterator<Item = u64>) {
+/// The second step makes the number worse.
+fn number() -> Scenario {
+    let plan = r#"{"phases": [{"name": "A", "criteria": ["C1"], "steps": ["to-70", "to-20", "to-75", "to-90"]}]}"#;
+    Scenario::empty()
+        .file("value", "65\n")
+        .config("")
+        .goal("# GOAL: Do it\n\n## Completion Criteria\n\n- C1: High\n  - Proof: `cat value` → at least 80\n")
+        .commit()
+        .reply("planner", plan)
+        .worker("to=$(sed -n '/^## Your step/,$s/^to-//p' $PROMPT); echo $to > value; touch tried-$to")
+}
+
+/// The item `3` needs a second try.
+fn list() -> Scenario {
+    let scenario = Scenario::empty().config("");
+    (1..=7).for_each(|item| scenario.write(&format!("src/{item}"), if item == 3 { "old old\n" } else { "old\n" }));
+    scenario
+        .goal("# GOAL: Do it\n\n## For each\n\n- Items: `grep -l old src/*`\n- Proof: `! grep old \"$ITEM\"`\n")
+        .commit()
+        .worker("for item in $VISIDOG_ITEMS; do text=$(sed s/old/new/ $item); echo $text > $item; done")
+}
+
+fn kill_and_resume(scenario: fn() -> Scenario, jobs: &str, points: impl Iterator<Item = u64>) {
     let run = [&RUN[..], &[jobs]].concat();
     let reference = scenario();
     reference.visidog(&run).exits(0);
-    assert!(reference.conversations()[0].starts_with("intake planner"), "{:?}", reference.conversations());
     let stages = records(&reference) + 1;
 
     for point in points {
@@ -77,10 +98,24 @@ fn kill_and_resume(jobs: &str, points: impl Iterator<Item = u64>) {
 
 #[test]
 fn every_kill_of_one_job_resumes_to_the_same_tree() {
-    kill_and_resume("1", 0..POINTS / 2);
+    let reference = phases();
+    reference.visidog(&[&RUN[..], &["1"]].concat()).exits(0);
+    assert!(reference.conversations()[0].starts_with("intake planner"), "{:?}", reference.conversations());
+    kill_and_resume(phases, "1", 0..POINTS / 2);
 }
 
 #[test]
 fn every_kill_of_two_jobs_resumes_to_the_same_tree() {
-    kill_and_resume("2", POINTS / 2..POINTS);
+    kill_and_resume(phases, "2", POINTS / 2..POINTS);
+}
+
+#[test]
+fn every_kill_while_a_number_is_pushed_resumes_to_the_same_tree() {
+    kill_and_resume(number, "1", 0..35);
+}
+
+#[test]
+fn every_kill_in_a_work_list_resumes_to_the_same_tree() {
+    kill_and_resume(list, "1", 0..25);
+    kill_and_resume(list, "2", 0..25);
 }

@@ -176,6 +176,20 @@ fn a_run_goes_on_after_a_kill_and_on_another_machine_without_redoing_an_item() {
 }
 
 #[test]
+fn an_item_that_a_kill_left_half_done_is_parked_as_it_was_at_first() {
+    let scenario = with_worker(
+        migration(1),
+        "echo old $CALL >> src/0001; [ $CALL = 1 ] && echo $$ > $NOTES/waiting && sleep 600; true",
+    );
+    let runner = scenario.spawn(&["run"]);
+    scenario.await_note("waiting");
+    signal(runner.id(), "KILL");
+    Ran::wait_for(runner);
+    scenario.run().exits(3).says("1 parked");
+    assert_eq!(scenario.read("src/0001"), "old\n");
+}
+
+#[test]
 fn batches_run_side_by_side_and_a_conflict_costs_no_item() {
     let together = "touch $NOTES/began-$CALL; until [ -e $NOTES/began-2 ]; do sleep 0.01; done; each fix";
     let scenario = with_worker(migration(20), together);

@@ -41,6 +41,14 @@ fn the_demo_completes_with_real_tools() {
 }
 
 #[test]
+fn the_examples_of_a_number_and_a_list_complete() {
+    for (name, result) in [("number", "Going back to the best tree"), ("list", "8 of 8")] {
+        let demo = Scenario::empty().env("VISIDOG", BINARY);
+        Ran::of(demo.program("sh").arg(root().join("examples/demo.sh")).arg(name)).exits(0).says(result);
+    }
+}
+
+#[test]
 fn the_readme_takes_a_project_to_complete() {
     let scenario = Scenario::empty()
         .file("answer.txt", "0\n")

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::noise::Simulation;
 use crate::support::*;
 
 /// `value.txt` holds the number, and the worker's Nth turn runs the Nth of `turns`.
@@ -187,4 +188,16 @@ fn an_infinite_cycle_is_kept_only_if_it_improves_the_number() {
         ("85\n", false, true)
     );
     assert_holds(&scenario.prompt("phase-planner", 4), "Iteration 3: 60, rolled back");
+}
+
+#[test]
+fn in_a_simulation_nothing_is_rarely_kept_and_a_10_percent_gain_nearly_always() {
+    let plain = Simulation::default();
+    for setting in [plain, Simulation { drift: -0.5, ..plain }, Simulation { is_rounded: true, ..plain }] {
+        assert!(setting.run(2000).kept <= 4);
+        assert!(Simulation { gain: 0.1, ..setting }.run(2000).kept >= 1900);
+    }
+    for (gain, most_runs) in [(-0.2, 6.0), (0.5, 9.0), (0.0, 13.0)] {
+        assert!(Simulation { gain, ..plain }.run(2000).mean_runs <= most_runs, "{gain}");
+    }
 }

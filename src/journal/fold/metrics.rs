@@ -97,13 +97,18 @@ impl State {
         self.note_measurements(report);
         let Some(track) = self.track(phase) else { return };
         let fate = self.fate_of(track, report);
+        // Going further past a bound brings the goal no nearer.
+        let was_unmet = self.pushed(track).iter().any(|id| self.metrics.scores.get(id).is_some_and(|it| !it.is_met));
         if fate.is_kept() {
             self.keep_tree(Some(phase), report, &fate);
             self.proofs.keep_green(self.tree);
         }
         if fate == Fate::Better {
-            self.with_track(phase, Track::advance);
             self.delivery.commit_due = true;
+            if was_unmet {
+                self.with_track(phase, Track::advance);
+                self.failed_turns = 0;
+            }
         }
         self.metrics.assessed = Some((report.tree, fate));
     }

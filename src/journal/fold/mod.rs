@@ -78,7 +78,13 @@ impl State {
                 (self.infinite.empty_cycles, self.drifts) = (0, Vec::new());
             }
             Event::Proved(proved) => self.proved(proved),
-            Event::TurnStarted { sealed, .. } => self.sealed = *sealed,
+            Event::TurnStarted { sealed, role, phase, .. } => {
+                self.sealed = *sealed;
+                if !role.is_read_only() && phase.and_then(|phase| self.track(phase)).is_some_and(|it| !it.has_pending())
+                {
+                    self.list.batch_began(self.tree);
+                }
+            }
             Event::TurnEnded(turn) => self.turn_ended(turn),
             Event::Fixed { proof, edit, .. } => {
                 self.proofs.fixes.entry(proof.clone()).or_default().push(edit.after);

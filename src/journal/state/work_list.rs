@@ -107,6 +107,15 @@ impl WorkList {
         self.epoch += 1;
     }
 
+    /// A batch begins on `tree`. Its items are among those just found failing, and a crash may leave them half done.
+    pub(in crate::journal) fn batch_began(&mut self, tree: Id) {
+        let epoch = Some(self.epoch);
+        for item in self.items.iter_mut().filter(|item| item.state == ItemState::Open && item.failed_in_epoch == epoch)
+        {
+            item.untouched_in.get_or_insert(tree);
+        }
+    }
+
     pub(in crate::journal) fn worked(&mut self, work: &Arc<Work>) {
         // Even a turn that changed nothing is a try, and only a run of the proof ends one.
         self.tree_changed();
@@ -170,13 +179,10 @@ impl WorkList {
             _ => 1,
         };
         let question = if let WorkStatus::Blocked(ending) = &work.status { Some(&ending.reason) } else { None };
-        for (index, name) in failing.iter().enumerate() {
+        for name in failing.iter().take(tried) {
             let Some(item) = self.get_mut(name) else { continue };
-            item.untouched_in.get_or_insert(work.edit.before);
-            if index < tried {
-                item.tries += 1;
-                item.question = question.cloned();
-            }
+            item.tries += 1;
+            item.question = question.cloned();
         }
         self.blocked_turns = if question.is_some() && !has_passes { self.blocked_turns + 1 } else { 0 };
 

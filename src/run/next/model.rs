@@ -6,10 +6,11 @@ use proptest::prelude::*;
 
 use super::{Action, Limits, Situation};
 use crate::config::{Budget, Review, Role};
-use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
-use crate::finish::{Amendment, Failure, Finding, Report};
+use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
+use crate::finish::{Amendment, Failure, Finding, Measurement, Report};
 use crate::journal::*;
-use crate::proof::{Claim, Label, Outline, ProofResult};
+use crate::proof::noise::Change;
+use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
 use crate::workspace::{Id, Pinned};
 
 const ITERATIONS: u32 = 25;
@@ -17,7 +18,20 @@ const ITERATIONS: u32 = 25;
 const MOST_ACTIONS: usize = 2000;
 const PROOFS: [&str; 3] = ["a", "b", "c"];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Plain,
+    /// The proof `a` has a bound.
+    Number,
+    /// The proof `a` is a work list.
+    List,
+}
+
+const TARGET: f64 = 95.0;
+const ITEMS: usize = 9;
+
 struct World {
+    kind: Kind,
     state: State,
     limits: Limits,
     seed: u64,
@@ -28,13 +42,17 @@ struct World {
     trees: u64,
 }
 
+fn all_items() -> Vec<String> {
+    (0..ITEMS).map(|item| item.to_string()).collect()
+}
+
 fn tree(number: u64) -> Id {
     serde_json::from_value(format!("{number:040x}").into()).unwrap()
 }
 
 impl World {
-    fn new(seed: u64, luck: u64, limits: Limits, mode: Mode) -> World {
-        let mut world = World { state: State::default(), limits, seed, rolls: 0, luck, events: 0, trees: 1 };
+    fn new(seed: u64, luck: u64, limits: Limits, mode: Mode, kind: Kind) -> World {
+        let mut world = World { kind, state: State::default(), limits, seed, rolls: 0, luck, events: 0, trees: 1 };
         let label = |id: &str| Label {
             id: id.into(),
             name: id.into(),
@@ -42,8 +60,8 @@ impl World {
             expected: String::new(),
             is_check: true,
             fix: (id == "c").then(String::new),
-            metric: None,
-            items: None,
+            metric: (id == "a" && kind == Kind::Number).then_some(Metric::AtLeast(TARGET)),
+            items: (id == "a" && kind == Kind::List).then(String::new),
         };
         let claim = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
         let outline =
@@ -74,7 +92,36 @@ impl World {
     }
 
     fn passes(&self, tree: Id, proof: &str) -> bool {
-        self.hash((tree.to_string(), proof)) % 8 < self.luck
+        match (proof, self.kind) {
+            ("a", Kind::Number) => self.value(tree) >= TARGET,
+            ("a", Kind::List) => self.prove_items(tree, &all_items()).failed.is_empty(),
+            _ => self.hash((tree.to_string(), proof)) % 8 < self.luck,
+        }
+    }
+
+    fn value(&self, tree: Id) -> f64 {
+        (self.hash(tree.to_string()) % 100) as f64
+    }
+
+    fn prove_items(&self, tree: Id, items: &[String]) -> ItemResults {
+        let passes = |item: &String| self.hash((tree.to_string(), item)) % 8 <= self.luck;
+        let (passed, failed): (Vec<String>, Vec<String>) = items.iter().cloned().partition(passes);
+        let failed = failed.into_iter().map(|item| ItemFailure { item, ..ItemFailure::default() }).collect();
+        ItemResults { new: items.to_vec(), passed, failed }
+    }
+
+    /// What the finish line finds on the present tree.
+    fn report(&mut self) -> Box<Report> {
+        let tree = self.state.tree;
+        let amendment = Finding::Amendment(Amendment { id: "x".into(), ..Amendment::default() });
+        let finding = if self.roll(2) == 0 { amendment } else { Finding::Failure(Failure::new("red".into())) };
+        let findings = if self.goes_well() { Vec::new() } else { vec![finding] };
+        let value = self.value(tree);
+        let change = self.state.metrics.best.map(|best| Change::of_gain(value - self.value(best.tree)));
+        let number =
+            Measurement { proof: "a".into(), value: Some(value), is_met: value >= TARGET, is_noisy: false, change };
+        let numbers = Vec::from_iter((self.kind == Kind::Number).then_some(number));
+        Box::new(Report { tree, findings, numbers, ..Report::default() })
     }
 
     /// A new tree, the same one, or an earlier one.
@@ -91,8 +138,12 @@ impl World {
         let result = |id: String| {
             assert!(survey || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
             let signature = (self.hash((&id, tree.to_string())) % 3).to_string();
-            Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, ..ProofResult::default() })
+            let has_number = id == "a" && self.kind == Kind::Number;
+            let number = has_number.then(|| Number { value: self.value(tree), is_sound: true });
+            Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, number, ..ProofResult::default() })
         };
+        let has_list = self.kind == Kind::List && ids.iter().any(|id| id == "a");
+        let items = has_list.then(|| Arc::new(self.prove_items(tree, &all_items())));
         let results = ids.into_iter().map(result).collect();
         self.record(Event::Proved(Proved {
             tree,
@@ -102,7 +153,7 @@ impl World {
             rewritten: Vec::new(),
             ms: 0,
             results,
-            items: None,
+            items,
         }));
     }
 
@@ -120,8 +171,8 @@ impl World {
         })));
     }
 
-    fn work(&mut self, phase: u32, steps: Vec<usize>, level: usize) {
-        assert!(!steps.is_empty() && level <= self.limits.escalations);
+    fn work(&mut self, phase: u32, steps: Vec<usize>, items: Vec<String>, level: usize) {
+        assert!(steps.is_empty() != items.is_empty() && level <= self.limits.escalations);
         let status = match self.roll(12) {
             0 => WorkStatus::Failed,
             1 if !self.goes_well() => WorkStatus::Blocked(Ending::new(Cause::NeedsHuman, "")),
@@ -129,7 +180,7 @@ impl World {
             _ => WorkStatus::Done,
         };
         let (iteration, edit) = (self.state.iteration + 1, self.edit(self.state.tree_of(Some(phase))));
-        let (title, items, summary, dropped, notes, amends) = Default::default();
+        let (title, summary, dropped, notes, amends) = Default::default();
         let work = Work { iteration, phase, steps, title, items, status, summary, dropped, notes, amends, level, edit };
         self.turn(Role::Worker, Outcome::Work(Arc::new(work)));
     }
@@ -180,7 +231,40 @@ impl World {
                     self.turn(Role::PhasePlanner, Outcome::Steps { phase, steps });
                 }
             }
-            Action::Work { phase, steps, level } => self.work(phase, steps, level),
+            Action::Work { phase, steps, level } => self.work(phase, steps, Vec::new(), level),
+            Action::WorkItems { phase, batches, level } => {
+                batches.into_iter().for_each(|items| self.work(phase, Vec::new(), items, level));
+            }
+            Action::ProveItems { items, .. } => {
+                let (items, results, rewritten) =
+                    (Some(Arc::new(self.prove_items(now, &items))), Vec::new(), Vec::new());
+                let proved =
+                    Proved { tree: now, settled: None, lane: None, survey: false, rewritten, ms: 0, results, items };
+                self.record(Event::Proved(proved));
+            }
+            Action::Park(items) => {
+                let edit = self.edit(now);
+                self.record(Event::Parked { items, edit });
+            }
+            Action::MeasureBaselines => {
+                let value = self.value(now);
+                let baseline = Baseline {
+                    proof: "a".into(),
+                    tree: Some(now),
+                    value: Some(value),
+                    is_met: value >= TARGET,
+                    ..Baseline::default()
+                };
+                self.record(Event::BaselinesMeasured { baselines: vec![baseline], ms: 0 });
+            }
+            Action::Assess(phase) => {
+                let report = self.report();
+                self.record(Event::Assessed { phase, report });
+            }
+            Action::Reject { best, reason } => {
+                assert!(self.value(best) > self.value(now), "a better tree is rolled back");
+                self.record(Event::RolledBack { edit: Edit { before: now, after: best, ..Edit::default() }, reason });
+            }
             Action::Review(scope) => self.review(scope),
             Action::Verify => self.review(Scope::Goal),
             Action::Commit if self.goes_well() => {
@@ -188,10 +272,8 @@ impl World {
             }
             Action::Commit => self.record(Event::CommitRefused { output: "refused".into() }),
             Action::Finish => {
-                let amendment = Finding::Amendment(Amendment { id: "x".into(), ..Amendment::default() });
-                let finding = if self.roll(2) == 0 { amendment } else { Finding::Failure(Failure::new("red".into())) };
-                let findings = if self.goes_well() { Vec::new() } else { vec![finding] };
-                self.record(Event::Gated(Box::new(Report { tree: now, findings, ..Report::default() })));
+                let report = self.report();
+                self.record(Event::Gated(report));
             }
             Action::Fork(phases) => {
                 self.record(Event::Forked { phases: phases.clone() });
@@ -246,14 +328,15 @@ fn limits(jobs: usize, escalations: usize, review: Review, commit: bool) -> Limi
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_run_ends_within_its_budget_and_is_complete_only_on_a_tree_that_passed(
         seed: u64, luck in 1..8u64, jobs in 1..3usize, escalations in 0..3usize, review in 0..3usize, commit: bool,
+        kind in prop::sample::select(&[Kind::Plain, Kind::Number, Kind::List]),
     ) {
         let review = [Review::End, Review::Phase, Review::Step][review];
-        let mut world = World::new(seed, luck, limits(jobs, escalations, review, commit), Mode::Run);
+        let mut world = World::new(seed, luck, limits(jobs, escalations, review, commit), Mode::Run, kind);
         let ending = world.run();
         let state = &world.state;
         prop_assert!(state.iteration <= ITERATIONS);
@@ -267,7 +350,7 @@ proptest! {
 
     #[test]
     fn cycles_end_and_keep_what_was_green(seed: u64, luck in 1..8u64, escalations in 0..3usize, commit: bool) {
-        let mut world = World::new(seed, luck, limits(1, escalations, Review::End, commit), Mode::Infinite);
+        let mut world = World::new(seed, luck, limits(1, escalations, Review::End, commit), Mode::Infinite, [Kind::Plain, Kind::Number][seed as usize % 2]);
         if world.run().cause == Cause::Cycles {
             let was_green = |proof: &&&str| world.passes(tree(1), proof);
             prop_assert!(PROOFS.iter().filter(was_green).all(|proof| world.passes(world.state.tree, proof)));
@@ -278,7 +361,9 @@ proptest! {
 #[test]
 fn the_model_reaches_each_way_of_ending() {
     let causes: Vec<Cause> = (0..300)
-        .map(|seed| World::new(seed, 1 + seed % 7, limits(1, 0, Review::End, false), Mode::Run).run().cause)
+        .map(|seed| {
+            World::new(seed, 1 + seed % 7, limits(1, 0, Review::End, false), Mode::Run, Kind::Plain).run().cause
+        })
         .collect();
     for cause in [Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review] {
         assert!(causes.contains(&cause), "{cause:?}");

@@ -4,6 +4,7 @@
 
 pub mod forge;
 pub mod model;
+pub mod noise;
 pub mod projects;
 pub mod remote;
 pub mod table;

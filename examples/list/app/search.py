@@ -1,0 +1,7 @@
+import logging
+
+log = logging.getLogger(__name__)
+
+
+def report_delay(seconds: float) -> None:
+    log.warn("search took %.1f s", seconds)

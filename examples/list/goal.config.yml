@@ -1,0 +1,1 @@
+agent: { command: ./agent.sh } # delete this line to use your own agent

@@ -1,0 +1,3 @@
+def duplicates(words: list[str]) -> list[str]:
+    """The words that occur more than once, in the order of their first occurrence."""
+    return [word for word in dict.fromkeys(words) if len([other for other in words if other.strip() == word]) > 1]
