@@ -3,7 +3,7 @@
 case $VISIDOG_ROLE in
 worker)
     printf '%s\n' "$VISIDOG_ITEMS" | while IFS= read -r file; do
-        migrated=$(sed 's/log\.warn(/log.warning(/' "$file")
+        migrated=$(sed 's/time\.time()/time.monotonic()/g' "$file")
         printf '%s\n' "$migrated" >"$file"
     done
     ;;

@@ -1,7 +1,8 @@
-import logging
+import time
+from collections.abc import Callable
 
-log = logging.getLogger(__name__)
 
-
-def report_delay(seconds: float) -> None:
-    log.warn("mail took %.1f s", seconds)
+def time_mail(job: Callable[[], None]) -> float:
+    started = time.time()
+    job()
+    return time.time() - started

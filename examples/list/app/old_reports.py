@@ -1,7 +1,8 @@
-import logging
+import time
+from collections.abc import Callable
 
-log = logging.getLogger(__name__)
 
-
-def report_delay(seconds: float) -> None:
-    log.warn("old reports took %.1f s", seconds)
+def time_old_reports(job: Callable[[], None]) -> float:
+    started = time.time()
+    job()
+    return time.time() - started
