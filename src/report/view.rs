@@ -155,7 +155,10 @@ impl<'a> View<'a> {
         let outcome = match self.result(proof) {
             _ if label.items.is_some() && !self.state.list.items.is_empty() => self.state.list.progress(),
             None => "not run".into(),
-            Some(result) if let Some(row) = number.filter(|_| result.value(None).is_some()) => row.in_words(),
+            Some(result) if let Some(row) = number => match result.number {
+                Some(_) => row.in_words(),
+                None => format!("{}; {}", row.in_words(), result.why),
+            },
             Some(result) if !result.passed => result.why.clone(),
             Some(_) if self.fails(proof) => "refused at the finish line".into(),
             Some(_) => label.expected.clone(),

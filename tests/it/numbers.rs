@@ -172,6 +172,17 @@ fn under_noise_only_a_real_gain_is_kept() {
 }
 
 #[test]
+fn one_unlucky_run_does_not_reopen_a_complete_goal() {
+    let scorer = format!("rm $NOTES/spike 2>/dev/null && echo 99 && exit\n{NOISY}");
+    let scenario = pushing("at most 50", &scorer, &["set 30"]);
+    scenario.run().exits(0);
+    let calls = scenario.calls();
+    scenario.sh("touch $NOTES/spike");
+    scenario.run().exits(0);
+    assert_eq!(scenario.calls(), calls);
+}
+
+#[test]
 fn one_lucky_run_does_not_meet_a_bound() {
     let scenario = pushing("at most 64", NOISY, &[]).worker("echo $CALL > comment");
     let code = scenario.run_with(&["--max-iterations", "5"]).code;

@@ -19,7 +19,11 @@ impl<'a> Situation<'a> {
         if let Some(prove) = self.prove(None, state.needed().iter()) {
             return prove;
         }
-        let red = self.red(state.tree, &state.needed());
+        let mut red = self.red(state.tree, &state.needed());
+        if state.current_gate().is_none() {
+            // One run of a noisy number settles nothing, and the finish line makes many.
+            red.retain(|id| state.value(id).is_none() || !state.metrics.scores.get(id).is_some_and(|it| it.is_noisy));
+        }
         if !red.is_empty() {
             return self.set_back(Setback::Red(red));
         }
