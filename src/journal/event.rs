@@ -186,6 +186,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left_out: Vec<LeftOut>,
     },
+    /// The items that pass would break a check without those that are still failing.
+    CommitDeferred,
     CommitRefused {
         output: String,
     },
@@ -467,5 +469,7 @@ pub struct Restore {
     pub edit: Edit,
     pub phases: Vec<Phase>,
     pub green: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items_done: Vec<String>,
     pub ending: Option<Ending>,
 }

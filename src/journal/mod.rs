@@ -16,5 +16,5 @@ pub use event::*;
 pub use file::{Handover, Journal};
 pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
-pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, WorkList};
+pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, Untouched, WorkList};
 pub use track::{Lane, Track, patience};

@@ -144,6 +144,8 @@ struct StoredItemFailure {
     exit: Option<i32>,
     why: String,
     output: String,
+    #[serde(skip)]
+    has_failed_tests: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -40,13 +40,21 @@ pub struct Track {
     /// Turns in a row without progress, and how many of those the last worker took.
     attempts: u32,
     attempts_of_worker: u32,
-    /// Steps in a row that were rolled back, and stay to be done.
-    rollbacks: u32,
     /// The last turn left a tree that the run had not had before.
     has_new_tree: bool,
     pub(super) progress: Progress,
     /// Of what the finish line, the verifier or a hook has sent back.
     signatures: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum TakenBack {
+    /// The session ended first.
+    Unjudged,
+    /// The phase is only about its numbers, and the step did not help them.
+    AsFailedIdea,
+    /// The step may be needed for another criterion, so it is tried again.
+    AsTooCostly,
 }
 
 /// A phase's own copy of the tree, while phases run side by side.
@@ -100,7 +108,6 @@ impl Track {
 
     /// The proofs, or whoever sent the work back, have seen it get further.
     pub(super) fn advance(&mut self) {
-        self.rollbacks = 0;
         (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, false);
     }
 
@@ -157,20 +164,18 @@ impl Track {
         }
     }
 
-    /// The changes of these steps have been rolled back. If they were found wanting, a planner's are not tried again.
-    pub(super) fn take_back(&mut self, texts: &[String], were_judged: bool) {
+    /// The changes of these steps have been rolled back.
+    pub(super) fn take_back(&mut self, texts: &[String], how: TakenBack) {
         for text in texts {
             let Some(step) = self.phase.steps.iter_mut().rfind(|step| step.text == *text) else { continue };
-            match step.by {
-                Author::Runner => {}
-                Author::Planner if were_judged => step.state = StepState::Dropped("rolled back".into()),
-                _ => {
-                    step.state = StepState::Pending;
-                    self.rollbacks += u32::from(were_judged);
-                }
-            }
+            step.state = match (step.by, how) {
+                (Author::Runner, _) => continue,
+                (_, TakenBack::Unjudged | TakenBack::AsTooCostly) => StepState::Pending,
+                (Author::Planner, TakenBack::AsFailedIdea) => StepState::Dropped("rolled back".into()),
+                // Only a person drops a step of theirs, and this one has been tried.
+                (Author::Human, TakenBack::AsFailedIdea) => StepState::Done,
+            };
         }
-        self.attempts = self.attempts.max(self.rollbacks);
     }
 
     pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&String>) {
@@ -192,7 +197,6 @@ impl Track {
         self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
         self.cycle += 1;
-        self.rollbacks = 0;
         (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, true);
     }
 

@@ -36,6 +36,14 @@ pub fn telling(output: &str, max_chars: usize) -> String {
     clip(&choice.render(), max_chars)
 }
 
+/// The one line that says most about a failure.
+pub fn headline(output: &str) -> &str {
+    let lines = || output.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
+    // The last one that states a failure is a runner's summary of it, unless it only counts.
+    let is_count = |line: &&str| line.split(' ').take(2).any(|word| word.parse::<u32>().is_ok());
+    lines().rfind(|line| states_failure(line) && !is_count(line)).or(lines().next()).unwrap_or_default()
+}
+
 struct Choice<'a> {
     lines: &'a [&'a str],
     kept: Vec<bool>,

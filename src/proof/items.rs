@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -62,6 +63,8 @@ pub struct ItemFailure {
     pub exit: Option<i32>,
     pub why: String,
     pub output: String,
+    /// A known runner said that tests failed, or did not load.
+    pub has_failed_tests: bool,
 }
 
 impl Proof {
@@ -141,7 +144,9 @@ impl Prover<'_> {
                 } else if line.len() > LONGEST_ITEM || line.contains('\0') {
                     Some(format!("must print one item a line, of at most {LONGEST_ITEM} bytes and with no NUL"))
                 } else {
-                    items.push(line.to_owned());
+                    // The folder may be a copy, and is another one on the next machine.
+                    let inside = Path::new(line).strip_prefix(site.dir).ok().and_then(Path::to_str);
+                    items.push(inside.filter(|path| !path.is_empty()).unwrap_or(line).to_owned());
                     return ControlFlow::Continue(());
                 };
                 ControlFlow::Break(())
@@ -197,6 +202,7 @@ impl Prover<'_> {
             found.failed.push(ItemFailure {
                 item: (*item).into(),
                 exit: if let Ending::Exited(code) = output.ending { Some(code) } else { None },
+                has_failed_tests: tests.is_some_and(|tests| tests.failed + tests.unloaded > 0),
                 why: text::one_line(&secrets.redact(&why), 300),
                 output: if is_kept { excerpt::telling(&secrets.redact(&printed), OUTPUT) } else { String::new() },
             });

@@ -112,7 +112,7 @@ fn welch(gain: f64, samples: &[Vec<f64>; 2]) -> Option<(f64, f64)> {
 mod tests {
     use super::*;
 
-    const LOWER: Target = Target { value: 0.0, is_lower_better: true };
+    const LOWER: Target = Target { value: 0.0, is_lower_better: true, far_end: None };
 
     #[test]
     fn a_steady_number_needs_no_statistics() {

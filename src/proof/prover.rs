@@ -258,7 +258,8 @@ impl Prover<'_> {
                         None => result.why,
                     };
                 }
-                if result.exit_to_tolerate().is_some() && census.is_none() {
+                let meets_bound = number.is_some_and(|number| condition.accepts(number.value));
+                if meets_bound && result.exit_to_tolerate().is_some() && census.is_none() {
                     result.why += ". If only the number matters, add `any exit code` to the condition";
                 }
                 result.denial.clone_from(&output.denial);

@@ -67,7 +67,7 @@ pub fn fate_in_words(fate: Option<&Fate>) -> &'static str {
         Some(Fate::Rejected(RollbackReason::Worse)) => "rolled back, as it was worse than the best",
         Some(Fate::Rejected(RollbackReason::WithinNoise)) => "rolled back, as it showed no gain",
         Some(Fate::Rejected(RollbackReason::OutOfBudget)) => "rolled back, as the budget ended before it was kept",
-        Some(Fate::Rejected(RollbackReason::SetAside)) => "set aside until the next session",
+        Some(Fate::Rejected(RollbackReason::SetAside)) => "set aside when its session ended",
         Some(Fate::Refused(_)) => "refused by the finish line",
         None => "in the tree, but not kept yet",
     }

@@ -31,7 +31,7 @@ pub fn parked(state: &State) -> Vec<Group<'_>> {
 /// Without the item's own name, so that the same error reads the same for each.
 fn error_of(item: &Item) -> String {
     let failure = item.failure.clone().unwrap_or_default();
-    let output = excerpt::telling(&failure.output.replace(&item.name, "ITEM"), 240);
+    let output = excerpt::headline(&failure.output).replace(&item.name, "ITEM");
     let error = if output.trim().is_empty() { failure.why.replace(&item.name, "ITEM") } else { output };
     match &item.question {
         Some(question) => one_line(&format!("{error} The worker asks: {question}"), 600),

@@ -106,9 +106,10 @@ impl Runner {
             Action::MeasureBaselines => proofs.measure_baselines()?,
             Action::Assess(phase) => proofs.assess(phase)?,
             Action::Reject { best, reason } => metrics::roll_back(desk, best, reason)?,
-            Action::TakeUp(tree) => metrics::take_up(desk, tree)?,
+            Action::TakeUp(trees) => metrics::take_up(desk, trees)?,
             Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
             Action::Review(scope) => turns.review(here, scope)?,
+            Action::Commit if !proofs.holds_without_failing_items()? => desk.record(Event::CommitDeferred)?,
             Action::Commit => {
                 let anchor = self.options.anchor.as_ref().context("there is nothing to commit to")?;
                 proofs.with_prover(|prover| commit::commit(desk, prover, anchor))?;

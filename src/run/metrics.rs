@@ -8,7 +8,7 @@ use super::prove::Proofs;
 use super::{Desk, guard};
 use crate::journal::{Baseline, Cause, Ending, Event, Mode, RollbackReason};
 use crate::proof::{CleanCheckout, Proof, noise};
-use crate::workspace::Id;
+use crate::workspace::{Favour, Id};
 
 /// The runs that must agree for a number to count as steady. One in the work tree is among them, if there is one.
 const BASELINE_RUNS: usize = 3;
@@ -73,8 +73,17 @@ pub fn roll_back(desk: &Desk, best: Id, reason: RollbackReason) -> Result<()> {
     desk.record(Event::RolledBack { edit, reason })
 }
 
-pub fn take_up(desk: &Desk, tree: Id) -> Result<()> {
-    let tree = if desk.workspace.store.has(tree) { tree } else { desk.state(|state| state.tree) };
+/// Nothing is taken up if a person has since changed the same lines, or on another machine.
+pub fn take_up(desk: &Desk, [without, with]: [Id; 2]) -> Result<()> {
+    guard::settle(desk)?;
+    let store = &desk.workspace.store;
+    let mut tree = desk.state(|state| state.tree);
+    if store.has(without) && store.has(with) {
+        let merged = store.merge(without, tree, with, Favour::Neither)?;
+        if merged.conflicts.is_empty() {
+            tree = merged.tree;
+        }
+    }
     let edit = guard::move_to(desk, tree)?;
     desk.record(Event::TakenUp { edit })
 }

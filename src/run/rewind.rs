@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Desk, adopt, guard, snapshots, views};
-use crate::journal::{Cause, Edit, Ending, Event, Outcome, Record, Restore, State};
+use crate::journal::{Cause, Edit, Ending, Event, ItemState, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 
 #[derive(Clone, Copy)]
@@ -56,6 +56,7 @@ fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
         label,
         edit: guard::edit(desk, journal.state.tree, tree)?,
         phases: then.phases(),
+        items_done: then.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
         green: then.proofs.green.into_iter().collect(),
         ending,
     })

@@ -50,11 +50,16 @@ fn keep_latest(desk: &Desk, changes: usize) -> Result<()> {
         best.map(|work| work.edit.after),
         state.lendable.ignored,
         state.metrics.best.map(|best| best.tree),
-        state.metrics.set_aside,
     ];
     let latest = runs_changes(&journal.records).take(changes).chain(adopted.take(changes)).flatten();
     let baselines = state.metrics.scores.values().filter_map(|score| score.baseline.tree);
-    let trees = fixed.into_iter().flatten().chain(baselines).chain(lanes).chain(latest);
+    let trees = fixed
+        .into_iter()
+        .flatten()
+        .chain(baselines)
+        .chain(state.metrics.set_aside.into_iter().flatten())
+        .chain(lanes)
+        .chain(latest);
     desk.workspace.store.keep(
         &desk.goal.project.goal_key(&desk.goal.place.id),
         trees,

@@ -7,9 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::driver::{Runner, Spot};
+use super::prove::Proofs;
 use super::task::Task;
 use super::{Desk, guard};
-use crate::journal::{Edit, Event, Item, ItemState};
+use crate::journal::{Edit, Event, Item, ItemState, Untouched};
+use crate::proof::CleanCheckout;
 use crate::threads::side_by_side;
 use crate::workspace::{Change, Checkout, Favour, Id, Loan};
 
@@ -47,6 +49,23 @@ impl Runner {
     }
 }
 
+impl Proofs<'_> {
+    /// The checks have passed with the failing items' changes in the tree, and a commit leaves those out.
+    pub fn holds_without_failing_items(&self) -> Result<bool> {
+        let desk = self.desk;
+        let tree = without_failing_items(desk)?;
+        let mut green = self.with_ids(&desk.state(|state| Vec::from_iter(state.proofs.green.clone())));
+        green.retain(|proof| proof.label.items.is_none());
+        if green.is_empty() || tree == desk.state(|state| state.tree) {
+            return Ok(true);
+        }
+        self.with_prover(|prover| {
+            let mut checkout = CleanCheckout::new(&desk.workspace, prover, desk.supplies())?;
+            Ok(checkout.prove(tree, &green.iter().collect::<Vec<_>>())?.iter().all(|result| result.passed))
+        })
+    }
+}
+
 /// Carries a batch's change from its copy into the work tree. `None` if another batch has changed the same lines.
 pub fn merge(desk: &Desk, in_copy: &Edit) -> Result<Option<Edit>> {
     guard::settle(desk)?;
@@ -61,7 +80,16 @@ pub fn merge(desk: &Desk, in_copy: &Edit) -> Result<Option<Edit>> {
 
 pub fn park(desk: &Desk, items: Vec<String>) -> Result<()> {
     guard::settle(desk)?;
-    let restored = without(desk, |item| items.contains(&item.name))?;
+    let store = &desk.workspace.store;
+    let mut restored = without(desk, |item| items.contains(&item.name))?;
+    // An item need not be a file. What is known to be its work is each turn that did nothing else.
+    let turns = desk.state(|state| state.list.fruitless.clone());
+    for turn in turns.iter().rev().filter(|turn| turn.items.iter().all(|item| items.contains(item))) {
+        if store.has(turn.edit.before) && store.has(turn.edit.after) {
+            let undone = store.merge(turn.edit.after, restored, turn.edit.before, Favour::Ours)?;
+            restored = undone.tree;
+        }
+    }
     let edit = guard::move_to(desk, restored)?;
     desk.record(Event::Parked { items, edit })
 }
@@ -74,16 +102,17 @@ pub fn without_failing_items(desk: &Desk) -> Result<Id> {
 /// The present tree, with the files of some items as they were before their first try.
 fn without(desk: &Desk, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
     let store = &desk.workspace.store;
-    let mut by_tree: HashMap<Id, Vec<PathBuf>> = HashMap::new();
+    let mut by_tree: HashMap<Untouched, Vec<PathBuf>> = HashMap::new();
     let now = desk.state(|state| {
         for item in state.list.items.iter().filter(|item| is_wanted(item)) {
             let Some((tree, path)) = item.untouched_in.zip(path_of(desk, &item.name)) else { continue };
-            by_tree.entry(if store.has(tree) { tree } else { state.baseline.tree }).or_default().push(path);
+            by_tree.entry(tree).or_default().push(path);
         }
         state.tree
     });
     let mut edits = Vec::new();
-    for (before, paths) in by_tree {
+    for (untouched, paths) in by_tree {
+        let before = with_persons_edits(desk, untouched)?;
         let changes = store.diff(before, now)?;
         let is_gone = |path: &Path| changes.iter().any(|change| change.path == path && change.after.is_none());
         let is_part_of = |change: &Change, path: &PathBuf| {
@@ -95,6 +124,20 @@ fn without(desk: &Desk, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
         edits.extend(own.map(Change::reverted));
     }
     store.edit(now, &edits)
+}
+
+/// What a person has changed since is theirs, and is not taken back with the tries.
+fn with_persons_edits(desk: &Desk, untouched: Untouched) -> Result<Id> {
+    let store = &desk.workspace.store;
+    let (edits, baseline) = desk.state(|state| (state.list.persons_edits.clone(), state.baseline.tree));
+    let edits = edits.get(untouched.persons_edits..).unwrap_or_default();
+    if !edits.iter().flatten().chain([&untouched.tree]).all(|tree| store.has(*tree)) {
+        // It has all their edits too.
+        return Ok(baseline);
+    }
+    edits
+        .iter()
+        .try_fold(untouched.tree, |tree, [before, after]| Ok(store.merge(*before, tree, *after, Favour::Theirs)?.tree))
 }
 
 /// The file or folder, from the root, that an item names if it names one.

@@ -72,11 +72,10 @@ fn kill_and_resume(scenario: fn() -> Scenario, jobs: &str, points: impl Iterator
         runner.wait().unwrap();
 
         if scenario.has("goals/g/GOAL.md") {
-            let status = scenario.status();
-            assert!(
-                ["DRAFT", "PAUSED", "COMPLETE"].contains(&status["status"].as_str().unwrap()),
-                "point {point}: {status}"
-            );
+            // A child that was forked and has not yet started its program holds the lock a moment longer.
+            eventually(&format!("point {point} to be at rest"), || {
+                ["DRAFT", "PAUSED", "COMPLETE"].contains(&scenario.status()["status"].as_str().unwrap())
+            });
         }
         let resumed = scenario.visidog(&run);
         assert_eq!(resumed.code, 0, "point {point}:\n{}", resumed.text());

@@ -190,6 +190,59 @@ fn an_item_that_a_kill_left_half_done_is_parked_as_it_was_at_first() {
 }
 
 #[test]
+fn parking_keeps_what_a_person_changed_between_the_tries() {
+    let scenario = migration(1).file("src/0001", "old\na\nb\nc\nd\ne\n").commit();
+    let scenario = with_worker(scenario, "{ echo try $CALL; cat src/0001; } > tried; mv tried src/0001");
+    scenario.visidog(&["run", "--max-steps", "1"]).exits(4);
+    scenario.sh("echo mine >> src/0001");
+    scenario.run().exits(3).says("1 parked");
+    assert_eq!(scenario.read("src/0001"), "old\na\nb\nc\nd\ne\nmine\n");
+}
+
+#[test]
+fn an_item_need_not_be_a_relative_path() {
+    let scenario = listing(r#"grep -rl old "$PWD/src""#, "./check-one.sh", 3);
+    scenario.run().exits(0);
+    assert_eq!(handed(&scenario, "src/0003"), 1);
+
+    let lines = listing("grep -rn old src | cut -d: -f1,2", r#"! grep old "${ITEM%:*}""#, 1);
+    with_worker(lines, ": > src/0001").run().exits(3).says("ready for review");
+
+    let names = with_worker(listing("echo feature", "test -e $ITEM", 0), "touch junk-$CALL");
+    names.run_with(&["--commit"]).exits(3).says("1 parked");
+    assert_eq!(names.sh("git log --format=%s; ls | grep -c junk || true"), "start\n0");
+}
+
+#[test]
+fn a_test_file_that_is_an_item_may_not_lose_or_weaken_its_tests() {
+    let test = |body: &str| format!("import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n{body}");
+    for weaker in ["", "    def test_b(self): assert True\n"] {
+        let scenario = listing("ls tests/test_*.py", r#"python3 -m unittest "$ITEM""#, 0);
+        let scenario = scenario.file("tests/test_a.py", test("    def test_b(self): assert 1 == 2\n")).commit();
+        let scenario = with_worker(scenario, &format!("cat > tests/test_a.py <<'E'\n{}E", test(weaker)));
+        scenario.run().exits(3).says("ready for review");
+    }
+}
+
+#[test]
+fn no_commit_is_red_for_lack_of_a_failing_item() {
+    let worker = "fix src/0001; [ $CALL = 1 ] && echo old shim > src/0002 || echo shim > src/0002";
+    let scenario = migration(2).check("grep -q old src/0001 || grep -q shim src/0002").commit();
+    let scenario = with_worker(scenario, worker);
+    scenario.run_with(&["--commit"]).exits(0);
+    assert_eq!(scenario.sh("git show --format= --name-only HEAD | xargs"), "src/0001 src/0002");
+}
+
+#[test]
+fn undo_takes_back_one_batch() {
+    let scenario = migration(6);
+    scenario.run().exits(0);
+    scenario.visidog(&["undo"]).exits(0);
+    assert_eq!(scenario.status()["items"]["done"], 2);
+    scenario.run().exits(0);
+}
+
+#[test]
 fn batches_run_side_by_side_and_a_conflict_costs_no_item() {
     let together = "touch $NOTES/began-$CALL; until [ -e $NOTES/began-2 ]; do sleep 0.01; done; each fix";
     let scenario = with_worker(migration(20), together);

@@ -72,6 +72,7 @@ fn unfinished_work_may_be_worse_and_outlasts_the_session_out_of_the_tree() {
     let scenario = coverage(&["set 70", &format!("set 10; touch half; {PARTIAL}"), "test -e half && set 85"]);
     scenario.visidog(&["run", "--max-steps", "2"]).exits(4);
     assert_eq!((scenario.read("value.txt").as_str(), scenario.has("half")), ("70\n", false));
+    scenario.write("notes.txt", "A person's own edit\n");
     scenario.run().exits(0);
     assert_eq!(scenario.turns("worker"), 3);
 }
@@ -180,6 +181,56 @@ fn one_unlucky_run_does_not_reopen_a_complete_goal() {
     scenario.sh("touch $NOTES/spike");
     scenario.run().exits(0);
     assert_eq!(scenario.calls(), calls);
+}
+
+#[test]
+fn a_machine_that_got_slower_hides_no_gain() {
+    let scorer =
+        format!("{{ {NOISY}; }} | awk -v load=$(cat $NOTES/load 2>/dev/null || echo 1) '{{ print $1 * load }}'");
+    let scenario = pushing("25% lower", &scorer, &["echo 3 > $NOTES/load; set 32"]);
+    scenario.run().exits(0);
+    assert!((28.0..36.0).contains(&scenario.status()["metrics"][0]["best"].as_f64().unwrap()));
+}
+
+#[test]
+fn a_bound_that_is_relaxed_is_met_with_no_further_turn() {
+    let scenario = pushing("50% lower", "cat value.txt", &["set 40"]);
+    scenario.run().exits(3);
+    let turns = scenario.turns("worker");
+    scenario.write("goals/g/GOAL.md", scenario.read("goals/g/GOAL.md").replace("50% lower", "35% lower"));
+    scenario.run().exits(0);
+    assert!(scenario.turns("worker") <= turns + 1);
+}
+
+#[test]
+fn overshooting_a_range_is_worse() {
+    let scenario = pushing("between 40 and 45", "cat value.txt", &["set 38", "set 1"]);
+    scenario.run_with(&["--max-iterations", "2"]).exits(1);
+    assert_eq!(scenario.read("value.txt"), "38\n");
+}
+
+#[test]
+fn a_written_plan_gets_past_a_step_that_costs_some_of_the_number() {
+    let steps = "printf '\\n## Plan\\n\\n- [ ] First\\n- [ ] Second\\n' >> goals/g/GOAL.md";
+    let worker = "if sed -n '/^## Your step/,$p' $PROMPT | grep -q First; then touch first; echo 60; else echo 90; fi > value.txt";
+    let ideas = coverage(&[]).worker(worker);
+    ideas.sh(steps);
+    ideas.run().exits(0);
+    assert_eq!((ideas.turns("worker"), ideas.has("first")), (2, false));
+
+    let verdict =
+        r#"{"verdict": "GOAL_VERIFIED", "criteria": [{"id": "C2", "satisfied": true, "evidence": "first:1 has it"}]}"#;
+    let feature = coverage(&[]).worker(worker).reply("verifier", verdict);
+    feature.sh(&format!("echo '- [ ] C2: The feature is there' >> goals/g/GOAL.md; {steps}"));
+    feature.run().exits(0);
+    assert_eq!((feature.turns("worker"), feature.has("first")), (3, true));
+}
+
+#[test]
+fn the_worker_learns_why_an_attempt_gave_no_number() {
+    let scenario = coverage(&["rm value.txt", "set 90"]);
+    scenario.run().exits(0);
+    assert_holds(&scenario.prompt("worker", 2), "value.txt: No such file");
 }
 
 #[test]

@@ -128,10 +128,11 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
     let originals = Originals::new(case.store, &held, &changes);
     let mut edits: Vec<Vec<Edit>> =
         held.traces.iter().map(|trace| originals.for_proof(trace)).collect::<Result<_>>()?;
+    let mut changed_items: Vec<Vec<Edit>> = Vec::new();
     for (demand, edits) in case.demands.iter().zip(&mut edits) {
         // A list's items are what its proof is about, even where they are tests or scripts.
         let items = work_list::paths(case, demand);
-        edits.retain(|edit| !work_list::is_among(&items, edit.path()));
+        changed_items.push(edits.extract_if(.., |edit| work_list::is_among(&items, edit.path())).collect());
     }
     let is_whole = |edit: &&Edit| {
         ![Reason::InlineTests, Reason::PartlySettings].contains(&edit.reason)
@@ -157,6 +158,9 @@ pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
         run_originals(&facts, &edits, &mut trials, &mut found)?;
         for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(&edits) {
             OneProof::new(&facts, &mut trials, &mut found, demand, trace, changed.clone())?.judge()?;
+        }
+        for (demand, items) in case.demands.iter().zip(&changed_items) {
+            work_list::amend_changed_tests(&mut trials, &mut found, demand, items)?;
         }
     }
     let mut numbers = Vec::new();

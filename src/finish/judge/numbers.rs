@@ -86,8 +86,17 @@ pub fn confirmed(trials: &mut Trials, tree: Id, demand: &Demand, first: &Arc<Pro
             );
         }
     }
-    let value = comparison.candidate;
-    Ok(Arc::new(first.with_number(value, verdict(value, noise::mean(&baselines), &remark))))
+    let baseline = noise::mean(&baselines);
+    let value = rescaled(comparison.candidate, baseline, proof.baseline.filter(|_| baseline_tree.is_some()));
+    Ok(Arc::new(first.with_number(value, verdict(comparison.candidate, baseline, &remark))))
+}
+
+/// `value` as it would have been when a tree that now gives `now` gave `then`. A machine's speed drifts in a night.
+fn rescaled(value: f64, now: f64, then: Option<f64>) -> f64 {
+    match then {
+        Some(then) if then != now && then * now > 0.0 => value * then / now,
+        _ => value,
+    }
 }
 
 /// `changed` are the proof's held files that differ from the baseline's.
@@ -145,13 +154,20 @@ pub fn measure<'a>(
     })?;
     measurement.change = Some(comparison.map_or(Change::Worse, |comparison| comparison.change));
     if let Some(comparison) = comparison {
-        measurement.value = Some(comparison.candidate);
+        let is_relative = matches!(metric, Metric::Relative(_));
+        let value = rescaled(comparison.candidate, comparison.reference, best_value.filter(|_| is_relative));
+        measurement.value = Some(value);
         measurement.is_noisy |= comparison.is_noisy;
-        // A mean just past the bound may be luck too.
-        let must_pass = Demand { need: Need::MustPass, ..demand.clone() };
-        measurement.is_met = shipped.value(None).is_some()
-            && proof.condition().accepts(comparison.candidate)
-            && confirmed(trials, case.tree, &must_pass, &shipped)?.passed;
+        measurement.is_met = false;
+        // A mean just past the bound may be luck. And errors add up from one best to the next, so each new best is
+        // also measured against the baseline itself.
+        if proof.condition().accepts(value) || is_relative && comparison.change == Change::Better {
+            let confirmed = confirmed(trials, case.tree, &Demand { need: Need::MustPass, ..demand.clone() }, &shipped)?;
+            measurement.is_met = confirmed.passed;
+            if is_relative && originals.is_empty() {
+                measurement.value = confirmed.value(None).or(measurement.value);
+            }
+        }
     }
     Ok(Some(measurement))
 }

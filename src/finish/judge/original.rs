@@ -69,7 +69,10 @@ impl<'a, 'j, 't> OneProof<'a, 'j, 't> {
         {
             self.found.note(OWN_PROOF.into());
         }
-        if !is_counted && (self.trace.runner_steps > 0 || self.name().contains("test")) {
+        if !is_counted
+            && self.demand.proof.label.items.is_none()
+            && (self.trace.runner_steps > 0 || self.name().contains("test"))
+        {
             self.found.note(format!(
                 "The tests that `{}` runs could not be counted, so only its exit code decided.",
                 self.name()

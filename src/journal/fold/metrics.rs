@@ -1,8 +1,11 @@
 //! What measurements and rollbacks do to the state.
 
+use crate::contract::Metric;
 use crate::finish::{Open, Report};
 use crate::journal::state::{Best, Score};
+use crate::journal::track::TakenBack;
 use crate::journal::{Attempt, Baseline, Edit, Fate, Mode, RollbackReason, State, Track, Work, WorkStatus};
+use crate::proof::excerpt;
 use crate::proof::noise::Change;
 use crate::text;
 use crate::workspace::Id;
@@ -13,10 +16,23 @@ impl State {
             let Baseline { value, is_noisy, is_met, .. } = *baseline;
             let score = Score { baseline: baseline.clone(), best: value, is_met, latest: value, is_noisy };
             self.metrics.scores.insert(baseline.proof.clone(), score);
-            let is_at_hand = baseline.tree == Some(self.tree) && value.is_some() && !is_met;
-            if is_at_hand && self.outline.work_list().is_none() {
-                self.metrics.best = Some(Best { tree: self.tree, phase: None });
+            if self
+                .outline
+                .label(&baseline.proof)
+                .is_some_and(|label| matches!(label.metric, Some(Metric::Relative(_))))
+            {
+                // Its result on this tree was judged with no baseline, or with another.
+                let known = self.result(self.tree, &baseline.proof).filter(|_| baseline.tree == Some(self.tree));
+                let at_baseline = known
+                    .zip(value)
+                    .map(|(result, value)| result.with_number(value, Err("it is at its baseline".into())));
+                self.proofs.set(self.tree, &baseline.proof, at_baseline);
             }
+            self.forget_best();
+        }
+        let is_at_hand = |it: &Baseline| it.tree == Some(self.tree) && it.value.is_some() && !it.is_met;
+        if baselines.iter().any(is_at_hand) && self.outline.work_list().is_none() {
+            self.metrics.best = Some(Best { tree: self.tree, phase: None });
         }
     }
 
@@ -44,6 +60,7 @@ impl State {
                 summary: text::one_line(&work.summary, 240),
                 is_finished: work.status == WorkStatus::Done,
                 values: Default::default(),
+                error: None,
                 fate: None,
             });
         }
@@ -56,6 +73,16 @@ impl State {
         let is_judged = self.metrics.best.is_some_and(|best| best.tree == self.tree)
             || self.metrics.assessed.as_ref().is_some_and(|(tree, _)| *tree == self.tree);
         if !is_judged {
+            let results = self
+                .metrics
+                .scores
+                .keys()
+                .filter(|id| self.value(id).is_none())
+                .filter_map(|id| self.result(self.tree, id));
+            let error = results.map(|it| format!("{}\n{}", it.why, excerpt::telling(&it.excerpt, 1200))).next();
+            if let Some(attempt) = self.metrics.attempts.last_mut().filter(|attempt| attempt.fate.is_none()) {
+                attempt.error = error;
+            }
             values.into_iter().for_each(|(id, value)| self.note_value(&id, value));
         }
     }
@@ -83,7 +110,6 @@ impl State {
     pub(super) fn forget_best(&mut self) {
         self.metrics.best = None;
         self.metrics.assessed = None;
-        self.metrics.set_aside = None;
         self.settle_attempts(&Fate::Kept);
     }
 
@@ -177,17 +203,14 @@ impl State {
         let Some(best) = self.best_tree(track).filter(|_| !pushed.is_empty()) else { return Fate::Kept };
         let is_infinite = self.mode == Mode::Infinite;
         if has(Change::Worse) || numbers().any(|measurement| measurement.value.is_none()) {
-            let is_worth_it = !is_infinite && self.gains_elsewhere(best, &pushed);
+            let is_worth_it = !is_infinite && self.may_cost_some(track, best);
             return if is_worth_it { Fate::Kept } else { Fate::Rejected(RollbackReason::Worse) };
         }
         if has(Change::Better) {
             return Fate::Better;
         }
         // A steady number shows that a change did no harm. A noisy one can't, so the change needs another purpose.
-        let is_red = |id: &String| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
-        let is_own = |id: &String| track.phase.criteria.is_empty() || track.phase.criteria.contains(id);
-        let has_other_purpose = self.proofs_of_phase(track).iter().any(is_red)
-            || self.outline.criteria.iter().any(|claim| claim.judged && is_own(&claim.id));
+        let has_other_purpose = self.has_other_purpose(track, best);
         let is_unclear = numbers().any(|measurement| measurement.is_noisy && !measurement.is_met);
         if is_infinite || is_unclear && !has_other_purpose {
             Fate::Rejected(RollbackReason::WithinNoise)
@@ -207,21 +230,31 @@ impl State {
     pub(super) fn rolled_back(&mut self, edit: &Edit, reason: RollbackReason) {
         for attempt in self.metrics.open_attempts().to_vec() {
             let is_final = attempt.is_finished && matches!(reason, RollbackReason::Worse | RollbackReason::WithinNoise);
-            self.with_track(attempt.phase, |track| track.take_back(&attempt.steps, is_final));
+            let is_all_for_numbers =
+                self.track(attempt.phase).is_some_and(|it| !self.has_other_purpose(it, edit.after));
+            let taken_back = match (is_final, is_all_for_numbers) {
+                (false, _) => TakenBack::Unjudged,
+                (true, true) => TakenBack::AsFailedIdea,
+                (true, false) => TakenBack::AsTooCostly,
+            };
+            self.with_track(attempt.phase, |track| track.take_back(&attempt.steps, taken_back));
         }
         self.settle_attempts(&Fate::Rejected(reason));
-        self.metrics.set_aside = (reason == RollbackReason::SetAside).then_some(edit.before);
+        self.metrics.set_aside = (reason == RollbackReason::SetAside).then_some([edit.after, edit.before]);
         self.metrics.assessed = None;
         self.edited(None, edit);
     }
 
     pub(super) fn taken_up(&mut self, edit: &Edit) {
+        self.metrics.set_aside = None;
+        if edit.before == edit.after {
+            return;
+        }
         let set_aside = Some(Fate::Rejected(RollbackReason::SetAside));
         for attempt in self.metrics.attempts.iter_mut().rev().take_while(|attempt| attempt.fate == set_aside) {
             attempt.fate = None;
             attempt.is_finished = false;
         }
-        self.metrics.set_aside = None;
         self.edited(None, edit);
     }
 

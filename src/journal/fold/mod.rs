@@ -44,6 +44,7 @@ impl State {
                 (self.baseline, self.proofs.surveyed) = (*baseline, false);
                 self.forget_best();
                 self.restart_cycle_from(*cycle_start);
+                self.list.persons_edits.push([*before, *after]);
                 self.list.tree_changed();
                 self.set_tree(None, *after);
             }
@@ -54,7 +55,7 @@ impl State {
                 self.restart_cycle_from(Some(baseline.tree));
                 self.proofs.forget_all();
                 self.metrics.scores.values_mut().for_each(|score| score.baseline.tree = None);
-                self.list.tree_changed();
+                self.list.moved();
                 self.set_tree(None, *tree);
             }
             Event::PlanAdopted { phases } => {
@@ -194,7 +195,8 @@ impl State {
                 self.left.discarded.clear();
                 self.forget_best();
                 self.metrics.scores.values_mut().for_each(|score| score.is_met = score.baseline.is_met);
-                self.list.reopen();
+                self.metrics.set_aside = None;
+                self.list.reopen(&restore.items_done);
                 if self.tree == self.baseline.tree {
                     self.finish.new_tests = Default::default();
                 }
@@ -216,6 +218,7 @@ impl State {
             | Event::IgnoredNoted { .. }
             | Event::SessionChained
             | Event::Committed { .. }
+            | Event::CommitDeferred
             | Event::CommitRefused { .. }
             | Event::Branched { .. }
             | Event::Undelivered { .. }

@@ -31,9 +31,11 @@ impl Delivery {
             }
             Event::SessionStarted { .. } => self.undelivered = None,
             Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
-                self.commit_due = work.status == WorkStatus::Done;
+                // A batch is committed once one of its items passes.
+                self.commit_due = if work.items.is_empty() { work.status == WorkStatus::Done } else { self.commit_due };
             }
             Event::Fixed { edit, .. } | Event::Merged { edit, .. } => self.commit_due |= edit.files > 0,
+            Event::CommitDeferred => self.commit_due = false,
             Event::StepsProved { .. } => self.commit_due = true,
             Event::Reopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
             Event::CycleEnded { .. } => (self.commit_due, self.commit_refusal) = (false, None),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::contract::Target;
+use crate::contract::{Author, Target};
 use crate::journal::{Baseline, Mode, RollbackReason, State, Track};
 use crate::workspace::Id;
 
@@ -17,8 +17,8 @@ pub struct Metrics {
     /// The last tree that the finish line assessed, and what came of it.
     pub assessed: Option<(Id, Fate)>,
     pub attempts: Vec<Attempt>,
-    /// Unfinished work that was taken out of the tree when a session ended.
-    pub set_aside: Option<Id>,
+    /// Unfinished work that was taken out of the tree when a session ended: the trees without it and with it.
+    pub set_aside: Option<[Id; 2]>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,8 @@ pub struct Attempt {
     pub is_finished: bool,
     /// By proof id.
     pub values: BTreeMap<String, f64>,
+    /// Why it gave no number.
+    pub error: Option<String>,
     /// Absent while its changes are in the tree, and not yet kept.
     pub fate: Option<Fate>,
 }
@@ -110,13 +112,33 @@ impl State {
         self.result(self.tree, proof)?.value(self.metrics.scores.get(proof)?.baseline.tolerated_exit)
     }
 
-    /// Whether the tree gets further than the best one in a proof that is not among `pushed`. Both must hold in the
-    /// end, so that may cost something.
-    pub fn gains_elsewhere(&self, best: Id, pushed: &[String]) -> bool {
-        self.needed().iter().filter(|id| !pushed.contains(id)).any(|id| {
+    /// Whether the phase has more to achieve than its numbers.
+    pub fn has_other_purpose(&self, track: &Track, best: Id) -> bool {
+        let pushed = self.pushed(track);
+        let is_red = |id: &String| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
+        let is_own = |id: &String| track.phase.criteria.is_empty() || track.phase.criteria.contains(id);
+        self.proofs_of_phase(track).iter().any(is_red)
+            || self.outline.criteria.iter().any(|claim| claim.judged && is_own(&claim.id))
+    }
+
+    /// Every criterion must hold in the end, so work on another may make a number worse. That shows in another
+    /// proof getting further, or in a step that costs some again after it was rolled back for it.
+    pub fn may_cost_some(&self, track: &Track, best: Id) -> bool {
+        let pushed = self.pushed(track);
+        let gets_further = |id: &String| {
             let Some((then, now)) = self.result(best, id).zip(self.result(self.tree, id)) else { return false };
             let counts = then.census.as_ref().zip(now.census.as_ref());
             !then.passed && (now.passed || counts.is_some_and(|(then, now)| !now.partial && now.failed < then.failed))
-        })
+        };
+        let is_second_try = self.metrics.attempts.split_last().is_some_and(|(last, earlier)| {
+            let is_planned =
+                track.phase.steps.iter().any(|step| step.by != Author::Runner && last.steps.contains(&step.text));
+            let was_worse =
+                |it: &Attempt| it.steps == last.steps && it.fate == Some(Fate::Rejected(RollbackReason::Worse));
+            is_planned && earlier.iter().any(was_worse)
+        });
+        let has_numbers = pushed.iter().all(|id| self.value(id).is_some());
+        self.needed().iter().filter(|id| !pushed.contains(id)).any(gets_further)
+            || is_second_try && has_numbers && self.has_other_purpose(track, best)
     }
 }

@@ -19,7 +19,7 @@ pub(super) use metrics::{Best, Score};
 pub use proofs::Results;
 pub(super) use relay::push_bounded;
 pub use spent::{Activity, OpenTurn};
-pub use work_list::{Item, ItemState, WorkList};
+pub use work_list::{Item, ItemState, Untouched, WorkList};
 
 use super::{Baseline, Cause, Edit, Ending, Event, Intake, Left, Mode, Restore, Status, Terms, Track};
 use crate::contract::{Metric, Phase};

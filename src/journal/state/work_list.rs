@@ -19,6 +19,10 @@ pub struct WorkList {
     by_name: HashMap<String, usize>,
     /// The turns whose items have not been proved yet.
     pub unproved: Vec<Arc<Work>>,
+    /// The turns after which no item of their batch passed.
+    pub fruitless: Vec<Arc<Work>>,
+    /// The trees before and after each change that a person made between sessions.
+    pub persons_edits: Vec<[Id; 2]>,
     /// How many new items the next batch may have, less [`SMALLEST_BATCH`].
     growth: usize,
     /// Goes up with each change to the tree, after which an item's last failure may no longer hold.
@@ -38,8 +42,15 @@ pub struct Item {
     /// What the worker said of the batch in which it last failed, if that was a question.
     pub question: Option<String>,
     /// The tree before its first try.
-    pub untouched_in: Option<Id>,
+    pub untouched_in: Option<Untouched>,
     failed_in_epoch: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Untouched {
+    pub tree: Id,
+    /// How many of the person's edits that tree already has.
+    pub persons_edits: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,6 +114,13 @@ impl WorkList {
         }
     }
 
+    /// On another machine, where no earlier tree is at hand and no failed try was delivered.
+    pub(in crate::journal) fn moved(&mut self) {
+        self.items.iter_mut().for_each(|item| item.untouched_in = None);
+        self.fruitless.clear();
+        self.tree_changed();
+    }
+
     pub(in crate::journal) fn tree_changed(&mut self) {
         self.epoch += 1;
     }
@@ -112,7 +130,7 @@ impl WorkList {
         let epoch = Some(self.epoch);
         for item in self.items.iter_mut().filter(|item| item.state == ItemState::Open && item.failed_in_epoch == epoch)
         {
-            item.untouched_in.get_or_insert(tree);
+            item.untouched_in.get_or_insert(Untouched { tree, persons_edits: self.persons_edits.len() });
         }
     }
 
@@ -163,7 +181,7 @@ impl WorkList {
     }
 
     /// Counts the tries, and sizes the next batch.
-    fn score_batch(&mut self, work: &Work) {
+    fn score_batch(&mut self, work: &Arc<Work>) {
         let batch: Vec<&Item> = work.items.iter().filter_map(|name| self.get(name)).collect();
         let is_failing = |item: &&&Item| item.state == ItemState::Open;
         let failing: Vec<String> = batch.iter().filter(is_failing).map(|item| item.name.clone()).collect();
@@ -184,6 +202,9 @@ impl WorkList {
             item.tries += 1;
             item.question = question.cloned();
         }
+        if !has_passes && work.edit.files > 0 {
+            self.fruitless.push(work.clone());
+        }
         self.blocked_turns = if question.is_some() && !has_passes { self.blocked_turns + 1 } else { 0 };
 
         let size = self.batch_size();
@@ -201,6 +222,7 @@ impl WorkList {
         for name in names {
             self.get_mut(name).into_iter().for_each(|item| item.state = ItemState::Parked);
         }
+        self.fruitless.retain(|work| !work.items.iter().any(|item| names.contains(item)));
     }
 
     /// A person has stepped in, so each parked item gets its tries again.
@@ -218,10 +240,11 @@ impl WorkList {
         self.add(&done);
     }
 
-    /// The tree has gone back, so each item must be proved again.
-    pub(in crate::journal) fn reopen(&mut self) {
+    /// The tree has gone back to when only these items were done.
+    pub(in crate::journal) fn reopen(&mut self, done: &[String]) {
         let names: Vec<String> = self.items.drain(..).map(|item| item.name).collect();
         *self = WorkList::default();
         self.add(&names);
+        self.proved(&ItemResults { passed: done.to_vec(), ..ItemResults::default() });
     }
 }

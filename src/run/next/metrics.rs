@@ -98,7 +98,7 @@ impl Situation<'_> {
                 (Some(value), best) => !score.is_noisy && best.is_some_and(|best| target.gain(value, best) < 0.0),
             }
         };
-        state.best_tree(track).is_some_and(|best| pushed.iter().any(is_worse) && !state.gains_elsewhere(best, &pushed))
+        state.best_tree(track).is_some_and(|best| pushed.iter().any(is_worse) && !state.may_cost_some(track, best))
     }
 
     /// Only the best tree is committed while a number is being pushed.

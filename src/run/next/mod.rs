@@ -61,7 +61,7 @@ pub enum Action {
         reason: RollbackReason,
     },
     /// Bring back the unfinished work that the last session set aside.
-    TakeUp(Id),
+    TakeUp([Id; 2]),
     Review(Scope),
     Commit,
     /// Take the tree to the finish line.

@@ -134,7 +134,7 @@ impl Situation<'_> {
         }
         let parked = names(state.list.with_state(ItemState::Parked));
         let reason = format!(
-            "The list stands at {}. These items still failed after three tries, so their files were restored: {}.",
+            "The list stands at {}. These items still failed after three tries: {}.",
             state.list.progress(),
             text::list(&parked, 5)
         );

@@ -27,6 +27,7 @@ pub fn describe(state: &State, track: Option<&Track>) -> Value {
     json!({
         "standings": rows.iter().map(|row| format!("{}: {}", row.criterion, row.in_words())).collect::<Value>(),
         "is_noisy": rows.iter().any(|row| row.is_noisy),
+        "error": attempts.last().filter(|attempt| attempt.fate.is_some()).and_then(|attempt| attempt.error.as_ref()),
         "attempts": lines.collect::<String>(),
     })
 }

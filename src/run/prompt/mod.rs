@@ -18,7 +18,7 @@ use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{ItemState, Mode, Scope, State, Track, WorkStatus};
+use crate::journal::{Fate, ItemState, Mode, Scope, State, Track, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
 
@@ -116,7 +116,7 @@ impl Prompts<'_> {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && work.edit.before != state.tree,
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && !state.metrics.attempts.last().is_some_and(|it| it.iteration == work.iteration && matches!(it.fate, Some(Fate::Rejected(_)))),
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
@@ -235,9 +235,12 @@ fn findings(state: &State, most: usize) -> (String, String) {
 }
 
 fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {
-    let status = state
-        .result(tree, &label.id)
-        .map_or("has not run yet", |result| if result.passed { "passes" } else { "fails" });
+    let status = match state.result(tree, &label.id) {
+        _ if label.items.is_some() => format!("the items stand at {}", state.list.progress()),
+        None => "has not run yet".into(),
+        Some(result) if result.passed => "passes".into(),
+        Some(_) => "fails".into(),
+    };
     json!({
         "name": label.name,
         "command": text::one_line(&label.command, 300),

@@ -32,7 +32,8 @@ impl Simulation {
                 let value = truth * (1.0 + 0.03 * Normal::standard().inverse_cdf(uniform));
                 Ok(Some(if self.is_rounded { value.round() } else { value }))
             };
-            let comparison = compare(Target { value: 0.0, is_lower_better: true }, &mut measure).unwrap().unwrap();
+            let comparison =
+                compare(Target { value: 0.0, is_lower_better: true, far_end: None }, &mut measure).unwrap().unwrap();
             kept += usize::from(comparison.change == Change::Better);
         }
         Outcome { kept, mean_runs: draws as f64 / changes as f64 }
