@@ -5,18 +5,20 @@ use anyhow::{Context, Result};
 use super::guard;
 use super::prove::Proofs;
 use crate::config::Globs;
-use crate::finish::{self, Demand, Need, NumberFacts, Report};
+use crate::delivery::{Anchor, Uncommitted};
+use crate::finish::{self, Demand, Finding, Need, NumberFacts, Report};
 use crate::journal::{Event, ItemState, Mode, State, Track};
 use crate::proof::{Proof, Selection};
 use crate::workspace::Id;
 
 impl Proofs<'_> {
-    pub fn finish(&self) -> Result<()> {
+    /// `pushed` is present if the work goes to a remote, where a person's uncommitted changes will be missing.
+    pub fn finish(&self, pushed: Option<&Anchor>) -> Result<()> {
         let cycle = self.desk.state(|state| match state.session {
             Some(Mode::Infinite) => state.infinite.cycle.as_ref().map(|(track, _)| track.clone()),
             _ => None,
         });
-        let report = self.judge(cycle.as_ref())?;
+        let report = self.judge(cycle.as_ref(), pushed)?;
         self.desk.record(Event::Gated(Box::new(report)))?;
         // COMPLETE is about the tree that is there when the run ends.
         guard::settle(self.desk)
@@ -24,17 +26,27 @@ impl Proofs<'_> {
 
     pub fn assess(&self, phase: u32) -> Result<()> {
         let track = self.desk.state(|state| state.track(phase).cloned()).context("no such phase")?;
-        let report = Box::new(self.judge(Some(&track))?);
+        let report = Box::new(self.judge(Some(&track), None)?);
         self.desk.record(Event::Assessed { phase, report })?;
         guard::settle(self.desk)
     }
 
     /// With a phase or a cycle that is `under_way`, the tree need not meet the goal, but only be fit to keep.
-    fn judge(&self, under_way: Option<&Track>) -> Result<Report> {
+    fn judge(&self, under_way: Option<&Track>, pushed: Option<&Anchor>) -> Result<Report> {
         let desk = &self.desk;
         let may_edit =
             desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
-        let baseline = super::inherit::baseline(desk)?;
+        let mut baseline = super::inherit::baseline(desk)?;
+        let in_work_tree = desk.state(|state| state.tree);
+        let mut tree = in_work_tree;
+        let uncommitted = match pushed {
+            Some(anchor) => desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))?,
+            None => None,
+        };
+        if let Some(uncommitted) = &uncommitted {
+            baseline = uncommitted.take_out_of(baseline)?;
+            tree = uncommitted.take_out_of(tree)?;
+        }
         let supplies = desk.supplies();
         let mut proofs: Vec<Proof> =
             desk.state(|state| desk.goal.proofs.iter().map(|it| state.completed_proof(it)).collect());
@@ -43,12 +55,12 @@ impl Proofs<'_> {
                 desk.state(|state| state.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect());
             list.selection = Selection::only(done);
         }
-        self.with_prover(|prover| {
+        let mut report = self.with_prover(|prover| {
             let input = desk.state(|state| finish::Input {
                 workspace: &desk.workspace,
                 prover,
                 baseline,
-                tree: state.tree,
+                tree,
                 demands: proofs.iter().filter_map(|proof| self.demand(state, proof, baseline, under_way)).collect(),
                 holdout: if under_way.is_some() { &[] } else { self.holdout },
                 supplies: supplies.clone(),
@@ -60,7 +72,15 @@ impl Proofs<'_> {
                 had_conflict: state.had_conflict,
             });
             finish::check(&input)
-        })
+        })?;
+        report.tree = in_work_tree;
+        if let Some(note) = uncommitted.as_ref().map(Uncommitted::in_words) {
+            if let Some(Finding::Failure(failure)) = report.findings.first_mut() {
+                failure.message += &format!(" {note}");
+            }
+            report.notes.push(note);
+        }
+        Ok(report)
     }
 
     fn demand<'p>(

@@ -96,7 +96,9 @@ pub fn park(desk: &Desk, items: Vec<String>) -> Result<()> {
 
 /// The tree to commit: an item that is to be tried again stays out of it.
 pub fn without_failing_items(desk: &Desk) -> Result<Id> {
-    without(desk, |item| item.state == ItemState::Open)
+    // A batch that the end of a session has cut short may well have done its items.
+    let are_all_proved = desk.state(|state| state.list.unproved.is_empty());
+    without(desk, |item| item.state == ItemState::Open && (are_all_proved || item.tries > 0))
 }
 
 /// The present tree, with the files of some items as they were before their first try.

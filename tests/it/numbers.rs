@@ -234,6 +234,25 @@ fn the_worker_learns_why_an_attempt_gave_no_number() {
 }
 
 #[test]
+fn the_scorers_own_output_is_not_work_to_deliver() {
+    let scenario = pushing("at least 80", "tee .coverage < value.txt", &["set 70", "set 60", "set 90"]);
+    scenario.sh("git init -q --bare ../origin.git; git remote add origin ../origin.git; git push -q origin main");
+    let ran = scenario.run_with(&["--push"]).exits(0);
+    assert_lacks(&ran.text(), "uncommitted");
+    assert_eq!(scenario.sh("git ls-tree --name-only goal/g .coverage"), "");
+    assert_lacks(scenario.visidog(&["report"]).stdout.split("## ").next().unwrap_or_default(), "Tried 60");
+}
+
+#[test]
+fn what_a_person_asks_for_is_not_rolled_back() {
+    let scenario = coverage(&["set 70", "set 68; touch asked", "set 90"]);
+    scenario.visidog(&["run", "--max-steps", "1"]).exits(4);
+    scenario.visidog(&["revise", "Add the file"]).exits(0);
+    scenario.run().exits(0);
+    assert!(scenario.has("asked"));
+}
+
+#[test]
 fn one_lucky_run_does_not_meet_a_bound() {
     let scenario = pushing("at most 64", NOISY, &[]).worker("echo $CALL > comment");
     let code = scenario.run_with(&["--max-iterations", "5"]).code;

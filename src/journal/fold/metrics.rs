@@ -48,7 +48,9 @@ impl State {
     pub(super) fn begin_attempt(&mut self, work: &Work) {
         let Some(track) = self.track(work.phase) else { return };
         let is_pushing = track.lane.is_none() && !self.pushed(track).is_empty();
-        let best = self.best_tree(track).filter(|_| is_pushing);
+        // What a person has asked for is not rolled back for its number.
+        let is_requested = !work.for_review.replies.is_empty();
+        let best = if is_pushing && !is_requested { self.best_tree(track) } else { None };
         let steps = work.steps.iter().filter_map(|index| Some(track.phase.steps.get(*index)?.text.clone())).collect();
         self.metrics.best = best.map(|tree| Best { tree, phase: Some(work.phase) });
         self.metrics.set_aside = None;

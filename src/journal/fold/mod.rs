@@ -3,6 +3,7 @@
 mod cycles;
 mod metrics;
 mod proofs;
+mod rounds;
 mod turns;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ impl State {
         self.last_activity = Some(record.at);
         self.spent.apply(record);
         self.delivery.apply(&record.event);
+        self.requests.apply(&record.event);
         self.lendable.apply(&record.event);
         if self.outdates_finish_line(&record.event) {
             self.finish.gate = None;
@@ -203,6 +205,13 @@ impl State {
                 self.proofs.fixes.clear();
                 self.restoring = Some((**restore).clone());
             }
+            Event::Requested(request) => self.requested(request),
+            Event::BaseMerged(merge) => {
+                self.base_merged(merge);
+                if !merge.conflicts.is_empty() {
+                    self.distrust_best();
+                }
+            }
             Event::Restored => self.restoring = None,
             Event::Ended { ending, left } => {
                 (self.session, self.suspended, self.left) = (None, None, left.clone());
@@ -220,6 +229,7 @@ impl State {
             | Event::Committed { .. }
             | Event::CommitDeferred
             | Event::CommitRefused { .. }
+            | Event::Answered { .. }
             | Event::Branched { .. }
             | Event::Undelivered { .. }
             | Event::Published { .. } => {}

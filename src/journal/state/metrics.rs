@@ -72,6 +72,11 @@ impl Fate {
 }
 
 impl Metrics {
+    pub fn was_rolled_back(&self, iteration: u32) -> bool {
+        let attempt = self.attempts.iter().rfind(|attempt| attempt.iteration == iteration);
+        attempt.is_some_and(|attempt| matches!(attempt.fate, Some(Fate::Rejected(_))))
+    }
+
     /// The attempts since the best tree, oldest first.
     pub fn open_attempts(&self) -> &[Attempt] {
         let settled = self.attempts.iter().rposition(|attempt| attempt.fate.is_some());

@@ -1,6 +1,7 @@
 //! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
 
 mod contract;
+mod for_review;
 mod metrics;
 mod work_list;
 
@@ -18,7 +19,7 @@ use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{Fate, ItemState, Mode, Scope, State, Track, WorkStatus};
+use crate::journal::{ItemState, Mode, Scope, State, Track, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
 
@@ -116,7 +117,7 @@ impl Prompts<'_> {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && !state.metrics.attempts.last().is_some_and(|it| it.iteration == work.iteration && matches!(it.fate, Some(Fate::Rejected(_)))),
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && !state.metrics.was_rolled_back(work.iteration),
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
@@ -129,6 +130,7 @@ impl Prompts<'_> {
             })
         });
         contract::describe(goal, detail, &mut context);
+        for_review::describe(self.desk, task, &mut context);
         if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }
