@@ -17,5 +17,5 @@ pub use event::*;
 pub use file::{Handover, Journal};
 pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
-pub use state::{Activity, OpenTurn, Results, State, Tracked};
+pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, Tracked, Untouched, WorkList};
 pub use track::{Lane, Track, patience};

@@ -47,6 +47,16 @@ pub struct Track {
     signatures: BTreeSet<String>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum TakenBack {
+    /// The session ended first.
+    Unjudged,
+    /// The phase is only about its numbers, and the step did not help them.
+    AsFailedIdea,
+    /// The step may be needed for another criterion, so it is tried again.
+    AsTooCostly,
+}
+
 /// A phase's own copy of the tree, while phases run side by side.
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
@@ -118,7 +128,7 @@ impl Track {
         match &work.status {
             WorkStatus::Done => self.tick(work),
             WorkStatus::Blocked(ending) => self.blocked = Some(ending.clone()),
-            WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted => {}
+            WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted | WorkStatus::Conflicted => {}
         }
         if work.status != WorkStatus::Interrupted {
             let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
@@ -151,6 +161,20 @@ impl Track {
         let steps = self.last_work.iter().flat_map(|work| work.steps.clone()).collect::<Vec<_>>();
         for (_, step) in self.phase.steps.iter_mut().enumerate().filter(|(index, _)| steps.contains(index)) {
             step.state = StepState::Pending;
+        }
+    }
+
+    /// The changes of these steps have been rolled back.
+    pub(super) fn take_back(&mut self, texts: &[String], how: TakenBack) {
+        for text in texts {
+            let Some(step) = self.phase.steps.iter_mut().rfind(|step| step.text == *text) else { continue };
+            step.state = match (step.by, how) {
+                (Author::Runner, _) => continue,
+                (_, TakenBack::Unjudged | TakenBack::AsTooCostly) => StepState::Pending,
+                (Author::Planner, TakenBack::AsFailedIdea) => StepState::Dropped("rolled back".into()),
+                // Only a person drops a step of theirs, and this one has been tried.
+                (Author::Human, TakenBack::AsFailedIdea) => StepState::Done,
+            };
         }
     }
 

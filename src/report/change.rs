@@ -67,8 +67,9 @@ pub fn accounts(view: &View, files: &[ChangedFile]) -> Vec<String> {
     // The last turn may have only a warning to give.
     let counts =
         |work: &&Work| Some(work.iteration) == last || work.edit.paths.iter().any(|path| changed.contains(path));
+    let is_there = |work: &&Work| !view.state.metrics.was_rolled_back(work.iteration);
     let mut accounts: Vec<String> =
-        view.iterations().map(|(.., work)| work).filter(counts).filter_map(account).collect();
+        view.iterations().map(|(.., work)| work).filter(counts).filter(is_there).filter_map(account).collect();
     accounts.dedup();
 
     let earlier = accounts.len().saturating_sub(TURNS_SHOWN);
@@ -99,7 +100,7 @@ fn account(work: &Work) -> Option<String> {
 /// Those that the workers and the verifier raised, the latest first.
 pub fn risks(view: &View) -> Vec<String> {
     let raised = view.turns().rev().flat_map(|(_, turn)| match &turn.outcome {
-        Outcome::Work(work) => work.for_review.risks.as_slice(),
+        Outcome::Work(work) if !view.state.metrics.was_rolled_back(work.iteration) => work.for_review.risks.as_slice(),
         Outcome::Verdict(verdict) => &verdict.risks,
         _ => &[],
     });

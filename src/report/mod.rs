@@ -14,6 +14,7 @@ mod json;
 mod junit;
 mod markdown;
 mod markup;
+pub mod metrics;
 pub mod needs;
 mod next_command;
 mod progress;
@@ -22,6 +23,7 @@ mod status;
 mod summary;
 mod time_log;
 mod view;
+mod work_list;
 
 use anyhow::Result;
 

@@ -9,7 +9,8 @@ use crate::proof::Prover;
 use crate::workspace::Id;
 
 pub fn commit(desk: &Desk, prover: Prover, anchor: &Anchor) -> Result<()> {
-    let (from, to) = desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree));
+    let from = desk.state(|state| state.delivery.committed.unwrap_or(state.baseline.tree));
+    let to = super::work_list::without_failing_items(desk)?;
     let committer =
         Committer { workspace: &desk.workspace, prover, anchor, hooks: Hooks::Run, progress: &desk.progress };
     let message = commit_message::message(desk, committer.git()?).text(&desk.goal.place.id);

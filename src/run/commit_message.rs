@@ -26,7 +26,10 @@ pub fn message(desk: &Desk, git: &Git) -> Message {
 /// The worker's turns since the last commit, oldest first.
 fn uncommitted_turns(journal: &Journal) -> Vec<&Work> {
     let since = journal.records.iter().rev().take_while(|record| {
-        !matches!(record.event, Event::Committed { .. } | Event::CycleEnded { .. } | Event::Restoring(_))
+        !matches!(
+            record.event,
+            Event::Committed { .. } | Event::CycleEnded { .. } | Event::RolledBack { .. } | Event::Restoring(_)
+        )
     });
     // After a hook has refused a message, a turn may change nothing else.
     let counts = |work: &&Work| work.edit.files > 0 || !work.for_review.commit_message.is_empty();

@@ -143,6 +143,7 @@ fn commit_the_rest(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
         desk.state(|state| (state.delivery.committed.unwrap_or(state.baseline.tree), state.tree, state.status()));
     // A paused goal's fresh clone has none of the snapshots.
     if desk.workspace.store.has(from) && desk.workspace.store.has(to) {
+        let to = super::work_list::without_failing_items(desk)?;
         if from == to {
             committer.vet_other_commits(git, from, to)?;
         } else {

@@ -16,6 +16,7 @@ mod guard;
 mod inbox;
 mod inherit;
 mod lanes;
+mod metrics;
 mod next;
 mod planning;
 mod prompt;
@@ -33,6 +34,7 @@ mod task;
 mod turn;
 pub mod views;
 mod work;
+mod work_list;
 
 use std::path::PathBuf;
 use std::sync::Arc;

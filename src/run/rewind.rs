@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Desk, adopt, guard, snapshots, views};
-use crate::journal::{Cause, Edit, Ending, Event, Outcome, Record, Restore, State};
+use crate::journal::{Cause, Edit, Ending, Event, ItemState, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 
 #[derive(Clone, Copy)]
@@ -56,6 +56,7 @@ fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
         label,
         edit: guard::edit(desk, journal.state.tree, tree)?,
         phases: then.phases(),
+        items_done: then.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
         green: then.proofs.green.into_iter().collect(),
         ending,
     })
@@ -105,6 +106,7 @@ fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
                 match (&record.event, iteration_of(record)) {
                     (_, Some(iteration)) => format!("before iteration {iteration}"),
                     (Event::Restoring(_), _) => "before the last undo".into(),
+                    (Event::RolledBack { .. }, _) => "before the last rollback".into(),
                     (Event::Fixed { .. }, _) => "before the last fixer".into(),
                     _ => "before the last change".into(),
                 },
@@ -135,6 +137,7 @@ pub(super) fn edit_in(record: &Record) -> Option<&Edit> {
             _ => None,
         },
         Event::Fixed { edit, .. } | Event::Drifted { edit } | Event::Merged { edit, .. } => Some(edit),
+        Event::RolledBack { edit, .. } | Event::TakenUp { edit } | Event::Parked { edit, .. } => Some(edit),
         Event::CycleEnded { rollback } => rollback.as_ref(),
         Event::Restoring(restore) => Some(&restore.edit),
         _ => None,

@@ -19,22 +19,37 @@ pub enum Metric {
 pub struct Target {
     pub value: f64,
     pub is_lower_better: bool,
+    /// The other end of a range, past which a number gets worse again.
+    pub far_end: Option<f64>,
 }
 
 impl Metric {
     pub fn target(self, baseline: f64) -> Target {
         match self {
-            Metric::AtMost(value) => Target { value, is_lower_better: true },
-            Metric::AtLeast(value) => Target { value, is_lower_better: false },
-            Metric::Between(_, high) if baseline > high => Metric::AtMost(high).target(baseline),
-            Metric::Between(low, _) => Metric::AtLeast(low).target(baseline),
+            Metric::AtMost(value) => Target { value, is_lower_better: true, far_end: None },
+            Metric::AtLeast(value) => Target { value, is_lower_better: false, far_end: None },
+            Metric::Between(low, high) if baseline > high => {
+                Target { value: high, is_lower_better: true, far_end: Some(low) }
+            }
+            Metric::Between(low, high) => Target { value: low, is_lower_better: false, far_end: Some(high) },
             Metric::Relative(percent) => {
                 let exact = baseline + baseline.abs() * percent / 100.0;
                 // 10% higher than 0.1 is 0.11, and not a hair more.
                 let value = format!("{exact:.12e}").parse().unwrap_or(exact);
-                Target { value, is_lower_better: percent < 0.0 }
+                Target { value, is_lower_better: percent < 0.0, far_end: None }
             }
         }
+    }
+}
+
+impl Target {
+    /// How much better `value` is than `other`. It is negative if `value` is worse.
+    pub fn gain(self, value: f64, other: f64) -> f64 {
+        if let Some(far_end) = self.far_end {
+            let middle = f64::midpoint(self.value, far_end);
+            return (other - middle).abs() - (value - middle).abs();
+        }
+        if self.is_lower_better { other - value } else { value - other }
     }
 }
 
@@ -67,6 +82,45 @@ impl Expectation {
             if let Rule::Relative(percent) = *rule {
                 let target = Metric::Relative(percent).target(baseline);
                 *rule = Rule::Number(Bound(if target.is_lower_better { "<=" } else { ">=" }, target.value));
+            }
+        }
+        expectation
+    }
+
+    /// The number that the bound is about. `kept` is stdout and stderr, each whole or as its two ends.
+    pub fn value(&self, kept: &[Vec<&str>; 2]) -> Option<f64> {
+        self.metric()?;
+        let plain = |text: &&str| crate::text::without_colours((*text).to_owned());
+        let kept = kept.each_ref().map(|parts| parts.iter().map(plain).collect::<Vec<_>>());
+        if let Some(picker) = self.picker() {
+            return pick(&picker, &kept);
+        }
+        let [stdout] = kept[0].as_slice() else { return None };
+        if self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_))) {
+            number(stdout.trim())
+        } else {
+            Some(stdout.trim().lines().count() as f64)
+        }
+    }
+
+    /// Whether a number lies within the bounds. It never does for a relative bound that has no baseline.
+    pub fn accepts(&self, value: f64) -> bool {
+        self.rules.iter().all(|rule| match rule {
+            Rule::Number(bound) | Rule::Lines(bound) => bound.holds(value),
+            Rule::Relative(_) => false,
+            _ => true,
+        })
+    }
+
+    /// The same condition with its bounds moved to `value`, to learn whether all the rest of it holds.
+    pub fn moved_to(&self, value: f64) -> Expectation {
+        let mut expectation = self.clone();
+        let counts_lines = !self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_)));
+        for rule in &mut expectation.rules {
+            match rule {
+                Rule::Number(_) | Rule::Relative(_) => *rule = Rule::Number(Bound("=", value)),
+                Rule::Lines(_) if counts_lines => *rule = Rule::Lines(Bound("=", value)),
+                _ => {}
             }
         }
         expectation

@@ -24,7 +24,11 @@ impl<'a> Situation<'a> {
         if let Some(prove) = self.prove(None, state.needed().iter()) {
             return prove;
         }
-        let red = self.red(state.tree, &state.needed());
+        let mut red = self.red(state.tree, &state.needed());
+        if state.current_gate().is_none() {
+            // One run of a noisy number settles nothing, and the finish line makes many.
+            red.retain(|id| state.value(id).is_none() || !state.metrics.scores.get(id).is_some_and(|it| it.is_noisy));
+        }
         if !red.is_empty() {
             return self.set_back(Setback::Red(red));
         }
@@ -34,7 +38,7 @@ impl<'a> Situation<'a> {
 
         let Some(open) = state.open_findings() else { return Action::Finish };
         if !open.failures.is_empty() {
-            return self.set_back(Setback::Broken(refusal(&open)));
+            return self.set_back(Setback::Broken(open.in_words()));
         }
         if state.session == Some(Mode::Recheck) && self.limits.is_unmerged && !open.is_clear() {
             return Action::Restart;
@@ -48,7 +52,7 @@ impl<'a> Situation<'a> {
             ..Open::default()
         };
         if !undeclared.is_clear() && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..undeclared })));
+            return self.set_back(Setback::Broken(Open { flags: open.flags, ..undeclared }.in_words()));
         }
 
         let verdict = self.verdict();
@@ -59,7 +63,7 @@ impl<'a> Situation<'a> {
             return self.set_back(Setback::Remaining(verdict));
         }
         if open.flags.iter().any(|flag| is_new(&flag.path)) && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(refusal(&Open { flags: open.flags, ..Open::default() })));
+            return self.set_back(Setback::Broken(Open { flags: open.flags, ..Open::default() }.in_words()));
         }
         if verdict.is_none() && state.outline.has_judged() {
             return self.needs_agent("a criterion has no command, so it needs a verifier's judgement");
@@ -185,32 +189,4 @@ fn ready_for_review(open: &Open) -> Ending {
         "Restore or edit those files by hand, then `visidog run`",
     ];
     Ending::blocked(Cause::Review, reason, options.map(String::from).into())
-}
-
-/// The findings, in words for a worker.
-pub(super) fn refusal(open: &Open) -> String {
-    let mut parts: Vec<String> = open.failures.iter().map(|failure| failure.in_words()).collect();
-    if !parts.is_empty() {
-        return parts.join("\n\n");
-    }
-    if !open.amendments.is_empty() {
-        let each = open
-            .amendments
-            .iter()
-            .take(20)
-            .map(|amendment| format!("\n- {}: {}", amendment.subject, text::clip(&amendment.reason, 400)));
-        parts.push(format!(
-            "The proofs pass only because what the original tests or settings demand has changed. Restore each of these and fix the code itself. If the goal needs the change, keep it and declare it in `amends`.{}",
-            each.collect::<String>()
-        ));
-    }
-    if !open.flags.is_empty() {
-        let each =
-            open.flags.iter().take(20).map(|flag| format!("\n- {} {}: `{}`", flag.place(), flag.reason, flag.text));
-        parts.push(format!(
-            "The verifier has not accepted these lines. Remove them and fix what they hide. One that stays needs a person's approval.{}",
-            each.collect::<String>()
-        ));
-    }
-    parts.join("\n\n")
 }

@@ -2,6 +2,8 @@
 
 mod contract;
 mod for_review;
+mod metrics;
+mod work_list;
 
 use std::sync::LazyLock;
 
@@ -17,7 +19,7 @@ use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{Mode, Scope, State, Track, WorkStatus};
+use crate::journal::{ItemState, Mode, Scope, State, Track, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
 
@@ -115,7 +117,7 @@ impl Prompts<'_> {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first(),
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && !state.metrics.was_rolled_back(work.iteration),
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
@@ -123,6 +125,8 @@ impl Prompts<'_> {
                 "reverted": state.relay.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
                 "setback": setback(state, track).map(|text| clip(&text, if full { 6000 } else { 800 })),
                 "failures": self.failures(state, track, detail),
+                "numbers": metrics::describe(state, track),
+                "batch": work_list::describe(state, task.items(), detail),
             })
         });
         contract::describe(goal, detail, &mut context);
@@ -157,11 +161,13 @@ impl Prompts<'_> {
                 || state.proofs.green.contains(id)
                 || (needed.contains(id) && (track.is_none() || is_last))
         };
+        // Each batch comes with its own errors.
+        let has_open_items = state.list.with_state(ItemState::Open).next().is_some();
         let mut red: Vec<_> = state
             .outline
             .proofs
             .iter()
-            .filter(|label| matters(&label.id))
+            .filter(|label| matters(&label.id) && (label.items.is_none() || !has_open_items))
             .filter_map(|label| Some((label, state.result(tree, &label.id).filter(|result| !result.passed)?)))
             .collect();
         red.sort_by_key(|(label, _)| !own.contains(&&label.id));
@@ -231,9 +237,12 @@ fn findings(state: &State, most: usize) -> (String, String) {
 }
 
 fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {
-    let status = state
-        .result(tree, &label.id)
-        .map_or("has not run yet", |result| if result.passed { "passes" } else { "fails" });
+    let status = match state.result(tree, &label.id) {
+        _ if label.items.is_some() => format!("the items stand at {}", state.list.progress()),
+        None => "has not run yet".into(),
+        Some(result) if result.passed => "passes".into(),
+        Some(_) => "fails".into(),
+    };
     json!({
         "name": label.name,
         "command": text::one_line(&label.command, 300),
