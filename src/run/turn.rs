@@ -18,7 +18,7 @@ use super::prompt::{Detail, Prompts};
 use super::task::Task;
 use crate::agent::{Agent, FailureKind, Reply, Turn, Usage, Watch};
 use crate::config::Role;
-use crate::journal::{Cause, Ending, Event, Mode, Outcome, TurnEnded};
+use crate::journal::{self, Cause, Ending, Event, Mode, Outcome, State, TurnEnded};
 use crate::logs::Logs;
 use crate::process::{Host, Sandbox};
 use crate::proof::Proof;
@@ -28,6 +28,8 @@ use crate::workspace::{Id, Machine, MachineChanges, access};
 const RESTARTS: u32 = 30;
 /// Of those, how many may pay once more for what the model had read already.
 const COSTLY_RESTARTS: u32 = 3;
+/// Further ones wait for the next.
+const REQUESTS_IN_A_TURN: usize = 20;
 
 /// Takes agents' turns.
 pub struct Turns<'a> {
@@ -52,6 +54,17 @@ pub struct Request<'a> {
     pub tree: Id,
     /// What was wrong with each earlier reply.
     pub complaints: &'a [String],
+}
+
+impl Request<'_> {
+    /// The open requests of people that this turn is to do. Turns that run side by side, each in its own copy of
+    /// the tree, get none: each would do the same work.
+    pub fn peoples_requests<'s>(&self, state: &'s State) -> Vec<&'s journal::Request> {
+        if self.task.role() != Role::Worker || self.spot.site.copy.is_some() {
+            return Vec::new();
+        }
+        state.requests.open().take(REQUESTS_IN_A_TURN).collect()
+    }
 }
 
 impl Turns<'_> {

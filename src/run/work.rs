@@ -55,7 +55,7 @@ impl Turns<'_> {
         let is_idle = edit.before == edit.after && desk.state(|state| is_red(state, phase));
         let if_plain = if is_idle && !edit.installed { WorkStatus::Partial } else { WorkStatus::Done };
         let requests: Vec<String> =
-            desk.state(|state| state.requests_for(Some(phase)).iter().map(|request| request.id.clone()).collect());
+            desk.state(|state| request.peoples_requests(state).iter().map(|asked| asked.id.clone()).collect());
         let Report { status, summary, dropped, notes, amends, for_review } = match &reply.failure {
             Some(failure) if failure.kind.is_refusal() => return Ok(Outcome::Refused { phase, edit }),
             Some(failure) if matches!(failure.kind, FailureKind::Stopped | FailureKind::OverBudget) => Report::bare(

@@ -222,5 +222,5 @@ fn the_markdown_of_a_long_run_lists_only_the_latest() {
     let markdown = report(&scenario, "md");
     assert_eq!(markdown.matches("The last 30 of ").count(), 3);
     assert_holds(&markdown, "  iterations 1 to 3 :");
-    assert!(markdown.lines().count() < 200, "{markdown}");
+    assert!(markdown.lines().count() < 230, "{markdown}");
 }

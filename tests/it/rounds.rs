@@ -295,3 +295,37 @@ fn the_description_tells_the_change_before_the_timing() {
     }
     assert_holds(&scenario.visidog(&["report", "--format", "html"]).stdout, "relied on 0");
 }
+
+#[test]
+fn a_merged_pull_request_ends_its_issues_goal_and_one_closed_mid_run_is_not_opened_again() {
+    let forge = Forge::start();
+    forge.state().issues.push(json!({"number": 7, "title": "The answer is wrong", "state": "open"}));
+    let scenario = Scenario::red().with_forge(&forge).worker(OBLIGING);
+    scenario.run_with(&["--issue", "7", "--pr"]).exits(0);
+
+    forge.comment("maintainer", "Write a.md");
+    let scenario =
+        scenario.worker(&format!("echo > $NOTES/began; until [ -e $NOTES/go ]; do sleep 0.01; done\n{OBLIGING}"));
+    let runner = scenario.spawn(&["run", "--issue", "7", "--pr"]);
+    scenario.await_note("began");
+    forge.state().pulls[0]["state"] = "closed".into();
+    scenario.sh("touch $NOTES/go");
+    Ran::wait_for(runner).exits(3).says("closed during the run");
+    assert_eq!(forge.state().pulls.len(), 1);
+
+    scenario.next_machine();
+    scenario.run_with(&["--issue", "7", "--pr"]).exits(0).says("pull/2");
+    // The maintainer edits it while merging, so only GitHub can tell that it was merged.
+    scenario
+        .colleague("printf '42\\nindeed\\n' > answer.txt; git commit -qam merged; git push -q origin :goal/issue-7");
+    forge.state().pulls[1]["state"] = "closed".into();
+    forge.state().pulls[1]["merged_at"] = "2026-01-01T00:00:00Z".into();
+    forge.state().issues[0]["state"] = "closed".into();
+    let turns = scenario.calls().len();
+    for _ in 0..2 {
+        scenario.next_machine();
+        scenario.run_with(&["--issue", "7", "--pr"]).exits(0);
+    }
+    assert_eq!((scenario.calls().len(), forge.state().pulls.len()), (turns, 2));
+    assert_lacks(&scenario.remote("show-ref"), "issue-7");
+}

@@ -213,3 +213,36 @@ fn a_merged_goal_that_was_reverted_is_not_taken_for_complete() {
     assert_eq!(night(), 2);
     assert_eq!(scenario.remote("diff --name-only main goal/tidy"), "tidy.txt");
 }
+
+#[test]
+fn a_project_in_a_folder_goes_on_from_a_detached_clone() {
+    let scenario = Scenario::red().three_steps();
+    scenario.sh("mkdir app; git mv answer.txt goals goal.config.yml app; git commit -qm move");
+    let scenario = scenario.with_remote();
+    for (job, code) in [4, 4, 0].into_iter().enumerate() {
+        scenario.colleague(&format!("echo {job} > later.txt; git add .; git commit -qm later"));
+        scenario.next_machine();
+        scenario.sh("git checkout -q --detach");
+        scenario.run_with(&["-C", "app", "--push", "--max-steps", "1"]).exits(code);
+    }
+    assert_eq!(scenario.calls(), ["planner", "phase-planner", "worker", "worker", "worker", "verifier"]);
+    let changed = scenario.remote("diff --name-only main goal/g");
+    assert_eq!(changed, "app/answer.txt\napp/goals/g/GOAL.md\napp/one.txt\napp/two.txt");
+}
+
+#[test]
+fn a_local_branch_takes_in_its_base_but_not_over_a_persons_edits() {
+    for flag in ["--branch", "--all"] {
+        let scenario = Scenario::solvable().file("notes.txt", "old\n").commit();
+        scenario.run_with(&[flag]).exits(0);
+        scenario.sh("git switch -q main; echo new > notes.txt; git commit -qam later");
+        let turns = scenario.calls().len();
+        if flag == "--branch" {
+            scenario.sh("git switch -q goal/g; echo mine > notes.txt");
+            scenario.run_with(&[flag]).exits(0).says("main has moved, but is not taken in");
+            assert_eq!(scenario.sh("cat notes.txt; git checkout -q notes.txt"), "mine");
+        }
+        scenario.run_with(&[flag]).exits(0);
+        assert_eq!((scenario.sh("git show goal/g:notes.txt"), scenario.calls().len()), ("new".into(), turns));
+    }
+}

@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 
 use crate::journal::{Event, Outcome, Request, WorkStatus};
 
-/// How many requests one worker's turn gets. The rest wait for the next.
-const IN_ONE_TURN: usize = 20;
-
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
     pub all: Vec<Tracked>,
@@ -64,15 +61,5 @@ impl Requests {
 
     pub fn has_open(&self) -> bool {
         self.open().next().is_some()
-    }
-}
-
-impl crate::journal::State {
-    /// The requests for the next turn in a phase. Phases that run side by side would each do the same work.
-    pub fn requests_for(&self, phase: Option<u32>) -> Vec<&Request> {
-        if phase.and_then(|phase| self.track(phase)?.lane).is_some() {
-            return Vec::new();
-        }
-        self.requests.open().take(IN_ONE_TURN).collect()
     }
 }

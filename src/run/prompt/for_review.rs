@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use crate::delivery::message::recent_subjects;
 use crate::journal::{Mode, Request};
-use crate::run::Desk;
 use crate::run::task::Task;
+use crate::run::{Desk, turn};
 use crate::text::clip;
 
 const EARLIER_SHOWN: usize = 20;
 
-pub fn describe(desk: &Desk, task: Task, context: &mut Value) {
-    let is_worker = matches!(task, Task::Work { .. });
+pub fn describe(desk: &Desk, turn: turn::Request, context: &mut Value) {
+    let is_worker = matches!(turn.task, Task::Work { .. });
     desk.state(|state| {
-        let own = if is_worker { state.requests_for(task.phase()) } else { Vec::new() };
+        let own = turn.peoples_requests(state);
         // Planners and the verifier see all of them, and a worker those that it must not undo.
         let others = state.requests.all.iter().filter(|tracked| !is_worker || tracked.reply.is_some());
         let mut others: Vec<String> = others

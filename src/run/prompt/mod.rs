@@ -130,7 +130,7 @@ impl Prompts<'_> {
             })
         });
         contract::describe(goal, detail, &mut context);
-        for_review::describe(self.desk, task, &mut context);
+        for_review::describe(self.desk, request, &mut context);
         if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }
