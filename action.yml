@@ -6,11 +6,13 @@ branding:
 
 inputs:
   goal:
-    description: A goal's id or path. Left out, it is active_goal or the only goal.
+    description: A goal's id or path. Left out, it is the goal of the event's pull request, else active_goal or the only goal.
   objective:
     description: What you want done, instead of a goal. The same text again goes on with the same goal.
+  issue:
+    description: The number of an issue to resolve, instead of a goal. Needs `issues` read permission.
   id:
-    description: The id for the objective's goal.
+    description: The id for the goal of the objective or issue.
   agent:
     description: claude, codex, gemini, opencode, cursor, anthropic, openai or none. Left out, the config decides.
   model:
@@ -38,7 +40,7 @@ inputs:
     description: Go on from the remote's goal/ID, and push it. Needs `contents` write permission.
     default: "false"
   pr:
-    description: Push, and open or update a pull request. Also needs `pull-requests` write permission.
+    description: Push, open or update a pull request, and act on its comments. Also needs `pull-requests` write permission.
     default: "false"
   resume:
     description: Go on after BLOCKED, FAILED or PAUSED.
@@ -51,7 +53,7 @@ inputs:
       with nothing pushed), or NEVER. Bad input, an interruption and a failed delivery always do.
     default: BLOCKED,FAILED,UNPUSHED
   token:
-    description: For pushing and for the pull request. Agents, proofs and hooks are not given it.
+    description: For pushing, the pull request and the issue. Agents, proofs and hooks are not given it.
     default: ${{ github.token }}
   working-directory:
     description: The project's folder.
@@ -61,6 +63,10 @@ inputs:
     default: "false"
   releases-url:
     description: A mirror of the releases, which holds vVERSION/SHA256SUMS and the archives.
+  checksum:
+    description: >-
+      The SHA-256 of the release's SHA256SUMS file, which pins the binary. Without it, an Action that is pinned to a
+      commit builds that commit.
 
 outputs:
   status:
@@ -96,6 +102,12 @@ outputs:
   report-path:
     description: The Markdown report.
     value: ${{ steps.run.outputs.report-path }}
+  digest:
+    description: For work that is ready for review, what `/visidog approve` must name. Otherwise empty.
+    value: ${{ steps.run.outputs.digest }}
+  bundle:
+    description: If publishing failed, the path of a git bundle with the work. Upload it, as it ends with the job.
+    value: ${{ steps.run.outputs.bundle }}
 
 runs:
   using: composite
@@ -104,6 +116,8 @@ runs:
       shell: bash
       env:
         RELEASES_URL: ${{ inputs.releases-url }}
+        CHECKSUM: ${{ inputs.checksum }}
+        ACTION_REF: ${{ github.action_ref }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
       run: exec bash "$GITHUB_ACTION_PATH/action/install.sh"
 
@@ -119,6 +133,7 @@ runs:
         GH_TOKEN: ${{ inputs.token }}
         IN_GOAL: ${{ inputs.goal }}
         IN_OBJECTIVE: ${{ inputs.objective }}
+        IN_ISSUE: ${{ inputs.issue }}
         IN_ID: ${{ inputs.id }}
         IN_AGENT: ${{ inputs.agent }}
         IN_MODEL: ${{ inputs.model }}

@@ -24,6 +24,23 @@ fetch() {
     curl --fail --silent --show-error --location --retry 2 --connect-timeout 20 --max-time 300 --output "$home/$1" "$releases/v$version/$1"
 }
 
+sha256() {
+    { sha256sum "$home/$1" 2> /dev/null || shasum -a 256 "$home/$1"; } | cut -d ' ' -f 1
+}
+
+# A release's files can be replaced, and a commit or branch may hold other code than the release of its version.
+# So only the version's tag, a checksum, or a copy of the Action that has no ref asks for the release.
+wants_release() {
+    [[ -n ${CHECKSUM:-} || -z ${ACTION_REF:-} || v$version. == "$ACTION_REF".* ]]
+}
+
+build() {
+    command -v cargo > /dev/null || die "$1, and there is no cargo to build visidog. Install Rust, or put visidog on PATH."
+    echo "$1, so visidog is built from source."
+    # From its own folder, so that the project's toolchain file and cargo settings don't apply.
+    (cd "$source_dir" && cargo install --quiet --locked --path . --root "$home" --target-dir "$home/target")
+}
+
 case "$(uname -s)" in
     Linux) system=unknown-linux-musl ;;
     Darwin) system=apple-darwin ;;
@@ -36,17 +53,19 @@ repository=$(setting repository)
 repository=${repository:-${ACTION_REPOSITORY:+${GITHUB_SERVER_URL:-}/$ACTION_REPOSITORY}}
 releases=${RELEASES_URL:-${repository:+$repository/releases/download}}
 
-if [[ -n $releases ]] && fetch SHA256SUMS && fetch "$archive"; then
-    expected=$(awk -v name="$archive" '$2 == name { print $1 }' "$home/SHA256SUMS")
-    actual=$({ sha256sum "$home/$archive" 2> /dev/null || shasum -a 256 "$home/$archive"; } | cut -d ' ' -f 1)
+if ! wants_release; then
+    build "The Action was called without a release's tag or the input checksum"
+elif [[ -n $releases ]] && fetch SHA256SUMS && fetch "$archive"; then
     # Building instead would hide that someone has tampered with the release.
-    [[ -n $expected && $actual == "$expected" ]] || die "$archive does not match its checksum in SHA256SUMS."
+    if [[ -n ${CHECKSUM:-} ]]; then
+        pinned=$(tr -d '[:space:]' <<< "$CHECKSUM" | tr '[:upper:]' '[:lower:]')
+        [[ $(sha256 SHA256SUMS) == "${pinned#sha256:}" ]] || die "SHA256SUMS of release $version does not match the input checksum."
+    fi
+    expected=$(awk -v name="$archive" '$2 == name { print $1 }' "$home/SHA256SUMS")
+    [[ -n $expected && $(sha256 "$archive") == "$expected" ]] || die "$archive does not match its checksum in SHA256SUMS."
     tar -xzf "$home/$archive" -C "$home/bin" visidog
 else
-    command -v cargo > /dev/null || die "There is no release $version for this machine, and no cargo to build it. Install Rust, or put visidog on PATH."
-    echo "There is no release $version for this machine, so it is built from source."
-    # From its own folder, so that the project's toolchain file and cargo settings don't apply.
-    (cd "$source_dir" && cargo install --quiet --locked --path . --root "$home" --target-dir "$home/target")
+    build "There is no release $version for this machine"
 fi
 
 "$home/bin/visidog" --version

@@ -34,6 +34,7 @@ arguments=(run --until-complete)
 if is_on resume "$IN_RESUME" || [[ -n $IN_ANSWER ]]; then arguments[0]=resume; fi
 value answer "$IN_ANSWER"
 value objective "$IN_OBJECTIVE"
+value issue "$IN_ISSUE"
 value id "$IN_ID"
 value agent "$IN_AGENT"
 value model "$IN_MODEL"
@@ -49,8 +50,8 @@ switch push "$IN_PUSH"
 switch pr "$IN_PR"
 [[ -z $IN_GOAL ]] || arguments+=(-- "$IN_GOAL")
 
-# A run that pushes nothing has no use for the token.
-is_on push "$IN_PUSH" || is_on pr "$IN_PR" || unset GH_TOKEN
-unset IN_GOAL IN_OBJECTIVE IN_ID IN_AGENT IN_MODEL IN_MAX_ITERATIONS IN_MAX_HOURS IN_MAX_TOKENS IN_MAX_COST \
+# Any other run has no use for the token.
+is_on push "$IN_PUSH" || is_on pr "$IN_PR" || [[ -n $IN_ISSUE ]] || unset GH_TOKEN
+unset IN_GOAL IN_OBJECTIVE IN_ISSUE IN_ID IN_AGENT IN_MODEL IN_MAX_ITERATIONS IN_MAX_HOURS IN_MAX_TOKENS IN_MAX_COST \
     IN_DEADLINE IN_MAY_EDIT IN_COMMIT IN_BRANCH IN_PUSH IN_PR IN_RESUME IN_ANSWER IN_FAIL_ON
 exec visidog "${arguments[@]}"
