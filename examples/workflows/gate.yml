@@ -1,4 +1,5 @@
 # Fails a pull request whose proofs are red, or that weakens the tests or check settings. It needs no agent or key.
+# Add gate-approval.yml too, and guard both with CODEOWNERS: a pull request runs its own version of this file.
 name: Verify
 
 on:
@@ -6,10 +7,16 @@ on:
 
 permissions:
   contents: read
+  pull-requests: read
+
+concurrency:
+  group: verify-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
 
 jobs:
   verify:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
       # This checks out the merge of the pull request, whose first parent is the base.
       - uses: actions/checkout@v7
@@ -19,5 +26,12 @@ jobs:
       - uses: OWNER/visidog@v0.1.0
         with:
           install-only: true
-      # `setup` in goal.config.yml installs the dependencies. Without it, install them here: a check that can't run fails.
+      # Replace these two steps with whatever your project's checks need.
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - run: npm ci
       - run: visidog verify --base HEAD^1
+        env:
+          # For reading `/visidog approve` comments. The checks are not given it.
+          GH_TOKEN: ${{ github.token }}

@@ -10,6 +10,7 @@ permissions:
 jobs:
   list:
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     outputs:
       goals: ${{ steps.list.outputs.goals }}
     steps:
@@ -27,6 +28,7 @@ jobs:
     needs: list
     if: needs.list.outputs.goals != '[]'
     runs-on: ubuntu-latest
+    timeout-minutes: 360
     permissions:
       contents: write
       pull-requests: write
@@ -35,14 +37,30 @@ jobs:
       max-parallel: 4
       matrix:
         goal: ${{ fromJSON(needs.list.outputs.goals) }}
-    concurrency: goal-${{ matrix.goal }}
+    # The goal's branch, as in review.yml, so that one job works on it at a time.
+    concurrency: goal/${{ matrix.goal }}
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: OWNER/visidog@v0.1.0
+      # Replace these two steps with whatever your project's checks need.
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - run: npm ci
+      # Without this step, the built-in agent uses the same key.
+      - run: npm install --global @anthropic-ai/claude-code@2.1.358
+      - id: goal
+        uses: OWNER/visidog@v0.1.0
         with:
           goal: ${{ matrix.goal }}
           pr: true
+          token: ${{ secrets.VISIDOG_TOKEN || github.token }}
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      - name: Keep the work if it could not be published
+        if: always() && steps.goal.outputs.bundle != ''
+        uses: actions/upload-artifact@v7
+        with:
+          name: visidog-bundle-${{ matrix.goal }}
+          path: ${{ steps.goal.outputs.bundle }}
