@@ -21,6 +21,8 @@ jobs:
         with:
           init-shell: none
       - run: rustup toolchain install stable --profile default --no-self-update
+      # .ci/agent-clis cuts the agents off the network with a user namespace, which Ubuntu 24.04 forbids by default.
+      - run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   macos:
