@@ -164,6 +164,7 @@ impl Branches {
             comments: self.unanswered_comments(&survey, line)?,
             fork: None,
             conflicts: Vec::new(),
+            contract_as_found: None,
             id: id.clone(),
             merged: self.merged_files(&memory, id),
             left_behind: Files::new(),
@@ -193,6 +194,7 @@ impl Branches {
         } else {
             branch.begin_anew(place, &survey)?;
         }
+        branch.contract_as_found = std::fs::read(git.root.join(&branch.paths.contract)).ok();
         branch.fetch_originals(place, line)?;
         branch.found = branch.repository.borrow_notes(&memory, &branch.paths)?;
         branch.repository.turn = None;
@@ -364,6 +366,13 @@ impl Branch {
         }
         if earlier.fate == Fate::Merged {
             self.restore_earlier_goal(place)?;
+        }
+        // A revert takes the new tests with it, so the proofs would pass as if the goal were met.
+        if state::origin_in(&self.merged, &self.paths).is_some_and(|merged| merged.is_reverted_in(&git, "HEAD")) {
+            let reverted = std::mem::take(&mut self.merged);
+            if self.left_behind.is_empty() {
+                self.left_behind = reverted;
+            }
         }
         state::write_missing(&git, &self.paths, &self.merged)?;
         if survey.local.state.is_some() {
