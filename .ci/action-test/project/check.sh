@@ -1,0 +1,2 @@
+#!/bin/sh
+node_modules/.bin/holds answer.txt 42

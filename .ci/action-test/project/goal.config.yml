@@ -1,0 +1,3 @@
+agent: { command: bash agent.sh }
+verify:
+  test: { command: ./check.sh }
