@@ -24,6 +24,7 @@ pub(super) fn note_commit(desk: &Desk, committed: Committed, tree: Id) -> Result
     desk.record(match committed {
         Committed::Refused(output) => Event::CommitRefused { output },
         Committed::Made { commit, mut left_out } => {
+            left_out.retain(|file| !is_proofs_output(desk, &file.path));
             if !left_out.is_empty() {
                 desk.progress.say(&format!("Left uncommitted: {}", LeftOut::listed(&left_out)));
             }
@@ -33,6 +34,14 @@ pub(super) fn note_commit(desk: &Desk, committed: Committed, tree: Id) -> Result
             Event::Committed { tree, commit, left_out }
         }
     })
+}
+
+/// Such as a `.coverage` that git neither tracks nor ignores.
+fn is_proofs_output(desk: &Desk, path: &str) -> bool {
+    let project = &desk.goal.project;
+    let path = project.prefix.join(path);
+    desk.state(|state| state.proofs.rewritten.contains(&path))
+        && project.git.as_ref().is_some_and(|git| git.file_at("HEAD", &path).is_none())
 }
 
 /// What earlier commits left out, less what a person has committed or discarded since.

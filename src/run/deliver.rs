@@ -14,8 +14,9 @@ use crate::{report, text};
 pub(super) fn try_out(desk: &Desk, prover: Prover, anchor: &Anchor, branch: Option<&Branch>) -> Result<()> {
     committer(desk, prover, anchor).try_out()?;
     let Some(branch) = branch.filter(|branch| branch.level() >= Level::Push) else { return Ok(()) };
-    if let Some(uncommitted) = desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))? {
-        desk.progress.say(&uncommitted.in_words());
+    let uncommitted = desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))?;
+    if let Some(note) = uncommitted.and_then(|uncommitted| uncommitted.in_words()) {
+        desk.progress.say(&note);
     }
     // A dry run would pass the remote's hooks and rules by.
     let line = Line::new(prover.host.clone());

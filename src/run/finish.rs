@@ -74,7 +74,7 @@ impl Proofs<'_> {
             finish::check(&input)
         })?;
         report.tree = in_work_tree;
-        if let Some(note) = uncommitted.as_ref().map(Uncommitted::in_words) {
+        if let Some(note) = uncommitted.as_ref().and_then(Uncommitted::in_words) {
             if let Some(Finding::Failure(failure)) = report.findings.first_mut() {
                 failure.message += &format!(" {note}");
             }

@@ -13,7 +13,7 @@ use crate::process::Host;
 use crate::proof::{Aside, DEFAULT_LIMIT, Proof, Prover, Selection, Site, excerpt};
 use crate::text;
 
-/// How many of the files that a survey's proofs rewrote are remembered.
+/// How many of the files that a run of proofs rewrote are remembered.
 const REWRITTEN_KEPT: usize = 200;
 
 /// Runs proofs, fixers and `setup`.
@@ -45,10 +45,7 @@ impl Proofs<'_> {
             let ids = state.outline.proofs.iter().map(|proof| &proof.id);
             ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect::<Vec<_>>()
         });
-        let mut proved = self.run_proofs(spot, None, &self.until_first_failure(self.with_ids(&unproved)))?;
-        let rewritten = self.desk.workspace.store.changed_files(proved.tree, proved.settled.unwrap_or(proved.tree))?;
-        proved.rewritten =
-            rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
+        let proved = self.run_proofs(spot, None, &self.until_first_failure(self.with_ids(&unproved)))?;
         // After the proofs, since a first run may install things.
         if is_fresh {
             adopt::note_dependencies(self.desk)?;
@@ -96,8 +93,11 @@ impl Proofs<'_> {
         })?;
         let ms = started.elapsed().as_millis() as u64;
         let settled = Some(guard::guard(desk, spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
+        let rewritten = desk.workspace.store.changed_files(tree, settled.unwrap_or(tree))?;
+        let rewritten =
+            rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
         let items = results.iter().find_map(|result| result.items.clone());
-        Ok(Proved { tree, settled, lane, survey: false, rewritten: Vec::new(), ms, results, items })
+        Ok(Proved { tree, settled, lane, survey: false, rewritten, ms, results, items })
     }
 
     /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.
