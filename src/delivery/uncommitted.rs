@@ -1,7 +1,7 @@
 //! A person's uncommitted changes, which a pushed branch will lack and so must not rely on.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -15,6 +15,8 @@ pub struct Uncommitted<'a> {
     with: Id,
     without: Id,
     files: Vec<String>,
+    /// What the proofs wrote themselves, and will write again.
+    outputs: Vec<PathBuf>,
 }
 
 impl<'a> Uncommitted<'a> {
@@ -33,19 +35,34 @@ impl<'a> Uncommitted<'a> {
         }
         let without = workspace.as_in_commit(tree, &tip, &|path| path.ancestors().any(|path| dirty.contains(path)))?;
         let changes = workspace.store.changed_files(without, tree)?;
-        let files: Vec<String> = changes.iter().map(|change| workspace.project.relative(&change.path)).collect();
-        Ok((!files.is_empty()).then_some(Uncommitted { workspace, with: tree, without, files }))
+        let (outputs, persons): (Vec<_>, Vec<_>) = changes
+            .into_iter()
+            .partition(|change| change.before.is_none() && state.proofs.rewritten.contains(&change.path));
+        let outputs: Vec<PathBuf> = outputs.into_iter().map(|change| change.path).collect();
+        let files: Vec<String> = persons.iter().map(|change| workspace.project.relative(&change.path)).collect();
+        Ok((!files.is_empty() || !outputs.is_empty()).then_some(Uncommitted {
+            workspace,
+            with: tree,
+            without,
+            files,
+            outputs,
+        }))
     }
 
     /// Where the run has changed the same lines, its side stays. Such a change is left out of its commits, and named.
     pub fn take_out_of(&self, tree: Id) -> Result<Id> {
-        Ok(self.workspace.store.merge(self.with, self.without, tree, Favour::Theirs)?.tree)
+        let store = &self.workspace.store;
+        let tree = store.merge(self.with, self.without, tree, Favour::Theirs)?.tree;
+        store.edit(tree, &self.outputs.iter().map(|path| (path.clone(), None)).collect::<Vec<_>>())
     }
 
-    pub fn in_words(&self) -> String {
-        format!(
+    pub fn in_words(&self) -> Option<String> {
+        if self.files.is_empty() {
+            return None;
+        }
+        Some(format!(
             "The uncommitted changes to {} are not the run's, so they are not pushed, and the work must pass without them.",
             text::list(&self.files, 5)
-        )
+        ))
     }
 }

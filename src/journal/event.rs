@@ -348,7 +348,7 @@ pub struct Proved {
     /// Every proof was run, to learn what is green before any work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub survey: bool,
-    /// The first few files that a survey's proofs rewrote.
+    /// The first few files that the proofs rewrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewritten: Vec<String>,
     pub ms: u64,

@@ -1,6 +1,7 @@
 //! What the proofs have shown, and on which tree.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::journal::Proved;
@@ -18,8 +19,8 @@ pub struct ProofLog {
     pub began_red: BTreeSet<String>,
     /// The proofs that have been green and so may not end red.
     pub green: BTreeSet<String>,
-    /// Files that the proofs rewrote before any work was done.
-    pub volatile: BTreeSet<String>,
+    /// Files that the proofs have written, from the root. One that git doesn't track is their output, and not work.
+    pub rewritten: BTreeSet<PathBuf>,
     pub flaky: BTreeSet<String>,
     /// Each proof's last result in the work tree, which may be of an earlier tree.
     pub latest: Results,
@@ -50,8 +51,8 @@ impl ProofLog {
         }
         if proved.survey {
             (self.surveyed, self.rehearsed) = (true, false);
-            self.volatile.extend(proved.rewritten.iter().cloned());
         }
+        self.rewritten.extend(proved.rewritten.iter().map(PathBuf::from));
     }
 
     /// Replaces a result, or forgets it.
