@@ -1,8 +1,11 @@
 //! Finds a goal, and reads its contract together with the project's config.
 
+mod specification;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+pub use specification::Companion;
 
 use crate::config::{self, Budget, Config};
 use crate::contract::{Contract, Place};
@@ -22,6 +25,8 @@ pub struct Goal {
     pub contract: Contract,
     pub proofs: Vec<Proof>,
     pub outline: Outline,
+    /// The documents beside a task list.
+    pub specification: Vec<Companion>,
 }
 
 impl Goal {
@@ -42,14 +47,26 @@ impl Goal {
         outline.sealed =
             fixed.chain(contract_in(&project.dir, Path::new(""))).chain([place.contract.clone()]).collect();
         outline.contract.clone_from(&place.contract);
-        Goal { project: project.clone(), place, config, contract, proofs, outline }
+        let specification = if contract.is_task_list() { specification::beside(&place) } else { Vec::new() };
+        Goal { project: project.clone(), place, config, contract, proofs, outline, specification }
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
-        let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
-        let proof_files = files.filter_map(|file| self.project.inside(&file)).collect();
+        let proof_files = self.proof_files();
         let shared = crate::workspace::access::shared(&self.project, &self.config.sandbox);
         Ok(Workspace { proof_files, shared, ..Workspace::open(&self.project, &self.outline.sealed)? })
+    }
+
+    /// The files in goals' folders that the proofs name.
+    pub fn proof_files(&self) -> Vec<PathBuf> {
+        let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
+        files.filter_map(|file| self.project.inside(&file)).collect()
+    }
+
+    /// For a command that asks no intake. Refuses an unresolved command, and gives a line for all else that is unread.
+    pub fn without_intake(&self) -> Result<Vec<String>> {
+        self.contract.validate_without_intake(&self.config)?;
+        Ok(self.contract.unread().map(|it| format!("{}:{}: {it}", self.place.contract.display(), it.line)).collect())
     }
 
     pub fn written_budget(&self) -> Budget {
@@ -91,6 +108,17 @@ pub fn all(project: &Project) -> Vec<Place> {
     places
 }
 
+/// The goals that have run from a contract outside `goals/`, such as a task list.
+fn elsewhere(project: &Project) -> Vec<Place> {
+    let folders = std::fs::read_dir(project.dir.join("goals")).into_iter().flatten().flatten();
+    let places = folders.filter_map(|folder| folder.file_name().into_string().ok()).map(|id| place_of(project, &id));
+    let with_its_contract = |place: Place| {
+        let found = at_path(project, read_journal(project, &place).ok()?.state.outline.contract);
+        (found.id == place.id && found.id != ROOT_ID && project.dir.join(&found.contract).is_file()).then_some(found)
+    };
+    places.filter(|place| !project.dir.join(&place.contract).is_file()).filter_map(with_its_contract).collect()
+}
+
 /// `wanted` is an id or a path. Left out, it is `active_goal`, else the only goal.
 pub fn find(project: &Project, wanted: Option<&str>) -> Result<Place> {
     // An agent may have deleted the goal's folder before a crash. The next run puts it back.
@@ -112,6 +140,9 @@ fn default(project: &Project) -> Result<Place> {
         return named(project, active, &project.dir).with_context(|| format!("{}: active_goal", file.display()));
     }
     let mut places = all(project);
+    if places.is_empty() {
+        places = elsewhere(project);
+    }
     match places.len() {
         0 => bail!("there is no goal in {}\nnext: visidog init \"what you want done\"", project.dir.display()),
         1 => places.pop().context("no goal"),
@@ -129,12 +160,13 @@ fn named(project: &Project, wanted: &str, from: &Path) -> Result<Place> {
             format!("{wanted} is outside the project in {}\nnext: give its project with -C DIR", project.dir.display())
         };
         let inside = path.strip_prefix(&project.dir).with_context(outside)?;
-        if let Some(contract) = if path.is_file() { Some(inside.to_owned()) } else { contract_in(&project.dir, inside) }
-        {
+        let files = [Some(inside.to_owned()), contract_in(&project.dir, inside), Some(inside.join("tasks.md"))];
+        if let Some(contract) = files.into_iter().flatten().find(|file| project.dir.join(file).is_file()) {
             return Ok(at_path(project, contract));
         }
     }
     let mut places = all(project);
+    places.extend(elsewhere(project));
     match places.iter().position(|place| place.id == wanted) {
         Some(index) => Ok(places.swap_remove(index)),
         None if places.is_empty() => bail!(

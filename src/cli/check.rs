@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::Which;
 use crate::agent::Team;
-use crate::config::{Budget, Role};
-use crate::contract::{self, Phase};
+use crate::config::{Budget, Config, Role};
+use crate::contract::{self, Contract, PassedOver, Phase};
 use crate::goal::{self, Goal};
 use crate::process::Sandbox;
+use crate::proof::Claim;
 use crate::report::{HeldFiles, needs};
 use crate::text::{self, one_line};
 use crate::workspace::{Project, access};
@@ -28,20 +29,37 @@ pub struct Check {
 
 impl Check {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        let goal = self.which.load(project)?;
+        let place = goal::find(project, self.which.goal.as_deref())?;
+        let config = Config::load(&project.dir)?;
+        let contract = Contract::read(&project.dir, &place.contract)?;
+        let goal = Goal::unchecked(project, place, config, contract);
         let plan = contract::read_plan(&goal.place, &goal.contract)?;
         let team = Team::assemble(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
         let budget = goal.written_budget().or(Budget::DEFAULT);
         crate::run::check_cost_budget(&team, budget.max_cost_usd)?;
         let state = goal::read_journal(project, &goal.place)?.state;
         let warnings = needs::warnings(&goal, &plan, state.terms.flags.or(budget), state.iteration);
+        // A contract that is refused is still shown, as the reading is what explains the refusal.
+        let mut accepted = goal.contract.validate(&goal.config);
+        if team.is_none() || team.missing().is_some() {
+            accepted = accepted.and_then(|()| goal.contract.validate_without_intake(&goal.config));
+        }
         let as_json = || {
             let mut document = document(&goal, &plan, &team, budget);
             document["warnings"] = json!(warnings);
+            if let Err(refusal) = &accepted {
+                let said = refusal.to_string();
+                let (error, next) =
+                    said.split_once("\nnext: ").map_or((&*said, None), |(error, next)| (error, Some(next)));
+                document["error"] = json!(error);
+                document["next"] = json!(next);
+                document["exit_code"] = json!(super::BAD_INPUT);
+            }
             document
         };
         let warned = warnings.iter().map(|warning| format!("Warning: {}\n", one_line(warning, 400)));
-        Ok(super::show(json, as_json, || in_words(&goal, &plan, &team, budget) + &warned.collect::<String>()))
+        let code = super::show(json, as_json, || in_words(&goal, &plan, &team, budget) + &warned.collect::<String>());
+        Ok(accepted.map_or_else(|refusal| super::fail(&refusal, false, false), |()| code))
     }
 }
 
@@ -50,7 +68,11 @@ fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
     let proofs = |ids: &[String]| {
         ids.iter()
             .filter_map(|id| outline.label(id))
-            .map(|label| json!({"command": label.command, "expected": label.expected}))
+            .map(|label| {
+                let mut proof = json!({"command": label.command, "expected": label.expected});
+                label.items.iter().for_each(|items| proof["items"] = json!(items));
+                proof
+            })
             .collect::<Value>()
     };
     let agents = |role: Role| {
@@ -59,14 +81,27 @@ fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
             .map(|agent| json!({"name": agent.name(), "account": agent.account()}))
             .collect::<Value>()
     };
+    let kind = |claim: &Claim| match claim.judged {
+        true if goal.contract.unread().any(|it| it.criteria.contains(&claim.id)) => "unresolved",
+        true => "judged",
+        false => "proved",
+    };
+    let unread = |is_listed: fn(&PassedOver) -> bool| {
+        let describe = |it: &PassedOver| json!({"line": it.line, "text": it.text, "why": it.reason.to_string(), "command": it.command, "criteria": it.criteria});
+        goal.contract.unread().filter(|it| is_listed(it)).map(describe).collect::<Value>()
+    };
     json!({
         "goal_id": goal.place.id,
         "path": goal.place.contract,
         "title": outline.title,
         "config": goal.config.path,
-        "criteria": outline.criteria.iter().map(|claim| json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "proofs": proofs(&claim.proofs)})).collect::<Value>(),
+        "criteria": outline.criteria.iter().map(|claim| json!({"id": claim.id, "text": claim.text, "kind": kind(claim), "proofs": proofs(&claim.proofs)})).collect::<Value>(),
         "checks": outline.checks.iter().map(|check| json!({"name": check.name, "required": check.required, "command": outline.label(&check.proof).map(|label| &label.command)})).collect::<Value>(),
         "readings": goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning})).collect::<Value>(),
+        "unresolved": unread(|it| it.command.is_some()),
+        "passed_over": unread(|it| it.command.is_none()),
+        "needs_intake": outline.awaits_intake(),
+        "specification": goal.specification.iter().map(|companion| json!(companion.path)).collect::<Value>(),
         "may_edit": goal.contract.may_edit,
         "held": HeldFiles::of(goal).json(),
         "phases": plan,
@@ -93,6 +128,15 @@ fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String 
             .is_empty()
             .then(|| "  No criteria are written, so intake will draw them from the text.".to_owned()),
     );
+    if outline.needs_intake {
+        lines.push(
+            "  What was passed over or is unresolved is left to intake, which reads it before any work.".to_owned(),
+        );
+    }
+    let specification: Vec<&str> = goal.specification.iter().map(|companion| companion.path.as_str()).collect();
+    if !specification.is_empty() {
+        lines.push(format!("  specification for the agents: {}", one_line(&text::list(&specification, 20), 1000)));
+    }
     for phase in plan {
         let steps = format!("{} of {} pending", phase.pending().count(), text::count(phase.steps.len(), "step"));
         lines.push(format!(

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::markdown::inline::{self, fold};
 use super::markdown::{Document, Edits, Kind, LINT_OFF, Node, Section, Topic};
-use super::plan::{checklist, master};
+use super::plan::{checklist, master, task_list};
 
 /// The body with empty boxes and LF line ends, less what the runner writes.
 pub fn text(document: &Document) -> String {
@@ -26,17 +26,20 @@ pub fn text(document: &Document) -> String {
             section.heading.iter().for_each(|heading| cut(&mut edits, heading.range.clone()));
         }
         for block in &section.blocks {
-            if Some(&block.range) == table.as_ref() || document.slice(block.range.clone()).trim() == LINT_OFF {
+            let raw = document.slice(block.range.clone()).trim();
+            if Some(&block.range) == table.as_ref() || raw == LINT_OFF || raw.starts_with(super::intake::ASKED) {
                 cut(&mut edits, block.range.clone());
             }
             block.walk(&mut |node: &Node| {
-                if node.kind == Kind::Tick(true) {
-                    edits.set_tick(node, false);
+                if matches!(node.kind, Kind::Tick(_)) {
+                    edits.set_box(node, "[ ]");
                 }
             });
         }
     }
-    checklist::remove_runners_text(document, &mut edits);
+    let mut lists = checklist::under_plan(document);
+    lists.extend(task_list::phases(document).into_iter().flat_map(|phase| phase.lists));
+    checklist::remove_runners_text(document, &lists, &mut edits);
     let text = edits.apply(document).replace("\r\n", "\n");
     let mut kept = String::with_capacity(text.len());
     // Sections come and go with blank lines around them: a heading always has exactly one before it.

@@ -5,8 +5,10 @@ mod expectation;
 mod human;
 mod intake;
 mod markdown;
+mod passed_over;
 mod plan;
 mod progress;
+mod quotation;
 mod settings;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -18,10 +20,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 pub use expectation::{Expectation, Metric, Target};
-pub use intake::draft;
+pub use intake::{Drawn, draft};
 use markdown::{Document, Node};
+pub use passed_over::{PassedOver, Reason};
 pub use plan::{Author, Phase, PhaseStatus, Step, StepState, read_plan};
 pub use progress::{LogEntry, Progress, write_progress};
+pub use quotation::{Quotation, Quoted};
+pub use settings::written as budget_lines;
 
 use crate::config::{Budget, Config, yaml};
 use crate::text;
@@ -39,6 +44,8 @@ pub struct Contract {
     pub criteria: Vec<Criterion>,
     /// Commands tied to no criterion. They are required checks.
     pub loose_proofs: Vec<Proof>,
+    /// In the order of the lines.
+    pub passed_over: Vec<PassedOver>,
     pub may_edit: Vec<String>,
     /// From the front matter, then the Budget Limits section.
     pub budget: Budget,
@@ -63,6 +70,8 @@ pub struct Criterion {
     pub text: String,
     pub line: usize,
     pub proofs: Vec<Proof>,
+    /// A command that was written for it is not among its proofs.
+    pub is_unresolved: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,9 +110,11 @@ impl Place {
 }
 
 impl Criterion {
-    /// Whether it takes a verifier: it has no proof, or one whose condition is in free words.
+    /// Whether it takes a verifier: it lacks a proof, or has one whose condition is in free words.
     pub fn is_judged(&self) -> bool {
-        self.proofs.is_empty() || self.proofs.iter().any(|proof| proof.expect.free_words().is_some())
+        self.proofs.is_empty()
+            || self.is_unresolved
+            || self.proofs.iter().any(|proof| proof.expect.free_words().is_some())
     }
 }
 
@@ -128,9 +139,23 @@ impl Contract {
     }
 
     fn of(document: Document) -> Result<Contract> {
+        refuse_data(&document)?;
         let settings = settings::read(&document)?;
-        let criteria::Reader { criteria, ticks, loose, placeholders, notes, .. } = criteria::read(&document)?;
-        let mut readings = [readings(&criteria, &loose), settings.readings, notes, plan::readings(&document)?].concat();
+        let criteria::Found { mut criteria, ticks, loose, placeholders, mut passed_over, notes } =
+            criteria::read(&document)?;
+        passed_over.extend(settings.passed_over);
+        passed_over.sort_by_key(|it| it.line);
+        passed_over.dedup();
+        let asked = intake::asked(&document);
+        for it in &mut passed_over {
+            it.is_answered = asked.contains(it.digest().as_str());
+            for criterion in criteria.iter_mut().filter(|criterion| it.criteria.contains(&criterion.id)) {
+                let is_from_it = |proof: &Proof| proof.line != it.line && it.holds(&proof.source.to_string());
+                criterion.is_unresolved |= !it.is_answered || !criterion.proofs.iter().any(is_from_it);
+            }
+        }
+        let mut readings =
+            [readings(&criteria, &loose, &passed_over), settings.readings, notes, plan::readings(&document)?].concat();
         readings.sort_by_key(|reading| reading.line);
         let (title, objective) = human::title_and_objective(&document, settings.objective);
         let (may_edit, budget) = (settings.may_edit, settings.budget);
@@ -139,6 +164,7 @@ impl Contract {
             objective,
             criteria,
             loose_proofs: loose,
+            passed_over,
             may_edit,
             budget,
             readings,
@@ -156,17 +182,10 @@ impl Contract {
         }
         let config_path = config.path.as_deref().unwrap_or(Path::new(crate::config::FILES[0])).display();
         let names: Vec<&str> = config.checks.iter().map(|check| check.name.as_str()).collect();
-        let mut proofs =
-            self.criteria.iter().flat_map(|criterion| &criterion.proofs).chain(&self.loose_proofs).peekable();
-        if proofs.peek().is_none() && names.is_empty() {
-            bail!(
-                "{path}:{}: nothing can prove this goal: it has no command to run, and {config_path} has no check.\n\
-                 Add a line like this below a criterion:\n    - Proof: `make test`\n\
-                 or like this to {config_path}:\n    verify: {{ test: make test }}",
-                self.criteria.first().map_or(1, |criterion| criterion.line)
-            );
+        if !self.unread().any(PassedOver::may_hold_a_command) {
+            self.require_a_command(config)?;
         }
-        for proof in proofs {
+        for proof in self.proofs() {
             let Source::Check(name) = &proof.source else { continue };
             if !names.contains(&name.as_str()) {
                 let remedy = match yaml::likely(name, names.iter().copied()) {
@@ -178,6 +197,64 @@ impl Contract {
             }
         }
         Ok(())
+    }
+
+    pub fn proofs(&self) -> impl Iterator<Item = &Proof> {
+        self.criteria.iter().flat_map(|criterion| &criterion.proofs).chain(&self.loose_proofs)
+    }
+
+    fn require_a_command(&self, config: &Config) -> Result<()> {
+        if self.proofs().next().is_some() || !config.checks.is_empty() {
+            return Ok(());
+        }
+        let config_path = config.path.as_deref().unwrap_or(Path::new(crate::config::FILES[0])).display();
+        let unread = self.unread().find(|it| it.may_hold_a_command());
+        bail!(
+            "{}:{}: nothing can prove this goal: it has no command to run, and {config_path} has no check.{}\n\
+             Add a line like this below a criterion:\n    - Proof: `make test`\n\
+             or like this to {config_path}:\n    verify: {{ test: make test }}",
+            self.document.path.display(),
+            unread.map(|it| it.line).or(self.criteria.first().map(|criterion| criterion.line)).unwrap_or(1),
+            unread
+                .map(|it| format!(" This was passed over, as {}: {}", it.reason, it.excerpt(100)))
+                .unwrap_or_default(),
+        )
+    }
+
+    /// Where no intake will run: refuses an unresolved command, and a goal whose only commands were passed over.
+    pub fn validate_without_intake(&self, config: &Config) -> Result<()> {
+        let path = self.document.path.display();
+        let unresolved: Vec<&PassedOver> = self.unread().filter(|it| it.command.is_some()).collect();
+        let Some(first) = unresolved.first() else { return self.require_a_command(config) };
+        let others: Vec<String> = unresolved[1..].iter().map(|it| it.line.to_string()).collect();
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!("\nOthers are on lines {}.", text::list(&others, 20))
+        };
+        bail!(
+            "{path}:{}: this command is unresolved, and was not run: {}.\n    {}\n{}{others}\n\
+             next: edit the contract, or let an agent resolve it with `visidog plan`",
+            first.line,
+            first.reason,
+            first.excerpt(400),
+            first.form_to_write(),
+        )
+    }
+
+    /// What was passed over, and has not been put to intake.
+    pub fn unread(&self) -> impl Iterator<Item = &PassedOver> {
+        self.passed_over.iter().filter(|it| !it.is_answered)
+    }
+
+    pub fn needs_intake(&self) -> bool {
+        self.unread().next().is_some()
+    }
+
+    /// Whether it is another tool's list of tasks, and not a GOAL.md.
+    pub fn is_task_list(&self) -> bool {
+        let is_goal_file = self.document.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("goal.md"));
+        !is_goal_file && self.field("planning_level").is_none() && !plan::task_list::phases(&self.document).is_empty()
     }
 
     /// The contract less its front matter, its ticks and what the runner writes. `write_progress` never changes it.
@@ -199,7 +276,20 @@ impl Contract {
     }
 }
 
-fn readings(criteria: &[Criterion], loose: &[Proof]) -> Vec<Reading> {
+/// Markdown has no syntax errors, so a backlog in JSON would read as a goal with no criteria.
+fn refuse_data(document: &Document) -> Result<()> {
+    let text = document.text.trim_start();
+    let extension = document.path.extension().unwrap_or_default().to_string_lossy().to_uppercase();
+    let is_json = text.starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    if is_json || ["JSON", "YAML", "YML", "TOML"].contains(&&*extension) {
+        let format = if is_json { "JSON" } else { &extension };
+        let remedy = "Write its items as `- [ ]` lines in a Markdown file, or name it in an objective: `visidog init \"OBJECTIVE\"`";
+        return Err(document.error(0, format!("this is {format}, and a contract is Markdown. {remedy}")));
+    }
+    Ok(())
+}
+
+fn readings(criteria: &[Criterion], loose: &[Proof], passed_over: &[PassedOver]) -> Vec<Reading> {
     let of_proof = |owner: &str, proof: &Proof| {
         let command = proof.source.to_string().replace('\n', " ⏎ ");
         Reading {
@@ -209,15 +299,17 @@ fn readings(criteria: &[Criterion], loose: &[Proof]) -> Vec<Reading> {
     };
     let mut readings = Vec::new();
     for criterion in criteria {
-        let how = match (criterion.is_judged(), criterion.proofs.is_empty() && criterion.text.contains('`')) {
-            (false, _) => "proved",
-            (true, false) => "judged",
-            (true, true) => "judged; its code is prose, as no `Proof:` precedes it",
+        let how = match criterion.is_judged() {
+            _ if passed_over.iter().any(|it| !it.is_answered && it.criteria.contains(&criterion.id)) => "unresolved",
+            false => "proved",
+            true if criterion.proofs.is_empty() && criterion.text.contains('`') => "judged; its code is prose",
+            true => "judged",
         };
         let meaning = format!("criterion {} ({how}): {}", criterion.id, text::clip(&criterion.text, 200));
         readings.push(Reading { line: criterion.line, meaning });
         readings.extend(criterion.proofs.iter().map(|proof| of_proof(&format!("proof of {}", criterion.id), proof)));
     }
     readings.extend(loose.iter().map(|proof| of_proof("required check", proof)));
+    readings.extend(passed_over.iter().map(|it| Reading { line: it.line, meaning: it.to_string() }));
     readings
 }

@@ -36,13 +36,25 @@ pub fn write_progress(place: &Place, progress: &Progress) -> Result<()> {
     let contract = Contract::read(&place.project, &place.contract)?;
     let document = &contract.document;
     let mut edits = Edits::default();
-    let fields: Vec<_> = progress.fields.iter().filter(|(key, _)| !settings::KEYS.contains(key)).cloned().collect();
-    document.set_fields(&fields, &mut edits);
     for (criterion, tick) in contract.criteria.iter().zip(&contract.ticks) {
         tick.iter().for_each(|tick| edits.set_tick(tick, progress.passed.contains(&criterion.id)));
     }
     let obsolete = plan::write(place, &contract, progress.phases, &mut edits)?;
+    // A task list belongs to another tool, and gets only its ticks.
+    if !contract.is_task_list() {
+        add_status(document, progress, &mut edits);
+    }
+    let text = edits.apply(document);
+    if text != document.text && keeps_human_part(document, &text) {
+        write_atomically(&place.project.join(&place.contract), &document.encode(&text))?;
+    }
+    obsolete.iter().for_each(|path| drop(std::fs::remove_file(place.project.join(path))));
+    Ok(())
+}
 
+fn add_status(document: &Document, progress: &Progress, edits: &mut Edits) {
+    let fields: Vec<_> = progress.fields.iter().filter(|(key, _)| !settings::KEYS.contains(key)).cloned().collect();
+    document.set_fields(&fields, edits);
     let is_signed = |line: &str| signer(line).is_some();
     let is_context = |line: &str| is_signed(line) || GOAL_MODE_CONTEXT.iter().any(|bullet| line.starts_with(bullet));
     edits.set_own_lines(
@@ -64,13 +76,6 @@ pub fn write_progress(place: &Place, progress: &Progress) -> Result<()> {
     };
     let log: Vec<String> = progress.log.iter().map(entry).collect();
     edits.set_own_lines(document, (Topic::Log, "Progress Log"), is_signed, &log.join("\n"));
-
-    let text = edits.apply(document);
-    if text != document.text && keeps_human_part(document, &text) {
-        write_atomically(&place.project.join(&place.contract), &document.encode(&text))?;
-    }
-    obsolete.iter().for_each(|path| drop(std::fs::remove_file(place.project.join(path))));
-    Ok(())
 }
 
 /// Odd Markdown, such as an open `<pre>`, can swallow what is added. The file is only a view of the

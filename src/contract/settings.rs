@@ -1,12 +1,15 @@
 //! What a contract sets for its run: budgets and `may_edit`, in the front matter or the Budget Limits section.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 use yaml_serde::{Mapping, Value};
 
-use super::Reading;
 use super::markdown::inline::{self, fold};
 use super::markdown::table::{Table, cell};
 use super::markdown::{Document, Kind, Node, Topic, is_one_of};
+use super::{PassedOver, Reading, Reason};
 use crate::config::values::{amount, whole};
 use crate::config::{Budget, Globs, yaml};
 
@@ -19,6 +22,7 @@ pub struct Settings {
     pub may_edit: Vec<String>,
     pub objective: Option<String>,
     pub readings: Vec<Reading>,
+    pub passed_over: Vec<PassedOver>,
 }
 
 pub fn read(document: &Document) -> Result<Settings> {
@@ -48,62 +52,120 @@ pub fn read(document: &Document) -> Result<Settings> {
                     value.as_str().map_or_else(|| yaml_serde::to_string(&value).unwrap_or_default(), str::to_owned);
                 settings.set_budget(document, at, key, &value)?;
             }
-            // Other keys are the person's own, but a budget that is one letter off would silently not hold.
-            (key, _) => {
+            // Other keys are the person's own, but one that looks like a budget would silently not hold.
+            (key, value) => {
                 if let Some(meant) = KEYS.iter().find(|known| strsim::damerau_levenshtein(key, known) <= 2) {
                     return Err(refuse(format!("unknown key `{written}`. Did you mean `{meant}`?")));
                 }
-            }
-        }
-    }
-    for block in document.blocks(Topic::Budget) {
-        for (at, line) in budget_lines(block) {
-            let Some((name, value)) = line.split_once([':', '=']) else {
-                for (key, value) in limits_in_words(&line) {
-                    settings.set_budget(document, at, key, &value)?;
+                if looks_like_a_budget(key, &value) {
+                    let keys = KEYS[..4].join(", ");
+                    return Err(refuse(format!(
+                        "`{written}` has no effect here. A budget is one of these keys, at the top level: {keys}"
+                    )));
                 }
-                continue;
-            };
-            let names = [
-                ("max_iterations", "*iterations*|*iteration*"),
-                ("max_hours", "*hours*|*heures*|max time|time|time limit|max duration"),
-                ("max_tokens", "*tokens*"),
-                ("max_cost_usd", "*cost*|*cout*|*spend*|*usd*"),
-            ];
-            let name = fold(name);
-            if let Some((key, _)) = names
-                .iter()
-                .find(|(_, names)| is_one_of(&name, names) && !is_one_of(&name, "*per*|*hint*|*used*|*spent*"))
-            {
-                settings.set_budget(document, at, key, value)?;
+                if is_one_of(
+                    &fold(key),
+                    "*verify*|*verification*|*proof*|*proofs*|*command*|*commands*|*checks*|*criteria*",
+                ) {
+                    let text = yaml_serde::to_string(&value).unwrap_or_default();
+                    settings.passed_over.push(PassedOver::new(
+                        document.line(at),
+                        Reason::Label,
+                        format!("{written}: {text}"),
+                    ));
+                }
             }
         }
     }
+    for (at, line) in document.blocks(Topic::Budget).flat_map(budget_lines) {
+        let limits = limits_in(&line);
+        if limits.is_empty() && line.contains(|c: char| c.is_ascii_digit()) {
+            settings.passed_over.push(PassedOver::new(document.line(at), Reason::Limit, line));
+        }
+        limits.into_iter().try_for_each(|(key, value)| settings.set_budget(document, at, key, &value))?;
+    }
+    let mut intakes = Settings::default();
+    for (at, line) in document.blocks(Topic::Intake).flat_map(budget_lines) {
+        limits_in(&line).into_iter().try_for_each(|(key, value)| intakes.set_budget(document, at, key, &value))?;
+    }
+    // Intake's are written only where they are tighter.
+    settings.budget = intakes.budget.or(settings.budget);
+    settings.readings.extend(intakes.readings);
     Ok(settings)
 }
 
-/// "Max 5 iterations", "Stop after 2 hours or $10".
-fn limits_in_words(line: &str) -> Vec<(&'static str, String)> {
-    let known = "max|maximum|at|most|up|to|no|more|than|stop|after|or|and|of|in|total|k|m|iteration|iterations|hour|\
-                 hours|minutes|tokens";
-    // Any other word may make it a rule about something else, such as "3 iterations that change nothing".
-    if !fold(line).split(' ').all(|word| word.starts_with(|c: char| c.is_ascii_digit()) || is_one_of(word, known)) {
+fn looks_like_a_budget(key: &str, value: &Value) -> bool {
+    static BUDGET: LazyLock<Regex> = LazyLock::new(|| {
+        let units =
+            "iter|hour|minute|time|duration|token|cost|usd|dollar|spend|turn|step|loop|cycle|attempt|retries|runtime";
+        let whole = "^(limits?|iterations|hours|tokens|cost)$";
+        Regex::new(&format!("budget|timeout|(max|limit).*({units})|({units}).*(max|limit|_cap)|{whole}"))
+            .expect("tested")
+    });
+    let is_within =
+        |(key, value): (&Value, &Value)| looks_like_a_budget(&key.as_str().unwrap_or_default().to_lowercase(), value);
+    !value.is_null() && BUDGET.is_match(key) || value.as_mapping().is_some_and(|inner| inner.iter().any(is_within))
+}
+
+/// An amount with a budget's unit.
+static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"[0-9]+(?:[,.][0-9]+)*";
+    Regex::new(&format!(r"\$ ?{number}|{number}(?:[km]| million)? ?(?:iterations?|hours?|minutes?|tokens|usd|dollars)"))
+        .expect("tested")
+});
+
+fn key_of(unit: &str) -> Option<&'static str> {
+    let units: [&[&str]; 4] =
+        [&["iteration"], &["hour", "minute", "time", "duration"], &["token"], &["cost", "spend", "usd", "dollar", "$"]];
+    units.iter().position(|names| names.iter().any(|name| unit.contains(name))).map(|index| KEYS[index])
+}
+
+/// "Max hours: 2", or "Stop after 20 iterations or $10". Any other word may make it a rule about something else, as
+/// in "3 iterations that change nothing".
+fn limits_in(line: &str) -> Vec<(&'static str, String)> {
+    let line = line.to_lowercase();
+    let known = "|max|maximum|limit|budget|total|at|most|up|to|no|more|than|stop|after|or|and|of|in";
+    if let Some((name, value)) = line.split_once([':', '=']) {
+        let name = fold(name);
+        let units = "iteration|iterations|hours|time|duration|token|tokens|cost|spend|usd";
+        let is_plain = name.split(' ').all(|word| is_one_of(word, known) || is_one_of(word, units));
+        return key_of(&name).filter(|_| is_plain).map(|key| (key, value.to_owned())).into_iter().collect();
+    }
+    if !fold(&AMOUNT.replace_all(&line, " ")).split(' ').all(|word| is_one_of(word, known)) {
         return Vec::new();
     }
-    let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches(['.', ',', ';'])).chain([""]).collect();
-    let limit = |[number, unit]: &[&str; 2]| {
-        let key = match unit.to_lowercase().trim_end_matches('s') {
-            _ if number.starts_with('$') => return Some(("max_cost_usd", (*number).to_owned())),
-            "iteration" => return Some(("max_iterations", (*number).to_owned())),
-            "hour" | "minute" => "max_hours",
-            "token" => "max_tokens",
-            _ => return None,
-        };
-        Some((key, format!("{number} {unit}")))
-    };
-    let has_number =
-        |[number, _]: &&[&str; 2]| number.trim_start_matches('$').starts_with(|c: char| c.is_ascii_digit());
-    words.array_windows().filter(has_number).filter_map(limit).collect()
+    AMOUNT.find_iter(&line).filter_map(|found| Some((key_of(found.as_str())?, found.as_str().to_owned()))).collect()
+}
+
+/// Whether a line outside the Budget Limits may be a limit on the run.
+pub fn states_a_limit(line: &str, heading: &str) -> bool {
+    if !line.contains(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
+    let line = line.to_lowercase();
+    let signs = ["stop", "budget", "spend", "max", "limit", "give up", "at most", "more than"];
+    let has_sign = signs.iter().any(|sign| line.contains(sign) || heading.to_lowercase().contains(sign));
+    AMOUNT.find_iter(&line).any(|found| has_sign || found.as_str().contains("iteration"))
+        || !limits_in(&line).is_empty()
+}
+
+/// Whether `text` has this value, as a bare number or with the key's unit.
+pub fn states(text: &str, key: &str, value: f64) -> bool {
+    let text = text.to_lowercase();
+    let amounts = AMOUNT.find_iter(&text).map(|found| found.as_str());
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && !",.".contains(c)).filter(|word| !word.is_empty());
+    amounts.chain(numbers).any(|written| quantity(key, written).is_some_and(|stated| (stated - value).abs() < 0.01))
+}
+
+/// A budget as bullets of the Budget Limits section would give it.
+pub fn written(budget: Budget) -> Vec<String> {
+    let lines = [
+        budget.max_iterations.map(|most| format!("Max iterations: {most}")),
+        budget.max_hours.map(|most| format!("Max hours: {most}")),
+        budget.max_tokens.map(|most| format!("Max tokens: {most}")),
+        budget.max_cost_usd.map(|most| format!("Max cost: ${most}")),
+    ];
+    lines.into_iter().flatten().collect()
 }
 
 /// goal-mode writes free text unquoted, so those fields are left out if the whole is not valid YAML.
@@ -144,7 +206,7 @@ impl Settings {
     /// What was set first stays.
     fn set_budget(&mut self, document: &Document, at: usize, key: &str, written: &str) -> Result<()> {
         let written = written.trim();
-        let unset = "|null|none|default*|unlimited|no limit|n a|tbd|from*|see*|*config*|aucune|aucun";
+        let unset = "|null|none|default*|unlimited|no limit|n a|tbd|from*|see*|*config*";
         if is_one_of(&fold(written), unset) && !written.starts_with(char::is_numeric) {
             return Ok(());
         }
@@ -186,11 +248,10 @@ fn quantity(key: &str, written: &str) -> Option<f64> {
     let is_grouped = groups.iter().skip(1).all(|group| group.len() == 3);
     let number: f64 = if is_grouped { groups.concat() } else { digits.trim().replacen(',', ".", 1) }.parse().ok()?;
     match (key, unit) {
-        (_, "" | "iterations" | "tokens" | "usd" | "dollars") => Some(number),
-        ("max_hours", "heure" | "heures") => Some(number),
+        (_, "" | "iteration" | "iterations" | "tokens" | "usd" | "dollars") => Some(number),
         ("max_hours", _) => humantime::parse_duration(&written).ok().map(|time| time.as_secs_f64() / 3600.0),
         ("max_tokens", "k" | "k tokens") => Some((number * 1e3).round()),
-        ("max_tokens", "m" | "m tokens" | "million") => Some((number * 1e6).round()),
+        ("max_tokens", "m" | "m tokens" | "million" | "million tokens") => Some((number * 1e6).round()),
         _ => None,
     }
 }

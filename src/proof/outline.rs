@@ -98,7 +98,7 @@ impl Outline {
         self.criteria.iter().any(|claim| claim.judged)
     }
 
-    /// With no agent to draw up criteria, the checks are the criteria.
+    /// With no agent there is no intake, and where no criteria are written, the checks are the criteria.
     pub fn promote_checks(&mut self) {
         let claim = |(check, number): (&Standing, usize)| Claim {
             id: format!("C{number}"),
@@ -106,6 +106,7 @@ impl Outline {
             judged: false,
             proofs: vec![check.proof.clone()],
         };
+        self.needs_intake = false;
         if self.criteria.is_empty() {
             self.criteria = self.checks.iter().zip(1..).map(claim).collect();
         }
@@ -196,5 +197,6 @@ pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
     }
     outline.proofs = proofs.iter().map(|proof| proof.label.clone()).collect();
     outline.with_new_tests = with_new_tests;
+    outline.needs_intake = contract.needs_intake();
     (proofs, outline)
 }

@@ -9,6 +9,8 @@ use super::status::{active_step, current_phase, planning_level};
 use crate::contract::{self, LogEntry, Progress};
 use crate::text::{list, one_line};
 
+const ANSWERS_SHOWN: usize = 40;
+
 pub fn write_contract(view: &View) -> Result<()> {
     let state = view.state;
     let fields = vec![
@@ -55,11 +57,25 @@ pub fn write_contract(view: &View) -> Result<()> {
 
 /// What intake made of the contract. `spent` is its turn's time and cost.
 pub(super) fn intake_lines(intake: &crate::journal::Intake, spent: &str) -> Vec<String> {
-    let criteria = intake
-        .criteria
-        .iter()
-        .zip(1..)
-        .map(|((text, check), number)| format!("  C{number}: {text} [{}]", check.as_deref().unwrap_or("judged")));
+    let criteria = intake.drawn().into_iter().map(|drawn| {
+        let quoted = drawn.quoted.map(|(command, condition)| {
+            format!("`{}` → {}", one_line(&command, 200), if condition.is_empty() { "exit 0" } else { &condition })
+        });
+        let proofs: Vec<String> = drawn.check.into_iter().chain(quoted).collect();
+        format!(
+            "  {}: {} [{}]",
+            drawn.id,
+            drawn.text,
+            if proofs.is_empty() { "judged".into() } else { proofs.join(", ") }
+        )
+    });
+    let limits = contract::budget_lines(intake.budget).into_iter().map(|limit| format!("  {limit}"));
+    let answers = intake.answers.iter().take(ANSWERS_SHOWN).map(|answer| {
+        let result = if answer.used_for.is_empty() { "no proof".into() } else { answer.used_for.join(", ") };
+        format!("  Passed over on line {}, and read as {result}: {}", answer.line, answer.text)
+    });
+    let unshown = intake.answers.len().checked_sub(ANSWERS_SHOWN).filter(|unshown| *unshown > 0);
+    let unshown = unshown.map(|unshown| format!("  `visidog check` lists {unshown} more that were passed over."));
     let globs = &intake.suggested_may_edit;
     let hint = (!globs.is_empty()).then(|| {
         format!(
@@ -70,6 +86,9 @@ pub(super) fn intake_lines(intake: &crate::journal::Intake, spent: &str) -> Vec<
     [format!("  Criteria {spent}:")]
         .into_iter()
         .chain(criteria)
+        .chain(limits)
+        .chain(answers)
+        .chain(unshown)
         .chain(intake.phases.iter().map(|phase| format!("  Phase {}: {}", phase.number, phase.name)))
         .chain(hint)
         .collect()

@@ -8,7 +8,7 @@ use super::Desk;
 use crate::config::Globs;
 use crate::journal::{Edit, Event, Reverted};
 use crate::text;
-use crate::workspace::{Change, Folder, Id, Shelf, Workspace};
+use crate::workspace::{Change, Entry, Folder, Id, Shelf, Workspace};
 
 /// How many paths an event names.
 const PATHS_NAMED: usize = 20;
@@ -21,7 +21,8 @@ pub(super) fn guard(desk: &Desk, folder: &Folder, before: Id, by_turn: bool) -> 
         desk.workspace.saved.note_work();
     }
     let put_back = desk.workspace.saved.mend(project)?;
-    let sealed = desk.seal.mend()?;
+    let mut sealed = desk.seal.mend()?;
+    sealed.retain(|change| !only_ticks_tasks(desk, change));
     let mut after = folder.snapshot()?;
     let mut refused: Vec<(Change, &str)> = Vec::new();
     if after != before {
@@ -60,6 +61,18 @@ pub(super) fn guard(desk: &Desk, folder: &Folder, before: Id, by_turn: bool) -> 
         put_back.into_iter().map(|path| Reverted { path, why: "it is the user's own, and was put back".into() });
     let reverted = in_tree.chain(persons).take(PATHS_NAMED).collect();
     Ok(Edit { reverted, ..edit(desk, before, after)? })
+}
+
+/// The tools that write task lists teach agents to tick them. The runner does that itself, so it is not worth a word.
+fn only_ticks_tasks(desk: &Desk, change: &Change) -> bool {
+    let goal = &desk.goal;
+    let unticked = |entry: Option<Entry>| {
+        let bytes = desk.workspace.store.read(entry?.id).ok()?;
+        Some(String::from_utf8_lossy(&bytes).replace("[x]", "[ ]").replace("[X]", "[ ]"))
+    };
+    change.path == goal.project.prefix.join(&goal.place.contract)
+        && goal.contract.is_task_list()
+        && unticked(change.before) == unticked(change.after)
 }
 
 pub(super) fn edit(desk: &Desk, before: Id, after: Id) -> Result<Edit> {

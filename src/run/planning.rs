@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::conversations::Stretch;
-use super::driver::Spot;
+use super::driver::{Runner, Spot};
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, reply, views};
-use crate::config::Role;
+use super::{Desk, adopt, reply, views};
+use crate::config::{Budget, Role};
 use crate::contract::{self, MAX_PHASES, MAX_STEPS, Phase};
 use crate::goal::Goal;
 use crate::journal::{Mode, Outcome, State};
@@ -54,9 +54,20 @@ pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: 
     };
     let checks = names(&|check| goal.config.checks.iter().any(|configured| configured.name == check.name));
     let with_tests = names(&|check| state.runs_tests(&check.proof));
-    let mut intake = reply::intake(prompt, reply, &checks, &with_tests, !state.needed().is_empty())?;
+    let contract = goal.contract.before_intake().map_err(|error| format!("{error:#}"))?;
+    let rules = reply::IntakeRules {
+        contract: &contract,
+        checks: &checks,
+        with_tests: &with_tests,
+        is_gated: contract.proofs().next().is_some()
+            || state.needed().iter().any(|id| state.outline.checks.iter().any(|check| check.proof == *id)),
+        budget: contract.budget.or(goal.config.budget).or(Budget::DEFAULT),
+    };
+    let mut intake = reply::intake(prompt, reply, &rules)?;
     // A plan that is missing or of no use is the planner's to give.
-    let ids: Vec<String> = (1..=intake.criteria.len()).map(|number| format!("C{number}")).collect();
+    let ids: Vec<String> =
+        contract.criteria.iter().map(|written| written.id.clone()).chain(intake.ids.clone()).collect();
+    let room = room.min(intake.budget.max_iterations.map_or(usize::MAX, |most| most as usize));
     let phases = reply::master_plan(prompt, reply, &ids).ok().filter(|phases| plan_fits(phases, room).is_ok());
     intake.phases = phases.filter(|_| state.tracks.is_empty()).unwrap_or_default();
     Ok(Outcome::Criteria(intake))
@@ -77,22 +88,36 @@ pub fn read_steps(state: &State, prompt: &str, reply: &str, phase: u32, room: us
     Ok(Outcome::Steps { phase, steps })
 }
 
-/// From here on, intake's criteria are written criteria like any others.
+impl Runner {
+    /// From here on, intake's criteria and limits hold as if a person had written them.
+    pub(super) fn pin_intake(&mut self) -> Result<()> {
+        write_criteria(&mut self.desk)?;
+        let budget = self.desk.state(|state| state.terms.budget());
+        self.desk.state(|state| self.allowance.open(state, state.mode, budget));
+        super::check_cost_budget(&self.agents.team, budget.max_cost_usd)
+    }
+}
+
 pub fn write_criteria(desk: &mut Desk) -> Result<()> {
     let intake = desk.state(|state| state.intake.clone()).context("intake left no criteria")?;
     let path = desk.goal.project.dir.join(&desk.goal.place.contract);
     let mut reread = None;
     desk.seal.update(|| {
         let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
-        text::write_atomically(&path, &present.with_criteria(&intake.criteria, &intake.with_new_tests))?;
+        text::write_atomically(&path, &present.with_reading(&intake.drawn(), intake.budget)?)?;
         reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
         Ok(())
     })?;
     desk.goal = reread
-        .filter(|goal| !goal.outline.criteria.is_empty())
+        .filter(|goal| !goal.outline.awaits_intake())
         .context("cannot write intake's criteria into the contract")?;
+    desk.workspace.proof_files = desk.goal.proof_files();
     desk.pin()?;
-    if intake.phases.is_empty() { Ok(()) } else { views::write_plan(desk) }
+    if !intake.phases.is_empty() {
+        return views::write_plan(desk);
+    }
+    // The new criteria are due in the last phase of a plan that a person wrote.
+    adopt::adopt_plan(desk).map(drop)
 }
 
 /// Less those that are spoken for by pending steps.

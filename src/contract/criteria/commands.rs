@@ -1,102 +1,206 @@
-//! The commands in a place that is marked as holding them, each with the condition that follows it.
+//! A command with all the words beside it, and whether those make it a proof.
 
 use anyhow::Result;
 
+use super::known::{self, Kind};
 use crate::config::values::has_no_break_space;
-use crate::contract::expectation::Tool;
-use crate::contract::markdown::inline::{self, Form, Piece, fold, join};
-use crate::contract::markdown::{Document, Kind, Node, is_one_of};
-use crate::contract::{Expectation, Proof, Source};
+use crate::contract::expectation::{Tool, Understood};
+use crate::contract::markdown::inline::{Form, Piece, fold, join};
+use crate::contract::markdown::{Document, is_one_of};
+use crate::contract::{Expectation, PassedOver, Proof, Reason, Source};
 
-const ARROWS: [&str; 7] = ["→", "⇒", "⟶", "➜", "-->", "->", "=>"];
+const ARROWS: [&str; 6] = ["→", "⇒", "⟶", "-->", "->", "=>"];
 
-/// Whether these words may stand before the first command.
-pub fn is_lead(words: &str) -> bool {
-    words.len() < 20 && is_one_of(&fold(words), "|run|runs|execute|lancer|executer")
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Owner {
+    #[default]
+    Nobody,
+    Criterion(usize),
+    /// Criteria that may be listed further down: their ids, and the words that name them.
+    Named {
+        ids: String,
+        text: String,
+    },
+    WorkList,
 }
 
-pub fn proof(document: &Document, command: &str, at: usize) -> Proof {
-    let command = command.trim();
-    let source = match command.strip_prefix("verify.") {
-        Some(name) => Source::Check(name.to_owned()),
-        None => Source::Shell(command.strip_prefix("$ ").unwrap_or(command).to_owned()),
-    };
-    Proof { source, expect: Expectation::default(), items: None, line: document.line(at) }
+#[derive(Clone)]
+pub struct Command {
+    pub text: String,
+    pub at: usize,
+    pub owner: Owner,
+    /// The least known kind of command that may run in its place.
+    pub allowed: Kind,
+    /// Each run of words that stands as its condition.
+    pub conditions: Vec<Vec<Piece>>,
+    /// Other words near it. They might be its condition, so a search that has none is in doubt.
+    pub nearby: Vec<String>,
+    /// Set if it is unresolved whatever its words.
+    pub doubt: Option<Reason>,
+    /// It has several lines that each do something.
+    pub is_script: bool,
+    /// It is the first in "`make`, then `./app`", so an `Expected:` below is not about it.
+    pub is_preparation: bool,
 }
 
-pub fn add_condition(document: &Document, proof: &mut Proof, condition: &[Piece]) -> Result<()> {
-    let at = condition.first().map_or(0, |piece| piece.at);
-    let refuse = |why| document.error(at, format!("cannot read the condition \"{}\": {why}", join(condition)));
-    proof.expect.add(condition, Tool::of(&proof.source)).map_err(refuse)
+pub enum Settled {
+    /// With the remarks beside it.
+    Proof(Proof, Vec<PassedOver>),
+    Unresolved(PassedOver),
 }
 
-/// The condition in words that stand near a command with no `Expected:`. They may as well describe the
-/// product or record a result, so only a plain demand on the output counts.
-pub fn stated_condition(pieces: &[Piece]) -> Option<Vec<Piece>> {
-    let written = fold(&join(pieces));
-    let mut pieces = pieces.to_vec();
-    let first = pieces.first_mut().filter(|first| first.form == Form::Words)?;
-    let is_label =
-        |label: &str| label.len() < 20 && is_one_of(&fold(label), "output|stdout|pass|success|should*|must*");
-    if let Some((_, rest)) = first.text.split_once(':').filter(|(label, _)| is_label(label)) {
-        first.text = rest.to_owned();
-    }
-    let mut read = Expectation::default();
-    read.add(&pieces, Tool::default()).ok().filter(|()| read.free_words().is_none())?;
-    let asks_for_silence = read.is_silence() && is_one_of(&written, "*empty*|*nothing*|*no output*|*no matches*");
-    let asks_for_text =
-        read.reads_output() && is_one_of(&written, "must print*|should print*|must output*|should output*");
-    (asks_for_silence || asks_for_text).then_some(pieces)
-}
-
-/// A line's pieces without the commands that are struck out.
-pub fn in_force(nodes: &[Node]) -> Vec<Piece> {
-    let is_struck = |node: &&Node| node.kind == Kind::Struck && inline::plain(&node.children).contains('`');
-    inline::pieces(&nodes.iter().filter(|node| !is_struck(node)).cloned().collect::<Vec<_>>())
-}
-
-/// Nothing, unless the place starts with a command: code further into a sentence is prose.
-/// `expected` is a condition written apart, for every command that is not just a step towards the next.
-pub fn read(document: &Document, pieces: &[Piece], expected: &[Piece]) -> Result<Vec<Proof>> {
-    let lead = pieces.iter().take_while(|piece| piece.form != Form::Code).count();
-    let (words, mut rest) = pieces.split_at(lead);
-    let mut proofs: Vec<Proof> = Vec::new();
-    // The commands just before that have no condition of their own.
-    let mut bare = 0;
-    if !is_lead(&join(words)) {
-        return Ok(proofs);
-    }
-    while let Some((command, after)) = rest.split_first() {
-        let mut proof = proof(document, &command.text, command.at);
-        let codes = after.iter().enumerate().filter(|(_, piece)| piece.form == Form::Code).take(20);
-        let next = codes.map(|(index, _)| index).find(|index| starts_command(after, *index, &proof));
-        let (tail, others) = after.split_at(next.unwrap_or(after.len()));
-        rest = others;
-        if is_file_name(&command.text) || is_one_of(&fold(&join(tail)), "must never be run*|must not be run*") {
-            continue;
+impl Command {
+    pub fn new(text: &str, at: usize) -> Command {
+        let text = text.trim();
+        Command {
+            text: text.strip_prefix("$ ").unwrap_or(text).to_owned(),
+            at,
+            owner: Owner::Nobody,
+            allowed: Kind::Unknown,
+            conditions: Vec::new(),
+            nearby: Vec::new(),
+            doubt: None,
+            is_script: false,
+            is_preparation: false,
         }
-        if has_no_break_space(&command.text) {
-            return Err(document.error(command.at, "this command holds a no-break space. Type a plain space instead"));
+    }
+
+    fn source(&self) -> Source {
+        match self.text.strip_prefix("verify.") {
+            Some(name) => Source::Check(name.to_owned()),
+            None => Source::Shell(self.text.clone()),
         }
-        let own = condition(tail);
-        add_condition(document, &mut proof, &own)?;
-        // In "`grep a` and `grep b` → empty" the condition is for both.
-        if Tool::of(&proof.source).searches() && !own.is_empty() {
-            for earlier in proofs.iter_mut().rev().take(bare).filter(|earlier| Tool::of(&earlier.source).searches()) {
-                add_condition(document, earlier, &own)?;
+    }
+
+    pub fn tool(&self) -> Tool {
+        Tool::of(&self.source())
+    }
+
+    /// A search or a count that neither `!`, `test` nor a condition gives a verdict.
+    pub fn lacks_verdict(&self) -> bool {
+        let decides = |line: &str| ["!", "test ", "[", "if "].iter().any(|start| line.trim_start().starts_with(start));
+        let is_open = |line: &str| !decides(line) && Command::new(line, 0).tool().searches_or_counts();
+        self.conditions.is_empty() && self.text.replace("\\\n", " ").lines().any(is_open)
+    }
+
+    pub fn add_condition(&mut self, words: &[Piece]) {
+        let mut words = words.to_vec();
+        words.retain(|piece| piece.form != Form::Words || !piece.text.is_empty());
+        if let Some(first) = words.iter_mut().find(|piece| !piece.text.trim().is_empty())
+            && first.form == Form::Words
+        {
+            let text = first.text.trim_start();
+            let marks = ARROWS.iter().chain(&["—", "–", "- ", ":", ","]);
+            first.text = marks.into_iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text).to_owned();
+        }
+        if join(&words).contains(|c: char| !" .,;()[]".contains(c)) {
+            self.conditions.push(words);
+        }
+    }
+
+    /// Every word of its conditions ends in a rule, with the verifier, or passed over.
+    pub fn settle(&self, document: &Document) -> Result<Settled> {
+        if has_no_break_space(&self.text) {
+            return Err(document.error(self.at, "this command holds a no-break space. Type a plain space instead"));
+        }
+        let line = document.line(self.at);
+        let unresolved = |reason: Reason| {
+            let nearby = if reason == Reason::Words { self.nearby.clone() } else { Vec::new() };
+            let words: Vec<String> = self.conditions.iter().map(|words| join(words)).chain(nearby).collect();
+            let command = if self.text.contains('\n') { self.text.clone() } else { format!("`{}`", self.text) };
+            let text = if words.is_empty() { command } else { format!("{command} → {}", words.join("; ")) };
+            Ok(Settled::Unresolved(PassedOver {
+                command: Some(self.text.clone()),
+                ..PassedOver::new(line, reason, text)
+            }))
+        };
+        if self.allowed != Kind::Unknown && known::kind(&self.text) > self.allowed {
+            return unresolved(Reason::UnknownCommand);
+        }
+        if let Some(reason) = self.doubt {
+            return unresolved(reason);
+        }
+        let tool = self.tool();
+        // A script stops at the first search that finds nothing, so a condition would say nothing of the others.
+        let hides_searches = self.is_script && tool.searches_or_counts() && !self.conditions.is_empty();
+        // With -q a search is written to pass when it finds, and only words that deny something cast doubt on that.
+        let casts_doubt = |words: &String| {
+            !tool.quiet || is_one_of(&fold(words), "*no*|*not*|*nothing*|*none*|*never*|*fail*|*fails*|*exit*|*exits*")
+        };
+        if hides_searches || self.nearby.iter().any(casts_doubt) && self.lacks_verdict() {
+            return unresolved(Reason::Words);
+        }
+        let mut expect = Expectation::default();
+        let mut remarks = Vec::new();
+        for words in &self.conditions {
+            let words = with_patterns_as_typed(document, words);
+            let refuse =
+                |why| document.error(self.at, format!("cannot read the condition \"{}\": {why}", join(&words)));
+            match expect.add(&words, tool).map_err(refuse)? {
+                Understood::Whole => {}
+                _ if tool.searches_or_counts() => return unresolved(Reason::Words),
+                _ if let Some((condition, remark)) = split_remark(&words)
+                    && expect.add(&condition, tool) == Ok(Understood::Whole) =>
+                {
+                    remarks.push(PassedOver::new(line, Reason::Remark, remark));
+                }
+                Understood::AsksForFailure => return unresolved(Reason::Words),
+                Understood::No => expect.add_free_words(&join(&words)),
             }
         }
-        bare = if own.is_empty() && !fold(&join(tail)).contains("then") { bare + 1 } else { 0 };
-        if rest.is_empty() || !is_one_of(&fold(&join(tail)), "*then|*puis") {
-            add_condition(document, &mut proof, expected)?;
-        }
-        proofs.push(proof);
+        Ok(Settled::Proof(Proof { source: self.source(), expect, items: None, line }, remarks))
     }
-    Ok(proofs)
+
+    /// Whether it has a condition, and all of that is in the grammar but for a remark in brackets.
+    pub fn has_whole_condition(&self) -> bool {
+        let is_whole = |words: &Vec<Piece>| is_condition(words, self.tool());
+        let is_read = |words| is_whole(words) || split_remark(words).is_some_and(|(condition, _)| is_whole(&condition));
+        !self.conditions.is_empty() && self.conditions.iter().all(is_read)
+    }
+}
+
+pub fn is_condition(words: &[Piece], tool: Tool) -> bool {
+    matches!(Expectation::default().add(words, tool), Ok(Understood::Whole) | Err(_))
+}
+
+/// Words with no `Expected:` may as well describe the product, so only a plain demand is a condition.
+pub fn is_demand(words: &[Piece]) -> bool {
+    let mut read = Expectation::default();
+    let demands = ["must ", "should "].iter().any(|start| fold(&join(words)).starts_with(start));
+    read.add(words, Tool::default()) == Ok(Understood::Whole) && (demands || read.is_silence())
+}
+
+/// "exits 0 (about a minute)".
+fn split_remark(words: &[Piece]) -> Option<(Vec<Piece>, String)> {
+    let index = words.iter().position(|piece| piece.form == Form::Words && piece.text.contains('('))?;
+    let (before, after) = words[index].text.split_once('(')?;
+    let condition = [&words[..index], &[Piece::words(before)]].concat();
+    let remark = join(&[&[Piece::words(format!("({after}"))], &words[index + 1..]].concat());
+    (!join(&condition).is_empty() && remark.trim_end_matches('.').ends_with(')')).then_some((condition, remark))
+}
+
+/// Markdown takes the backslash out of `\.`, and the stars out of `a*b*`.
+fn with_patterns_as_typed(document: &Document, words: &[Piece]) -> Vec<Piece> {
+    let span = |text: &str| {
+        let opens = |(at, _): &(usize, &str)| *at == 0 || text[..*at].ends_with([' ', '→', '>']);
+        let (start, _) = text.match_indices('/').find(opens)?;
+        Some(start..text.rfind('/').filter(|end| *end > start)?)
+    };
+    let mut words = words.to_vec();
+    for piece in words.iter_mut().filter(|piece| piece.form == Form::Words) {
+        let raw = document.slice(piece.at..piece.end);
+        if let Some((read, typed)) = span(&piece.text).zip(span(raw)) {
+            let is_in_table = document.slice(document.whole_lines(piece.at..piece.end)).trim_start().starts_with('|');
+            piece
+                .text
+                .replace_range(read, &if is_in_table { raw[typed].replace("\\|", "|") } else { raw[typed].into() });
+        }
+    }
+    words
 }
 
 /// Evidence is often a file to look at, which is no command.
-fn is_file_name(code: &str) -> bool {
+pub fn is_file_name(code: &str) -> bool {
     let code = code.trim();
     let name = code.rsplit('/').next().unwrap_or(code);
     let is_data = name.rsplit_once('.').is_some_and(|(_, extension)| !["sh", "bash"].contains(&extension));
@@ -104,67 +208,65 @@ fn is_file_name(code: &str) -> bool {
     code.is_empty() || code.starts_with('#') || !is_runnable && (is_data || name.is_empty())
 }
 
-/// `words` without the commas and conjunctions at its end.
-fn without_joiner(words: &str) -> &str {
-    let mut words = words;
-    loop {
-        let trimmed = words.trim_end_matches(|c: char| c.is_whitespace() || ",;+&.·".contains(c));
-        let (before, last) = trimmed.rsplit_once([' ', ',']).unwrap_or(("", trimmed));
-        if !["and", "then", "et", "puis", "plus"].contains(&last) {
-            return trimmed;
+/// The commands of a line that starts with one, each with the words that follow it.
+pub fn split(pieces: &[Piece]) -> Vec<Command> {
+    let mut commands: Vec<Command> = Vec::new();
+    let mut rest = pieces;
+    while let Some((code, after)) = rest.split_first() {
+        let mut command = Command::new(&code.text, code.at);
+        let codes = after.iter().enumerate().filter(|(_, piece)| piece.form == Form::Code).take(20);
+        let next = codes.map(|(index, _)| index).find(|index| starts_command(after, *index, &command));
+        let (tail, others) = after.split_at(next.unwrap_or(after.len()));
+        rest = others;
+        command.add_condition(&if rest.is_empty() { tail.to_vec() } else { without_joiner(tail) });
+        // In "`grep a` and `grep b` → empty" the condition is for both.
+        if !command.conditions.is_empty() {
+            let shares = |earlier: &&mut Command| !earlier.is_preparation && earlier.lacks_verdict();
+            commands
+                .iter_mut()
+                .rev()
+                .take_while(shares)
+                .for_each(|earlier| earlier.conditions = command.conditions.clone());
         }
-        words = before;
+        command.is_preparation = !rest.is_empty() && fold(&join(tail)).ends_with("then");
+        commands.push(command);
     }
+    commands
+}
+
+/// Without the commas and conjunctions at its end.
+fn without_joiner(tail: &[Piece]) -> Vec<Piece> {
+    let mut tail = tail.to_vec();
+    while let Some(last) = tail.last_mut().filter(|last| last.form != Form::Code) {
+        let trimmed = last.text.trim_end_matches(|c: char| c.is_whitespace() || ",;+&.·".contains(c));
+        let (before, word) = trimmed.rsplit_once([' ', ',']).unwrap_or(("", trimmed));
+        if trimmed.is_empty() {
+            tail.pop();
+        } else if ["and", "then"].contains(&word) {
+            last.text = before.to_owned();
+        } else {
+            last.text = trimmed.to_owned();
+            break;
+        }
+    }
+    tail
 }
 
 /// Whether the code at `index` is the next command, and not part of the condition of `last`.
-fn starts_command(pieces: &[Piece], index: usize, last: &Proof) -> bool {
+fn starts_command(pieces: &[Piece], index: usize, last: &Command) -> bool {
     let (tail, rest) = pieces.split_at(index);
-    let written = join(tail);
-    let on_new_line = tail.iter().rfind(|piece| piece.form == Form::Break || !piece.text.trim().is_empty());
-    let on_new_line = on_new_line.is_some_and(|piece| piece.form == Form::Break);
-    let before_joiner = without_joiner(&written);
-    if before_joiner.is_empty() {
+    let words = without_joiner(tail);
+    if words.is_empty() {
         return true;
     }
+    let is_new_line = tail.last().is_some_and(|piece| piece.form == Form::Break);
+    let joiner = join(tail).strip_prefix(&join(&words)).unwrap_or_default().to_owned();
     let has_arrow =
         rest.get(1).is_some_and(|next| ARROWS.iter().any(|arrow| next.text.trim_start().starts_with(arrow)));
-    let joiner = written.get(before_joiner.len()..).unwrap_or_default();
-    let lists_texts =
-        before_joiner.ends_with('`') && !on_new_line && !joiner.contains([';', '+']) && !joiner.contains("then");
-    let mut so_far = Expectation::default();
-    let is_whole = so_far.add(&condition(tail), Tool::of(&last.source)).is_ok() && so_far.free_words().is_none();
-    (on_new_line || !joiner.is_empty()) && (has_arrow || is_whole && !lists_texts)
-}
-
-/// The condition in the words after a command. A remark in brackets or after a dash that asks for
-/// nothing is not one.
-fn condition(tail: &[Piece]) -> Vec<Piece> {
-    let mut pieces = tail.to_vec();
-    while pieces
-        .pop_if(|last| {
-            last.form != Form::Code
-                && without_joiner(last.text.trim_end_matches([')', '(', ' ', '.', '—', '-'])).is_empty()
-        })
-        .is_some()
-    {}
-    if let Some(last) = pieces.last_mut().filter(|last| last.form == Form::Words) {
-        last.text = without_joiner(&last.text).to_owned();
-    }
-    let written = join(&pieces);
-    let Some(first) =
-        pieces.iter_mut().find(|piece| piece.form != Form::Break).filter(|first| first.form == Form::Words)
-    else {
-        return pieces;
-    };
-    let words = first.text.trim_start();
-    let after_arrow = ARROWS.iter().find_map(|arrow| words.strip_prefix(arrow));
-    let is_remark = after_arrow.is_none() && words.starts_with(['(', '—', '–', '-']);
-    first.text = after_arrow.unwrap_or(words.trim_start_matches(['—', '–', '-', ':', ','])).to_owned();
-    let asks = "*should*|*must*|*expect*|*expected*|*print*|*prints*|*output*|*outputs*|*returns*|*shows*|*contains*|*empty*|\
-                *nothing*|*no*|*not*|*none*|*only*|*zero*|*fails*|*than*|*matches*|*vide*|*aucun*|*aucune*|*doit*";
-    if is_remark && !is_one_of(&fold(&written), asks) && !written.contains(|c: char| c.is_ascii_digit() || c == '`') {
-        return Vec::new();
-    }
-    pieces
+    // "contains `a` and `b`"
+    let lists_values =
+        words.last().is_some_and(|piece| piece.form == Form::Code) && matches!(joiner.trim(), "," | "and" | ", and");
+    let mut so_far = last.clone();
+    so_far.add_condition(&words);
+    (is_new_line || !joiner.is_empty()) && (has_arrow || !lists_values && so_far.has_whole_condition())
 }

@@ -26,6 +26,17 @@ pub fn split(text: &str, marked: bool) -> Option<(&str, &str)> {
     (is_id(id) && (marked || punctuated || usual)).then_some((id, rest.trim_start()))
 }
 
+/// Whether `text` starts as a task of Spec Kit, Kiro or OpenSpec does: with `T012` or `2.1`.
+pub fn starts_with_task_number(text: &str) -> bool {
+    let word = text.split([' ', ':']).next().unwrap_or_default().trim_end_matches('.');
+    is_id(word) && ["", "T"].contains(&prefix(word))
+}
+
+/// Whether it starts a series, as `C1` and `SC-001` do and `IPv6` does not.
+pub fn is_first(id: &str) -> bool {
+    id[prefix(id).len()..].split('.').all(|number| number.parse() == Ok(1))
+}
+
 /// `C` of `C12`.
 pub fn prefix(id: &str) -> &str {
     id.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()
@@ -35,7 +46,7 @@ pub fn prefix(id: &str) -> &str {
 pub fn words(text: &str) -> Vec<String> {
     let text = text.replace(" – ", "–").replace("...", "–").replace("..", "–").replace('…', "–");
     let words = text.split(|c: char| c.is_whitespace() || ",;+&/()[]`:".contains(c));
-    let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !["", "and", "et"].contains(word));
+    let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !["", "and"].contains(word));
     words.flat_map(|word| range(word).unwrap_or_else(|| vec![word.to_owned()])).collect()
 }
 

@@ -1,99 +1,119 @@
 //! Splits a line at labels such as `Proof:`, which are what makes a code span a command.
 
-use crate::contract::markdown::inline::{Form, Piece, fold};
+use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use regex::Regex;
+
+use crate::contract::markdown::inline::{self, Form, Piece};
+use crate::contract::markdown::{Item, Kind, Node};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Label {
     /// Prose.
+    #[default]
     None,
+    /// `Proof:` or `Verify:`, which count wherever they stand.
     Proof,
+    /// `Command:`, `Check:` or `Evidence:`, which count only among criteria and evidence.
+    Command,
     Expected,
+    Items,
 }
 
-/// Longer names first.
-const NAMES: [(Label, &str); 2] = [
-    (
-        Label::Proof,
-        "verification commands|verification command|evidence command|verify command|proof command|how to verify|\
-         verified by|verified with|verify with|verify by|verification|verify|proofs|proof|commands|command|cmd|evidence|check|\
-         preuve|commandes|commande|verifier",
-    ),
-    (
-        Label::Expected,
-        "expected output|expected result|resultat attendu|pass condition|passes when|pass if|expected|expects|expect|attendu",
-    ),
-];
+pub struct Part {
+    pub label: Label,
+    /// The label as it is written.
+    pub name: String,
+    pub pieces: Vec<Piece>,
+}
+
+impl Part {
+    pub fn text(&self) -> String {
+        inline::join(&self.pieces)
+    }
+
+    pub fn is_for_commands(&self) -> bool {
+        matches!(self.label, Label::Proof | Label::Command)
+    }
+
+    /// The pieces from the first command on, unless the code is further into a sentence.
+    pub fn commands(&self) -> Option<&[Piece]> {
+        let lead = self.pieces.iter().position(|piece| piece.form == Form::Code)?;
+        let (words, commands) = self.pieces.split_at(lead);
+        is_run(&inline::join(words)).then_some(commands)
+    }
+}
+
+/// Whether these words say no more than "run".
+pub fn is_run(words: &str) -> bool {
+    ["", "run"].contains(&words.trim_matches([' ', ':']).to_lowercase().as_str())
+}
+
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    let proof = "proofs?|verify|verified|verification";
+    let names = format!("({proof})|(commands?|evidence|check)|(expected|expect)|(items)|^ *[a-z]+");
+    let rest = "(?: (?:commands?|output|result))?(?:(?: by| with)? ?[:：]|(?: [—–-]| by| with) $)";
+    Regex::new(&format!(r"(?i-u:\b)(?i:{names}){rest}")).expect("the tests read labels")
+});
+
+/// A line's pieces without the commands that are struck out.
+pub fn in_force(nodes: &[Node]) -> Vec<Piece> {
+    let is_struck = |node: &&Node| node.kind == Kind::Struck && inline::plain(&node.children).contains('`');
+    inline::pieces(&nodes.iter().filter(|node| !is_struck(node)).cloned().collect::<Vec<_>>())
+}
 
 /// The first part is prose, and may be empty.
-pub fn split(pieces: &[Piece]) -> Vec<(Label, Vec<Piece>)> {
-    let mut parts: Vec<(Label, Vec<Piece>)> = vec![(Label::None, Vec::new())];
+pub fn split(pieces: &[Piece]) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let mut open = Part { label: Label::None, name: String::new(), pieces: Vec::new() };
     for (index, piece) in pieces.iter().enumerate() {
+        let starts_line = index == 0 || pieces[index - 1].form == Form::Break;
+        let text = piece.text.replace('\u{a0}', " ");
         let mut from = 0;
-        let mut push = |parts: &mut Vec<(Label, Vec<Piece>)>, until: usize, next: usize| {
-            let text = piece.text.get(from..until).unwrap_or_default().to_owned();
-            parts.last_mut().into_iter().for_each(|(_, part)| part.push(Piece { text: text.clone(), ..*piece }));
-            from = next;
-        };
-        let before_code = pieces.get(index + 1).is_some_and(|next| next.form == Form::Code);
-        let colons =
-            piece.text.match_indices([':', '：']).chain(before_code.then(|| implied_colon(&piece.text)).flatten());
-        let colons = colons.filter(|_| piece.form == Form::Words);
-        let starts_line =
-            index.checked_sub(1).and_then(|index| pieces.get(index)).is_none_or(|last| last.form == Form::Break);
-        for (colon, mark) in colons {
-            let (before, after) =
-                (piece.text.get(..colon).unwrap_or_default(), piece.text.get(colon + mark.len()..).unwrap_or_default());
-            let in_proof = parts.len() > 1;
-            match label_at_end(before, starts_line) {
-                Some((Label::Proof, start))
-                    if super::commands::is_lead(after) && pieces.get(index + 1).is_some()
-                        || start == 0 && index == 0 && after.trim().is_empty() =>
-                {
-                    push(&mut parts, start, colon + mark.len());
-                    parts.push((Label::Proof, Vec::new()));
-                }
-                Some((Label::Expected, start)) if in_proof || index == 0 && start == 0 => {
-                    push(&mut parts, start, colon + mark.len());
-                    parts.push((Label::Expected, Vec::new()));
-                }
+        for found in LABEL.captures_iter(if piece.form == Form::Words { &text } else { "" }) {
+            let whole = found.get_match();
+            let kinds = [Label::Proof, Label::Command, Label::Expected, Label::Items];
+            let label = (1..=4).position(|group| found.get(group).is_some()).map_or(Label::None, |group| kinds[group]);
+            let before = text[..whole.start()].trim_end();
+            let is_first = before.is_empty() && starts_line;
+            // In "type the command:" it is only a word.
+            let is_plain = ["Proof:", "Verify:", "Evidence:", "Expected:"].contains(&whole.as_str());
+            let stands_apart = is_plain || before.is_empty() || before.ends_with(|c| ".,;:([—–-|→".contains(c));
+            let is_before_code = is_run(&text[whole.end()..]) && index + 1 < pieces.len();
+            let follows_label = open.label != Label::None;
+            let counts = match label {
+                Label::Proof if is_plain => true,
+                Label::Proof | Label::Command | Label::Items => is_first || stands_apart && is_before_code,
+                Label::Expected => is_first || stands_apart && follows_label,
                 // Another label, such as `Note:`, ends the commands.
-                None if in_proof && starts_line && before.len() < 20 && !before.trim().contains(' ') => {
-                    parts.push((Label::None, Vec::new()))
-                }
-                _ => {}
+                Label::None => is_first && follows_label,
+            };
+            if counts {
+                open.pieces.push(Piece { text: text[from..whole.start()].to_owned(), ..*piece });
+                let name = whole.as_str().trim().to_owned();
+                parts.push(std::mem::replace(&mut open, Part { label, name, pieces: Vec::new() }));
+                from = if label == Label::None { whole.start() } else { whole.end() };
             }
         }
-        push(&mut parts, piece.text.len(), 0);
+        open.pieces.push(if from == 0 { piece.clone() } else { Piece { text: text[from..].to_owned(), ..*piece } });
     }
+    parts.push(open);
     parts
 }
 
-/// Where the colon would be in "Proof — " or "verified by ", and what stands for it.
-fn implied_colon(text: &str) -> Option<(usize, &str)> {
-    let name = text.trim_end_matches([' ', '—', '–', '-']);
-    let (_, mark) = text.split_at_checked(name.len())?;
-    let needs_none = !mark.trim().is_empty() || [" by", " with", "Proof"].iter().any(|end| name.ends_with(end));
-    (needs_none && !name.ends_with(':')).then_some((name.len(), mark))
-}
-
-/// Whether a line ends by announcing the commands in the block below it.
-pub fn announces_proof(text: &str) -> bool {
-    label_at_end(text.trim_end_matches([':', ' ']), true).is_some_and(|(label, _)| label == Label::Proof)
-}
-
-/// The label that `text` ends with, and where it starts. In "type the command:" it is only a word.
-fn label_at_end(text: &str, starts_line: bool) -> Option<(Label, usize)> {
-    let text = text.trim_end();
-    let gaps =
-        text.char_indices().rev().take(30).filter(|(_, c)| " ([—".contains(*c)).map(|(at, gap)| at + gap.len_utf8());
-    let starts: Vec<usize> = gaps.chain([0]).take(3).collect();
-    starts.into_iter().rev().find_map(|start| {
-        let (before, name) = text.split_at_checked(start)?;
-        let folded = Some(name).filter(|name| name.len() < 30 && name.starts_with(char::is_alphabetic)).map(fold)?;
-        let (label, _) = NAMES.iter().find(|(_, names)| names.split('|').any(|known| known == folded))?;
-        let before = before.trim_end();
-        let stands_apart =
-            before.ends_with(|c| ".,;:([—–-|→".contains(c)) || before.is_empty() && (starts_line || start > 0);
-        (stands_apart || ["Proof", "Verify", "Evidence"].contains(&name)).then_some((*label, start))
-    })
+/// Whether an item has words of its own, and a `Proof:` on its line or directly below it.
+pub fn has_proof(item: &Item) -> bool {
+    let gives_one = |parts: &[Part]| {
+        parts.iter().any(|part| part.label == Label::Proof && (part.commands().is_some() || part.text().is_empty()))
+    };
+    let starts_with_one = |line: &[Node]| {
+        let parts = split(&in_force(line));
+        parts[0].text().is_empty() && gives_one(&parts)
+    };
+    let is_below = |block: &Node| match block.kind {
+        Kind::Paragraph => starts_with_one(&block.children),
+        _ => block.items().any(|item| starts_with_one(item.head)),
+    };
+    let parts = split(&in_force(item.head));
+    !parts[0].text().is_empty() && (gives_one(&parts) || item.below.iter().any(is_below))
 }

@@ -1,326 +1,249 @@
-//! Finds a contract's criteria and commands, whichever of the usual forms they take.
+//! Reads a contract's criteria and commands, and accounts for whatever else might be one.
 
-mod commands;
+mod blocks;
+pub mod commands;
 pub mod ids;
-mod labels;
-mod lists;
+mod items;
+pub mod known;
+pub mod labels;
 mod shell;
 mod tables;
 mod work_list;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use commands::{Command, Owner, Settled};
 
-use super::markdown::inline::{self, fold};
-use super::markdown::{Document, Kind, Node, Section, Topic, is_one_of, topic_of};
-use super::{Criterion, MAX_CRITERIA, Proof, Reading};
+use super::markdown::inline::{self, Piece};
+use super::markdown::{Document, Node, Topic};
+use super::plan::task_list;
+use super::{Criterion, MAX_CRITERIA, PassedOver, Proof, Reading, Reason};
 
 const MAX_COMMANDS: usize = 1000;
+/// Of the lines near a command, only so many are kept with it. Each is listed on its own besides.
+const MOST_NEARBY: usize = 10;
 
 /// What stands in for a criterion that is yet to be written.
 pub const UNWRITTEN: &str = "|...|…|TBD|TODO";
 
-pub struct Reader<'a> {
-    document: &'a Document,
+#[derive(Default)]
+pub struct Found {
     pub criteria: Vec<Criterion>,
     /// Each criterion's box, where it has one.
     pub ticks: Vec<Option<Node>>,
     pub loose: Vec<Proof>,
     pub placeholders: Vec<Range<usize>>,
+    pub passed_over: Vec<PassedOver>,
     pub notes: Vec<Reading>,
-    references: Vec<Reference>,
-    /// A criterion whose conditions come before its commands, and those that wait for theirs.
-    awaiting: Option<(usize, Vec<Vec<inline::Piece>>)>,
+}
+
+struct Reader<'a> {
+    document: &'a Document,
+    found: Found,
+    /// Those that are not yet settled. A command's words and its criterion may both come after it.
+    commands: Vec<Command>,
+    /// The commands that the next words may be about.
+    open: Range<usize>,
+    /// Present once an `Expected:` has come ahead of its command: the conditions that wait for theirs.
+    ahead: Option<Vec<Vec<Piece>>>,
+    /// What has been said below the present criterion, ahead of its commands.
+    said: Vec<String>,
+    /// Where the lists start whose boxes are the plan's steps.
+    plan_lists: HashSet<usize>,
     /// The ids of criteria that were struck out.
     struck: Vec<String>,
-    /// Beside ordinary criteria, one in italics is meant too.
-    has_upright_criteria: bool,
+    /// The criteria that have what may be a command in their words.
+    naming_commands: Vec<usize>,
+    /// The commands after `Items:`.
+    item_lists: Vec<Command>,
 }
 
-/// Commands for criteria that may be listed further down.
-struct Reference {
-    id: String,
-    text: String,
-    proofs: Vec<Proof>,
-    at: usize,
-}
-
-pub fn read(document: &Document) -> Result<Reader<'_>> {
-    let items =
-        document.blocks(Topic::Criteria).filter(|block| block.kind == Kind::List).flat_map(|list| &list.children);
+pub fn read(document: &Document) -> Result<Found> {
+    let lists = task_list::phases(document).into_iter().flat_map(|phase| phase.lists);
     let mut reader = Reader {
         document,
-        criteria: Vec::new(),
-        ticks: Vec::new(),
-        loose: Vec::new(),
-        placeholders: Vec::new(),
-        notes: Vec::new(),
-        references: Vec::new(),
-        awaiting: None,
+        found: Found::default(),
+        commands: Vec::new(),
+        open: 0..0,
+        ahead: None,
+        said: Vec::new(),
+        plan_lists: lists.map(|list| list.range.start).collect(),
         struck: Vec::new(),
-        has_upright_criteria: items.into_iter().any(|item| !inline::is_all(&Kind::Emphasis, item.as_item().head)),
+        naming_commands: Vec::new(),
+        item_lists: Vec::new(),
     };
-    for section in &document.sections {
-        reader.section(section)?;
-        reader.limit_commands(section.range.start)?;
+    let (intakes, written): (Vec<_>, Vec<_>) = document.sections.iter().partition(|it| it.topic == Topic::Intake);
+    written.into_iter().try_for_each(|section| reader.section(section))?;
+    let for_each: Vec<Command> = reader.commands.extract_if(.., |command| command.owner == Owner::WorkList).collect();
+    reader.settle()?;
+    reader.work_list(&for_each)?;
+    for criterion in reader.naming_commands.iter().map(|index| &reader.found.criteria[*index]) {
+        if criterion.proofs.is_empty() {
+            reader.found.passed_over.push(PassedOver::new(criterion.line, Reason::Code, &criterion.text));
+        }
     }
-    reader.make_up_ids();
-    for reference in std::mem::take(&mut reader.references) {
-        let at = reference.at;
-        reader.resolve(reference)?;
-        reader.limit_commands(at)?;
-    }
-    // Only a criterion is judged, so a command with a condition in free words becomes one.
-    let (judged, loose) =
-        std::mem::take(&mut reader.loose).into_iter().partition(|proof| proof.expect.free_words().is_some());
-    reader.loose = loose;
-    for proof in Vec::into_iter(judged) {
-        let text =
-            format!("`{}`: {}", inline::tidy(&proof.source.to_string()), proof.expect.free_words().unwrap_or_default());
-        reader.criteria.push(Criterion { id: String::new(), text, line: proof.line, proofs: vec![proof] });
-    }
-    reader.work_list()?;
-    reader.make_up_ids();
-    Ok(reader)
+    // Last, so that intake's criteria change no id that was given by position.
+    intakes.into_iter().try_for_each(|section| reader.section(section))?;
+    reader.settle()?;
+    Ok(reader.found)
 }
 
-impl<'a> Reader<'a> {
-    fn section(&mut self, section: &'a Section) -> Result<()> {
-        let heading = section.heading.as_ref().filter(|_| section.inherited);
-        let name = heading.map(|heading| inline::plain(&heading.children)).unwrap_or_default();
-        match (section.topic, ids::split(&name, false)) {
-            (Topic::Criteria, Some((id, text))) if id.starts_with(char::is_alphabetic) => {
-                let index = self.add_criterion(id, text, section.range.start, None)?;
-                return self.details(Some(index), &section.blocks, false, false);
-            }
-            (Topic::Criteria | Topic::Evidence | Topic::Objective | Topic::Other, _) => {}
-            _ => return Ok(()),
-        }
-        // A line such as "Done when:" or "Constraints:" gives the block below it a topic of its own.
-        let mut lead_in = String::new();
-        // The criterion that a command between the blocks belongs to.
-        let mut owner = None;
-        for (position, block) in section.blocks.iter().enumerate() {
-            let announced = labels::announces_proof(&lead_in);
-            let topic = introduced(&lead_in).filter(|_| block.kind != Kind::Paragraph).unwrap_or(section.topic);
-            let at = block.range.start;
-            let first_loose = self.loose.len();
-            let may_be_remedy = !lists::introduces_example(&lead_in)
-                && (lists::introduces_remedy(&lead_in) || owner.is_none() && lists::introduces_remedy(&name));
-            match (&block.kind, topic) {
-                (Kind::Table, _) => self.table(block, topic)?,
-                (Kind::Fence(_), Topic::Criteria | Topic::Evidence)
-                    if !announced && shell::is_shell(block) && may_be_remedy =>
-                {
-                    let remedy = "Put `Proof:` above it to run it, or `For example:` not to";
-                    return Err(self
-                        .document
-                        .error(at, format!("is this block a proof, or a way to recover? {remedy}")));
-                }
-                (Kind::List | Kind::Fence(_), _) if announced && owner.is_some() => {
-                    self.details(owner, std::slice::from_ref(block), true, false)?;
-                }
-                (Kind::List, Topic::Criteria) => {
-                    let before = self.criteria.len();
-                    block.children.iter().try_for_each(|item| self.criterion_item(item))?;
-                    owner = (self.criteria.len() == before + 1).then_some(before);
-                }
-                (Kind::List, Topic::Evidence) => {
-                    block
-                        .children
-                        .iter()
-                        .map(Node::as_item)
-                        .try_for_each(|item| self.evidence(item.head, item.below, &name))?;
-                }
-                (Kind::Paragraph | Kind::Indented, Topic::Criteria | Topic::Evidence) if self.is_mistyped(block) => {
-                    let remedy =
-                        "Start it at the margin, and give a table one `---` cell for each column below its header";
-                    return Err(self
-                        .document
-                        .error(at, format!("Markdown does not read this as a table or list. {remedy}")));
-                }
-                (Kind::Paragraph, Topic::Criteria) => owner = self.criteria_paragraph(block, owner)?,
-                (Kind::Paragraph, Topic::Evidence) => self.evidence_paragraph(block, &name)?,
-                (Kind::Paragraph, _) => self.lone_proof(block)?,
-                (Kind::Fence(_), Topic::Criteria) => {
-                    self.code_block(owner, block, announced, lead_in.is_empty() || announced || owner.is_some())?
-                }
-                (Kind::Fence(_) | Kind::Indented, Topic::Evidence) => {
-                    let is_output = is_one_of(&fold(&lead_in), "expect*|expected*|output*");
-                    self.code_block(
-                        None,
-                        block,
-                        announced || position == 0,
-                        !lists::introduces_example(&lead_in) && !is_output,
-                    )?;
-                    let names_ids = ids::split(&lead_in, false).is_some();
-                    self.refer(first_loose, if names_ids { lead_in.trim_end_matches(':') } else { &name }, at);
-                }
-                (Kind::List | Kind::Fence(_), Topic::Aside) => self.note(at, "an aside: no criteria, nothing run"),
-                _ => {}
-            }
-            match block.kind {
-                Kind::Paragraph => lead_in = last_line(block),
-                Kind::HtmlBlock => {}
-                _ => lead_in.clear(),
-            }
-        }
-        Ok(())
-    }
-
-    /// In running text only a label makes a command, unless the paragraph is nothing else.
-    fn evidence_paragraph(&mut self, block: &'a Node, context: &str) -> Result<()> {
-        let text = inline::plain(&block.children);
-        let after_code =
-            text.strip_prefix('`').and_then(|rest| rest.split_once('`')).map(|(_, after)| after.trim_start());
-        if after_code.is_some_and(|after| !after.starts_with(char::is_alphabetic)) || ids::split(&text, false).is_some()
-        {
-            return self.evidence(&block.children, &[], context);
-        }
-        let first = self.loose.len();
-        let (_, proofs) = self.labelled(None, &commands::in_force(&block.children))?;
-        if proofs.is_empty() && text.contains('`') {
-            self.note(block.range.start, "a note: its code is not run. Put a command in a list, or after `Proof:`");
-        }
-        self.loose.extend(proofs);
-        self.refer(first, context, block.range.start);
-        Ok(())
-    }
-
-    /// Outside the usual sections, a line that starts with `Proof:` or `Verify:` still gives a command.
-    fn lone_proof(&mut self, block: &Node) -> Result<()> {
-        let pieces = commands::in_force(&block.children);
-        for line in pieces.split(|piece| piece.form == inline::Form::Break).filter(|line| line.len() > 1) {
-            if line.first().is_some_and(|label| label.text.len() < 30 && topic_of(&label.text) == Some(Topic::Evidence))
-            {
-                let (_, proofs) = self.labelled(None, line)?;
-                self.loose.extend(proofs);
-            }
-        }
-        Ok(())
-    }
-
-    fn is_mistyped(&self, block: &Node) -> bool {
-        let raw = self.document.slice(block.range.clone());
-        raw.lines().filter(|line| line.trim_start().starts_with('|')).count() > 1
-            || block.kind == Kind::Indented
-                && ["- ", "* ", "1. "].iter().any(|bullet| raw.trim_start().starts_with(bullet))
-    }
-
+impl Reader<'_> {
     /// An empty `id` is made up later.
-    fn add_criterion(&mut self, id: &str, text: &str, at: usize, tick: Option<&Node>) -> Result<usize> {
-        if self.criteria.len() == MAX_CRITERIA {
+    fn add_criterion(&mut self, id: &str, text: &str, at: usize, tick: Option<&Node>) -> Result<Owner> {
+        if self.found.criteria.len() == MAX_CRITERIA {
             return Err(self
                 .document
                 .error(at, format!("there are more than {MAX_CRITERIA} criteria. Split the goal")));
         }
-        if let Some(first) = self.criteria.iter().find(|other| !id.is_empty() && other.id.eq_ignore_ascii_case(id)) {
-            return Err(self
-                .document
-                .error(at, format!("{id} is already the id on line {}. Give this one another", first.line)));
+        if let Some(first) = self.with_id(id) {
+            let message = format!("{id} is already the id on line {}. Give this one another", first.line);
+            return Err(self.document.error(at, message));
         }
         let line = self.document.line(at);
-        self.criteria.push(Criterion { id: id.to_owned(), text: text.to_owned(), line, proofs: Vec::new() });
-        self.ticks.push(tick.cloned());
-        Ok(self.criteria.len() - 1)
+        let criterion =
+            Criterion { id: id.to_owned(), text: text.to_owned(), line, proofs: Vec::new(), is_unresolved: false };
+        self.found.criteria.push(criterion);
+        self.found.ticks.push(tick.cloned());
+        self.change_subject();
+        Ok(Owner::Criterion(self.found.criteria.len() - 1))
     }
 
-    fn limit_commands(&self, at: usize) -> Result<()> {
-        let commands = self.criteria.iter().map(|criterion| criterion.proofs.len()).sum::<usize>() + self.loose.len();
-        if commands > MAX_COMMANDS {
-            return Err(self
-                .document
-                .error(at, format!("there are more than {MAX_COMMANDS} commands. Split the goal")));
+    fn with_id(&self, id: &str) -> Option<&Criterion> {
+        self.found.criteria.iter().find(|criterion| !id.is_empty() && criterion.id.eq_ignore_ascii_case(id))
+    }
+
+    /// What follows is not about the commands so far.
+    fn change_subject(&mut self) {
+        for condition in self.ahead.take().unwrap_or_default() {
+            self.add_condition(&condition);
+        }
+        self.open = 0..0;
+        self.said.clear();
+    }
+
+    fn add_commands(&mut self, commands: Vec<Command>, owner: &Owner) -> Result<()> {
+        let first = self.commands.len();
+        for mut command in commands {
+            if self.commands.len() == MAX_COMMANDS {
+                let message = format!("there are more than {MAX_COMMANDS} commands. Split the goal");
+                return Err(self.document.error(command.at, message));
+            }
+            command.owner = owner.clone();
+            command.nearby.extend(self.said.iter().rev().take(MOST_NEARBY).cloned());
+            self.commands.push(command);
+        }
+        self.open = first..self.commands.len();
+        for condition in self.ahead.as_mut().map(std::mem::take).unwrap_or_default() {
+            self.add_condition(&condition);
         }
         Ok(())
     }
 
-    fn proofs_of(&mut self, owner: Option<usize>) -> &mut Vec<Proof> {
-        owner.and_then(|owner| self.criteria.get_mut(owner)).map_or(&mut self.loose, |owner| &mut owner.proofs)
+    fn add_condition(&mut self, words: &[Piece]) {
+        let open = self.commands[self.open.clone()].iter_mut().filter(|command| !command.is_preparation);
+        open.for_each(|command| command.add_condition(words));
     }
 
-    fn attach(&mut self, owner: Option<usize>, proofs: Vec<Proof>) {
-        self.proofs_of(owner).extend(proofs);
+    fn add_nearby(&mut self, words: &str) {
+        let open = self.commands[self.open.clone()].iter_mut().filter(|command| command.nearby.len() < MOST_NEARBY);
+        open.for_each(|command| command.nearby.push(crate::text::clip(words, 300)));
+    }
+
+    fn pass_over(&mut self, at: usize, reason: Reason, text: impl Into<String>) {
+        self.found.passed_over.push(PassedOver::new(self.document.line(at), reason, text));
     }
 
     fn note(&mut self, at: usize, meaning: &str) {
-        self.notes.push(Reading { line: self.document.line(at), meaning: meaning.to_owned() });
+        self.found.notes.push(Reading { line: self.document.line(at), meaning: meaning.to_owned() });
+    }
+
+    /// Makes each command a proof, or lists it as unresolved.
+    fn settle(&mut self) -> Result<()> {
+        self.change_subject();
+        self.make_up_ids();
+        let listed = self.found.criteria.len();
+        for command in std::mem::take(&mut self.commands) {
+            let owners = self.owners(&command, listed)?;
+            match command.settle(self.document)? {
+                _ if owners.is_none() => self.note(command.at, "not run, as its criterion is struck out"),
+                Settled::Proof(proof, remarks) => {
+                    self.found.passed_over.extend(remarks);
+                    self.attach(proof, &owners.unwrap_or_default(), command.at)?;
+                }
+                Settled::Unresolved(mut unresolved) => {
+                    unresolved.criteria =
+                        owners.iter().flatten().map(|index| self.found.criteria[*index].id.clone()).collect();
+                    self.found.passed_over.push(unresolved);
+                }
+            }
+        }
+        self.make_up_ids();
+        Ok(())
+    }
+
+    fn attach(&mut self, proof: Proof, owners: &[usize], at: usize) -> Result<()> {
+        match (owners, proof.expect.free_words()) {
+            ([], None) => self.found.loose.push(proof),
+            // Only a criterion is judged, so a command with a condition in free words becomes one.
+            ([], Some(words)) => {
+                self.add_criterion("", &format!("`{}`: {words}", inline::tidy(&proof.source.to_string())), at, None)?;
+                self.found.criteria.last_mut().into_iter().for_each(|last| last.proofs.push(proof.clone()));
+            }
+            _ => owners.iter().for_each(|index| self.found.criteria[*index].proofs.push(proof.clone())),
+        }
+        Ok(())
     }
 
     /// `C3` for the third criterion, or the next id that is free.
     fn make_up_ids(&mut self) {
-        let mut taken: std::collections::HashSet<String> =
-            self.criteria.iter().map(|criterion| criterion.id.to_uppercase()).collect();
-        for (index, criterion) in self.criteria.iter_mut().enumerate().filter(|(_, criterion)| criterion.id.is_empty())
-        {
-            criterion.id = (index + 1..)
-                .map(|number| format!("C{number}"))
-                .find(|id| taken.insert(id.clone()))
-                .unwrap_or_default();
+        let criteria = &mut self.found.criteria;
+        let mut taken: HashSet<String> = criteria.iter().map(|criterion| criterion.id.to_uppercase()).collect();
+        for (index, criterion) in criteria.iter_mut().enumerate().filter(|(_, criterion)| criterion.id.is_empty()) {
+            let free = (index + 1..).map(|number| format!("C{number}")).find(|id| taken.insert(id.clone()));
+            criterion.id = free.unwrap_or_default();
         }
     }
 
-    fn resolve(&mut self, Reference { id, text, proofs, at }: Reference) -> Result<()> {
-        let by_words = |criteria: &[Criterion], words: &str| {
-            let words = words.trim_end_matches('.').to_lowercase();
-            let names = |criterion: &Criterion| {
-                let rest = criterion.text.to_lowercase().strip_prefix(&words).map(str::to_owned);
-                rest.is_some_and(|rest| {
-                    ["", "."].contains(&&*rest) || rest.starts_with(':') || ids::is_id(&words) && rest.starts_with(' ')
-                })
-            };
-            criteria.iter().position(|criterion| !words.is_empty() && names(criterion))
+    /// The indices of the criteria that a command proves; `None` if they are all struck out. The first
+    /// `listed` criteria are those that were listed as such.
+    fn owners(&mut self, command: &Command, listed: usize) -> Result<Option<Vec<usize>>> {
+        let (named, text) = match &command.owner {
+            Owner::Criterion(index) => return Ok(Some(vec![*index])),
+            Owner::Nobody | Owner::WorkList => return Ok(Some(Vec::new())),
+            Owner::Named { ids, text } => (ids, text),
         };
-        // Beside words of its own, a number only counts the table's rows.
-        let is_row_number = id.parse::<u32>().is_ok() && !text.is_empty();
-        let named = match ids::list(if is_row_number { &text } else { &id }) {
-            Some(named) if ids::find(&self.criteria, &id).is_none() || is_row_number => named,
-            _ if id.is_empty() || is_row_number => Vec::new(),
-            _ => vec![id],
+        let named = match ids::list(named) {
+            Some(list) if self.with_id(named).is_none() => list,
+            _ if self.with_id(named).is_some() => vec![named.clone()],
+            _ => {
+                let is_it = |criterion: &Criterion| inline::fold(&criterion.text) == inline::fold(text);
+                return Ok(Some(
+                    self.found.criteria.iter().position(is_it).filter(|_| !text.is_empty()).into_iter().collect(),
+                ));
+            }
         };
-        if named.is_empty() {
-            let owner = by_words(&self.criteria, &text);
-            self.attach(owner, proofs);
-            return Ok(());
+        if named.iter().all(|id| self.struck.contains(id) && self.with_id(id).is_none()) {
+            return Ok(None);
         }
+        let mut owners = Vec::new();
         for id in &named {
-            let owner = match ids::find(&self.criteria, id).or_else(|| by_words(&self.criteria, id)) {
-                Some(index) => Some(index),
-                None if self.struck.contains(id) => continue,
-                None if !ids::is_id(id) && id.parse::<u32>().is_err() => by_words(&self.criteria, &text),
-                // A row with an id and words of its own states a criterion, unless it looks like a slip.
-                None if !text.is_empty()
-                    && self.criteria.iter().all(|other| {
-                        other.line >= self.document.line(at)
-                            || ids::prefix(&other.id) != ids::prefix(id)
-                            || other.proofs.first().is_some_and(|proof| proof.line == other.line)
-                    }) =>
-                {
-                    Some(self.add_criterion(id, &text, at, None)?)
+            let criteria = &self.found.criteria;
+            let starts_text = || criteria.iter().position(|criterion| criterion.text.split(' ').next() == Some(id));
+            // Beside C1 to C3, a C9 is a slip. An id of another kind, with words of its own, states a criterion.
+            let looks_like_a_slip = criteria[..listed].iter().any(|other| ids::prefix(&other.id) == ids::prefix(id));
+            match ids::find(criteria, id).or_else(starts_text) {
+                Some(index) => owners.push(index),
+                None if self.struck.contains(id) || ids::starts_with_task_number(id) => {}
+                None if !text.is_empty() && !looks_like_a_slip => {
+                    self.add_criterion(id, text, command.at, None)?;
+                    owners.push(self.found.criteria.len() - 1);
                 }
-                None => return Err(self.document.error(at, ids::unknown(&self.criteria, id))),
-            };
-            self.attach(owner, proofs.clone());
+                None => return Err(self.document.error(command.at, ids::unknown(criteria, id))),
+            }
         }
-        Ok(())
-    }
-}
-
-/// The topic of the block that a line introduces. "Note: all must hold." introduces nothing.
-fn introduced(line: &str) -> Option<Topic> {
-    let is_label =
-        line.split_once(':').map_or(line.split(' ').count() <= 3 && !line.ends_with('.'), |(_, rest)| rest.is_empty());
-    let topic = Some(line).filter(|line| !line.is_empty()).and_then(topic_of)?;
-    (topic == Topic::Criteria || is_label && matches!(topic, Topic::Aside | Topic::Evidence)).then_some(topic)
-}
-
-/// A paragraph's last sentence, which may introduce the block below.
-fn last_line(paragraph: &Node) -> String {
-    let pieces = inline::pieces(&paragraph.children);
-    let line = inline::join(pieces.rsplit(|piece| piece.form == inline::Form::Break).next().unwrap_or_default());
-    match line.rsplit_once(". ") {
-        Some((_, sentence)) if ids::split(&line, false).is_none() => sentence.to_owned(),
-        _ => line,
+        Ok(Some(owners))
     }
 }

@@ -1,10 +1,11 @@
-//! Turns a shell block into proofs, and mends what a table does to a command.
+//! Fenced blocks of shell commands.
 
 use anyhow::Result;
 
-use super::commands::{add_condition, proof};
-use crate::contract::Proof;
-use crate::contract::markdown::inline::{Form, Piece};
+use super::commands::{self, Command};
+use super::known::{self, Kind as CommandKind};
+use crate::contract::Reason;
+use crate::contract::markdown::inline::Piece;
 use crate::contract::markdown::{Document, Kind, Node};
 
 const MAX_LINES: usize = 200;
@@ -15,8 +16,33 @@ pub fn is_shell(block: &Node) -> bool {
     matches!(&block.kind, Kind::Fence(language) if shells.contains(&language.as_str()))
 }
 
-/// One proof for the block, and one for each line whose comment gives a condition (`# → empty`).
-pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
+/// A whole command of a block, however many lines it takes, with the comments and the output that go with it.
+#[derive(Default)]
+struct Statement {
+    lines: Vec<String>,
+    comments: Vec<String>,
+    output: Vec<String>,
+}
+
+impl Statement {
+    fn is_unfinished(&self) -> bool {
+        let text = self.lines.join("\n");
+        text.ends_with('\\') || crate::shell::parse(&text).is_none()
+    }
+
+    fn has_open_here_document(&self) -> bool {
+        let Some(start) = self.lines.iter().rposition(|line| line.contains("<<") && !line.contains("<<<")) else {
+            return false;
+        };
+        let after = self.lines[start].rsplit("<<").next().unwrap_or_default().trim_start_matches(['-', ' ', '\'', '"']);
+        let delimiter = after.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        !self.lines[start + 1..].iter().any(|line| line.trim() == delimiter)
+    }
+}
+
+/// One script for the block, and a command of its own for each line that has words beside it. If any line is in
+/// doubt, the block is a single unresolved command: the other lines may depend on that one.
+pub fn read(document: &Document, block: &Node, allowed: CommandKind) -> Result<Vec<Command>> {
     let content = block.content();
     let at = block.range.start;
     if content.lines().count() > MAX_LINES {
@@ -24,92 +50,105 @@ pub fn read(document: &Document, block: &Node) -> Result<Vec<Proof>> {
             document.error(at, format!("this shell block has more than {MAX_LINES} lines. Move it to a script"))
         );
     }
-    let words = |text: &str| [Piece { form: Form::Words, text: text.replace('`', "\""), at }];
-    let (mut lines, output) = transcript(&content);
-    move_conditions_below(&mut lines);
-    let is_state = |line: &&str| ["cd ", "export ", "set ", ". ", "source "].iter().any(|word| line.starts_with(word));
-    let mut proofs = Vec::new();
-    let mut plain: Vec<&str> = Vec::new();
-    let mut state: Vec<&str> = Vec::new();
-    let flush = |plain: &mut Vec<&str>, state: &[&str], proofs: &mut Vec<Proof>| {
-        let runs = |line: &&str| !is_blank(line) && (state.is_empty() || !is_state(line));
-        if plain.iter().any(runs) {
-            proofs.push(proof(document, &script(plain), at));
-        }
+    let unresolved = |reason| Ok(vec![Command { doubt: Some(reason), ..Command::new(&content, at) }]);
+    let statements = statements(&content);
+    let whole: Vec<String> = statements.iter().map(|statement| statement.lines.join("\n")).collect();
+    if !whole.is_empty() && known::kind(&whole.join("\n")) > allowed {
+        return unresolved(Reason::UnknownCommand);
+    }
+    let sets_state =
+        |line: &&str| ["cd ", "export ", "set ", ". ", "source "].iter().any(|word| line.starts_with(word));
+    let script = |lines: &[&str]| match lines {
+        [only] => Command::new(only, at),
+        _ => Command {
+            is_script: lines.iter().filter(|line| !sets_state(line)).count() > 1,
+            ..Command::new(&format!("set -e\n{}", lines.join("\n")), at)
+        },
     };
-    for line in lines {
-        let Some((command, condition)) = commented_condition(line) else {
-            plain.push(line);
-            continue;
-        };
-        // A comment on a line of its own speaks of the command above.
-        let above = || std::iter::from_fn(|| plain.pop()).find(|line| !is_blank(line)).unwrap_or_default();
-        let command = Some(command).filter(|command| !command.is_empty()).unwrap_or_else(above);
-        if is_blank(command) {
+    let mut found = Vec::new();
+    let mut plain: Vec<&str> = Vec::new();
+    for (statement, text) in statements.iter().zip(&whole) {
+        if statement.comments.is_empty() && statement.output.is_empty() {
+            plain.push(text);
             continue;
         }
-        state = plain.iter().copied().filter(is_state).chain([""]).collect();
-        flush(&mut plain, &state, &mut proofs);
-        plain.retain(is_state);
-        let mut own = proof(document, &script(&[&plain[..], &[command]].concat()), at);
-        add_condition(document, &mut own, &words(condition))?;
-        proofs.push(own);
+        if !plain.iter().all(sets_state) {
+            found.push(script(&plain));
+            plain.retain(sets_state);
+        }
+        let mut command = script(&[&plain[..], &[text]].concat());
+        for comment in &statement.comments {
+            let expected = comment.split_once(':').filter(|(label, _)| label.to_lowercase().starts_with("expect"));
+            let words = [Piece::words(expected.map_or(comment.as_str(), |(_, words)| words))];
+            let is_marked = expected.is_some() || comment.starts_with(['→', '=']) || comment.starts_with("->");
+            // "# 1." numbers a step.
+            let is_plain = comment.starts_with(char::is_alphabetic) && commands::is_condition(&words, command.tool());
+            if !is_marked && !is_plain && (allowed != CommandKind::Unknown || sets_state(&text.as_str())) {
+                return unresolved(Reason::Comment);
+            }
+            command.add_condition(&words);
+        }
+        if !statement.output.is_empty() {
+            command.add_condition(&resembles(&statement.output.join(" ")));
+        }
+        found.push(command);
     }
-    flush(&mut plain, &state, &mut proofs);
-    if let Some(last) = proofs.last_mut().filter(|_| !output.is_empty()) {
-        let shown = crate::text::one_line(&output.join(" ").replace(['"', '`'], "'"), 300);
-        add_condition(document, last, &words(&format!("its output resembles \"{shown}\"")))?;
+    if !plain.is_empty() && (found.is_empty() || !plain.iter().all(sets_state)) {
+        found.push(script(&plain));
     }
-    Ok(proofs)
+    Ok(found)
 }
 
-/// If the first condition on a line of its own has no command above it, they all speak of the line below.
-fn move_conditions_below(lines: &mut [&str]) {
-    let stands_alone = |line: &str| commented_condition(line).is_some_and(|(command, _)| command.is_empty());
-    let places: Vec<usize> = (0..lines.len()).filter(|index| stands_alone(lines[*index])).collect();
-    let above = |index: usize| lines[..index].iter().rfind(|line| !line.trim_start().starts_with('#'));
-    if places.first().is_some_and(|first| above(*first).is_none_or(|line| is_blank(line))) {
-        let last = lines.len() - 1;
-        places.into_iter().filter(|index| *index < last).for_each(|index| lines.swap(index, index + 1));
-    }
+/// Output that is shown, as words for the verifier.
+pub fn resembles(output: &str) -> [Piece; 1] {
+    [Piece::words(format!("its output resembles \"{}\"", output.trim().replace(['"', '`'], "'")))]
 }
 
-fn is_blank(line: &str) -> bool {
-    line.trim().is_empty() || line.trim_start().starts_with('#')
-}
-
-/// The commands and the output of a block with `$ ` prompts; without them, all is commands.
-fn transcript(content: &str) -> (Vec<&str>, Vec<&str>) {
-    if !content.lines().any(|line| line.starts_with("$ ")) {
-        return (content.lines().collect(), Vec::new());
-    }
-    let (mut commands, mut output) = (Vec::<&str>::new(), Vec::new());
-    for line in content.lines().filter(|line| !line.trim().is_empty()) {
-        let continues = commands.last().is_some_and(|last| last.ends_with('\\')) || line.starts_with('#');
-        match line.strip_prefix("$ ") {
-            Some(command) => commands.push(command),
-            None if continues => commands.push(line),
-            None => output.push(line),
+fn statements(content: &str) -> Vec<Statement> {
+    let is_transcript = content.lines().any(|line| line.starts_with("$ "));
+    let mut statements: Vec<Statement> = Vec::new();
+    // Comments that wait for the command below them. A block that opens with one has them all above their commands.
+    let mut above: Vec<String> = Vec::new();
+    let opens_with_comment =
+        content.lines().find(|line| !line.starts_with("#!")).is_some_and(|line| line.starts_with('#'));
+    let mut after_gap = false;
+    for line in content.lines().filter(|line| !line.starts_with("#!")) {
+        let in_here_document = statements.last().is_some_and(Statement::has_open_here_document);
+        let goes_on = in_here_document || statements.last().is_some_and(Statement::is_unfinished);
+        let (code, comment) = if in_here_document { (line, None) } else { split_comment(line) };
+        match statements.last_mut() {
+            Some(last) if goes_on => {
+                last.lines.push(code.to_owned());
+                last.comments.extend(comment);
+            }
+            _ if line.trim().is_empty() => after_gap = true,
+            Some(last) if code.trim().is_empty() && !after_gap && !opens_with_comment => last.comments.extend(comment),
+            _ if code.trim().is_empty() => above.extend(comment),
+            Some(last) if is_transcript && !line.starts_with("$ ") => last.output.push(line.to_owned()),
+            _ => {
+                let lines = vec![code.strip_prefix("$ ").unwrap_or(code).to_owned()];
+                statements.push(Statement {
+                    lines,
+                    comments: above.drain(..).chain(comment).collect(),
+                    output: vec![],
+                });
+                after_gap = false;
+            }
         }
     }
-    (commands, output)
+    statements.last_mut().into_iter().for_each(|last| last.comments.append(&mut above));
+    statements
 }
 
-fn commented_condition(line: &str) -> Option<(&str, &str)> {
-    let (command, comment) = line.rsplit_once("# ")?;
-    let marks = ["→", "->", "=>", "expected:", "expect:", "expect ", "expected ", "should ", "must "];
-    let starts = |mark: &str| comment.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark));
-    let bare = ["empty", "no output", "no matches", "prints ", "exit "].iter().any(|wording| starts(wording));
-    let condition = marks.iter().find(|mark| starts(mark)).and_then(|mark| comment.get(mark.len()..));
-    let is_comment = (command.is_empty() || command.ends_with([' ', '\t'])) && shlex::split(command).is_some();
-    Some((command.trim_end(), condition.or((bare && !command.is_empty()).then_some(comment))?)).filter(|_| is_comment)
-}
-
-/// A script that stops at a line that fails.
-fn script(lines: &[&str]) -> String {
-    match lines.iter().filter(|line| !is_blank(line)).collect::<Vec<_>>()[..] {
-        [only] => only.trim().to_owned(),
-        _ => format!("set -e\n{}", lines.join("\n")).trim_end().to_owned(),
+fn split_comment(line: &str) -> (&str, Option<String>) {
+    let starts_comment =
+        |at: &usize| (*at == 0 || line[..*at].ends_with([' ', '\t'])) && shlex::split(&line[..*at]).is_some();
+    match line.match_indices('#').map(|(at, _)| at).take(20).find(starts_comment) {
+        Some(at) => {
+            let comment = line[at..].trim_matches(['#', ' ']);
+            (line[..at].trim_end(), comment.contains(char::is_alphanumeric).then(|| comment.to_owned()))
+        }
+        None => (line, None),
     }
 }
 

@@ -2,175 +2,180 @@
 
 use anyhow::Result;
 
-use super::{Reader, commands, ids, shell};
+use super::blocks::{Scope, named};
+use super::commands::Owner;
+use super::known::Kind as CommandKind;
+use super::{Reader, ids, labels, shell};
+use crate::contract::Reason;
 use crate::contract::markdown::inline::{self, Form, Piece};
 use crate::contract::markdown::table::{Table, cell};
 use crate::contract::markdown::{Kind, Node, Topic, is_one_of};
 
+const CRITERION: &str = "criterion*|criteria*|*criterion|*criteria|critere*|criteres*|requirement*|outcome";
+/// Such a column records the past, and so sets no condition.
+const HISTORY: &str = "result|results|actual*|current*|last*|baseline*";
+const STATUS: &str = "status|done|state|evidence*|";
+
 struct Columns {
     id: Option<usize>,
     text: Option<usize>,
-    command: Option<usize>,
-    /// Such as "Lint command" beside "Test command".
-    further_commands: Vec<usize>,
-    /// The columns after the command that may hold its condition under a name of their own.
-    unnamed: Vec<usize>,
+    /// Perhaps several, such as "Test command" and "Lint command".
+    commands: Vec<usize>,
     expected: Option<usize>,
-    /// The expected column holds bare exit codes.
-    expects_exit: bool,
+    /// The columns after the first command that are none of these.
+    others: Vec<usize>,
 }
-
-const CRITERION: &str = "criterion*|criteria*|*criterion|*criteria|critere*|criteres*|requirement*|exigence|outcome";
 
 impl Columns {
     fn of(table: &Table) -> Columns {
-        let id = table.column("id|no|n|nr|num|ref|ac|criterion id");
-        let command = table.column("*command*|*commands*|cmd|*commande*|*commandes*").or_else(|| {
-            let names = [
-                "proof|preuve|verify*|verification|verified by|how to verify|how verified|verification method",
-                "evidence|check|test|validation",
-            ];
-            names.iter().find_map(|names| table.column(names))
-        });
-        let exit = table.column("*exit code|expected exit|exit");
-        let expected = table.column(
-            "expect*|expected*|expectation|*attendu|*attendue|pass*|passes*|success condition|threshold|target|seuil",
-        );
-        let after_command = |names: &'static str, but: &'static str| {
-            let fits = move |header: &str| (names.is_empty() || is_one_of(header, names)) && !is_one_of(header, but);
-            let columns = table.headers.iter().enumerate().skip(command.map_or(usize::MAX, |column| column + 1));
-            columns.filter(move |(_, header)| fits(header)).map(|(column, _)| column)
-        };
-        let named = "condition|required result|required output|required outcome|success when|must*|should*|want*";
-        let expected = expected.or_else(|| after_command(named, "").next()).or(exit);
-        let checks = "test command|lint command|build command|check command|typecheck command|verification command";
-        let further_commands = after_command(checks, "").collect();
-        let is_history = "result|results|actual*|current*|last*|baseline*|observed*|before|today|now|status|state|\
-                          evidence*|note|notes|comment|comments";
-        let unnamed = after_command("", is_history).collect();
+        let id = table.column("id|no|n|ref|ac|criterion id");
+        let names = [
+            "*command*|*commands*|cmd",
+            "proof|verify*|verification*|verified by|how to verify",
+            "evidence|check|test",
+        ];
+        let command = names.iter().find_map(|names| table.column(names));
+        let expected =
+            table.column("expect*|expected*|expectation|pass*|passes*|condition|threshold|target|*exit code|exit");
         let is_free = |column: &usize| ![id, command, expected].contains(&Some(*column));
-        let status = table.column("status|done|state|statut|result|");
-        let first_free = (0..table.headers.len()).filter(|column| Some(*column) != status).find(is_free);
-        let first_free = first_free.filter(|column| id.is_none() || command.is_none_or(|command| *column < command));
-        let text = table.column(CRITERION).filter(is_free).or(first_free);
-        Columns {
-            id,
-            text,
-            command,
-            further_commands,
-            unnamed,
-            expected,
-            expects_exit: exit.is_some() && exit == expected,
-        }
+        let named = |column: &usize, names: &str| is_one_of(&table.headers[*column], names);
+        let all = || (0..table.headers.len()).filter(is_free).filter(|column| !named(column, STATUS));
+        let before_command = |column: &usize| id.is_none() || command.is_none_or(|command| *column < command);
+        let text =
+            table.column(CRITERION).filter(is_free).or(all().find(|it| !named(it, HISTORY)).filter(before_command));
+        let after = all().filter(|column| command.is_some_and(|command| *column > command) && Some(*column) != text);
+        let (further, others): (Vec<usize>, _) =
+            after.partition(|it| named(it, "test command|lint command|build command"));
+        Columns { id, text, commands: command.into_iter().chain(further).collect(), expected, others }
     }
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn table(&mut self, node: &'a Node, topic: Topic) -> Result<()> {
+impl Reader<'_> {
+    pub(super) fn table(&mut self, node: &Node, scope: &Scope) -> Result<()> {
         let table = Table::new(node);
         let columns = Columns::of(&table);
-        let speaks_for_itself = table.column(CRITERION).is_some() && columns.command.is_some();
-        match topic {
-            Topic::Criteria | Topic::Evidence => {}
-            Topic::Other | Topic::Objective if speaks_for_itself => {}
-            _ => return Ok(()),
-        }
-        if columns.command.is_none() {
-            self.note(node.range.start, "a table with no command column: nothing in it is run");
-        }
-        let listed_before = self.criteria.len();
+        let speaks_for_itself = table.column(CRITERION).is_some() && !columns.commands.is_empty();
+        let states_criteria = match scope.topic {
+            Topic::MasterPlan | Topic::Budget => return Ok(()),
+            Topic::Criteria => scope.owner == Owner::Nobody,
+            Topic::Evidence if !columns.commands.is_empty() => false,
+            Topic::Other | Topic::Objective if speaks_for_itself => self.found.criteria.is_empty(),
+            _ => {
+                table.rows.iter().for_each(|row| self.unread_row(row, scope));
+                return Ok(());
+            }
+        };
+        let listed = self.found.criteria.len();
+        let first_command = self.commands.len();
         for row in table.rows {
-            let at = row.range.start;
-            let mut proofs = self.cell_proofs(row, columns.command, &columns)?;
-            for column in &columns.further_commands {
-                proofs.extend(self.cell_proofs(row, Some(*column), &columns)?);
-            }
-            let written = inline::plain(cell(row, columns.text));
+            self.change_subject();
+            let text_cell = cell(row, columns.text);
             let id_cell = inline::plain(cell(row, columns.id));
-            let (id, text) = match ids::split(&written, false) {
-                _ if !id_cell.is_empty() => (id_cell.trim_matches(['`', '.', ':']), written.as_str()),
-                _ if ids::list(&written).is_some() => (written.as_str(), ""),
-                Some((id, text)) => (id, text),
-                None if let Some(parts) = written.split_once(':').filter(|(list, _)| ids::list(list).is_some()) => {
-                    parts
-                }
-                None => ("", written.as_str()),
-            };
-            let is_listed = ids::find(&self.criteria, id).is_some_and(|index| index < listed_before && ids::is_id(id));
-            let is_blank =
-                text.is_empty() || proofs.is_empty() && inline::is_all(&Kind::Emphasis, cell(row, columns.text));
-            if inline::is_all(&Kind::Struck, cell(row, columns.text)) {
-                self.note(at, "struck out: not a criterion");
-            } else if !is_blank
-                && !is_listed
-                && (topic == Topic::Criteria || topic != Topic::Evidence && listed_before == 0)
-            {
-                let id = Some(id).filter(|id| id.parse::<u32>().is_err() && !id.contains([' ', ',']));
-                let index = self.add_criterion(id.unwrap_or_default(), text, at, None)?;
-                self.attach(Some(index), proofs);
-            } else if !proofs.is_empty() {
-                self.references.push(super::Reference { id: id.to_owned(), text: text.to_owned(), proofs, at });
+            let id_cell = id_cell.trim_matches(['`', '.', ':']);
+            let mut owner = named(&inline::plain(text_cell));
+            let Owner::Named { ids: id, text } = &mut owner else { continue };
+            // Beside words of its own, a number only counts the table's rows.
+            if !id_cell.is_empty() && (id_cell.parse::<u32>().is_err() || text_cell.is_empty()) {
+                *id = id_cell.to_owned();
+                *text = inline::plain(text_cell);
+            }
+            if inline::is_all(&Kind::Struck, text_cell) {
+                self.struck.push(id.clone());
+                self.note(row.range.start, "struck out: it does not count");
+                continue;
+            }
+            let is_listed = ids::is_id(id) && ids::find(&self.found.criteria, id).is_some_and(|index| index < listed);
+            let is_placeholder =
+                inline::is_all(&Kind::Emphasis, text_cell) && !inline::plain(&row.children).contains('`');
+            if states_criteria && !is_listed && !text.is_empty() && !is_placeholder {
+                let id = if id.contains([' ', ',']) || id.parse::<u32>().is_ok() { "" } else { id.as_str() };
+                owner = self.add_criterion(id, text, row.range.start, None)?;
+            } else if matches!(scope.owner, Owner::Criterion(_)) && id.is_empty() {
+                owner = scope.owner.clone();
+            }
+            if columns.commands.is_empty() {
+                self.unread_row(row, scope);
+            }
+            let scope = Scope { owner, topic: Topic::Evidence, ..scope.clone() };
+            if columns.expected.is_none() && !scope.lead_in.is_empty() {
+                self.said.push(scope.lead_in.clone());
+            }
+            for column in &columns.commands {
+                self.command_cell(&table, row, *column, &columns, &scope)?;
             }
         }
+        self.open = if columns.expected.is_none() { first_command..self.commands.len() } else { 0..0 };
         Ok(())
     }
 
-    fn cell_proofs(
+    fn unread_row(&mut self, row: &Node, scope: &Scope) {
+        self.change_subject();
+        // Each cell is as a line after a label.
+        let cells =
+            row.children.iter().flat_map(|cell| inline::pieces(&cell.children).into_iter().chain([Piece::words(": ")]));
+        let mut pieces: Vec<Piece> = cells.collect();
+        pieces.pop();
+        pieces.iter_mut().take(1).for_each(|first| first.at = row.range.start);
+        self.prose(&pieces, &Scope { owner: Owner::Nobody, ..scope.clone() });
+    }
+
+    fn command_cell(
         &mut self,
+        table: &Table,
         row: &Node,
-        command: Option<usize>,
+        column: usize,
         columns: &Columns,
-    ) -> Result<Vec<crate::contract::Proof>> {
-        let document = self.document;
+        scope: &Scope,
+    ) -> Result<()> {
         let at = row.range.start;
-        let mut pieces = commands::in_force(cell(row, command));
-        let stated = || {
-            let mut cells = columns.unnamed.iter().map(|column| inline::pieces(cell(row, Some(*column))));
-            cells.find_map(|pieces| commands::stated_condition(&pieces)).unwrap_or_default()
-        };
-        let mut expected = match columns.expected {
-            Some(column) if command == columns.command || Some(column) > command => {
-                inline::pieces(cell(row, Some(column)))
-            }
-            Some(_) => Vec::new(),
-            None => stated(),
-        };
-        let is_cut = |column: Option<usize>| {
+        let is_cut = |column: &Option<usize>| {
             let raw = column
                 .and_then(|column| row.children.get(column))
-                .map_or("", |cell| document.slice(cell.range.clone()));
-            raw.contains('`')
-                && !raw.contains("\\`")
-                && inline::pieces(cell(row, column))
-                    .iter()
-                    .any(|piece| piece.form == Form::Words && piece.text.contains('`'))
+                .map_or("", |cell| self.document.slice(cell.range.clone()));
+            let has_stray = |piece: &Piece| piece.form == Form::Words && piece.text.contains('`');
+            !raw.contains("\\`") && inline::pieces(cell(row, *column)).iter().any(has_stray)
         };
-        if is_cut(command) || is_cut(columns.expected) || is_cut(columns.text) && command.is_some() {
-            return Err(
-                document.error(at, "a backtick is not closed within its cell. In a table, write a pipe as `\\|`")
-            );
+        if [Some(column), columns.expected, columns.text].iter().any(is_cut) {
+            return Err(self
+                .document
+                .error(at, "a backtick is not closed within its cell. In a table, write a pipe as `\\|`"));
         }
-        for piece in pieces.iter_mut().filter(|piece| piece.form == Form::Code) {
-            piece.text = shell::restore_alternation(&piece.text);
+        let mut pieces = labels::in_force(cell(row, Some(column)));
+        for piece in &mut pieces {
+            if piece.form == Form::Words && piece.text.starts_with("verify.") && !piece.text.contains(' ') {
+                piece.form = Form::Code;
+            } else if piece.form == Form::Code {
+                piece.text = shell::restore_alternation(&piece.text);
+            }
         }
-        let written = inline::join(&pieces);
-        if written.starts_with("verify.") && !written.contains(' ') {
-            pieces = vec![Piece { form: Form::Code, text: written.clone(), at }];
+        let parts = labels::split(&pieces);
+        self.open = 0..0;
+        match parts[0].commands() {
+            Some(commands) => self.commands_in(commands, scope, CommandKind::Unknown)?,
+            None if inline::is_all(&Kind::Emphasis, cell(row, Some(column))) => {}
+            None if parts[0].text().contains(char::is_alphanumeric) => {
+                self.pass_over(at, Reason::Label, parts[0].text())
+            }
+            None => {}
         }
-        if columns.expects_exit && inline::join(&expected).trim_matches('`').parse::<i32>().is_ok() {
-            expected.insert(0, Piece { form: Form::Words, text: "exit ".to_owned(), at });
+        self.labelled(&parts[1..], scope)?;
+        if let Some(expected) = columns.expected.filter(|it| *it > column || column == columns.commands[0]) {
+            let mut words = inline::pieces(cell(row, Some(expected)));
+            if is_one_of(&table.headers[expected], "*exit*")
+                && inline::join(&words).trim_matches('`').parse::<i32>().is_ok()
+            {
+                words.insert(0, Piece::words("exit "));
+            }
+            self.add_condition(&words);
         }
-
-        let proofs = commands::read(document, &pieces, &expected)?;
-        if proofs.is_empty() && written.contains(char::is_alphanumeric) {
-            self.note(
-                at,
-                &format!(
-                    "\"{}\" is a note: a command is in backticks, first in its cell, and not a bare file name",
-                    crate::text::clip(&written, 60)
-                ),
-            );
+        for other in &columns.others {
+            let words = inline::pieces(cell(row, Some(*other)));
+            match inline::join(&words) {
+                text if !text.contains(char::is_alphanumeric) => {}
+                text if is_one_of(&table.headers[*other], HISTORY) => self.add_nearby(&text),
+                _ => self.prose(&words, scope),
+            }
         }
-        Ok(proofs)
+        Ok(())
     }
 }

@@ -3,41 +3,36 @@
 use anyhow::Result;
 
 use super::Reader;
-use crate::contract::markdown::inline::{self, Form};
-use crate::contract::markdown::{Kind, Topic};
+use super::commands::{Command, Settled};
+use crate::contract::Proof;
+use crate::contract::markdown::Topic;
 
 const FORM: &str = "Write it as:\n    - Items: `git grep -l old_api`\n    - Proof: `./check-one.sh \"$ITEM\"`";
 
 impl Reader<'_> {
-    /// The list is one criterion, after the others.
-    pub(super) fn work_list(&mut self) -> Result<()> {
+    /// The list is one criterion, after the others. Intake cannot resolve its commands, so any doubt is an error.
+    pub(super) fn work_list(&mut self, proofs: &[Command]) -> Result<()> {
         let document = self.document;
-        let Some(section) = document.sections.iter().find(|section| section.topic == Topic::ForEach) else {
-            return Ok(());
+        let Some(section) = document.section(Topic::ForEach) else { return Ok(()) };
+        let at = section.range.start;
+        let ([items], [proof]) = (&self.item_lists[..], proofs) else {
+            let message = format!("a goal has one list, with one `Items:` command and one `Proof:`. {FORM}");
+            return Err(document.error(at, message));
         };
-        let mut lists = Vec::new();
-        let mut proofs = Vec::new();
-        for node in
-            document.blocks(Topic::ForEach).filter(|block| block.kind == Kind::List).flat_map(|list| &list.children)
-        {
-            let pieces = inline::pieces(node.as_item().head);
-            let (label, rest) = pieces.split_at(pieces.iter().take_while(|piece| piece.form != Form::Code).count());
-            match rest.first() {
-                Some(command) if inline::fold(&inline::join(label)) == "items" => {
-                    lists.push(command.text.trim().to_owned())
-                }
-                _ => proofs.extend(self.labelled(None, &pieces)?.1),
+        if !items.conditions.is_empty() {
+            return Err(document.error(items.at, format!("`Items:` takes a command and no other words. {FORM}")));
+        }
+        let (items, items_at) = (items.text.clone(), items.at);
+        match proof.settle(document)? {
+            Settled::Unresolved(it) => Err(document.error(proof.at, format!("{}. {}", it.reason, it.form_to_write()))),
+            Settled::Proof(proof, remarks) => {
+                self.found.passed_over.extend(remarks);
+                self.note(items_at, &format!("the list's items: `{items}`"));
+                self.add_criterion("", &format!("Each item of `{items}` passes its proof"), at, None)?;
+                self.attach(Proof { items: Some(items), ..proof }, &[self.found.criteria.len() - 1], at)?;
+                self.make_up_ids();
+                Ok(())
             }
         }
-        let at = section.range.start;
-        let ([items], [proof]) = (lists.as_slice(), proofs.as_mut_slice()) else {
-            return Err(
-                document.error(at, format!("a goal has one list, with one `Items:` command and one `Proof:`. {FORM}"))
-            );
-        };
-        proof.items = Some(items.clone());
-        let index = self.add_criterion("", &format!("Each item of `{items}` passes its proof"), at, None)?;
-        self.attach(Some(index), proofs);
-        Ok(())
     }
 }

@@ -7,7 +7,7 @@ mod wording;
 use std::fmt;
 
 pub use metric::{Metric, Target};
-pub(super) use wording::Tool;
+pub(super) use wording::{Tool, Understood, standard_form};
 
 use crate::text::one_line;
 

@@ -1,9 +1,8 @@
-//! Pass conditions in their everyday wordings. What is not understood is kept as free words.
+//! The grammar of pass conditions. Words are read whole, or not at all.
 
 use super::{Bound, Exit, Expectation, Rule, pattern};
 use crate::contract::Source;
-use crate::contract::markdown::inline::{self, Form, Piece};
-use crate::contract::markdown::is_one_of;
+use crate::contract::markdown::inline::{Form, Piece, code_span};
 
 /// What a command is known to do, which settles what "0" or "no matches" means.
 #[derive(Clone, Copy, Default)]
@@ -11,7 +10,7 @@ pub struct Tool {
     searches: bool,
     counts: bool,
     /// A search that prints nothing either way.
-    quiet: bool,
+    pub quiet: bool,
     /// A configured check, whose command the contract does not show.
     unknown: bool,
 }
@@ -35,16 +34,26 @@ impl Tool {
         }
     }
 
-    pub fn searches(self) -> bool {
-        self.searches
+    /// Its exit code says little, or the opposite of what is wanted.
+    pub fn searches_or_counts(self) -> bool {
+        self.searches || self.counts
     }
 }
 
-#[derive(Clone)]
-struct Word {
-    raw: String,
-    /// Lower case and without accents; empty for quoted text.
-    key: String,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Understood {
+    Whole,
+    No,
+    /// Nor can a verifier be left with the words, as they speak of a command that fails.
+    AsksForFailure,
+}
+
+#[derive(Clone, PartialEq)]
+enum Token {
+    /// In lower case.
+    Word(String),
+    Quoted(String),
+    Pattern(String),
 }
 
 enum Clause {
@@ -52,84 +61,44 @@ enum Clause {
     NewTests,
     Exit(Exit),
     Rules(Vec<Rule>),
-    Ambiguous,
 }
 
-const FILLER: &str = "it|the|a|an|should|must|will|is|are|be|expect|expects|expected|command|output|stdout|result|\
-                      value|count|number|exactly|only|la|le|un|une|sortie|est|doit|etre|resultat";
-const SUCCESS: &str = "pass|passes|passed|passing|all pass|all passing|all passed|tests pass|all tests pass|ok|green|\
-    all green|success|succeed|succeeds|successful|exits successfully|exits cleanly|runs successfully|builds|compiles|\
-    build succeeds|exit zero|exits zero|zero exit|zero exit code|passe|reussit|succes|vert|✅|✓|✔|-|—|–|n/a";
-const FAILURE: &str = "fail|fails|non-zero|nonzero|non-zero exit*|nonzero exit*|exit non-zero|exits non-zero|\
-    exit nonzero|exits nonzero|exit code non-zero|exit not 0|exit != 0|exit ≠ 0|exit code != 0|echoue";
-const NOTHING: &str = "empty|blank|nothing|none|silent|no|no match|no matches|no results|no hits|no lines|no files|\
-    no occurrences|none found|no diff|nothing printed|nothing found|not found|∅|vide|rien|aucun|aucune|pas de|aucune occurrence";
-const PRINTS: &str =
-    "print|prints|outputs|returns|return|gives|yields|finds|produces|equals|equal|affiche|renvoie|retourne";
-const CONTAINS: &str = "has|contain|contains|containing|include|includes|including|mentions|contient|contenir";
-const LACKS: &str = "does not contain|doesn't contain|not contain|not containing|does not include|not include|\
-    does not print|not print|does not mention|never prints|lacks|without|no|ne contient pas|sans";
-const EXIT: &str = "exit|exits|exit code|exit status|exitcode|exits code|exits status|return code|returns exit code|\
-    returns exit|rc|$?|code de|code de retour|code retour";
-const MATCHES: &str = "match|matches|matching|matches regex|matches pattern|regex|regexp|pattern|correspond|~|=~";
-const SIGNS: [(&str, &str); 5] = [
-    (
-        ">=",
-        ">=|≥|greater than or equal to|at least|min|minimum|no less than|no fewer than|au moins|or more|or higher|or above|ou plus",
-    ),
-    (
-        "<=",
-        "<=|≤|less than or equal to|at most|max|maximum|up to|no more than|au plus|or less|or fewer|or lower|or below|ou moins",
-    ),
-    (">", ">|more than|greater than|above|over|plus de"),
-    ("<", "<|less than|fewer than|below|under|moins de"),
-    ("=", "=|==|to"),
-];
+const FILLER: [&str; 12] =
+    ["it", "the", "all", "should", "must", "is", "be", "expect", "expected", "exactly", "code", "status"];
 
 impl Expectation {
-    /// Adds a written condition. An error says what is ambiguous or broken in it.
-    pub(in crate::contract) fn add(&mut self, condition: &[Piece], tool: Tool) -> Result<(), String> {
-        let mut understood = true;
-        let mut previous: Option<Rule> = None;
-        // Beside free words, a lone value or one of several alternatives is only part of their sentence.
-        let mut found: Vec<(Rule, bool)> = Vec::new();
-        let mut has_alternatives = false;
-        for words in clauses(condition) {
+    /// Adds a written condition if all of it is in the grammar. An error says what is broken in it.
+    pub(in crate::contract) fn add(&mut self, condition: &[Piece], tool: Tool) -> Result<Understood, String> {
+        let mut read = self.clone();
+        let mut is_whole = true;
+        let mut asks_for_failure = false;
+        for tokens in clauses(condition) {
+            let shape = shape(&tokens);
+            let names_exit = shape.starts_with("exit") && tokens.iter().filter_map(number).any(|code| code != 0.0);
+            asks_for_failure |= names_exit || shape.starts_with("fail") || shape.contains("non-zero");
             // "contains `a`, `b` and `c`"
-            let clause = match (&previous, &words[..]) {
-                (Some(Rule::Contains(_)), [word]) if word.key.is_empty() => rule(Rule::Contains(word.raw.clone())),
-                (Some(Rule::Lacks(_)), [word]) if word.key.is_empty() => rule(Rule::Lacks(word.raw.clone())),
-                _ => clause(&words, tool),
+            let clause = match (read.rules.last(), &tokens[..]) {
+                (Some(Rule::Contains(_)), [Token::Quoted(text)]) => rule(Rule::Contains(text.clone())),
+                (Some(Rule::Lacks(_)), [Token::Quoted(text)]) => rule(Rule::Lacks(text.clone())),
+                _ => clause(&shape, &tokens, tool),
             };
             match clause {
-                None => {
-                    understood = false;
-                    has_alternatives |= words.iter().any(|word| ["or", "ou", "unless", "except"].contains(&&*word.key));
-                }
-                Some(Clause::Ambiguous) => {
-                    return Err("it may mean the exit code or the output. Write `exit N` or `prints N`".to_owned());
-                }
+                None => is_whole = false,
                 Some(Clause::Success) => {}
-                Some(Clause::NewTests) => self.needs_new_tests = true,
-                Some(Clause::Exit(exit)) if self.exit.is_some_and(|other| other != exit) => {
+                Some(Clause::NewTests) => read.needs_new_tests = true,
+                Some(Clause::Exit(exit)) if read.exit.is_some_and(|other| other != exit) => {
                     return Err("it names two exit codes. Keep one".to_owned());
                 }
-                Some(Clause::Exit(exit)) => self.exit = Some(exit),
-                Some(Clause::Rules(rules)) => {
-                    previous = rules.last().cloned();
-                    found.extend(rules.into_iter().map(|rule| (rule, words.len() > 1)));
-                }
+                Some(Clause::Exit(exit)) => read.exit = Some(exit),
+                Some(Clause::Rules(rules)) => read.rules.extend(rules),
             }
         }
-        let stands =
-            |(rule, has_verb): &(Rule, bool)| understood || !has_alternatives && (*has_verb || *rule == Rule::Empty);
-        self.rules.extend(found.into_iter().filter(stands).map(|(rule, _)| rule));
-        for rule in &self.rules {
+        if !is_whole {
+            return Ok(if asks_for_failure { Understood::AsksForFailure } else { Understood::No });
+        }
+        for rule in &read.rules {
             match rule {
-                Rule::Zero if tool.searches => {
-                    return Err("`0` is ambiguous here. Write `empty` or `exit 0`".to_owned());
-                }
-                Rule::Empty if tool.quiet && self.exit.is_none() => {
+                Rule::Empty if tool.quiet && read.exit.is_none() => {
                     return Err("a search with -q never prints. Leave out -q, or write `exit 0` or `exit 1`".to_owned());
                 }
                 Rule::Matches(source) if pattern(source).is_err() => {
@@ -138,187 +107,162 @@ impl Expectation {
                 _ => {}
             }
         }
-        if !understood {
-            let words = self.words.take().into_iter().chain([inline::join(condition)]);
-            self.words = Some(words.collect::<Vec<_>>().join("; "));
+        read.may_search = read.reads_output() && (tool.searches || tool.unknown);
+        if read.is_exit_zero() {
+            read.exit = None;
         }
-        self.may_search = self.reads_output() && (tool.searches || tool.unknown);
-        if self.is_exit_zero() {
-            self.exit = None;
-        }
-        Ok(())
+        *self = read;
+        Ok(Understood::Whole)
+    }
+
+    /// Leaves words to the verifier.
+    pub(in crate::contract) fn add_free_words(&mut self, words: &str) {
+        self.words = Some(self.words.take().map_or(words.to_owned(), |earlier| format!("{earlier}; {words}")));
     }
 }
 
-/// Splits at commas and "and", outside quotes.
-fn clauses(condition: &[Piece]) -> Vec<Vec<Word>> {
-    let mut words = Vec::new();
+/// A condition that was given as plain text, as Markdown that reads the same.
+pub fn standard_form(condition: &str) -> String {
+    let write = |token: &Token| match token {
+        Token::Word(word) => word.clone(),
+        Token::Quoted(text) if text.is_empty() => "\"\"".to_owned(),
+        Token::Quoted(text) => code_span(text),
+        Token::Pattern(source) => code_span(&format!("/{source}/")),
+    };
+    tokens(condition).iter().map(write).collect::<Vec<_>>().join(" ").replace(" ,", ",")
+}
+
+/// Splits at commas, brackets, "and" and "with", and after a pattern.
+fn clauses(condition: &[Piece]) -> Vec<Vec<Token>> {
+    let mut clauses: Vec<Vec<Token>> = Vec::new();
+    let mut open: Vec<Token> = Vec::new();
     for piece in condition {
-        let is_wording = piece.text.starts_with("exit ")
-            || piece.text.starts_with(['<', '>'])
-                && number(&piece.text).is_none()
-                && piece.text.ends_with(|c: char| c.is_ascii_digit());
-        if piece.form == Form::Code && !(is_wording && words.is_empty()) {
-            words.push(Word { raw: piece.text.clone(), key: String::new() });
-        } else {
-            split(&piece.text, &mut words);
-        }
-    }
-    let mut clauses = vec![Vec::new()];
-    for word in words {
-        let Some(open) = clauses.last_mut() else { break };
-        let joins =
-            ["and", "et", "&", "+"].contains(&&*word.key) && open.iter().all(|word: &Word| word.key != "between");
-        let ends_negation = word.key == "or"
-            && open.split_last().is_some_and(|(_, verb)| is_one_of(&phrase(verb), LACKS) && verb.len() > 1);
-        let exit_with = word.key == "with" && open.last().is_some_and(|last| last.key.starts_with("exit"));
-        match word.key.as_str() {
-            _ if exit_with => {}
-            "," | "with" | "but" => clauses.push(Vec::new()),
-            _ if joins || ends_negation => clauses.push(Vec::new()),
-            // A bound may follow its pattern with no comma.
-            _ if word.raw.len() > 2 && word.raw.starts_with('/') && word.raw.ends_with('/') => {
-                open.push(word);
-                clauses.push(Vec::new());
+        // Code is a value, unless it starts a clause and is plainly more than one.
+        let inner = tokens(&piece.text);
+        let inner_shape = shape(&inner);
+        let is_wording =
+            ["/", "<", ">", "exit N", "any exit", "N %"].iter().any(|start| inner_shape.starts_with(start))
+                && inner_shape.contains(['/', 'N', 'y'])
+                && (shape(&open).is_empty() || shape(&open).starts_with("match"));
+        let is_value = piece.form == Form::Code && !is_wording;
+        for token in if is_value { vec![Token::Quoted(piece.text.clone())] } else { inner } {
+            let so_far = shape(&open);
+            match &token {
+                Token::Word(word) if word == "with" && so_far.starts_with("exit") && !so_far.contains('N') => continue,
+                Token::Word(word) if word == "and" && so_far.ends_with("between N") => open.push(token),
+                Token::Word(word) if [",", "and", "with"].contains(&word.as_str()) => {
+                    clauses.push(std::mem::take(&mut open))
+                }
+                Token::Pattern(_) => clauses.push(open.drain(..).chain([token]).collect()),
+                _ => open.push(token),
             }
-            _ => open.push(word),
         }
     }
+    clauses.push(open);
     clauses.retain(|clause| !clause.is_empty());
     clauses
 }
 
-fn split(text: &str, words: &mut Vec<Word>) {
-    let mut rest = text.trim_start();
-    while let Some(first) = rest.chars().next() {
-        let close =
-            [('"', '"'), ('“', '”'), ('«', '»'), ('\'', '\''), ('‘', '’')].iter().find(|(open, _)| *open == first);
-        let after_first = rest.get(first.len_utf8()..).unwrap_or_default();
-        let is_sign = |c: char| "<>=≥≤!≠".contains(c);
-        let length = match close.and_then(|(_, close)| after_first.split_once(*close)) {
-            Some((quoted, after)) => {
-                words.push(Word { raw: quoted.trim().to_owned(), key: String::new() });
-                rest = after.trim_start();
-                continue;
-            }
-            None if first == '/' && after_first.contains('/') => rest.rfind('/').map(|at| at + 1),
-            None if "(),;".contains(first) => Some(1),
-            None if is_sign(first) => rest.find(|c| !is_sign(c)),
-            None => rest.char_indices().skip(1).find_map(|(at, c)| {
-                let in_number =
-                    c == ',' && rest.get(at + 1..).is_some_and(|after| after.starts_with(|c: char| c.is_ascii_digit()));
-                (c.is_whitespace() || is_sign(c) || "(),;".contains(c) && !in_number).then_some(at)
-            }),
-        };
-        let (word, after) = rest.split_at_checked(length.unwrap_or(rest.len())).unwrap_or((rest, ""));
-        let raw = word.trim_end_matches(['.', ':']);
-        let key = match raw {
-            "(" | ")" | ";" => ",".to_owned(),
-            _ => raw.to_lowercase().replace(['é', 'è', 'ê'], "e").replace('à', "a").replace('’', "'"),
-        };
-        words.extend((!raw.is_empty()).then(|| Word { raw: raw.to_owned(), key }));
-        rest = after.trim_start();
-    }
+fn tokens(text: &str) -> Vec<Token> {
+    static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        let quoted = r#""([^"]*)"|“([^”]*)”|'([^']*)'|‘([^’]*)’|`([^`]*)`"#;
+        let others = r"/(.+)/(?:[ ,.;)]|$)|[<>=≥≤]+|[(),;%]|(?:[^ \t(),;%<>=≥≤]|,[0-9]{3})+";
+        regex::Regex::new(&format!("{quoted}|{others}")).expect("the tests read conditions")
+    });
+    let token = |found: regex::Captures| match (found.get(6), found.iter().skip(1).flatten().next()) {
+        (Some(source), _) => Some(Token::Pattern(source.as_str().to_owned())),
+        (None, Some(quoted)) => Some(Token::Quoted(quoted.as_str().trim().to_owned())),
+        (None, None) => match found[0].trim_end_matches(['.', ':']) {
+            "" => None,
+            "(" | ")" | ";" => Some(Token::Word(",".to_owned())),
+            word => Some(Token::Word(word.to_lowercase())),
+        },
+    };
+    TOKEN.captures_iter(&text.replace('\u{a0}', " ")).filter_map(token).collect()
+}
+
+fn number(token: &Token) -> Option<f64> {
+    let (Token::Word(text) | Token::Quoted(text)) = token else { return None };
+    text.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// A clause's words without the filler, with `N` for a number, `Q` for quoted text and `/` for a pattern.
+fn shape(tokens: &[Token]) -> String {
+    let words = tokens.iter().take(20).filter_map(|token| match token {
+        _ if number(token).is_some() => Some("N"),
+        Token::Word(word) if FILLER.contains(&word.as_str()) => None,
+        Token::Word(word) if word.starts_with('/') => Some("path"),
+        Token::Word(word) => Some(word.as_str()),
+        Token::Quoted(_) => Some("Q"),
+        Token::Pattern(_) => Some("/"),
+    });
+    let shape = words.collect::<Vec<_>>().join(" ");
+    shape.strip_prefix("output ").or(shape.strip_prefix("stdout ")).unwrap_or(&shape).to_owned()
 }
 
 fn rule(rule: Rule) -> Option<Clause> {
     Some(Clause::Rules(vec![rule]))
 }
 
-fn phrase(words: &[Word]) -> String {
-    let keys = words.iter().map(|word| if word.key.is_empty() { "\"" } else { word.key.as_str() });
-    keys.filter(|key| !is_one_of(key, FILLER)).collect::<Vec<_>>().join(" ")
-}
-
-fn clause(words: &[Word], tool: Tool) -> Option<Clause> {
-    let (last, lead) = words.split_last().filter(|_| words.len() <= 12)?;
-    let (whole, verb) = (phrase(words), phrase(lead));
-    let after_prints = match whole.split_once(' ') {
-        Some((first, rest)) if is_one_of(first, PRINTS) || first == "shows" => rest,
-        _ => &whole,
+fn clause(shape: &str, tokens: &[Token], tool: Tool) -> Option<Clause> {
+    if tokens.len() > 12 {
+        return None;
+    }
+    let numbers: Vec<f64> = tokens.iter().filter_map(number).collect();
+    let value = tokens.iter().rev().find_map(|token| match token {
+        Token::Word(_) if number(token).is_none() => None,
+        Token::Word(text) | Token::Quoted(text) | Token::Pattern(text) => Some(text.clone()),
+    });
+    let value = value.unwrap_or_default();
+    let (verb, object) = match shape.split_once(' ') {
+        Some(("print" | "prints" | "outputs", object)) => ("prints", object),
+        Some(("return" | "returns" | "find" | "finds", object)) => ("returns", object),
+        _ => ("", shape),
     };
-    let quoted = last.key.is_empty();
-    let nothing = || rule(if tool.counts { Rule::Prints("0".to_owned()) } else { Rule::Empty });
-    let text = last.raw.clone();
-    let slashed = last.raw.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
-    let is_exit = is_one_of(verb.trim_end_matches([' ', '=']), EXIT);
-    match () {
-        _ if is_one_of(&whole, SUCCESS) => Some(Clause::Success),
-        _ if whole == "any exit code" => Some(Clause::Exit(Exit::Any)),
-        _ if let Some(percent) = relative(&whole) => rule(Rule::Relative(percent)),
-        _ if is_one_of(&whole, "new tests|new test") => Some(Clause::NewTests),
-        _ if tool.searches && is_one_of(&whole, "found|match|matches|match found|matches found") => {
+    match (verb, object) {
+        ("", "pass" | "passes" | "tests pass" | "succeed" | "succeeds" | "success" | "green" | "ok") => {
             Some(Clause::Success)
         }
-        _ if tool.counts && is_one_of(after_prints, "non-zero|nonzero|not 0") => rule(Rule::Number(Bound(">", 0.0))),
-        _ if is_one_of(&whole, FAILURE) => Some(Clause::Exit(Exit::NonZero)),
-        _ if is_one_of(after_prints, NOTHING) => nothing(),
-        _ if is_one_of(after_prints, "not empty|non-empty|nonempty|something|some|non vide") => rule(Rule::NotEmpty),
-        _ if is_exit => last.raw.parse().ok().map(|code| Clause::Exit(Exit::Code(code))),
-        _ if is_one_of(&verb, MATCHES) && (quoted || slashed.is_some()) || verb.is_empty() && slashed.is_some() => {
-            rule(Rule::Matches(slashed.map_or(text, str::to_owned)))
+        ("", "-" | "—" | "–" | "n/a" | "✅") => Some(Clause::Success),
+        ("", "new tests") => Some(Clause::NewTests),
+        ("", "exit N" | "exits N" | "exit = N") => Some(Clause::Exit(Exit::Code(value.parse().ok()?))),
+        ("", "fail" | "fails" | "exit non-zero" | "exits non-zero" | "non-zero exit") => {
+            Some(Clause::Exit(Exit::NonZero))
         }
-        _ if is_one_of(&verb, CONTAINS) && (quoted || lead.last().is_some_and(|word| word.key != "a")) => {
-            rule(Rule::Contains(text))
+        ("", "any exit") => Some(Clause::Exit(Exit::Any)),
+        (_, "empty" | "nothing" | "no output" | "no match" | "no matches" | "no results") => {
+            rule(if tool.counts { Rule::Prints("0".to_owned()) } else { Rule::Empty })
         }
-        _ if is_one_of(&verb, LACKS) && (quoted || verb.contains("contain")) => rule(Rule::Lacks(text)),
-        _ if tool.searches
-            && words.len() <= 4
-            && is_one_of(after_prints, "no*|zero*|aucun*|aucune*")
-            && !whole.contains("than") =>
-        {
-            nothing()
-        }
-        // "returns 0" is said of exit codes and of counts.
-        _ if last.raw == "0" && !tool.counts && (lead.is_empty() || verb.starts_with("return")) => rule(Rule::Zero),
-        _ if verb.starts_with("return") && !tool.counts && !quoted && text.parse::<u8>().is_ok() => Some(
-            text.parse()
-                .ok()
-                .filter(|_| tool.searches)
-                .map_or(Clause::Ambiguous, |code| Clause::Exit(Exit::Code(code))),
-        ),
-        _ if verb.is_empty() && lead.is_empty() && number(&text).is_none() => {
-            quoted.then(|| rule(Rule::Shows(text)))?
-        }
-        _ if verb == "shows" && quoted => rule(Rule::Shows(text)),
-        _ if is_one_of(&verb, PRINTS) && lead.last().is_some_and(|word| !["a", "an", "the"].contains(&&*word.key))
-            || (verb.is_empty() || is_one_of(&verb, "=|==")) && (quoted || text.parse::<u64>().is_ok()) =>
-        {
-            rule(if text.is_empty() { Rule::Empty } else { Rule::Prints(text) })
-        }
-        _ => bounds(words, tool).map(Clause::Rules),
-    }
-}
-
-fn number(word: &str) -> Option<f64> {
-    word.trim_end_matches('%').parse().ok().filter(|value: &f64| value.is_finite())
-}
-
-/// "20% lower" or "at least 10% higher", as a signed change in percent.
-fn relative(words: &str) -> Option<f64> {
-    let (percent, direction) = words.strip_prefix("at least ").unwrap_or(words).split_once('%')?;
-    let percent = number(percent.trim()).filter(|percent| *percent > 0.0)?;
-    match direction.trim() {
-        "lower" => Some(-percent),
-        "higher" => Some(percent),
-        _ => None,
+        ("", "not empty" | "non-empty") => rule(Rule::NotEmpty),
+        ("", "contain Q" | "contains Q" | "contain N" | "contains N") => rule(Rule::Contains(value)),
+        ("", "does not contain Q" | "not contain Q" | "does not contain N") => rule(Rule::Lacks(value)),
+        ("", "/" | "match /" | "matches /" | "match Q" | "matches Q") => rule(Rule::Matches(value)),
+        ("", "Q") => rule(Rule::Shows(value)),
+        ("prints", "Q") if value.is_empty() => rule(Rule::Empty),
+        ("prints", "Q" | "N") => rule(Rule::Prints(value)),
+        // A bare 0 is said of exit codes and of counts, and for a search those two are opposites.
+        (_, "N") if value == "0" && !tool.counts => (!tool.searches).then(|| Clause::Rules(vec![Rule::Zero])),
+        ("returns", "N") if !tool.counts => None,
+        (_, "N" | "= N" | "== N") if value.parse::<u64>().is_ok() => rule(Rule::Prints(value)),
+        ("", "N % lower" | "at least N % lower") if numbers[0] > 0.0 => rule(Rule::Relative(-numbers[0])),
+        ("", "N % higher" | "at least N % higher") if numbers[0] > 0.0 => rule(Rule::Relative(numbers[0])),
+        _ => bounds(object, &numbers, tool).map(Clause::Rules),
     }
 }
 
 /// ">= 3", "at most 10 lines", "3 or more", "between 1 and 5".
-fn bounds(words: &[Word], tool: Tool) -> Option<Vec<Rule>> {
-    let is_unit = |word: &Word| is_one_of(&word.key, "line|lines|match|matches|hits|results|files|occurrences|lignes");
-    let numbers: Vec<f64> = words.iter().filter_map(|word| number(&word.raw)).collect();
-    let is_wording = |word: &&Word| {
-        number(&word.raw).is_none() && !is_unit(word) && word.key != "%" && !is_one_of(&word.key, PRINTS)
-    };
-    let wording = phrase(&words.iter().filter(is_wording).cloned().collect::<Vec<_>>());
-    let bounds = match numbers[..] {
-        [low, high] if wording == "between and" => vec![Bound(">=", low), Bound("<=", high)],
-        [limit] if wording.is_empty() => vec![Bound("=", limit)],
-        [limit] => vec![Bound(SIGNS.iter().find(|(_, names)| is_one_of(&wording, names))?.0, limit)],
+fn bounds(shape: &str, numbers: &[f64], tool: Tool) -> Option<Vec<Rule>> {
+    let shape = shape.replace(" %", "");
+    let of_lines = [" lines", " line", " matches", " match"].iter().find_map(|unit| shape.strip_suffix(unit));
+    let signs: &[&'static str] = match of_lines.unwrap_or(&shape) {
+        "between N and N" => &[">=", "<="],
+        ">= N" | "≥ N" | "at least N" | "N or more" => &[">="],
+        "<= N" | "≤ N" | "at most N" | "no more than N" | "N or fewer" | "N or less" => &["<="],
+        "> N" | "more than N" | "above N" => &[">"],
+        "< N" | "less than N" | "fewer than N" | "below N" | "under N" => &["<"],
+        "N" | "= N" | "== N" => &["="],
         _ => return None,
     };
-    let of_lines = words.iter().any(is_unit) && !tool.counts;
-    Some(bounds.into_iter().map(if of_lines { Rule::Lines } else { Rule::Number }).collect())
+    let rule = if of_lines.is_some() && !tool.counts { Rule::Lines } else { Rule::Number };
+    Some(signs.iter().zip(numbers).map(|(sign, limit)| rule(Bound(sign, *limit))).collect())
 }

@@ -33,8 +33,12 @@ impl Edits {
 
     pub fn set_tick(&mut self, tick: &Node, ticked: bool) {
         if tick.kind != super::Kind::Tick(ticked) {
-            self.replace(tick.range.end.saturating_sub(3)..tick.range.end, if ticked { "[x]" } else { "[ ]" });
+            self.set_box(tick, if ticked { "[x]" } else { "[ ]" });
         }
+    }
+
+    pub fn set_box(&mut self, tick: &Node, text: &str) {
+        self.replace(tick.range.end.saturating_sub(3)..tick.range.end, text);
     }
 
     /// Adds a block at the end of a section's own text.

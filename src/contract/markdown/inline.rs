@@ -8,6 +8,14 @@ pub struct Piece {
     pub text: String,
     /// Where it starts in the document.
     pub at: usize,
+    pub end: usize,
+}
+
+impl Piece {
+    /// Words that stand in no document as they are.
+    pub fn words(text: impl Into<String>) -> Piece {
+        Piece { form: Form::Words, text: text.into(), at: 0, end: 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,8 +40,11 @@ pub fn pieces(nodes: &[Node]) -> Vec<Piece> {
             _ => return,
         };
         match pieces.last_mut() {
-            Some(last) if last.form == Form::Words && form == Form::Words => last.text.push_str(text),
-            _ => pieces.push(Piece { form, text: text.to_owned(), at: node.range.start }),
+            Some(last) if last.form == Form::Words && form == Form::Words => {
+                last.text.push_str(text);
+                last.end = node.range.end;
+            }
+            _ => pieces.push(Piece { form, text: text.to_owned(), at: node.range.start, end: node.range.end }),
         }
     };
     nodes.iter().for_each(|node| node.walk(&mut add));
@@ -79,7 +90,15 @@ pub fn escape(text: &str) -> String {
     escape_words(&tidy(text), true)
 }
 
-/// The same, but plain code spans stay code spans. Not for places where code is a command.
+/// One line as a code span.
+pub fn code_span(code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let quote = "`".repeat(longest + 1);
+    let gap = if longest > 0 { " " } else { "" };
+    format!("{quote}{gap}{code}{gap}{quote}")
+}
+
+/// Like `escape`, but plain code spans stay code spans. Not for places where code is a command.
 pub fn escape_around_code(text: &str) -> String {
     let text = tidy(text);
     let parts: Vec<&str> = text.split('`').collect();

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow, ensure};
 
 pub use edits::{Edits, LINT_OFF};
-pub use outline::{Section, Topic, is_one_of, topic_of};
+pub use outline::{Section, Topic, introduced, is_one_of, last_sentence};
 pub use tree::{Item, Kind, Node};
 
 use super::Author;
@@ -139,6 +139,11 @@ impl Document {
     /// The blocks of all sections on this topic, and of their subsections.
     pub fn blocks(&self, topic: Topic) -> impl Iterator<Item = &Node> {
         self.sections.iter().filter(move |section| section.topic == topic).flat_map(|section| &section.blocks)
+    }
+
+    /// Whether the runner wrote the line that ends with these nodes.
+    pub fn is_signed(&self, line: &[Node]) -> bool {
+        line.last().is_some_and(|last| signer(self.slice(last.range.clone())).is_some())
     }
 
     pub fn error(&self, at: usize, message: impl Display) -> Error {

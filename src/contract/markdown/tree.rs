@@ -1,6 +1,5 @@
 //! pulldown-cmark's events as a tree whose nodes know their bytes.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
@@ -46,7 +45,7 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let mut blocks = Vec::new();
     let mut open: Vec<Node> = Vec::new();
-    let body = with_plain_gaps(text.get(start..).unwrap_or_default());
+    let body = with_plain_marks(text.get(start..).unwrap_or_default());
     for (event, range) in Parser::new_ext(&body, options).into_offset_iter() {
         let node = |kind| Node { kind, range: range.start + start..range.end + start, children: Vec::new() };
         let finished = match event {
@@ -55,7 +54,7 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
                 open.push(node(kind_of(tag)));
                 continue;
             }
-            Event::End(_) => open.pop(),
+            Event::End(_) => open.pop().map(|node| with_marks_of_a_name(node, text)),
             Event::Text(text) => Some(node(Kind::Text(text.into_string()))),
             Event::Code(code) => Some(node(Kind::Code(code.into_string()))),
             Event::Html(html) | Event::InlineHtml(html) => Some(node(Kind::Html(html.into_string()))),
@@ -68,18 +67,58 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
     Ok(blocks)
 }
 
-/// Some keyboards type a no-break space after `#`, `-` or `|`, which hides the heading, item or row.
-/// Two spaces take the same bytes.
-fn with_plain_gaps(text: &str) -> Cow<'_, str> {
-    if !text.contains('\u{a0}') {
-        return text.into();
-    }
-    let mend = |line: &str| {
+/// Markdown knows neither a no-break space after `#`, `-` or `|`, nor the boxes `[ ]*` and `[-]`. Each is replaced by
+/// as many bytes of what it does know.
+fn with_plain_marks(text: &str) -> String {
+    let plain = |line: &str| {
         let (marks, rest) =
-            line.split_at(line.find(|c: char| !" \u{a0}#-*.|".contains(c) && !c.is_ascii_digit()).unwrap_or(0));
-        marks.replace('\u{a0}', "  ") + &rest.replacen("]\u{a0}", "]  ", usize::from(rest.starts_with('[')))
+            line.split_at(line.find(|c: char| !" \t\u{a0}#-*+.|".contains(c) && !c.is_ascii_digit()).unwrap_or(0));
+        let mut rest = rest.replacen("]\u{a0}", "]  ", usize::from(rest.starts_with('[')));
+        if marks.trim_end().ends_with(['-', '*', '+', '.']) {
+            if ["[~] ", "[-] ", "[/] ", "[>] ", "[~]*", "[-]*"].iter().any(|started| rest.starts_with(started)) {
+                rest.replace_range(1..2, " ");
+            }
+            if ["[ ]*", "[x]*", "[X]*"].iter().any(|optional| rest.starts_with(optional)) && !rest[4..].starts_with('*')
+            {
+                rest.replace_range(3..4, " ");
+            }
+        }
+        marks.replace('\u{a0}', "  ") + &rest
     };
-    text.split_inclusive('\n').map(mend).collect::<String>().into()
+    text.split_inclusive('\n').map(plain).collect()
+}
+
+/// Markdown finds markup in `pkg/__init__.py`, `src/*/a*` and `cells[0](x)`. There the marks are put back as text.
+fn with_marks_of_a_name(mut node: Node, text: &str) -> Node {
+    let (Some(first), Some(last)) = (node.children.first(), node.children.last()) else { return node };
+    if !matches!(node.kind, Kind::Emphasis | Kind::Strong | Kind::Struck | Kind::Link(_)) {
+        return node;
+    }
+    let slice = |range: Range<usize>| text.get(range).unwrap_or_default();
+    let opening = node.range.start..first.range.start;
+    let closing = last.range.end..node.range.end;
+    let inside = slice(opening.end..closing.start);
+    let after = slice(node.range.end..text.len());
+    let joins = |c: char| c.is_ascii_alphanumeric() || c == '/';
+    let is_within_a_word = slice(0..node.range.start).ends_with(|c| joins(c) || ".=".contains(c))
+        || after.strip_prefix('.').unwrap_or(after).starts_with(joins) && !inside.ends_with(':');
+    let is_name = match slice(opening.clone()) {
+        "~" => true,
+        "*" | "**" => is_within_a_word || inside.starts_with(['.', '/']) || inside.ends_with('/'),
+        "_" | "__" => {
+            let is_label = inside.ends_with(':') || after.starts_with(':') && inside.starts_with(char::is_uppercase);
+            is_within_a_word || !inside.contains(' ') && !is_label
+        }
+        "[" => is_within_a_word,
+        _ => false,
+    };
+    if is_name {
+        let mark =
+            |range: Range<usize>| Node { kind: Kind::Text(slice(range.clone()).into()), range, children: vec![] };
+        node.children.insert(0, mark(opening));
+        node.children.push(mark(closing));
+    }
+    node
 }
 
 fn kind_of(tag: Tag) -> Kind {
@@ -129,6 +168,11 @@ impl Node {
                 Item { tick, head, below }
             }
         }
+    }
+
+    /// The items of a list; nothing for any other block.
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        self.children.iter().filter(|node| node.kind == Kind::Item).map(Node::as_item)
     }
 
     /// What a code block holds.

@@ -1,4 +1,4 @@
-//! The steps under `## Plan`, in GOAL.md or a phase file.
+//! The steps of one phase, in the contract or a phase file.
 //!
 //! The runner signs the steps that it adds, and rewrites them freely. Of a person's step it changes only
 //! the box and a note at the end of the line.
@@ -30,11 +30,14 @@ struct Entry<'a> {
     parents: Vec<&'a Node>,
 }
 
-fn entries(document: &Document) -> Vec<Entry<'_>> {
+/// The lists of a phase file.
+pub fn under_plan(document: &Document) -> Vec<&Node> {
+    document.blocks(Topic::Plan).collect()
+}
+
+fn entries<'a>(document: &Document, lists: &[&'a Node]) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
-    for list in document.blocks(Topic::Plan) {
-        collect(document, list, &mut Vec::new(), &mut entries);
-    }
+    lists.iter().for_each(|list| collect(document, list, &mut Vec::new(), &mut entries));
     entries
 }
 
@@ -61,6 +64,9 @@ fn entry<'a>(document: &Document, node: &'a Node, tick: &'a Node, parents: &[&'a
     // Once a person has written below a signed step, it is theirs.
     let by = item.head.last().and_then(|last| signer(raw(last))).filter(|_| item.below.is_empty());
     let mut text = inline::plain(words);
+    if is_optional(document, tick) {
+        text += " (optional)";
+    }
     if by.is_none() {
         let details = item.below.iter().filter(|below| below.kind == Kind::List).flat_map(|list| &list.children);
         let details: Vec<String> = details.map(|detail| inline::plain(detail.as_item().head)).collect();
@@ -92,17 +98,19 @@ fn entry<'a>(document: &Document, node: &'a Node, tick: &'a Node, parents: &[&'a
     }
 }
 
+/// Kiro writes `- [ ]* 2.2`.
+fn is_optional(document: &Document, tick: &Node) -> bool {
+    document.slice(tick.range.end..document.text.len()).starts_with("* ")
+}
+
 /// Each step, with its offset.
-pub fn read(document: &Document) -> Result<Vec<(usize, Step)>> {
-    let items = document.blocks(Topic::Plan).flat_map(|list| &list.children).filter(|node| node.kind == Kind::Item);
-    let has_odd_box = |item: &&Node| {
-        let text = inline::plain(item.as_item().head);
-        ["[~] ", "[-] ", "[/] ", "[>] ", "[] "].iter().any(|odd| text.starts_with(odd))
-    };
-    if let Some(item) = items.into_iter().find(has_odd_box) {
-        return Err(document.error(item.range.start, "is this step done? Write its box as `[x]` or `[ ]`".to_owned()));
+pub fn read(document: &Document, lists: &[&Node]) -> Result<Vec<(usize, Step)>> {
+    // In a task list such a box is a task that was begun. In a plan of one's own it may as well be one that was given up.
+    let is_odd = |tick: &&Node| !document.slice(tick.range.clone()).ends_with(" ]") && tick.kind == Kind::Tick(false);
+    if let Some(tick) = document.blocks(Topic::Plan).flat_map(Node::items).filter_map(|item| item.tick).find(is_odd) {
+        return Err(document.error(tick.range.start, "is this step done? Write its box as `[x]` or `[ ]`"));
     }
-    let entries = entries(document);
+    let entries = entries(document, lists);
     if let Some(extra) = entries.iter().filter(|entry| !entry.signed).nth(MAX_STEPS) {
         let message = format!("a phase has at most {MAX_STEPS} steps. Split it into phases");
         return Err(document.error(extra.node.range.start, message));
@@ -112,20 +120,20 @@ pub fn read(document: &Document) -> Result<Vec<(usize, Step)>> {
 }
 
 /// Whether a person wrote any step.
-pub fn has_written_steps(document: &Document) -> bool {
-    entries(document).iter().any(|entry| !entry.signed && !entry.is_placeholder)
+pub fn has_written_steps(document: &Document, list: &Node) -> bool {
+    entries(document, &[list]).iter().any(|entry| !entry.signed && !entry.is_placeholder)
 }
 
 /// Leaves the checklist as a person wrote it, ticks aside.
-pub fn remove_runners_text(document: &Document, edits: &mut Edits) {
-    for entry in entries(document) {
+pub fn remove_runners_text(document: &Document, lists: &[&Node], edits: &mut Edits) {
+    for entry in entries(document, lists) {
         edits.remove(if entry.signed { document.whole_lines(entry.node.range.clone()) } else { entry.note });
     }
 }
 
 /// Makes the checklist read as `steps`.
-pub fn write(document: &Document, steps: &[Step], edits: &mut Edits) {
-    let entries = entries(document);
+pub fn write(document: &Document, lists: &[&Node], steps: &[Step], edits: &mut Edits) {
+    let entries = entries(document, lists);
     let written: Vec<&Entry> = entries.iter().filter(|entry| !entry.signed && !entry.is_placeholder).collect();
     if written.is_empty() {
         let is_own = |line: &str| signer(line).is_some() || line.starts_with("- [ ]") && line.contains("_pending");
@@ -152,7 +160,10 @@ pub fn write(document: &Document, steps: &[Step], edits: &mut Edits) {
         let neighbour = opened.copied().unwrap_or(entry.node);
         let before = lines(steps.get(next..index).unwrap_or_default(), bullet(document, neighbour));
         edits.insert(document.whole_lines(neighbour.range.clone()).start, before);
-        edits.set_tick(entry.tick, step.state != StepState::Pending);
+        // An optional task below a ticked one was skipped, and its box goes on saying so.
+        if step.state != entry.step.state || !is_optional(document, entry.tick) {
+            edits.set_tick(entry.tick, step.state != StepState::Pending);
+        }
         edits.replace(entry.note.clone(), note(step));
         next = index + 1;
         for parent in &entry.parents {

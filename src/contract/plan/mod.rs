@@ -4,14 +4,12 @@ pub(super) mod checklist;
 pub(super) mod master;
 mod phase_file;
 mod read;
+pub(super) mod task_list;
 mod write;
 
 pub use read::read_plan;
 pub(super) use read::readings;
 pub(super) use write::write;
-
-/// The name of the single phase that a `## Plan` checklist in GOAL.md is.
-const CHECKLIST_PHASE: &str = "Plan";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Phase {

@@ -117,7 +117,7 @@ impl PhaseFile {
             let line = format!("- {names} {}\n", signature(Author::Runner));
             edits.set_own_lines(document, (Topic::Dependencies, "Dependencies"), |line| signer(line).is_some(), &line);
         }
-        checklist::write(document, &phase.steps, &mut edits);
+        checklist::write(document, &checklist::under_plan(document), &phase.steps, &mut edits);
         self.save(place, document, edits)
     }
 
@@ -136,7 +136,7 @@ impl PhaseFile {
             return Ok(Some(self.path.clone()));
         }
         let mut edits = Edits::default();
-        checklist::remove_runners_text(document, &mut edits);
+        checklist::remove_runners_text(document, &checklist::under_plan(document), &mut edits);
         if self.has_runners_row() {
             document.set_fields(&[(ROW_BY, Value::Null)], &mut edits);
         }
@@ -162,8 +162,7 @@ fn dependencies(document: &Document, earlier: &[u32]) -> Option<(usize, Vec<u32>
         }
     }
     // The runner's line is the plan as it is run, and stands for the whole section.
-    let is_signed =
-        |line: &&[Node]| line.last().is_some_and(|last| signer(document.slice(last.range.clone())).is_some());
+    let is_signed = |line: &&[Node]| document.is_signed(line);
     if lines.iter().any(is_signed) {
         lines.retain(is_signed);
     }

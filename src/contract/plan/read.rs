@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::phase_file::PhaseFile;
-use super::{CHECKLIST_PHASE, Phase, PhaseStatus, Step, StepState, checklist, master};
+use super::{Phase, PhaseStatus, Step, StepState, checklist, master, task_list};
 use crate::contract::criteria::ids;
-use crate::contract::markdown::{Document, Topic};
+use crate::contract::markdown::{Document, Node, Topic};
 use crate::contract::{Contract, MAX_PHASES, Place, Reading};
 use crate::text::clip;
 
@@ -16,28 +16,21 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
     let document = &contract.document;
     let rows = master::rows(document)?;
     if rows.is_empty() {
-        let criteria = contract.criteria.iter().map(|criterion| criterion.id.clone()).collect();
-        let steps = steps_of(document)?;
-        let phase = Phase {
-            name: CHECKLIST_PHASE.to_owned(),
-            criteria,
-            status: PhaseStatus::Planned,
-            steps,
-            ..Phase::default()
-        };
-        return Ok(if phase.steps.is_empty() { Vec::new() } else { vec![phase] });
+        return written_plan(contract);
     }
+    let in_contract = task_list::phases(document);
     let numbers: Vec<u32> = rows.iter().map(|row| row.number).collect();
     let (mut phases, mut paths, mut written) = (Vec::new(), HashSet::new(), 0);
     for (position, row) in rows.iter().enumerate() {
         let refuse = |why: String| document.error(row.node.range.start, why);
         let file = PhaseFile::of(place, document, row)?;
-        let is_runners = file.as_ref().is_some_and(PhaseFile::has_runners_row);
+        let own = in_contract.iter().find(|phase| phase.is(row.number, &row.name));
+        let is_runners = file.as_ref().map_or(own.is_some(), PhaseFile::has_runners_row);
         written += usize::from(!is_runners);
         if written > MAX_PHASES {
             return Err(refuse(format!("there are more than {MAX_PHASES} phases. Split the goal")));
         }
-        if !paths.insert(file.as_ref().map(|file| file.path.clone())) {
+        if !paths.insert(file.as_ref().map(|file| file.path.clone()).ok_or(own.map(|own| own.number))) {
             return Err(refuse("two phases share this plan file. Give each its own".to_owned()));
         }
         let mut criteria = Vec::new();
@@ -62,7 +55,11 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
                 format!("there is no phase {unknown} in the master plan. Name one that is, or write None"),
             ));
         }
-        let steps = source.map(steps_of).transpose()?.unwrap_or_default();
+        let steps = match (source, own.filter(|_| file.is_none())) {
+            (_, Some(own)) => steps_of(document, &own.lists)?,
+            (Some(source), None) => steps_of(source, &checklist::under_plan(source))?,
+            (None, None) => Vec::new(),
+        };
         let status = match row.status {
             PhaseStatus::Complete if steps.iter().all(|step| step.state != StepState::Pending) => PhaseStatus::Complete,
             _ if steps.is_empty() => PhaseStatus::Pending,
@@ -82,8 +79,41 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
     }
 }
 
-fn steps_of(document: &Document) -> Result<Vec<Step>> {
-    Ok(checklist::read(document)?.into_iter().map(|(_, step)| step).collect())
+/// The contract's own checklists. A criterion belongs to the phase in which it is written, or else to the last.
+fn written_plan(contract: &Contract) -> Result<Vec<Phase>> {
+    let document = &contract.document;
+    let written = task_list::phases(document);
+    if let Some(extra) = written.get(MAX_PHASES) {
+        return Err(document
+            .error(extra.lists[0].range.start, format!("there are more than {MAX_PHASES} phases. Split the goal")));
+    }
+    let mut phases: Vec<Phase> = Vec::new();
+    for phase in &written {
+        let after = phases.last().map(|last| last.number).into_iter().collect();
+        let steps = steps_of(document, &phase.lists)?;
+        let status = PhaseStatus::Planned;
+        phases.push(Phase {
+            number: phase.number,
+            name: phase.name.clone(),
+            criteria: Vec::new(),
+            after,
+            status,
+            steps,
+        });
+    }
+    for criterion in &contract.criteria {
+        let holds_it = |list: &&Node| {
+            (document.line(list.range.start)..=document.line(list.range.end - 1)).contains(&criterion.line)
+        };
+        let index = written.iter().position(|phase| phase.lists.iter().any(holds_it));
+        let index = index.unwrap_or(phases.len().saturating_sub(1));
+        phases.get_mut(index).into_iter().for_each(|phase| phase.criteria.push(criterion.id.clone()));
+    }
+    Ok(phases)
+}
+
+fn steps_of(document: &Document, lists: &[&Node]) -> Result<Vec<Step>> {
+    Ok(checklist::read(document, lists)?.into_iter().map(|(_, step)| step).collect())
 }
 
 /// The position of the first phase that no order of work reaches.
@@ -106,24 +136,31 @@ fn in_a_circle(phases: &[Phase]) -> Option<usize> {
 pub fn readings(document: &Document) -> Result<Vec<Reading>> {
     let reading = |at, meaning| Reading { line: document.line(at), meaning };
     let rows = master::rows(document)?;
-    let steps = checklist::read(document)?;
+    let mut readings = Vec::new();
+    let mut steps = Vec::new();
+    for phase in task_list::phases(document) {
+        if rows.is_empty() || rows.iter().any(|row| phase.is(row.number, &row.name)) {
+            steps.extend(checklist::read(document, &phase.lists)?);
+        } else {
+            let meaning = "passed over (a checklist beside a Master Plan, which is the plan)";
+            readings.extend(phase.lists.iter().map(|list| reading(list.range.start, meaning.to_owned())));
+        }
+    }
     let unread = [
         (Topic::MasterPlan, master::find(document).is_none(), "a table with a Phase column"),
-        (Topic::Plan, steps.is_empty(), "`- [ ]` steps"),
+        (Topic::Plan, steps.is_empty() && readings.is_empty(), "`- [ ]` steps"),
     ];
     let unread = unread.into_iter().filter(|(_, is_unread, _)| *is_unread).filter_map(|(topic, _, form)| {
         let block = document.blocks(topic).next()?;
         Some(reading(block.range.start, format!("text for the planner: to be the plan itself it needs {form}")))
     });
-    let mut readings: Vec<Reading> = unread.collect();
+    readings.extend(unread);
     readings.extend(
         rows.iter().map(|row| reading(row.node.range.start, format!("phase {}: {}", row.number, clip(&row.name, 100)))),
     );
-    if rows.is_empty() {
-        readings.extend(steps.iter().map(|(at, step)| {
-            let state = if step.state == StepState::Pending { "to do" } else { "ticked" };
-            reading(*at, format!("step ({state}): {}", clip(&step.text, 100)))
-        }));
-    }
+    readings.extend(steps.iter().map(|(at, step)| {
+        let state = if step.state == StepState::Pending { "to do" } else { "ticked" };
+        reading(*at, format!("step ({state}): {}", clip(&step.text, 100)))
+    }));
     Ok(readings)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::master::{self, Columns, REPLACED, Row};
 use super::phase_file::PhaseFile;
-use super::{CHECKLIST_PHASE, Phase, PhaseStatus, checklist};
+use super::{Phase, PhaseStatus, checklist, task_list};
 use crate::contract::markdown::inline::{escape, escape_around_code, tidy};
 use crate::contract::markdown::table::{self, Table};
 use crate::contract::markdown::{Document, Edits, Node, Topic};
@@ -25,14 +25,21 @@ pub fn write(place: &Place, contract: &Contract, phases: &[Phase], edits: &mut E
     for row in master::rows(document)? {
         old.push((PhaseFile::of(place, document, &row)?, row));
     }
-    let is_checklist =
-        |phase: &Phase| phase.number == 0 && phase.name == CHECKLIST_PHASE && checklist::has_written_steps(document);
-    match phases.iter().find(|phase| is_checklist(phase)) {
-        Some(phase) => checklist::write(document, &phase.steps, edits),
-        None => checklist::remove_runners_text(document, edits),
+    let written = task_list::phases(document);
+    for own in &written {
+        match phases.iter().find(|phase| own.is(phase.number, &phase.name)) {
+            Some(phase) => checklist::write(document, &own.lists, &phase.steps, edits),
+            None => checklist::remove_runners_text(document, &own.lists, edits),
+        }
     }
-    let phases =
-        if matches!(phases, [only] if is_checklist(only)) && old.iter().all(is_runners) { &[] } else { phases };
+    let is_written = |number: u32, name: &str| written.iter().any(|own| own.is(number, name));
+    let is_checklist = |phase: &Phase| is_written(phase.number, &phase.name);
+    // A row that points at the contract's own checklist is the runner's too.
+    let is_runners = |(file, row): &(Option<PhaseFile>, Row)| {
+        file.as_ref().map_or(is_written(row.number, &row.name), PhaseFile::has_runners_row)
+    };
+    let needs_no_table = phases.len() == written.len() && phases.iter().all(is_checklist) && old.iter().all(is_runners);
+    let phases = if needs_no_table { &[] } else { phases };
 
     let mut lines: Vec<Line> = Vec::new();
     let mut in_use = Vec::new();
@@ -101,11 +108,6 @@ pub fn write(place: &Place, contract: &Contract, phases: &[Phase], edits: &mut E
     kept_aside.extend(lines);
     write_table(document, table.as_ref(), kept_aside, edits);
     Ok(obsolete)
-}
-
-/// A row that points at the contract's own checklist is the runner's too.
-fn is_runners((file, row): &(Option<PhaseFile>, Row)) -> bool {
-    file.as_ref().map_or(row.name == CHECKLIST_PHASE, PhaseFile::has_runners_row)
 }
 
 fn set(cells: &mut [String], column: Option<usize>, text: String) {

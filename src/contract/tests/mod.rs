@@ -1,7 +1,10 @@
 //! Contracts as people write them, and what the tests of each part share.
 
+mod accounting;
 mod expectations;
+mod quoting;
 mod reading;
+mod task_lists;
 mod writing;
 
 use std::path::Path;
@@ -79,4 +82,26 @@ fn parse(text: &str) -> Contract {
 
 fn refusal(text: &str) -> String {
     Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.readings).unwrap_err().to_string()
+}
+
+/// Criteria from intake, each a text and perhaps a check.
+fn drawn(criteria: &[(impl ToString, Option<String>)]) -> Vec<Drawn> {
+    let drawn = |(index, (text, check)): (usize, &(_, Option<String>))| Drawn {
+        id: format!("C{}", index + 1),
+        text: ToString::to_string(text),
+        check: check.clone(),
+        ..Drawn::default()
+    };
+    criteria.iter().enumerate().map(drawn).collect()
+}
+
+/// Each criterion with its proofs, and then the loose proofs.
+fn read(text: &str) -> Vec<String> {
+    let contract = parse(text);
+    let proofs =
+        |proofs: &[Proof]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
+    let criteria = contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs)));
+    criteria
+        .chain((!contract.loose_proofs.is_empty()).then(|| format!("loose{}", proofs(&contract.loose_proofs))))
+        .collect()
 }

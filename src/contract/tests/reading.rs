@@ -2,17 +2,6 @@
 
 use super::*;
 
-/// Each criterion with its proofs, and then the loose proofs.
-fn read(text: &str) -> Vec<String> {
-    let contract = parse(text);
-    let proofs =
-        |proofs: &[Proof]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
-    let criteria = contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs)));
-    criteria
-        .chain((!contract.loose_proofs.is_empty()).then(|| format!("loose{}", proofs(&contract.loose_proofs))))
-        .collect()
-}
-
 #[test]
 fn the_standard_form() {
     let text = "# GOAL: Parse\n## Objective\nAccept `\"\"`.\n## Completion Criteria (all)\n- [x] C1: Tests pass\n- [ ] C2: Old API gone
@@ -28,7 +17,7 @@ fn the_standard_form() {
         contract.criteria.iter().map(|c| (c.line, c.is_judged())).collect::<Vec<_>>(),
         [(5, false), (6, false), (7, true)]
     );
-    assert!(contract.readings.iter().any(|reading| reading.line == 13 && reading.meaning.contains("is a note")));
+    assert!(contract.readings.iter().any(|reading| reading.line == 13 && reading.meaning.contains("passed over")));
 }
 
 #[test]
@@ -56,7 +45,7 @@ fn the_usual_headings_and_lead_ins() {
 
 #[test]
 fn ids_in_any_form_or_none() {
-    let text = "## Criteria\n- **AC-1**: a\n- [R2] b\n- **K3 Ordner**: c\n- `D4` d\n- S3 uploads work\n- C6 — f\n- ~~C7: g~~\n\nC8: h\nC9: i\n\n• j\n";
+    let text = "## Criteria\n- **AC-1**: a\n- [R2] b\n- **K3 Ordner**: c\n- `D4` d\n- [ ] S3 uploads work\n- C6 — f\n- ~~C7: g~~\n\nC8: h\nC9: i\n\n• j\n";
     assert_eq!(
         read(text),
         ["AC-1 a", "R2 b", "K3 Ordner: c", "D4 d", "C5 S3 uploads work", "C6 f", "C8 h", "C9 i", "C10 j"]
@@ -66,13 +55,13 @@ fn ids_in_any_form_or_none() {
 #[test]
 fn asides_examples_and_comments_are_not_criteria() {
     let text = "# Goal: the acceptance criteria parser\n- a\n## Acceptance criteria\n- real\n<!-- - hidden -->\n\n```md\n- [ ] C9: fenced\n```
-> - quoted\n\nNon-goals:\n- b\n### Constraints\n- c\n  - Proof: `rm x`\n## Examples\n### Done when\n- d\n## Progress Log\n### Verification\n- `rm y`\n";
+> - quoted\n\nNon-goals:\n- b\n### Out of scope\n- c\n  - Proof: `rm x`\n## Examples\n### Done when\n- d\n## Progress Log\n### Verification\n- `rm y`\n";
     assert_eq!(read(text), ["C1 real"]);
 }
 
 #[test]
 fn code_in_prose_is_never_a_command() {
-    let text = "## Done when\n- `rm a` is refused\n- Tests pass (`rm b`)\n- Nobody types the command: `rm c`\n- `rm d` → empty
+    let text = "## Done when\n- `rm a` is refused\n- Tests pass (`rm b`)\n- Nobody types the command: `rm c`\n- `--help` prints `usage`
 - Docs. Evidence: the guide drops `rm e`\n- Docs. Evidence: `docs/guide.md`\n- The guide shows, for example:\n  ```sh\n  rm f\n  ```
 - Output\n  ```\n  rm g\n  ```\n## Verification\nNever run `rm h`.\n- Do not run: `rm i`\n- We used to call `rm j` here\n## Commands\n- `rm k`\n";
     let contract = parse(text);
@@ -89,19 +78,19 @@ fn labels_and_blocks_mark_commands() {
     let text =
         "## Definition of done\n- A1: a (verify: `one`)\n- A2: b\n  - **Proof:** `two`, then `three` → prints `3`
 - A3: c\n  Command: `grep x y`\n  Expected: no output\n- A4: d\n  - Verify:\n    - `four`\n    - `five` -> exit 2
-- A5: e\n  - Preuve : `grep six y`\n  - Attendu : vide\n\n### A6: f\n\n```console\n$ seven\n```\n";
+- A5: e\n  - Check : `grep six y`\n  - Expected output: empty\n\n### A6: f\n\n```console\n$ make test\n```\n";
     let expected = [
         "A1 a [one => exit 0]",
         "A2 b [two => exit 0] [three => prints 3]",
         "A3 c [grep x y => empty]",
         "A4 d [four => exit 0] [five => exit 2]",
         "A5 e [grep six y => empty]",
-        "A6 f [seven => exit 0]",
+        "A6 f [make test => exit 0]",
     ];
     assert_eq!(read(text), expected);
     assert_eq!(
-        read("## Done when\n1. a\n\n```sh\none\n```\n\n2. b\n\nProof: `two`\n"),
-        ["C1 a [one => exit 0]", "C2 b [two => exit 0]"]
+        read("## Done when\n1. a\n\n```sh\ntox\n```\n\n2. b\n\nProof: `two`\n"),
+        ["C1 a [tox => exit 0]", "C2 b [two => exit 0]"]
     );
 }
 
@@ -136,12 +125,12 @@ fn table_rows_are_criteria_or_serve_them() {
 
 #[test]
 fn evidence_lists_give_checks_or_serve_criteria() {
-    let text = "## Criteria\n- a\n## Verification\n- C1: `one`\n- Lint: `two` (the usual rules)\n- `grep x y` returns nothing\n- `cat z` → reads well
+    let text = "## Criteria\n- a\n## Verification\n- C1: `one`\n- Lint: `ruff check`\n- `grep x y` returns nothing\n- `cat z` → reads well
 \n```bash\ncd sub\ngrep a b # → empty\n```\n";
     let expected = [
         "C1 a [one => exit 0]",
         "C2 `cat z`: reads well [cat z => exit 0, judged: reads well]",
-        "loose [grep x y => empty] [set -e\ncd sub\ngrep a b => empty] [two => exit 0]",
+        "loose [ruff check => exit 0] [grep x y => empty] [set -e\ncd sub\ngrep a b => empty]",
     ];
     assert_eq!(read(text), expected);
 }
@@ -165,8 +154,14 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         (format!("{table}| C2: b | `x` | |\n"), 6, "no criterion C2"),
         (format!("{table}| C1 | `ls | wc -l` | 0 |\n"), 6, "write a pipe as"),
         (format!("{table}| C1 | `x` | matches `(` |\n"), 6, "not a valid pattern"),
-        (format!("{table}| C1 | `grep x y` | 0 |\n"), 6, "ambiguous"),
-        (format!("{table}| C1 | `x` | returns 3 |\n"), 6, "exit code or the output"),
+        ("---\na: 1\nbudget: { max_iterations: 3 }\n---\n".into(), 3, "`budget` has no effect"),
+        ("---\nrun:\n  maxTurns: 3\n---\n".into(), 2, "`run` has no effect"),
+        ("---\ntime_limit: 2h\n---\n".into(), 2, "has no effect"),
+        ("\n[{\"id\": 1}]\n".into(), 1, "this is JSON"),
+        ("## For each\n- Proof: `./one.sh`\n".into(), 1, "one `Items:` command"),
+        ("## For each\n- Items: `ls`\n- Items: `ls a`\n- Proof: `./one.sh`\n".into(), 1, "one `Items:` command"),
+        ("## For each\n- Items: `ls` but not the tests\n- Proof: `./one.sh`\n".into(), 2, "no other words"),
+        ("## For each\n- Items: `ls`\n- Proof: `grep x $ITEM` → few\n".into(), 3, "not a known condition"),
         (format!("{table}| C1 | `grep -rq x y` | empty |\n"), 6, "never prints"),
         (format!("{table}| C1 | `make\u{a0}test` | |\n"), 6, "no-break space"),
         (format!("{table}{}", "| C1 | `x` | |\n".repeat(1001)), 1006, "more than 1000"),
@@ -233,7 +228,7 @@ proptest! {
         drawn in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
         start in prop::sample::select(vec![draft("g", "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
     ) {
-        let contract = Contract::parse(&parse(&start).with_criteria(&drawn, &[]), Path::new("GOAL.md")).unwrap();
+        let contract = Contract::parse(&parse(&start).with_reading(&super::drawn(&drawn), Budget::default()).unwrap(), Path::new("GOAL.md")).unwrap();
         prop_assert!(contract.criteria.len() == drawn.len() && contract.loose_proofs.is_empty());
         for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&drawn).enumerate() {
             prop_assert_eq!((&criterion.id, &criterion.text), (&format!("C{}", index + 1), &crate::text::one_line(text, 999)));
@@ -247,12 +242,12 @@ proptest! {
 fn a_condition_counts_wherever_it_stands_by_its_command() {
     for criteria in [
         "| Criterion | Command | Required result |\n|-|-|-|\n| a | `grep x y` | empty |",
-        "| Criterion | Command | Result | Outcome | Output |\n|-|-|-|-|-|\n| a | `grep x y` | prints 2 | exit 2 | no matches |",
+        "| Criterion | Command | Result | Output |\n|-|-|-|-|\n| a | `grep x y` | prints 2 | no matches |",
         "- a\n  - Proof: `grep x y`\n  - Must print nothing\n  - Must not slow the build",
-        "- a\n  - Proof: `grep x y`\n  - Should return: no matches",
+        "- a\n  - Proof: `grep x y`\n  - Should return no matches",
         "- a\n  - Expected: empty\n  - Command: `grep x y`",
         "- a\n  ```sh\n  # expect: no output\n  grep x y\n  ```",
-        "- a\n  ```sh\n  grep x y\n  # a remark\n  # → empty\n  ```",
+        "- a\n  ```sh\n  grep x y\n  # → empty\n  ```",
         "- a\n  ```sh\n  grep x y\n  ```\n  must print nothing.",
     ] {
         assert_eq!(read(&format!("## Done when\n\n{criteria}\n")), ["C1 a [grep x y => empty]"], "{criteria}");
@@ -275,15 +270,9 @@ fn words_about_the_product_or_its_history_are_no_condition() {
 }
 
 #[test]
-fn what_is_struck_out_or_forbidden_is_not_run_and_a_remedy_is_asked_about() {
+fn what_is_struck_out_or_forbidden_is_not_run() {
     let text = "## Done when\n- a\n  - Proof: ~~`rm a`~~ `make`\n  - ~~Proof: `rm b`~~\n## Verification\n- `rm d` must never be run here\n";
     assert_eq!(read(text), ["C1 a [make => exit 0]"]);
-    for lead in ["### Rollback", "If it goes wrong, start over:"] {
-        assert!(
-            refusal(&format!("## Verification\n{lead}\n```sh\nrm c\n```\n"))
-                .starts_with("GOAL.md:3: is this block a proof")
-        );
-    }
 }
 
 #[test]

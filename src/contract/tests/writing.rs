@@ -213,8 +213,10 @@ fn goals() -> impl Strategy<Value = (usize, usize)> {
 fn goal((kind, form): (usize, usize)) -> (Goal, String) {
     let criteria = "## Done when\n* [ ] a  \n* [ ] b";
     let text = match kind {
-        0 => String::from_utf8(parse(&draft("g", "x")).with_criteria(&[("a".into(), None), ("b".into(), None)], &[]))
-            .unwrap(),
+        0 => String::from_utf8(
+            parse(&draft("g", "x")).with_reading(&drawn(&[("a", None), ("b", None)]), Budget::default()).unwrap(),
+        )
+        .unwrap(),
         1 => PLANNED.to_owned(),
         2 => criteria.to_owned(),
         3 => format!(

@@ -1,0 +1,99 @@
+//! What the grammar did not read. `check` lists it, and intake is asked about it.
+
+use std::fmt;
+
+use crate::text::{one_line, sha256};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PassedOver {
+    pub line: usize,
+    pub reason: Reason,
+    /// As it is written: a line, or a block's content.
+    pub text: String,
+    /// Present if it is an unresolved command.
+    pub command: Option<String>,
+    /// The ids of the criteria that an unresolved command is to prove.
+    pub criteria: Vec<String>,
+    /// Intake has been asked about it, and the contract holds the answer.
+    pub is_answered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    /// The three reasons for which a command is unresolved.
+    Words,
+    Comment,
+    UnknownCommand,
+    Block,
+    Code,
+    Label,
+    Remark,
+    Prose,
+    Checklist,
+    Limit,
+}
+
+impl PassedOver {
+    pub fn new(line: usize, reason: Reason, text: impl Into<String>) -> PassedOver {
+        PassedOver { line, reason, text: text.into(), command: None, criteria: Vec::new(), is_answered: false }
+    }
+
+    /// Stays the same when the text moves, and changes when the text does.
+    pub(super) fn digest(&self) -> String {
+        sha256(format!("{}\0{}", one_line(&self.text, usize::MAX), self.criteria.join(" "))).chars().take(6).collect()
+    }
+
+    pub fn may_hold_a_command(&self) -> bool {
+        self.text.contains('`') || !matches!(self.reason, Reason::Prose | Reason::Checklist | Reason::Limit)
+    }
+
+    /// Whether a command that intake quoted comes from it.
+    pub fn holds(&self, command: &str) -> bool {
+        let mut parts = command.split(" && ").filter(|part| !part.starts_with("cd "));
+        parts.any(|part| self.text.contains(part.trim_matches(['(', ')'])))
+    }
+
+    /// Its text on one line.
+    pub fn excerpt(&self, most: usize) -> String {
+        one_line(&self.text.trim().replace('\n', " ⏎ "), most)
+    }
+
+    /// What to write so that the grammar reads an unresolved command.
+    pub fn form_to_write(&self) -> String {
+        let command = self.command.as_deref().filter(|command| !command.trim().contains('\n')).unwrap_or("COMMAND");
+        let proof = format!("- Proof: {}", super::markdown::inline::code_span(&one_line(command, 200)));
+        match self.reason {
+            Reason::UnknownCommand => format!("If it is a proof, label it:\n    {proof}"),
+            _ => format!(
+                "Write it with a condition such as empty, prints 0, at most 3, contains \"ok\" or exit 0:\n    {proof} → CONDITION"
+            ),
+        }
+    }
+}
+
+impl fmt::Display for PassedOver {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.is_answered, &self.command) {
+            (true, _) => write!(f, "left to intake, which has read it: {}", self.excerpt(200)),
+            (false, Some(_)) => write!(f, "unresolved, and not run ({}): {}", self.reason, self.excerpt(300)),
+            (false, None) => write!(f, "passed over ({}): {}", self.reason, self.excerpt(200)),
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Reason::Words => "the words beside it are not a known condition",
+            Reason::Comment => "a comment in it is not a known condition",
+            Reason::UnknownCommand => "it has no `Proof:` label, and not all of it is a known check",
+            Reason::Block => "a block that is not marked as a proof",
+            Reason::Code => "code that is not marked as a proof",
+            Reason::Label => "a label with no command that counts here",
+            Reason::Remark => "words beside a command",
+            Reason::Prose => "text that is not marked as a criterion",
+            Reason::Checklist => "a box that is neither a criterion nor a step",
+            Reason::Limit => "a limit that is not written as a budget",
+        })
+    }
+}
