@@ -1,5 +1,8 @@
 //! Contracts as people write them, and visidog's own files beside a project's checks.
 
+mod intake;
+mod task_lists;
+
 use serde_json::Value;
 
 use crate::support::{CONTRACT, Scenario, assert_holds, assert_lacks};
