@@ -59,7 +59,8 @@ impl Goal {
 
     /// The files in goals' folders that the proofs name.
     pub fn proof_files(&self) -> Vec<PathBuf> {
-        let files = self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.command, &self.project.dir));
+        let files =
+            self.proofs.iter().flat_map(|proof| proof::files_in_goals(&proof.label.script(), &self.project.dir));
         files.filter_map(|file| self.project.inside(&file)).collect()
     }
 
@@ -78,7 +79,7 @@ impl Goal {
         let asked: Vec<&Proof> = self.proofs.iter().filter(|proof| ids.contains(&proof.label.id)).collect();
         self.proofs
             .iter()
-            .filter(|proof| asked.iter().any(|other| other.label.command == proof.label.command))
+            .filter(|proof| asked.iter().any(|other| other.label.script() == proof.label.script()))
             .collect()
     }
 }
