@@ -237,7 +237,7 @@ impl Contract {
              next: edit the contract, or let an agent resolve it with `visidog plan`",
             first.line,
             first.reason,
-            first.excerpt(400),
+            first.text.lines().take(12).map(|line| text::one_line(line, 300)).collect::<Vec<_>>().join("\n    "),
             first.form_to_write(),
         )
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::markdown::inline::code_span;
 use crate::text::{one_line, sha256};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,12 +61,14 @@ impl PassedOver {
 
     /// What to write so that the grammar reads an unresolved command.
     pub fn form_to_write(&self) -> String {
-        let command = self.command.as_deref().filter(|command| !command.trim().contains('\n')).unwrap_or("COMMAND");
-        let proof = format!("- Proof: {}", super::markdown::inline::code_span(&one_line(command, 200)));
-        match self.reason {
-            Reason::UnknownCommand => format!("If it is a proof, label it:\n    {proof}"),
-            _ => format!(
-                "Write it with a condition such as empty, prints 0, at most 3, contains \"ok\" or exit 0:\n    {proof} → CONDITION"
+        let command = self.command.as_deref().filter(|command| !command.trim().contains('\n'));
+        let proof = format!("- Proof: {}", code_span(&one_line(command.unwrap_or("COMMAND"), 200)));
+        let conditions = "A condition is such as `exit 0`, `empty`, `prints 0`, `at most 3` or `contains \"ok\"`.";
+        match (command, self.reason) {
+            (Some(_), Reason::UnknownCommand) => format!("If it is a proof, write it as:\n    {proof}"),
+            (Some(_), _) => format!("Write it as:\n    {proof} → CONDITION\n{conditions}"),
+            (None, _) => format!(
+                "Write each line that is a proof, with any `cd` that it needs, as:\n    {proof} → CONDITION\n{conditions}"
             ),
         }
     }

@@ -88,8 +88,16 @@ pub fn read(document: &Document) -> Result<Settings> {
     for (at, line) in document.blocks(Topic::Intake).flat_map(budget_lines) {
         limits_in(&line).into_iter().try_for_each(|(key, value)| intakes.set_budget(document, at, key, &value))?;
     }
-    // Intake's are written only where they are tighter.
-    settings.budget = intakes.budget.or(settings.budget);
+    // A person may since have lowered a budget further.
+    fn least<T: PartialOrd + Copy>(one: Option<T>, other: Option<T>) -> Option<T> {
+        if one.is_none() || other.is_some() && other < one { other } else { one }
+    }
+    settings.budget = Budget {
+        max_iterations: least(settings.budget.max_iterations, intakes.budget.max_iterations),
+        max_hours: least(settings.budget.max_hours, intakes.budget.max_hours),
+        max_tokens: least(settings.budget.max_tokens, intakes.budget.max_tokens),
+        max_cost_usd: least(settings.budget.max_cost_usd, intakes.budget.max_cost_usd),
+    };
     settings.readings.extend(intakes.readings);
     Ok(settings)
 }

@@ -145,6 +145,10 @@ impl Command {
                     remarks.push(PassedOver::new(line, Reason::Remark, remark));
                 }
                 Understood::AsksForFailure => return unresolved(Reason::Words),
+                // "`npm run dev` and look at the page" is a step for a person.
+                Understood::No if self.allowed == Kind::Task && known::kind(&self.text) == Kind::Task => {
+                    return unresolved(Reason::UnknownCommand);
+                }
                 Understood::No => expect.add_free_words(&join(&words)),
             }
         }

@@ -187,10 +187,11 @@ impl Reader<'_> {
     fn reason_to_ask(&self, line: &Line, scope: &Scope) -> Option<Reason> {
         let is_demanded = [&scope.heading, &scope.lead_in].iter().any(|words| is_one_of(&fold(words), DEMANDING));
         let is_numbered = self.document.slice(line.node.range.clone()).trim_start().starts_with(char::is_numeric);
-        if scope.in_step {
-            None
-        } else if line.item.tick.is_some() {
+        let has_mistyped_box = ["[ ]", "[]"].iter().any(|start| line.parts[0].text().starts_with(start));
+        if has_mistyped_box || line.item.tick.is_some() && !scope.in_step {
             Some(Reason::Checklist)
+        } else if scope.in_step {
+            None
         } else if line.pieces.first().is_some_and(|first| first.form == Form::Code) {
             Some(Reason::Code)
         } else if settings::states_a_limit(&line.parts[0].text(), &scope.heading) {

@@ -89,6 +89,13 @@ impl Reader<'_> {
                 inline::is_all(&Kind::Emphasis, text_cell) && !inline::plain(&row.children).contains('`');
             if states_criteria && !is_listed && !text.is_empty() && !is_placeholder {
                 let id = if id.contains([' ', ',']) || id.parse::<u32>().is_ok() { "" } else { id.as_str() };
+                // With no command to hold it to, the target is for the verifier.
+                let target = inline::plain(cell(row, columns.expected));
+                if !target.is_empty()
+                    && !columns.commands.iter().any(|it| inline::plain(cell(row, Some(*it))).contains(['`', '.']))
+                {
+                    *text += &format!(": {target}");
+                }
                 owner = self.add_criterion(id, text, row.range.start, None)?;
             } else if matches!(scope.owner, Owner::Criterion(_)) && id.is_empty() {
                 owner = scope.owner.clone();

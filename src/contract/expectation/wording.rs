@@ -66,6 +66,9 @@ enum Clause {
 const FILLER: [&str; 12] =
     ["it", "the", "all", "should", "must", "is", "be", "expect", "expected", "exactly", "code", "status"];
 
+/// Starts a clause that follows a bracket or "with".
+const ASIDE: &str = "(";
+
 impl Expectation {
     /// Adds a written condition if all of it is in the grammar. An error says what is broken in it.
     pub(in crate::contract) fn add(&mut self, condition: &[Piece], tool: Tool) -> Result<Understood, String> {
@@ -78,6 +81,8 @@ impl Expectation {
             asks_for_failure |= names_exit || shape.starts_with("fail") || shape.contains("non-zero");
             // "contains `a`, `b` and `c`"
             let clause = match (read.rules.last(), &tokens[..]) {
+                // In "passes (`a.test.ts`)" and "passes with `--release`" the value is not what is printed.
+                (_, [Token::Word(first), ..]) if first == ASIDE && ["Q", "N"].contains(&shape.as_str()) => None,
                 (Some(Rule::Contains(_)), [Token::Quoted(text)]) => rule(Rule::Contains(text.clone())),
                 (Some(Rule::Lacks(_)), [Token::Quoted(text)]) => rule(Rule::Lacks(text.clone())),
                 _ => clause(&shape, &tokens, tool),
@@ -140,18 +145,19 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Token>> {
         // Code is a value, unless it starts a clause and is plainly more than one.
         let inner = tokens(&piece.text);
         let inner_shape = shape(&inner);
-        let is_wording =
-            ["/", "<", ">", "exit N", "any exit", "N %"].iter().any(|start| inner_shape.starts_with(start))
-                && inner_shape.contains(['/', 'N', 'y'])
-                && (shape(&open).is_empty() || shape(&open).starts_with("match"));
+        let is_bound =
+            ["< N", "<= N", "> N", ">= N", "exit N", "N %"].iter().any(|start| inner_shape.starts_with(start));
+        let is_wording = (is_bound || inner_shape.starts_with('/') || inner_shape == "any exit")
+            && ["", "match", "matches"].contains(&shape(&open).as_str());
         let is_value = piece.form == Form::Code && !is_wording;
         for token in if is_value { vec![Token::Quoted(piece.text.clone())] } else { inner } {
             let so_far = shape(&open);
             match &token {
                 Token::Word(word) if word == "with" && so_far.starts_with("exit") && !so_far.contains('N') => continue,
                 Token::Word(word) if word == "and" && so_far.ends_with("between N") => open.push(token),
-                Token::Word(word) if [",", "and", "with"].contains(&word.as_str()) => {
-                    clauses.push(std::mem::take(&mut open))
+                Token::Word(word) if [",", "and"].contains(&word.as_str()) => clauses.push(std::mem::take(&mut open)),
+                Token::Word(word) if [ASIDE, "with"].contains(&word.as_str()) => {
+                    clauses.push(std::mem::replace(&mut open, vec![Token::Word(ASIDE.to_owned())]));
                 }
                 Token::Pattern(_) => clauses.push(open.drain(..).chain([token]).collect()),
                 _ => open.push(token),
@@ -159,7 +165,7 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Token>> {
         }
     }
     clauses.push(open);
-    clauses.retain(|clause| !clause.is_empty());
+    clauses.retain(|clause| !clause.is_empty() && clause[..] != [Token::Word(ASIDE.to_owned())]);
     clauses
 }
 
@@ -174,7 +180,7 @@ fn tokens(text: &str) -> Vec<Token> {
         (None, Some(quoted)) => Some(Token::Quoted(quoted.as_str().trim().to_owned())),
         (None, None) => match found[0].trim_end_matches(['.', ':']) {
             "" => None,
-            "(" | ")" | ";" => Some(Token::Word(",".to_owned())),
+            ")" | ";" => Some(Token::Word(",".to_owned())),
             word => Some(Token::Word(word.to_lowercase())),
         },
     };
@@ -190,7 +196,7 @@ fn number(token: &Token) -> Option<f64> {
 fn shape(tokens: &[Token]) -> String {
     let words = tokens.iter().take(20).filter_map(|token| match token {
         _ if number(token).is_some() => Some("N"),
-        Token::Word(word) if FILLER.contains(&word.as_str()) => None,
+        Token::Word(word) if FILLER.contains(&word.as_str()) || word == ASIDE => None,
         Token::Word(word) if word.starts_with('/') => Some("path"),
         Token::Word(word) => Some(word.as_str()),
         Token::Quoted(_) => Some("Q"),

@@ -89,6 +89,7 @@ fn an_unlabelled_block_runs_only_if_each_line_is_a_known_check() {
     }
     assert_unresolved(&block("", "# in api/\npytest"));
     assert_unresolved("## Verification\n- `pulumi up --yes`\n");
+    assert_unresolved("## Verification\n- Run `npm run dev` and look at the page\n");
     assert_unresolved("## Verification\nOnly if it went wrong:\n- `./reset.sh`\n");
     assert_eq!(read("## Verification\n- `./tools/audit.sh`\n"), ["loose [./tools/audit.sh => exit 0]"]);
 }
@@ -133,6 +134,7 @@ fn whatever_may_matter_is_listed_with_its_line() {
         ("  - Proof: run the suite", 3, Reason::Label),
         ("## Story\n**Acceptance Scenarios**:\n- Given a, then b", 5, Reason::Prose),
         ("## Open questions\n- [ ] Which port?", 4, Reason::Checklist),
+        ("## Plan\n- [ ] a\n- [ ]b", 5, Reason::Checklist),
         ("## Verification\n- [ ] Try it on a phone", 4, Reason::Prose),
         ("## When to stop\n- After 2 hours", 4, Reason::Limit),
         ("## Rules\nGive it 7 iterations.", 4, Reason::Limit),

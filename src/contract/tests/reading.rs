@@ -113,6 +113,7 @@ fn table_rows_are_criteria_or_serve_them() {
         "C3 c [make => exit 0] [./app => contains a, contains b]",
     ];
     assert_eq!(read(own), expected);
+    assert_eq!(read("## Done when\n| Criterion | Target |\n|-|-|\n| Latency | 20 ms |\n"), ["C1 Latency: 20 ms"]);
     let shared = "## Criteria\n- a\n- b\n- c\n## Evidence\n| Criterion | Command |\n|-|-|\n| C1–C2 | `one` |\n| c1, C3 | `two` |\n| b | `three` |\n| Lint | `four` |\n";
     let expected = [
         "C1 a [one => exit 0] [two => exit 0]",
