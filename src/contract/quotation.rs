@@ -187,7 +187,10 @@ fn on_one_line(lines: &str) -> Option<(String, usize)> {
         .filter(|it| it.stages.first().is_none_or(|stage| stage.argv().first().is_none_or(|it| it != "cd")))
         .count();
     if !lines.contains('\n') {
-        return Some((lines.to_owned(), parts));
+        return Some((
+            lines.get(..statements.last()?.range().end).filter(|_| lines.contains('#')).unwrap_or(lines).to_owned(),
+            parts,
+        ));
     }
     let line = |statement: &shell::Statement| {
         let line = lines.get(statement.range())?.replace("\\\n", " ");

@@ -307,6 +307,7 @@ impl Reader<'_> {
             if is_demand() {
                 return self.ahead.get_or_insert_default().push(pieces.to_vec());
             }
+            self.said.truncate(super::MOST_NEARBY);
             self.said.push(crate::text::clip(&text, 300));
         }
         if scope.in_step || scope.topic == Topic::ForEach {

@@ -9,6 +9,8 @@ use crate::contract::markdown::inline::{Form, Piece, fold, join};
 use crate::contract::markdown::{Document, is_one_of};
 use crate::contract::{Expectation, PassedOver, Proof, Reason, Source};
 
+/// Past this many, the command is unresolved.
+const MOST_CONDITIONS: usize = 20;
 const ARROWS: [&str; 6] = ["→", "⇒", "⟶", "-->", "->", "=>"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -84,6 +86,10 @@ impl Command {
     }
 
     pub fn add_condition(&mut self, words: &[Piece]) {
+        if self.conditions.len() == MOST_CONDITIONS {
+            self.doubt = Some(Reason::Words);
+            return;
+        }
         let mut words = words.to_vec();
         words.retain(|piece| piece.form != Form::Words || !piece.text.is_empty());
         if let Some(first) = words.iter_mut().find(|piece| !piece.text.trim().is_empty())
@@ -218,6 +224,12 @@ pub fn split(pieces: &[Piece]) -> Vec<Command> {
     let mut rest = pieces;
     while let Some((code, after)) = rest.split_first() {
         let mut command = Command::new(&code.text, code.at);
+        if let (text, Some(comment)) = super::shell::split_comment(&code.text)
+            && !text.is_empty()
+        {
+            command = Command::new(text, code.at);
+            command.add_condition(&[Piece::words(comment)]);
+        }
         let codes = after.iter().enumerate().filter(|(_, piece)| piece.form == Form::Code).take(20);
         let next = codes.map(|(index, _)| index).find(|index| starts_command(after, *index, &command));
         let (tail, others) = after.split_at(next.unwrap_or(after.len()));

@@ -202,12 +202,12 @@ impl Reader<'_> {
     }
 
     fn is_placeholder(&self, item: &Item, text: &str) -> bool {
-        let is_italic = |item: &Item| inline::is_all(&Kind::Emphasis, item.head);
-        // Beside ordinary criteria, one in italics is meant too.
-        let all_are = || self.document.blocks(Topic::Criteria).flat_map(Node::items).all(|item| is_italic(&item));
+        let is_italic = inline::is_all(&Kind::Emphasis, item.head);
         let is_hint = is_one_of(&fold(text), "pending*|todo|tbd|*intake*|*placeholder*");
         let is_unwritten = is_one_of(text, super::UNWRITTEN) && !self.document.is_signed(item.head);
-        item.below.is_empty() && !labels::has_proof(item) && (is_unwritten || is_italic(item) && (is_hint || all_are()))
+        item.below.is_empty()
+            && !labels::has_proof(item)
+            && (is_unwritten || is_italic && (is_hint || !self.has_upright_criteria))
     }
 
     /// An item that says more about the line above.

@@ -49,7 +49,7 @@ pub fn kind(command: &str) -> Kind {
 
 /// Whether code may be a command at all, and not a name, an option or a piece of a program.
 pub fn is_command_like(code: &str) -> bool {
-    let program = code.trim_start_matches(['!', '$', '(', ' ']).split(' ').next().unwrap_or_default();
+    let program = code.trim_start_matches(['!', '$', '(', ' ']).split_whitespace().next().unwrap_or_default();
     let is_program =
         program.starts_with(|c: char| c.is_ascii_lowercase() || "./[".contains(c)) || program.contains('=');
     let is_more_than_a_name = code.trim().contains(' ') || code.starts_with("./") || code.starts_with("verify.");
@@ -112,7 +112,8 @@ fn program_kind(argv: &[String]) -> Kind {
         return script_kind(program);
     }
     let reads = ecosystem::only_reads(argv) && starts(|p| &p.housekeeping).is_none() && !WRITERS.contains(&&**program);
-    if reads || program.starts_with("verify.") { Kind::Check } else { Kind::Unknown }
+    let asks_git = program == "git" && argv.get(1).is_some_and(|verb| ["status", "log", "show"].contains(&&**verb));
+    if reads || asks_git || program.starts_with("verify.") { Kind::Check } else { Kind::Unknown }
 }
 
 fn script_kind(path: &str) -> Kind {

@@ -46,7 +46,8 @@ impl Part {
 
 /// Whether these words say no more than "run".
 pub fn is_run(words: &str) -> bool {
-    ["", "run"].contains(&words.trim_matches([' ', ':']).to_lowercase().as_str())
+    let words = words.trim_matches([' ', ':']);
+    words.is_empty() || words.eq_ignore_ascii_case("run")
 }
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {

@@ -17,7 +17,7 @@ use anyhow::Result;
 use commands::{Command, Owner, Settled};
 
 use super::markdown::inline::{self, Piece};
-use super::markdown::{Document, Node, Topic};
+use super::markdown::{Document, Kind, Node, Topic};
 use super::plan::task_list;
 use super::{Criterion, MAX_CRITERIA, PassedOver, Proof, Reading, Reason};
 
@@ -52,6 +52,8 @@ struct Reader<'a> {
     said: Vec<String>,
     /// Where the lists start whose boxes are the plan's steps.
     plan_lists: HashSet<usize>,
+    /// Beside ordinary criteria, one in italics is meant too.
+    has_upright_criteria: bool,
     /// The ids of criteria that were struck out.
     struck: Vec<String>,
     /// The criteria that have what may be a command in their words.
@@ -70,6 +72,10 @@ pub fn read(document: &Document) -> Result<Found> {
         ahead: None,
         said: Vec::new(),
         plan_lists: lists.map(|list| list.range.start).collect(),
+        has_upright_criteria: document
+            .blocks(Topic::Criteria)
+            .flat_map(Node::items)
+            .any(|item| !inline::is_all(&Kind::Emphasis, item.head)),
         struck: Vec::new(),
         naming_commands: Vec::new(),
         item_lists: Vec::new(),

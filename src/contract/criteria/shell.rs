@@ -6,7 +6,7 @@ use super::commands::{self, Command};
 use super::known::{self, Kind as CommandKind};
 use crate::contract::Reason;
 use crate::contract::markdown::inline::Piece;
-use crate::contract::markdown::{Document, Kind, Node};
+use crate::contract::markdown::{Document, Kind, Node, lines};
 
 const MAX_LINES: usize = 200;
 
@@ -25,11 +25,6 @@ struct Statement {
 }
 
 impl Statement {
-    fn is_unfinished(&self) -> bool {
-        let text = self.lines.join("\n");
-        text.ends_with('\\') || crate::shell::parse(&text).is_none()
-    }
-
     fn has_open_here_document(&self) -> bool {
         let Some(start) = self.lines.iter().rposition(|line| line.contains("<<") && !line.contains("<<<")) else {
             return false;
@@ -82,7 +77,7 @@ pub fn read(document: &Document, block: &Node, allowed: CommandKind) -> Result<V
             let words = [Piece::words(expected.map_or(comment.as_str(), |(_, words)| words))];
             let is_marked = expected.is_some() || comment.starts_with(['→', '=']) || comment.starts_with("->");
             // "# 1." numbers a step.
-            let is_plain = comment.starts_with(char::is_alphabetic) && commands::is_condition(&words, command.tool());
+            let is_plain = !comment.starts_with(char::is_numeric) && commands::is_condition(&words, command.tool());
             if !is_marked && !is_plain && (allowed != CommandKind::Unknown || sets_state(&text.as_str())) {
                 return unresolved(Reason::Comment);
             }
@@ -112,9 +107,14 @@ fn statements(content: &str) -> Vec<Statement> {
     let opens_with_comment =
         content.lines().find(|line| !line.starts_with("#!")).is_some_and(|line| line.starts_with('#'));
     let mut after_gap = false;
-    for line in content.lines().filter(|line| !line.starts_with("#!")) {
+    // A block that cannot be parsed stays in one piece.
+    let parsed = crate::shell::parse(content).map(|parsed| parsed.iter().map(|it| it.range()).collect::<Vec<_>>());
+    let is_within_one = |at: usize| parsed.as_ref().is_none_or(|all| all.iter().any(|it| it.start < at && at < it.end));
+    for (at, line) in lines(content, 0..content.len()).filter(|(_, line)| !line.starts_with("#!")) {
+        let line = line.trim_end_matches(['\r', '\n']);
         let in_here_document = statements.last().is_some_and(Statement::has_open_here_document);
-        let goes_on = in_here_document || statements.last().is_some_and(Statement::is_unfinished);
+        let after_backslash = statements.last().and_then(|last| last.lines.last()).is_some_and(|it| it.ends_with('\\'));
+        let goes_on = in_here_document || after_backslash || !is_transcript && is_within_one(at);
         let (code, comment) = if in_here_document { (line, None) } else { split_comment(line) };
         match statements.last_mut() {
             Some(last) if goes_on => {
@@ -140,7 +140,7 @@ fn statements(content: &str) -> Vec<Statement> {
     statements
 }
 
-fn split_comment(line: &str) -> (&str, Option<String>) {
+pub fn split_comment(line: &str) -> (&str, Option<String>) {
     let starts_comment =
         |at: &usize| (*at == 0 || line[..*at].ends_with([' ', '\t'])) && shlex::split(&line[..*at]).is_some();
     match line.match_indices('#').map(|(at, _)| at).take(20).find(starts_comment) {

@@ -83,10 +83,6 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
 fn written_plan(contract: &Contract) -> Result<Vec<Phase>> {
     let document = &contract.document;
     let written = task_list::phases(document);
-    if let Some(extra) = written.get(MAX_PHASES) {
-        return Err(document
-            .error(extra.lists[0].range.start, format!("there are more than {MAX_PHASES} phases. Split the goal")));
-    }
     let mut phases: Vec<Phase> = Vec::new();
     for phase in &written {
         let after = phases.last().map(|last| last.number).into_iter().collect();
@@ -138,7 +134,12 @@ pub fn readings(document: &Document) -> Result<Vec<Reading>> {
     let rows = master::rows(document)?;
     let mut readings = Vec::new();
     let mut steps = Vec::new();
-    for phase in task_list::phases(document) {
+    let written = task_list::phases(document);
+    if let Some(extra) = written.get(MAX_PHASES).filter(|_| rows.is_empty()) {
+        return Err(document
+            .error(extra.lists[0].range.start, format!("there are more than {MAX_PHASES} phases. Split the goal")));
+    }
+    for phase in written {
         if rows.is_empty() || rows.iter().any(|row| phase.is(row.number, &row.name)) {
             steps.extend(checklist::read(document, &phase.lists)?);
         } else {

@@ -60,6 +60,7 @@ fn an_unlabelled_block_runs_only_if_each_line_is_a_known_check() {
         "cd web && npm run test:unit",
         "CI=1 uv run python -m pytest -q 2>&1 | tail -3",
         "make lint test",
+        "git status --short",
         "./scripts/run-tests.sh >/dev/null",
         "test -s out.txt \\\n  && git diff --exit-code",
         "for f in a b; do\n  test -f $f\ndone",
@@ -167,7 +168,8 @@ fn a_work_list_is_one_criterion_and_its_prose_is_for_the_worker() {
 const COMMANDS: [&str; 5] = ["grep -rn old src", "ls src | wc -l", "cargo test", "./tools/audit.sh", "rg -c old"];
 
 /// `{c}` is the command, and `{w}` the words beside it.
-const PLACES: [&str; 15] = [
+const PLACES: [&str; 16] = [
+    "## Done when\n- a\n  - Proof: `{c} # {w}`",
     "## Done when\n- a\n  - Proof: `{c}` → {w}",
     "## Done when\n- a. Verify: `{c}` {w}",
     "## Done when\n- a\n  - Proof: `{c}` ({w})",

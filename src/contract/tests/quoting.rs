@@ -65,6 +65,9 @@ fn only_a_whole_command_from_a_persons_text_outside_the_objective_may_be_quoted(
     ] {
         assert!(quote(command, "exit 0", "").unwrap_err().contains("word for word"), "{command}");
     }
+    assert_eq!(quote("npm run e2e # slow", "", "").as_deref(), Ok("npm run e2e"));
+    let lines = "npm run types && npm run e2e # slow\ngrep -r old src | wc -l";
+    assert!(quote(lines, "prints 0", "").unwrap_err().contains("alone"));
     assert_eq!(quote("npm run e2e", "", "web/").as_deref(), Ok("cd web/ && npm run e2e"));
     assert!(quote("npm run e2e", "", "api").is_err() && quote("npm run e2e", "", "../web").is_err());
 }
