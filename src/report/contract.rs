@@ -83,7 +83,7 @@ pub(super) fn intake_lines(intake: &crate::journal::Intake, spent: &str) -> Vec<
             globs.join(", ")
         )
     });
-    [format!("  Criteria {spent}:")]
+    [format!("  {} {spent}:", if intake.criteria.is_empty() { "No new criteria" } else { "Criteria" })]
         .into_iter()
         .chain(criteria)
         .chain(limits)

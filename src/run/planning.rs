@@ -91,7 +91,11 @@ pub fn read_steps(state: &State, prompt: &str, reply: &str, phase: u32, room: us
 impl Runner {
     /// From here on, intake's criteria and limits hold as if a person had written them.
     pub(super) fn pin_intake(&mut self) -> Result<()> {
+        let sets_limits = self.desk.state(|state| state.intake.iter().any(|intake| intake.budget != Budget::default()));
         write_criteria(&mut self.desk)?;
+        if !sets_limits {
+            return Ok(());
+        }
         let budget = self.desk.state(|state| state.terms.budget());
         self.desk.state(|state| self.allowance.open(state, state.mode, budget));
         super::check_cost_budget(&self.agents.team, budget.max_cost_usd)
