@@ -2,6 +2,7 @@
 
 mod ending;
 mod event;
+mod export;
 mod file;
 mod fold;
 mod intake;
@@ -16,5 +17,5 @@ pub use event::*;
 pub use file::{Handover, Journal};
 pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
-pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, WorkList};
+pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, Tracked, Untouched, WorkList};
 pub use track::{Lane, Track, patience};

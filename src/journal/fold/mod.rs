@@ -3,6 +3,7 @@
 mod cycles;
 mod metrics;
 mod proofs;
+mod rounds;
 mod turns;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ impl State {
         self.last_activity = Some(record.at);
         self.spent.apply(record);
         self.delivery.apply(&record.event);
+        self.requests.apply(&record.event);
         self.lendable.apply(&record.event);
         if self.outdates_finish_line(&record.event) {
             self.finish.gate = None;
@@ -44,6 +46,7 @@ impl State {
                 (self.baseline, self.proofs.surveyed) = (*baseline, false);
                 self.forget_best();
                 self.restart_cycle_from(*cycle_start);
+                self.list.persons_edits.push([*before, *after]);
                 self.list.tree_changed();
                 self.set_tree(None, *after);
             }
@@ -54,7 +57,7 @@ impl State {
                 self.restart_cycle_from(Some(baseline.tree));
                 self.proofs.forget_all();
                 self.metrics.scores.values_mut().for_each(|score| score.baseline.tree = None);
-                self.list.tree_changed();
+                self.list.moved();
                 self.set_tree(None, *tree);
             }
             Event::PlanAdopted { phases } => {
@@ -194,12 +197,20 @@ impl State {
                 self.left.discarded.clear();
                 self.forget_best();
                 self.metrics.scores.values_mut().for_each(|score| score.is_met = score.baseline.is_met);
-                self.list.reopen();
+                self.metrics.set_aside = None;
+                self.list.reopen(&restore.items_done);
                 if self.tree == self.baseline.tree {
                     self.finish.new_tests = Default::default();
                 }
                 self.proofs.fixes.clear();
                 self.restoring = Some((**restore).clone());
+            }
+            Event::Requested(request) => self.requested(request),
+            Event::BaseMerged(merge) => {
+                self.base_merged(merge);
+                if !merge.conflicts.is_empty() {
+                    self.distrust_best();
+                }
             }
             Event::Restored => self.restoring = None,
             Event::Ended { ending, left } => {
@@ -216,7 +227,9 @@ impl State {
             | Event::IgnoredNoted { .. }
             | Event::SessionChained
             | Event::Committed { .. }
+            | Event::CommitDeferred
             | Event::CommitRefused { .. }
+            | Event::Answered { .. }
             | Event::Branched { .. }
             | Event::Undelivered { .. }
             | Event::Published { .. } => {}

@@ -6,6 +6,7 @@ mod lendable;
 mod metrics;
 mod proofs;
 mod relay;
+mod requests;
 mod spent;
 mod work_list;
 
@@ -18,8 +19,9 @@ pub use metrics::{Attempt, Fate};
 pub(super) use metrics::{Best, Score};
 pub use proofs::Results;
 pub(super) use relay::push_bounded;
+pub use requests::Tracked;
 pub use spent::{Activity, OpenTurn};
-pub use work_list::{Item, ItemState, WorkList};
+pub use work_list::{Item, ItemState, Untouched, WorkList};
 
 use super::{Baseline, Cause, Edit, Ending, Event, Intake, Left, Mode, Restore, Status, Terms, Track};
 use crate::contract::{Metric, Phase};
@@ -80,6 +82,7 @@ pub struct State {
     pub relay: relay::Relay,
     pub lendable: lendable::Lendable,
     pub delivery: delivery::Delivery,
+    pub requests: requests::Requests,
     pub spent: spent::Spent,
 }
 
@@ -103,6 +106,7 @@ impl State {
         let unplanned = self.tracks.is_empty() || self.tracks.iter().any(unplanned);
         match (&self.ending, self.session) {
             (Some(ending), _) => ending.status(),
+            (None, None) if self.origin.is_some() && self.requests.has_open() => Status::Continue,
             (None, None) if self.tracks.is_empty() => Status::Draft,
             (None, None)
                 if self

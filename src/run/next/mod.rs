@@ -61,7 +61,7 @@ pub enum Action {
         reason: RollbackReason,
     },
     /// Bring back the unfinished work that the last session set aside.
-    TakeUp(Id),
+    TakeUp([Id; 2]),
     Review(Scope),
     Commit,
     /// Take the tree to the finish line.
@@ -93,6 +93,8 @@ pub struct Limits {
     pub commit: bool,
     /// `agent: none`.
     pub agentless: bool,
+    /// The goal's branch holds work that has not been merged.
+    pub is_unmerged: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Fills the prompts in `templates/prompts`. What never changes comes first, so that providers' caches hit.
 
 mod contract;
+mod for_review;
 mod metrics;
 mod work_list;
 
@@ -116,7 +117,7 @@ impl Prompts<'_> {
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
                     "title": work.title,
-                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && work.edit.before != state.tree,
+                    "unfinished": work.status != WorkStatus::Done && phase_number == Some(work.phase) && steps.first() == work.steps.first() && !state.metrics.was_rolled_back(work.iteration),
                     "blocked": matches!(work.status, WorkStatus::Blocked(_)),
                     "summary": clip(&work.summary, if full { 2000 } else { 300 }),
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
@@ -129,6 +130,7 @@ impl Prompts<'_> {
             })
         });
         contract::describe(goal, detail, &mut context);
+        for_review::describe(self.desk, task, &mut context);
         if let Task::Review { docket, .. } = task {
             context["review"] = self.review_context(docket, detail)?;
         }
@@ -235,9 +237,12 @@ fn findings(state: &State, most: usize) -> (String, String) {
 }
 
 fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label) -> Value {
-    let status = state
-        .result(tree, &label.id)
-        .map_or("has not run yet", |result| if result.passed { "passes" } else { "fails" });
+    let status = match state.result(tree, &label.id) {
+        _ if label.items.is_some() => format!("the items stand at {}", state.list.progress()),
+        None => "has not run yet".into(),
+        Some(result) if result.passed => "passes".into(),
+        Some(_) => "fails".into(),
+    };
     json!({
         "name": label.name,
         "command": text::one_line(&label.command, 300),
