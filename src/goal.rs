@@ -36,12 +36,14 @@ impl Goal {
     }
 
     pub fn new(project: &Project, place: Place, config: Config, contract: Contract) -> Result<Goal> {
-        contract.validate(&config)?;
-        Ok(Goal::unchecked(project, place, config, contract))
+        let goal = Goal::unchecked(project, place, config, contract);
+        goal.contract.validate(&goal.config)?;
+        Ok(goal)
     }
 
     /// Enough to show the goal, though perhaps not to run it.
     pub fn unchecked(project: &Project, place: Place, config: Config, contract: Contract) -> Goal {
+        let contract = contract.knowing(&config);
         let (proofs, mut outline) = proof::resolve(&contract, &config);
         let fixed = ["goals", config.memory.folder].into_iter().chain(config::FILES).map(PathBuf::from);
         outline.sealed =

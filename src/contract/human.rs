@@ -26,8 +26,7 @@ pub fn text(document: &Document) -> String {
             section.heading.iter().for_each(|heading| cut(&mut edits, heading.range.clone()));
         }
         for block in &section.blocks {
-            let raw = document.slice(block.range.clone()).trim();
-            if Some(&block.range) == table.as_ref() || raw == LINT_OFF || raw.starts_with(super::intake::ASKED) {
+            if Some(&block.range) == table.as_ref() || document.slice(block.range.clone()).trim() == LINT_OFF {
                 cut(&mut edits, block.range.clone());
             }
             block.walk(&mut |node: &Node| {

@@ -15,7 +15,7 @@ const HEADING: &str = "Read by intake";
 /// Ends each line that intake's next reading replaces.
 const MARK: &str = "<!-- intake -->";
 /// Starts the comment that holds a digest of each thing that intake was asked about.
-pub const ASKED: &str = "<!-- intake has read:";
+const ASKED: &str = "<!-- intake has read:";
 
 /// A criterion from intake, or a proof for one that a person wrote.
 #[derive(Clone, Debug, Default)]
@@ -106,7 +106,7 @@ impl Contract {
     }
 
     fn edited(&self, edits: Edits) -> Result<Contract> {
-        Contract::of(self.document.with_text(edits.apply(&self.document))?)
+        Contract::of(self.document.with_text(edits.apply(&self.document))?, self.configured.clone())
     }
 
     fn as_section(&self, drawn: &[Drawn], budget: Budget, digests: &[String]) -> Edits {

@@ -55,6 +55,8 @@ pub struct Contract {
     /// The box of each criterion that has one, by position.
     ticks: Vec<Option<Node>>,
     placeholders: Vec<Range<usize>>,
+    /// The commands of the config's checks, where the reading depends on them.
+    configured: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,18 +133,27 @@ impl Contract {
     /// `path` is relative to the project.
     pub fn read(project: &Path, path: &Path) -> Result<Contract> {
         let missing = || format!("there is no {}. Create a goal with `visidog init \"OBJECTIVE\"`", path.display());
-        Contract::of(Document::read(project, path)?.with_context(missing)?)
+        Contract::of(Document::read(project, path)?.with_context(missing)?, Vec::new())
     }
 
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Contract> {
-        Contract::of(Document::parse(bytes, path)?)
+        Contract::of(Document::parse(bytes, path)?, Vec::new())
     }
 
-    fn of(document: Document) -> Result<Contract> {
+    /// The same contract, in which the commands of the config's checks are known checks too.
+    pub fn knowing(self, config: &Config) -> Contract {
+        if self.passed_over.iter().all(|it| it.reason != Reason::UnknownCommand) {
+            return self;
+        }
+        let configured = config.checks.iter().map(|check| check.command.trim().to_owned()).collect();
+        Contract::of(self.document.clone(), configured).unwrap_or(self)
+    }
+
+    fn of(document: Document, configured: Vec<String>) -> Result<Contract> {
         refuse_data(&document)?;
         let settings = settings::read(&document)?;
         let criteria::Found { mut criteria, ticks, loose, placeholders, mut passed_over, notes } =
-            criteria::read(&document)?;
+            criteria::read(&document, &configured)?;
         passed_over.extend(settings.passed_over);
         passed_over.sort_by_key(|it| it.line);
         passed_over.dedup();
@@ -171,6 +182,7 @@ impl Contract {
             document,
             ticks,
             placeholders,
+            configured,
         })
     }
 

@@ -108,6 +108,7 @@ pub fn write_criteria(desk: &mut Desk) -> Result<()> {
     let mut reread = None;
     desk.seal.update(|| {
         let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
+        let present = present.knowing(&desk.goal.config);
         text::write_atomically(&path, &present.with_reading(&intake.drawn(), intake.budget)?)?;
         reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
         Ok(())

@@ -163,12 +163,12 @@ impl Reader<'_> {
         } else if scope.label == Label::Expected {
             self.add_condition(&shell::resembles(&content));
         } else if scope.counts(scope.label) && (is_shell || has_no_language) {
-            self.add_commands(shell::read(self.document, block, CommandKind::Unknown)?, &scope.owner)?;
+            self.add_commands(shell::read(self.document, block, CommandKind::Unknown, self.configured)?, &scope.owner)?;
         } else if is_in_place
             && (is_shell || has_no_language && scope.topic == Topic::Evidence && known::is_check(&content))
         {
             self.account_for_lead_in(scope);
-            self.add_commands(shell::read(self.document, block, CommandKind::Check)?, &scope.owner)?;
+            self.add_commands(shell::read(self.document, block, CommandKind::Check, self.configured)?, &scope.owner)?;
         } else if scope.topic == Topic::ForEach {
             self.note(at, "an instruction for the worker: not run");
         } else if is_shell

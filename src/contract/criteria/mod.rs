@@ -41,6 +41,8 @@ pub struct Found {
 
 struct Reader<'a> {
     document: &'a Document,
+    /// The commands of the config's checks.
+    configured: &'a [String],
     found: Found,
     /// Those that are not yet settled. A command's words and its criterion may both come after it.
     commands: Vec<Command>,
@@ -62,10 +64,11 @@ struct Reader<'a> {
     item_lists: Vec<Command>,
 }
 
-pub fn read(document: &Document) -> Result<Found> {
+pub fn read(document: &Document, configured: &[String]) -> Result<Found> {
     let lists = task_list::phases(document).into_iter().flat_map(|phase| phase.lists);
     let mut reader = Reader {
         document,
+        configured,
         found: Found::default(),
         commands: Vec::new(),
         open: 0..0,
@@ -138,6 +141,9 @@ impl Reader<'_> {
                 return Err(self.document.error(command.at, message));
             }
             command.owner = owner.clone();
+            if self.configured.contains(&command.text) {
+                command.allowed = known::Kind::Unknown;
+            }
             command.nearby.extend(self.said.iter().rev().take(MOST_NEARBY).cloned());
             self.commands.push(command);
         }

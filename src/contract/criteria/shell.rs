@@ -37,7 +37,7 @@ impl Statement {
 
 /// One script for the block, and a command of its own for each line that has words beside it. If any line is in
 /// doubt, the block is a single unresolved command: the other lines may depend on that one.
-pub fn read(document: &Document, block: &Node, allowed: CommandKind) -> Result<Vec<Command>> {
+pub fn read(document: &Document, block: &Node, allowed: CommandKind, configured: &[String]) -> Result<Vec<Command>> {
     let content = block.content();
     let at = block.range.start;
     if content.lines().count() > MAX_LINES {
@@ -48,7 +48,8 @@ pub fn read(document: &Document, block: &Node, allowed: CommandKind) -> Result<V
     let unresolved = |reason| Ok(vec![Command { doubt: Some(reason), ..Command::new(&content, at) }]);
     let statements = statements(&content);
     let whole: Vec<String> = statements.iter().map(|statement| statement.lines.join("\n")).collect();
-    if !whole.is_empty() && known::kind(&whole.join("\n")) > allowed {
+    let others: Vec<&str> = whole.iter().filter(|text| !configured.contains(text)).map(String::as_str).collect();
+    if !others.is_empty() && allowed != CommandKind::Unknown && known::kind(&others.join("\n")) > allowed {
         return unresolved(Reason::UnknownCommand);
     }
     let sets_state =

@@ -146,3 +146,11 @@ fn a_goal_whose_only_command_was_passed_over_needs_a_model() {
     scenario.visidog(&["check"]).exits(0).says("line 5: passed over");
     scenario.visidog(&["verify"]).exits(2).says("GOAL.md:5: nothing can prove").says("./grade.sh");
 }
+
+#[test]
+fn a_configured_check_is_a_known_check() {
+    let contract = "# Goal: Audit\n\n## Verification\n\n```sh\nsh audit.sh\ntest -d src\n```\n";
+    let scenario = project(contract).file("audit.sh", "exit 1\n");
+    scenario.visidog(&["verify"]).exits(2).says("unresolved");
+    scenario.check("sh audit.sh").visidog(&["verify"]).exits(1);
+}

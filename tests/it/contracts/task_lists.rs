@@ -54,3 +54,19 @@ fn a_specification_that_is_long_or_a_link_is_not_put_into_prompts() {
     assert_holds(&prompt, "also in these files: specs/x/plan.md\n");
     assert_lacks(&prompt, "private");
 }
+
+#[test]
+fn a_task_list_is_delivered_ticked_and_takes_a_further_request() {
+    let path = "specs/x/tasks.md";
+    let scenario = project(path).commit();
+    scenario.run_with(&[path, "--branch"]).exits(0);
+    let delivered = scenario.sh(&format!("git show goal/specs-x-tasks:{path}"));
+    assert!(delivered.starts_with(&TASKS.replace("[ ]", "[x]")), "{delivered}");
+
+    let scenario = project(path).commit();
+    scenario.run_with(&[path]).exits(0);
+    scenario.visidog(&["revise", "Add a header row", path]).exits(0);
+    scenario.run_with(&[path]);
+    assert_holds(&scenario.prompt("worker", 4), "Add a header row");
+    assert!(scenario.read(path).starts_with(&TASKS.replace("[ ]", "[x]")));
+}
