@@ -57,6 +57,7 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
         Some(base) => base.goal(request.goal, &mut notes)?,
         None => Goal::load(project, goal::find(project, request.goal)?)?,
     };
+    notes.extend(goal.without_intake()?);
     // With no criteria to pick among the checks, a failing one must not read as success.
     if goal.outline.criteria.is_empty() && base.is_none() {
         goal.outline.checks.iter_mut().for_each(|check| check.required = true);

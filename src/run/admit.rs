@@ -35,6 +35,8 @@ struct News {
     approval: bool,
     /// A phase or the criteria are still to come.
     work: bool,
+    /// Intake has yet to read a part of the contract.
+    unread: bool,
 }
 
 /// The session to begin, or `None` if the last ending stands.
@@ -60,6 +62,10 @@ pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Term
         approval: !state.finish.approved_findings.is_empty()
             && state.open_findings().is_some_and(|open| open.is_clear()),
         work: state.current().is_some() || outline.criteria.is_empty(),
+        // A goal that an earlier release completed stays so, while its words and proofs are the same.
+        unread: outline.needs_intake
+            && (state.finish.completed.as_ref() != Some(&outline.fingerprint)
+                || state.outline.proofs != outline.proofs),
     });
     let mode = match decide(cause, options, &news) {
         Admission::Refused => return Ok(None),
@@ -149,15 +155,18 @@ fn decide(cause: Option<Cause>, options: &Options, news: &News) -> Admission {
     let (mode, redo) = (options.purpose.mode(), options.purpose == Purpose::Plan { redo: true });
     let asked = redo || options.resume.is_some();
     // One bad night must not end a cron job for good: a person may have done the rest by hand.
-    let probation =
-        if news.tree && mode == Mode::Run { Admission::Session(Mode::Probation) } else { Admission::Refused };
+    let probation = if news.tree && mode == Mode::Run && !news.unread {
+        Admission::Session(Mode::Probation)
+    } else {
+        Admission::Refused
+    };
     match (cause, mode) {
         (Some(Cause::NeedsHuman), _) if !(asked || news.rules || news.plan || news.approval) => probation,
         (Some(Cause::Review), _) if !(asked || news.rules || news.plan || news.tree || news.approval) => {
             Admission::Refused
         }
         (_, Mode::Infinite) => Admission::Session(mode),
-        (Some(Cause::Verified), Mode::Run) if !news.work => Admission::Session(Mode::Recheck),
+        (Some(Cause::Verified), Mode::Run) if !news.work && !news.unread => Admission::Session(Mode::Recheck),
         (Some(Cause::Verified), Mode::Plan) if !(asked || news.rules || news.plan) => Admission::Refused,
         (Some(Cause::Verified), _) if news.plan && !redo => Admission::NewRun(Inheritance::Plan),
         (Some(Cause::Verified), _) => Admission::NewRun(Inheritance::WrittenPlan),

@@ -13,7 +13,7 @@ use super::next::{Action, Limits, Situation};
 use super::prove::Proofs;
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, Options, Purpose, commit, deliver, guard, metrics, planning, snapshots, views, work_list};
+use super::{Desk, Options, Purpose, commit, deliver, guard, metrics, snapshots, views, work_list};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
@@ -94,7 +94,7 @@ impl Runner {
             Action::Survey => proofs.survey()?,
             Action::Rehearse => proofs.rehearse()?,
             Action::Intake => turns.intake()?,
-            Action::WriteCriteria => planning::write_criteria(&mut self.desk)?,
+            Action::WriteCriteria => self.pin_intake()?,
             Action::Fix(proof) => proofs.fix(&proof)?,
             Action::PlanMaster => turns.plan_master()?,
             Action::PlanPhases(phases) => turns.plan_phases(&phases)?,

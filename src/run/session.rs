@@ -30,6 +30,9 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
     let team = assemble(&goal.config, options)?;
     Globs::new(&options.may_edit).context("--may-edit")?;
     check_fit(&goal, &team, options)?;
+    if team.is_none() || team.missing().is_some() || matches!(options.purpose, Purpose::Improve { .. }) {
+        goal.without_intake().map(|unread| unread.iter().for_each(|line| tenancy.progress.say(line)))?;
+    }
     let mut desk = Desk::open(tenancy, goal)?;
     if team.is_none() {
         desk.goal.outline.promote_checks();

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use visidog::config::Config;
-use visidog::contract::{Contract, Place, read_plan};
+use visidog::contract::{Contract, Drawn, Place, read_plan};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = Path::new("goals/g/GOAL.md");
@@ -13,7 +13,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(contract) = Contract::parse(bytes, path) else { return };
     let _ = contract.validate(&config);
     let _ = read_plan(&Place { project: "/nonexistent".into(), id: "g".into(), contract: path.into() }, &contract);
-    let _ = Contract::parse(&contract.with_criteria(&[("It holds".into(), Some("test".into()))]), path);
+    let drawn = Drawn { id: "C900".into(), text: "It holds".into(), check: Some("test".into()), ..Drawn::default() };
+    let _ = contract.with_reading(&[drawn], Default::default());
     for proof in visidog::proof::resolve(&contract, &config).0 {
         let _ = proof.expect.judge(0, &[vec!["1\n"], vec![""]]);
     }

@@ -263,7 +263,9 @@ impl State {
     }
 
     fn pin(&mut self, outline: &Outline, sealed: Id) {
-        self.proofs.surveyed &= outline.proofs.iter().all(|proof| self.outline.label(&proof.id).is_some());
+        let has_no_new_proof = outline.proofs.iter().all(|proof| self.outline.label(&proof.id).is_some());
+        self.proofs.surveyed &= has_no_new_proof;
+        self.proofs.rehearsed &= has_no_new_proof;
         if outline.fingerprint != self.outline.fingerprint {
             self.finish.judgements.clear();
         }

@@ -12,6 +12,7 @@ impl State {
             Outcome::Criteria(intake) => {
                 self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
                 self.has_intakes_criteria |= intake.drew_the_criteria();
+                self.terms.written = intake.budget.or(self.terms.written);
                 self.intake = Some(intake.clone());
             }
             Outcome::Plan(phases) => self.set_plan(phases),
