@@ -154,6 +154,10 @@ pub enum Event {
         items: Vec<String>,
         edit: Edit,
     },
+    /// A person, or the base branch, has deleted the files of these items.
+    ItemsDropped {
+        items: Vec<String>,
+    },
     /// What the archived run knew, and the tree can no longer tell.
     Inherited {
         baselines: Vec<Baseline>,

@@ -133,6 +133,7 @@ enum StoredChange {
 #[serde(remote = "ItemResults")]
 struct StoredItemResults {
     new: Vec<String>,
+    are_paths: bool,
     passed: Vec<String>,
     failed: Vec<ItemFailure>,
 }

@@ -53,6 +53,8 @@ impl Selection {
 pub struct ItemResults {
     /// Listed now, and not known before.
     pub new: Vec<String>,
+    /// Each of those names a file or a folder.
+    pub are_paths: bool,
     pub passed: Vec<String>,
     pub failed: Vec<ItemFailure>,
 }
@@ -98,6 +100,7 @@ impl Prover<'_> {
             }
         }
 
+        found.are_paths = found.new.iter().all(|item| site.dir.join(item).exists());
         let new = std::mem::take(&mut found.new);
         let items: Vec<&str> = known.iter().chain(&new).map(String::as_str).collect();
         let mut rest = items.as_slice();

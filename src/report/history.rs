@@ -93,6 +93,7 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         }
         Event::RolledBack { edit, .. } => return edited("Going back to the best tree".into(), edit),
         Event::TakenUp { edit } => return edited("Taking up the unfinished work".into(), edit),
+        Event::ItemsDropped { items } => format!("No longer on the list, as their files are gone: {}.", list(items, 5)),
         Event::Parked { items, .. } => format!("Parked {}. Items: {}", list(items, 5), state.list.progress()),
         Event::AmendmentsApproved { ids } => format!("You approved {}.", count(ids.len(), "amendment")),
         Event::Forked { phases } => {

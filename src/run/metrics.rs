@@ -32,18 +32,18 @@ impl Proofs<'_> {
         desk.record(Event::BaselinesMeasured { baselines, ms: started.elapsed().as_millis() as u64 })
     }
 
-    /// A baseline stands for the whole run, unless a person has changed the scorer, or another machine may be faster.
+    /// A baseline stands for the whole run, unless a person has changed the scorer, or the base may have moved.
     fn needs_baseline(&self, proof: &Proof, tree: Id) -> Result<bool> {
         let workspace = &self.desk.workspace;
         let Some(score) = self.desk.state(|state| state.metrics.scores.get(&proof.label.id).cloned()) else {
             return Ok(true);
         };
         Ok(match score.baseline.tree.filter(|tree| workspace.store.has(*tree)) {
-            _ if score.baseline.value.is_none() => true,
+            _ if score.baseline.value.is_none() || score.is_stale => true,
             Some(measured) => {
                 !crate::finish::changed_held_files(workspace, measured, tree, std::slice::from_ref(proof))?.is_empty()
             }
-            None => score.is_noisy && !self.desk.state(|state| state.terms.was_complete),
+            None => false,
         })
     }
 

@@ -41,6 +41,7 @@ impl Proofs<'_> {
         {
             self.set_up(spot.site)?;
         }
+        super::work_list::drop_deleted_items(self.desk)?;
         let unproved = self.desk.state(|state| {
             let ids = state.outline.proofs.iter().map(|proof| &proof.id);
             ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect::<Vec<_>>()

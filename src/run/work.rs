@@ -70,7 +70,10 @@ impl Turns<'_> {
             None => reply::work(prompt, &reply.text, steps, &requests, if_plain),
         };
         let title = desk.state(|state| Some(state.track(phase)?.phase.steps.get(*steps.first()?)?.text.clone()));
-        let title = title.unwrap_or_else(|| text::one_line(&text::list(items, 2), 300));
+        let title = title.unwrap_or_else(|| {
+            let goal = desk.state(|state| text::one_line(&state.outline.title, 55));
+            format!("{goal} ({})", text::count(items.len(), "item"))
+        });
         let (steps, items) = (steps.to_vec(), items.to_vec());
         let work = Work {
             iteration,

@@ -78,6 +78,25 @@ pub fn merge(desk: &Desk, in_copy: &Edit) -> Result<Option<Edit>> {
     Ok(Some(Edit { reverted: in_copy.reverted.clone(), ..guard::edit(desk, now, merged.tree)? }))
 }
 
+/// A file that the baseline lacks too was not deleted by the run, and is no work any more.
+pub fn drop_deleted_items(desk: &Desk) -> Result<()> {
+    let store = &desk.workspace.store;
+    let (items, total) = desk.state(|state| {
+        let is_gone = |name: &String| {
+            let Some(path) = path_of(desk, name) else { return false };
+            let is_on_disk = desk.goal.project.root.join(&path).symlink_metadata().is_ok();
+            !is_on_disk && store.entry(state.baseline.tree, &path).is_ok_and(|entry| entry.is_none())
+        };
+        let paths = state.list.items.iter().filter(|item| item.is_path).map(|item| item.name.clone());
+        (paths.filter(is_gone).collect::<Vec<_>>(), state.list.items.len())
+    });
+    // If all are gone, a finished migration has renamed them, and they are all that its proof has to show.
+    if items.is_empty() || items.len() == total {
+        return Ok(());
+    }
+    desk.record(Event::ItemsDropped { items })
+}
+
 pub fn park(desk: &Desk, items: Vec<String>) -> Result<()> {
     guard::settle(desk)?;
     let store = &desk.workspace.store;

@@ -243,6 +243,20 @@ fn undo_takes_back_one_batch() {
 }
 
 #[test]
+fn the_list_follows_a_base_that_moves() {
+    let scenario = migration(5);
+    scenario
+        .sh("git init -q --bare -b main ../origin.git; git remote add origin ../origin.git; git push -q origin main");
+    scenario.visidog(&["run", "--push", "--max-steps", "1"]).exits(4);
+    for (night, change) in ["git rm -q src/0004", "echo old > src/0009; git add src"].into_iter().enumerate() {
+        scenario.sh(&format!(
+            "git clone -q ../origin.git ../{night}; cd ../{night}; {change}; git commit -qm base; git push -q; $VISIDOG run --until-complete --push"
+        ));
+    }
+    assert_eq!((handed(&scenario, "src/0004"), handed(&scenario, "src/0009")), (0, 1));
+}
+
+#[test]
 fn batches_run_side_by_side_and_a_conflict_costs_no_item() {
     let together = "touch $NOTES/began-$CALL; until [ -e $NOTES/began-2 ]; do sleep 0.01; done; each fix";
     let scenario = with_worker(migration(20), together);

@@ -253,6 +253,20 @@ fn what_a_person_asks_for_is_not_rolled_back() {
 }
 
 #[test]
+fn what_the_base_branch_gains_is_not_the_runs_gain() {
+    let scenario = pushing("50% higher", "cat value.txt extra | awk '{ sum += $1 } END { print sum }'", &["set 66"]);
+    let scenario = scenario.file("extra", "0\n").commit();
+    scenario
+        .sh("git init -q --bare -b main ../origin.git; git remote add origin ../origin.git; git push -q origin main");
+    scenario.visidog(&["run", "--push", "--max-steps", "1"]).exits(4);
+    let said = scenario
+        .sh("git clone -q ../origin.git ../other; cd ../other; echo 100 > extra; git commit -qam base; git push -q
+        $VISIDOG run --until-complete --push --max-iterations 2 || echo exit $?");
+    assert_holds(&said, "baseline 165, best 166");
+    assert!(said.ends_with("exit 1"), "{said}");
+}
+
+#[test]
 fn one_lucky_run_does_not_meet_a_bound() {
     let scenario = pushing("at most 64", NOISY, &[]).worker("echo $CALL > comment");
     let code = scenario.run_with(&["--max-iterations", "5"]).code;

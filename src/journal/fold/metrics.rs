@@ -14,7 +14,8 @@ impl State {
     pub(super) fn baselines_measured(&mut self, baselines: &[Baseline]) {
         for baseline in baselines {
             let Baseline { value, is_noisy, is_met, .. } = *baseline;
-            let score = Score { baseline: baseline.clone(), best: value, is_met, latest: value, is_noisy };
+            let score =
+                Score { baseline: baseline.clone(), best: value, is_met, latest: value, is_noisy, is_stale: false };
             self.metrics.scores.insert(baseline.proof.clone(), score);
             if self
                 .outline
@@ -33,6 +34,14 @@ impl State {
         let is_at_hand = |it: &Baseline| it.tree == Some(self.tree) && it.value.is_some() && !it.is_met;
         if baselines.iter().any(is_at_hand) && self.outline.work_list().is_none() {
             self.metrics.best = Some(Best { tree: self.tree, phase: None });
+        }
+    }
+
+    /// What the base branch has gained is not the run's gain.
+    pub(super) fn outdate_baselines(&mut self) {
+        if self.mode != Mode::Infinite && !self.terms.was_complete {
+            self.metrics.scores.values_mut().for_each(|score| score.is_stale = true);
+            self.metrics.are_baselines_current = false;
         }
     }
 

@@ -57,6 +57,9 @@ impl State {
                 self.restart_cycle_from(Some(baseline.tree));
                 self.proofs.forget_all();
                 self.metrics.scores.values_mut().for_each(|score| score.baseline.tree = None);
+                if self.finish.completed.is_none() {
+                    self.outdate_baselines();
+                }
                 self.list.moved();
                 self.set_tree(None, *tree);
             }
@@ -153,6 +156,7 @@ impl State {
                 self.list.park(items);
                 self.edited(None, edit);
             }
+            Event::ItemsDropped { items } => self.list.remove(items),
             Event::Inherited { baselines, items } => {
                 self.baselines_measured(baselines);
                 self.metrics.scores.retain(|id, _| self.outline.label(id).is_some());
@@ -208,6 +212,7 @@ impl State {
             Event::Requested(request) => self.requested(request),
             Event::BaseMerged(merge) => {
                 self.base_merged(merge);
+                self.outdate_baselines();
                 if !merge.conflicts.is_empty() {
                     self.distrust_best();
                 }

@@ -1,6 +1,7 @@
 //! What a run of proofs does to the state.
 
-use crate::journal::{Proved, State};
+use crate::contract::PhaseStatus;
+use crate::journal::{ItemState, Proved, State};
 use crate::proof::ItemResults;
 
 impl State {
@@ -46,7 +47,13 @@ impl State {
     }
 
     fn items_proved(&mut self, items: &ItemResults, proved: &Proved) {
-        if !self.list.proved(items) {
+        let has_progress = self.list.proved(items);
+        if let (Some(phase), Some(_)) = (self.phase_with_list(), self.list.with_state(ItemState::Open).next()) {
+            // A finished list may gain an item, as from the base branch.
+            let finished = self.tracks.iter_mut().filter(|track| track.phase.number == phase && track.is_complete());
+            finished.for_each(|track| track.phase.status = PhaseStatus::Planned);
+        }
+        if !has_progress {
             return;
         }
         self.failed_turns = 0;

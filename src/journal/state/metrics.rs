@@ -29,6 +29,8 @@ pub struct Score {
     pub is_met: bool,
     pub latest: Option<f64>,
     pub is_noisy: bool,
+    /// The baseline's tree has been made anew, from a base branch that may have moved.
+    pub is_stale: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -154,6 +154,10 @@ impl State {
         self.proofs.result(tree, proof)
     }
 
+    pub fn phase_with_list(&self) -> Option<u32> {
+        work_list::phase_with_list(&self.outline, &self.tracks)
+    }
+
     /// What a new run of the same goal takes over, if there is anything.
     pub fn inheritance(&self) -> Option<Event> {
         let is_relative =

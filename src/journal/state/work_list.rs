@@ -1,9 +1,10 @@
 //! Where each item of a work list stands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::journal::{Work, WorkStatus};
+use crate::journal::{Track, Work, WorkStatus};
+use crate::proof::Outline;
 use crate::proof::{ItemFailure, ItemResults};
 use crate::text::grouped;
 use crate::workspace::Id;
@@ -36,6 +37,8 @@ pub struct WorkList {
 #[derive(Clone, Debug, Default)]
 pub struct Item {
     pub name: String,
+    /// It named a file or a folder when it was first listed.
+    pub is_path: bool,
     pub state: ItemState,
     pub tries: u32,
     pub failure: Option<ItemFailure>,
@@ -114,6 +117,12 @@ impl WorkList {
         }
     }
 
+    pub(in crate::journal) fn remove(&mut self, names: &[String]) {
+        let names: HashSet<&String> = names.iter().collect();
+        self.items.retain(|item| !names.contains(&item.name));
+        self.by_name = self.items.iter().enumerate().map(|(index, item)| (item.name.clone(), index)).collect();
+    }
+
     /// On another machine, where no earlier tree is at hand and no failed try was delivered.
     pub(in crate::journal) fn moved(&mut self) {
         self.items.iter_mut().for_each(|item| item.untouched_in = None);
@@ -147,7 +156,9 @@ impl WorkList {
 
     /// Says whether an item has begun to pass.
     pub(in crate::journal) fn proved(&mut self, results: &ItemResults) -> bool {
+        let known = self.items.len();
         self.add(&results.new);
+        self.items.iter_mut().skip(known).for_each(|item| item.is_path = results.are_paths);
         let epoch = self.epoch;
         let mut has_progress = false;
         for name in &results.passed {
@@ -228,7 +239,7 @@ impl WorkList {
     /// A person has stepped in, so each parked item gets its tries again.
     pub(in crate::journal) fn unpark(&mut self) {
         for item in self.items.iter_mut().filter(|item| item.state == ItemState::Parked) {
-            *item = Item { name: std::mem::take(&mut item.name), ..Item::default() };
+            *item = Item { name: std::mem::take(&mut item.name), is_path: item.is_path, ..Item::default() };
         }
         self.blocked_turns = 0;
     }
@@ -247,4 +258,11 @@ impl WorkList {
         self.add(&names);
         self.proved(&ItemResults { passed: done.to_vec(), ..ItemResults::default() });
     }
+}
+
+/// The phase that names the list's criterion works through it after its steps, or else the last one does.
+pub fn phase_with_list(outline: &Outline, tracks: &[Track]) -> Option<u32> {
+    let list = outline.work_list()?;
+    let names_it = |track: &&Track| outline.proofs_of(&track.phase.criteria).any(|id| *id == list.id);
+    tracks.iter().find(names_it).or(tracks.last()).map(|track| track.phase.number)
 }

@@ -8,7 +8,8 @@ use crate::text;
 impl Situation<'_> {
     pub(super) fn measure_baselines(self) -> Option<Action> {
         let state = self.state;
-        if state.finish.completed.is_some() || state.session == Some(Mode::Recheck) {
+        let is_settled = state.finish.completed.is_some() || state.session == Some(Mode::Recheck);
+        if is_settled && !state.metrics.scores.values().any(|score| score.is_stale) {
             return None;
         }
         let mut metrics = state.outline.proofs.iter().filter(|label| label.metric.is_some()).peekable();

@@ -107,7 +107,7 @@ impl World {
         let passes = |item: &String| self.hash((tree.to_string(), item)) % 8 <= self.luck;
         let (passed, failed): (Vec<String>, Vec<String>) = items.iter().cloned().partition(passes);
         let failed = failed.into_iter().map(|item| ItemFailure { item, ..ItemFailure::default() }).collect();
-        ItemResults { new: items.to_vec(), passed, failed }
+        ItemResults { new: items.to_vec(), are_paths: false, passed, failed }
     }
 
     /// What the finish line finds on the present tree.

@@ -28,17 +28,8 @@ impl Situation<'_> {
         Some(Action::End(Ending::blocked(Cause::Environment, reason, options)))
     }
 
-    /// The phase that names the list's criterion works through it after its steps, or else the last one does.
     pub(super) fn has_list(self, track: &Track) -> bool {
-        let state = self.state;
-        let Some(list) = state.outline.work_list() else { return false };
-        let names_it = |track: &&Track| state.outline.proofs_of(&track.phase.criteria).any(|id| *id == list.id);
-        state
-            .tracks
-            .iter()
-            .find(names_it)
-            .or(state.tracks.last())
-            .is_some_and(|it| it.phase.number == track.phase.number)
+        self.state.phase_with_list() == Some(track.phase.number)
     }
 
     /// `None` once every item has passed, and while the phase has steps to do.
