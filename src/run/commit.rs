@@ -1,5 +1,7 @@
 //! `--commit`: what goes into the next commit.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{Desk, commit_message, guard};
@@ -40,7 +42,9 @@ pub(super) fn note_commit(desk: &Desk, committed: Committed, tree: Id) -> Result
 fn is_proofs_output(desk: &Desk, path: &str) -> bool {
     let project = &desk.goal.project;
     let path = project.prefix.join(path);
+    let is_submodule = |folder: &Path| folder != Path::new("") && project.root.join(folder).join(".git").exists();
     desk.state(|state| state.proofs.rewritten.contains(&path))
+        && !path.ancestors().skip(1).any(is_submodule)
         && project.git.as_ref().is_some_and(|git| git.file_at("HEAD", &path).is_none())
 }
 
