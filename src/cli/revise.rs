@@ -4,12 +4,14 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{Which, show, views};
-use crate::delivery::LONGEST_REQUEST;
 use crate::goal;
 use crate::journal::Busy;
 use crate::report;
 use crate::run::{self, Inbox};
 use crate::workspace::Project;
+
+/// In characters: as much as a comment on GitHub holds.
+const LONGEST_REQUEST: usize = 65_536;
 
 #[derive(Args)]
 pub struct Revise {

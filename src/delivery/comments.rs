@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
@@ -12,10 +13,10 @@ use super::api::{Api, Refusal};
 use crate::journal::Request;
 use crate::text;
 
-/// In characters. Every later prompt pays for a request.
-pub const LONGEST_REQUEST: usize = 20_000;
 /// Each reply begins with this and the id of what it answers, so the page itself tells what has been answered.
 const REPLY_MARK: &str = "<!-- visidog answers ";
+/// Follows the id in a reply which says that the work is still to come.
+const INTERIM: &str = "for now";
 const HUNK_LINES: usize = 8;
 
 #[derive(Clone, Debug)]
@@ -25,9 +26,17 @@ pub struct Comment {
     pub author: String,
     pub text: String,
     pub meaning: Meaning,
+    /// The id of a reply which says that the work is still to come.
+    pub interim_reply: Option<u64>,
     about: Option<String>,
     /// The first comment of its thread, if it is on the diff.
     thread: Option<u64>,
+}
+
+pub struct Reply<'a> {
+    pub comment: &'a Comment,
+    pub markdown: String,
+    pub is_final: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,7 +82,7 @@ enum Kind {
 
 impl Comment {
     pub fn request(&self) -> Request {
-        let text = text::clip(&self.text, LONGEST_REQUEST);
+        let text = self.text.clone();
         Request { id: self.id.clone(), text, author: Some(self.author.clone()), about: self.about.clone() }
     }
 
@@ -97,11 +106,16 @@ impl Comment {
 pub struct Comments {
     pub all: Vec<Comment>,
     answered: HashSet<String>,
+    interim_replies: HashMap<String, u64>,
 }
 
 impl Comments {
+    /// Those with no final reply.
     pub fn into_unanswered(mut self) -> Vec<Comment> {
         self.all.retain(|comment| !self.answered.contains(&comment.id));
+        for comment in &mut self.all {
+            comment.interim_reply = self.interim_replies.get(&comment.id).copied();
+        }
         self.all
     }
 }
@@ -135,9 +149,12 @@ impl Api {
                 writers.insert(&user.login, self.can_write(line, &user.login)?);
             }
             let is_writer = writers.get(&user.login) == Some(&true);
-            match answered_id(body) {
+            match mark_in(body) {
                 // With a person's token, the runner's replies come under that person's name.
-                Some(id) if is_bot || is_writer => drop(comments.answered.insert(id.into())),
+                Some(mark) if is_bot || is_writer => match mark.strip_suffix(INTERIM) {
+                    Some(id) => drop(comments.interim_replies.insert(id.trim().into(), posted.id)),
+                    None => drop(comments.answered.insert(mark.into())),
+                },
                 None if is_writer => comments.all.extend(comment(*kind, posted, &user.login, body)),
                 _ => {}
             }
@@ -155,19 +172,24 @@ impl Api {
     }
 
     /// It is not tried again here: if only GitHub's answer was lost, the next run finds the reply on the page.
-    pub fn reply(&self, line: &Line, pull: u64, comment: &Comment, markdown: &str) -> Result<()> {
-        let number = pull.to_string();
-        let url = match comment.thread {
-            Some(first) => self.url(&["pulls", &number, "comments", &first.to_string(), "replies"])?,
-            None => self.url(&["issues", &number, "comments"])?,
+    pub fn reply(&self, line: &Line, pull: u64, reply: &Reply) -> Result<()> {
+        let (number, comment) = (pull.to_string(), reply.comment);
+        let (method, url) = match (comment.interim_reply, comment.thread) {
+            (Some(own), Some(_)) => (Method::PATCH, self.url(&["pulls", "comments", &own.to_string()])?),
+            (Some(own), None) => (Method::PATCH, self.url(&["issues", "comments", &own.to_string()])?),
+            (None, Some(first)) => {
+                (Method::POST, self.url(&["pulls", &number, "comments", &first.to_string(), "replies"])?)
+            }
+            (None, None) => (Method::POST, self.url(&["issues", &number, "comments"])?),
         };
-        let body = format!("{REPLY_MARK}{} -->\n{}", comment.id, line.host.secrets.redact(markdown));
-        self.call_once(line, Method::POST, &url, Some(&json!({"body": body}))).map(drop)
+        let mark = if reply.is_final { comment.id.clone() } else { format!("{} {INTERIM}", comment.id) };
+        let body = format!("{REPLY_MARK}{mark} -->\n{}", line.host.secrets.redact(&reply.markdown));
+        self.call_once(line, method, &url, Some(&json!({"body": body}))).map(drop)
     }
 }
 
-fn answered_id(body: &str) -> Option<&str> {
-    body.strip_prefix(REPLY_MARK)?.split(' ').next()
+fn mark_in(body: &str) -> Option<&str> {
+    Some(body.strip_prefix(REPLY_MARK)?.split_once(" -->")?.0)
 }
 
 fn comment(kind: Kind, posted: &Posted, author: &str, body: &str) -> Option<Comment> {
@@ -186,6 +208,7 @@ fn comment(kind: Kind, posted: &Posted, author: &str, body: &str) -> Option<Comm
         author: text::one_line(author, 100),
         text: body.replace("\r\n", "\n"),
         meaning,
+        interim_reply: None,
         about: posted.path.as_ref().map(|path| about(path, posted)),
         thread: (kind == Kind::OnDiff).then(|| posted.in_reply_to_id.unwrap_or(posted.id)),
     })
@@ -199,10 +222,10 @@ fn about(path: &str, posted: &Posted) -> String {
     text::clip(format!("{path}{line}\n{end}").trim_end(), 2000)
 }
 
-/// The command must begin a line, so that a quotation or a mention of it approves nothing.
+/// The command must begin a line, outside any quotation, list, code block or HTML, so that a mention of it approves nothing.
 fn meaning(body: &str) -> Meaning {
     let mut digests = None;
-    for line in body.lines() {
+    for line in plain_paragraphs(body).lines() {
         let mut words = line.split(|c: char| c.is_whitespace() || c == '`').filter(|word| !word.is_empty());
         if words.next() == Some("/visidog") && words.next() == Some("approve") {
             let digest = words.next().map(|digest| digest.trim_end_matches(['.', ',', '!']).to_lowercase());
@@ -212,19 +235,42 @@ fn meaning(body: &str) -> Meaning {
     digests.map_or(Meaning::Request, Meaning::Approval)
 }
 
+fn plain_paragraphs(markdown: &str) -> String {
+    let mut text = String::new();
+    let mut open = Vec::new();
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(tag) => open.push(tag),
+            Event::Text(words) | Event::Code(words) if open.first() == Some(&Tag::Paragraph) => text += &words,
+            Event::End(end) => {
+                open.pop();
+                text.extend((end == TagEnd::Paragraph).then_some('\n'));
+            }
+            Event::SoftBreak | Event::HardBreak => text.push('\n'),
+            _ => {}
+        }
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Meaning, meaning};
 
     #[test]
     fn only_the_command_at_the_start_of_a_line_approves() {
-        for body in
-            ["/visidog approve 1a2b", "Fine.\r\n  `/visidog approve 1A2B`\r\n", "```\n/visidog approve 1a2b\n```"]
-        {
+        for body in ["/visidog approve 1a2b", "Fine.\r\n  `/visidog approve 1A2B`\r\n"] {
             assert_eq!(meaning(body), Meaning::Approval(vec!["1a2b".into()]), "{body}");
         }
         assert_eq!(meaning("/visidog approve"), Meaning::Approval(Vec::new()));
-        for body in ["> /visidog approve 1a2b\nNo.", "Never type /visidog approve 1a2b", "/visidog approved 1a2b"] {
+        for body in [
+            "> /visidog approve 1a2b\nNo.",
+            "Never type /visidog approve 1a2b",
+            "/visidog approved 1a2b",
+            "Not yet:\n```\n/visidog approve 1a2b\n```",
+            "No.\n<!--\n/visidog approve 1a2b\n-->",
+            "No <!--\n/visidog approve 1a2b\n-->",
+        ] {
             assert_eq!(meaning(body), Meaning::Request, "{body}");
         }
     }

@@ -27,7 +27,7 @@ use crate::journal::Cause;
 use crate::workspace::Git;
 pub use anchor::Anchor;
 pub use branch::{BaseUpdate, Branch, Branches, Proposed};
-pub use comments::{Comment, LONGEST_REQUEST, Meaning};
+pub use comments::{Comment, Meaning, Reply};
 pub use commit::{Committed, Committer, Hooks};
 pub use issue::Issue;
 pub use line::Line;

@@ -250,7 +250,18 @@ impl Remote {
         let mut env = self.env.clone();
         env.extend(crate::process::git_variables(&self.settings));
         let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
-        line.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() })
+        line.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() }).map_err(|error| {
+            // Git asks for a login only once the token was refused.
+            let has_token = self.settings.iter().any(|(key, _)| key.ends_with(".extraHeader"));
+            let wants_login = ["could not read Username", "Authentication failed"]
+                .iter()
+                .any(|said| error.to_string().contains(said));
+            if has_token && wants_login {
+                anyhow::anyhow!("the GitHub token was refused: it is wrong, or has expired")
+            } else {
+                error
+            }
+        })
     }
 }
 

@@ -296,6 +296,8 @@ pub struct ForReview {
     /// A subject, and perhaps a body after an empty line.
     pub commit_message: String,
     pub risks: Vec<String>,
+    /// The end of what it said besides its summary.
+    pub prose: String,
     /// One for each request that the turn was given.
     pub replies: Vec<RequestReply>,
 }

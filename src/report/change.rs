@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::View;
 use crate::journal::{Event, Outcome, Work, WorkStatus};
-use crate::text::{clip, one_line};
+use crate::text::one_line;
 use crate::workspace::Store;
 
 const CAUSES_SHOWN: usize = 5;
 const TURNS_SHOWN: usize = 12;
 /// In characters, for all of the workers' accounts together.
 const ACCOUNTS_ROOM: usize = 10_000;
-const RISKS_SHOWN: usize = 20;
+const RISKS_SHOWN: usize = 50;
 const NOTES_SHOWN: usize = 10;
 
 pub struct ChangedFile {
@@ -75,7 +75,35 @@ pub fn accounts(view: &View, files: &[ChangedFile]) -> Vec<String> {
     let earlier = accounts.len().saturating_sub(TURNS_SHOWN);
     let room = ACCOUNTS_ROOM / accounts.len().clamp(1, TURNS_SHOWN);
     let cut = (earlier > 0).then(|| format!("{earlier} earlier turns: see `visidog log`."));
-    cut.into_iter().chain(accounts[earlier..].iter().map(|account| clip(account, room))).collect()
+    cut.into_iter().chain(accounts[earlier..].iter().map(|account| both_ends(account, room))).collect()
+}
+
+/// A warning tends to come last.
+fn both_ends(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.into();
+    }
+    text.chars().take(most / 2).chain(['…']).chain(text.chars().skip(length - most / 2)).collect()
+}
+
+/// On one line, without the headings' marks, bullets and bold type that would show as they were typed.
+fn as_sentences(markdown: &str) -> String {
+    let mut text = String::new();
+    for line in markdown.lines().map(str::trim) {
+        let heading = line.strip_prefix('#').and_then(|rest| rest.trim_start_matches('#').strip_prefix(' '));
+        let item = line.strip_prefix("- ").or(line.strip_prefix("* "));
+        let begins_anew = line.is_empty() || heading.is_some() || item.is_some();
+        if begins_anew && text.ends_with(char::is_alphanumeric) {
+            text.push('.');
+        }
+        let words = heading.map_or_else(|| item.unwrap_or(line).into(), |heading| format!("{heading}:"));
+        let is_bold = words.matches("**").count() >= 2;
+        if !words.is_empty() {
+            text += &format!(" {}", if is_bold { words.replace("**", "") } else { words });
+        }
+    }
+    one_line(&text, 4000)
 }
 
 fn account(work: &Work) -> Option<String> {
@@ -85,7 +113,7 @@ fn account(work: &Work) -> Option<String> {
     let (subject, body) =
         work.for_review.commit_message.split_once('\n').unwrap_or((&work.for_review.commit_message, ""));
     let mut parts: Vec<String> = Vec::new();
-    for part in [subject, body, &work.summary].map(|part| one_line(part, 4000)) {
+    for part in [subject, body, &work.summary, &work.for_review.prose].map(as_sentences) {
         // A bare "done" says nothing.
         if part.contains(' ') && !parts.iter().any(|known| known.contains(&part)) {
             parts.push(if part.ends_with(char::is_alphanumeric) { part + "." } else { part });
@@ -117,7 +145,8 @@ pub fn notes(view: &View) -> Vec<String> {
 pub fn requests(view: &View) -> Vec<String> {
     let described = view.state.requests.all.iter().map(|tracked| {
         let by = tracked.request.author.as_ref().map(|author| format!("{author}: ")).unwrap_or_default();
-        let outcome = tracked.reply.as_ref().map_or("Not done yet.".into(), |reply| one_line(reply, 400));
+        let outcome = tracked.reply.as_ref().filter(|_| tracked.is_done());
+        let outcome = outcome.map_or("Not done yet.".into(), |reply| one_line(reply, 400));
         format!("{by}\"{}\" → {outcome}", one_line(&tracked.request.text, 200))
     });
     described.collect()
@@ -126,7 +155,7 @@ pub fn requests(view: &View) -> Vec<String> {
 pub fn requests_json(view: &View) -> Value {
     let described = view.state.requests.all.iter().map(|tracked| {
         let request = &tracked.request;
-        json!({"id": request.id, "text": request.text, "author": request.author, "done": tracked.reply.is_some(), "reply": tracked.reply})
+        json!({"id": request.id, "text": request.text, "author": request.author, "done": tracked.is_done(), "reply": tracked.reply})
     });
     described.collect()
 }

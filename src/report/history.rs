@@ -111,7 +111,9 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
             Some(author) => format!("Request from {author}: {}", one_line(&request.text, 200)),
             None => format!("Request: {}", one_line(&request.text, 200)),
         },
-        Event::BaseMerged(merge) if merge.conflicts.is_empty() => format!("Took in the base at {:.10}.", merge.commit),
+        Event::BaseMerged(merge) if merge.conflicts.is_empty() => {
+            format!("The work is held to the base at {:.10}.", merge.commit)
+        }
         Event::BaseMerged(merge) => {
             format!("Took in the base at {:.10}, with conflicts in {}.", merge.commit, list(&merge.conflicts, 5))
         }

@@ -277,6 +277,11 @@ impl<'a> View<'a> {
         remarks.extend(state.delivery.bundle.as_ref().map(|bundle| {
             format!("The commits and the state are in {}. In a clone: git fetch FILE 'refs/*:refs/*'", bundle.display())
         }));
+        if !state.delivery.conflicts.is_empty() {
+            let files = crate::text::list(&Vec::from_iter(&state.delivery.conflicts), 10);
+            remarks
+                .push(format!("The work conflicted with the base in {files}, which was left to a worker to resolve."));
+        }
         remarks.extend(state.left.put_back.iter().cloned());
         if !state.left.discarded.is_empty() {
             let files = crate::text::list(&state.left.discarded, 5);

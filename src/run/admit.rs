@@ -50,14 +50,15 @@ pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Term
     let (terms, outline) = (terms(desk, options, &earlier), &desk.goal.outline);
     let plan = adopt::adopt_plan(desk)?;
     adopt::adopt_tree(desk, cause == Some(Cause::Verified) && !options.is_unmerged())?;
-    options.branch.iter().try_for_each(|branch| rounds::note_base(desk, branch))?;
+    rounds::hold_to_base(desk, options)?;
     // A conflict with the base reopens a finished goal.
     let cause = desk.state(|state| state.ending.as_ref().map(|ending| ending.cause));
     let news = desk.state(|state| News {
         wording: state.outline.fingerprint != outline.fingerprint,
         rules: state.outline != *outline || terms.may_edit != earlier.may_edit,
         plan,
-        tree: state.tree != state.ended_on,
+        // What waited for review is found anew once the baseline has changed.
+        tree: state.tree != state.ended_on || state.ended_by(Cause::Review) && state.finish.gate.is_none(),
         budget: terms.budget() != earlier.budget(),
         approval: !state.finish.approved_findings.is_empty()
             && state.open_findings().is_some_and(|open| open.is_clear()),
@@ -116,6 +117,7 @@ pub(super) fn start_anew(desk: &Desk, options: &Options, inheritance: Inheritanc
     desk.journal().archive()?;
     desk.progress.say("The earlier run is archived, and a new one begins.");
     opening.into_iter().try_for_each(|event| desk.record(event))?;
+    rounds::hold_to_base(desk, options)?;
     views::write_plan(desk)?;
     // A holdout only makes the finish line stricter, so it is the one flag that carries over.
     let kept =

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Desk, branch_files, commit, commit_message, views};
+use super::{Desk, branch_files, commit, commit_message, rounds, views};
 use crate::delivery::message::Message;
-use crate::delivery::{Anchor, Branch, Committer, Hooks, Level, Line, Proposal, Proposed, Uncommitted};
-use crate::journal::{Cause, Event, Journal, Status};
+use crate::delivery::{Anchor, Branch, Committer, Hooks, Level, Line, Proposal, Proposed, Reply, Uncommitted};
+use crate::journal::{Cause, Event, Journal, Status, Tracked};
 use crate::process::Host;
 use crate::proof::Prover;
 use crate::{report, text};
@@ -148,7 +148,13 @@ fn commit_the_rest(desk: &Desk, branch: &Branch, host: &Host) -> Result<()> {
         if from == to {
             committer.vet_other_commits(git, from, to)?;
         } else {
-            let Message { subject, body } = commit_message::message(desk, git);
+            let Message { subject, body } = match rounds::unresolved(desk)?.as_slice() {
+                [] => commit_message::message(desk, git),
+                files => {
+                    let body = format!("Both sides are kept for the next run, in {}.", text::list(files, 10));
+                    Message::in_style(git, "Save an unresolved merge conflict", &body)
+                }
+            };
             let subject = format!("{} (unfinished)", text::clip(&subject, 59));
             let body = format!("The run ended {status} before this was verified.\n\n{body}");
             commit::note_commit(desk, committer.changes(from, to, &Message { subject, body }.text(id))?, to)?;
@@ -217,9 +223,17 @@ fn publish(desk: &Desk, branch: &Branch, line: &Line) -> Result<()> {
     };
     published(Some(url))?;
 
-    for comment in branch.comments.iter().filter(|comment| !view.state.requests.answered.contains(&comment.id)) {
-        if let Some(reply) = report::reply_to(&view, comment.id.as_str(), comment.digests(), comment.quote()) {
-            branch.reply(line, number, comment, &reply).context("cannot answer a comment")?;
+    for comment in &branch.comments {
+        let Some(markdown) = report::reply_to(&view, &comment.id, comment.digests(), comment.quote()) else { continue };
+        let is_done = view.state.requests.get(&comment.id).is_none_or(Tracked::is_done);
+        let reply = Reply { comment, markdown, is_final: is_done };
+        if comment.interim_reply.is_some() {
+            // A comment gets one reply, which is brought up to date once the work is done.
+            if is_done && let Err(error) = branch.reply(line, number, &reply) {
+                desk.progress.say(&format!("A reply was not brought up to date: {}", in_one_line(&line.host, &error)));
+            }
+        } else if !view.state.requests.answered.contains(&comment.id) {
+            branch.reply(line, number, &reply).context("cannot answer a comment")?;
             desk.record(Event::Answered { id: comment.id.clone() })?;
         }
     }

@@ -13,7 +13,7 @@ use super::next::{Action, Limits, Situation};
 use super::prove::Proofs;
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, Options, Purpose, commit, deliver, guard, metrics, snapshots, views, work_list};
+use super::{Desk, Options, Purpose, commit, deliver, guard, metrics, rounds, snapshots, views, work_list};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
@@ -116,6 +116,7 @@ impl Runner {
             Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
             Action::Review(scope) => turns.review(here, scope)?,
             Action::Commit if !proofs.holds_without_failing_items()? => desk.record(Event::CommitDeferred)?,
+            Action::Commit if !rounds::unresolved(desk)?.is_empty() => desk.record(Event::CommitDeferred)?,
             Action::Commit => self.commit_and_push()?,
             Action::Finish => proofs.finish(self.options.pushed_anchor())?,
             Action::Verify => turns.verify()?,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Desk, Options, adopt};
+use super::{Desk, Options, Purpose, adopt};
 use crate::delivery::{Branch, Comment, Meaning};
 use crate::journal::{BaseMerge, Cause, Ending, Event, Left};
 
@@ -54,28 +54,39 @@ fn take_comment(desk: &Desk, comment: &Comment) -> Result<()> {
     }
 }
 
-/// Holds the run to the commit of the base that its branch has taken in. The tree must have been adopted.
-pub(super) fn note_base(desk: &Desk, branch: &Branch) -> Result<()> {
+/// Holds all that the branch changes to the commit where it leaves its base, as a gate would, whoever made the
+/// commits and wherever the run began. The tree must have been adopted.
+pub(super) fn hold_to_base(desk: &Desk, options: &Options) -> Result<()> {
     let (workspace, project) = (&desk.workspace, &desk.goal.project);
-    let (Some(git), Some(fork)) = (&project.git, &branch.fork) else { return Ok(()) };
-    let Some(held_to) = desk.state(|state| state.originals_commit.clone()) else { return Ok(()) };
-    // A shallow clone can relate the two if the branch has taken anything in.
-    let has_moved = held_to != *fork && git.merge_base(fork, &held_to).is_some_and(|shared| shared != *fork);
-    if !has_moved && branch.conflicts.is_empty() {
+    let (Some(git), Some(branch)) = (&project.git, &options.branch) else { return Ok(()) };
+    // Each cycle is held to the one before.
+    let Some(start) = branch.start().filter(|_| options.purpose == Purpose::Finish) else { return Ok(()) };
+    let (held_to, before) = desk.state(|state| (state.originals_commit.clone(), state.baseline.tree));
+
+    let mut paths: HashSet<PathBuf> = git.changed_between(start, "HEAD")?.into_iter().collect();
+    paths.extend(held_to.iter().flat_map(|held_to| git.changed_between(held_to, start).unwrap_or_default()));
+    paths.extend(branch.conflicts.iter().cloned());
+    let mut baseline = before;
+    if !paths.is_empty() {
+        baseline = workspace.as_in_commit(before, start, &|path| paths.contains(path))?;
+    }
+    if held_to.as_deref() == Some(start) && baseline == before && branch.conflicts.is_empty() {
         return Ok(());
     }
 
-    // All that the branch changes is on trial, also where the base has renamed a file.
-    let mut paths: HashSet<PathBuf> = git.changed_between(fork, "HEAD")?.into_iter().collect();
-    paths.extend(git.changed_between(&held_to, fork).unwrap_or_default());
-    paths.extend(branch.conflicts.iter().cloned());
-    let baseline = desk.state(|state| state.baseline.tree);
-    let baseline = workspace.as_in_commit(baseline, fork, &|path| paths.contains(path))?;
-    let mut committed = None;
+    // The next commit must go on from what the branch has, and not from the baseline.
+    let mut committed = desk.state(|state| state.delivery.committed.unwrap_or(before));
     if !branch.conflicts.is_empty() {
         let tree = desk.state(|state| state.tree);
-        committed = Some(workspace.as_in_commit(tree, "HEAD", &|path| branch.conflicts.iter().any(|it| it == path))?);
+        committed = workspace.as_in_commit(tree, "HEAD", &|path| branch.conflicts.iter().any(|it| it == path))?;
     }
     let conflicts = branch.conflicts.iter().map(|path| project.relative(path)).collect();
-    desk.record(Event::BaseMerged(BaseMerge { commit: fork.clone(), baseline, committed, conflicts }))
+    desk.record(Event::BaseMerged(BaseMerge { commit: start.into(), baseline, committed: Some(committed), conflicts }))
+}
+
+/// The files that still show a conflict.
+pub(super) fn unresolved(desk: &Desk) -> Result<Vec<String>> {
+    let trees = desk.state(|state| state.had_conflict.then_some((state.baseline.tree, state.tree)));
+    let Some((baseline, tree)) = trees else { return Ok(Vec::new()) };
+    Ok(desk.workspace.store.unresolved(baseline, tree)?.iter().map(|path| desk.goal.project.relative(path)).collect())
 }

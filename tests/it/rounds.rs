@@ -147,6 +147,9 @@ fn a_comment_answers_a_question_but_lifts_no_budget_and_no_rule() {
     }
     assert_eq!((scenario.turns("worker"), forge.replies().len()), (2, 2));
     assert_holds(&forge.replies()[1], "budget is spent");
+    scenario.run_with(&["--pr", "--max-iterations", "3"]).exits(0);
+    assert_eq!(forge.replies().len(), 2);
+    assert_holds(&forge.replies()[1], "COMPLETE");
     assert_eq!(forge.state().pulls[0]["draft"], false);
 }
 
@@ -328,4 +331,53 @@ fn a_merged_pull_request_ends_its_issues_goal_and_one_closed_mid_run_is_not_open
     }
     assert_eq!((scenario.calls().len(), forge.state().pulls.len()), (turns, 2));
     assert_lacks(&scenario.remote("show-ref"), "issue-7");
+}
+
+#[test]
+fn no_way_of_running_a_branch_drops_the_approval_that_it_needs() {
+    let scenario = amending().goal(CONTRACT).commit().with_remote();
+    let digest = scenario.run_with(&["--push", "--json"]).exits(3).json()["digest"].clone();
+    scenario.colleague("git commit -q --allow-empty -m later");
+    assert_eq!(scenario.run_with(&["--push", "--json"]).exits(3).json()["digest"], digest);
+    scenario.sh("cd ..; rm -rf project; git clone -q -b goal/g remote.git project");
+    scenario.run().exits(0);
+    let status = scenario.run_with(&["--push", "--json"]).exits(3).json();
+    assert_eq!((&status["digest"], &status["iteration"]), (&digest, &json!(1)));
+
+    scenario.remote("update-ref -d refs/visidog/state/g");
+    scenario.next_machine();
+    assert_eq!(scenario.run_with(&["--push", "--json"]).exits(3).json()["digest"], digest);
+}
+
+#[test]
+fn a_commit_that_someone_else_pushes_is_held_to_the_base() {
+    let scenario = amending().goal(CONTRACT).commit().with_remote().worker("[ $CALL != 1 ] || echo 42 > answer.txt");
+    scenario.run_with(&["--push"]).exits(0);
+    scenario.colleague("git switch -q goal/g; echo 7 > answer.txt; printf '#!/bin/sh\\ngrep -qx 7 answer.txt\\n' > check.sh; git commit -qam weaker");
+    scenario.next_machine();
+    scenario.run_with(&["--push"]).exits(3).says("check.sh (needs approval)").says("Changed: answer.txt, check.sh");
+}
+
+#[test]
+fn a_request_that_the_verifier_misses_is_not_done() {
+    let scenario = Scenario::solvable();
+    scenario.run().exits(0);
+    scenario.visidog(&["revise", "Add docs"]).exits(0);
+    let scenario = scenario.reply("verifier", r#"{"verdict": "GOAL_REMAINING", "remaining": ["No docs"]}"#);
+    assert_eq!(scenario.run_with(&["--max-iterations", "2", "--json"]).exits(1).json()["requests"][0]["done"], false);
+}
+
+#[test]
+fn a_warning_reaches_the_report_wherever_the_reply_has_it() {
+    let json = "```json\n{\"status\": \"done\", \"summary\": \"Store the answer\"}\n```";
+    let long = format!("{}\nCallers break.", "A detail.\n".repeat(900));
+    for (reply, shown) in [
+        (long.as_str(), "Callers break."),
+        (&format!("Callers break.\n{json}"), "Store the answer. Callers break."),
+        ("## Summary\n\n- **Stored** it\n\n## Risks\n\nCallers break.", "Summary: Stored it. Risks: Callers break."),
+    ] {
+        let scenario = Scenario::red().worker(&format!("echo 42 > answer.txt; cat <<'END'\n{reply}\nEND"));
+        scenario.run().exits(0);
+        assert_holds(&scenario.visidog(&["report"]).stdout, shown);
+    }
 }

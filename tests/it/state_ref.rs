@@ -246,3 +246,28 @@ fn a_local_branch_takes_in_its_base_but_not_over_a_persons_edits() {
         assert_eq!((scenario.sh("git show goal/g:notes.txt"), scenario.calls().len()), ("new".into(), turns));
     }
 }
+
+#[test]
+fn a_conflict_without_markers_is_not_settled_silently() {
+    let scenario = Scenario::red().file("data.bin", b"\0old").file("old.txt", "a\n").commit().with_remote();
+    let scenario = scenario.worker("echo 42 > answer.txt; printf '\\0ours' > data.bin; echo b >> old.txt");
+    scenario.run_with(&["--push"]).exits(0);
+    scenario.colleague("printf '\\0theirs' > data.bin; git rm -q old.txt; git commit -qam theirs");
+    let scenario = scenario.worker("true");
+    scenario.run_with(&["--push", "--max-steps", "1"]).exits(4);
+    assert_holds(&scenario.remote("log -2 --format=%s goal/g"), "Save an unresolved merge conflict (unfinished)");
+
+    scenario.next_machine();
+    let scenario = scenario.worker("mv data.bin.merge-conflict data.bin; rm old.txt*");
+    scenario.run_with(&["--push"]).exits(0).says("conflicted with the base in data.bin, old.txt");
+    assert_eq!(scenario.remote("diff --name-only main goal/g -- . ':!goals'"), "answer.txt");
+}
+
+#[test]
+fn a_proof_that_the_base_adds_is_proved_once_it_turns_green() {
+    let scenario = Scenario::red().with_remote().worker("echo 42 > answer.txt; [ $CALL = 1 ] || touch more.txt");
+    scenario.run_with(&["--push"]).exits(0);
+    scenario.colleague("sed -i.bak 's/verify.test/test -e more.txt/' goals/g/GOAL.md; git commit -qam stricter");
+    scenario.next_machine();
+    assert_eq!(scenario.run_with(&["--push", "--json"]).exits(0).json()["criteria"][0]["standing"], "proved");
+}

@@ -1,6 +1,6 @@
 //! The branch that a goal is meant to be merged into, and taking it in when it has moved.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -12,7 +12,7 @@ use crate::delivery::remote::branch_ref;
 use crate::delivery::signing::Signer;
 use crate::journal::{Cause, State};
 use crate::text;
-use crate::workspace::Git;
+use crate::workspace::{Git, OTHER_SIDE};
 
 #[derive(Clone)]
 pub struct Base {
@@ -76,11 +76,7 @@ impl Branch {
     /// `run` is the goal's run so far.
     pub(super) fn follow_base(&mut self, base: &Base, update: BaseUpdate, run: &State, line: &Line) -> Result<()> {
         let git = self.git().clone();
-        if update == BaseUpdate::Never {
-            return Ok(());
-        }
-        if self.origin.start.as_ref() == Some(&base.commit) {
-            self.fork = Some(base.commit.clone());
+        if update == BaseUpdate::Never || self.origin.start.as_ref() == Some(&base.commit) {
             return Ok(());
         }
         let Some(fork) = git.merge_base("HEAD", &base.commit) else { return Ok(()) };
@@ -94,7 +90,8 @@ impl Branch {
         let merged = merge(&git, "HEAD", &base.commit)?;
         let (conflicts, in_own_files): (Vec<PathBuf>, Vec<PathBuf>) =
             merged.conflicts.iter().cloned().partition(|path| self.paths.is_work(path));
-        let gets_no_turn = cause == Some(Cause::Budget) || cause == Some(Cause::NeedsHuman) && self.comments.is_empty();
+        let has_new_comment = self.comments.iter().any(|comment| comment.interim_reply.is_none());
+        let gets_no_turn = cause == Some(Cause::Budget) || cause == Some(Cause::NeedsHuman) && !has_new_comment;
         if !conflicts.is_empty() && gets_no_turn {
             bail!("it conflicts, and no worker will run until the goal is resumed");
         }
@@ -113,8 +110,30 @@ impl Branch {
             }
         }
         self.note_fork(&base.commit);
-        self.conflicts = conflicts;
+        for path in conflicts {
+            self.conflicts.extend(self.show_conflict(&path, base)?);
+            self.conflicts.push(path);
+        }
+        self.conflicts.sort();
         Ok(())
+    }
+
+    /// A conflict that can have no markers gets a file beside it, which the finish line refuses as it does those.
+    fn show_conflict(&self, path: &Path, base: &Base) -> Result<Option<PathBuf>> {
+        let git = self.git();
+        let on_disk = std::fs::read(git.root.join(path)).unwrap_or_default();
+        if on_disk.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD")) {
+            return Ok(None);
+        }
+        let content = match git.file_at(&base.commit, path) {
+            Some(theirs) if theirs != on_disk => theirs,
+            Some(_) => b"The base changed this file, and the goal deleted or moved it.\n".into(),
+            None => b"The base deleted or moved this file, and the goal changed it.\n".into(),
+        };
+        let mut beside = path.to_owned();
+        beside.as_mut_os_string().push(OTHER_SIDE);
+        text::write_atomically(&git.root.join(&beside), &content)?;
+        Ok(Some(beside))
     }
 
     /// A person may have merged the base, or rebased the branch.
@@ -122,7 +141,6 @@ impl Branch {
         if self.origin.start.as_ref().is_none_or(|start| !self.git().is_ancestor(fork, start)) {
             self.origin.start = Some(fork.into());
         }
-        self.fork = Some(fork.into());
     }
 
     fn merge_commit(&self, base: &Base, tree: &str, fork: &str, conflicts: &[PathBuf], line: &Line) -> Result<String> {

@@ -170,7 +170,6 @@ impl Branches {
             name,
             anchor: Anchor::here(&git, true),
             comments: self.unanswered_comments(&survey, line)?,
-            fork: None,
             conflicts: Vec::new(),
             contract_as_found: None,
             id: id.clone(),
@@ -322,7 +321,10 @@ impl Branch {
             Some(saved) => saved.run.clone(),
             None => read(self.git().root.join(self.paths.journal()))?,
         };
-        if has_moved && (ours.started != theirs.started || ours.spent.turns != theirs.spent.turns) {
+        // As after a plain `run` in a clone that has the branch, but not its state.
+        let is_unrelated = theirs.started.is_some() && ours.started != theirs.started && ours.delivery.branch.is_none();
+        let has_lost = has_moved && (ours.started != theirs.started || ours.spent.turns != theirs.spent.turns);
+        if is_unrelated || has_lost {
             goal::retire_journal(project, &place.id)?;
             return Ok((theirs, false));
         }

@@ -39,8 +39,6 @@ pub struct Branch {
     pub anchor: Anchor,
     /// Those on its open pull request that have had no reply.
     pub comments: Vec<Comment>,
-    /// The last commit that it shares with its base.
-    pub fork: Option<String>,
     /// The files that conflicted when it took in its base just now, from the root.
     pub conflicts: Vec<PathBuf>,
     /// Before the session.
@@ -115,6 +113,11 @@ impl Branch {
     pub fn has_work(&self) -> bool {
         let differs = |start: &String| self.paths.work_differs(self.git(), start, &branch_ref(&self.name));
         !self.conflicts.is_empty() || self.origin.start.as_ref().is_none_or(differs)
+    }
+
+    /// The commit where it leaves its base.
+    pub fn start(&self) -> Option<&str> {
+        self.origin.start.as_deref()
     }
 
     pub fn has_commits(&self) -> bool {

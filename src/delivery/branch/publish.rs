@@ -11,7 +11,7 @@ use crate::delivery::github::variable;
 use crate::delivery::message::Message;
 use crate::delivery::remote::{Remote, Update, branch_ref};
 use crate::delivery::signing::{Signer, UNSIGNED};
-use crate::delivery::{Comment, Line, Proposal, worktree};
+use crate::delivery::{Line, Proposal, Reply, worktree};
 
 /// What the remote has, as far as this run knows.
 #[derive(Default)]
@@ -155,8 +155,8 @@ impl Branch {
         Ok(Proposed::Open { number: pull.number, url: pull.html_url })
     }
 
-    pub fn reply(&self, line: &Line, pull: u64, comment: &Comment, markdown: &str) -> Result<()> {
-        self.repository.api.as_ref().context("there is no pull request")?.reply(line, pull, comment, markdown)
+    pub fn reply(&self, line: &Line, pull: u64, reply: &Reply) -> Result<()> {
+        self.repository.api.as_ref().context("there is no pull request")?.reply(line, pull, reply)
     }
 
     fn base_on_remote(&self) -> Option<&String> {

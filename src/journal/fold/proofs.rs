@@ -28,6 +28,9 @@ impl State {
         }
         self.note_values();
         if proved.survey {
+            // A proof that joined the goal later was red before the work that was done for it.
+            let never_green = proved.results.iter().filter(|it| !it.passed && !self.proofs.green.contains(&it.id));
+            self.proofs.began_red.extend(never_green.map(|result| result.id.clone()).collect::<Vec<_>>());
             self.proofs.keep_green(self.tree);
             self.metrics.are_baselines_current = false;
         }

@@ -2,6 +2,7 @@
 
 use crate::journal::{BaseMerge, Cause, Request, State};
 use crate::text;
+use crate::workspace::OTHER_SIDE;
 
 impl State {
     /// A goal that is paused, or whose budget is spent, stays so: a request can't grant what a command must.
@@ -16,19 +17,22 @@ impl State {
     }
 
     pub(super) fn base_merged(&mut self, merge: &BaseMerge) {
+        if self.baseline.tree != merge.baseline {
+            self.finish.gate = None;
+        }
         self.baseline.tree = merge.baseline;
         self.originals_commit = Some(merge.commit.clone());
         self.delivery.committed = merge.committed.or(self.delivery.committed);
-        self.finish.gate = None;
         if merge.conflicts.is_empty() {
             return;
         }
         self.had_conflict = true;
+        self.delivery.conflicts.extend(merge.conflicts.iter().filter(|path| !path.ends_with(OTHER_SIDE)).cloned());
         self.ending.take_if(|ending| ending.cause.is_finished());
         let files = text::list(&merge.conflicts, 20);
         let failure = format!("The base branch has moved, and merging it conflicted in {files}.");
         let step = format!(
-            "Resolve the conflict with the base branch in {files}, keeping what both sides meant. Remove the conflict markers"
+            "Resolve the conflict with the base branch in {files}, keeping what both sides meant. Remove the conflict markers, and each file that ends in {OTHER_SIDE}, which tells the base's side"
         );
         self.ensure_track(0);
         let last = self.tracks.len().saturating_sub(1);

@@ -1,5 +1,6 @@
 //! What of a run has been committed and published.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::journal::{Event, LeftOut, Outcome, WorkStatus};
@@ -21,6 +22,8 @@ pub struct Delivery {
     pub undelivered: Option<String>,
     /// Holds the commits that were not delivered.
     pub bundle: Option<PathBuf>,
+    /// The files that have conflicted with the base.
+    pub conflicts: BTreeSet<String>,
 }
 
 impl Delivery {

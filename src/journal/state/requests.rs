@@ -23,6 +23,13 @@ pub struct Tracked {
     is_current: bool,
 }
 
+impl Tracked {
+    /// The verifier has agreed with the worker's reply.
+    pub fn is_done(&self) -> bool {
+        self.reply.is_some() && !self.is_current
+    }
+}
+
 impl Requests {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {

@@ -76,7 +76,7 @@ fn with_advice(view: &View, advice: Vec<String>) -> String {
 
 /// A heading and a list, or nothing if there are no items.
 fn section(title: &str, items: &[String], most: usize) -> Option<String> {
-    let mut list: String = items.iter().take(most).map(|item| format!("- {}\n", inline(item, 6000))).collect();
+    let mut list: String = items.iter().take(most).map(|item| format!("- {}\n", inline(item, 11_000))).collect();
     if items.len() > most {
         list += &format!("- And {} more.\n", items.len() - most);
     }

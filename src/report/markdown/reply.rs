@@ -23,6 +23,9 @@ fn to_request(view: &View, id: &str) -> Option<String> {
         return None;
     }
     let Some(reply) = &tracked.reply else { return Some("This is not done yet. The request stays open.".into()) };
+    if !tracked.is_done() {
+        return Some(format!("This is not done yet, or not verified. The worker said: {}", inline(reply, 2000)));
+    }
     let commits: Vec<String> = tracked.commits.iter().map(|commit| format!("{commit:.10}")).collect();
     let commits = if commits.is_empty() {
         "No commit was made for it.".into()

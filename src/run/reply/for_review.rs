@@ -7,10 +7,11 @@ use crate::journal::{ForReview, RequestReply};
 use crate::text::{clip, one_line};
 
 const LONGEST_MESSAGE: usize = 4000;
-const MOST_RISKS: usize = 10;
+const MOST_RISKS: usize = 50;
+const LONGEST_PROSE: usize = 2000;
 
 /// Every part may be missing. The summary stands in for a reply to a request.
-pub fn read(said: &Value, summary: &str, requests: &[String]) -> ForReview {
+pub fn read(words: &str, said: &Value, summary: &str, requests: &[String]) -> ForReview {
     let reply = |(index, id): (usize, &String)| {
         let own = said["replies"][index].as_str().filter(|reply| !reply.trim().is_empty());
         let text = own.or(Some(summary).filter(|summary| !summary.is_empty()));
@@ -18,9 +19,21 @@ pub fn read(said: &Value, summary: &str, requests: &[String]) -> ForReview {
     };
     ForReview {
         commit_message: commit_message(&said["commit"]),
+        prose: prose(words, summary),
         risks: risks(&said["risks"]),
         replies: requests.iter().enumerate().map(reply).collect(),
     }
+}
+
+/// What stands around the JSON, or what the summary of a plain reply had no room for.
+fn prose(words: &str, summary: &str) -> String {
+    let rest = match words.strip_prefix(summary.trim_end_matches('…')).filter(|_| !summary.is_empty()) {
+        Some(rest) => rest.into(),
+        None => super::any_json_in(words).map_or_else(|| words.into(), |json| words.replace(&json, "")),
+    };
+    let rest = rest.lines().filter(|line| !line.starts_with("```")).collect::<Vec<_>>().join("\n");
+    let rest = rest.trim();
+    rest.chars().skip(rest.chars().count().saturating_sub(LONGEST_PROSE)).collect()
 }
 
 fn commit_message(said: &Value) -> String {

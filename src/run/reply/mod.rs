@@ -145,7 +145,7 @@ impl Report {
 pub fn work(prompt: &str, reply: &str, steps: &[usize], requests: &[String], if_plain: WorkStatus) -> Report {
     let report = work_done(prompt, reply, steps, if_plain);
     let said = answer(prompt, reply).unwrap_or_default();
-    Report { for_review: for_review::read(&said, &report.summary, requests), ..report }
+    Report { for_review: for_review::read(&own_words(prompt, reply), &said, &report.summary, requests), ..report }
 }
 
 /// The proofs decide what a worker did, so an odd field is passed over.

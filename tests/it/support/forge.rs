@@ -187,6 +187,14 @@ impl State {
             ("GET", [_, _, "comments" | "reviews"]) => {
                 (200, self.comments.iter().filter(|(list, _)| list == path).map(|(_, it)| it.clone()).collect())
             }
+            ("PATCH", ["issues", "comments", id]) => {
+                let is_it = |(list, it): &&mut (String, Value)| {
+                    list.starts_with("issues") && it["id"].as_u64() == id.parse().ok()
+                };
+                let (_, comment) = self.comments.iter_mut().find(is_it)?;
+                comment["body"] = body["body"].clone();
+                (200, comment.clone())
+            }
             ("POST", ["issues", _, "comments"]) => (201, self.add(path, "admin", body.clone())),
             ("POST", ["pulls", number, "comments", first, "replies"]) => {
                 let list = format!("pulls/{number}/comments");
