@@ -3,8 +3,7 @@
 use super::View;
 use super::view::{Standing, duration};
 use crate::journal::{Cause, Status};
-pub use crate::text::grouped;
-use crate::text::{clip, count, one_line};
+use crate::text::{clip, count, grouped, one_line};
 
 const FAILURES_SHOWN: usize = 3;
 

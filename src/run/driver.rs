@@ -78,12 +78,12 @@ impl Runner {
                 is_delivery_tried = true;
             }
             let before = self.desk.position();
-            let name = std::mem::discriminant(&action);
+            let name = format!("{action:?}");
             if let Some(ending) = self.perform(action)? {
                 return Ok(ending);
             }
             // The same state would give the same action for ever.
-            ensure!(self.desk.position() != before, "a fault in visidog: the action {name:?} recorded no event");
+            ensure!(self.desk.position() != before, "a fault in visidog: {name:.200} recorded no event");
         }
     }
 

@@ -6,9 +6,9 @@ use super::replay::Chapter;
 use crate::agent::Usage;
 use crate::proof::Claim;
 use crate::report::View;
-use crate::report::briefing::grouped;
 use crate::report::time_log::{self, activity_name};
 use crate::report::view::{Standing, dollars, duration};
+use crate::text::grouped;
 use crate::text::one_line;
 
 const WIDTH: f64 = 1000.0;

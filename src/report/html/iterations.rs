@@ -6,9 +6,9 @@ use super::diffs::{Diffs, coloured};
 use super::replay::Chapter;
 use crate::journal::Edit;
 use crate::report::View;
-use crate::report::briefing::grouped;
 use crate::report::history::outcome;
 use crate::report::view::{dollars, duration};
+use crate::text::grouped;
 use crate::text::{clip, count, list, one_line};
 
 const LISTED: usize = 500;

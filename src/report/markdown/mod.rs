@@ -12,10 +12,11 @@ pub use reply::reply_to;
 use jiff::Timestamp;
 
 use super::View;
-use super::briefing::{self, grouped};
+use super::briefing;
 use super::time_log::{self, Span, activity_name};
 use super::view::{dollars, duration};
 use crate::journal::{Outcome, TurnEnded};
+use crate::text::grouped;
 use escape::{block, inline, table};
 
 /// Of sessions, activities and turns, this many of the latest are listed.
