@@ -21,8 +21,9 @@ pub struct PassedOver {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
-    /// The three reasons for which a command is unresolved.
+    /// The four reasons for which a command is unresolved.
     Words,
+    Folder,
     Comment,
     UnknownCommand,
     Block,
@@ -52,6 +53,14 @@ impl PassedOver {
     pub fn holds(&self, command: &str) -> bool {
         let mut parts = command.split(" && ").filter(|part| !part.starts_with("cd "));
         parts.any(|part| self.text.contains(part.trim_matches(['(', ')'])))
+    }
+
+    /// The commands of a block or of an unresolved command, one by one.
+    pub fn commands(&self) -> Vec<&str> {
+        let code = self.command.as_ref().or((self.reason == Reason::Block).then_some(&self.text));
+        let lines = code.into_iter().flat_map(|code| code.lines()).filter_map(|line| line.split('#').next());
+        let commands = lines.flat_map(|line| line.split("&&")).map(|command| command.trim_matches([' ', '\\', '$']));
+        commands.filter(|command| !command.is_empty()).collect()
     }
 
     /// Its text on one line.
@@ -88,6 +97,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Reason::Words => "the words beside it are not a known condition",
+            Reason::Folder => "the words beside it name a folder, so it may need a `cd`",
             Reason::Comment => "a comment in it is not a known condition",
             Reason::UnknownCommand => "it has no `Proof:` label, and not all of it is a known check",
             Reason::Block => "a block that is not marked as a proof",

@@ -1,10 +1,10 @@
 //! Checks that what intake quotes stands in the contract. An `Err` is in words for intake's next attempt.
 
-use super::criteria::commands::Command;
+use super::criteria::commands::{Command, names_a_folder};
 use super::expectation::{Understood, standard_form};
 use super::markdown::inline::{self, Form, Piece};
 use super::markdown::{Kind, Node, Topic};
-use super::{Contract, Expectation, Source, settings};
+use super::{Contract, Expectation, Reason, Source, settings};
 use crate::config::Budget;
 use crate::shell;
 use crate::text::one_line;
@@ -51,8 +51,8 @@ impl Contract {
         }
         let (mut command, parts) =
             on_one_line(said).ok_or(format!("`{shown}` cannot be put on one line. Quote its commands one by one."))?;
-        let folder = quotation.folder.trim();
-        if !folder.is_empty() {
+        let folder = self.folder_of(said, quotation.folder.trim(), &quotable)?;
+        if !["", "."].contains(&folder) {
             let stays_inside = !folder.starts_with(['/', '~', '-']) && !folder.contains("..");
             let is_named =
                 quotable.code.iter().chain(&quotable.prose).any(|text| has_phrase(text, folder.trim_end_matches('/')));
@@ -64,12 +64,17 @@ impl Contract {
 
         let tool = Command::new(&command, 0).tool();
         let condition = one_line(quotation.condition.trim().trim_start_matches(['→', ' ']), 500);
+        // The prompt shows conditions in backticks.
+        let condition = if condition.starts_with('`') { condition.replace('`', "") } else { condition };
         let mut expect = Expectation::default();
         let understood = expect
             .add(&[Piece::words(&condition)], tool)
             .map_err(|why| format!("the condition of `{shown}`: {why}."))?;
         if understood != Understood::Whole {
             return Err(format!("`{}` is not one of the conditions given above.", standard_form(&condition)));
+        }
+        if condition.to_lowercase().contains("any exit") && !expect.reads_output() {
+            return Err(format!("with `any exit code` alone, `{shown}` could never fail. Say what it must print."));
         }
         let unresolved =
             self.passed_over.iter().filter(|it| it.command.as_ref().is_some_and(|code| has_commands(code, said)));
@@ -94,6 +99,28 @@ impl Contract {
         }
         let resolves: Vec<String> = unresolved.flat_map(|it| it.criteria.clone()).collect();
         Ok(Quoted { is_known: resolves.is_empty() && of_criteria.iter().any(is_as_read), command, condition, resolves })
+    }
+
+    /// A command runs where the contract has it run: after its block's `cd`, or in a folder that is named beside it.
+    fn folder_of<'a>(&self, said: &str, given: &'a str, quotable: &'a Quotable) -> Result<&'a str, String> {
+        if !given.is_empty() || said.starts_with("cd ") {
+            return Ok(given);
+        }
+        let code = quotable.code.iter().find(|code| has_commands(code, said));
+        let before = code.and_then(|code| code.split(said).next()).unwrap_or_default();
+        let steps = before.split(['\n', '&', ';']).map(|step| step.trim().trim_start_matches("$ "));
+        let folders: Vec<&str> = steps.filter_map(|step| step.strip_prefix("cd ")?.split(" #").next()).collect();
+        let mut comments = before.lines().filter_map(|line| line.split_once('#')).map(|(_, comment)| comment);
+        let is_named = comments.any(names_a_folder)
+            || self.passed_over.iter().any(|it| it.reason == Reason::Folder && it.holds(said));
+        match folders[..] {
+            [] if !is_named => Ok(""),
+            [only] if !is_named => Ok(only.trim().trim_matches(['"', '\''])),
+            _ => Err(format!(
+                "the contract says where `{}` runs. Add `folder`, which is `.` for the top.",
+                one_line(said, 100)
+            )),
+        }
     }
 
     /// Those of intake's limits that the text states, and that are tighter than `present`.
@@ -124,9 +151,18 @@ impl Contract {
         quotable.code.extend(self.passed_over.iter().filter_map(|it| it.command.clone()));
         let in_front_matter = |it: &&super::PassedOver| it.line < self.document.line(self.document.body);
         quotable.prose.extend(self.passed_over.iter().filter(in_front_matter).map(|it| it.text.clone()));
-        for section in &self.document.sections {
-            if !matches!(section.topic, Topic::Objective | Topic::MasterPlan | Topic::Context | Topic::Log) {
-                section.blocks.iter().for_each(|block| self.collect(std::slice::from_ref(block), &mut quotable));
+        let has_objective = self.document.section(Topic::Objective).is_some();
+        for (index, section) in self.document.sections.iter().enumerate() {
+            let is_top =
+                index == 0 || index == 1 && section.heading.as_ref().is_some_and(|it| it.kind == Kind::Heading(1));
+            for (topic, block) in section.topics() {
+                // Where no heading names the objective, it is the prose below the title.
+                let is_objective =
+                    topic == Topic::Objective || is_top && !has_objective && block.kind == Kind::Paragraph;
+                if !is_objective && !matches!(topic, Topic::Excluded | Topic::MasterPlan | Topic::Context | Topic::Log)
+                {
+                    self.collect(std::slice::from_ref(block), &mut quotable);
+                }
             }
         }
         quotable

@@ -65,7 +65,7 @@ pub fn read(document: &Document) -> Result<Settings> {
                 }
                 if is_one_of(
                     &fold(key),
-                    "*verify*|*verification*|*proof*|*proofs*|*command*|*commands*|*checks*|*criteria*",
+                    "*verify*|*verification*|*proof*|*proofs*|*command*|*commands*|*checks*|*criteria*|*deadline*",
                 ) {
                     let text = yaml_serde::to_string(&value).unwrap_or_default();
                     settings.passed_over.push(PassedOver::new(
@@ -77,9 +77,15 @@ pub fn read(document: &Document) -> Result<Settings> {
             }
         }
     }
-    for (at, line) in document.blocks(Topic::Budget).flat_map(budget_lines) {
+    let lines =
+        document.blocks(Topic::Budget).flat_map(|block| budget_lines(block).into_iter().map(move |line| (block, line)));
+    for (block, (at, line)) in lines {
         let limits = limits_in(&line);
-        if limits.is_empty() && line.contains(|c: char| c.is_ascii_digit()) {
+        if limits.is_empty()
+            && (block.kind != Kind::Paragraph
+                || AMOUNT.is_match(&with_digits(&line))
+                || line.contains(char::is_numeric))
+        {
             settings.passed_over.push(PassedOver::new(document.line(at), Reason::Limit, line));
         }
         limits.into_iter().try_for_each(|(key, value)| settings.set_budget(document, at, key, &value))?;
@@ -107,8 +113,10 @@ fn looks_like_a_budget(key: &str, value: &Value) -> bool {
         let units =
             "iter|hour|minute|time|duration|token|cost|usd|dollar|spend|turn|step|loop|cycle|attempt|retries|runtime";
         let whole = "^(limits?|iterations|hours|tokens|cost)$";
-        Regex::new(&format!("budget|timeout|(max|limit).*({units})|({units}).*(max|limit|_cap)|{whole}"))
-            .expect("tested")
+        Regex::new(&format!(
+            "budget|timeout|^stop_?(after|at)|(max|limit).*({units})|({units}).*(max|limit|_cap)|{whole}"
+        ))
+        .expect("tested")
     });
     let is_within =
         |(key, value): (&Value, &Value)| looks_like_a_budget(&key.as_str().unwrap_or_default().to_lowercase(), value);
@@ -147,21 +155,32 @@ fn limits_in(line: &str) -> Vec<(&'static str, String)> {
 
 /// Whether a line outside the Budget Limits may be a limit on the run.
 pub fn states_a_limit(line: &str, heading: &str) -> bool {
+    let line = with_digits(line);
     if !line.contains(|c: char| c.is_ascii_digit()) {
         return false;
     }
-    let line = line.to_lowercase();
     let signs = ["stop", "budget", "spend", "max", "limit", "give up", "at most", "more than"];
     let has_sign = signs.iter().any(|sign| line.contains(sign) || heading.to_lowercase().contains(sign));
     AMOUNT.find_iter(&line).any(|found| has_sign || found.as_str().contains("iteration"))
         || !limits_in(&line).is_empty()
 }
 
-/// Whether `text` has this value, as a bare number or with the key's unit.
+/// In lower case, and with "ten" as 10.
+fn with_digits(text: &str) -> String {
+    let names = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+    let digits =
+        |word: &str| names.iter().position(|name| *name == word).map_or(word.to_owned(), |at| (at + 1).to_string());
+    text.to_lowercase().split(' ').map(digits).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether `text` has this value, with the key's unit or with none of a budget's.
 pub fn states(text: &str, key: &str, value: f64) -> bool {
-    let text = text.to_lowercase();
-    let amounts = AMOUNT.find_iter(&text).map(|found| found.as_str());
-    let numbers = text.split(|c: char| !c.is_ascii_digit() && !",.".contains(c)).filter(|word| !word.is_empty());
+    let text = with_digits(text);
+    let amounts = AMOUNT.find_iter(&text).map(|found| found.as_str()).filter(|amount| key_of(amount) == Some(key));
+    let rest = AMOUNT.replace_all(&text, " ");
+    let numbers = rest
+        .split(|c: char| !c.is_alphanumeric() && !",.".contains(c))
+        .filter(|word| word.starts_with(char::is_numeric));
     amounts.chain(numbers).any(|written| quantity(key, written).is_some_and(|stated| (stated - value).abs() < 0.01))
 }
 

@@ -62,8 +62,14 @@ impl Reader<'_> {
         if matches!(section.topic, Topic::Context | Topic::Log) {
             return Ok(());
         }
-        self.change_subject();
         let heading = section.name();
+        // A subheading such as "Expected" is a label for the commands above it.
+        if section.inherited && !self.open.is_empty() && is_one_of(&fold(&heading), "expect*|expected*|output") {
+            return self
+                .blocks(&section.blocks, &Scope { topic: section.topic, label: Label::Expected, ..Scope::default() });
+        }
+        self.change_subject();
+        self.heading.clone_from(&heading);
         let owner = match (section.topic, ids::split(&heading, false)) {
             (Topic::ForEach, _) => Owner::WorkList,
             _ if !section.inherited => Owner::Nobody,
@@ -80,6 +86,8 @@ impl Reader<'_> {
         for (index, (topic, block)) in section.topics().enumerate() {
             let before = self.found.criteria.len();
             scope.topic = topic;
+            let is_lead_in = topic == Topic::Evidence && block.kind != Kind::Paragraph;
+            self.folder = (is_lead_in && commands::names_a_folder(&scope.lead_in)).then(|| scope.lead_in.clone());
             if matches!(&base.owner, Owner::Named { ids, .. } if ids.is_empty()) {
                 self.said = vec![base.heading.clone()];
             }
@@ -156,6 +164,8 @@ impl Reader<'_> {
         let has_no_language =
             matches!(&block.kind, Kind::Fence(name) if name.is_empty()) || block.kind == Kind::Indented;
         let is_shell = shell::is_shell(block);
+        let is_plain_text =
+            has_no_language || matches!(&block.kind, Kind::Fence(name) if name == "text" || name == "txt");
         let is_in_place =
             scope.is_for_commands() && !scope.is_example() && (!scope.in_step || scope.topic == Topic::Evidence);
         if block.kind == Kind::Indented && scope.is_for_commands() && content.starts_with("- ") {
@@ -169,6 +179,8 @@ impl Reader<'_> {
         {
             self.account_for_lead_in(scope);
             self.add_commands(shell::read(self.document, block, CommandKind::Check, self.configured)?, &scope.owner)?;
+        } else if is_plain_text && !self.open.is_empty() && scope.lead_in.is_empty() && scope.topic != Topic::ForEach {
+            self.add_condition(&shell::resembles(&content));
         } else if scope.topic == Topic::ForEach {
             self.note(at, "an instruction for the worker: not run");
         } else if is_shell
@@ -226,6 +238,8 @@ impl Reader<'_> {
                 let is_prose_criterion = scope.topic == Topic::Criteria && scope.owner == Owner::Nobody && !leads_on;
                 if let Some(pieces) = parts[0].commands().filter(|_| scope.counts(scope.label)) {
                     self.commands_in(pieces, &scope, CommandKind::Unknown)?;
+                } else if scope.label == Label::Expected && !self.open.is_empty() {
+                    self.add_condition(&parts[0].pieces);
                 } else if is_prose_criterion
                     && self.open.is_empty()
                     && !text.is_empty()

@@ -111,7 +111,8 @@ impl Command {
         }
         let line = document.line(self.at);
         let unresolved = |reason: Reason| {
-            let nearby = if reason == Reason::Words { self.nearby.clone() } else { Vec::new() };
+            let nearby =
+                if matches!(reason, Reason::Words | Reason::Folder) { self.nearby.clone() } else { Vec::new() };
             let words: Vec<String> = self.conditions.iter().map(|words| join(words)).chain(nearby).collect();
             let command = if self.text.contains('\n') { self.text.clone() } else { format!("`{}`", self.text) };
             let text = if words.is_empty() { command } else { format!("{command} → {}", words.join("; ")) };
@@ -133,13 +134,16 @@ impl Command {
         let casts_doubt = |words: &String| {
             !tool.quiet || is_one_of(&fold(words), "*no*|*not*|*nothing*|*none*|*never*|*fail*|*fails*|*exit*|*exits*")
         };
-        if hides_searches || self.nearby.iter().any(casts_doubt) && self.lacks_verdict() {
+        let asks_for_silence = |words: &String| is_one_of(&fold(words), "*must print nothing|*should print nothing");
+        let is_in_doubt = self.nearby.iter().any(casts_doubt) && self.lacks_verdict()
+            || self.nearby.iter().any(asks_for_silence) && self.conditions.is_empty();
+        if hides_searches || is_in_doubt {
             return unresolved(Reason::Words);
         }
         let mut expect = Expectation::default();
         let mut remarks = Vec::new();
         for words in &self.conditions {
-            let words = with_patterns_as_typed(document, words);
+            let words = as_typed(document, words);
             let refuse =
                 |why| document.error(self.at, format!("cannot read the condition \"{}\": {why}", join(&words)));
             match expect.add(&words, tool).map_err(refuse)? {
@@ -151,10 +155,6 @@ impl Command {
                     remarks.push(PassedOver::new(line, Reason::Remark, remark));
                 }
                 Understood::AsksForFailure => return unresolved(Reason::Words),
-                // "`npm run dev` and look at the page" is a step for a person.
-                Understood::No if self.allowed == Kind::Task && known::kind(&self.text) == Kind::Task => {
-                    return unresolved(Reason::UnknownCommand);
-                }
                 Understood::No => expect.add_free_words(&join(&words)),
             }
         }
@@ -189,21 +189,38 @@ fn split_remark(words: &[Piece]) -> Option<(Vec<Piece>, String)> {
     (!join(&condition).is_empty() && remark.trim_end_matches('.').ends_with(')')).then_some((condition, remark))
 }
 
-/// Markdown takes the backslash out of `\.`, and the stars out of `a*b*`.
-fn with_patterns_as_typed(document: &Document, words: &[Piece]) -> Vec<Piece> {
-    let span = |text: &str| {
+/// Whether the words that frame a command, such as its criterion or a heading, may be saying what it must print.
+pub fn speaks_of_output(words: &str) -> bool {
+    is_one_of(&fold(words), "*print*|*prints*|*output*|*empty*|*nothing*|*no matches*|*no results*|*no hits*")
+}
+
+/// Whether words may say that a command runs elsewhere than at the top of the project.
+pub fn names_a_folder(words: &str) -> bool {
+    let words = fold(words);
+    is_one_of(&words, "*folder*|*directory*|*dir*|*cwd*") && !is_one_of(&words, "*root*")
+}
+
+/// Quoted text and patterns are not Markdown, which would take the backslash out of `\.` and the stars out of `**a**`.
+fn as_typed(document: &Document, words: &[Piece]) -> Vec<Piece> {
+    let pattern = |text: &str| {
         let opens = |(at, _): &(usize, &str)| *at == 0 || text[..*at].ends_with([' ', '→', '>']);
         let (start, _) = text.match_indices('/').find(opens)?;
         Some(start..text.rfind('/').filter(|end| *end > start)?)
     };
+    // The last so many quotes, as the raw text may also hold what precedes a label.
+    let quotes =
+        |text: &str, count: usize| Some(text.rmatch_indices('"').nth(count.checked_sub(1)?)?.0..text.rfind('"')?);
     let mut words = words.to_vec();
     for piece in words.iter_mut().filter(|piece| piece.form == Form::Words) {
+        let is_in_table = document.slice(document.whole_lines(piece.at..piece.end)).trim_start().starts_with('|');
         let raw = document.slice(piece.at..piece.end);
-        if let Some((read, typed)) = span(&piece.text).zip(span(raw)) {
-            let is_in_table = document.slice(document.whole_lines(piece.at..piece.end)).trim_start().starts_with('|');
-            piece
-                .text
-                .replace_range(read, &if is_in_table { raw[typed].replace("\\|", "|") } else { raw[typed].into() });
+        let raw = if is_in_table { raw.replace("\\|", "|") } else { raw.to_owned() };
+        if let Some((read, typed)) = pattern(&piece.text).zip(pattern(&raw)) {
+            piece.text.replace_range(read, &raw[typed]);
+        }
+        let count = piece.text.matches('"').count();
+        if let Some((read, typed)) = quotes(&piece.text, count).zip(quotes(&raw, count)) {
+            piece.text.replace_range(read, &raw[typed]);
         }
     }
     words

@@ -290,9 +290,7 @@ impl Reader<'_> {
             self.prose(pieces, &scope);
         } else {
             self.said.extend((!has_ids && !labels::is_run(name)).then(|| name.to_owned()));
-            // Words ahead of a command may say that it is no proof, so then only a known check is run.
-            let unnamed = if self.said.is_empty() { CommandKind::Task } else { CommandKind::Check };
-            let allowed = if has_ids { CommandKind::Unknown } else { unnamed };
+            let allowed = if has_ids { CommandKind::Unknown } else { CommandKind::Check };
             self.commands_in(rest, &scope, allowed)?;
         }
         self.labelled(&parts[1..], &scope)?;

@@ -8,8 +8,6 @@ use crate::shell::{self, Stage};
 pub enum Kind {
     /// A test runner, a linter, a program that only reads, or a task that is named as one of those.
     Check,
-    /// Any other script or task of the project.
-    Task,
     Unknown,
 }
 
@@ -36,7 +34,13 @@ const CHECK_NAMES: [&str; 17] = [
 const BUILD_TOOLS: [&str; 10] = ["make", "mvn", "mvnw", "gradle", "gradlew", "swift", "mix", "dart", "flutter", "zig"];
 /// The ecosystems count these among the programs that run none of the project's code.
 const WRITERS: [&str; 6] = ["cp", "mv", "touch", "tee", "git", "yes"];
-const WRITING_OPTIONS: [&str; 5] = ["--fix", "--write", "--watch", "--in-place", "-delete"];
+/// Short options that make these programs write.
+const WRITING_FLAGS: [(&str, &str); 5] =
+    [("sed", "-i"), ("sort", "-o"), ("jest", "-u"), ("vitest", "-u"), ("gofmt", "-w")];
+/// They rewrite the files that they are given, unless they are asked only to check.
+const FORMATTERS: [&str; 6] = ["black", "isort", "rustfmt", "cargo fmt", "ruff format", "dotnet format"];
+const WRITING_OPTIONS: [&str; 7] =
+    ["--update", "--updateSnapshot", "--fix", "--write", "--watch", "--in-place", "-delete"];
 
 pub fn kind(command: &str) -> Kind {
     let Some(statements) = shell::parse(command) else { return Kind::Unknown };
@@ -81,7 +85,10 @@ fn program_kind(argv: &[String]) -> Kind {
             |word: &&String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=');
         &argv[from + argv[from..].iter().take_while(is_option).count()..]
     };
-    let edits_in_place = program == "sed" && argv.iter().any(|word| word.starts_with("-i"));
+    let has_option = |option: &str| argv.iter().any(|word| word.starts_with(option));
+    let formats = FORMATTERS.iter().any(|name| name.split(' ').all(|word| argv.iter().take(3).any(|it| it == word)));
+    let edits_in_place = WRITING_FLAGS.iter().any(|(name, flag)| program == name && has_option(flag))
+        || formats && !["--check", "--diff", "--verify"].into_iter().any(has_option);
     if program == "sudo" || edits_in_place || argv.iter().any(|word| WRITING_OPTIONS.contains(&word.as_str())) {
         return Kind::Unknown;
     }
@@ -98,7 +105,7 @@ fn program_kind(argv: &[String]) -> Kind {
     {
         let mut tasks = argv[length..].iter().take_while(|word| *word != "--").filter(|word| !word.starts_with('-'));
         let runs_a_runner = ecosystem::runs(operands(length), |programs| &programs.test_runners);
-        return if runs_a_runner || tasks.all(|task| is_check_name(task)) { Kind::Check } else { Kind::Task };
+        return if runs_a_runner || tasks.all(|task| is_check_name(task)) { Kind::Check } else { Kind::Unknown };
     }
     if let Some(length) = starts(|p| &p.interpreters).or(starts(|p| &p.shells)) {
         return match operands(length) {
@@ -118,7 +125,7 @@ fn program_kind(argv: &[String]) -> Kind {
 
 fn script_kind(path: &str) -> Kind {
     let name = std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
-    if is_check_name(&name) { Kind::Check } else { Kind::Task }
+    if is_check_name(&name) { Kind::Check } else { Kind::Unknown }
 }
 
 fn is_check_name(name: &str) -> bool {

@@ -85,7 +85,10 @@ pub fn split(pieces: &[Piece]) -> Vec<Part> {
             let counts = match label {
                 Label::Proof if is_plain => true,
                 Label::Proof | Label::Command | Label::Items => is_first || stands_apart && is_before_code,
-                Label::Expected => is_first || stands_apart && follows_label,
+                Label::Expected => {
+                    let precedes_proof = index + 1 < pieces.len() && text.trim_end().ends_with(':');
+                    is_first || stands_apart && (follows_label || precedes_proof)
+                }
                 // Another label, such as `Note:`, ends the commands.
                 Label::None => is_first && follows_label,
             };

@@ -52,6 +52,10 @@ struct Reader<'a> {
     ahead: Option<Vec<Vec<Piece>>>,
     /// What has been said below the present criterion, ahead of its commands.
     said: Vec<String>,
+    /// The present section's heading.
+    heading: String,
+    /// The line above the present block, if it names a folder.
+    folder: Option<String>,
     /// Where the lists start whose boxes are the plan's steps.
     plan_lists: HashSet<usize>,
     /// Beside ordinary criteria, one in italics is meant too.
@@ -74,6 +78,8 @@ pub fn read(document: &Document, configured: &[String]) -> Result<Found> {
         open: 0..0,
         ahead: None,
         said: Vec::new(),
+        heading: String::new(),
+        folder: None,
         plan_lists: lists.map(|list| list.range.start).collect(),
         has_upright_criteria: document
             .blocks(Topic::Criteria)
@@ -145,6 +151,13 @@ impl Reader<'_> {
                 command.allowed = known::Kind::Unknown;
             }
             command.nearby.extend(self.said.iter().rev().take(MOST_NEARBY).cloned());
+            let criterion = if let Owner::Criterion(index) = owner { self.found.criteria.get(*index) } else { None };
+            let frames = [&self.heading].into_iter().chain(criterion.map(|criterion| &criterion.text));
+            command.nearby.extend(frames.filter(|words| commands::speaks_of_output(words)).cloned());
+            if let Some(folder) = self.folder.as_ref().filter(|_| !command.text.contains("cd ")) {
+                command.nearby.push(folder.clone());
+                command.doubt = Some(Reason::Folder);
+            }
             self.commands.push(command);
         }
         self.open = first..self.commands.len();
@@ -162,6 +175,10 @@ impl Reader<'_> {
     fn add_nearby(&mut self, words: &str) {
         let open = self.commands[self.open.clone()].iter_mut().filter(|command| command.nearby.len() < MOST_NEARBY);
         open.for_each(|command| command.nearby.push(crate::text::clip(words, 300)));
+    }
+
+    fn leave_unresolved(&mut self, reason: Reason) {
+        self.commands[self.open.clone()].iter_mut().for_each(|command| command.doubt = Some(reason));
     }
 
     fn pass_over(&mut self, at: usize, reason: Reason, text: impl Into<String>) {

@@ -92,6 +92,11 @@ pub fn read(document: &Document, block: &Node, allowed: CommandKind, configured:
     if !plain.is_empty() && (found.is_empty() || !plain.iter().all(sets_state)) {
         found.push(script(&plain));
     }
+    // A comment on a line of its own may speak of every line.
+    let apart =
+        content.lines().filter_map(|line| Some(split_comment(line)).filter(|(code, _)| code.trim().is_empty())?.1);
+    let apart: Vec<String> = apart.filter(|comment| !comment.starts_with('!')).take(super::MOST_NEARBY).collect();
+    found.iter_mut().for_each(|command| command.nearby.clone_from(&apart));
     Ok(found)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::blocks::{Scope, named};
-use super::commands::Owner;
+use super::commands::{self, Owner};
 use super::known::Kind as CommandKind;
 use super::{Reader, ids, labels, shell};
 use crate::contract::Reason;
@@ -157,8 +157,13 @@ impl Reader<'_> {
         }
         let parts = labels::split(&pieces);
         self.open = 0..0;
+        // With neither a criterion nor a condition, a row is no more a proof than a line of a block is.
+        let is_bare = matches!(&scope.owner, Owner::Named { ids, .. } if ids.is_empty())
+            && table.column(CRITERION).is_none()
+            && cell(row, columns.expected).is_empty();
+        let allowed = if is_bare { CommandKind::Check } else { CommandKind::Unknown };
         match parts[0].commands() {
-            Some(commands) => self.commands_in(commands, scope, CommandKind::Unknown)?,
+            Some(commands) => self.commands_in(commands, scope, allowed)?,
             None if inline::is_all(&Kind::Emphasis, cell(row, Some(column))) => {}
             None if parts[0].text().contains(char::is_alphanumeric) => {
                 self.pass_over(at, Reason::Label, parts[0].text())
@@ -174,6 +179,30 @@ impl Reader<'_> {
                 words.insert(0, Piece::words("exit "));
             }
             self.add_condition(&words);
+            let is_number = inline::join(&words).trim_matches(['`', '%']).parse::<f64>().is_ok_and(|it| it != 0.0);
+            // A threshold does not say from which side it is to be met.
+            if is_number && is_one_of(&table.headers[expected], "threshold|target") {
+                self.leave_unresolved(Reason::Words);
+            }
+        }
+        if commands::speaks_of_output(&table.headers[column]) {
+            self.add_nearby(&table.headers[column]);
+        }
+        for (index, header) in table.headers.iter().enumerate().filter(|(_, it)| commands::names_a_folder(it)) {
+            let folder = inline::plain(cell(row, Some(index)));
+            if index != column && folder.contains(char::is_alphanumeric) && !folder.contains("root") {
+                self.add_nearby(&format!("{header}: {folder}"));
+                self.leave_unresolved(Reason::Folder);
+            }
+        }
+        // Markdown drops the cells that have no header.
+        let cells_end = row.children.last().map_or(at, |last| last.range.end);
+        let extra = self
+            .document
+            .slice(cells_end..self.document.whole_lines(at..at + 1).end)
+            .trim_matches(['|', ' ', '\r', '\n']);
+        if extra.contains(char::is_alphanumeric) {
+            self.prose(&[Piece { at, end: at, ..Piece::words(extra) }], scope);
         }
         for other in &columns.others {
             let words = inline::pieces(cell(row, Some(*other)));

@@ -9,6 +9,8 @@ use crate::contract::markdown::inline::{Form, Piece, code_span};
 pub struct Tool {
     searches: bool,
     counts: bool,
+    /// It exits 0 whatever it finds, as `find` does.
+    lists: bool,
     /// A search that prints nothing either way.
     pub quiet: bool,
     /// A configured check, whose command the contract does not show.
@@ -29,6 +31,7 @@ impl Tool {
         Tool {
             searches: words().any(is_search),
             counts: words().any(|word| word == "wc") || has_option('c', "--count"),
+            lists: words().any(|word| ["find", "ls-files"].contains(&word)),
             quiet: has_option('q', "--quiet") && !command.starts_with('!'),
             unknown: false,
         }
@@ -36,7 +39,7 @@ impl Tool {
 
     /// Its exit code says little, or the opposite of what is wanted.
     pub fn searches_or_counts(self) -> bool {
-        self.searches || self.counts
+        self.searches || self.counts || self.lists
     }
 }
 
@@ -78,7 +81,9 @@ impl Expectation {
         for tokens in clauses(condition) {
             let shape = shape(&tokens);
             let names_exit = shape.starts_with("exit") && tokens.iter().filter_map(number).any(|code| code != 0.0);
-            asks_for_failure |= names_exit || shape.starts_with("fail") || shape.contains("non-zero");
+            asks_for_failure |= names_exit
+                || shape.starts_with("fail")
+                || ["non-zero", "not succeed", "not pass", "not exit"].iter().any(|it| shape.contains(it));
             // "contains `a`, `b` and `c`"
             let clause = match (read.rules.last(), &tokens[..]) {
                 // In "passes (`a.test.ts`)" and "passes with `--release`" the value is not what is printed.
@@ -128,13 +133,18 @@ impl Expectation {
 
 /// A condition that was given as plain text, as Markdown that reads the same.
 pub fn standard_form(condition: &str) -> String {
-    let write = |token: &Token| match token {
+    let tokens = tokens(condition);
+    let write = |(index, token): (usize, &Token)| match token {
+        // Alone, `empty` would be the condition and not the text.
+        Token::Quoted(text) if is_wording(text) && (index == 0 || tokens[index - 1] == Token::Word(",".to_owned())) => {
+            code_span(&format!("\"{text}\""))
+        }
         Token::Word(word) => word.clone(),
         Token::Quoted(text) if text.is_empty() => "\"\"".to_owned(),
         Token::Quoted(text) => code_span(text),
         Token::Pattern(source) => code_span(&format!("/{source}/")),
     };
-    tokens(condition).iter().map(write).collect::<Vec<_>>().join(" ").replace(" ,", ",")
+    tokens.iter().enumerate().map(write).collect::<Vec<_>>().join(" ").replace(" ,", ",")
 }
 
 /// Splits at commas, brackets, "and" and "with", and after a pattern.
@@ -142,15 +152,13 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Token>> {
     let mut clauses: Vec<Vec<Token>> = Vec::new();
     let mut open: Vec<Token> = Vec::new();
     for piece in condition {
-        // Code is a value, unless it starts a clause and is plainly more than one.
-        let inner = tokens(&piece.text);
-        let inner_shape = shape(&inner);
-        let is_bound =
-            ["< N", "<= N", "> N", ">= N", "exit N", "N %"].iter().any(|start| inner_shape.starts_with(start));
-        let is_wording = (is_bound || inner_shape.starts_with('/') || inner_shape == "any exit")
-            && ["", "match", "matches"].contains(&shape(&open).as_str());
-        let is_value = piece.form == Form::Code && !is_wording;
-        for token in if is_value { vec![Token::Quoted(piece.text.clone())] } else { inner } {
+        let is_value = piece.form == Form::Code
+            && !match shape(&open).as_str() {
+                "" => is_wording(&piece.text),
+                "match" | "matches" => matches!(tokens(&piece.text)[..], [Token::Pattern(_)]),
+                _ => false,
+            };
+        for token in if is_value { vec![Token::Quoted(piece.text.clone())] } else { tokens(&piece.text) } {
             let so_far = shape(&open);
             match &token {
                 Token::Word(word) if word == "with" && so_far.starts_with("exit") && !so_far.contains('N') => continue,
@@ -167,6 +175,15 @@ fn clauses(condition: &[Piece]) -> Vec<Vec<Token>> {
     clauses.push(open);
     clauses.retain(|clause| !clause.is_empty() && clause[..] != [Token::Word(ASIDE.to_owned())]);
     clauses
+}
+
+/// Whether code is a condition in itself, as the manual prints them, and not a value that a program may print.
+fn is_wording(code: &str) -> bool {
+    let is_read = |tokens: &Vec<Token>| clause(&shape(tokens), tokens, Tool::default()).is_some();
+    let clauses = clauses(&[Piece::words(code)]);
+    let is_value =
+        ["", "N", "ok", "green", "success", "none", "pass", "fail", "-"].contains(&shape(&tokens(code)).as_str());
+    !is_value && clauses.iter().all(is_read)
 }
 
 fn tokens(text: &str) -> Vec<Token> {
@@ -236,7 +253,7 @@ fn clause(shape: &str, tokens: &[Token], tool: Tool) -> Option<Clause> {
             Some(Clause::Exit(Exit::NonZero))
         }
         ("", "any exit") => Some(Clause::Exit(Exit::Any)),
-        (_, "empty" | "nothing" | "no output" | "no match" | "no matches" | "no results") => {
+        (_, "empty" | "nothing" | "none" | "no output" | "no match" | "no matches" | "no results") => {
             rule(if tool.counts { Rule::Prints("0".to_owned()) } else { Rule::Empty })
         }
         ("", "not empty" | "non-empty") => rule(Rule::NotEmpty),

@@ -45,6 +45,36 @@ fn a_search_or_a_count_with_words_that_are_not_a_condition_is_unresolved() {
 }
 
 #[test]
+fn words_that_frame_a_command_are_not_dropped() {
+    for text in [
+        "## Done when\n- Gone\n  Must print nothing:\n  ```sh\n  rg old\n  ```",
+        "## Done when\n- This must print nothing:\n  ```sh\n  git status --short\n  ```",
+        "## Done when\n| Criterion | Command (must print nothing) |\n|-|-|\n| a | `rg old` |",
+        "## Done when\n| Criterion | Dir | Command |\n|-|-|-|\n| a | `api/` | `make test` |",
+        "## Done when\n| Criterion | Command | Threshold |\n|-|-|-|\n| a | `./score` | 80 |",
+        "## Done when\n- a\n  - Proof: `rg old`\n    ```\n    (no output)\n    ```",
+        "## Done when\n- a\n  - Proof: `find . -name '*.orig'` comes back blank",
+        "## Done when\n- a\n  - Proof: `./bad` must not succeed",
+        "## Verification (each is empty)\n```sh\nrg old\n```",
+        "## Verification\nFrom the api folder:\n```sh\nmake test\n```",
+    ] {
+        assert_unresolved(&format!("{text}\n"));
+    }
+    for text in [
+        "- a. Expected: no output. Proof: `rg old`",
+        "| Criterion | Command |\n|-|-|\n| a. | `rg old` | empty |",
+        "### C1: a.\n```sh\nrg old\n```\n#### Expected\nNo output.",
+    ] {
+        assert_eq!(read(&format!("## Done when\n{text}\n")), ["C1 a. [rg old => empty]"], "{text}");
+    }
+    for block in ["# All must print nothing\nrg a\nrg b", "rg b\nrg a\n# no results expected"] {
+        let contract = parse(&format!("## Verification\n```sh\n{block}\n```\n"));
+        assert_eq!(contract.unread().filter_map(|it| it.command.as_deref()).collect::<Vec<_>>(), ["rg b"]);
+    }
+    assert!(parse("## Done when\n- a\n  - Proof: `cat f`\n    ```\n    new\n    ```\n").criteria[0].is_judged());
+}
+
+#[test]
 fn a_search_that_says_what_it_means_needs_no_words() {
     for command in ["! grep -r old lib", "grep -q new lib/a", "test -z \"$(grep -r old lib)\""] {
         let text = format!("## Verification\n\n- `{command}`\n\nThat covers the library.\n");
@@ -83,6 +113,10 @@ fn an_unlabelled_block_runs_only_if_each_line_is_a_known_check() {
         "sh -c 'dropdb app'",
         "ruff check --fix",
         "pytest &",
+        "sort -o a b",
+        "cargo fmt",
+        "black .",
+        "npx jest -u",
     ] {
         assert_unresolved(&block("", lines));
         assert_unresolved(&block("Verification:", lines));
@@ -92,7 +126,9 @@ fn an_unlabelled_block_runs_only_if_each_line_is_a_known_check() {
     assert_unresolved("## Verification\n- `pulumi up --yes`\n");
     assert_unresolved("## Verification\n- Run `npm run dev` and look at the page\n");
     assert_unresolved("## Verification\nOnly if it went wrong:\n- `./reset.sh`\n");
-    assert_eq!(read("## Verification\n- `./tools/audit.sh`\n"), ["loose [./tools/audit.sh => exit 0]"]);
+    assert_unresolved("## Verification\n- `make migrate`\n");
+    assert_unresolved("## Verification\n| Step | Command |\n|-|-|\n| Reset | `docker compose down -v` |\n");
+    assert_eq!(read("## Verification\n- `cargo fmt --check`\n"), ["loose [cargo fmt --check => exit 0]"]);
 }
 
 #[test]
@@ -139,6 +175,8 @@ fn whatever_may_matter_is_listed_with_its_line() {
         ("## Verification\n- [ ] Try it on a phone", 4, Reason::Prose),
         ("## When to stop\n- After 2 hours", 4, Reason::Limit),
         ("## Rules\nGive it 7 iterations.", 4, Reason::Limit),
+        ("## Budget\n- Stop when it gets dear", 4, Reason::Limit),
+        ("## Rules\nStop after ten iterations.", 4, Reason::Limit),
         ("## Budget\n- Iterations without progress: 3", 4, Reason::Limit),
         ("\n<gate>\n- `make ci`\n</gate>", 4, Reason::Block),
     ] {

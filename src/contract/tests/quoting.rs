@@ -77,7 +77,26 @@ fn a_condition_is_in_the_grammar_and_changes_none_that_was_read() {
     assert!(quote("grep -r old src | wc -l", "prints 0", "").is_ok());
     assert!(quote("grep -r old src | wc -l", "", "").unwrap_err().contains("with its `condition`"));
     assert!(quote("grep port app.ini", "looks right", "").unwrap_err().contains("not one of the conditions"));
-    assert!(quote("cargo test", "any exit code", "").unwrap_err().contains("cannot change"));
+    assert!(quote("cargo test", "fails", "").unwrap_err().contains("cannot change"));
+}
+
+#[test]
+fn a_quotation_keeps_its_folder_and_can_fail() {
+    let quote = |text: &str, command, condition, folder| {
+        parse(text)
+            .quote(&Quotation { command, condition, folder })
+            .map(|it| format!("{} {}", it.command, it.condition))
+    };
+    let block = |lines: &str| format!("## Verification\n```sh\n{lines}\n```\n");
+    assert_eq!(quote(&block("cd api\nsh t.sh"), "sh t.sh", "`exit 0`", "").as_deref(), Ok("cd api && sh t.sh exit 0"));
+    assert!(quote(&block("# cwd: api/\nsh t.sh"), "sh t.sh", "", "").unwrap_err().contains("Add `folder`"));
+    assert!(quote(&block("rg old # gone"), "rg old", "any exit code", "").unwrap_err().contains("never fail"));
+    for text in ["## Non-goals\n- `sh t.sh`\n", "# GOAL: x\n\nRun `sh t.sh` first.\n"] {
+        assert!(quote(text, "sh t.sh", "", "").unwrap_err().contains("word for word"));
+    }
+    let limited = parse("## Stopping\n- After two iterations\n");
+    assert!(limited.tightened(Budget { max_iterations: Some(2), ..Budget::default() }, Budget::DEFAULT).is_ok());
+    assert!(limited.tightened(Budget { max_hours: Some(2.0), ..Budget::default() }, Budget::DEFAULT).is_err());
 }
 
 #[test]

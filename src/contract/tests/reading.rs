@@ -157,6 +157,7 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         (format!("{table}| C1 | `x` | matches `(` |\n"), 6, "not a valid pattern"),
         ("---\na: 1\nbudget: { max_iterations: 3 }\n---\n".into(), 3, "`budget` has no effect"),
         ("---\nrun:\n  maxTurns: 3\n---\n".into(), 2, "`run` has no effect"),
+        ("---\nstop_after: 3\n---\n".into(), 2, "has no effect"),
         ("---\ntime_limit: 2h\n---\n".into(), 2, "has no effect"),
         ("\n[{\"id\": 1}]\n".into(), 1, "this is JSON"),
         ("## For each\n- Proof: `./one.sh`\n".into(), 1, "one `Items:` command"),

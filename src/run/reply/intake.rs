@@ -65,6 +65,12 @@ pub fn intake(prompt: &str, reply: &str, rules: &IntakeRules) -> Result<Intake, 
     for entry in &said.criteria {
         add(&mut intake, entry, rules)?;
     }
+    for (answer, passed_over) in intake.answers.iter_mut().zip(&contract.passed_over) {
+        let is_quoted = |step: &&str| intake.quotes.iter().any(|quote| quote.command.contains(*step));
+        if !answer.used_for.is_empty() && !passed_over.commands().iter().all(is_quoted) {
+            answer.used_for.push("in part; its other commands are not run".into());
+        }
+    }
     for limit in contract::budget_lines(intake.budget) {
         let number = limit.rsplit([' ', '$']).next().unwrap_or_default();
         let states_it = |it: &PassedOver| it.reason == Reason::Limit && it.text.contains(number);
@@ -112,6 +118,16 @@ fn add(intake: &mut Intake, entry: &Entry, rules: &IntakeRules) -> Result<(), St
         None => contract.free_ids().filter(|id| !intake.ids.contains(id)).take(1).collect(),
     };
     for id in ids {
+        let is_the_same = |quote: &Quote| {
+            quoted.as_ref().is_some_and(|it| it.command == quote.command && it.condition == quote.condition)
+        };
+        let is_new_id = contract.criteria.iter().all(|written| written.id != id);
+        let has_its_text = |quote: &&Quote| {
+            if is_new_id { intake.criteria[quote.criterion].0 == text } else { intake.ids[quote.criterion] == id }
+        };
+        if intake.quotes.iter().filter(has_its_text).any(is_the_same) {
+            continue;
+        }
         let criterion = intake.criteria.len();
         let is_its_line = |it: &PassedOver| entry.line.as_ref().is_some_and(|line| *line == it.line);
         credit(intake, contract, &id, |it| {

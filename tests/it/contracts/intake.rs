@@ -62,7 +62,7 @@ fn intakes_reading_is_pinned_before_any_work_and_then_needs_no_model() {
 #[test]
 fn a_line_that_intake_leaves_out_is_never_run() {
     let scenario = project(RESET).reply("intake", &quoting("test -f table.sql", "exit 0")).worker("touch table.sql");
-    scenario.run().exits(0);
+    scenario.run().exits(0).says("C1, in part; its other commands are not run");
     scenario.visidog(&["verify"]).exits(0);
     assert!(!scenario.notes.join("reset").exists());
 
@@ -153,4 +153,13 @@ fn a_configured_check_is_a_known_check() {
     let scenario = project(contract).file("audit.sh", "exit 1\n");
     scenario.visidog(&["verify"]).exits(2).says("unresolved");
     scenario.check("sh audit.sh").visidog(&["verify"]).exits(1);
+}
+
+#[test]
+fn a_quotation_that_is_given_twice_is_written_once() {
+    let contract = "# Goal: x\n\n## Done when\n\n- a\n  - Proof: `grep -r fax src` is clean\n- b\n  - Proof: `grep -r fax src` too\n";
+    let entry = |text: &str| json!({"text": text, "command": "grep -r fax src", "condition": "empty"});
+    let scenario = project(contract).reply("intake", &json!({"criteria": [entry("a"), entry("b")]}).to_string());
+    scenario.visidog(&["plan"]).exits(0);
+    assert_eq!(scenario.read("goals/g/GOAL.md").matches("→ empty").count(), 2);
 }
