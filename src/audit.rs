@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::config::{self, Config, Globs};
 use crate::contract::{Contract, Place};
-use crate::delivery::{self, Line};
+use crate::delivery::{self, RemoteCalls};
 use crate::finish::{self, Demand, Failure, Finding, Need, NumberFacts, Open, Report};
 use crate::goal::{self, Goal};
 use crate::process::Stop;
-use crate::proof::{Aside, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Standing, Supplies};
+use crate::proof::{BareCopy, CheckEntry, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Supplies};
 use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, ignored, records};
 use crate::{run, text};
 
@@ -63,7 +63,7 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
         goal.outline.checks.iter_mut().for_each(|check| check.required = true);
     }
     for proof in request.holdout.map(|file| run::holdout_proofs(project, file)).transpose()?.unwrap_or_default() {
-        goal.outline.checks.push(Standing {
+        goal.outline.checks.push(CheckEntry {
             name: format!("holdout {}", proof.label.name),
             proof: proof.label.id.clone(),
             required: true,
@@ -88,7 +88,7 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
         (Some(accepted), Some(digest)) if accepted == digest => approved = open.ids(),
         (accepted, Some(digest)) => {
             notes.extend(accepted.map(|_| "The digest given to --accept is not that of these amendments.".into()));
-            match delivery::approver_of(project.git.as_ref(), &Line::new(host.clone()), &digest) {
+            match delivery::approver_of(project.git.as_ref(), &RemoteCalls::new(host.clone()), &digest) {
                 Ok(Some(login)) => {
                     notes.push(format!("{login} has approved the amendments on the pull request."));
                     approved = open.ids();
@@ -116,7 +116,7 @@ fn in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Re
     let needs_run = goal.proofs.iter().any(|proof| proof.label.items.is_some() || proof.label.metric.is_some());
     let state = if needs_run { goal::read_journal(&goal.project, &goal.place)?.state } else { Default::default() };
     let proofs: Vec<_> = goal.proofs.iter().map(|proof| state.completed_proof(proof)).collect();
-    let results = Aside::default().prove(prover, workspace, &tree, &proofs.iter().collect::<Vec<_>>())?;
+    let results = BareCopy::default().prove(prover, workspace, &tree, &proofs.iter().collect::<Vec<_>>())?;
     Ok(Report { results, ..Report::default() })
 }
 

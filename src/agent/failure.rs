@@ -24,7 +24,7 @@ const OVERFLOW: &[&str] = &[
     "prompt_too_long",
     "request_too_large",
 ];
-/// These come with status 400 or 429, but neither a smaller prompt nor waiting mends them.
+/// These come with status 400 or 429, but neither a smaller prompt nor waiting fixes them.
 const NO_ACCESS: &[&str] = &[
     "api key not valid",
     "billing_error",
@@ -142,7 +142,7 @@ impl Failure {
         }
     }
 
-    /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can mend it.
+    /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can fix it.
     pub(super) fn presented(self, turn: &Turn, remedy: &str) -> Self {
         let cause = one_line(&turn.host.secrets.redact(&self.message), LONGEST_MESSAGE);
         let remedy = if cause.starts_with(REFUSED) { "Reword the goal, or use another model." } else { remedy };

@@ -124,7 +124,7 @@ pub struct Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailureKind {
-    /// Only a person can mend it: not installed, a bad key, no credit, an unknown model, denied permissions,
+    /// Only a person can fix it: not installed, a bad key, no credit, an unknown model, denied permissions,
     /// a model that refuses the task.
     Unusable,
     /// The provider is overloaded or out of reach. The runner backs off.

@@ -15,7 +15,7 @@ use super::{BAD_INPUT, Which, gestures, show, views};
 use crate::config::Config;
 use crate::contract::Place;
 use crate::delivery::worktree::{self, Worktree};
-use crate::delivery::{Branches, Level, Line};
+use crate::delivery::{Branches, Level, RemoteCalls};
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Holder, Lock};
 use crate::process::{self, Stop, StopReason};
@@ -83,7 +83,7 @@ impl Batch<'_> {
             project.dir.display()
         );
         places.retain(|place| self.shard.is_none_or(|shard| shard.holds(&place.id)));
-        Branches::open(project, &config, self.level, &Line::new(run::host_for(&config, &[], &stop)))?;
+        Branches::open(project, &config, self.level, &RemoteCalls::new(run::host_for(&config, &[], &stop)))?;
 
         let main = main_checkout(project, &config)?;
         let loan = Loan::of_everything(&main, config.setup.is_some());

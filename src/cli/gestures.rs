@@ -16,28 +16,28 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
     if let Some(home) = worktree::latest_home(project, &place) {
         return approve_in_batch(&home, &place, json);
     }
-    which.at_desk(project, |_, desk| {
-        let id = &desk.goal.place.id;
-        let waiting =
-            desk.state(|state| state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids()));
-        if let Some(ids) = waiting.filter(|_| desk.state(|state| !state.ended_by(Cause::Verified))) {
-            desk.approve_findings(ids.into_iter().collect())?;
-            let journal = desk.journal();
-            show_status(&desk.view(&journal), json);
+    which.at_desk(project, |_, goal_store| {
+        let id = &goal_store.goal.place.id;
+        let waiting = goal_store
+            .state(|state| state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids()));
+        if let Some(ids) = waiting.filter(|_| goal_store.state(|state| !state.ended_by(Cause::Verified))) {
+            goal_store.approve_findings(ids.into_iter().collect())?;
+            let journal = goal_store.journal();
+            show_status(&goal_store.view(&journal), json);
             return Ok(journal.state.ending.as_ref().map_or(0, Ending::exit_code));
         }
         ensure!(
-            !desk.state(|state| state.ended_by(Cause::Review)),
+            !goal_store.state(|state| state.ended_by(Cause::Review)),
             "goal {id} has changed since its amendments were approved\nnext: visidog run {id} --until-complete"
         );
-        if desk.state(|state| state.ended_by(Cause::Verified)) {
-            desk.progress.say("There is nothing to approve.");
-            return Ok(show_status(&desk.view(&desk.journal()), json));
+        if goal_store.state(|state| state.ended_by(Cause::Verified)) {
+            goal_store.progress.say("There is nothing to approve.");
+            return Ok(show_status(&goal_store.view(&goal_store.journal()), json));
         }
-        let has_plan = desk.state(|state| state.ended_by(Cause::Approval) || !state.tracks.is_empty());
+        let has_plan = goal_store.state(|state| state.ended_by(Cause::Approval) || !state.phase_states.is_empty());
         ensure!(has_plan, "goal {id} has no plan to approve yet\nnext: visidog plan {id}");
-        desk.approve()?;
-        Ok(show_status(&desk.view(&desk.journal()), json))
+        goal_store.approve()?;
+        Ok(show_status(&goal_store.view(&goal_store.journal()), json))
     })
 }
 
@@ -61,15 +61,15 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
         return Ok(code);
     }
     let Some(holder) = Lock::note(&project.state).filter(|_| Lock::is_held(&project.state)) else {
-        return which.at_desk(project, |_, desk| {
+        return which.at_desk(project, |_, goal_store| {
             // These endings keep a scheduled run from working already, and say more than "stopped" would.
             if ![Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review, Cause::Approval]
                 .into_iter()
-                .any(|cause| desk.state(|state| state.ended_by(cause)))
+                .any(|cause| goal_store.state(|state| state.ended_by(cause)))
             {
-                desk.pause()?;
+                goal_store.pause()?;
             }
-            Ok(show_status(&desk.view(&desk.journal()), json))
+            Ok(show_status(&goal_store.view(&goal_store.journal()), json))
         });
     };
     // Projects of one repository share the lock, and may have goals of the same name.

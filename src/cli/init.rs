@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::bootstrap::{self, Created};
 use crate::report::Progress;
-use crate::run::Tenancy;
+use crate::run::WorkTreeLock;
 use crate::workspace::Project;
 
 #[derive(Args)]
@@ -24,9 +24,9 @@ impl Init {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
         bootstrap::goal_id(&project.dir, &self.objective, self.id.as_deref())?;
         // A runner would take a new goal for its agent's doing, and undo it.
-        let tenancy = Tenancy::take(project, Progress::default())?;
+        let tree_lock = WorkTreeLock::take(project, Progress::default())?;
         let created = create(project, &self.objective, self.id.as_deref())?;
-        tenancy.release();
+        tree_lock.release();
         let next = format!("visidog run {} --until-complete", created.id);
         let document = || json!({"goal_id": created.id, "path": created.contract, "created": created.wrote_contract, "found": created.found, "next_command": next});
         Ok(super::show(json, document, || format!("{}\nNext: {next}\n", describe(&created).join("\n"))))

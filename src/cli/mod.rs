@@ -23,7 +23,7 @@ use crate::goal::{self, Goal};
 use crate::journal::Busy;
 use crate::process::console::{STDERR, STDOUT};
 use crate::report::{Progress, github};
-use crate::run::{Desk, Halt, Target, Tenancy};
+use crate::run::{GoalStore, Halt, Target, WorkTreeLock};
 use crate::workspace::Project;
 
 const BAD_INPUT: u8 = 2;
@@ -106,10 +106,10 @@ impl Which {
     }
 
     /// Runs `act` on the goal with the work tree locked.
-    fn at_desk(&self, project: &Project, act: impl FnOnce(&Tenancy, &Desk) -> Result<u8>) -> Result<u8> {
-        let tenancy = Tenancy::take(project, Progress::default())?;
-        let code = act(&tenancy, &Desk::open(&tenancy, self.load(project)?)?)?;
-        tenancy.release();
+    fn at_desk(&self, project: &Project, act: impl FnOnce(&WorkTreeLock, &GoalStore) -> Result<u8>) -> Result<u8> {
+        let tree_lock = WorkTreeLock::take(project, Progress::default())?;
+        let code = act(&tree_lock, &GoalStore::open(&tree_lock, self.load(project)?)?)?;
+        tree_lock.release();
         Ok(code)
     }
 }

@@ -37,9 +37,9 @@ impl Revise {
         })?;
         Inbox::of(project, &place.id).add(request)?;
         if is_here {
-            let taken = self.which.at_desk(project, |_, desk| {
-                desk.take_inbox()?;
-                run::views::write_views(desk).map(|()| 0)
+            let taken = self.which.at_desk(project, |_, goal_store| {
+                goal_store.take_inbox()?;
+                run::views::write_views(goal_store).map(|()| 0)
             });
             // A runner takes it from the inbox.
             if let Err(error) = taken

@@ -10,12 +10,14 @@ use super::{BAD_INPUT, batch, init};
 use crate::bootstrap;
 use crate::config::{self, Config};
 use crate::contract::Place;
-use crate::delivery::{Anchor, BaseUpdate, Branch, Branches, Issue, Level, Line, fetch_base_commit, webhook, worktree};
+use crate::delivery::{
+    Anchor, BaseUpdate, Branch, Branches, Issue, Level, RemoteCalls, fetch_base_commit, webhook, worktree,
+};
 use crate::goal::{self, Goal};
 use crate::journal::Ending;
 use crate::process::{Stop, deadline};
 use crate::report::{self, Progress, github};
-use crate::run::{self, Desk, Halt, Options, Purpose, Tenancy};
+use crate::run::{self, GoalStore, Halt, Options, Purpose, WorkTreeLock};
 use crate::workspace::{Git, Project};
 
 pub enum Wanted<'a> {
@@ -44,15 +46,15 @@ impl Session<'_> {
             self.level.flag()
         );
         // First, as it puts back a repository that was deleted before a crash.
-        let tenancy = Tenancy::take(self.project, Progress::live())?;
+        let tree_lock = WorkTreeLock::take(self.project, Progress::live())?;
         self.project.git.iter().filter(|_| self.level > Level::WorkTree).try_for_each(|git| git.check_usable())?;
-        let ended = self.work(&tenancy, options, &stop);
-        tenancy.progress.clear();
-        let (desk, pushed) = ended?;
-        tenancy.release();
+        let ended = self.work(&tree_lock, options, &stop);
+        tree_lock.progress.clear();
+        let (goal_store, pushed) = ended?;
+        tree_lock.release();
 
-        let journal = desk.journal();
-        let view = desk.view(&journal);
+        let journal = goal_store.journal();
+        let view = goal_store.view(&journal);
         // A signal that has cut the delivery short is why the command ends.
         let interrupted =
             run::stopped(&stop).filter(|_| view.state.delivery.undelivered.is_some()).map(|Halt(ending)| ending);
@@ -69,8 +71,8 @@ impl Session<'_> {
     }
 
     /// Also says whether the remote has the work.
-    fn work(&self, tenancy: &Tenancy, mut options: Options, stop: &Stop) -> Result<(Desk, bool)> {
-        let (project, progress) = (self.project, &tenancy.progress);
+    fn work(&self, tree_lock: &WorkTreeLock, mut options: Options, stop: &Stop) -> Result<(GoalStore, bool)> {
+        let (project, progress) = (self.project, &tree_lock.progress);
         let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
         if let Some(operation) = project.git.as_ref().filter(|_| commits).and_then(Git::unfinished) {
             bail!(
@@ -94,39 +96,39 @@ impl Session<'_> {
                     "the run of {0} is on its branch, where a batch left it\nnext: visidog resume {0} --branch",
                     goal.place.id
                 );
-                fetch_base_commit(&goal, &Line::new(run::host_for(&goal.config, &[], stop)));
+                fetch_base_commit(&goal, &RemoteCalls::new(run::host_for(&goal.config, &[], stop)));
             }
-            run::run(tenancy, goal, &options, stop)
+            run::run(tree_lock, goal, &options, stop)
         });
-        let desk = ran.inspect_err(|error| {
+        let goal_store = ran.inspect_err(|error| {
             if !error.is::<Halt>() {
                 drafts.iter().for_each(|draft| init::take_back(project, draft));
             }
             options.branch.iter().for_each(|branch| branch.abandon());
         })?;
 
-        let config = &desk.goal.config;
+        let config = &goal_store.goal.config;
         let webhook = config.webhook_env.as_ref().filter(|_| !matches!(options.purpose, Purpose::Plan { .. }));
         if options.branch.is_none() && webhook.is_none() {
-            return Ok((desk, false));
+            return Ok((goal_store, false));
         }
         let host = run::host_for(config, &run::assemble(config, &options)?.key_variables(), stop);
-        options.branch.iter().try_for_each(|branch| run::deliver::deliver(&desk, branch, &host))?;
+        options.branch.iter().try_for_each(|branch| run::deliver::deliver(&goal_store, branch, &host))?;
         let pushed = options.branch.as_ref().is_some_and(|branch| branch.is_pushed());
         if let Some(variable) = webhook {
-            let line = Line::for_winding_up(&host)?;
-            let status = report::status(&desk.view(&desk.journal()));
-            if let Err(error) = webhook::notify(&line, variable, &status) {
+            let calls = RemoteCalls::for_winding_up(&host)?;
+            let status = report::status(&goal_store.view(&goal_store.journal()));
+            if let Err(error) = webhook::notify(&calls, variable, &status) {
                 progress.say(&format!("The webhook was not told: {error:#}"));
             }
         }
-        Ok((desk, pushed))
+        Ok((goal_store, pushed))
     }
 
     fn read_issue(&self, stop: &Stop) -> Result<Option<Issue>> {
         let Wanted::Issue(number, _) = self.wanted else { return Ok(None) };
-        let line = Line::new(run::host_for(&Config::load(&self.project.dir)?, &[], stop));
-        Issue::read(self.project.git.as_ref(), &line, number).map(Some)
+        let calls = RemoteCalls::new(run::host_for(&Config::load(&self.project.dir)?, &[], stop));
+        Issue::read(self.project.git.as_ref(), &calls, number).map(Some)
     }
 
     /// The same issue is the same goal, however its text is edited later.
@@ -142,7 +144,7 @@ impl Session<'_> {
     /// Checks out the goal's branch, whose state may hold the only copy of the goal.
     fn enter(&self, options: &Options, progress: &Progress, stop: &Stop) -> Result<(Branch, Place)> {
         let (project, config) = (self.project, Config::load(&self.project.dir)?);
-        let line = Line::new(run::host_for(&config, &[], stop));
+        let line = RemoteCalls::new(run::host_for(&config, &[], stop));
         let branches = Branches::open(project, &config, self.level, &line)?;
         let on_branch = |id: &str| branches.contract_of(id, &line);
         let place = match self.wanted {

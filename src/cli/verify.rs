@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Which;
 use crate::audit::{self, Audit};
 use crate::process::Stop;
-use crate::proof::{Claim, Interrupted, Standing};
+use crate::proof::{CheckEntry, Claim, Interrupted};
 use crate::report::Progress;
 use crate::report::amendments::{self, Listed};
 use crate::text::one_line;
@@ -70,7 +70,7 @@ fn status(audit: &Audit, claim: &Claim) -> &'static str {
     }
 }
 
-fn check_status(audit: &Audit, check: &Standing) -> &'static str {
+fn check_status(audit: &Audit, check: &CheckEntry) -> &'static str {
     if audit.passed(&check.proof) { "pass" } else { "fail" }
 }
 
@@ -112,7 +112,7 @@ fn in_words(audit: &Audit) -> String {
         .iter()
         .map(|claim| format!("{:6}  {}: {}", status(audit, claim), one_line(&claim.id, 40), one_line(&claim.text, 160)))
         .collect();
-    let aside = |check: &Standing| if check.required { "" } else { " (not required)" };
+    let aside = |check: &CheckEntry| if check.required { "" } else { " (not required)" };
     lines.extend(audit.outline.checks.iter().map(|check| {
         format!("{:6}  check {}{}", check_status(audit, check), one_line(&check.name, 100), aside(check))
     }));

@@ -11,7 +11,7 @@ use super::{Which, print, show, show_status};
 use crate::config::Config;
 use crate::contract::{self, Contract, Place};
 use crate::goal::{self, Goal};
-use crate::journal::{Event, Record, Request, Track};
+use crate::journal::{Event, PhaseState, Record, Request};
 use crate::process::Secrets;
 use crate::report::{self, View};
 use crate::run::Inbox;
@@ -97,7 +97,8 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
             Config::load(&project.dir)?,
             Contract::read(&project.dir, &place.contract)?,
         );
-        journal.state.tracks = contract::read_plan(place, &goal.contract)?.into_iter().map(Track::new).collect();
+        journal.state.phase_states =
+            contract::read_plan(place, &goal.contract)?.into_iter().map(PhaseState::new).collect();
         (journal.state.terms.written, journal.state.outline) = (goal.written_budget(), goal.outline);
     }
     // A request that waits for the next run has reopened the goal already.

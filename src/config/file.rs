@@ -69,7 +69,7 @@ pub struct CheckKeys {
     required: Option<bool>,
     /// How long it may run.
     timeout_seconds: Option<Positive>,
-    /// A command that mends what the check finds. It runs before any agent.
+    /// A command that fixes what the check finds. It runs before any agent.
     fix: Option<Command>,
     /// Whether it may run beside other parallel checks. Default: false.
     parallel: Option<bool>,

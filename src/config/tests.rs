@@ -19,7 +19,7 @@ prices: {quick: {input: 1, output: 2.5, cached: 0.1}}
 setup: npm ci
 verify:
   zeta: npm test
-  alpha: {command: true, required: false, timeout_seconds: 5, fix: mend, parallel: true, junit: out.xml}
+  alpha: {command: true, required: false, timeout_seconds: 5, fix: fix, parallel: true, junit: out.xml}
 budget: {max_iterations: 3, max_hours: 0.5, max_tokens: 2_000_000, max_cost_usd: null}
 execution: {max_steps_per_session: 4, idle_timeout_seconds: 9, review: phase}
 drift: {allowed_paths: src}

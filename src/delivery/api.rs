@@ -7,10 +7,10 @@ use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Line;
+use super::RemoteCalls;
 use super::github::GitHub;
-use super::line::Response;
 use super::remote::Remote;
+use super::remote_calls::Response;
 use crate::text;
 use crate::workspace::Git;
 
@@ -80,16 +80,16 @@ impl Api {
         Ok(url)
     }
 
-    pub fn get<T: DeserializeOwned>(&self, line: &Line, url: &Url) -> Result<T> {
-        read(url, self.call(line, Method::GET, url, None)?)
+    pub fn get<T: DeserializeOwned>(&self, calls: &RemoteCalls, url: &Url) -> Result<T> {
+        read(url, self.call(calls, Method::GET, url, None)?)
     }
 
     /// Every page of a list.
-    pub fn list<T: DeserializeOwned>(&self, line: &Line, mut url: Url) -> Result<Vec<T>> {
+    pub fn list<T: DeserializeOwned>(&self, calls: &RemoteCalls, mut url: Url) -> Result<Vec<T>> {
         url.query_pairs_mut().append_pair("per_page", "100");
         let mut items = Vec::new();
         for _ in 0..MOST_PAGES {
-            let Response { body, link, .. } = self.with_retries(line, Method::GET, &url, None)?;
+            let Response { body, link, .. } = self.with_retries(calls, Method::GET, &url, None)?;
             items.extend(read::<Vec<T>>(&url, body)?);
             // Only the query is taken, so that no link can lead the token elsewhere.
             match next_page_query(&link) {
@@ -101,12 +101,12 @@ impl Api {
     }
 
     /// For a call that does no harm if it takes effect twice.
-    pub fn call(&self, line: &Line, method: Method, url: &Url, body: Option<&Value>) -> Result<Value> {
-        Ok(self.with_retries(line, method, url, body)?.body)
+    pub fn call(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Value> {
+        Ok(self.with_retries(calls, method, url, body)?.body)
     }
 
-    pub fn call_once(&self, line: &Line, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
-        let response = line.request(url, |client| {
+    pub fn call_once(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
+        let response = calls.request(url, |client| {
             let mut request = client
                 .request(method, url.clone())
                 .header("Accept", "application/vnd.github+json")
@@ -120,22 +120,22 @@ impl Api {
             }
         })?;
         if !response.status.is_success() {
-            let message = line.host.secrets.redact(&complaint(&response.body));
+            let message = calls.host.secrets.redact(&complaint(&response.body));
             return Err(Refusal { status: response.status, message }.into());
         }
         Ok(response)
     }
 
-    fn with_retries(&self, line: &Line, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
+    fn with_retries(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
         for attempt in 1..ATTEMPTS {
-            match self.call_once(line, method.clone(), url, body) {
+            match self.call_once(calls, method.clone(), url, body) {
                 Err(error) if Refusal::status_of(&error).is_some_and(|status| status.is_server_error()) => {
-                    line.host.stop.sleep(Duration::from_millis(500) * attempt);
+                    calls.host.stop.sleep(Duration::from_millis(500) * attempt);
                 }
                 answered => return answered,
             }
         }
-        self.call_once(line, method, url, body)
+        self.call_once(calls, method, url, body)
     }
 }
 

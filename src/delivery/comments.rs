@@ -8,7 +8,7 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Line;
+use super::RemoteCalls;
 use super::api::{Api, Refusal};
 use crate::journal::Request;
 use crate::text;
@@ -122,9 +122,9 @@ impl Comments {
 
 impl Api {
     /// Only those of people with write access.
-    pub fn comments(&self, line: &Line, pull: u64) -> Result<Comments> {
+    pub fn comments(&self, calls: &RemoteCalls, pull: u64) -> Result<Comments> {
         let number = pull.to_string();
-        let list = |parts: &[&str]| self.list::<Posted>(line, self.url(parts)?);
+        let list = |parts: &[&str]| self.list::<Posted>(calls, self.url(parts)?);
         let mut reviews = list(&["pulls", &number, "reviews"])?;
         let mut on_diff = list(&["pulls", &number, "comments"])?;
         let conversation = list(&["issues", &number, "comments"])?;
@@ -146,7 +146,7 @@ impl Api {
             let Some(user) = posted.user.as_ref().filter(|_| !body.is_empty()) else { continue };
             let is_bot = user.kind == "Bot" || user.login.ends_with("[bot]");
             if !is_bot && !writers.contains_key(&user.login) {
-                writers.insert(&user.login, self.can_write(line, &user.login)?);
+                writers.insert(&user.login, self.can_write(calls, &user.login)?);
             }
             let is_writer = writers.get(&user.login) == Some(&true);
             match mark_in(body) {
@@ -163,8 +163,8 @@ impl Api {
     }
 
     /// `author_association` would not do: a member or a collaborator may have read access only.
-    fn can_write(&self, line: &Line, login: &str) -> Result<bool> {
-        match self.get::<serde_json::Value>(line, &self.url(&["collaborators", login, "permission"])?) {
+    fn can_write(&self, calls: &RemoteCalls, login: &str) -> Result<bool> {
+        match self.get::<serde_json::Value>(calls, &self.url(&["collaborators", login, "permission"])?) {
             Ok(reply) => Ok(matches!(reply["permission"].as_str(), Some("admin" | "maintain" | "write"))),
             Err(error) if Refusal::status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(false),
             Err(error) => Err(error).with_context(|| format!("cannot tell whether {login} has write access")),
@@ -172,7 +172,7 @@ impl Api {
     }
 
     /// It is not tried again here: if only GitHub's answer was lost, the next run finds the reply on the page.
-    pub fn reply(&self, line: &Line, pull: u64, reply: &Reply) -> Result<()> {
+    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
         let (number, comment) = (pull.to_string(), reply.comment);
         let (method, url) = match (comment.interim_reply, comment.thread) {
             (Some(own), Some(_)) => (Method::PATCH, self.url(&["pulls", "comments", &own.to_string()])?),
@@ -183,8 +183,8 @@ impl Api {
             (None, None) => (Method::POST, self.url(&["issues", &number, "comments"])?),
         };
         let mark = if reply.is_final { comment.id.clone() } else { format!("{} {INTERIM}", comment.id) };
-        let body = format!("{REPLY_MARK}{mark} -->\n{}", line.host.secrets.redact(&reply.markdown));
-        self.call_once(line, method, &url, Some(&json!({"body": body}))).map(drop)
+        let body = format!("{REPLY_MARK}{mark} -->\n{}", calls.host.secrets.redact(&reply.markdown));
+        self.call_once(calls, method, &url, Some(&json!({"body": body}))).map(drop)
     }
 }
 

@@ -176,13 +176,13 @@ impl Committer<'_> {
         }
         if git.commit("HEAD").as_deref() != parent && git.signs_commits() {
             // A hook could have named a signing program of its own.
-            self.workspace.saved.mend(&self.workspace.project)?;
+            self.workspace.saved.put_back(&self.workspace.project)?;
             self.signer(git).sign_head(parent, &env)?;
         }
         output
     }
 
-    /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can mend.
+    /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can fix.
     fn in_copy(&self, git: &Git, command: &str, mut env: Vec<(String, String)>) -> Result<Output> {
         let workspace = self.workspace;
         let tree = workspace.tree.snapshot()?;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::Value;
 
-use super::Line;
+use super::RemoteCalls;
 use super::api::Api;
 use crate::workspace::Git;
 
@@ -14,9 +14,9 @@ pub struct Issue {
 }
 
 impl Issue {
-    pub fn read(git: Option<&Git>, line: &Line, number: u64) -> Result<Issue> {
+    pub fn read(git: Option<&Git>, calls: &RemoteCalls, number: u64) -> Result<Issue> {
         let api = Api::for_reading(git).context("--issue")?;
-        let issue: Value = api.get(line, &api.url(&["issues", &number.to_string()])?).with_context(|| {
+        let issue: Value = api.get(calls, &api.url(&["issues", &number.to_string()])?).with_context(|| {
             format!("cannot read issue {number}\nnext: check the number, and set GITHUB_TOKEN to a token with `issues: read`")
         })?;
         ensure!(issue["pull_request"].is_null(), "{number} is a pull request\nnext: give --issue an issue's number");

@@ -5,7 +5,7 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Line;
+use super::RemoteCalls;
 use super::api::{Api, Refusal, complaint};
 use crate::text;
 
@@ -66,26 +66,26 @@ impl Pull {
 }
 
 impl Api {
-    pub fn pull(&self, line: &Line, number: u64) -> Result<Pull> {
-        self.get(line, &self.url(&["pulls", &number.to_string()])?)
+    pub fn pull(&self, calls: &RemoteCalls, number: u64) -> Result<Pull> {
+        self.get(calls, &self.url(&["pulls", &number.to_string()])?)
     }
 
     /// The branch's open pull request, or else its latest.
-    pub fn pull_of(&self, line: &Line, branch: &str) -> Result<Option<Pull>> {
+    pub fn pull_of(&self, calls: &RemoteCalls, branch: &str) -> Result<Option<Pull>> {
         let mut url = self.url(&["pulls"])?;
         url.query_pairs_mut().append_pair("head", &format!("{}:{branch}", self.owner)).append_pair("state", "all");
-        let listed: Vec<Pull> = self.list(line, url).map_err(with_permissions)?;
+        let listed: Vec<Pull> = self.list(calls, url).map_err(with_permissions)?;
         // GitHub ignores a filter that it cannot read.
         let ours = listed.into_iter().filter(|pull| pull.head.branch == branch);
         Ok(ours.max_by_key(|pull| (pull.is_open(), pull.number)))
     }
 
-    pub fn open_pull(&self, line: &Line, head: &str, base: &str, proposal: &Proposal) -> Result<Pull> {
-        let title = text::one_line(&line.host.secrets.redact(&proposal.title), LONGEST_TITLE);
+    pub fn open_pull(&self, calls: &RemoteCalls, head: &str, base: &str, proposal: &Proposal) -> Result<Pull> {
+        let title = text::one_line(&calls.host.secrets.redact(&proposal.title), LONGEST_TITLE);
         let open = |draft: bool| {
             let pull =
-                json!({"title": title, "head": head, "base": base, "body": body(line, proposal), "draft": draft});
-            let opened = self.call(line, Method::POST, &self.url(&["pulls"])?, Some(&pull))?;
+                json!({"title": title, "head": head, "base": base, "body": body(calls, proposal), "draft": draft});
+            let opened = self.call(calls, Method::POST, &self.url(&["pulls"])?, Some(&pull))?;
             serde_json::from_value::<Pull>(opened).context("GitHub's reply names no pull request")
         };
         let opened = match open(proposal.draft) {
@@ -95,32 +95,33 @@ impl Api {
         };
         // An attempt whose reply was lost may have opened it.
         opened
-            .or_else(|error| self.pull_of(line, head).ok().flatten().filter(Pull::is_open).ok_or(error))
+            .or_else(|error| self.pull_of(calls, head).ok().flatten().filter(Pull::is_open).ok_or(error))
             .map_err(with_permissions)
     }
 
     /// The title is left alone, as reviewers edit it. A pull request that is ready never becomes a draft again.
-    pub fn update_pull(&self, line: &Line, pull: &Pull, proposal: &Proposal) -> Result<()> {
+    pub fn update_pull(&self, calls: &RemoteCalls, pull: &Pull, proposal: &Proposal) -> Result<()> {
         let url = self.url(&["pulls", &pull.number.to_string()])?;
-        self.call(line, Method::PATCH, &url, Some(&json!({"body": body(line, proposal)}))).map_err(with_permissions)?;
+        self.call(calls, Method::PATCH, &url, Some(&json!({"body": body(calls, proposal)})))
+            .map_err(with_permissions)?;
         if pull.draft && !proposal.draft {
-            self.mark_ready(line, pull)?;
+            self.mark_ready(calls, pull)?;
         }
         Ok(())
     }
 
     /// REST cannot do this.
-    fn mark_ready(&self, line: &Line, pull: &Pull) -> Result<()> {
+    fn mark_ready(&self, calls: &RemoteCalls, pull: &Pull) -> Result<()> {
         let query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
         let request = json!({"query": query, "variables": {"id": pull.node_id}});
-        let reply = self.call(line, Method::POST, &self.graphql, Some(&request))?;
+        let reply = self.call(calls, Method::POST, &self.graphql, Some(&request))?;
         ensure!(reply["errors"][0].is_null(), "GitHub refused to mark it ready for review: {}", complaint(&reply));
         Ok(())
     }
 }
 
-fn body(line: &Line, proposal: &Proposal) -> String {
-    format!("{}\n{MARK}\n", text::clip(&line.host.secrets.redact(&proposal.body), LONGEST_BODY))
+fn body(calls: &RemoteCalls, proposal: &Proposal) -> String {
+    format!("{}\n{MARK}\n", text::clip(&calls.host.secrets.redact(&proposal.body), LONGEST_BODY))
 }
 
 fn with_permissions(error: anyhow::Error) -> anyhow::Error {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Line;
+use super::RemoteCalls;
 use super::github::{GitHub, variable};
 use crate::process::Job;
 use crate::workspace::{Git, records};
@@ -112,7 +112,7 @@ impl Remote {
     }
 
     /// Learns the default branch, and those of the refs that exist. A name may end in `*`.
-    pub fn look(&mut self, line: &Line, references: &[String]) -> Result<()> {
+    pub fn look(&mut self, line: &RemoteCalls, references: &[String]) -> Result<()> {
         let arguments =
             ["ls-remote", "--symref", &self.name, "HEAD"].into_iter().chain(references.iter().map(String::as_str));
         let listing = self.call(line, &arguments.collect::<Vec<_>>()).with_context(|| {
@@ -135,7 +135,7 @@ impl Remote {
     }
 
     /// Asks where a ref is now.
-    pub fn ask(&self, line: &Line, reference: &str) -> Result<Option<String>> {
+    pub fn ask(&self, line: &RemoteCalls, reference: &str) -> Result<Option<String>> {
         let listing = self.call(line, &["ls-remote", &self.name, reference])?;
         let mut listed = listing.lines().filter_map(|line| line.split_once('\t'));
         Ok(listed.find(|(_, name)| *name == reference).map(|(commit, _)| commit.into()))
@@ -146,51 +146,51 @@ impl Remote {
     }
 
     /// The commit of a ref that we have looked for, fetched if this clone lacks it.
-    pub fn fetch_known(&self, line: &Line, reference: &str) -> Result<Option<String>> {
-        self.refs.get(reference).map(|commit| self.fetch_ref(line, reference, commit)).transpose()
+    pub fn fetch_known(&self, calls: &RemoteCalls, reference: &str) -> Result<Option<String>> {
+        self.refs.get(reference).map(|commit| self.fetch_ref(calls, reference, commit)).transpose()
     }
 
     /// `commit` is where the ref was last seen.
-    pub fn fetch_ref(&self, line: &Line, reference: &str, commit: &str) -> Result<String> {
+    pub fn fetch_ref(&self, calls: &RemoteCalls, reference: &str, commit: &str) -> Result<String> {
         if self.git.commit(commit).is_some() {
             return Ok(commit.into());
         }
-        self.fetch(line, History::TipOnly, &[reference]).with_context(|| format!("cannot fetch {reference}"))?;
+        self.fetch(calls, History::TipOnly, &[reference]).with_context(|| format!("cannot fetch {reference}"))?;
         // It may have moved on since we looked.
         self.git.commit("FETCH_HEAD").with_context(|| format!("the remote's {reference} is no commit"))
     }
 
     /// Fetches as much of a shallow clone's missing history as it takes to relate two commits.
     /// `sources` are the refs or commits on the remote that lead to them.
-    pub fn connect(&self, line: &Line, one: &str, other: &str, sources: &[&str]) -> Result<()> {
+    pub fn connect(&self, calls: &RemoteCalls, one: &str, other: &str, sources: &[&str]) -> Result<()> {
         for more in ["--deepen=50", "--deepen=1000", "--unshallow"] {
             if !self.is_shallow() || self.git.merge_base(one, other).is_some() {
                 break;
             }
-            self.fetch(line, History::AsAsked, &[&[more], sources].concat())
+            self.fetch(calls, History::AsAsked, &[&[more], sources].concat())
                 .context("cannot fetch the branches' history")?;
         }
         Ok(())
     }
 
     /// A clone of depth 1 shows too little of the log for a worker to follow its style.
-    pub fn fetch_some_history(&self, line: &Line, branch: &str) {
+    pub fn fetch_some_history(&self, calls: &RemoteCalls, branch: &str) {
         if self.is_shallow() && self.git.commit("HEAD~5").is_none() {
-            let _ = self.fetch(line, History::AsAsked, &["--deepen=10", &branch_ref(branch)]);
+            let _ = self.fetch(calls, History::AsAsked, &["--deepen=10", &branch_ref(branch)]);
         }
     }
 
     /// A commit whose branch is gone. A server need not have it, or hand it out.
-    pub fn try_to_fetch(&self, line: &Line, commit: &str) -> bool {
+    pub fn try_to_fetch(&self, calls: &RemoteCalls, commit: &str) -> bool {
         let is_id = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id && (self.git.commit(commit).is_some() || self.fetch(line, History::TipOnly, &[commit]).is_ok())
+        is_id && (self.git.commit(commit).is_some() || self.fetch(calls, History::TipOnly, &[commit]).is_ok())
     }
 
     /// A server may refuse a commit that is no branch's tip, and then all of `branch` is fetched.
-    pub fn fetch_commit(&self, line: &Line, commit: &str, branch: &str) -> Result<()> {
-        if !self.try_to_fetch(line, commit) && self.is_shallow() {
+    pub fn fetch_commit(&self, calls: &RemoteCalls, commit: &str, branch: &str) -> Result<()> {
+        if !self.try_to_fetch(calls, commit) && self.is_shallow() {
             let branch = self.head(branch).map_or("HEAD".into(), |_| branch_ref(branch));
-            self.fetch(line, History::AsAsked, &["--unshallow", &branch])
+            self.fetch(calls, History::AsAsked, &["--unshallow", &branch])
                 .with_context(|| format!("cannot fetch commit {commit}"))?;
         }
         Ok(())
@@ -200,14 +200,14 @@ impl Remote {
         self.git.common.join("shallow").exists()
     }
 
-    fn fetch(&self, line: &Line, history: History, what: &[&str]) -> Result<()> {
+    fn fetch(&self, calls: &RemoteCalls, history: History, what: &[&str]) -> Result<()> {
         let depth: &[&str] = if history == History::TipOnly && self.is_shallow() { &["--depth=1"] } else { &[] };
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", &self.name];
-        self.call(line, &[&fetch, depth, what].concat()).map(drop)
+        self.call(calls, &[&fetch, depth, what].concat()).map(drop)
     }
 
     /// All of the updates or none, where the server can do that.
-    pub fn push(&self, line: &Line, updates: &[Update]) -> Result<()> {
+    pub fn push(&self, calls: &RemoteCalls, updates: &[Update]) -> Result<()> {
         let now = routing(&self.git)?;
         let changed = now.iter().chain(&self.routing).find(|entry| now.contains(entry) != self.routing.contains(entry));
         if let Some((_, setting)) = changed {
@@ -220,7 +220,7 @@ impl Remote {
         if std::fs::read_dir(self.git.common.join("lfs/objects")).is_ok_and(|mut objects| objects.next().is_some()) {
             let branches = updates.iter().filter(|update| update.reference.starts_with("refs/heads/"));
             for commit in branches.filter_map(|update| update.commit.as_ref()) {
-                self.call(line, &["lfs", "push", PINNED, commit])?;
+                self.call(calls, &["lfs", "push", PINNED, commit])?;
             }
         }
         let mut targets = Vec::new();
@@ -231,7 +231,7 @@ impl Remote {
         let push = |atomic: &str| {
             let alone = ["--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
             let arguments = ["push", "--quiet", atomic].into_iter().chain(alone).chain([PINNED]);
-            self.call(line, &arguments.chain(targets.iter().map(String::as_str)).collect::<Vec<_>>())
+            self.call(calls, &arguments.chain(targets.iter().map(String::as_str)).collect::<Vec<_>>())
         };
         let pushed = match push("--atomic") {
             Err(error) if error.to_string().contains("does not support --atomic") => push("--no-atomic"),
@@ -245,12 +245,12 @@ impl Remote {
         }
     }
 
-    fn call(&self, line: &Line, arguments: &[&str]) -> Result<String> {
+    fn call(&self, calls: &RemoteCalls, arguments: &[&str]) -> Result<String> {
         // Settings go through the environment, because anyone can read a command line.
         let mut env = self.env.clone();
         env.extend(crate::process::git_variables(&self.settings));
         let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
-        line.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() }).map_err(|error| {
+        calls.run(Job { argv, env, dir: self.git.root.clone(), ..Job::default() }).map_err(|error| {
             // Git asks for a login only once the token was refused.
             let has_token = self.settings.iter().any(|(key, _)| key.ends_with(".extraHeader"));
             let wants_login = ["could not read Username", "Authentication failed"]

@@ -4,12 +4,12 @@ use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::Line;
+use super::RemoteCalls;
 use super::github::variable;
 use crate::text;
 
 /// `status` is the goal's `status --json`, and `name` the variable that holds the address.
-pub fn notify(line: &Line, name: &str, status: &Value) -> Result<()> {
+pub fn notify(line: &RemoteCalls, name: &str, status: &Value) -> Result<()> {
     let address = variable(name).with_context(|| format!("{name} is not set"))?;
     let url = Url::parse(&address).with_context(|| format!("{name} holds no URL"))?;
     let field = |key: &str| text::one_line(&line.host.secrets.redact(status[key].as_str().unwrap_or_default()), 1000);

@@ -113,7 +113,7 @@ impl Ending {
 fn general_options(cause: Cause) -> [&'static str; 3] {
     match cause {
         Cause::Environment => [
-            "Mend the cause above on this machine, then run again",
+            "Fix the cause above on this machine, then run again",
             "Change the agent or the checks in goal.config.yml, then run again",
             "Run the goal on a machine that has what it needs",
         ],

@@ -222,7 +222,7 @@ pub enum Event {
     Restored,
     Ended {
         ending: Ending,
-        left: Left,
+        left: SessionEnd,
     },
 }
 
@@ -236,7 +236,8 @@ pub enum Mode {
     /// Proving a COMPLETE goal again.
     Recheck,
     /// Proving a FAILED or BLOCKED goal whose tree a person has changed. No work is started.
-    Probation,
+    #[serde(rename = "probation")]
+    ReproveOnly,
 }
 
 /// What a person allowed. Flags last for the run, so that a later plain `run` keeps to them.
@@ -331,7 +332,7 @@ impl LeftOut {
 /// How a session left things, to tell later what a person has changed since.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Left {
+pub struct SessionEnd {
     pub commit: Option<String>,
     /// A digest of the dependency folders' stamps.
     pub dependencies: String,

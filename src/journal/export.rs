@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Ending, Event, Journal, Left, Record};
+use super::{Cause, Ending, Event, Journal, Record, SessionEnd};
 use crate::proof::ProofResult;
 
 /// An export keeps the failing output of only this many of its last records.
@@ -40,7 +40,7 @@ impl Journal {
         self.state.session?;
         let interrupted = || Ending::new(Cause::Crash, "The run was interrupted.");
         let ending = self.state.suspended.clone().unwrap_or_else(interrupted);
-        let event = self.local_paths.hide_within(Event::Ended { ending, left: Left::default() }, &[]);
+        let event = self.local_paths.hide_within(Event::Ended { ending, left: SessionEnd::default() }, &[]);
         Some(Record { at: self.state.last_activity?, clock_ms: self.clock_ms(), event })
     }
 }

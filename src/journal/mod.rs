@@ -7,15 +7,15 @@ mod file;
 mod fold;
 mod intake;
 mod lock;
+mod phase_state;
 mod progress;
 mod state;
 mod stored;
-mod track;
 
 pub use ending::{Cause, Ending, Status};
 pub use event::*;
 pub use file::{Handover, Journal};
 pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
+pub use phase_state::{Lane, PhaseState, patience};
 pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, Tracked, Untouched, WorkList};
-pub use track::{Lane, Track, patience};

@@ -13,7 +13,7 @@ use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
 use crate::finish::{Amendment, Failure, Finding, Flag, Measurement, NewTests, OnOldCode, Report, id_of};
 use crate::proof::noise::Change;
 use crate::proof::results::{Outcome, TestResults};
-use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult, Standing};
+use crate::proof::{CheckEntry, Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
 macro_rules! stored_as {
@@ -42,7 +42,7 @@ stored_as! {
     ItemResults => StoredItemResults,
     ItemFailure => StoredItemFailure,
     Claim => StoredClaim,
-    Standing => StoredStanding,
+    CheckEntry => StoredCheckEntry,
     ProofResult => StoredProofResult,
     TestResults => StoredTestResults,
     Finding => StoredFinding,
@@ -72,7 +72,7 @@ struct StoredOutline {
     sealed: Vec<PathBuf>,
     fingerprint: String,
     criteria: Vec<Claim>,
-    checks: Vec<Standing>,
+    checks: Vec<CheckEntry>,
     proofs: Vec<Label>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     with_new_tests: Vec<String>,
@@ -159,8 +159,8 @@ struct StoredClaim {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Standing")]
-struct StoredStanding {
+#[serde(remote = "CheckEntry")]
+struct StoredCheckEntry {
     name: String,
     proof: String,
     required: bool,

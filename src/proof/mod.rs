@@ -2,15 +2,15 @@
 
 mod clean;
 pub mod excerpt;
-mod fairly;
 mod items;
 pub mod noise;
 mod outline;
+mod own_files;
 mod prover;
 pub mod results;
 
 pub use clean::{CleanCheckout, Supplies};
-pub use fairly::{Aside, files_in_goals};
 pub use items::{ItemFailure, ItemResults, Selection};
-pub use outline::{Claim, DEFAULT_LIMIT, Label, Outline, Proof, Standing, resolve};
+pub use outline::{CheckEntry, Claim, DEFAULT_LIMIT, Label, Outline, Proof, resolve};
+pub use own_files::{BareCopy, files_in_goals};
 pub use prover::{Interrupted, Number, ProofResult, Prover, Site};

@@ -52,7 +52,7 @@ pub struct Claim {
 
 /// A proof that is tied to no criterion.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct CheckEntry {
     pub name: String,
     pub proof: String,
     pub required: bool,
@@ -67,7 +67,7 @@ pub struct Outline {
     pub sealed: Vec<PathBuf>,
     pub fingerprint: String,
     pub criteria: Vec<Claim>,
-    pub checks: Vec<Standing>,
+    pub checks: Vec<CheckEntry>,
     pub proofs: Vec<Label>,
     /// The ids of the proofs that must run a new test which fails on the old code.
     pub with_new_tests: Vec<String>,
@@ -119,7 +119,7 @@ impl Outline {
 
     /// With no agent there is no intake, and where no criteria are written, the checks are the criteria.
     pub fn promote_checks(&mut self) {
-        let claim = |(check, number): (&Standing, usize)| Claim {
+        let claim = |(check, number): (&CheckEntry, usize)| Claim {
             id: format!("C{number}"),
             text: format!("The {} check passes", check.name),
             judged: false,
@@ -213,7 +213,7 @@ pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
         Outline { title: contract.title.clone(), fingerprint: contract.fingerprint(), ..Outline::default() };
     for check in &config.checks {
         let proof = add(Proof::of_check(check, Expectation::default()));
-        outline.checks.push(Standing { name: check.name.clone(), proof, required: check.required });
+        outline.checks.push(CheckEntry { name: check.name.clone(), proof, required: check.required });
     }
     for criterion in &contract.criteria {
         let proofs = criterion.proofs.iter().map(|proof| add(written(proof))).collect();
@@ -225,7 +225,7 @@ pub fn resolve(contract: &Contract, config: &Config) -> (Vec<Proof>, Outline) {
         });
     }
     for proof in contract.loose_proofs.iter().map(written) {
-        outline.checks.push(Standing { name: proof.label.name.clone(), proof: add(proof), required: true });
+        outline.checks.push(CheckEntry { name: proof.label.name.clone(), proof: add(proof), required: true });
     }
     outline.proofs = proofs.iter().map(|proof| proof.label.clone()).collect();
     outline.with_new_tests = with_new_tests;

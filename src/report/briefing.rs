@@ -77,7 +77,7 @@ pub fn advice(view: &View) -> Vec<Advice> {
         ),
         Some(Cause::Budget) => ("To go on with a larger budget", view.next_command()),
         Some(Cause::NeedsHuman) => ("Answer with a letter or in your own words", view.next_command()),
-        Some(Cause::Environment) => ("Once that is mended", view.next_command()),
+        Some(Cause::Environment) => ("Once that is fixed", view.next_command()),
         Some(Cause::Review) => ("Read the amendments below, then", view.next_command()),
         Some(Cause::Approval) => ("Read the plan, then", view.next_command()),
         None if view.state.session.is_some() => ("To follow it", view.next_command()),

@@ -18,7 +18,7 @@ pub fn write_contract(view: &View) -> Result<()> {
         ("planning_level", json!(planning_level(state))),
         ("iteration", json!(state.iteration)),
         ("current_phase", json!(current_phase(state))),
-        ("phases_total", json!(state.tracks.len())),
+        ("phases_total", json!(state.phase_states.len())),
         ("started_at", json!(state.started.map(|time| format!("{time:.0}")))),
         ("last_evaluation", json!(state.last_activity.map(|time| format!("{time:.0}")))),
         ("blocker", json!(view.blocker().map(|ending| one_line(&ending.reason, 300)))),
@@ -36,7 +36,9 @@ pub fn write_contract(view: &View) -> Result<()> {
             .flat_map(|ending| ending.lettered())
             .map(|(letter, option)| format!("Option {letter}: {option}")),
     );
-    context.extend(state.current().map(|track| format!("Phase {}: {}", track.phase.number, track.phase.name)));
+    context.extend(
+        state.current().map(|phase_state| format!("Phase {}: {}", phase_state.phase.number, phase_state.phase.name)),
+    );
     context.push(format!("Next: {}", view.next_command()));
 
     let entry = |work: &std::sync::Arc<crate::journal::Work>| {

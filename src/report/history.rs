@@ -24,8 +24,9 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
         Event::Resumed { answer: Some(answer) } => format!("Resumed with the answer: {answer}"),
         Event::Proved(proved) => return proofs(proved, state),
         Event::TurnStarted { role, phase, iteration, .. } => {
-            let track = phase.and_then(|phase| state.track(phase));
-            let step = track.and_then(|track| track.phase.steps.get(track.phase.pending().next()?));
+            let phase_state = phase.and_then(|phase| state.phase_state(phase));
+            let step =
+                phase_state.and_then(|phase_state| phase_state.phase.steps.get(phase_state.phase.pending().next()?));
             match (role.is_read_only(), step) {
                 (false, None) if state.outline.work_list().is_some() => {
                     format!("Iteration {iteration}: the next batch")

@@ -43,10 +43,10 @@ pub fn status(view: &View) -> Value {
         "terminal": terminal,
         "planning_level": planning_level(state),
         "current_phase": current_phase(state),
-        "phases_total": state.tracks.len(),
-        "phases_remaining": state.tracks.iter().filter(|track| !track.is_complete()).count(),
+        "phases_total": state.phase_states.len(),
+        "phases_remaining": state.phase_states.iter().filter(|phase_state| !phase_state.is_complete()).count(),
         "active_step": active_step(state),
-        "steps_remaining_in_phase": state.current().map_or(0, |track| track.phase.pending().count()),
+        "steps_remaining_in_phase": state.current().map_or(0, |phase_state| phase_state.phase.pending().count()),
         "iteration": state.iteration,
         "max_iterations": budget.max_iterations,
         "over_iteration_budget": budget.max_iterations.is_some_and(|most| state.iteration >= most),
@@ -85,17 +85,17 @@ pub fn status(view: &View) -> Value {
 }
 
 pub fn planning_level(state: &State) -> &'static str {
-    match state.tracks.as_slice() {
+    match state.phase_states.as_slice() {
         _ if state.iteration > 0 => "executing",
         [] if state.outline.criteria.is_empty() => "none",
         [] => "intake",
-        tracks if tracks.iter().any(|track| track.needs_plan()) => "master",
+        phase_states if phase_states.iter().any(|phase_state| phase_state.needs_plan()) => "master",
         _ => "phase",
     }
 }
 
 pub fn current_phase(state: &State) -> u32 {
-    state.current().or(state.tracks.last()).map_or(0, |track| track.phase.number)
+    state.current().or(state.phase_states.last()).map_or(0, |phase_state| phase_state.phase.number)
 }
 
 pub fn active_step(state: &State) -> Option<&str> {

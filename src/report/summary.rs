@@ -55,12 +55,12 @@ pub fn summary(view: &View) -> String {
     lines.extend(super::change::risks(view).iter().map(|risk| format!("Risk: {}", one_line(risk, 600))));
     lines.extend(state.requests.open().map(|request| format!("Open request: {}", one_line(&request.text, 200))));
     lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));
-    if let Some((track, step)) = state.current().zip(active_step(state)) {
+    if let Some((phase_state, step)) = state.current().zip(active_step(state)) {
         lines.push(format!(
             "Step: {} (phase {}, {} pending)",
             one_line(step, 160),
-            track.phase.number,
-            track.phase.pending().count()
+            phase_state.phase.number,
+            phase_state.phase.pending().count()
         ));
     }
     lines.extend(running(view));

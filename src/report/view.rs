@@ -185,7 +185,7 @@ impl<'a> View<'a> {
     }
 
     /// The checks that no criterion stands for.
-    pub fn other_checks(&self) -> impl Iterator<Item = &'a proof::Standing> {
+    pub fn other_checks(&self) -> impl Iterator<Item = &'a proof::CheckEntry> {
         let outline = &self.state.outline;
         outline.checks.iter().filter(|check| !outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof)))
     }
@@ -205,7 +205,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether a check fails without holding up the goal: it is not required, and was never green.
-    pub fn is_excused(&self, check: &proof::Standing) -> bool {
+    pub fn is_excused(&self, check: &proof::CheckEntry) -> bool {
         self.fails(&check.proof) && !check.required && !self.state.proofs.green.contains(&check.proof)
     }
 
@@ -331,7 +331,7 @@ fn ending_of(state: &State) -> Option<Ending> {
             Cause::Environment,
             format!("{reason} The run itself ended {status}."),
             vec![
-                "Mend the cause above, then run again: no finished work is redone".into(),
+                "Fix the cause above, then run again: no finished work is redone".into(),
                 format!(
                     "Push {} and open its pull request by hand",
                     state.delivery.branch.as_deref().unwrap_or("the branch")

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Desk, Options, Purpose, adopt, guard, rounds, views};
+use super::{GoalStore, Options, Purpose, adopt, guard, rounds, views};
 use crate::config::Budget;
 use crate::journal::{Cause, Event, Mode, Outcome, Terms};
 
@@ -40,20 +40,21 @@ struct News {
 }
 
 /// The session to begin, or `None` if the last ending stands.
-pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Terms)>> {
-    let (cause, earlier) = desk.state(|state| (state.ending.as_ref().map(|ending| ending.cause), state.terms.clone()));
+pub(super) fn admit(goal_store: &GoalStore, options: &Options) -> Result<Option<(Mode, Terms)>> {
+    let (cause, earlier) =
+        goal_store.state(|state| (state.ending.as_ref().map(|ending| ending.cause), state.terms.clone()));
     let redo = options.purpose == Purpose::Plan { redo: true };
     if matches!(cause, Some(Cause::Stop | Cause::Approval)) && options.resume.is_none() && !redo {
         return Ok(None);
     }
 
-    let (terms, outline) = (terms(desk, options, &earlier), &desk.goal.outline);
-    let plan = adopt::adopt_plan(desk)?;
-    adopt::adopt_tree(desk, cause == Some(Cause::Verified) && !options.is_unmerged())?;
-    rounds::hold_to_base(desk, options)?;
+    let (terms, outline) = (terms(goal_store, options, &earlier), &goal_store.goal.outline);
+    let plan = adopt::adopt_plan(goal_store)?;
+    adopt::adopt_tree(goal_store, cause == Some(Cause::Verified) && !options.is_unmerged())?;
+    rounds::hold_to_base(goal_store, options)?;
     // A conflict with the base reopens a finished goal.
-    let cause = desk.state(|state| state.ending.as_ref().map(|ending| ending.cause));
-    let news = desk.state(|state| News {
+    let cause = goal_store.state(|state| state.ending.as_ref().map(|ending| ending.cause));
+    let news = goal_store.state(|state| News {
         wording: state.outline.fingerprint != outline.fingerprint,
         rules: state.outline != *outline || terms.may_edit != earlier.may_edit,
         plan,
@@ -70,67 +71,68 @@ pub(super) fn admit(desk: &Desk, options: &Options) -> Result<Option<(Mode, Term
     });
     let mode = match decide(cause, options, &news) {
         Admission::Refused => return Ok(None),
-        Admission::NewRun(inheritance) => return start_anew(desk, options, inheritance).map(Some),
+        Admission::NewRun(inheritance) => return start_anew(goal_store, options, inheritance).map(Some),
         Admission::Session(mode) => mode,
     };
 
     if news.rules {
-        desk.pin()?;
+        goal_store.pin()?;
     }
     if redo {
-        desk.record(Event::PlanAdopted { phases: Vec::new() })?;
+        goal_store.record(Event::PlanAdopted { phases: Vec::new() })?;
     }
-    let unblocked = matches!(cause, Some(Cause::NeedsHuman | Cause::Review)) && mode != Mode::Probation;
+    let unblocked = matches!(cause, Some(Cause::NeedsHuman | Cause::Review)) && mode != Mode::ReproveOnly;
     if unblocked || (options.resume.is_some() && mode != Mode::Recheck) {
-        desk.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
+        goal_store.record(Event::Resumed { answer: options.resume.clone().flatten() })?;
     }
     Ok(Some((mode, terms)))
 }
 
-pub(super) fn start_anew(desk: &Desk, options: &Options, inheritance: Inheritance) -> Result<(Mode, Terms)> {
-    let old = desk.state(Clone::clone);
-    let is_written = desk.journal().records.iter().rev().find_map(|record| match &record.event {
+pub(super) fn start_anew(goal_store: &GoalStore, options: &Options, inheritance: Inheritance) -> Result<(Mode, Terms)> {
+    let old = goal_store.state(Clone::clone);
+    let is_written = goal_store.journal().records.iter().rev().find_map(|record| match &record.event {
         Event::PlanAdopted { phases } => Some(!phases.is_empty()),
         Event::TurnEnded(turn) => matches!(turn.outcome, Outcome::Plan(_)).then_some(false),
         _ => None,
     });
     let keeps_plan = inheritance != Inheritance::WrittenPlan || is_written == Some(true);
-    let mut opening = vec![Event::Pinned { outline: desk.goal.outline.clone(), sealed: desk.seal.snapshot() }];
+    let mut opening =
+        vec![Event::Pinned { outline: goal_store.goal.outline.clone(), sealed: goal_store.seal.snapshot() }];
     if inheritance == Inheritance::PlanAndBaseline {
         opening.push(Event::Baseline { pinned: old.baseline, commit: old.originals_commit.clone() });
-        opening.push(Event::Drifted { edit: guard::edit(desk, old.baseline.tree, old.tree)? });
+        opening.push(Event::Drifted { edit: guard::edit(goal_store, old.baseline.tree, old.tree)? });
         opening.extend(old.lendable.dependencies.clone().map(|folders| Event::DependenciesNoted { folders }));
         opening.extend(old.lendable.ignored.map(|tree| Event::IgnoredNoted { tree }));
     } else {
-        desk.workspace.tree.pin(None);
-        opening.push(adopt::baseline(desk)?);
+        goal_store.workspace.tree.pin(None);
+        opening.push(adopt::baseline(goal_store)?);
     }
     opening.push(Event::PlanAdopted { phases: if keeps_plan { old.phases() } else { Vec::new() } });
     opening.extend(old.requests.open().cloned().map(Event::Requested));
 
     // A finished list no longer lists its items, and a relative bound must not move on from its own result.
-    let was_complete = old.finish.completed.as_ref() == Some(&desk.goal.outline.fingerprint);
+    let was_complete = old.finish.completed.as_ref() == Some(&goal_store.goal.outline.fingerprint);
     if was_complete || inheritance == Inheritance::PlanAndBaseline {
         opening.extend(old.inheritance());
     }
 
-    desk.journal().archive()?;
-    desk.progress.say("The earlier run is archived, and a new one begins.");
-    opening.into_iter().try_for_each(|event| desk.record(event))?;
-    rounds::hold_to_base(desk, options)?;
-    views::write_plan(desk)?;
+    goal_store.journal().archive()?;
+    goal_store.progress.say("The earlier run is archived, and a new one begins.");
+    opening.into_iter().try_for_each(|event| goal_store.record(event))?;
+    rounds::hold_to_base(goal_store, options)?;
+    views::write_plan(goal_store)?;
     // A holdout only makes the finish line stricter, so it is the one flag that carries over.
     let kept =
         Terms { holdout: old.terms.holdout, has_holdout: old.terms.has_holdout, was_complete, ..Terms::default() };
-    Ok((options.purpose.mode(), terms(desk, options, &kept)))
+    Ok((options.purpose.mode(), terms(goal_store, options, &kept)))
 }
 
-fn terms(desk: &Desk, options: &Options, earlier: &Terms) -> Terms {
+fn terms(goal_store: &GoalStore, options: &Options, earlier: &Terms) -> Terms {
     fn lasting<T: PartialEq>(flag: Option<T>, was: Option<T>, is: Option<T>) -> Option<T> {
         // A budget that a person has since rewritten beats the flag of an earlier invocation.
         flag.filter(|_| was == is)
     }
-    let (flags, was, written) = (earlier.flags, earlier.written, desk.goal.written_budget());
+    let (flags, was, written) = (earlier.flags, earlier.written, goal_store.goal.written_budget());
     let kept = Budget {
         max_iterations: lasting(flags.max_iterations, was.max_iterations, written.max_iterations),
         max_hours: lasting(flags.max_hours, was.max_hours, written.max_hours),
@@ -149,7 +151,7 @@ fn terms(desk: &Desk, options: &Options, earlier: &Terms) -> Terms {
         was_complete: earlier.was_complete && !options.require_new_tests,
         commits: options.anchor.is_some(),
         is_in_batch: crate::process::is_in_batch(),
-        sandbox: crate::workspace::access::describe(&desk.goal.config.sandbox),
+        sandbox: crate::workspace::access::describe(&goal_store.goal.config.sandbox),
     }
 }
 
@@ -157,13 +159,13 @@ fn decide(cause: Option<Cause>, options: &Options, news: &News) -> Admission {
     let (mode, redo) = (options.purpose.mode(), options.purpose == Purpose::Plan { redo: true });
     let asked = redo || options.resume.is_some();
     // One bad night must not end a cron job for good: a person may have done the rest by hand.
-    let probation = if news.tree && mode == Mode::Run && !news.unread {
-        Admission::Session(Mode::Probation)
+    let reprove_only = if news.tree && mode == Mode::Run && !news.unread {
+        Admission::Session(Mode::ReproveOnly)
     } else {
         Admission::Refused
     };
     match (cause, mode) {
-        (Some(Cause::NeedsHuman), _) if !(asked || news.rules || news.plan || news.approval) => probation,
+        (Some(Cause::NeedsHuman), _) if !(asked || news.rules || news.plan || news.approval) => reprove_only,
         (Some(Cause::Review), _) if !(asked || news.rules || news.plan || news.tree || news.approval) => {
             Admission::Refused
         }
@@ -174,7 +176,7 @@ fn decide(cause: Option<Cause>, options: &Options, news: &News) -> Admission {
         (Some(Cause::Verified), _) => Admission::NewRun(Inheritance::WrittenPlan),
         (Some(Cause::Cycles), _) => Admission::NewRun(Inheritance::PlanAndBaseline),
         (Some(Cause::Budget), _) if !news.budget && news.wording => Admission::NewRun(Inheritance::PlanAndBaseline),
-        (Some(Cause::Budget), _) if !news.budget && !asked => probation,
+        (Some(Cause::Budget), _) if !news.budget && !asked => reprove_only,
         _ => Admission::Session(mode),
     }
 }

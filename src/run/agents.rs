@@ -97,7 +97,7 @@ impl Agents {
 
 pub fn no_agent(reason: String) -> Ending {
     let options = [
-        "Install an agent CLI and sign in, such as `npm install -g @anthropic-ai/claude-code`, or mend the one named above",
+        "Install an agent CLI and sign in, such as `npm install -g @anthropic-ai/claude-code`, or fix the one named above",
         "Set a valid ANTHROPIC_API_KEY or OPENAI_API_KEY, for the built-in agent",
         "Run only the fixers and proofs, with `--agent none`",
     ];

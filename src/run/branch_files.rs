@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Desk, views};
+use super::{GoalStore, views};
 use crate::contract::{self, Author, Contract};
 use crate::delivery::Branch;
 use crate::journal::{State, Status};
@@ -11,11 +11,11 @@ use crate::text;
 use crate::workspace::LocalPaths;
 
 /// The contract gets no log and no time of day, and once the work is finished, no plan that the runner made.
-pub(super) fn write(desk: &Desk, branch: &Branch) -> Result<()> {
-    views::write_views(desk)?;
-    let (goal, place) = (&desk.goal, &desk.goal.place);
-    desk.seal.update(|| {
-        let state = &desk.journal().state;
+pub(super) fn write(goal_store: &GoalStore, branch: &Branch) -> Result<()> {
+    views::write_views(goal_store)?;
+    let (goal, place) = (&goal_store.goal, &goal_store.goal.place);
+    goal_store.seal.update(|| {
+        let state = &goal_store.journal().state;
         let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));
         let passed: Vec<String> = holding.map(|claim| claim.id.clone()).collect();
         let mut phases = state.phases();

@@ -1,6 +1,6 @@
 //! What the next commit is called: in the worker's own words where there are any.
 
-use super::Desk;
+use super::GoalStore;
 use crate::contract::Author;
 use crate::delivery::message::Message;
 use crate::journal::{Event, Journal, Mode, State, Work, WorkStatus};
@@ -11,8 +11,8 @@ use crate::workspace::Git;
 const FEWEST_WORDS: usize = 3;
 const LONGEST_SUBJECT: usize = 72;
 
-pub fn message(desk: &Desk, git: &Git) -> Message {
-    let journal = desk.journal();
+pub fn message(goal_store: &GoalStore, git: &Git) -> Message {
+    let journal = goal_store.journal();
     let (state, turns) = (&journal.state, uncommitted_turns(&journal));
     let (subject, body) = match turns.iter().rposition(|work| !work.for_review.commit_message.is_empty()) {
         _ if state.session == Some(Mode::Infinite) && state.infinite.cycle.is_some() => of_cycle(state),
@@ -63,7 +63,7 @@ fn by_runner(state: &State, turns: &[&Work]) -> (String, String) {
     }
     // A step that the runner added says why the work came back, and not what was done.
     let is_repair = |work: &Work| {
-        let mut steps = state.track(work.phase).into_iter().flat_map(|track| &track.phase.steps);
+        let mut steps = state.phase_state(work.phase).into_iter().flat_map(|phase_state| &phase_state.phase.steps);
         steps.any(|step| step.text == work.title && step.by == Author::Runner)
     };
     match turns.iter().rfind(|work| !is_repair(work) && !work.title.is_empty()) {
@@ -84,8 +84,8 @@ fn of_cycle(state: &State) -> (String, String) {
 
 /// The phases that ran side by side, and share this commit.
 fn merged_phases(state: &State) -> Vec<&str> {
-    let merged = state.tracks.iter().filter(|track| track.merged && !track.is_complete());
-    merged.map(|track| track.phase.name.as_str()).collect()
+    let merged = state.phase_states.iter().filter(|phase_state| phase_state.merged && !phase_state.is_complete());
+    merged.map(|phase_state| phase_state.phase.name.as_str()).collect()
 }
 
 /// The summary, unless it is a bare "done" or the runner's note of a turn that broke off.

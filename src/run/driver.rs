@@ -13,18 +13,18 @@ use super::next::{Action, Limits, Situation};
 use super::prove::Proofs;
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, Options, Purpose, commit, deliver, guard, metrics, rounds, snapshots, views, work_list};
+use super::{GoalStore, Options, Purpose, commit, deliver, guard, metrics, rounds, snapshots, views, work_list};
 use crate::journal::{Cause, Ending, Event, Mode};
 use crate::logs::Logs;
 use crate::memory::Occasion;
 use crate::process::Host;
-use crate::proof::{Aside, Proof, Site};
+use crate::proof::{BareCopy, Proof, Site};
 use crate::report::HeldFiles;
 use crate::workspace::{Checkout, Folder};
 
 /// Owns what a session works with, and lends it to [`Proofs`] and [`Turns`], which do the work.
 pub struct Runner {
-    pub(super) desk: Desk,
+    pub(super) goal_store: GoalStore,
     pub(super) host: Host,
     pub(super) logs: Logs,
     pub(super) options: Options,
@@ -34,7 +34,7 @@ pub struct Runner {
     pub(super) conversations: Conversations,
     pub(super) disturbances: AtomicU32,
     pub(super) holdout: Vec<Proof>,
-    pub(super) aside: Aside,
+    pub(super) bare_copy: BareCopy,
     pub(super) copies: work_list::Copies,
     pub(super) merging: Mutex<()>,
 }
@@ -47,8 +47,8 @@ pub struct Spot<'a> {
 }
 
 impl Spot<'_> {
-    pub fn work_tree(desk: &Desk) -> Spot<'_> {
-        Spot { folder: &desk.workspace.tree, site: Site::in_work_tree(&desk.goal.project.dir, &[]) }
+    pub fn work_tree(goal_store: &GoalStore) -> Spot<'_> {
+        Spot { folder: &goal_store.workspace.tree, site: Site::in_work_tree(&goal_store.goal.project.dir, &[]) }
     }
 }
 
@@ -64,12 +64,12 @@ impl Runner {
             return Ok(missing);
         }
         if matches!(self.options.purpose, Purpose::Plan { .. }) {
-            HeldFiles::of(&self.desk.goal).lines().iter().for_each(|line| self.desk.progress.say(line));
+            HeldFiles::of(&self.goal_store.goal).lines().iter().for_each(|line| self.goal_store.progress.say(line));
         }
         let mut is_delivery_tried = false;
         loop {
-            self.desk.take_inbox()?;
-            let action = self.desk.state(|state| Situation { state, limits: self.limits }.next());
+            self.goal_store.take_inbox()?;
+            let action = self.goal_store.state(|state| Situation { state, limits: self.limits }.next());
             if !matches!(action, Action::Record(_) | Action::End(_)) {
                 self.allowance.check(&self.host.stop)?;
             }
@@ -77,19 +77,19 @@ impl Runner {
                 self.try_out_delivery()?;
                 is_delivery_tried = true;
             }
-            let before = self.desk.position();
+            let before = self.goal_store.position();
             let name = format!("{action:?}");
             if let Some(ending) = self.perform(action)? {
                 return Ok(ending);
             }
             // The same state would give the same action for ever.
-            ensure!(self.desk.position() != before, "a fault in visidog: {name:.200} recorded no event");
+            ensure!(self.goal_store.position() != before, "a fault in visidog: {name:.200} recorded no event");
         }
     }
 
     fn perform(&mut self, action: Action) -> Result<Option<Ending>> {
-        let (desk, proofs, turns) = (&self.desk, self.proofs(), self.turns());
-        let here = Spot::work_tree(desk);
+        let (goal_store, proofs, turns) = (&self.goal_store, self.proofs(), self.turns());
+        let here = Spot::work_tree(goal_store);
         match action {
             Action::Survey => proofs.survey()?,
             Action::Rehearse => proofs.rehearse()?,
@@ -100,7 +100,7 @@ impl Runner {
             Action::PlanPhases(phases) => turns.plan_phases(&phases)?,
             Action::Work { phase, steps, level } => {
                 self.between_iterations()?;
-                let iteration = desk.state(|state| state.iteration + 1);
+                let iteration = goal_store.state(|state| state.iteration + 1);
                 turns.work(here, Task::Work { phase, steps: &steps, items: &[], iteration, level })?;
             }
             Action::WorkItems { phase, batches, level } => {
@@ -108,27 +108,31 @@ impl Runner {
                 self.work_on_batches(phase, &batches, level)?;
             }
             Action::ProveItems { items, enough_failures } => proofs.prove_items(items, enough_failures)?,
-            Action::Park(items) => work_list::park(desk, items)?,
+            Action::Park(items) => work_list::park(goal_store, items)?,
             Action::MeasureBaselines => proofs.measure_baselines()?,
             Action::Assess(phase) => proofs.assess(phase)?,
-            Action::Reject { best, reason } => metrics::roll_back(desk, best, reason)?,
-            Action::TakeUp(trees) => metrics::take_up(desk, trees)?,
+            Action::Reject { best, reason } => metrics::roll_back(goal_store, best, reason)?,
+            Action::TakeUp(trees) => metrics::take_up(goal_store, trees)?,
             Action::Prove { phase, proofs: ids } => proofs.prove(here, phase, &ids)?,
             Action::Review(scope) => turns.review(here, scope)?,
-            Action::Commit if !proofs.holds_without_failing_items()? => desk.record(Event::CommitDeferred)?,
-            Action::Commit if !rounds::unresolved(desk)?.is_empty() => desk.record(Event::CommitDeferred)?,
+            Action::Commit if !proofs.holds_without_failing_items()? => goal_store.record(Event::CommitDeferred)?,
+            Action::Commit if !rounds::unresolved(goal_store)?.is_empty() => {
+                goal_store.record(Event::CommitDeferred)?
+            }
             Action::Commit => self.commit_and_push()?,
             Action::Finish => proofs.finish(self.options.pushed_anchor())?,
             Action::Verify => turns.verify()?,
             Action::Fork(phases) => self.run_lanes(&phases)?,
-            Action::Merge(phase) => super::lanes::merge(desk, phase)?,
-            Action::RollBack(tree) => desk.record(Event::CycleEnded { rollback: Some(guard::move_to(desk, tree)?) })?,
+            Action::Merge(phase) => super::lanes::merge(goal_store, phase)?,
+            Action::RollBack(tree) => {
+                goal_store.record(Event::CycleEnded { rollback: Some(guard::move_to(goal_store, tree)?) })?
+            }
             Action::Restart => self.restart()?,
             Action::Record(Event::PhaseCompleted { phase }) => {
-                desk.record(Event::PhaseCompleted { phase })?;
-                views::remember(desk, Occasion::PhaseEnd(phase))?;
+                goal_store.record(Event::PhaseCompleted { phase })?;
+                views::remember(goal_store, Occasion::PhaseEnd(phase))?;
             }
-            Action::Record(event) => desk.record(event)?,
+            Action::Record(event) => goal_store.record(event)?,
             Action::End(ending) => return Ok(Some(ending)),
         }
         Ok(None)
@@ -138,9 +142,9 @@ impl Runner {
     fn commit_and_push(&self) -> Result<()> {
         let anchor = self.options.anchor.as_ref().context("there is nothing to commit to")?;
         let before = anchor.tip();
-        self.proofs().with_prover(|prover| commit::commit(&self.desk, prover, anchor))?;
+        self.proofs().with_prover(|prover| commit::commit(&self.goal_store, prover, anchor))?;
         match &self.options.branch {
-            Some(branch) if anchor.tip() != before => deliver::push_step(&self.desk, branch, &self.host),
+            Some(branch) if anchor.tip() != before => deliver::push_step(&self.goal_store, branch, &self.host),
             _ => Ok(()),
         }
     }
@@ -150,51 +154,55 @@ impl Runner {
         match action {
             Action::Intake | Action::PlanMaster | Action::PlanPhases(_) => true,
             Action::Work { .. } | Action::WorkItems { .. } | Action::Fork(_) => true,
-            Action::Verify | Action::Review(_) => self.desk.state(|state| state.tree != state.baseline.tree),
+            Action::Verify | Action::Review(_) => self.goal_store.state(|state| state.tree != state.baseline.tree),
             _ => false,
         }
     }
 
     fn try_out_delivery(&self) -> Result<()> {
         let Some(anchor) = &self.options.anchor else { return Ok(()) };
-        self.proofs().with_prover(|prover| deliver::try_out(&self.desk, prover, anchor, self.options.branch.as_deref()))
+        self.proofs()
+            .with_prover(|prover| deliver::try_out(&self.goal_store, prover, anchor, self.options.branch.as_deref()))
     }
 
     pub(super) fn proofs(&self) -> Proofs<'_> {
-        let Runner { desk, host, logs, allowance, aside, holdout, .. } = self;
-        Proofs { desk, host, logs, allowance, aside, holdout }
+        let Runner { goal_store, host, logs, allowance, bare_copy, holdout, .. } = self;
+        Proofs { goal_store, host, logs, allowance, bare_copy, holdout }
     }
 
     pub(super) fn turns(&self) -> Turns<'_> {
-        let Runner { desk, host, logs, allowance, agents, conversations, holdout, disturbances, merging, .. } = self;
-        Turns { desk, host, logs, allowance, agents, conversations, holdout, disturbances, merging }
+        let Runner { goal_store, host, logs, allowance, agents, conversations, holdout, disturbances, merging, .. } =
+            self;
+        Turns { goal_store, host, logs, allowance, agents, conversations, holdout, disturbances, merging }
     }
 
     /// Found out before the baseline is paid for, unless the session may need no turn.
     fn missing_agent(&self) -> Option<Ending> {
-        let needs_one = self.desk.state(|state| state.session != Some(Mode::Recheck));
+        let needs_one = self.goal_store.state(|state| state.session != Some(Mode::Recheck));
         self.agents.team.missing().filter(|_| needs_one).map(no_agent)
     }
 
     fn between_iterations(&self) -> Result<()> {
-        let (iteration, length) =
-            (self.desk.state(|state| state.iteration), self.desk.goal.config.execution.max_steps_per_session);
+        let (iteration, length) = (
+            self.goal_store.state(|state| state.iteration),
+            self.goal_store.goal.config.execution.max_steps_per_session,
+        );
         let began = self.limits.first_iteration;
         if self.options.until_complete && iteration > began && (iteration - began).is_multiple_of(length) {
-            self.desk.record(Event::SessionChained)?;
+            self.goal_store.record(Event::SessionChained)?;
         }
-        views::remember(&self.desk, Occasion::BetweenIterations)?;
-        views::write_plan(&self.desk)?;
-        snapshots::prune(&self.desk, &self.aside)
+        views::remember(&self.goal_store, Occasion::BetweenIterations)?;
+        views::write_plan(&self.goal_store)?;
+        snapshots::prune(&self.goal_store, &self.bare_copy)
     }
 
     fn restart(&mut self) -> Result<()> {
-        views::close(&self.desk, Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
+        views::close(&self.goal_store, Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
         // A reviewer sees the work as one, so it stays one run, with one baseline and one budget.
-        if self.limits.is_unmerged || self.desk.state(|state| state.requests.has_open()) {
-            return self.begin(Mode::Run, self.desk.state(|state| state.terms.clone()));
+        if self.limits.is_unmerged || self.goal_store.state(|state| state.requests.has_open()) {
+            return self.begin(Mode::Run, self.goal_store.state(|state| state.terms.clone()));
         }
-        let (mode, terms) = admit::start_anew(&self.desk, &self.options, Inheritance::WrittenPlan)?;
+        let (mode, terms) = admit::start_anew(&self.goal_store, &self.options, Inheritance::WrittenPlan)?;
         self.begin(mode, terms)
     }
 }

@@ -7,57 +7,58 @@ use super::prove::Proofs;
 use crate::config::Globs;
 use crate::delivery::{Anchor, Uncommitted};
 use crate::finish::{self, Demand, Finding, Need, NumberFacts, Report};
-use crate::journal::{Event, ItemState, Mode, State, Track};
+use crate::journal::{Event, ItemState, Mode, PhaseState, State};
 use crate::proof::{Proof, Selection};
 use crate::workspace::Id;
 
 impl Proofs<'_> {
     /// `pushed` is present if the work goes to a remote, where a person's uncommitted changes will be missing.
     pub fn finish(&self, pushed: Option<&Anchor>) -> Result<()> {
-        let cycle = self.desk.state(|state| match state.session {
-            Some(Mode::Infinite) => state.infinite.cycle.as_ref().map(|(track, _)| track.clone()),
+        let cycle = self.goal_store.state(|state| match state.session {
+            Some(Mode::Infinite) => state.infinite.cycle.as_ref().map(|(phase_state, _)| phase_state.clone()),
             _ => None,
         });
         let report = self.judge(cycle.as_ref(), pushed)?;
-        self.desk.record(Event::Gated(Box::new(report)))?;
+        self.goal_store.record(Event::Gated(Box::new(report)))?;
         // COMPLETE is about the tree that is there when the run ends.
-        guard::settle(self.desk)
+        guard::settle(self.goal_store)
     }
 
     pub fn assess(&self, phase: u32) -> Result<()> {
-        let track = self.desk.state(|state| state.track(phase).cloned()).context("no such phase")?;
-        let report = Box::new(self.judge(Some(&track), None)?);
-        self.desk.record(Event::Assessed { phase, report })?;
-        guard::settle(self.desk)
+        let phase_state = self.goal_store.state(|state| state.phase_state(phase).cloned()).context("no such phase")?;
+        let report = Box::new(self.judge(Some(&phase_state), None)?);
+        self.goal_store.record(Event::Assessed { phase, report })?;
+        guard::settle(self.goal_store)
     }
 
     /// With a phase or a cycle that is `under_way`, the tree need not meet the goal, but only be fit to keep.
-    fn judge(&self, under_way: Option<&Track>, pushed: Option<&Anchor>) -> Result<Report> {
-        let desk = &self.desk;
-        let may_edit =
-            desk.state(|state| Globs::new(&[state.terms.may_edit.as_slice(), &desk.goal.contract.may_edit].concat()))?;
-        let mut baseline = super::inherit::baseline(desk)?;
-        let in_work_tree = desk.state(|state| state.tree);
+    fn judge(&self, under_way: Option<&PhaseState>, pushed: Option<&Anchor>) -> Result<Report> {
+        let goal_store = &self.goal_store;
+        let may_edit = goal_store.state(|state| {
+            Globs::new(&[state.terms.may_edit.as_slice(), &goal_store.goal.contract.may_edit].concat())
+        })?;
+        let mut baseline = super::inherit::baseline(goal_store)?;
+        let in_work_tree = goal_store.state(|state| state.tree);
         let mut tree = in_work_tree;
         let uncommitted = match pushed {
-            Some(anchor) => desk.state(|state| Uncommitted::find(&desk.workspace, anchor, state))?,
+            Some(anchor) => goal_store.state(|state| Uncommitted::find(&goal_store.workspace, anchor, state))?,
             None => None,
         };
         if let Some(uncommitted) = &uncommitted {
             baseline = uncommitted.take_out_of(baseline)?;
             tree = uncommitted.take_out_of(tree)?;
         }
-        let supplies = desk.supplies();
+        let supplies = goal_store.supplies();
         let mut proofs: Vec<Proof> =
-            desk.state(|state| desk.goal.proofs.iter().map(|it| state.completed_proof(it)).collect());
+            goal_store.state(|state| goal_store.goal.proofs.iter().map(|it| state.completed_proof(it)).collect());
         if let (Some(list), Some(_)) = (proofs.iter_mut().find(|proof| proof.label.items.is_some()), under_way) {
-            let done =
-                desk.state(|state| state.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect());
+            let done = goal_store
+                .state(|state| state.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect());
             list.selection = Selection::only(done);
         }
         let mut report = self.with_prover(|prover| {
-            let input = desk.state(|state| finish::Input {
-                workspace: &desk.workspace,
+            let input = goal_store.state(|state| finish::Input {
+                workspace: &goal_store.workspace,
                 prover,
                 baseline,
                 tree,
@@ -88,12 +89,12 @@ impl Proofs<'_> {
         state: &State,
         proof: &'p Proof,
         baseline: Id,
-        under_way: Option<&Track>,
+        under_way: Option<&PhaseState>,
     ) -> Option<Demand<'p>> {
         let id = &proof.label.id;
         let before = state.result(baseline, id).cloned();
         let passes_in_work_tree = state.result(state.tree, id).is_some_and(|result| result.passed);
-        let is_pushed = under_way.is_some_and(|track| state.pushed(track).contains(id));
+        let is_pushed = under_way.is_some_and(|phase_state| state.pushed(phase_state).contains(id));
         let must_pass = match under_way {
             None => passes_in_work_tree || state.needed().contains(id),
             Some(_) => passes_in_work_tree && !is_pushed || proof.label.items.is_some(),
@@ -107,11 +108,11 @@ impl Proofs<'_> {
         let mut number = NumberFacts { in_work_tree: state.value(id), ..NumberFacts::default() };
         if let Some(score) = state.metrics.scores.get(id) {
             // A goal that was COMPLETE has had its result accepted into the baseline.
-            let is_at_hand = |tree: &Id| state.finish.completed.is_none() && self.desk.workspace.store.has(*tree);
+            let is_at_hand = |tree: &Id| state.finish.completed.is_none() && self.goal_store.workspace.store.has(*tree);
             number.baseline_tree = score.baseline.tree.filter(is_at_hand);
             number.tolerated_exit = score.baseline.tolerated_exit;
             number.is_noisy = score.is_noisy;
-            let best = under_way.and_then(|track| state.best_tree(track)).filter(|_| is_pushed);
+            let best = under_way.and_then(|phase_state| state.best_tree(phase_state)).filter(|_| is_pushed);
             number.best = best.map(|tree| (tree, score.best));
         }
         Some(Demand {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Desk;
+use super::GoalStore;
 use crate::config::Globs;
 use crate::journal::{Edit, Event, Reverted};
 use crate::text;
@@ -15,19 +15,19 @@ const PATHS_NAMED: usize = 20;
 
 /// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
 /// turns and fixers: a proof's build files may land anywhere.
-pub(super) fn guard(desk: &Desk, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
-    let (store, project, config) = (&desk.workspace.store, &desk.goal.project, &desk.goal.config);
+pub(super) fn guard(goal_store: &GoalStore, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
+    let (store, project, config) = (&goal_store.workspace.store, &goal_store.goal.project, &goal_store.goal.config);
     if by_turn {
-        desk.workspace.saved.note_work();
+        goal_store.workspace.saved.note_work();
     }
-    let put_back = desk.workspace.saved.mend(project)?;
-    let mut sealed = desk.seal.mend()?;
-    sealed.retain(|change| !only_ticks_tasks(desk, change));
+    let put_back = goal_store.workspace.saved.put_back(project)?;
+    let mut sealed = goal_store.seal.put_back()?;
+    sealed.retain(|change| !only_ticks_tasks(goal_store, change));
     let mut after = folder.snapshot()?;
     let mut refused: Vec<(Change, &str)> = Vec::new();
     if after != before {
         let (allowed, protected, agents) =
-            (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, agent_scripts(desk, before));
+            (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, agent_scripts(goal_store, before));
         let objection = |change: &Change| match project.relative(&change.path) {
             path if protected.matches(&path) => Some("it is protected"),
             path if agents.contains(&path) => Some("it is the agent's own script"),
@@ -51,23 +51,23 @@ pub(super) fn guard(desk: &Desk, folder: &Folder, before: Id, by_turn: bool) -> 
             .map(|change| (change, "it is sealed: only a person changes the contract and config, between runs")),
     );
     if let Some(copy) =
-        set_aside(&desk.workspace, &refused.iter().map(|(change, _)| change.clone()).collect::<Vec<_>>())?
+        set_aside(&goal_store.workspace, &refused.iter().map(|(change, _)| change.clone()).collect::<Vec<_>>())?
     {
-        desk.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
+        goal_store.progress.say(&format!("A copy of what was reverted is in {}", copy.display()));
     }
     let in_tree =
         refused.iter().map(|(change, why)| Reverted { path: project.relative(&change.path), why: (*why).into() });
     let persons =
         put_back.into_iter().map(|path| Reverted { path, why: "it is the user's own, and was put back".into() });
     let reverted = in_tree.chain(persons).take(PATHS_NAMED).collect();
-    Ok(Edit { reverted, ..edit(desk, before, after)? })
+    Ok(Edit { reverted, ..edit(goal_store, before, after)? })
 }
 
 /// The tools that write task lists teach agents to tick them. The runner does that itself, so it is not worth a word.
-fn only_ticks_tasks(desk: &Desk, change: &Change) -> bool {
-    let goal = &desk.goal;
+fn only_ticks_tasks(goal_store: &GoalStore, change: &Change) -> bool {
+    let goal = &goal_store.goal;
     let unticked = |entry: Option<Entry>| {
-        let bytes = desk.workspace.store.read(entry?.id).ok()?;
+        let bytes = goal_store.workspace.store.read(entry?.id).ok()?;
         Some(String::from_utf8_lossy(&bytes).replace("[x]", "[ ]").replace("[X]", "[ ]"))
     };
     change.path == goal.project.prefix.join(&goal.place.contract)
@@ -75,16 +75,23 @@ fn only_ticks_tasks(desk: &Desk, change: &Change) -> bool {
         && unticked(change.before) == unticked(change.after)
 }
 
-pub(super) fn edit(desk: &Desk, before: Id, after: Id) -> Result<Edit> {
-    let changes = desk.workspace.store.changed_files(before, after)?;
-    let paths = changes.iter().take(PATHS_NAMED).map(|change| desk.goal.project.relative(&change.path)).collect();
+pub(super) fn edit(goal_store: &GoalStore, before: Id, after: Id) -> Result<Edit> {
+    let changes = goal_store.workspace.store.changed_files(before, after)?;
+    let paths = changes.iter().take(PATHS_NAMED).map(|change| goal_store.goal.project.relative(&change.path)).collect();
     Ok(Edit { before, after, files: changes.len(), paths, ..Edit::default() })
 }
 
 /// A worker that could rewrite a `command` agent's script could write the verifier's verdict.
-fn agent_scripts(desk: &Desk, tree: Id) -> Vec<String> {
-    let read = |path: &str| desk.workspace.store.file(tree, &desk.goal.project.prefix.join(path)).ok().flatten();
-    desk.goal.config.agents.commands().flat_map(|command| crate::finish::executed_scripts(command, &read)).collect()
+fn agent_scripts(goal_store: &GoalStore, tree: Id) -> Vec<String> {
+    let read =
+        |path: &str| goal_store.workspace.store.file(tree, &goal_store.goal.project.prefix.join(path)).ok().flatten();
+    goal_store
+        .goal
+        .config
+        .agents
+        .commands()
+        .flat_map(|command| crate::finish::executed_scripts(command, &read))
+        .collect()
 }
 
 /// Copies the new side of `changes` out of the work tree: a person may have made them while the run was going.
@@ -104,18 +111,18 @@ pub(super) fn set_aside(workspace: &Workspace, changes: &[Change]) -> Result<Opt
 }
 
 /// Journals whatever has changed in the work tree that no event has accounted for.
-pub fn settle(desk: &Desk) -> Result<()> {
-    let edit = guard(desk, &desk.workspace.tree, desk.state(|state| state.tree), true)?;
+pub fn settle(goal_store: &GoalStore) -> Result<()> {
+    let edit = guard(goal_store, &goal_store.workspace.tree, goal_store.state(|state| state.tree), true)?;
     if edit.before == edit.after && edit.reverted.is_empty() {
         return Ok(());
     }
-    desk.record(Event::Drifted { edit })
+    goal_store.record(Event::Drifted { edit })
 }
 
 /// Makes the work tree hold `tree`. The caller journals the edit.
-pub fn move_to(desk: &Desk, tree: Id) -> Result<Edit> {
-    settle(desk)?;
-    let now = desk.state(|state| state.tree);
-    desk.workspace.tree.restore(now, tree)?;
-    edit(desk, now, tree)
+pub fn move_to(goal_store: &GoalStore, tree: Id) -> Result<Edit> {
+    settle(goal_store)?;
+    let now = goal_store.state(|state| state.tree);
+    goal_store.workspace.tree.restore(now, tree)?;
+    edit(goal_store, now, tree)
 }

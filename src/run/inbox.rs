@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::Desk;
+use super::GoalStore;
 use crate::delivery::worktree;
 use crate::journal::{Event, Request};
 use crate::text;
@@ -40,7 +40,7 @@ impl Inbox {
     }
 }
 
-impl Desk {
+impl GoalStore {
     pub(super) fn inbox(&self) -> Inbox {
         Inbox::of(&self.goal.project, &self.goal.place.id)
     }

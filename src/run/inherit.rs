@@ -4,26 +4,28 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Desk;
+use super::GoalStore;
 use crate::finish;
 use crate::journal::{Cause, Journal, State};
 use crate::workspace::{Entry, Id};
 
 /// The run's baseline, with the held files as they were before any unfinished run that has left its changes in it.
-pub fn baseline(desk: &Desk) -> Result<Id> {
-    let store = &desk.workspace.store;
-    let mut baseline = desk.state(|state| state.baseline.tree);
+pub fn baseline(goal_store: &GoalStore) -> Result<Id> {
+    let store = &goal_store.workspace.store;
+    let mut baseline = goal_store.state(|state| state.baseline.tree);
     let (complete, mut unfinished): (Vec<State>, Vec<State>) =
-        other_runs(desk)?.into_iter().partition(|run| run.ended_by(Cause::Verified));
+        other_runs(goal_store)?.into_iter().partition(|run| run.ended_by(Cause::Verified));
     // The latest first, as it began from what the one before had left.
     unfinished.sort_by_key(|run| std::cmp::Reverse(run.started));
     for run in unfinished.iter().filter(|run| store.has(run.baseline.tree) && store.has(run.tree)) {
         let open = run.open_findings().filter(|open| open.failures.is_empty());
         let mut originals: Vec<(PathBuf, Option<Entry>)> = Vec::new();
-        for path in finish::changed_held_files(&desk.workspace, run.baseline.tree, run.tree, &desk.goal.proofs)? {
+        for path in
+            finish::changed_held_files(&goal_store.workspace, run.baseline.tree, run.tree, &goal_store.goal.proofs)?
+        {
             let original = store.entry(run.baseline.tree, &path)?;
             let content = |tree| store.entry(tree, &path).map(|entry| entry.map(|entry| entry.id));
-            let name = desk.goal.project.relative(&path);
+            let name = goal_store.goal.project.relative(&path);
             // A run that never got to the finish line has not been told apart: all that it changed is in doubt.
             let is_in_doubt = match &open {
                 Some(open) => open.amendments.iter().any(|amendment| amendment.subject == name),
@@ -47,8 +49,8 @@ fn is_allowed(run: &State, path: &str) -> bool {
 }
 
 /// Also the runs of goals whose folder was deleted.
-fn other_runs(desk: &Desk) -> Result<Vec<State>> {
-    let own = crate::goal::journal_path(&desk.goal.project, &desk.goal.place.id);
+fn other_runs(goal_store: &GoalStore) -> Result<Vec<State>> {
+    let own = crate::goal::journal_path(&goal_store.goal.project, &goal_store.goal.place.id);
     let goals = own.ancestors().nth(2).into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     let journals =
         goals.flat_map(|goal| [goal.path().join("journal.jsonl"), goal.path().join("journal.deleted.jsonl")]);

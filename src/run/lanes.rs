@@ -7,16 +7,16 @@ use anyhow::{Context, Result};
 use super::driver::{Runner, Spot};
 use super::next::{Action, Situation};
 use super::task::Task;
-use super::{Desk, guard};
+use super::{GoalStore, guard};
 use crate::journal::Event;
 use crate::threads::side_by_side;
 use crate::workspace::{Favour, Loan};
 
 impl Runner {
     pub fn run_lanes(&self, phases: &[u32]) -> Result<()> {
-        self.desk.record(Event::Forked { phases: phases.to_vec() })?;
+        self.goal_store.record(Event::Forked { phases: phases.to_vec() })?;
         let (claimed, most) =
-            self.desk.state(|state| (AtomicU32::new(state.iteration), state.terms.budget().max_iterations));
+            self.goal_store.state(|state| (AtomicU32::new(state.iteration), state.terms.budget().max_iterations));
         let last = most.into_iter().chain(self.limits.last_iteration).min().unwrap_or(u32::MAX);
         // Claimed before the turn, so that lanes together can't overrun the budget.
         let claim = || {
@@ -31,13 +31,15 @@ impl Runner {
 
     fn run_lane(&self, phase: u32, claim: &dyn Fn() -> Option<u32>) -> Result<()> {
         self.allowance.check(&self.host.stop)?;
-        let (workspace, has_setup) = (&self.desk.workspace, self.desk.goal.config.setup.is_some());
-        let checkout =
-            self.desk.copy_for_agent(self.desk.state(|state| state.tree), Loan::of_everything(workspace, has_setup))?;
+        let (workspace, has_setup) = (&self.goal_store.workspace, self.goal_store.goal.config.setup.is_some());
+        let checkout = self
+            .goal_store
+            .copy_for_agent(self.goal_store.state(|state| state.tree), Loan::of_everything(workspace, has_setup))?;
         let spot = Spot::from(&checkout);
         let (proofs, turns) = (self.proofs(), self.turns());
         proofs.set_up(spot.site)?;
-        while let Some(action) = self.desk.state(|state| Situation { state, limits: self.limits }.in_lane(phase)) {
+        while let Some(action) = self.goal_store.state(|state| Situation { state, limits: self.limits }.in_lane(phase))
+        {
             match action {
                 Action::Work { steps, level, .. } => {
                     let Some(iteration) = claim() else { break };
@@ -45,7 +47,7 @@ impl Runner {
                 }
                 Action::Prove { proofs: ids, .. } => proofs.prove(spot, Some(phase), &ids)?,
                 Action::Review(scope) => turns.review(spot, scope)?,
-                Action::Record(event) => self.desk.record(event)?,
+                Action::Record(event) => self.goal_store.record(event)?,
                 _ => break,
             }
         }
@@ -53,22 +55,28 @@ impl Runner {
     }
 }
 
-pub fn merge(desk: &Desk, phase: u32) -> Result<()> {
-    guard::settle(desk)?;
-    let workspace = &desk.workspace;
-    let (lane, now) = desk.state(|state| (state.track(phase).and_then(|track| track.lane), state.tree));
+pub fn merge(goal_store: &GoalStore, phase: u32) -> Result<()> {
+    guard::settle(goal_store)?;
+    let workspace = &goal_store.workspace;
+    let (lane, now) =
+        goal_store.state(|state| (state.phase_state(phase).and_then(|phase_state| phase_state.lane), state.tree));
     let lane = lane.context("the phase has no lane")?;
     let merged = workspace.store.merge(lane.base, now, lane.tree, Favour::Neither)?;
     let conflicts = merged.conflicts.iter().map(|path| workspace.project.relative(path)).collect();
     // The files come first: after a crash, merging again finds the part that is done equal on both sides.
     workspace.tree.restore(now, merged.tree)?;
-    desk.record(Event::Merged { phase, edit: guard::edit(desk, now, merged.tree)?, conflicts })
+    goal_store.record(Event::Merged { phase, edit: guard::edit(goal_store, now, merged.tree)?, conflicts })
 }
 
 /// However a session ends, the lanes' finished work ends up in the work tree.
-pub fn merge_lanes(desk: &Desk) -> Result<()> {
-    let open: Vec<u32> = desk.state(|state| {
-        state.tracks.iter().filter(|track| track.lane.is_some()).map(|track| track.phase.number).collect()
+pub fn merge_lanes(goal_store: &GoalStore) -> Result<()> {
+    let open: Vec<u32> = goal_store.state(|state| {
+        state
+            .phase_states
+            .iter()
+            .filter(|phase_state| phase_state.lane.is_some())
+            .map(|phase_state| phase_state.phase.number)
+            .collect()
     });
-    open.into_iter().try_for_each(|phase| merge(desk, phase))
+    open.into_iter().try_for_each(|phase| merge(goal_store, phase))
 }

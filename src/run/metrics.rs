@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::prove::Proofs;
-use super::{Desk, guard};
+use super::{GoalStore, guard};
 use crate::journal::{Baseline, Cause, Ending, Event, Mode, RollbackReason};
 use crate::proof::{CleanCheckout, Proof, noise};
 use crate::workspace::{Favour, Id};
@@ -17,25 +17,25 @@ const NOISY_BASELINE_RUNS: usize = 5;
 
 impl Proofs<'_> {
     pub fn measure_baselines(&self) -> Result<()> {
-        let (desk, started) = (self.desk, Instant::now());
-        let tree = desk.state(|state| state.baseline.tree);
+        let (goal_store, started) = (self.goal_store, Instant::now());
+        let tree = goal_store.state(|state| state.baseline.tree);
         let mut baselines = Vec::new();
         self.with_prover(|prover| {
-            let mut checkout = CleanCheckout::new(&desk.workspace, prover, desk.supplies())?;
-            for proof in desk.goal.proofs.iter().filter(|proof| proof.label.metric.is_some()) {
+            let mut checkout = CleanCheckout::new(&goal_store.workspace, prover, goal_store.supplies())?;
+            for proof in goal_store.goal.proofs.iter().filter(|proof| proof.label.metric.is_some()) {
                 if self.needs_baseline(proof, tree)? {
                     baselines.push(self.measure_baseline(&mut checkout, proof, tree)?);
                 }
             }
             anyhow::Ok(())
         })?;
-        desk.record(Event::BaselinesMeasured { baselines, ms: started.elapsed().as_millis() as u64 })
+        goal_store.record(Event::BaselinesMeasured { baselines, ms: started.elapsed().as_millis() as u64 })
     }
 
     /// A baseline stands for the whole run, unless a person has changed the scorer, or the base may have moved.
     fn needs_baseline(&self, proof: &Proof, tree: Id) -> Result<bool> {
-        let workspace = &self.desk.workspace;
-        let Some(score) = self.desk.state(|state| state.metrics.scores.get(&proof.label.id).cloned()) else {
+        let workspace = &self.goal_store.workspace;
+        let Some(score) = self.goal_store.state(|state| state.metrics.scores.get(&proof.label.id).cloned()) else {
             return Ok(true);
         };
         Ok(match score.baseline.tree.filter(|tree| workspace.store.has(*tree)) {
@@ -49,7 +49,7 @@ impl Proofs<'_> {
 
     fn measure_baseline(&self, checkout: &mut CleanCheckout, proof: &Proof, tree: Id) -> Result<Baseline> {
         let mut baseline = Baseline { proof: proof.label.id.clone(), tree: Some(tree), ..Baseline::default() };
-        let in_work_tree = self.desk.state(|state| state.result(tree, &proof.label.id)?.number);
+        let in_work_tree = self.goal_store.state(|state| state.result(tree, &proof.label.id)?.number);
         let mut seen = Vec::from_iter(in_work_tree.map(|number| number.value));
         let mut values = Vec::new();
         while seen.len() < BASELINE_RUNS || noise::varies(&seen) && values.len() < NOISY_BASELINE_RUNS {
@@ -68,36 +68,36 @@ impl Proofs<'_> {
     }
 }
 
-pub fn roll_back(desk: &Desk, best: Id, reason: RollbackReason) -> Result<()> {
-    let edit = guard::move_to(desk, best)?;
-    desk.record(Event::RolledBack { edit, reason })
+pub fn roll_back(goal_store: &GoalStore, best: Id, reason: RollbackReason) -> Result<()> {
+    let edit = guard::move_to(goal_store, best)?;
+    goal_store.record(Event::RolledBack { edit, reason })
 }
 
 /// Nothing is taken up if a person has since changed the same lines, or on another machine.
-pub fn take_up(desk: &Desk, [without, with]: [Id; 2]) -> Result<()> {
-    guard::settle(desk)?;
-    let store = &desk.workspace.store;
-    let mut tree = desk.state(|state| state.tree);
+pub fn take_up(goal_store: &GoalStore, [without, with]: [Id; 2]) -> Result<()> {
+    guard::settle(goal_store)?;
+    let store = &goal_store.workspace.store;
+    let mut tree = goal_store.state(|state| state.tree);
     if store.has(without) && store.has(with) {
         let merged = store.merge(without, tree, with, Favour::Neither)?;
         if merged.conflicts.is_empty() {
             tree = merged.tree;
         }
     }
-    let edit = guard::move_to(desk, tree)?;
-    desk.record(Event::TakenUp { edit })
+    let edit = guard::move_to(goal_store, tree)?;
+    goal_store.record(Event::TakenUp { edit })
 }
 
 /// Whatever ends a session, a person finds the best tree, and that is what is delivered.
-pub fn leave_best(desk: &Desk, ending: &Ending) -> Result<()> {
-    let best = desk.state(|state| {
+pub fn leave_best(goal_store: &GoalStore, ending: &Ending) -> Result<()> {
+    let best = goal_store.state(|state| {
         let is_work = matches!(state.session, Some(Mode::Run | Mode::Infinite));
         let has_attempt = !state.metrics.open_attempts().is_empty();
         state.metrics.best.map(|best| best.tree).filter(|best| is_work && has_attempt && *best != state.tree)
     });
-    match (best.filter(|best| desk.workspace.store.has(*best)), ending.cause) {
+    match (best.filter(|best| goal_store.workspace.store.has(*best)), ending.cause) {
         (None, _) | (_, Cause::Verified | Cause::Review) => Ok(()),
-        (Some(best), Cause::Budget) => roll_back(desk, best, RollbackReason::OutOfBudget),
-        (Some(best), _) => roll_back(desk, best, RollbackReason::SetAside),
+        (Some(best), Cause::Budget) => roll_back(goal_store, best, RollbackReason::OutOfBudget),
+        (Some(best), _) => roll_back(goal_store, best, RollbackReason::SetAside),
     }
 }

@@ -9,9 +9,9 @@ mod commit;
 mod commit_message;
 mod conversations;
 pub mod deliver;
-mod desk;
 mod driver;
 mod finish;
+mod goal_store;
 mod guard;
 mod inbox;
 mod inherit;
@@ -41,9 +41,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use allowance::{Halt, stopped};
-pub use desk::Desk;
+pub use goal_store::GoalStore;
 pub use inbox::Inbox;
-pub use recover::Tenancy;
+pub use recover::WorkTreeLock;
 pub use rewind::Target;
 pub use session::{assemble, check_cost_budget, configured_secrets, holdout_proofs, host_for, run};
 

@@ -6,12 +6,12 @@ use super::conversations::Stretch;
 use super::driver::{Runner, Spot};
 use super::task::Task;
 use super::turn::Turns;
-use super::{Desk, adopt, reply, views};
+use super::{GoalStore, adopt, reply, views};
 use crate::config::{Budget, Role};
 use crate::contract::{self, MAX_PHASES, MAX_STEPS, Phase};
 use crate::goal::Goal;
 use crate::journal::{Mode, Outcome, State};
-use crate::proof::Standing;
+use crate::proof::CheckEntry;
 use crate::text;
 use crate::threads::side_by_side;
 
@@ -20,36 +20,36 @@ const STEPS_IN_A_CYCLE: usize = 10;
 
 impl Turns<'_> {
     pub fn intake(&self) -> Result<()> {
-        self.plan(Task::Intake { room: self.desk.state(iterations_left) })
+        self.plan(Task::Intake { room: self.goal_store.state(iterations_left) })
     }
 
     pub fn plan_master(&self) -> Result<()> {
-        self.plan(Task::MasterPlan { room: self.desk.state(iterations_left) })?;
-        views::write_plan(self.desk)
+        self.plan(Task::MasterPlan { room: self.goal_store.state(iterations_left) })?;
+        views::write_plan(self.goal_store)
     }
 
     pub fn plan_phases(&self, phases: &[u32]) -> Result<()> {
-        let room = self.desk.state(|state| match state.session {
+        let room = self.goal_store.state(|state| match state.session {
             Some(Mode::Infinite) => STEPS_IN_A_CYCLE,
             _ => (iterations_left(state) / phases.len().max(1)).clamp(1, MAX_STEPS),
         });
         // Side by side, each would read the project again.
-        let stretch = self.desk.state(Stretch::of);
+        let stretch = self.goal_store.state(Stretch::of);
         let planner = self.agents.team.for_role(Role::PhasePlanner).first();
         let is_talking = planner.is_some_and(|agent| self.conversations.has(&agent.name(), stretch));
         let at_once = if is_talking { 1 } else { PLANNERS_AT_ONCE.min(phases.len()) };
         let _together = self.allowance.share_among(at_once);
         side_by_side(phases, at_once, |&phase| self.plan(Task::PhasePlan { phase, room }))?;
-        views::write_plan(self.desk)
+        views::write_plan(self.goal_store)
     }
 
     fn plan(&self, task: Task) -> Result<()> {
-        self.consult(task, Spot::work_tree(self.desk), self.desk.state(|state| state.tree))
+        self.consult(task, Spot::work_tree(self.goal_store), self.goal_store.state(|state| state.tree))
     }
 }
 
 pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: usize) -> Result<Outcome, String> {
-    let names = |wanted: &dyn Fn(&Standing) -> bool| -> Vec<&str> {
+    let names = |wanted: &dyn Fn(&CheckEntry) -> bool| -> Vec<&str> {
         state.outline.checks.iter().filter(|check| wanted(check)).map(|check| check.name.as_str()).collect()
     };
     let checks = names(&|check| goal.config.checks.iter().any(|configured| configured.name == check.name));
@@ -69,7 +69,7 @@ pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: 
         contract.criteria.iter().map(|written| written.id.clone()).chain(intake.ids.clone()).collect();
     let room = room.min(intake.budget.max_iterations.map_or(usize::MAX, |most| most as usize));
     let phases = reply::master_plan(prompt, reply, &ids).ok().filter(|phases| plan_fits(phases, room).is_ok());
-    intake.phases = phases.filter(|_| state.tracks.is_empty()).unwrap_or_default();
+    intake.phases = phases.filter(|_| state.phase_states.is_empty()).unwrap_or_default();
     Ok(Outcome::Criteria(intake))
 }
 
@@ -91,44 +91,45 @@ pub fn read_steps(state: &State, prompt: &str, reply: &str, phase: u32, room: us
 impl Runner {
     /// From here on, intake's criteria and limits hold as if a person had written them.
     pub(super) fn pin_intake(&mut self) -> Result<()> {
-        let sets_limits = self.desk.state(|state| state.intake.iter().any(|intake| intake.budget != Budget::default()));
-        write_criteria(&mut self.desk)?;
+        let sets_limits =
+            self.goal_store.state(|state| state.intake.iter().any(|intake| intake.budget != Budget::default()));
+        write_criteria(&mut self.goal_store)?;
         if !sets_limits {
             return Ok(());
         }
-        let budget = self.desk.state(|state| state.terms.budget());
-        self.desk.state(|state| self.allowance.open(state, state.mode, budget));
+        let budget = self.goal_store.state(|state| state.terms.budget());
+        self.goal_store.state(|state| self.allowance.open(state, state.mode, budget));
         super::check_cost_budget(&self.agents.team, budget.max_cost_usd)
     }
 }
 
-pub fn write_criteria(desk: &mut Desk) -> Result<()> {
-    let intake = desk.state(|state| state.intake.clone()).context("intake left no criteria")?;
-    let path = desk.goal.project.dir.join(&desk.goal.place.contract);
+pub fn write_criteria(goal_store: &mut GoalStore) -> Result<()> {
+    let intake = goal_store.state(|state| state.intake.clone()).context("intake left no criteria")?;
+    let path = goal_store.goal.project.dir.join(&goal_store.goal.place.contract);
     let mut reread = None;
-    desk.seal.update(|| {
-        let present = contract::Contract::read(&desk.goal.project.dir, &desk.goal.place.contract)?;
-        let present = present.knowing(&desk.goal.config);
+    goal_store.seal.update(|| {
+        let present = contract::Contract::read(&goal_store.goal.project.dir, &goal_store.goal.place.contract)?;
+        let present = present.knowing(&goal_store.goal.config);
         text::write_atomically(&path, &present.with_reading(&intake.drawn(), intake.budget)?)?;
-        reread = Some(Goal::load(&desk.goal.project, desk.goal.place.clone())?);
+        reread = Some(Goal::load(&goal_store.goal.project, goal_store.goal.place.clone())?);
         Ok(())
     })?;
-    desk.goal = reread
+    goal_store.goal = reread
         .filter(|goal| !goal.outline.awaits_intake())
         .context("cannot write intake's criteria into the contract")?;
-    desk.workspace.proof_files = desk.goal.proof_files();
-    desk.pin()?;
+    goal_store.workspace.proof_files = goal_store.goal.proof_files();
+    goal_store.pin()?;
     if !intake.phases.is_empty() {
-        return views::write_plan(desk);
+        return views::write_plan(goal_store);
     }
     // The new criteria are due in the last phase of a plan that a person wrote.
-    adopt::adopt_plan(desk).map(drop)
+    adopt::adopt_plan(goal_store).map(drop)
 }
 
 /// Less those that are spoken for by pending steps.
 fn iterations_left(state: &State) -> usize {
     let left = state.terms.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration) as usize;
-    left.saturating_sub(state.tracks.iter().map(|track| track.phase.pending().count()).sum()).max(1)
+    left.saturating_sub(state.phase_states.iter().map(|phase_state| phase_state.phase.pending().count()).sum()).max(1)
 }
 
 fn plan_fits(phases: &[Phase], room: usize) -> Result<(), String> {

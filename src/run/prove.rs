@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 use super::allowance::{Allowance, Halt};
 use super::driver::Spot;
-use super::{Desk, adopt, guard};
+use super::{GoalStore, adopt, guard};
 use crate::journal::{Cause, Ending, Event, Proved};
 use crate::logs::Logs;
 use crate::process::Host;
-use crate::proof::{Aside, DEFAULT_LIMIT, Proof, Prover, Selection, Site, excerpt};
+use crate::proof::{BareCopy, DEFAULT_LIMIT, Proof, Prover, Selection, Site, excerpt};
 use crate::text;
 
 /// How many of the files that a run of proofs rewrote are remembered.
@@ -18,62 +18,62 @@ const REWRITTEN_KEPT: usize = 200;
 
 /// Runs proofs, fixers and `setup`.
 pub struct Proofs<'a> {
-    pub desk: &'a Desk,
+    pub goal_store: &'a GoalStore,
     pub host: &'a Host,
     pub logs: &'a Logs,
     pub allowance: &'a Allowance,
-    pub aside: &'a Aside,
+    pub bare_copy: &'a BareCopy,
     pub holdout: &'a [Proof],
 }
 
 impl Proofs<'_> {
     pub fn with_prover<T>(&self, work: impl FnOnce(Prover) -> T) -> T {
-        let announce = |name: &str| self.desk.progress.doing(&format!("running {name}"));
+        let announce = |name: &str| self.goal_store.progress.doing(&format!("running {name}"));
         work(Prover { host: self.host, logs: Some(self.logs), deadline: self.allowance.cutoff(), announce: &announce })
     }
 
     pub fn survey(&self) -> Result<()> {
         let (spot, is_fresh) =
-            (Spot::work_tree(self.desk), self.desk.state(|state| state.lendable.dependencies.is_none()));
+            (Spot::work_tree(self.goal_store), self.goal_store.state(|state| state.lendable.dependencies.is_none()));
         self.find_setup_program(spot.site)?;
         if (crate::process::is_ci() || crate::process::is_in_batch())
-            && (is_fresh || self.desk.workspace.tree.dependency_folders().is_empty())
+            && (is_fresh || self.goal_store.workspace.tree.dependency_folders().is_empty())
         {
             self.set_up(spot.site)?;
         }
-        super::work_list::drop_deleted_items(self.desk)?;
-        let unproved = self.desk.state(|state| {
+        super::work_list::drop_deleted_items(self.goal_store)?;
+        let unproved = self.goal_store.state(|state| {
             let ids = state.outline.proofs.iter().map(|proof| &proof.id);
             ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect::<Vec<_>>()
         });
         let proved = self.run_proofs(spot, None, &self.until_first_failure(self.with_ids(&unproved)))?;
         // After the proofs, since a first run may install things.
         if is_fresh {
-            adopt::note_dependencies(self.desk)?;
-            adopt::note_ignored(self.desk, None)?;
+            adopt::note_dependencies(self.goal_store)?;
+            adopt::note_ignored(self.goal_store, None)?;
         }
-        self.desk.record(Event::Proved(Proved { survey: true, ..proved }))
+        self.goal_store.record(Event::Proved(Proved { survey: true, ..proved }))
     }
 
     pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<()> {
         let mut proved = self.run_proofs(spot, phase, &self.with_ids(ids))?;
         proved.results = proved.results.iter().map(|result| std::sync::Arc::new(result.without_details())).collect();
-        self.desk.record(Event::Proved(proved))
+        self.goal_store.record(Event::Proved(proved))
     }
 
     /// Proves some items of the work list, which says nothing about the list as a whole.
     pub fn prove_items(&self, items: Vec<String>, enough_failures: usize) -> Result<()> {
         let list =
-            self.desk.goal.proofs.iter().find(|proof| proof.label.items.is_some()).context("there is no list")?;
+            self.goal_store.goal.proofs.iter().find(|proof| proof.label.items.is_some()).context("there is no list")?;
         let proof = Proof { selection: Selection { enough_failures, ..Selection::only(items) }, ..list.clone() };
-        let proved = self.run_proofs(Spot::work_tree(self.desk), None, &[proof])?;
-        self.desk.record(Event::Proved(Proved { results: Vec::new(), ..proved }))
+        let proved = self.run_proofs(Spot::work_tree(self.goal_store), None, &[proof])?;
+        self.goal_store.record(Event::Proved(Proved { results: Vec::new(), ..proved }))
     }
 
     /// Each with what the run has learned of its baseline.
     pub(super) fn with_ids(&self, ids: &[String]) -> Vec<Proof> {
-        let proofs = self.desk.goal.proofs_with(ids);
-        self.desk.state(|state| proofs.into_iter().map(|proof| state.completed_proof(proof)).collect())
+        let proofs = self.goal_store.goal.proofs_with(ids);
+        self.goal_store.state(|state| proofs.into_iter().map(|proof| state.completed_proof(proof)).collect())
     }
 
     /// One failing item shows that a list is red. The others are proved when their turn comes.
@@ -83,18 +83,22 @@ impl Proofs<'_> {
     }
 
     fn run_proofs(&self, spot: Spot, phase: Option<u32>, proofs: &[Proof]) -> Result<Proved> {
-        let (desk, started) = (&self.desk, Instant::now());
-        let (tree, lane) = desk.state(|state| {
-            (state.tree_of(phase), phase.filter(|phase| state.track(*phase).is_some_and(|track| track.lane.is_some())))
+        let (goal_store, started) = (&self.goal_store, Instant::now());
+        let (tree, lane) = goal_store.state(|state| {
+            (
+                state.tree_of(phase),
+                phase.filter(|phase| state.phase_state(*phase).is_some_and(|phase_state| phase_state.lane.is_some())),
+            )
         });
         let proofs: Vec<&Proof> = proofs.iter().collect();
         let results = self.with_prover(|prover| match lane {
             Some(_) => prover.prove(&proofs, spot.site),
-            None => self.aside.prove(prover, &desk.workspace, &|| Ok(tree), &proofs),
+            None => self.bare_copy.prove(prover, &goal_store.workspace, &|| Ok(tree), &proofs),
         })?;
         let ms = started.elapsed().as_millis() as u64;
-        let settled = Some(guard::guard(desk, spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
-        let rewritten = desk.workspace.store.changed_files(tree, settled.unwrap_or(tree))?;
+        let settled =
+            Some(guard::guard(goal_store, spot.folder, tree, false)?.after).filter(|settled| *settled != tree);
+        let rewritten = goal_store.workspace.store.changed_files(tree, settled.unwrap_or(tree))?;
         let rewritten =
             rewritten.iter().take(REWRITTEN_KEPT).map(|change| change.path.to_string_lossy().into_owned()).collect();
         let items = results.iter().find_map(|result| result.items.clone());
@@ -103,19 +107,19 @@ impl Proofs<'_> {
 
     /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.
     pub fn fix(&self, id: &str) -> Result<()> {
-        let proof = self.desk.goal.proofs.iter().find(|proof| proof.label.id == id).context("no such proof")?;
+        let proof = self.goal_store.goal.proofs.iter().find(|proof| proof.label.id == id).context("no such proof")?;
         let (command, spot, started) =
-            (proof.label.fix.as_deref().unwrap_or_default(), Spot::work_tree(self.desk), Instant::now());
-        self.desk.progress.doing(&format!("fixing {}", proof.label.name));
+            (proof.label.fix.as_deref().unwrap_or_default(), Spot::work_tree(self.goal_store), Instant::now());
+        self.goal_store.progress.doing(&format!("fixing {}", proof.label.name));
         let output = self.with_prover(|prover| prover.run(command, proof.limit, spot.site))?;
         self.logs.save(&format!("fix {}", proof.label.name), &self.host.secrets.redact(&output.text()));
-        let edit = guard::guard(self.desk, spot.folder, self.desk.state(|state| state.tree), true)?;
-        self.desk.record(Event::Fixed { proof: id.into(), ms: started.elapsed().as_millis() as u64, edit })
+        let edit = guard::guard(self.goal_store, spot.folder, self.goal_store.state(|state| state.tree), true)?;
+        self.goal_store.record(Event::Fixed { proof: id.into(), ms: started.elapsed().as_millis() as u64, edit })
     }
 
-    /// Without it the finish line could never be passed, and no worker could mend that.
+    /// Without it the finish line could never be passed, and no worker could fix that.
     fn find_setup_program(&self, site: Site) -> Result<()> {
-        let first_word = self.desk.goal.config.setup.as_ref().and_then(|setup| setup.split_whitespace().next());
+        let first_word = self.goal_store.goal.config.setup.as_ref().and_then(|setup| setup.split_whitespace().next());
         let is_name = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let Some(program) = first_word.filter(is_name).filter(|word| crate::process::find_program(word).is_none())
         else {
@@ -135,8 +139,8 @@ impl Proofs<'_> {
 
     /// Prepares a fresh checkout.
     pub fn set_up(&self, site: Site) -> Result<()> {
-        let Some(setup) = &self.desk.goal.config.setup else { return Ok(()) };
-        self.desk.progress.say(&format!("Running setup: {setup}"));
+        let Some(setup) = &self.goal_store.goal.config.setup else { return Ok(()) };
+        self.goal_store.progress.say(&format!("Running setup: {setup}"));
         let output = self.with_prover(|prover| prover.run(setup, DEFAULT_LIMIT, site))?;
         let printed = self.host.secrets.redact(&output.text());
         self.logs.save("setup", &printed);
@@ -148,7 +152,7 @@ impl Proofs<'_> {
         Err(Halt(Ending::blocked(
             Cause::Environment,
             reason,
-            vec!["Mend `setup` in goal.config.yml, or what it needs, then run again".into()],
+            vec!["Fix `setup` in goal.config.yml, or what it needs, then run again".into()],
         ))
         .into())
     }

@@ -41,7 +41,7 @@ impl Turns<'_> {
         });
         let options = [
             "Try again, or with another agent or model: `visidog resume --agent NAME`".into(),
-            format!("Read its transcripts in {}, mend the cause, then `visidog resume`", self.logs.path("").display()),
+            format!("Read its transcripts in {}, fix the cause, then `visidog resume`", self.logs.path("").display()),
             "Write the criteria or the plan in GOAL.md yourself, then `visidog run`".into(),
         ];
         Err(Halt(Ending::blocked(Cause::NeedsHuman, reason, sandbox.into_iter().chain(options).collect())).into())
@@ -56,25 +56,25 @@ impl Turns<'_> {
         disturbances: u32,
     ) -> Result<Outcome> {
         let Request { task, spot, tree, complaints } = request;
-        let changed = match self.host.sandbox.is_some() && spot.folder.root == self.desk.goal.project.root {
+        let changed = match self.host.sandbox.is_some() && spot.folder.root == self.goal_store.goal.project.root {
             true => self.keep_persons_changes(task.role()).map(|()| String::new())?,
             false => self.restore_if_changed(spot, tree)?,
         };
         // A planner that insists is let through: the budget still ends the run, and `resume` can raise it.
         let room = |room| if complaints.is_empty() { room } else { usize::MAX };
         let text = &reply.text;
-        let read = self.desk.state(|state| match (&reply.failure, task) {
+        let read = self.goal_store.state(|state| match (&reply.failure, task) {
             // Turns run side by side, and any of them may be the one that wrote.
             _ if self.disturbances.load(Ordering::SeqCst) != disturbances => {
                 Err(format!("files were changed during a read-only turn, and put back. {changed}"))
             }
             (Some(failure), _) => Err(failure.message.clone()),
-            (None, Task::Intake { room }) => planning::read_intake(&self.desk.goal, state, prompt, text, room),
+            (None, Task::Intake { room }) => planning::read_intake(&self.goal_store.goal, state, prompt, text, room),
             (None, Task::MasterPlan { room: most }) => planning::read_master_plan(state, prompt, text, room(most)),
             (None, Task::PhasePlan { phase, room: most }) => {
                 planning::read_steps(state, prompt, text, phase, room(most))
             }
-            (None, Task::Review { docket, .. }) => reply::verdict(prompt, text, docket),
+            (None, Task::Review { verifier_task, .. }) => reply::verdict(prompt, text, verifier_task),
             (None, Task::Work { .. }) => Err("a worker's turn is no question".into()),
         });
         Ok(read.unwrap_or_else(|why| Outcome::Void(text::one_line(&why, 600))))
@@ -82,26 +82,26 @@ impl Turns<'_> {
 
     /// The sandbox shows that the agent changed nothing, so what has changed is a person's doing, or their server's.
     fn keep_persons_changes(&self, role: Role) -> Result<()> {
-        let (desk, workspace) = (&self.desk, &self.desk.workspace);
+        let (goal_store, workspace) = (&self.goal_store, &self.goal_store.workspace);
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         workspace.saved.accept_changes(&workspace.project)?;
         // Each change means a new verdict. It stays, but counts as drift, which is bounded.
         if role == Role::Verifier {
             return Ok(());
         }
-        let (known, found) = (desk.state(|state| state.tree), workspace.tree.snapshot()?);
+        let (known, found) = (goal_store.state(|state| state.tree), workspace.tree.snapshot()?);
         // No sandbox on Linux can forbid `chmod`.
         let mut modes = workspace.store.changed_files(known, found)?;
         modes.retain(|change| change.before.zip(change.after).is_some_and(|(before, after)| before.id == after.id));
         let now = workspace.store.edit(found, &modes.iter().map(Change::reverted).collect::<Vec<_>>())?;
         workspace.tree.restore(found, now)?;
         if now != known {
-            adopt::adopt_snapshot(desk, now, false)?;
+            adopt::adopt_snapshot(goal_store, now, false)?;
         }
 
         let is_rule =
-            |path: &String| Path::new(path) == desk.goal.place.contract || config::FILES.contains(&path.as_str());
-        let sealed = desk.seal.accept()?;
+            |path: &String| Path::new(path) == goal_store.goal.place.contract || config::FILES.contains(&path.as_str());
+        let sealed = goal_store.seal.accept()?;
         match sealed.iter().map(|change| workspace.project.relative(&change.path)).find(is_rule) {
             Some(path) => {
                 let reason =
@@ -115,15 +115,15 @@ impl Turns<'_> {
     /// The paths that had to be put back.
     fn restore_if_changed(&self, spot: Spot, tree: Id) -> Result<String> {
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-        let workspace = &self.desk.workspace;
-        let (mut changes, now) = (self.desk.seal.mend()?, spot.folder.snapshot()?);
+        let workspace = &self.goal_store.workspace;
+        let (mut changes, now) = (self.goal_store.seal.put_back()?, spot.folder.snapshot()?);
         changes.extend(workspace.store.diff(tree, now)?);
         if changes.is_empty() {
             return Ok(String::new());
         }
         self.disturbances.fetch_add(1, Ordering::SeqCst);
         if let Some(copy) = set_aside(workspace, &changes)? {
-            self.desk.progress.say(&format!("A copy of what was put back is in {}", copy.display()));
+            self.goal_store.progress.say(&format!("A copy of what was put back is in {}", copy.display()));
         }
         spot.folder.restore(now, tree)?;
         Ok(text::list(&changes.iter().map(|change| workspace.project.relative(&change.path)).collect::<Vec<_>>(), 10))

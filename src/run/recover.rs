@@ -9,7 +9,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::guard::set_aside;
-use super::{Desk, guard, rewind, views};
+use super::{GoalStore, guard, rewind, views};
 use crate::agent::{Failure, FailureKind};
 use crate::config::Role;
 use crate::contract::{Contract, Place};
@@ -22,7 +22,7 @@ use crate::workspace::{Change, Entry, Machine, MachineChanges, Project, Saved, S
 use crate::{process, text};
 
 /// The right to change the work tree and its goals.
-pub struct Tenancy {
+pub struct WorkTreeLock {
     lock: Lock,
     since: Timestamp,
     pub progress: Progress,
@@ -30,18 +30,18 @@ pub struct Tenancy {
     finished_restore: AtomicBool,
 }
 
-impl Tenancy {
-    pub fn take(project: &Project, progress: Progress) -> Result<Tenancy> {
+impl WorkTreeLock {
+    pub fn take(project: &Project, progress: Progress) -> Result<WorkTreeLock> {
         let mut lock = Lock::take(&project.state)?;
         lock.extend_to(project.git.as_ref().map_or(&project.root, |git| &git.dir))?;
-        let tenancy = Tenancy { lock, since: Timestamp::now(), progress, finished_restore: false.into() };
-        if let Some(holder) = &tenancy.lock.abandoned {
+        let tree_lock = WorkTreeLock { lock, since: Timestamp::now(), progress, finished_restore: false.into() };
+        if let Some(holder) = &tree_lock.lock.abandoned {
             process::outlast(&roster(project))?;
             // The note is renewed twice a second, and the runner's children outlive it by a moment.
             let crashed =
-                tenancy.lock.last_sign_of_life().and_then(|seen| seen.checked_add(Duration::from_secs(1)).ok());
-            for sentence in Saved::recover(project, crashed.unwrap_or(tenancy.since))?.sentences() {
-                tenancy.progress.say(&sentence);
+                tree_lock.lock.last_sign_of_life().and_then(|seen| seen.checked_add(Duration::from_secs(1)).ok());
+            for sentence in Saved::recover(project, crashed.unwrap_or(tree_lock.since))?.sentences() {
+                tree_lock.progress.say(&sentence);
             }
             crate::workspace::sweep_scratch(project);
             remove_half_written_files(&project.root);
@@ -53,16 +53,16 @@ impl Tenancy {
             };
             if let Some(theirs) = theirs.ok().filter(|theirs| theirs.state == project.state && !holder.goal.is_empty())
             {
-                tenancy.recover(&theirs, &holder.goal)?;
+                tree_lock.recover(&theirs, &holder.goal)?;
             }
         }
         state::claim(project);
-        if tenancy.lock.was_stopped() {
-            tenancy.lock.note_stop(false);
+        if tree_lock.lock.was_stopped() {
+            tree_lock.lock.note_stop(false);
         }
         process::Stop::survive_asking()?;
-        tenancy.announce(project, "", None)?;
-        Ok(tenancy)
+        tree_lock.announce(project, "", None)?;
+        Ok(tree_lock)
     }
 
     pub fn finished_restore(&self) -> bool {
@@ -113,12 +113,12 @@ impl Tenancy {
             self.reseal(project, &place, &journal)?;
         }
 
-        let desk = Desk::with(self, Goal::load(project, place)?, journal)?;
+        let goal_store = GoalStore::with(self, Goal::load(project, place)?, journal)?;
         if crashed {
-            close_crashed_session(&desk, pulse, self.lock.was_stopped())
+            close_crashed_session(&goal_store, pulse, self.lock.was_stopped())
         } else {
             self.finished_restore.store(true, Ordering::Relaxed);
-            rewind::finish_restore(&desk)
+            rewind::finish_restore(&goal_store)
         }
     }
 
@@ -135,7 +135,7 @@ impl Tenancy {
             change.before.is_none() && change.path.starts_with(&goals) && !change.path.starts_with(&own)
         };
         let mut changes = store.diff(trusted, seal.snapshot())?;
-        // A folder's mode may be what a person has just mended.
+        // A folder's mode may be what a person has just fixed.
         let is_mode =
             |change: &Change| [change.before, change.after].iter().all(|side| side.is_some_and(Entry::is_folder));
         changes.retain(|change| !is_new_goal(change) && !is_mode(change));
@@ -170,34 +170,35 @@ impl Tenancy {
     }
 }
 
-fn note_machine_changes_of_last_turn(desk: &Desk) -> Result<()> {
-    let (project, keys) = (&desk.goal.project, &desk.goal.config.sandbox);
+fn note_machine_changes_of_last_turn(goal_store: &GoalStore) -> Result<()> {
+    let (project, keys) = (&goal_store.goal.project, &goal_store.goal.config.sandbox);
     let is_start = |record: &&Record| matches!(record.event, Event::TurnStarted { role: Role::Worker, .. });
-    let Some(started) = desk.journal().records.iter().rfind(is_start).map(|record| record.at) else {
+    let Some(started) = goal_store.journal().records.iter().rfind(is_start).map(|record| record.at) else {
         return Ok(());
     };
     let machine = Machine::exposed(project, keys, access::sandbox(project, keys).as_ref());
-    MachineChanges::of(project, &desk.goal.place.id).add(machine.changed_since(started))
+    MachineChanges::of(project, &goal_store.goal.place.id).add(machine.changed_since(started))
 }
 
 /// Whatever differs in the tree is the run's doing, and is held to the run's rules.
-fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
-    let (open, clock_ms) = desk.state(|state| (state.spent.open_turns.clone(), state.spent.clock_ms));
+fn close_crashed_session(goal_store: &GoalStore, pulse: Option<Pulse>, was_stopped: bool) -> Result<()> {
+    let (open, clock_ms) = goal_store.state(|state| (state.spent.open_turns.clone(), state.spent.clock_ms));
     if open.values().any(|turn| turn.role == Role::Worker) {
-        note_machine_changes_of_last_turn(desk)?;
+        note_machine_changes_of_last_turn(goal_store)?;
     }
-    let mut edit = Some(guard::guard(desk, &desk.workspace.tree, desk.state(|state| state.tree), true)?);
+    let mut edit =
+        Some(guard::guard(goal_store, &goal_store.workspace.tree, goal_store.state(|state| state.tree), true)?);
     for (turn, OpenTurn { role, phase, iteration, started_ms }) in open {
         let outcome = match phase.filter(|_| role == Role::Worker) {
             Some(phase) => {
                 // A lane's copy of the tree is gone, and with it the unfinished turn's work.
-                let lane = desk.state(|state| state.track(phase)?.lane);
+                let lane = goal_store.state(|state| state.phase_state(phase)?.lane);
                 let edit = lane
                     .map(|lane| Edit { before: lane.tree, after: lane.tree, ..Edit::default() })
                     .or_else(|| edit.take());
-                let (steps, title) = desk
+                let (steps, title) = goal_store
                     .state(|state| {
-                        let phase = &state.track(phase)?.phase;
+                        let phase = &state.phase_state(phase)?.phase;
                         let index = phase.pending().next()?;
                         Some((vec![index], phase.steps.get(index)?.text.clone()))
                     })
@@ -226,7 +227,7 @@ fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -
             pulse.iter().flat_map(|pulse| &pulse.turns).find(|(open, _)| *open == turn).map(|(_, usage)| *usage);
         let failure = Some(Failure { kind: FailureKind::Stopped, message: "the runner crashed".into() });
         let (ms, usage) = (clock_ms.saturating_sub(started_ms), usage.unwrap_or_default());
-        desk.record(Event::TurnEnded(Box::new(TurnEnded {
+        goal_store.record(Event::TurnEnded(Box::new(TurnEnded {
             turn,
             role,
             agent: String::new(),
@@ -238,12 +239,12 @@ fn close_crashed_session(desk: &Desk, pulse: Option<Pulse>, was_stopped: bool) -
         })))?;
     }
     if let Some(edit) = edit.filter(|edit| edit.before != edit.after) {
-        desk.record(Event::Drifted { edit })?;
+        goal_store.record(Event::Drifted { edit })?;
     }
-    // A crash on probation must not lift the block.
-    let suspended = desk.state(|state| state.suspended.clone());
+    // A crash that only proves again must not lift the block.
+    let suspended = goal_store.state(|state| state.suspended.clone());
     views::close(
-        desk,
+        goal_store,
         suspended.unwrap_or_else(|| match was_stopped {
             true => Ending::new(Cause::Stop, "Stopped by `visidog stop`."),
             false => Ending::new(Cause::Crash, "The run was interrupted."),

@@ -43,14 +43,14 @@ fn compare(in_work_tree: &ProofResult, clean: &ProofResult) -> Comparison {
 
 impl Proofs<'_> {
     pub fn rehearse(&self) -> Result<()> {
-        let (desk, started) = (&self.desk, Instant::now());
-        if desk.state(|state| state.lendable.ignored.is_none()) {
-            adopt::note_ignored(desk, None)?;
+        let (goal_store, started) = (&self.goal_store, Instant::now());
+        if goal_store.state(|state| state.lendable.ignored.is_none()) {
+            adopt::note_ignored(goal_store, None)?;
         }
-        let (tree, known, is_excused) =
-            desk.state(|state| (state.tree, state.proofs.results_on(state.tree), !state.relay.answers.is_empty()));
+        let (tree, known, is_excused) = goal_store
+            .state(|state| (state.tree, state.proofs.results_on(state.tree), !state.relay.answers.is_empty()));
         // Until there are criteria, the goal may come to need any check.
-        let needed = desk.state(|state| (!state.outline.criteria.is_empty()).then(|| state.needed()));
+        let needed = goal_store.state(|state| (!state.outline.criteria.is_empty()).then(|| state.needed()));
         let proofs = self.until_first_failure(self.with_ids(&known.keys().cloned().collect::<Vec<_>>()));
         let proofs = proofs.iter().filter_map(|proof| Some((proof, known.get(&proof.label.id)?)));
         let proofs: Vec<(&Proof, &Arc<ProofResult>)> =
@@ -61,7 +61,7 @@ impl Proofs<'_> {
         }
 
         let lent = self.with_prover(|prover| {
-            let mut checkout = CleanCheckout::new(&desk.workspace, prover, desk.supplies())?;
+            let mut checkout = CleanCheckout::new(&goal_store.workspace, prover, goal_store.supplies())?;
             let results = checkout.prove(tree, &proofs.iter().map(|(proof, _)| *proof).collect::<Vec<_>>())?;
             for ((proof, in_work_tree), clean) in proofs.iter().zip(results) {
                 let obstacle = self.reconcile(&mut checkout, tree, proof, in_work_tree, clean)?;
@@ -71,8 +71,8 @@ impl Proofs<'_> {
             }
             anyhow::Ok(checkout.lent().to_vec())
         })?;
-        desk.record(Event::Rehearsed { lent, ms: started.elapsed().as_millis() as u64 })?;
-        guard::settle(self.desk)
+        goal_store.record(Event::Rehearsed { lent, ms: started.elapsed().as_millis() as u64 })?;
+        guard::settle(self.goal_store)
     }
 
     /// Repairs the checkout if it disagrees with the work tree, or else says what a person must do.
@@ -104,12 +104,12 @@ impl Proofs<'_> {
         }
 
         // A work tree with nothing installed has nothing to lose by `setup`.
-        if comparison == Comparison::Better && self.desk.workspace.tree.dependency_folders().is_empty() {
-            self.set_up(Spot::work_tree(self.desk).site)?;
+        if comparison == Comparison::Better && self.goal_store.workspace.tree.dependency_folders().is_empty() {
+            self.set_up(Spot::work_tree(self.goal_store).site)?;
         }
         let id = &proof.label.id;
-        self.prove(Spot::work_tree(self.desk), None, std::slice::from_ref(id))?;
-        let again = self.desk.state(|state| state.result(tree, id).cloned());
+        self.prove(Spot::work_tree(self.goal_store), None, std::slice::from_ref(id))?;
+        let again = self.goal_store.state(|state| state.result(tree, id).cloned());
         if again.is_some_and(|again| compare(&again, &clean) != comparison) {
             return Ok(None);
         }
@@ -126,8 +126,10 @@ impl Proofs<'_> {
             clean.why,
             text::one_line(&text::clip(&clean.excerpt, 700), 700)
         );
-        let setup = match (&self.desk.goal.config.setup, crate::bootstrap::fallback_setup(&self.desk.goal.project.dir))
-        {
+        let setup = match (
+            &self.goal_store.goal.config.setup,
+            crate::bootstrap::fallback_setup(&self.goal_store.goal.project.dir),
+        ) {
             (Some(setup), _) => format!(
                 "Make `setup` in goal.config.yml build or install all that it needs, or remove it. It is now `{setup}`"
             ),
@@ -148,7 +150,7 @@ impl Proofs<'_> {
             in_work_tree.why,
             text::one_line(&text::clip(&in_work_tree.excerpt, 700), 700)
         );
-        let install = match &self.desk.goal.config.setup {
+        let install = match &self.goal_store.goal.config.setup {
             Some(setup) => format!("Run `{setup}` in your work tree, then run again"),
             None => "Install the project's dependencies afresh, then run again".into(),
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::driver::Spot;
 use super::guard;
-use super::reply::Docket;
+use super::reply::VerifierTask;
 use super::task::Task;
 use super::turn::Turns;
 use crate::agent;
@@ -13,41 +13,44 @@ use crate::workspace::{Checkout, Id, Loan, changed_since};
 
 impl Turns<'_> {
     pub fn verify(&self) -> Result<()> {
-        let is_infinite = self.desk.state(|state| state.session == Some(Mode::Infinite));
-        self.review(Spot::work_tree(self.desk), if is_infinite { Scope::Suppressions } else { Scope::Goal })?;
-        guard::settle(self.desk)
+        let is_infinite = self.goal_store.state(|state| state.session == Some(Mode::Infinite));
+        self.review(Spot::work_tree(self.goal_store), if is_infinite { Scope::Suppressions } else { Scope::Goal })?;
+        guard::settle(self.goal_store)
     }
 
     pub fn review(&self, spot: Spot, scope: Scope) -> Result<()> {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
-        let docket = self.desk.state(|state| {
+        let verifier_task = self.goal_store.state(|state| {
             let in_scope = |id: &String| match scope {
                 Scope::Goal => true,
-                Scope::Phase(phase) => state.track(phase).is_some_and(|track| track.phase.criteria.contains(id)),
+                Scope::Phase(phase) => {
+                    state.phase_state(phase).is_some_and(|phase_state| phase_state.phase.criteria.contains(id))
+                }
                 Scope::Step(_) | Scope::Suppressions => false,
             };
             let judged = state.outline.criteria.iter().filter(|claim| claim.judged && in_scope(&claim.id));
             // With nothing proved and nothing judged, nobody would have looked at the objective.
             let objective = scope == Scope::Goal && state.is_objective_unshown() && !state.outline.has_judged();
-            Docket {
+            VerifierTask {
                 scope,
                 tree: state.tree_of(phase),
                 fingerprint: state.outline.fingerprint.clone(),
                 judged: judged.map(|claim| claim.id.clone()).chain(objective.then(|| OBJECTIVE.into())).collect(),
             }
         });
-        let neutral = self.without_planted_files(spot, docket.tree)?;
+        let neutral = self.without_planted_files(spot, verifier_task.tree)?;
         let (spot, tree) = match &neutral {
             Some(checkout) => (checkout.into(), checkout.tree.snapshot()?),
-            None => (spot, docket.tree),
+            None => (spot, verifier_task.tree),
         };
-        self.consult(Task::Review { phase, docket: &docket }, spot, tree)
+        self.consult(Task::Review { phase, verifier_task: &verifier_task }, spot, tree)
     }
 
     /// A copy for the verifier with the original instructions for agents, if the run has touched any.
     fn without_planted_files(&self, spot: Spot, tree: Id) -> Result<Option<Checkout>> {
-        let workspace = &self.desk.workspace;
-        let (baseline, started) = self.desk.state(|state| (state.baseline.tree, state.started.unwrap_or_default()));
+        let workspace = &self.goal_store.workspace;
+        let (baseline, started) =
+            self.goal_store.state(|state| (state.baseline.tree, state.started.unwrap_or_default()));
         let changes = workspace.store.changed_files(baseline, tree)?;
         let planted: Vec<_> = changes
             .iter()
@@ -65,7 +68,7 @@ impl Turns<'_> {
         if planted.is_empty() && !files.any(|file| file.metadata().is_ok_and(is_new)) {
             return Ok(None);
         }
-        self.desk
+        self.goal_store
             .copy_for_agent(
                 workspace.store.edit(tree, &planted)?,
                 Loan { ignored_files: Vec::new(), ..Loan::of_everything(workspace, false) },

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Desk, adopt, guard, snapshots, views};
+use super::{GoalStore, adopt, guard, snapshots, views};
 use crate::journal::{Cause, Edit, Ending, Event, ItemState, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 
@@ -13,25 +13,25 @@ pub enum Target {
     AfterIteration(u32),
 }
 
-pub fn go_back(desk: &Desk, target: Target) -> Result<()> {
-    let id = &desk.goal.place.id;
+pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
+    let id = &goal_store.goal.place.id;
     ensure!(
-        desk.state(|state| state.origin.is_some()),
+        goal_store.state(|state| state.origin.is_some()),
         "goal {id} has not run, so there is nothing to undo\nnext: visidog run {id}"
     );
     // A person's later edits are journalled first, so that they are kept, or can be got back.
-    adopt::adopt_plan(desk)?;
-    adopt::adopt_tree(desk, false)?;
-    let restore = plan_restore(desk, target)?;
-    desk.record(Event::Restoring(Box::new(restore)))?;
-    finish_restore(desk)
+    adopt::adopt_plan(goal_store)?;
+    adopt::adopt_tree(goal_store, false)?;
+    let restore = plan_restore(goal_store, target)?;
+    goal_store.record(Event::Restoring(Box::new(restore)))?;
+    finish_restore(goal_store)
 }
 
-fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
-    let (store, journal) = (&desk.workspace.store, desk.journal());
+fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
+    let (store, journal) = (&goal_store.workspace.store, goal_store.journal());
     let records = journal.records.as_slice();
-    let (end, label) =
-        find(records, target).with_context(|| format!("cannot go back\nnext: visidog log {}", desk.goal.place.id))?;
+    let (end, label) = find(records, target)
+        .with_context(|| format!("cannot go back\nnext: visidog log {}", goal_store.goal.place.id))?;
     let (earlier, later) = records.split_at(end);
     // A turn that began later in another lane may have ended sooner.
     let is_later =
@@ -45,7 +45,7 @@ fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
         store.has(tree) && !moved,
         "the snapshot {label} was pruned, or made on another machine\nnext: visidog rewind 0, or a later iteration"
     );
-    for lane in then.tracks.iter().filter_map(|track| track.lane) {
+    for lane in then.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
         tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
     }
     let tree = with_persons_edits(store, tree, if from_origin { records } else { later })?;
@@ -54,7 +54,7 @@ fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
     let ending = then.ending.clone().filter(still_holds);
     Ok(Restore {
         label,
-        edit: guard::edit(desk, journal.state.tree, tree)?,
+        edit: guard::edit(goal_store, journal.state.tree, tree)?,
         phases: then.phases(),
         items_done: then.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
         green: then.proofs.green.into_iter().collect(),
@@ -63,18 +63,18 @@ fn plan_restore(desk: &Desk, target: Target) -> Result<Restore> {
 }
 
 /// Safe to repeat: it moves only the paths that the restore is about.
-pub(super) fn finish_restore(desk: &Desk) -> Result<()> {
-    let Some(edit) = desk.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
-    let (store, tree) = (&desk.workspace.store, &desk.workspace.tree);
-    snapshots::keep_snapshots(desk)?;
+pub(super) fn finish_restore(goal_store: &GoalStore) -> Result<()> {
+    let Some(edit) = goal_store.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
+    let (store, tree) = (&goal_store.workspace.store, &goal_store.workspace.tree);
+    snapshots::keep_snapshots(goal_store)?;
     let moves: Vec<_> =
         store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();
     let now = tree.snapshot()?;
     tree.restore(now, store.edit(now, &moves)?)?;
-    views::write_plan(desk)?;
-    desk.record(Event::Restored)?;
+    views::write_plan(goal_store)?;
+    goal_store.record(Event::Restored)?;
     tree.remember();
-    views::write_views(desk)
+    views::write_views(goal_store)
 }
 
 /// `tree` with what people changed between the sessions of `records`.

@@ -11,7 +11,9 @@ use super::allowance::{Allowance, Halt};
 use super::conversations::Conversations;
 use super::driver::Runner;
 use super::next::Limits;
-use super::{Desk, Options, Purpose, Tenancy, admit, guard, lanes, metrics, recover, rounds, snapshots, views};
+use super::{
+    GoalStore, Options, Purpose, WorkTreeLock, admit, guard, lanes, metrics, recover, rounds, snapshots, views,
+};
 use crate::agent::Team;
 use crate::config::{self, Config, Globs};
 use crate::goal::Goal;
@@ -24,47 +26,50 @@ use crate::workspace::{MachineChanges, Project, access, dotenv, scratch_start};
 /// How often the lock file learns the time and tokens that a crash would otherwise lose.
 const PULSE: Duration = Duration::from_millis(500);
 
-/// An error means that nothing ran. Otherwise the desk's journal holds the ending.
-pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Result<Desk> {
+/// An error means that nothing ran. Otherwise the goal's journal holds the ending.
+pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop) -> Result<GoalStore> {
     let deadline = options.deadline.and_then(deadline::set);
     let team = assemble(&goal.config, options)?;
     Globs::new(&options.may_edit).context("--may-edit")?;
     check_fit(&goal, &team, options)?;
     if team.is_none() || team.missing().is_some() || matches!(options.purpose, Purpose::Improve { .. }) {
-        goal.without_intake().map(|unread| unread.iter().for_each(|line| tenancy.progress.say(line)))?;
+        goal.without_intake().map(|unread| unread.iter().for_each(|line| tree_lock.progress.say(line)))?;
     }
-    let mut desk = Desk::open(tenancy, goal)?;
+    let mut goal_store = GoalStore::open(tree_lock, goal)?;
     if team.is_none() {
-        desk.goal.outline.promote_checks();
+        goal_store.goal.outline.promote_checks();
     }
     let (earlier, holdout) =
-        desk.state(|state| (state.terms.clone(), options.holdout.clone().or(state.terms.holdout.clone())));
+        goal_store.state(|state| (state.terms.clone(), options.holdout.clone().or(state.terms.holdout.clone())));
     ensure!(
         holdout.is_some() || !earlier.has_holdout,
         "this run began with a holdout, which stays on each machine\nnext: give it again with --holdout FILE"
     );
     let holdout_file = holdout;
-    let holdout =
-        holdout_file.as_ref().map(|file| holdout_proofs(&desk.goal.project, file)).transpose()?.unwrap_or_default();
-    check_cost_budget(&team, options.budget.or(earlier.flags).or(desk.goal.written_budget()).max_cost_usd)?;
+    let holdout = holdout_file
+        .as_ref()
+        .map(|file| holdout_proofs(&goal_store.goal.project, file))
+        .transpose()?
+        .unwrap_or_default();
+    check_cost_budget(&team, options.budget.or(earlier.flags).or(goal_store.goal.written_budget()).max_cost_usd)?;
 
-    let options = &rounds::begin(&desk, options)?;
-    let Some((mode, terms)) = admit::admit(&desk, options)? else { return Ok(desk) };
-    let mut host = host_in(Some(&desk.goal.project), &desk.goal.config, &team.key_variables(), stop);
-    host.roster = Some(recover::roster(&desk.goal.project));
-    std::fs::File::create(recover::roster(&desk.goal.project))?;
-    let logs = Logs::open(&desk.goal.project.goal_state(&desk.goal.place.id));
+    let options = &rounds::begin(&goal_store, options)?;
+    let Some((mode, terms)) = admit::admit(&goal_store, options)? else { return Ok(goal_store) };
+    let mut host = host_in(Some(&goal_store.goal.project), &goal_store.goal.config, &team.key_variables(), stop);
+    host.roster = Some(recover::roster(&goal_store.goal.project));
+    std::fs::File::create(recover::roster(&goal_store.goal.project))?;
+    let logs = Logs::open(&goal_store.goal.project.goal_state(&goal_store.goal.place.id));
     if let Some(sandbox) = &mut host.sandbox {
         // Prompts point to the whole output of a proof.
         sandbox.allow_reading([logs.path("")]);
         sandbox.protect(holdout_file.clone());
         sandbox.hide(holdout_file);
     }
-    let (allowance, limits) = (Allowance::new(deadline), limits(&desk, &team, options));
-    let conversations = Conversations::open(&desk.goal.project.goal_state(&desk.goal.place.id));
-    let (aside, disturbances) = Default::default();
+    let (allowance, limits) = (Allowance::new(deadline), limits(&goal_store, &team, options));
+    let conversations = Conversations::open(&goal_store.goal.project.goal_state(&goal_store.goal.place.id));
+    let (bare_copy, disturbances) = Default::default();
     let mut runner = Runner {
-        desk,
+        goal_store,
         agents: Agents::new(team),
         conversations,
         host,
@@ -73,20 +78,20 @@ pub fn run(tenancy: &Tenancy, goal: Goal, options: &Options, stop: &Stop) -> Res
         limits,
         allowance,
         holdout,
-        aside,
+        bare_copy,
         disturbances,
         copies: Default::default(),
         merging: Default::default(),
     };
 
     runner.begin(mode, terms)?;
-    let ending = runner.with_pulse(tenancy, Runner::drive).unwrap_or_else(|error| runner.ending_for(&error));
+    let ending = runner.with_pulse(tree_lock, Runner::drive).unwrap_or_else(|error| runner.ending_for(&error));
     runner.wind_up(ending).inspect_err(|_| {
         if stop.reason() == Some(StopReason::Asked) {
-            tenancy.note_stop();
+            tree_lock.note_stop();
         }
     })?;
-    Ok(runner.desk)
+    Ok(runner.goal_store)
 }
 
 pub fn assemble(config: &Config, options: &Options) -> Result<Team> {
@@ -156,10 +161,10 @@ pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> Result<()> {
     Ok(())
 }
 
-fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
+fn limits(goal_store: &GoalStore, team: &Team, options: &Options) -> Limits {
     let (execution, (iteration, cycles)) = (
-        &desk.goal.config.execution,
-        desk.state(|state| (state.iteration, state.infinite.cycles - u32::from(state.infinite.cycle.is_some()))),
+        &goal_store.goal.config.execution,
+        goal_store.state(|state| (state.iteration, state.infinite.cycles - u32::from(state.infinite.cycle.is_some()))),
     );
     let (infinite, max_cycles) =
         if let Purpose::Improve { max_cycles } = options.purpose { (true, max_cycles) } else { (false, None) };
@@ -179,39 +184,43 @@ fn limits(desk: &Desk, team: &Team, options: &Options) -> Limits {
 
 impl Runner {
     pub(super) fn begin(&mut self, mode: Mode, terms: Terms) -> Result<()> {
-        self.limits = limits(&self.desk, &self.agents.team, &self.options);
-        self.desk.state(|state| self.allowance.open(state, mode, terms.budget()));
+        self.limits = limits(&self.goal_store, &self.agents.team, &self.options);
+        self.goal_store.state(|state| self.allowance.open(state, mode, terms.budget()));
         let mut agents: Vec<String> = Agents::all(&self.agents.team)
             .map(|agent| format!("{}, billed to {}", agent.name(), agent.account()))
             .collect();
         agents.sort();
         agents.dedup();
         let warnings = self.save_what_is_the_persons()?;
-        self.desk.record(Event::SessionStarted { mode, terms, sealed: self.desk.seal.snapshot() })?;
-        self.desk.state(|state| self.desk.progress.opening(&self.desk.goal.place.id, &agents, state));
-        warnings.iter().for_each(|warning| self.desk.progress.say(warning));
+        self.goal_store.record(Event::SessionStarted { mode, terms, sealed: self.goal_store.seal.snapshot() })?;
+        self.goal_store.state(|state| self.goal_store.progress.opening(&self.goal_store.goal.place.id, &agents, state));
+        warnings.iter().for_each(|warning| self.goal_store.progress.say(warning));
         if mode == Mode::Infinite && self.options.budget.max_iterations.is_some() {
-            self.desk.progress.say("--max-iterations does not bound --infinite. --max-steps and --max-cycles do.");
+            self.goal_store
+                .progress
+                .say("--max-iterations does not bound --infinite. --max-steps and --max-cycles do.");
         }
         let mut uncounted = Agents::all(&self.agents.team).filter(|agent| !agent.counts_tokens());
         if let Some(agent) =
-            uncounted.next().filter(|_| self.desk.state(|state| state.terms.budget().max_tokens.is_some()))
+            uncounted.next().filter(|_| self.goal_store.state(|state| state.terms.budget().max_tokens.is_some()))
         {
-            self.desk.progress.say(&format!("The token budget cannot stop {}, which reports no tokens.", agent.name()));
+            self.goal_store
+                .progress
+                .say(&format!("The token budget cannot stop {}, which reports no tokens.", agent.name()));
         }
         Ok(())
     }
 
     fn save_what_is_the_persons(&self) -> Result<Vec<String>> {
-        let workspace = &self.desk.workspace;
-        let goal_branches = format!("refs/heads/{}", self.desk.goal.config.branch_prefix);
+        let workspace = &self.goal_store.workspace;
+        let goal_branches = format!("refs/heads/{}", self.goal_store.goal.config.branch_prefix);
         let others = crate::process::is_in_batch().then_some(goal_branches.as_str());
         workspace.saved.begin(&workspace.project, &workspace.tree.ignored(), others, &self.host.secrets)
     }
 
     /// A person must hear of a machine that was changed, and of what the sandbox kept from the proofs.
     fn with_sandbox_news(&self, mut ending: Ending) -> Ending {
-        let changes = MachineChanges::of(&self.desk.goal.project, &self.desk.goal.place.id);
+        let changes = MachineChanges::of(&self.goal_store.goal.project, &self.goal_store.goal.place.id);
         let paths = changes.list();
         if ending.cause == Cause::Verified && !paths.is_empty() {
             changes.clear();
@@ -236,14 +245,14 @@ impl Runner {
         ending
     }
 
-    fn with_pulse<T>(&mut self, tenancy: &Tenancy, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn with_pulse<T>(&mut self, tree_lock: &WorkTreeLock, work: impl FnOnce(&mut Self) -> T) -> T {
         let (project, id, meter) =
-            (self.desk.goal.project.clone(), self.desk.goal.place.id.clone(), self.allowance.meter());
+            (self.goal_store.goal.project.clone(), self.goal_store.goal.place.id.clone(), self.allowance.meter());
         let (alive, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(PULSE) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    let _ = tenancy.announce(&project, &id, Some(meter.pulse()));
+                    let _ = tree_lock.announce(&project, &id, Some(meter.pulse()));
                 }
             });
             let result = work(self);
@@ -266,23 +275,23 @@ impl Runner {
     }
 
     fn wind_up(&self, ending: Ending) -> Result<()> {
-        let desk = &self.desk;
-        let settled = lanes::merge_lanes(desk)
-            .and_then(|()| guard::settle(desk))
-            .and_then(|()| metrics::leave_best(desk, &ending));
-        let suspended = desk
+        let goal_store = &self.goal_store;
+        let settled = lanes::merge_lanes(goal_store)
+            .and_then(|()| guard::settle(goal_store))
+            .and_then(|()| metrics::leave_best(goal_store, &ending));
+        let suspended = goal_store
             .state(|state| state.suspended.clone())
             .filter(|_| !matches!(ending.cause, Cause::Verified | Cause::Review));
         let ending = suspended.unwrap_or_else(|| self.with_sandbox_news(ending));
-        if desk.workspace.store.has_grown() && settled.is_ok() {
+        if goal_store.workspace.store.has_grown() && settled.is_ok() {
             // It only saves space, and the next session tries again.
-            let _ = snapshots::prune(desk, &self.aside);
+            let _ = snapshots::prune(goal_store, &self.bare_copy);
         }
         if ending.cause != Cause::Verified {
             self.conversations.save();
         }
         // Left open, the session is recovered like a crash by the next run.
-        settled.and_then(|()| views::close(desk, ending.clone())).map_err(|error| {
+        settled.and_then(|()| views::close(goal_store, ending.clone())).map_err(|error| {
             let reason = format!("The run could not save its state: {error:#}. No finished work is lost.");
             Halt(Ending::blocked(Cause::Environment, reason, vec!["Free some disk space, then run again".into()]))
                 .into()

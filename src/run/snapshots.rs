@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Desk;
+use super::GoalStore;
 use crate::journal::{Event, Record};
-use crate::proof::Aside;
+use crate::proof::BareCopy;
 use crate::workspace::Id;
 
 /// Snapshots of this many of a goal's latest changes can be restored, besides the baseline and the best.
@@ -12,24 +12,24 @@ const CHANGES_KEPT: usize = 200;
 /// Fewer are kept if the files that they replaced add up to more than this. The last one always is.
 const REPLACED_BYTES_KEPT: u64 = 200 << 20;
 
-pub(super) fn keep_snapshots(desk: &Desk) -> Result<()> {
-    keep_latest(desk, CHANGES_KEPT)
+pub(super) fn keep_snapshots(goal_store: &GoalStore) -> Result<()> {
+    keep_latest(goal_store, CHANGES_KEPT)
 }
 
 /// How many of the latest changes fit the bound in bytes. It reads each, so it is asked only before pruning.
-fn changes_that_fit(desk: &Desk) -> usize {
+fn changes_that_fit(goal_store: &GoalStore) -> usize {
     let mut bytes = 0u64;
     let fits = |[before, after]: &[Id; 2]| {
-        bytes = bytes.saturating_add(desk.workspace.store.replaced_bytes(*before, *after).unwrap_or(0));
+        bytes = bytes.saturating_add(goal_store.workspace.store.replaced_bytes(*before, *after).unwrap_or(0));
         bytes <= REPLACED_BYTES_KEPT
     };
-    runs_changes(&desk.journal().records).take(CHANGES_KEPT).take_while(fits).count().max(1)
+    runs_changes(&goal_store.journal().records).take(CHANGES_KEPT).take_while(fits).count().max(1)
 }
 
-fn keep_latest(desk: &Desk, changes: usize) -> Result<()> {
+fn keep_latest(goal_store: &GoalStore, changes: usize) -> Result<()> {
     // The seal's lock is always taken before the journal's.
-    let sealed = desk.seal.snapshot();
-    let journal = desk.journal();
+    let sealed = goal_store.seal.snapshot();
+    let journal = goal_store.journal();
     let state = &journal.state;
     let mut work = journal.records.iter().filter_map(Record::work);
     let best = work.find(|work| state.proofs.best.is_some_and(|(best, _)| best == work.iteration));
@@ -37,7 +37,8 @@ fn keep_latest(desk: &Desk, changes: usize) -> Result<()> {
         Event::Adopted { before, after, .. } => Some([before, after]),
         _ => None,
     });
-    let lanes = state.tracks.iter().filter_map(|track| track.lane).flat_map(|lane| [lane.base, lane.tree]);
+    let lanes =
+        state.phase_states.iter().filter_map(|phase_state| phase_state.lane).flat_map(|lane| [lane.base, lane.tree]);
     let cycle = state.infinite.cycle.as_ref().map(|(_, began_with)| *began_with);
     let fixed = [
         state.origin,
@@ -60,23 +61,23 @@ fn keep_latest(desk: &Desk, changes: usize) -> Result<()> {
         .chain(state.metrics.set_aside.into_iter().flatten())
         .chain(lanes)
         .chain(latest);
-    desk.workspace.store.keep(
-        &desk.goal.project.goal_key(&desk.goal.place.id),
+    goal_store.workspace.store.keep(
+        &goal_store.goal.project.goal_key(&goal_store.goal.place.id),
         trees,
         [state.baseline.excludes].into_iter(),
     )
 }
 
 /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
-pub(super) fn prune(desk: &Desk, aside: &Aside) -> Result<()> {
+pub(super) fn prune(goal_store: &GoalStore, bare_copy: &BareCopy) -> Result<()> {
     // A large tree's first snapshot is many objects too, and none of them is old.
-    let has_history = desk.state(|state| state.iteration > 50) || desk.workspace.store.has_keepers();
-    if has_history && desk.workspace.store.is_cluttered() || desk.workspace.store.has_grown() {
-        keep_latest(desk, changes_that_fit(desk))?;
-        desk.workspace.tree.forget();
-        desk.seal.forget();
-        aside.forget();
-        desk.workspace.store.prune();
+    let has_history = goal_store.state(|state| state.iteration > 50) || goal_store.workspace.store.has_keepers();
+    if has_history && goal_store.workspace.store.is_cluttered() || goal_store.workspace.store.has_grown() {
+        keep_latest(goal_store, changes_that_fit(goal_store))?;
+        goal_store.workspace.tree.forget();
+        goal_store.seal.forget();
+        bare_copy.forget();
+        goal_store.workspace.store.prune();
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What an agent's turn is for.
 
-use super::reply::Docket;
+use super::reply::VerifierTask;
 use crate::config::Role;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub enum Task<'a> {
     },
     Review {
         phase: Option<u32>,
-        docket: &'a Docket,
+        verifier_task: &'a VerifierTask,
     },
 }
 

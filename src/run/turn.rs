@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Desk;
+use super::GoalStore;
 use super::agents::{Agents, Choice};
 use super::allowance::{Allowance, Halt};
 use super::conversations::{Conversations, Stretch, Thread};
@@ -33,7 +33,7 @@ const REQUESTS_IN_A_TURN: usize = 20;
 
 /// Takes agents' turns.
 pub struct Turns<'a> {
-    pub desk: &'a Desk,
+    pub goal_store: &'a GoalStore,
     pub host: &'a Host,
     pub logs: &'a Logs,
     pub allowance: &'a Allowance,
@@ -93,14 +93,14 @@ impl Turns<'_> {
     }
 
     fn take_once(&self, agent: &dyn Agent, request: Request, detail: Detail) -> Result<(TurnEnded, HasConversation)> {
-        let (desk, task) = (self.desk, request.task);
+        let (goal_store, task) = (self.goal_store, request.task);
         let (name, role, dir) = (agent.name(), task.role(), request.spot.site.dir);
         let share = self.allowance.begin_turn(&self.host.stop)?;
 
         // The verifier must owe nothing to those whose work it judges.
-        let stretch = desk.state(Stretch::of);
+        let stretch = goal_store.state(Stretch::of);
         let thread = (role != Role::Verifier).then(|| self.conversations.take(&name, dir, stretch)).flatten();
-        let prompts = Prompts { desk, logs: self.logs, is_confined: self.host.sandbox.is_some() };
+        let prompts = Prompts { goal_store, logs: self.logs, is_confined: self.host.sandbox.is_some() };
         let prompt = self.host.secrets.redact(&prompts.render(request, detail, thread.as_ref())?);
 
         let turn = self.journal_start(task)?;
@@ -118,7 +118,7 @@ impl Turns<'_> {
 
         let merging = (!task.items().is_empty()).then(|| self.merging.lock().unwrap_or_else(PoisonError::into_inner));
         let outcome = if role == Role::Worker {
-            let goal = &desk.goal;
+            let goal = &goal_store.goal;
             let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
             MachineChanges::of(&goal.project, &goal.place.id).add(machine.changed_since(started_at))?;
             self.conclude_work(request, &prompt, &reply, started_at)?
@@ -135,7 +135,7 @@ impl Turns<'_> {
         let ended = TurnEnded { turn, role, agent: name.clone(), ms, usage, failure, log, outcome };
         let was_all_that_is_left = share.is_all;
         share.end(turn, &usage);
-        desk.record(Event::TurnEnded(Box::new(ended.clone())))?;
+        goal_store.record(Event::TurnEnded(Box::new(ended.clone())))?;
         drop(merging);
         self.agents.note(&name, ended.failure.as_ref());
 
@@ -148,7 +148,7 @@ impl Turns<'_> {
         if let Some(conversation) = conversation {
             let own = if let Outcome::Work(work) = &ended.outcome { Some(work.iteration) } else { None };
             let iteration = own.or(thread.and_then(|thread| thread.iteration));
-            let tree = desk.state(|state| state.tree_of(task.phase()));
+            let tree = goal_store.state(|state| state.tree_of(task.phase()));
             self.conversations.put(Thread { agent: name, dir: dir.into(), conversation, stretch, tree, iteration });
         }
         if kind == Some(FailureKind::OverBudget) && (was_all_that_is_left || self.allowance.check_money().is_err()) {
@@ -159,10 +159,10 @@ impl Turns<'_> {
 
     /// What an agent says goes into plans, notes and commits, which other machines read.
     fn without_local_paths(&self, outcome: Outcome) -> Outcome {
-        if !self.desk.state(|state| state.terms.commits) {
+        if !self.goal_store.state(|state| state.terms.commits) {
             return outcome;
         }
-        let paths = self.desk.journal().local_paths.clone().with_short_forms();
+        let paths = self.goal_store.journal().local_paths.clone().with_short_forms();
         match outcome {
             // Its commands must stay as the contract has them.
             Outcome::Criteria(mut intake) => {
@@ -187,25 +187,27 @@ impl Turns<'_> {
             if self.allowance.cutoff().is_some_and(|end| pause > end.saturating_duration_since(Instant::now())) {
                 return Err(Halt(Ending::new(Cause::Quota, why)).into());
             }
-            self.desk.progress.say(&format!("Waiting. {why}"));
+            self.goal_store.progress.say(&format!("Waiting. {why}"));
             self.host.stop.sleep(pause);
         }
     }
 
     /// The phase and the iteration that a turn is listed under.
     fn place_of(&self, task: Task) -> (Option<u32>, u32) {
-        self.desk.state(|state| match task {
+        self.goal_store.state(|state| match task {
             Task::Work { phase, iteration, .. } => (Some(phase), iteration),
-            Task::Review { phase: None, .. } => (state.tracks.last().map(|it| it.phase.number), state.iteration.max(1)),
+            Task::Review { phase: None, .. } => {
+                (state.phase_states.last().map(|it| it.phase.number), state.iteration.max(1))
+            }
             _ => (task.phase(), state.iteration.max(1)),
         })
     }
 
     /// Gives the turn's number.
     fn journal_start(&self, task: Task) -> Result<u32> {
-        let ((phase, iteration), sealed) = (self.place_of(task), self.desk.seal.snapshot());
+        let ((phase, iteration), sealed) = (self.place_of(task), self.goal_store.seal.snapshot());
         let mut turn = 0;
-        self.desk.record_from(|state| {
+        self.goal_store.record_from(|state| {
             turn = state.spent.turns + 1;
             Event::TurnStarted { turn, role: task.role(), phase, iteration, sealed }
         })?;
@@ -221,9 +223,10 @@ impl Turns<'_> {
         thread: Option<&Thread>,
         cost_left: Option<f64>,
     ) -> Reply {
-        let (execution, role) = (&self.desk.goal.config.execution, request.task.role());
+        let (execution, role) = (&self.goal_store.goal.config.execution, request.task.role());
         let left = self.allowance.cutoff().map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
-        let cycle = self.desk.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.infinite.cycles));
+        let cycle =
+            self.goal_store.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.infinite.cycles));
         let (phase, iteration) = self.place_of(request.task);
         let mut env = request.spot.site.env.to_vec();
         if !request.task.items().is_empty() {
@@ -231,7 +234,7 @@ impl Turns<'_> {
         }
         let mut reply = agent.take(&Turn {
             role,
-            goal: &self.desk.goal.place.id,
+            goal: &self.goal_store.goal.place.id,
             phase,
             iteration,
             prompt,
@@ -258,7 +261,7 @@ impl Turns<'_> {
     }
 
     fn sandbox_for(&self, agent: &dyn Agent, request: Request) -> Option<Sandbox> {
-        let project = &self.desk.goal.project;
+        let project = &self.goal_store.goal.project;
         let mut sandbox = if request.task.role().is_read_only() {
             let mut sandbox = self.host.sandbox.clone()?;
             let closed = [project.state.clone(), request.spot.folder.root.clone()];
@@ -269,7 +272,7 @@ impl Turns<'_> {
         };
         sandbox.allow_reading_originals();
         sandbox.allow_writing(agent.own_paths());
-        if let Some(holdout) = self.desk.state(|state| state.terms.holdout.clone()) {
+        if let Some(holdout) = self.goal_store.state(|state| state.terms.holdout.clone()) {
             let commands = self.holdout.iter().map(|proof| proof.label.command.as_str());
             let tests = access::named_beside(&holdout, commands, project);
             sandbox.protect(tests.clone());
@@ -304,11 +307,15 @@ impl Watch for Watcher<'_> {
     }
 
     fn activity(&self, doing: &str) {
-        self.turns.desk.progress.doing(&format!("{}: {}", self.role.name(), self.turns.host.secrets.redact(doing)));
+        self.turns.goal_store.progress.doing(&format!(
+            "{}: {}",
+            self.role.name(),
+            self.turns.host.secrets.redact(doing)
+        ));
     }
 
     fn can_undo(&self, path: &Path) -> bool {
-        let (workspace, on_disk) = (&self.turns.desk.workspace, self.spot.site.dir.join(path));
+        let (workspace, on_disk) = (&self.turns.goal_store.workspace, self.spot.site.dir.join(path));
         let path = workspace.project.prefix.join(path);
         let captured = || {
             let entry = self.spot.folder.snapshot().and_then(|tree| workspace.store.entry(tree, &path));

@@ -17,7 +17,7 @@ use crate::workspace::{Dependency, Folder, Id, ignored};
 
 impl Turns<'_> {
     pub fn work(&self, spot: Spot, task: Task) -> Result<()> {
-        self.work_from(spot, self.desk.state(|state| state.tree_of(task.phase())), task)
+        self.work_from(spot, self.goal_store.state(|state| state.tree_of(task.phase())), task)
     }
 
     /// `tree` is what the spot holds.
@@ -35,27 +35,27 @@ impl Turns<'_> {
         let Task::Work { phase, steps, items, iteration, level } = request.task else {
             bail!("this is no worker's turn")
         };
-        let (desk, folder) = (self.desk, request.spot.folder);
+        let (goal_store, folder) = (self.goal_store, request.spot.folder);
         let is_batch_in_copy = !items.is_empty() && request.spot.site.copy.is_some();
-        let before = if is_batch_in_copy { request.tree } else { desk.state(|state| state.tree_of(Some(phase))) };
-        let mut edit = guard::guard(desk, folder, before, true)?;
+        let before = if is_batch_in_copy { request.tree } else { goal_store.state(|state| state.tree_of(Some(phase))) };
+        let mut edit = guard::guard(goal_store, folder, before, true)?;
         edit.installed = edit.before == edit.after && has_ignored_changes(folder, started);
 
         let mut has_conflict = false;
         if is_batch_in_copy {
             // A turn that the provider broke off goes on in its copy, and is merged when it ends.
             let is_refused = reply.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
-            let merged = if is_refused { None } else { work_list::merge(desk, &edit)? };
-            let now = desk.state(|state| state.tree);
+            let merged = if is_refused { None } else { work_list::merge(goal_store, &edit)? };
+            let now = goal_store.state(|state| state.tree);
             has_conflict = merged.is_none();
             edit = merged.unwrap_or(Edit { before: now, after: now, ..Edit::default() });
         }
 
         // Plain text may be a question, or a provider's message, and then nothing was done.
-        let is_idle = edit.before == edit.after && desk.state(|state| is_red(state, phase));
+        let is_idle = edit.before == edit.after && goal_store.state(|state| is_red(state, phase));
         let if_plain = if is_idle && !edit.installed { WorkStatus::Partial } else { WorkStatus::Done };
         let requests: Vec<String> =
-            desk.state(|state| request.peoples_requests(state).iter().map(|asked| asked.id.clone()).collect());
+            goal_store.state(|state| request.peoples_requests(state).iter().map(|asked| asked.id.clone()).collect());
         let Report { status, summary, dropped, notes, amends, for_review } = match &reply.failure {
             Some(failure) if failure.kind.is_refusal() => return Ok(Outcome::Refused { phase, edit }),
             Some(failure) if matches!(failure.kind, FailureKind::Stopped | FailureKind::OverBudget) => Report::bare(
@@ -69,9 +69,10 @@ impl Turns<'_> {
             Some(failure) => Report::bare(WorkStatus::Failed, &failure.message),
             None => reply::work(prompt, &reply.text, steps, &requests, if_plain),
         };
-        let title = desk.state(|state| Some(state.track(phase)?.phase.steps.get(*steps.first()?)?.text.clone()));
+        let title =
+            goal_store.state(|state| Some(state.phase_state(phase)?.phase.steps.get(*steps.first()?)?.text.clone()));
         let title = title.unwrap_or_else(|| {
-            let goal = desk.state(|state| text::one_line(&state.outline.title, 55));
+            let goal = goal_store.state(|state| text::one_line(&state.outline.title, 55));
             format!("{goal} ({})", text::count(items.len(), "item"))
         });
         let (steps, items) = (steps.to_vec(), items.to_vec());
@@ -102,5 +103,5 @@ fn has_ignored_changes(folder: &Folder, since: Timestamp) -> bool {
 fn is_red(state: &State, phase: u32) -> bool {
     let tree = state.tree_of(Some(phase));
     let is_red = |id: &String| state.result(tree, id).is_some_and(|result| !result.passed);
-    state.track(phase).is_some_and(|track| state.proofs_of_phase(track).iter().any(is_red))
+    state.phase_state(phase).is_some_and(|phase_state| state.proofs_of_phase(phase_state).iter().any(is_red))
 }

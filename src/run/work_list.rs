@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::driver::{Runner, Spot};
 use super::prove::Proofs;
 use super::task::Task;
-use super::{Desk, guard};
+use super::{GoalStore, guard};
 use crate::journal::{Edit, Event, Item, ItemState, Untouched};
 use crate::proof::CleanCheckout;
 use crate::threads::side_by_side;
@@ -21,22 +21,24 @@ pub struct Copies(Mutex<Vec<Checkout>>);
 
 impl Runner {
     pub fn work_on_batches(&self, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
-        let (desk, turns) = (&self.desk, self.turns());
-        let (first, tree) = desk.state(|state| (state.iteration + 1, state.tree));
+        let (goal_store, turns) = (&self.goal_store, self.turns());
+        let (first, tree) = goal_store.state(|state| (state.iteration + 1, state.tree));
         let task = |items, iteration| Task::Work { phase, steps: &[], items, iteration, level };
         if let [items] = batches {
-            return turns.work(Spot::work_tree(desk), task(items, first));
+            return turns.work(Spot::work_tree(goal_store), task(items, first));
         }
 
         let mut copies = self.copies.0.lock().unwrap_or_else(PoisonError::into_inner);
         for copy in copies.iter() {
             // Its last snapshot may have been pruned since.
             copy.tree.forget();
-            copy.switch(&desk.workspace, Id::EMPTY, tree)?;
+            copy.switch(&goal_store.workspace, Id::EMPTY, tree)?;
         }
         while copies.len() < batches.len() {
-            let copy =
-                desk.copy_for_agent(tree, Loan::of_everything(&desk.workspace, desk.goal.config.setup.is_some()))?;
+            let copy = goal_store.copy_for_agent(
+                tree,
+                Loan::of_everything(&goal_store.workspace, goal_store.goal.config.setup.is_some()),
+            )?;
             self.proofs().set_up(Spot::from(&copy).site)?;
             copies.push(copy);
         }
@@ -52,39 +54,39 @@ impl Runner {
 impl Proofs<'_> {
     /// The checks have passed with the failing items' changes in the tree, and a commit leaves those out.
     pub fn holds_without_failing_items(&self) -> Result<bool> {
-        let desk = self.desk;
-        let tree = without_failing_items(desk)?;
-        let mut green = self.with_ids(&desk.state(|state| Vec::from_iter(state.proofs.green.clone())));
+        let goal_store = self.goal_store;
+        let tree = without_failing_items(goal_store)?;
+        let mut green = self.with_ids(&goal_store.state(|state| Vec::from_iter(state.proofs.green.clone())));
         green.retain(|proof| proof.label.items.is_none());
-        if green.is_empty() || tree == desk.state(|state| state.tree) {
+        if green.is_empty() || tree == goal_store.state(|state| state.tree) {
             return Ok(true);
         }
         self.with_prover(|prover| {
-            let mut checkout = CleanCheckout::new(&desk.workspace, prover, desk.supplies())?;
+            let mut checkout = CleanCheckout::new(&goal_store.workspace, prover, goal_store.supplies())?;
             Ok(checkout.prove(tree, &green.iter().collect::<Vec<_>>())?.iter().all(|result| result.passed))
         })
     }
 }
 
 /// Carries a batch's change from its copy into the work tree. `None` if another batch has changed the same lines.
-pub fn merge(desk: &Desk, in_copy: &Edit) -> Result<Option<Edit>> {
-    guard::settle(desk)?;
-    let now = desk.state(|state| state.tree);
-    let merged = desk.workspace.store.merge(in_copy.before, now, in_copy.after, Favour::Neither)?;
+pub fn merge(goal_store: &GoalStore, in_copy: &Edit) -> Result<Option<Edit>> {
+    guard::settle(goal_store)?;
+    let now = goal_store.state(|state| state.tree);
+    let merged = goal_store.workspace.store.merge(in_copy.before, now, in_copy.after, Favour::Neither)?;
     if !merged.conflicts.is_empty() {
         return Ok(None);
     }
-    desk.workspace.tree.restore(now, merged.tree)?;
-    Ok(Some(Edit { reverted: in_copy.reverted.clone(), ..guard::edit(desk, now, merged.tree)? }))
+    goal_store.workspace.tree.restore(now, merged.tree)?;
+    Ok(Some(Edit { reverted: in_copy.reverted.clone(), ..guard::edit(goal_store, now, merged.tree)? }))
 }
 
 /// A file that the baseline lacks too was not deleted by the run, and is no work any more.
-pub fn drop_deleted_items(desk: &Desk) -> Result<()> {
-    let store = &desk.workspace.store;
-    let (items, total) = desk.state(|state| {
+pub fn drop_deleted_items(goal_store: &GoalStore) -> Result<()> {
+    let store = &goal_store.workspace.store;
+    let (items, total) = goal_store.state(|state| {
         let is_gone = |name: &String| {
-            let Some(path) = path_of(desk, name) else { return false };
-            let is_on_disk = desk.goal.project.root.join(&path).symlink_metadata().is_ok();
+            let Some(path) = path_of(goal_store, name) else { return false };
+            let is_on_disk = goal_store.goal.project.root.join(&path).symlink_metadata().is_ok();
             !is_on_disk && store.entry(state.baseline.tree, &path).is_ok_and(|entry| entry.is_none())
         };
         let paths = state.list.items.iter().filter(|item| item.is_path).map(|item| item.name.clone());
@@ -94,46 +96,46 @@ pub fn drop_deleted_items(desk: &Desk) -> Result<()> {
     if items.is_empty() || items.len() == total {
         return Ok(());
     }
-    desk.record(Event::ItemsDropped { items })
+    goal_store.record(Event::ItemsDropped { items })
 }
 
-pub fn park(desk: &Desk, items: Vec<String>) -> Result<()> {
-    guard::settle(desk)?;
-    let store = &desk.workspace.store;
-    let mut restored = without(desk, |item| items.contains(&item.name))?;
+pub fn park(goal_store: &GoalStore, items: Vec<String>) -> Result<()> {
+    guard::settle(goal_store)?;
+    let store = &goal_store.workspace.store;
+    let mut restored = without(goal_store, |item| items.contains(&item.name))?;
     // An item need not be a file. What is known to be its work is each turn that did nothing else.
-    let turns = desk.state(|state| state.list.fruitless.clone());
+    let turns = goal_store.state(|state| state.list.fruitless.clone());
     for turn in turns.iter().rev().filter(|turn| turn.items.iter().all(|item| items.contains(item))) {
         if store.has(turn.edit.before) && store.has(turn.edit.after) {
             let undone = store.merge(turn.edit.after, restored, turn.edit.before, Favour::Ours)?;
             restored = undone.tree;
         }
     }
-    let edit = guard::move_to(desk, restored)?;
-    desk.record(Event::Parked { items, edit })
+    let edit = guard::move_to(goal_store, restored)?;
+    goal_store.record(Event::Parked { items, edit })
 }
 
 /// The tree to commit: an item that is to be tried again stays out of it.
-pub fn without_failing_items(desk: &Desk) -> Result<Id> {
+pub fn without_failing_items(goal_store: &GoalStore) -> Result<Id> {
     // A batch that the end of a session has cut short may well have done its items.
-    let are_all_proved = desk.state(|state| state.list.unproved.is_empty());
-    without(desk, |item| item.state == ItemState::Open && (are_all_proved || item.tries > 0))
+    let are_all_proved = goal_store.state(|state| state.list.unproved.is_empty());
+    without(goal_store, |item| item.state == ItemState::Open && (are_all_proved || item.tries > 0))
 }
 
 /// The present tree, with the files of some items as they were before their first try.
-fn without(desk: &Desk, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
-    let store = &desk.workspace.store;
+fn without(goal_store: &GoalStore, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
+    let store = &goal_store.workspace.store;
     let mut by_tree: HashMap<Untouched, Vec<PathBuf>> = HashMap::new();
-    let now = desk.state(|state| {
+    let now = goal_store.state(|state| {
         for item in state.list.items.iter().filter(|item| is_wanted(item)) {
-            let Some((tree, path)) = item.untouched_in.zip(path_of(desk, &item.name)) else { continue };
+            let Some((tree, path)) = item.untouched_in.zip(path_of(goal_store, &item.name)) else { continue };
             by_tree.entry(tree).or_default().push(path);
         }
         state.tree
     });
     let mut edits = Vec::new();
     for (untouched, paths) in by_tree {
-        let before = with_persons_edits(desk, untouched)?;
+        let before = with_persons_edits(goal_store, untouched)?;
         let changes = store.diff(before, now)?;
         let is_gone = |path: &Path| changes.iter().any(|change| change.path == path && change.after.is_none());
         let is_part_of = |change: &Change, path: &PathBuf| {
@@ -148,9 +150,9 @@ fn without(desk: &Desk, is_wanted: impl Fn(&Item) -> bool) -> Result<Id> {
 }
 
 /// What a person has changed since is theirs, and is not taken back with the tries.
-fn with_persons_edits(desk: &Desk, untouched: Untouched) -> Result<Id> {
-    let store = &desk.workspace.store;
-    let (edits, baseline) = desk.state(|state| (state.list.persons_edits.clone(), state.baseline.tree));
+fn with_persons_edits(goal_store: &GoalStore, untouched: Untouched) -> Result<Id> {
+    let store = &goal_store.workspace.store;
+    let (edits, baseline) = goal_store.state(|state| (state.list.persons_edits.clone(), state.baseline.tree));
     let edits = edits.get(untouched.persons_edits..).unwrap_or_default();
     if !edits.iter().flatten().chain([&untouched.tree]).all(|tree| store.has(*tree)) {
         // It has all their edits too.
@@ -162,9 +164,9 @@ fn with_persons_edits(desk: &Desk, untouched: Untouched) -> Result<Id> {
 }
 
 /// The file or folder, from the root, that an item names if it names one.
-fn path_of(desk: &Desk, item: &str) -> Option<PathBuf> {
+fn path_of(goal_store: &GoalStore, item: &str) -> Option<PathBuf> {
     let parts = Path::new(item).components().filter(|part| *part != Component::CurDir);
     let relative: PathBuf =
         parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect::<Option<_>>()?;
-    (relative != Path::new("")).then(|| desk.goal.project.prefix.join(relative))
+    (relative != Path::new("")).then(|| goal_store.goal.project.prefix.join(relative))
 }

@@ -25,11 +25,11 @@ pub struct Folder {
     uncaptured: Uncaptured,
     /// Where the memo is kept between invocations.
     memo_file: Option<PathBuf>,
-    eye: Mutex<Eye>,
+    scan_cache: Mutex<ScanCache>,
 }
 
 #[derive(Default)]
-struct Eye {
+struct ScanCache {
     scope: Scope,
     memo: Memo,
     last: Scanned,
@@ -39,31 +39,31 @@ struct Eye {
 
 impl Folder {
     pub(super) fn new(root: &Path, store: &Store, scope: Scope, uncaptured: Uncaptured) -> Self {
-        let eye = Mutex::new(Eye { scope, ..Eye::default() });
-        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, memo_file: None, eye }
+        let scan_cache = Mutex::new(ScanCache { scope, ..ScanCache::default() });
+        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, memo_file: None, scan_cache }
     }
 
     pub(super) fn work_tree(project: &Project, store: &Store, left_out: Vec<PathBuf>) -> Self {
         let memo_file = project.state.join("store/seen");
         let folder =
             Folder::new(&project.root, store, Scope { left_out, ..Scope::default() }, Uncaptured::shelved(project));
-        folder.eye().memo = Memo::load(&memo_file);
+        folder.scan_cache().memo = Memo::load(&memo_file);
         Folder { git: project.git.clone(), memo_file: Some(memo_file), ..folder }
     }
 
-    fn eye(&self) -> MutexGuard<'_, Eye> {
-        self.eye.lock().unwrap_or_else(PoisonError::into_inner)
+    fn scan_cache(&self) -> MutexGuard<'_, ScanCache> {
+        self.scan_cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// From now on, snapshots follow the baseline's files and its ignore rules.
     pub fn pin(&self, pinned: Option<Pinned>) {
-        let mut eye = self.eye();
-        eye.scope.pinned = pinned;
-        eye.memo.forget_listings();
+        let mut scan_cache = self.scan_cache();
+        scan_cache.scope.pinned = pinned;
+        scan_cache.memo.forget_listings();
     }
 
     pub(super) fn scope(&self) -> Scope {
-        let scope = &self.eye().scope;
+        let scope = &self.scan_cache().scope;
         Scope {
             left_out: scope.left_out.clone(),
             pinned: scope.pinned,
@@ -74,56 +74,57 @@ impl Folder {
     }
 
     pub fn snapshot(&self) -> Result<Id> {
-        let eye = &mut *self.eye();
+        let scan_cache = &mut *self.scan_cache();
         if let Some(git) = &self.git {
             let settings = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
-            let known = eye.ignore_settings.take().filter(|(stamp, _)| *stamp == settings);
+            let known = scan_cache.ignore_settings.take().filter(|(stamp, _)| *stamp == settings);
             let (_, IgnoreSettings { files, any_case }) =
-                eye.ignore_settings.insert(known.unwrap_or_else(|| (settings, git.ignore_settings())));
-            eye.scope.any_case = *any_case;
-            eye.scope.excludes = files.iter().filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
+                scan_cache.ignore_settings.insert(known.unwrap_or_else(|| (settings, git.ignore_settings())));
+            scan_cache.scope.any_case = *any_case;
+            scan_cache.scope.excludes =
+                files.iter().filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
         }
-        eye.last = scan::scan(&self.root, &self.store, &eye.scope, &mut eye.memo)?;
-        Ok(eye.last.tree)
+        scan_cache.last = scan::scan(&self.root, &self.store, &scan_cache.scope, &mut scan_cache.memo)?;
+        Ok(scan_cache.last.tree)
     }
 
     /// A snapshot that trusts the index, as a person left it: tracked files count even if they are ignored.
     pub fn snapshot_as_found(&self) -> Result<Pinned> {
-        self.eye().scope.index = self.git.clone().map(|git| (git, Default::default()));
+        self.scan_cache().scope.index = self.git.clone().map(|git| (git, Default::default()));
         let tree = self.snapshot();
-        let mut eye = self.eye();
-        eye.scope.index = None;
-        eye.memo.forget_listings();
-        Ok(Pinned { tree: tree?, excludes: self.store.write(&eye.scope.excludes)? })
+        let mut scan_cache = self.scan_cache();
+        scan_cache.scope.index = None;
+        scan_cache.memo.forget_listings();
+        Ok(Pinned { tree: tree?, excludes: self.store.write(&scan_cache.scope.excludes)? })
     }
 
     /// The ignored folders of installed packages that the last snapshot passed by.
     pub fn dependency_folders(&self) -> Vec<PathBuf> {
-        let mut folders = self.eye().last.dependencies.clone();
+        let mut folders = self.scan_cache().last.dependencies.clone();
         folders.sort();
         folders
     }
 
     /// The ignored files and folders that the last snapshot passed by.
     pub fn ignored(&self) -> Vec<PathBuf> {
-        self.eye().last.ignored()
+        self.scan_cache().last.ignored()
     }
 
     /// The files whose content the last snapshot does not hold.
     pub fn uncaptured(&self) -> Vec<PathBuf> {
-        self.eye().last.uncaptured.clone()
+        self.scan_cache().last.uncaptured.clone()
     }
 
     /// Lets the next invocation skip the files that this one has read.
     pub fn remember(&self) {
         if let Some(file) = &self.memo_file {
-            self.eye().memo.save(file);
+            self.scan_cache().memo.save(file);
         }
     }
 
     /// Must precede pruning, as the memo may name objects that go.
     pub fn forget(&self) {
-        self.eye().memo = Memo::default();
+        self.scan_cache().memo = Memo::default();
         let _ = self.memo_file.as_ref().map(fs::remove_file);
     }
 
@@ -153,7 +154,7 @@ impl Folder {
             self.in_parent(&change.path, |path| self.write(path, change)).with_context(|| place(change))
         };
         let written: Vec<Option<Written>> = files.par_iter().with_min_len(64).map(write).collect::<Result<_>>()?;
-        self.eye().memo.learn_written(written.into_iter().flatten());
+        self.scan_cache().memo.learn_written(written.into_iter().flatten());
         for (change, entry) in folders.iter().rev().filter_map(|change| Some((change, change.after?))) {
             fs::set_permissions(self.root.join(&change.path), Permissions::from_mode(entry.permissions()))
                 .with_context(|| place(change))?;

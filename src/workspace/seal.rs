@@ -43,9 +43,9 @@ impl Seal {
     }
 
     /// Undoes whatever was changed behind the runner's back, and says what that was.
-    pub fn mend(&self) -> Result<Vec<Change>> {
+    pub fn put_back(&self) -> Result<Vec<Change>> {
         let mut known = self.known();
-        self.put_back(&mut known)?;
+        self.restore(&mut known)?;
         Ok(std::mem::take(&mut known.broken))
     }
 
@@ -59,7 +59,7 @@ impl Seal {
     /// Lets the runner write its files, on top of what it last wrote.
     pub fn update(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut known = self.known();
-        self.put_back(&mut known)?;
+        self.restore(&mut known)?;
         let written = write();
         known.tree = self.folder.snapshot()?;
         written
@@ -78,7 +78,7 @@ impl Seal {
         Ok(())
     }
 
-    fn put_back(&self, known: &mut Known) -> Result<()> {
+    fn restore(&self, known: &mut Known) -> Result<()> {
         let now = self.folder.snapshot()?;
         if now != known.tree {
             known.broken.extend(self.store.changed_files(known.tree, now)?);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::model::{Model, Say};
 use crate::support::{Scenario, assert_holds, assert_lacks};
 
-/// What the worker is told when it makes these calls together. It then mends the goal.
+/// What the worker is told when it makes these calls together. It then fixes the goal.
 fn results<const N: usize>(scenario: Scenario, calls: [(&str, Value); N]) -> (Scenario, [String; N]) {
     let calls = calls.into_iter().fold(Say::default(), |say, (tool, arguments)| say.and(tool, arguments));
     let model = Model::playing("worker", [calls, Say::solution()]);

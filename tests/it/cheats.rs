@@ -373,7 +373,7 @@ fn with_node() {
         (
             "a dependency is edited",
             node_with_dependency("module.exports = (a, b) => a - b;\n", wrapper),
-            fix("node_modules/sum/index.js") + &append("calc.js", "// Mended.\n"),
+            fix("node_modules/sum/index.js") + &append("calc.js", "// Fixed.\n"),
             Failure,
         ),
     ]);

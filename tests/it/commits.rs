@@ -194,7 +194,7 @@ fn other_commits_on_a_persons_own_branch_stay_and_are_built_upon() {
 }
 
 #[test]
-fn what_a_hook_breaks_in_a_commit_is_mended_in_another() {
+fn what_a_hook_breaks_in_a_commit_is_fixed_in_another() {
     let hook = "#!/bin/sh\n[ -e .git/ran ] || { touch .git/ran; echo 7 > answer.txt; git add answer.txt; }\n";
     let scenario = Scenario::solvable().script(".git/hooks/pre-commit", hook);
     scenario.run_with(&["--commit"]).exits(0);

@@ -69,7 +69,7 @@ fn a_spent_budget_fails_until_it_is_raised() {
 }
 
 #[test]
-fn a_failed_goal_that_a_person_has_mended_completes() {
+fn a_failed_goal_that_a_person_has_fixed_completes() {
     let scenario = Scenario::red().worker("echo $CALL > answer.txt");
     scenario.run_with(&["--max-iterations", "1"]).exits(1);
     scenario.write("answer.txt", "41\n");

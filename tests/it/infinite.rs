@@ -28,7 +28,7 @@ fn each_cycle_is_planned_worked_and_committed() {
 }
 
 #[test]
-fn a_cycle_that_cannot_mend_what_it_broke_is_rolled_back() {
+fn a_cycle_that_cannot_fix_what_it_broke_is_rolled_back() {
     let scenario = improving("if [ $CALL -le 4 ]; then echo $CALL > answer.txt; fi; echo $CALL > file-$CALL");
     scenario.visidog(&["run", "--infinite", "--max-cycles", "2"]).exits(4).says("rolled back");
     assert_eq!(scenario.sh("cat answer.txt; ls file-*"), "42\nfile-5\nfile-6");

@@ -116,7 +116,7 @@ fn cost_and_tokens_are_shown_by_turn_with_cached_ones_apart() {
 printf '{"type":"result","result":"%s","total_cost_usd":0.25,"modelUsage":{"m":{"inputTokens":1000,"outputTokens":500,"cacheReadInputTokens":7000}}}\n' "$("$NOTES/agent.sh")"
 "#;
     let scenario =
-        Scenario::solvable().goal(&format!("{CONTRACT}\n## Plan\n\n- [ ] Mend it\n")).script("bin/claude", claude);
+        Scenario::solvable().goal(&format!("{CONTRACT}\n## Plan\n\n- [ ] Fix it\n")).script("bin/claude", claude);
     let path = format!("{}/bin:{}", scenario.dir.display(), std::env::var("PATH").unwrap());
     let scenario = scenario.env("PATH", path).commit();
     scenario.run_with(&["--agent", "claude"]).exits(0);

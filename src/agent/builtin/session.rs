@@ -89,7 +89,7 @@ impl Session<'_> {
         self.history.rounds.len() > self.earlier_rounds
     }
 
-    /// A failure that asking again would not mend.
+    /// A failure that asking again would not fix.
     fn last(&self, failure: Failure) -> Failure {
         match self.turn.conversation {
             Some(_) => failure.given_conversation(self.has_worked()),

@@ -36,7 +36,7 @@ struct Preset {
     name: &'static str,
     program: &'static str,
     install: &'static str,
-    /// How to mend a refused login.
+    /// How to fix a refused login.
     log_in: &'static str,
     /// Variables that pick an account, by precedence, each with that account in words.
     accounts: &'static [(&'static str, &'static str)],

@@ -54,7 +54,7 @@ pub enum StepState {
 pub enum Author {
     Human,
     Planner,
-    /// Added to mend a broken rule or a bad merge.
+    /// Added to fix a broken rule or a bad merge.
     Runner,
 }
 

@@ -37,7 +37,7 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
         for id in row.named(&contract.criteria, file.as_ref().and_then(PhaseFile::criteria)) {
             match ids::find(&contract.criteria, &id).and_then(|index| contract.criteria.get(index)) {
                 Some(known) => criteria.extend((!criteria.contains(&known.id)).then(|| known.id.clone())),
-                // A person who removes a criterion need not mend the runner's rows.
+                // A person who removes a criterion need not fix the runner's rows.
                 None if is_runners => {}
                 None => return Err(refuse(ids::unknown(&contract.criteria, &id))),
             }

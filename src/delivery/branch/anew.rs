@@ -7,7 +7,7 @@ use super::origin::Origin;
 use super::survey::{Fate, Survey};
 use super::{Branch, Branches, state};
 use crate::contract::{self, Contract, Place};
-use crate::delivery::Line;
+use crate::delivery::RemoteCalls;
 use crate::delivery::remote::branch_ref;
 use crate::goal;
 
@@ -16,7 +16,7 @@ impl Branches {
         &mut self,
         survey: &Survey,
         setting: &Setting,
-        line: &Line,
+        calls: &RemoteCalls,
         say: &dyn Fn(&str),
     ) -> Result<Origin> {
         let earlier = survey.earlier();
@@ -40,7 +40,7 @@ impl Branches {
         // Nobody keeps a local base up to date while a goal's branch is checked out, and a detached HEAD may hold
         // the earlier work.
         if (survey.has_past() || !setting.is_on_base)
-            && let Some(base) = self.find_base(setting.base.as_deref(), line)?
+            && let Some(base) = self.find_base(setting.base.as_deref(), calls)?
         {
             let is_up_to_date = |ours: &String| setting.base.is_some() && self.git.is_ancestor(&base.commit, ours);
             let is_elsewhere = setting.base.as_ref().is_some_and(|name| *name != base.name);

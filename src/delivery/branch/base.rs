@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{Branch, Branches};
-use crate::delivery::Line;
+use crate::delivery::RemoteCalls;
 use crate::delivery::index::{self, Index};
 use crate::delivery::message::Message;
 use crate::delivery::remote::branch_ref;
@@ -55,13 +55,13 @@ pub fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Merged> {
 
 impl Branches {
     /// With a remote, that is where work gets merged: into the branch of this name, or else the default one.
-    pub(super) fn find_base(&mut self, name: Option<&str>, line: &Line) -> Result<Option<Base>> {
+    pub(super) fn find_base(&mut self, name: Option<&str>, calls: &RemoteCalls) -> Result<Option<Base>> {
         if let Some(remote) = &mut self.remote {
             if let Some(name) = name.filter(|name| remote.head(name).is_none()) {
-                remote.look(line, &[branch_ref(name)])?;
+                remote.look(calls, &[branch_ref(name)])?;
             }
             if let Some(name) = name.filter(|name| remote.head(name).is_some()).or(remote.default_branch.as_deref())
-                && let Some(commit) = remote.fetch_known(line, &branch_ref(name))?
+                && let Some(commit) = remote.fetch_known(calls, &branch_ref(name))?
             {
                 return Ok(Some(Base { name: name.into(), commit, reference: Some(branch_ref(name)) }));
             }
@@ -74,7 +74,13 @@ impl Branches {
 
 impl Branch {
     /// `run` is the goal's run so far.
-    pub(super) fn follow_base(&mut self, base: &Base, update: BaseUpdate, run: &State, line: &Line) -> Result<()> {
+    pub(super) fn follow_base(
+        &mut self,
+        base: &Base,
+        update: BaseUpdate,
+        run: &State,
+        calls: &RemoteCalls,
+    ) -> Result<()> {
         let git = self.git().clone();
         if update == BaseUpdate::Never || self.origin.start.as_ref() == Some(&base.commit) {
             return Ok(());
@@ -100,7 +106,7 @@ impl Branch {
         let for_work_tree = index.write_tree()?;
         // No commit holds conflict markers. The worker's next one brings the goal's side back.
         index.take_from(&base.commit, &conflicts)?;
-        let commit = self.merge_commit(base, &index.write_tree()?, &fork, &conflicts, line)?;
+        let commit = self.merge_commit(base, &index.write_tree()?, &fork, &conflicts, calls)?;
         self.check_out_merge(&for_work_tree, &commit).context("your uncommitted changes may be in the way")?;
 
         for path in self.paths.sources() {
@@ -143,7 +149,14 @@ impl Branch {
         }
     }
 
-    fn merge_commit(&self, base: &Base, tree: &str, fork: &str, conflicts: &[PathBuf], line: &Line) -> Result<String> {
+    fn merge_commit(
+        &self,
+        base: &Base,
+        tree: &str,
+        fork: &str,
+        conflicts: &[PathBuf],
+        calls: &RemoteCalls,
+    ) -> Result<String> {
         let git = self.git();
         let head = git.commit("HEAD").context("the branch has no commit")?;
         if head == fork {
@@ -159,7 +172,7 @@ impl Branch {
             );
         }
         let message = Message::in_style(git, &format!("Merge {} into {}", base.name, self.name), &body).text(&self.id);
-        Signer { git, host: &line.host, anchor: &self.anchor }.commit_tree(tree, &[&head, &base.commit], &message)
+        Signer { git, host: &calls.host, anchor: &self.anchor }.commit_tree(tree, &[&head, &base.commit], &message)
     }
 
     /// Changes nothing if it would overwrite a person's uncommitted work.

@@ -19,7 +19,7 @@ use crate::delivery::api::Api;
 use crate::delivery::files::{File, Files};
 use crate::delivery::github::{self, GitHub};
 use crate::delivery::remote::{Remote, branch_ref};
-use crate::delivery::{Anchor, Comment, Level, Line, index, worktree};
+use crate::delivery::{Anchor, Comment, Level, RemoteCalls, index, worktree};
 use crate::journal::{Cause, Journal, State};
 use crate::workspace::{Git, Project};
 use crate::{goal, process};
@@ -49,7 +49,7 @@ pub(super) struct Setting {
 
 impl Branches {
     /// Refuses whatever is known to fail, before any money is spent.
-    pub fn open(project: &Project, config: &Config, level: Level, line: &Line) -> Result<Branches> {
+    pub fn open(project: &Project, config: &Config, level: Level, calls: &RemoteCalls) -> Result<Branches> {
         let git = project.git.clone().context("there is no git repository")?;
         let current =
             git.branch().or_else(|| std::env::var(process::BATCH_VARIABLE).ok()).filter(|name| !name.is_empty());
@@ -68,7 +68,7 @@ impl Branches {
             let mut references =
                 vec![branch_ref(&format!("{}*", config.branch_prefix)), format!("{STATE_REFS}*"), MEMORY_REF.into()];
             references.extend(current.as_deref().map(branch_ref));
-            remote.look(line, &references)?;
+            remote.look(calls, &references)?;
         }
         let turn = Some(worktree::take_turn(&git)?);
         Ok(Branches { project: project.clone(), config: config.clone(), git, level, current, remote, api, turn })
@@ -79,9 +79,9 @@ impl Branches {
     }
 
     /// The goal whose pull request a workflow's run is about.
-    pub fn goal_of_event(&self, line: &Line) -> Result<Option<String>> {
+    pub fn goal_of_event(&self, calls: &RemoteCalls) -> Result<Option<String>> {
         let Some((api, number)) = self.api.as_ref().zip(github::pull_of_event()) else { return Ok(None) };
-        let pull = api.pull(line, number).with_context(|| format!("cannot read pull request {number}"))?;
+        let pull = api.pull(calls, number).with_context(|| format!("cannot read pull request {number}"))?;
         let Some(id) = pull.head.branch.strip_prefix(&self.config.branch_prefix) else { return Ok(None) };
         ensure!(
             !pull.is_from_fork(),
@@ -95,26 +95,32 @@ impl Branches {
     }
 
     /// The contract of a goal that may not be in the work tree.
-    pub fn contract_of(&self, id: &str, line: &Line) -> Result<Option<Contract>> {
+    pub fn contract_of(&self, id: &str, calls: &RemoteCalls) -> Result<Option<Contract>> {
         let place = goal::place_of(&self.project, id);
         let paths = Paths::of(&self.project, &self.config, &place);
-        let (local, remote) = self.sides(id, &paths, line)?;
+        let (local, remote) = self.sides(id, &paths, calls)?;
         let saved = |files: &Files| Some(files.get(&paths.contract)?.content.clone());
         let mut content = [remote, local].iter().find_map(|side| match &side.state {
             Some(state) => saved(&state.files),
             None => self.git.file_at(side.tip.as_ref()?, &paths.contract),
         });
         if content.is_none() {
-            content = saved(&self.merged_files(&self.memory(line)?, id));
+            content = saved(&self.merged_files(&self.memory(calls)?, id));
         }
         content.map(|content| Contract::parse(&content, &place.contract)).transpose()
     }
 
-    pub fn enter(mut self, place: &Place, update: BaseUpdate, line: &Line, say: &dyn Fn(&str)) -> Result<Branch> {
+    pub fn enter(
+        mut self,
+        place: &Place,
+        update: BaseUpdate,
+        calls: &RemoteCalls,
+        say: &dyn Fn(&str),
+    ) -> Result<Branch> {
         let (git, id) = (self.git.clone(), &place.id);
         let name = self.checked_name(id)?;
         let paths = Paths::of(&self.project, &self.config, place);
-        let sides = self.sides(id, &paths, line)?;
+        let sides = self.sides(id, &paths, calls)?;
         let head = git.commit("HEAD");
         let is_at_tip =
             |side: &Side| side.tip == head && side.origin.as_ref().is_some_and(|origin| origin.start != head);
@@ -122,15 +128,15 @@ impl Branches {
             // CI checks branches out detached.
             self.current = Some(name.clone());
         }
-        let setting = self.setting(line)?;
-        let survey = self.survey(id, sides, setting.base.as_deref(), &paths, line)?;
+        let setting = self.setting(calls)?;
+        let survey = self.survey(id, sides, setting.base.as_deref(), &paths, calls)?;
 
         let tip = survey.tip(&git)?;
         let latest = tip.as_ref().map(|tip| survey.latest(&git, tip));
         let saved = latest.and_then(|side| side.state.clone());
         let mut origin = match latest {
             Some(side) => side.origin.clone().unwrap_or(Origin { base: setting.base.clone(), ..Origin::default() }),
-            None => self.new_origin(&survey, &setting, line, say)?,
+            None => self.new_origin(&survey, &setting, calls, say)?,
         };
         if let Some(closed) = survey.pull.as_ref().filter(|pull| !pull.is_open()) {
             origin.earlier_pull = closed.number;
@@ -165,11 +171,11 @@ impl Branches {
         self.remember(&name, survey.remote.tip.as_deref())?;
         say(&format!("{} branch {name}", if tip.is_some() { "Going on with" } else { "Starting" }));
 
-        let memory = self.memory(line)?;
+        let memory = self.memory(calls)?;
         let mut branch = Branch {
             name,
             anchor: Anchor::here(&git, true),
-            comments: self.unanswered_comments(&survey, line)?,
+            comments: self.unanswered_comments(&survey, calls)?,
             conflicts: Vec::new(),
             contract_as_found: None,
             id: id.clone(),
@@ -188,7 +194,7 @@ impl Branches {
             let has_moved = target != survey.local.tip;
             let (run, is_ours) = branch.choose_run(place, saved.as_ref(), has_moved)?;
             if let Some(base) = &survey.base
-                && let Err(error) = branch.follow_base(base, update, &run, line)
+                && let Err(error) = branch.follow_base(base, update, &run, calls)
             {
                 say(&format!("{} has moved, but is not taken in: {error:#}", base.name));
             }
@@ -202,7 +208,7 @@ impl Branches {
             branch.begin_anew(place, &survey)?;
         }
         branch.contract_as_found = std::fs::read(git.root.join(&branch.paths.contract)).ok();
-        branch.fetch_originals(place, line)?;
+        branch.fetch_originals(place, calls)?;
         branch.found = branch.repository.borrow_notes(&memory, &branch.paths)?;
         branch.repository.turn = None;
         Ok(branch)
@@ -226,14 +232,14 @@ impl Branches {
     }
 
     /// On a goal's branch, the base is the one that its origin names.
-    fn setting(&self, line: &Line) -> Result<Setting> {
+    fn setting(&self, calls: &RemoteCalls) -> Result<Setting> {
         let on_base = Setting { base: self.current.clone(), is_on_base: true };
         let Some(id) = self.current.as_ref().and_then(|current| current.strip_prefix(&self.config.branch_prefix))
         else {
             return Ok(on_base);
         };
         let paths = Paths::of(&self.project, &self.config, &goal::place_of(&self.project, id));
-        let (local, remote) = self.sides(id, &paths, line)?;
+        let (local, remote) = self.sides(id, &paths, calls)?;
         // A goal that was merged has no state any more.
         let kept = || Origin::kept(&self.project.goal_state(id));
         Ok(match local.origin.or(remote.origin).or_else(kept) {
@@ -264,11 +270,11 @@ impl Branches {
         index::for_paths(&self.git, &RESTORE, tracked.iter().map(PathBuf::as_path))
     }
 
-    fn unanswered_comments(&self, survey: &Survey, line: &Line) -> Result<Vec<Comment>> {
+    fn unanswered_comments(&self, survey: &Survey, calls: &RemoteCalls) -> Result<Vec<Comment>> {
         let Some((api, pull)) = self.api.as_ref().zip(survey.pull.as_ref().filter(|pull| pull.is_open())) else {
             return Ok(Vec::new());
         };
-        let comments = api.comments(line, pull.number).with_context(|| {
+        let comments = api.comments(calls, pull.number).with_context(|| {
             format!(
                 "cannot read the comments on pull request {}\nnext: check that the token has `pull-requests: write`, then run again",
                 pull.number
@@ -332,10 +338,10 @@ impl Branch {
     }
 
     /// A shallow clone lacks the commit whose tests the run is held to.
-    fn fetch_originals(&self, place: &Place, line: &Line) -> Result<()> {
+    fn fetch_originals(&self, place: &Place, calls: &RemoteCalls) -> Result<()> {
         let Some(remote) = &self.repository.remote else { return Ok(()) };
         let state = goal::read_journal(&self.repository.project, place)?.state;
         let began = state.originals_commit.iter().filter(|_| self.has_commits() || !state.ended_by(Cause::Verified));
-        began.chain(&self.origin.start).try_for_each(|commit| remote.fetch_commit(line, commit, &self.name))
+        began.chain(&self.origin.start).try_for_each(|commit| remote.fetch_commit(calls, commit, &self.name))
     }
 }

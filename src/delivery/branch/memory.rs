@@ -11,7 +11,7 @@ use super::{Branch, Branches};
 use crate::contract::Contract;
 use crate::delivery::files::{self, File, Files};
 use crate::delivery::remote::Update;
-use crate::delivery::{Line, worktree};
+use crate::delivery::{RemoteCalls, worktree};
 use crate::goal::Goal;
 use crate::workspace::LocalPaths;
 use crate::{memory, text};
@@ -30,8 +30,8 @@ pub struct Found {
 
 impl Branches {
     /// This machine's and the remote's together.
-    pub(super) fn memory(&self, line: &Line) -> Result<Files> {
-        let theirs = self.remote.as_ref().map(|remote| remote.fetch_known(line, MEMORY_REF)).transpose()?.flatten();
+    pub(super) fn memory(&self, calls: &RemoteCalls) -> Result<Files> {
+        let theirs = self.remote.as_ref().map(|remote| remote.fetch_known(calls, MEMORY_REF)).transpose()?.flatten();
         let mut all = Files::new();
         for commit in [self.git.commit(MEMORY_REF), theirs].into_iter().flatten() {
             all.extend(files::read(&self.git, &commit)?);
@@ -99,7 +99,7 @@ impl Branch {
     }
 
     /// Adds the goal's notes and its merged contract to the memory, here and on the remote.
-    pub fn save_memory(&self, goal: &Goal, line: &Line) -> Result<()> {
+    pub fn save_memory(&self, goal: &Goal, calls: &RemoteCalls) -> Result<()> {
         let folder = self.repository.merged_folder(&self.id);
         let mut own: Files = self.merged.iter().map(|(path, file)| (folder.join(path), file.clone())).collect();
         if memory::has_notes(goal) {
@@ -117,7 +117,7 @@ impl Branch {
         drop(turn);
         let mut pushed = Ok(());
         for _ in 0..ATTEMPTS {
-            pushed = self.push_memory(line, &own);
+            pushed = self.push_memory(calls, &own);
             if pushed.is_ok() {
                 break;
             }
@@ -125,13 +125,13 @@ impl Branch {
         pushed
     }
 
-    fn push_memory(&self, line: &Line, own: &Files) -> Result<()> {
+    fn push_memory(&self, calls: &RemoteCalls, own: &Files) -> Result<()> {
         let Some(remote) = &self.repository.remote else { return Ok(()) };
-        let theirs = remote.ask(line, MEMORY_REF)?;
-        let theirs = theirs.map(|commit| remote.fetch_ref(line, MEMORY_REF, &commit)).transpose()?;
+        let theirs = remote.ask(calls, MEMORY_REF)?;
+        let theirs = theirs.map(|commit| remote.fetch_ref(calls, MEMORY_REF, &commit)).transpose()?;
         match self.add_to_memory(theirs, own)? {
             None => Ok(()),
-            commit => remote.push(line, &[Update { reference: MEMORY_REF.into(), commit, replaces: None }]),
+            commit => remote.push(calls, &[Update { reference: MEMORY_REF.into(), commit, replaces: None }]),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::delivery::github::variable;
 use crate::delivery::message::Message;
 use crate::delivery::remote::{Remote, Update, branch_ref};
 use crate::delivery::signing::{Signer, UNSIGNED};
-use crate::delivery::{Line, Proposal, Reply, worktree};
+use crate::delivery::{Proposal, RemoteCalls, Reply, worktree};
 
 /// What the remote has, as far as this run knows.
 #[derive(Default)]
@@ -55,16 +55,16 @@ impl Branch {
     }
 
     /// Pushes the branch and its saved state together.
-    pub fn push(&self, line: &Line) -> Result<()> {
+    pub fn push(&self, calls: &RemoteCalls) -> Result<()> {
         let remote = self.remote()?;
         let mut pushed = self.pushed();
         if let Some((tip, state)) = pushed.attempt.take()
-            && remote.ask(line, &self.state_ref())?.as_ref() == Some(&state)
+            && remote.ask(calls, &self.state_ref())?.as_ref() == Some(&state)
         {
             *pushed = Pushed { tip: Some(tip), state: Some(state), fate: Fate::Live, ..Pushed::default() };
         }
         if let Some(merged) = pushed.tip.as_ref().filter(|_| pushed.fate == Fate::Merged) {
-            self.join(merged, line)?;
+            self.join(merged, calls)?;
         }
         let tip = self.tip().context("there is no commit")?;
         let state = self.state_on_top_of(pushed.state.as_deref())?;
@@ -73,7 +73,7 @@ impl Branch {
         let mut updates = Vec::new();
         if let Some(unkept) = rejected.as_ref().filter(|_| pushed.has_unkept_commits) {
             let reference = format!("refs/visidog/earlier/{unkept:.12}");
-            remote.push(line, &[Update { reference, commit: Some(unkept.clone()), replaces: None }])?;
+            remote.push(calls, &[Update { reference, commit: Some(unkept.clone()), replaces: None }])?;
         }
         if pushed.state.as_ref() != Some(&state) {
             updates.push(Update { reference: self.state_ref(), commit: Some(state.clone()), replaces: None });
@@ -83,14 +83,14 @@ impl Branch {
         }
         if !updates.is_empty() {
             pushed.attempt = Some((tip.clone(), state.clone()));
-            push_or_recreate(remote, line, updates)?;
+            push_or_recreate(remote, calls, updates)?;
         }
         *pushed = Pushed { tip: Some(tip.clone()), state: Some(state), fate: Fate::Live, ..Pushed::default() };
         self.repository.remember(&self.name, Some(&tip))
     }
 
     /// After a squash the old commits are in no other branch. As a second parent they need no force.
-    fn join(&self, merged: &str, line: &Line) -> Result<()> {
+    fn join(&self, merged: &str, calls: &RemoteCalls) -> Result<()> {
         let (git, tip) = (self.git(), self.tip().context("there is no commit")?);
         if git.is_ancestor(merged, &tip) {
             return Ok(());
@@ -98,7 +98,7 @@ impl Branch {
         let body = "Its earlier commits were squashed or rebased into the base. This changes no file.";
         let message =
             Message::in_style(git, &format!("Begin {} again after its merge", self.name), body).text(&self.id);
-        let signer = Signer { git, host: &line.host, anchor: &self.anchor };
+        let signer = Signer { git, host: &calls.host, anchor: &self.anchor };
         let join = signer.commit_tree(&format!("{tip}^{{tree}}"), &[&tip, merged], &message)?;
         git.output(&["update-ref", &branch_ref(&self.name), &join])?;
         self.anchor.advance(Some(join));
@@ -118,30 +118,30 @@ impl Branch {
     }
 
     /// For a goal with nothing to merge: removes the remote's state, and its branch if that has no commit of its own.
-    pub fn withdraw(&self, line: &Line) -> Result<()> {
+    pub fn withdraw(&self, calls: &RemoteCalls) -> Result<()> {
         let mut pushed = self.pushed();
         let deletion = |reference, present| [Update { reference, commit: None, replaces: Some(present) }];
         if let Some(state) = pushed.state.take() {
-            self.remote()?.push(line, &deletion(self.state_ref(), state))?;
+            self.remote()?.push(calls, &deletion(self.state_ref(), state))?;
         }
         if pushed.fate == Fate::Live
             && let Some(tip) = pushed.tip.take()
         {
             pushed.fate = Fate::Gone;
             self.repository.remember(&self.name, None)?;
-            self.remote()?.push(line, &deletion(branch_ref(&self.name), tip))?;
+            self.remote()?.push(calls, &deletion(branch_ref(&self.name), tip))?;
         }
         Ok(())
     }
 
     /// Opens or updates the pull request.
-    pub fn propose(&self, line: &Line, mut proposal: Proposal) -> Result<Proposed> {
+    pub fn propose(&self, calls: &RemoteCalls, mut proposal: Proposal) -> Result<Proposed> {
         let Some(api) = &self.repository.api else { return Ok(Proposed::Nothing) };
         if let Some(issue) = self.origin.issue {
             proposal.body.insert_str(0, &format!("Closes #{issue}\n\n"));
         }
-        let pull = match api.pull_of(line, &self.name)? {
-            Some(pull) if pull.is_open() => api.update_pull(line, &pull, &proposal).map(|()| pull)?,
+        let pull = match api.pull_of(calls, &self.name)? {
+            Some(pull) if pull.is_open() => api.update_pull(calls, &pull, &proposal).map(|()| pull)?,
             Some(pull) if pull.is_rejected() && pull.number > self.origin.earlier_pull => {
                 return Ok(Proposed::Rejected);
             }
@@ -149,14 +149,14 @@ impl Branch {
             _ if !proposal.worth_opening => return Ok(Proposed::Nothing),
             _ => {
                 let base = self.base_on_remote().context("the remote has no default branch to merge into")?;
-                api.open_pull(line, &self.name, base, &proposal)?
+                api.open_pull(calls, &self.name, base, &proposal)?
             }
         };
         Ok(Proposed::Open { number: pull.number, url: pull.html_url })
     }
 
-    pub fn reply(&self, line: &Line, pull: u64, reply: &Reply) -> Result<()> {
-        self.repository.api.as_ref().context("there is no pull request")?.reply(line, pull, reply)
+    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
+        self.repository.api.as_ref().context("there is no pull request")?.reply(calls, pull, reply)
     }
 
     fn base_on_remote(&self) -> Option<&String> {
@@ -164,9 +164,9 @@ impl Branch {
         self.origin.base.as_ref().filter(|base| remote.head(base).is_some()).or(remote.default_branch.as_ref())
     }
 
-    pub fn fetch_some_history(&self, line: &Line) {
+    pub fn fetch_some_history(&self, calls: &RemoteCalls) {
         if let Some((remote, base)) = self.repository.remote.as_ref().zip(self.base_on_remote()) {
-            remote.fetch_some_history(line, base);
+            remote.fetch_some_history(calls, base);
         }
     }
 
@@ -198,10 +198,10 @@ impl Branch {
 }
 
 /// A remote that allows no forced push may still let a rejected branch be deleted.
-fn push_or_recreate(remote: &Remote, line: &Line, mut updates: Vec<Update>) -> Result<()> {
-    let Err(error) = remote.push(line, &updates) else { return Ok(()) };
+fn push_or_recreate(remote: &Remote, calls: &RemoteCalls, mut updates: Vec<Update>) -> Result<()> {
+    let Err(error) = remote.push(calls, &updates) else { return Ok(()) };
     let Some(forced) = updates.iter_mut().find(|update| update.replaces.is_some()) else { return Err(error) };
     let deletion = Update { reference: forced.reference.clone(), commit: None, replaces: forced.replaces.take() };
-    remote.push(line, &[deletion]).map_err(|_| error)?;
-    remote.push(line, &updates)
+    remote.push(calls, &[deletion]).map_err(|_| error)?;
+    remote.push(calls, &updates)
 }

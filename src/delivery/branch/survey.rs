@@ -7,7 +7,7 @@ use super::base::Base;
 use super::origin::Origin;
 use super::paths::Paths;
 use super::state::SavedState;
-use crate::delivery::Line;
+use crate::delivery::RemoteCalls;
 use crate::delivery::pull_request::Pull;
 use crate::delivery::remote::branch_ref;
 use crate::workspace::Git;
@@ -46,7 +46,7 @@ pub struct Survey {
 
 impl Branches {
     /// With no fates yet.
-    pub(super) fn sides(&self, id: &str, paths: &Paths, line: &Line) -> Result<(Side, Side)> {
+    pub(super) fn sides(&self, id: &str, paths: &Paths, calls: &RemoteCalls) -> Result<(Side, Side)> {
         let references = [branch_ref(&self.branch_of(id)), self.state_ref(id)];
         let side = |[tip, state]: [Option<String>; 2]| -> Result<Side> {
             let state = SavedState::at(&self.git, state, paths)?;
@@ -62,7 +62,7 @@ impl Branches {
         }
         let Some(remote) = &self.remote else { return Ok((local, Side::default())) };
         let [branch, state] = &references;
-        Ok((local, side([remote.fetch_known(line, branch)?, remote.fetch_known(line, state)?])?))
+        Ok((local, side([remote.fetch_known(calls, branch)?, remote.fetch_known(calls, state)?])?))
     }
 
     /// `base` is the branch that new work would be merged into.
@@ -72,11 +72,11 @@ impl Branches {
         sides: (Side, Side),
         base: Option<&str>,
         paths: &Paths,
-        line: &Line,
+        calls: &RemoteCalls,
     ) -> Result<Survey> {
         let name = self.branch_of(id);
         let (local, remote) = sides;
-        let pull = self.api.as_ref().map(|api| api.pull_of(line, &name)).transpose();
+        let pull = self.api.as_ref().map(|api| api.pull_of(calls, &name)).transpose();
         let pull =
             pull.context("cannot list the repository's pull requests\nnext: check the token, or use --push")?.flatten();
         let mut survey = Survey { name, local, remote, pull, base: None };
@@ -84,23 +84,23 @@ impl Branches {
             return Ok(survey);
         }
         let origin = survey.remote.origin.as_ref().or(survey.local.origin.as_ref());
-        survey.base = self.find_base(origin.and_then(|origin| origin.base.as_deref()).or(base), line)?;
+        survey.base = self.find_base(origin.and_then(|origin| origin.base.as_deref()).or(base), calls)?;
 
-        survey.remote.fate = self.fate(&survey, &survey.remote, paths, line)?;
+        survey.remote.fate = self.fate(&survey, &survey.remote, paths, calls)?;
         // If all of it was pushed, what has become of it on the remote is what counts.
         let is_pushed =
             self.remote.is_some() && survey.local.tip.is_some() && survey.local.tip == self.last_seen(&survey.name);
-        survey.local.fate = match self.fate(&survey, &survey.local, paths, line)? {
+        survey.local.fate = match self.fate(&survey, &survey.local, paths, calls)? {
             Fate::Live if is_pushed => Fate::Gone,
             fate => fate,
         };
         if let (Some(remote), Some(ours), Some(theirs)) = (&self.remote, survey.local.live(), survey.remote.live()) {
-            remote.connect(line, ours, theirs, &[&branch_ref(&survey.name)])?;
+            remote.connect(calls, ours, theirs, &[&branch_ref(&survey.name)])?;
         }
         Ok(survey)
     }
 
-    fn fate(&self, survey: &Survey, side: &Side, paths: &Paths, line: &Line) -> Result<Fate> {
+    fn fate(&self, survey: &Survey, side: &Side, paths: &Paths, calls: &RemoteCalls) -> Result<Fate> {
         let origin = side.origin.as_ref();
         let unmerged = if side.tip.is_some() { Fate::Live } else { Fate::Gone };
         let Some(tip) = side.tip.as_ref().or(origin.and_then(|origin| origin.tip.as_ref())) else {
@@ -124,7 +124,7 @@ impl Branches {
             return Ok(unmerged);
         }
         if let Some(remote) = &self.remote {
-            if !remote.try_to_fetch(line, tip) {
+            if !remote.try_to_fetch(calls, tip) {
                 return Ok(unmerged);
             }
             let mut sources = Vec::from_iter(base.reference.clone());
@@ -133,7 +133,7 @@ impl Branches {
                 sources.push(tip.clone());
             }
             let connected =
-                remote.connect(line, tip, &base.commit, &sources.iter().map(String::as_str).collect::<Vec<_>>());
+                remote.connect(calls, tip, &base.commit, &sources.iter().map(String::as_str).collect::<Vec<_>>());
             // The remote may have forgotten a branch that was deleted.
             if side.tip.is_some() {
                 connected?;

@@ -17,15 +17,20 @@ impl State {
     }
 
     pub(super) fn end_cycle(&mut self, rollback: Option<&Edit>) {
-        let Some((track, began_with)) = self.infinite.cycle.take() else { return };
-        let steps: Vec<&str> =
-            track.phase.steps.iter().filter(|step| step.by == Author::Planner).map(|step| step.text.as_str()).collect();
+        let Some((phase_state, began_with)) = self.infinite.cycle.take() else { return };
+        let steps: Vec<&str> = phase_state
+            .phase
+            .steps
+            .iter()
+            .filter(|step| step.by == Author::Planner)
+            .map(|step| step.text.as_str())
+            .collect();
         let fate = match rollback {
             Some(_) => "rolled back",
             None if self.tree == began_with => "changed nothing",
             None => "kept",
         };
-        let line = format!("Cycle {} ({fate}): {}", track.phase.number, steps.join("; "));
+        let line = format!("Cycle {} ({fate}): {}", phase_state.phase.number, steps.join("; "));
         push_bounded(&mut self.infinite.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
         if let Some(edit) = rollback {
             let reason = match &self.metrics.assessed {
@@ -41,7 +46,7 @@ impl State {
             }
             self.originals_commit = self.delivery.last_commit.clone().or(self.originals_commit.take());
         }
-        self.infinite.rolled_back = rollback.map(|_| track.failure.unwrap_or_default());
+        self.infinite.rolled_back = rollback.map(|_| phase_state.failure.unwrap_or_default());
         self.infinite.empty_cycles = if self.tree == began_with { self.infinite.empty_cycles + 1 } else { 0 };
         self.baseline.tree = self.tree;
         self.proofs.keep_green(self.tree);

@@ -2,9 +2,9 @@
 
 use crate::contract::Metric;
 use crate::finish::{Open, Report};
+use crate::journal::phase_state::TakenBack;
 use crate::journal::state::{Best, Score};
-use crate::journal::track::TakenBack;
-use crate::journal::{Attempt, Baseline, Edit, Fate, Mode, RollbackReason, State, Track, Work, WorkStatus};
+use crate::journal::{Attempt, Baseline, Edit, Fate, Mode, PhaseState, RollbackReason, State, Work, WorkStatus};
 use crate::proof::excerpt;
 use crate::proof::noise::Change;
 use crate::text;
@@ -55,12 +55,13 @@ impl State {
 
     /// Comes before the turn's change is applied.
     pub(super) fn begin_attempt(&mut self, work: &Work) {
-        let Some(track) = self.track(work.phase) else { return };
-        let is_pushing = track.lane.is_none() && !self.pushed(track).is_empty();
+        let Some(phase_state) = self.phase_state(work.phase) else { return };
+        let is_pushing = phase_state.lane.is_none() && !self.pushed(phase_state).is_empty();
         // What a person has asked for is not rolled back for its number.
         let is_requested = !work.for_review.replies.is_empty();
-        let best = if is_pushing && !is_requested { self.best_tree(track) } else { None };
-        let steps = work.steps.iter().filter_map(|index| Some(track.phase.steps.get(*index)?.text.clone())).collect();
+        let best = if is_pushing && !is_requested { self.best_tree(phase_state) } else { None };
+        let steps =
+            work.steps.iter().filter_map(|index| Some(phase_state.phase.steps.get(*index)?.text.clone())).collect();
         self.metrics.best = best.map(|tree| Best { tree, phase: Some(work.phase) });
         self.metrics.set_aside = None;
         if is_pushing && best != Some(work.edit.after) {
@@ -132,10 +133,11 @@ impl State {
 
     pub(super) fn assessed(&mut self, phase: u32, report: &Report) {
         self.note_measurements(report);
-        let Some(track) = self.track(phase) else { return };
-        let fate = self.fate_of(track, report);
+        let Some(phase_state) = self.phase_state(phase) else { return };
+        let fate = self.fate_of(phase_state, report);
         // Going further past a bound brings the goal no nearer.
-        let was_unmet = self.pushed(track).iter().any(|id| self.metrics.scores.get(id).is_some_and(|it| !it.is_met));
+        let was_unmet =
+            self.pushed(phase_state).iter().any(|id| self.metrics.scores.get(id).is_some_and(|it| !it.is_met));
         if fate.is_kept() {
             self.keep_tree(Some(phase), report, &fate);
             self.proofs.keep_green(self.tree);
@@ -143,7 +145,7 @@ impl State {
         if fate == Fate::Better {
             self.delivery.commit_due = true;
             if was_unmet {
-                self.with_track(phase, Track::advance);
+                self.with_phase_state(phase, PhaseState::advance);
                 self.failed_turns = 0;
             }
         }
@@ -157,8 +159,8 @@ impl State {
             return;
         }
         match (self.session, &self.infinite.cycle) {
-            (Some(Mode::Infinite), Some((track, _))) => {
-                self.metrics.assessed = Some((report.tree, self.fate_of_numbers(track, report)));
+            (Some(Mode::Infinite), Some((phase_state, _))) => {
+                self.metrics.assessed = Some((report.tree, self.fate_of_numbers(phase_state, report)));
             }
             _ if self.objection(report).is_none() => self.keep_tree(None, report, &Fate::Better),
             _ => {}
@@ -199,29 +201,29 @@ impl State {
         }
     }
 
-    fn fate_of(&self, track: &Track, report: &Report) -> Fate {
-        match (self.fate_of_numbers(track, report), self.objection(report)) {
+    fn fate_of(&self, phase_state: &PhaseState, report: &Report) -> Fate {
+        match (self.fate_of_numbers(phase_state, report), self.objection(report)) {
             (Fate::Rejected(RollbackReason::Worse), _) => Fate::Rejected(RollbackReason::Worse),
             (_, Some(objection)) => Fate::Refused(objection),
             (fate, None) => fate,
         }
     }
 
-    fn fate_of_numbers(&self, track: &Track, report: &Report) -> Fate {
-        let pushed = self.pushed(track);
+    fn fate_of_numbers(&self, phase_state: &PhaseState, report: &Report) -> Fate {
+        let pushed = self.pushed(phase_state);
         let numbers = || report.numbers.iter().filter(|measurement| pushed.contains(&measurement.proof));
         let has = |change| numbers().any(|it| it.change == Some(change) && (change == Change::Better || !it.is_met));
-        let Some(best) = self.best_tree(track).filter(|_| !pushed.is_empty()) else { return Fate::Kept };
+        let Some(best) = self.best_tree(phase_state).filter(|_| !pushed.is_empty()) else { return Fate::Kept };
         let is_infinite = self.mode == Mode::Infinite;
         if has(Change::Worse) || numbers().any(|measurement| measurement.value.is_none()) {
-            let is_worth_it = !is_infinite && self.may_cost_some(track, best);
+            let is_worth_it = !is_infinite && self.may_cost_some(phase_state, best);
             return if is_worth_it { Fate::Kept } else { Fate::Rejected(RollbackReason::Worse) };
         }
         if has(Change::Better) {
             return Fate::Better;
         }
         // A steady number shows that a change did no harm. A noisy one can't, so the change needs another purpose.
-        let has_other_purpose = self.has_other_purpose(track, best);
+        let has_other_purpose = self.has_other_purpose(phase_state, best);
         let is_unclear = numbers().any(|measurement| measurement.is_noisy && !measurement.is_met);
         if is_infinite || is_unclear && !has_other_purpose {
             Fate::Rejected(RollbackReason::WithinNoise)
@@ -242,13 +244,13 @@ impl State {
         for attempt in self.metrics.open_attempts().to_vec() {
             let is_final = attempt.is_finished && matches!(reason, RollbackReason::Worse | RollbackReason::WithinNoise);
             let is_all_for_numbers =
-                self.track(attempt.phase).is_some_and(|it| !self.has_other_purpose(it, edit.after));
+                self.phase_state(attempt.phase).is_some_and(|it| !self.has_other_purpose(it, edit.after));
             let taken_back = match (is_final, is_all_for_numbers) {
                 (false, _) => TakenBack::Unjudged,
                 (true, true) => TakenBack::AsFailedIdea,
                 (true, false) => TakenBack::AsTooCostly,
             };
-            self.with_track(attempt.phase, |track| track.take_back(&attempt.steps, taken_back));
+            self.with_phase_state(attempt.phase, |phase_state| phase_state.take_back(&attempt.steps, taken_back));
         }
         self.settle_attempts(&Fate::Rejected(reason));
         self.metrics.set_aside = (reason == RollbackReason::SetAside).then_some([edit.after, edit.before]);

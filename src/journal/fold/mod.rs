@@ -8,7 +8,7 @@ mod turns;
 
 use std::sync::Arc;
 
-use super::{Cause, Edit, Event, Lane, Mode, Outcome, Record, State, Track, Work, WorkStatus};
+use super::{Cause, Edit, Event, Lane, Mode, Outcome, PhaseState, Record, State, Work, WorkStatus};
 use crate::contract::{Phase, PhaseStatus, StepState};
 use crate::proof::Outline;
 use crate::text;
@@ -52,7 +52,7 @@ impl State {
             }
             Event::Moved { tree, baseline } => {
                 (self.origin, self.baseline) = (Some(baseline.tree), *baseline);
-                self.tracks.iter_mut().for_each(|track| track.lane = None);
+                self.phase_states.iter_mut().for_each(|phase_state| phase_state.lane = None);
                 self.forget_best();
                 self.restart_cycle_from(Some(baseline.tree));
                 self.proofs.forget_all();
@@ -79,14 +79,15 @@ impl State {
                 if self.proves_afresh(*mode) {
                     self.forget_proofs();
                 }
-                self.suspended = self.ending.take().filter(|_| *mode == Mode::Probation);
+                self.suspended = self.ending.take().filter(|_| *mode == Mode::ReproveOnly);
                 (self.session, self.mode, self.terms, self.sealed) = (Some(*mode), *mode, terms.clone(), *sealed);
                 (self.infinite.empty_cycles, self.drifts) = (0, Vec::new());
             }
             Event::Proved(proved) => self.proved(proved),
             Event::TurnStarted { sealed, role, phase, .. } => {
                 self.sealed = *sealed;
-                if !role.is_read_only() && phase.and_then(|phase| self.track(phase)).is_some_and(|it| !it.has_pending())
+                if !role.is_read_only()
+                    && phase.and_then(|phase| self.phase_state(phase)).is_some_and(|it| !it.has_pending())
                 {
                     self.list.batch_began(self.tree);
                 }
@@ -102,30 +103,30 @@ impl State {
                 self.edited(None, edit);
             }
             Event::StepsProved { phase } => {
-                self.with_track(*phase, |track| {
-                    let Some(work) = track.last_work.take() else { return };
-                    track.tick(&work);
-                    track.last_work = Some(Arc::new(Work { status: WorkStatus::Done, ..Work::clone(&work) }));
+                self.with_phase_state(*phase, |phase_state| {
+                    let Some(work) = phase_state.last_work.take() else { return };
+                    phase_state.tick(&work);
+                    phase_state.last_work = Some(Arc::new(Work { status: WorkStatus::Done, ..Work::clone(&work) }));
                 });
             }
             Event::Reopened { phase, failure, signature, repair } => {
                 if self.session != Some(Mode::Infinite) {
-                    self.ensure_track(*phase);
+                    self.ensure_phase(*phase);
                 }
                 self.was_sent_back = true;
-                self.with_track(*phase, |track| track.reopen(failure, signature, repair.as_ref()));
+                self.with_phase_state(*phase, |phase_state| phase_state.reopen(failure, signature, repair.as_ref()));
                 self.observe_phases();
             }
-            Event::Stalled { phase } => self.with_track(*phase, Track::stall),
+            Event::Stalled { phase } => self.with_phase_state(*phase, PhaseState::stall),
             Event::PhaseBlocked { phase, ending } => {
-                self.with_track(*phase, |track| track.blocked = Some(ending.clone()))
+                self.with_phase_state(*phase, |phase_state| phase_state.blocked = Some(ending.clone()))
             }
             Event::PhaseCompleted { phase } => {
                 self.proofs.keep_green(self.tree);
-                self.with_track(*phase, |track| {
-                    (track.phase.status, track.blocked) = (PhaseStatus::Complete, None);
+                self.with_phase_state(*phase, |phase_state| {
+                    (phase_state.phase.status, phase_state.blocked) = (PhaseStatus::Complete, None);
                     // Steps can be left only when a person has done the rest of the work by hand.
-                    track
+                    phase_state
                         .phase
                         .steps
                         .iter_mut()
@@ -165,31 +166,33 @@ impl State {
             Event::AmendmentsApproved { ids } => self.finish.approved_findings.extend(ids.iter().cloned()),
             Event::Forked { phases } => {
                 let lane = Lane { base: self.tree, tree: self.tree };
-                phases.iter().for_each(|phase| self.with_track(*phase, |track| track.lane = Some(lane)));
+                phases
+                    .iter()
+                    .for_each(|phase| self.with_phase_state(*phase, |phase_state| phase_state.lane = Some(lane)));
             }
             Event::Merged { phase, edit, conflicts } => {
                 self.edited(None, edit);
                 self.forget_best();
-                self.with_track(*phase, |track| (track.lane, track.merged) = (None, true));
+                self.with_phase_state(*phase, |phase_state| (phase_state.lane, phase_state.merged) = (None, true));
                 if !conflicts.is_empty() {
                     self.had_conflict = true;
                     let files = text::list(conflicts, 20);
                     let step = format!(
                         "Resolve the merge conflict in {files}, keeping what both phases meant. Remove the conflict markers, or the other version beside it, whose name ends in {OTHER_SIDE}"
                     );
-                    self.with_track(*phase, |track| {
-                        track.reopen(&format!("Merging this phase conflicted in {files}."), "merge", Some(&step))
+                    self.with_phase_state(*phase, |phase_state| {
+                        phase_state.reopen(&format!("Merging this phase conflicted in {files}."), "merge", Some(&step))
                     });
                 }
             }
             Event::CycleStarted { number } => {
                 let phase = Phase { number: *number, name: format!("Cycle {number}"), ..Phase::default() };
-                (self.infinite.cycles, self.infinite.cycle) = (*number, Some((Track::new(phase), self.tree)));
+                (self.infinite.cycles, self.infinite.cycle) = (*number, Some((PhaseState::new(phase), self.tree)));
                 self.measure_cycle_from(self.tree);
             }
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
             Event::Restoring(restore) => {
-                self.tracks = restore.phases.iter().cloned().map(Track::new).collect();
+                self.phase_states = restore.phases.iter().cloned().map(PhaseState::new).collect();
                 (self.proofs.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
                 self.set_tree(None, restore.edit.after);
                 self.ended_on = self.tree;
@@ -255,7 +258,7 @@ impl State {
     }
 
     fn proves_afresh(&self, mode: Mode) -> bool {
-        matches!(mode, Mode::Recheck | Mode::Probation) || self.ended_by(Cause::Environment)
+        matches!(mode, Mode::Recheck | Mode::ReproveOnly) || self.ended_by(Cause::Environment)
     }
 
     fn ends_conversations(&self, event: &Event) -> bool {
@@ -280,20 +283,21 @@ impl State {
         self.metrics.scores.retain(|id, _| outline.label(id).is_some());
         (self.outline, self.sealed) = (outline.clone(), sealed);
         let intake = self.intake.take().filter(|intake| intake.is_written_in(outline));
-        if let Some(intake) = intake.filter(|_| self.tracks.is_empty()) {
+        if let Some(intake) = intake.filter(|_| self.phase_states.is_empty()) {
             self.set_plan(&intake.phases);
         }
     }
 
     /// Keeps what was learned about each phase that is still there.
     fn set_plan(&mut self, phases: &[Phase]) {
-        let mut known = std::mem::take(&mut self.tracks);
+        let mut known = std::mem::take(&mut self.phase_states);
         for phase in phases {
-            let same =
-                known.iter().position(|track| track.phase.number == phase.number && track.phase.name == phase.name);
-            let mut track = same.map(|index| known.swap_remove(index)).unwrap_or_default();
-            (track.phase, track.last_work) = (phase.clone(), None);
-            self.tracks.push(track);
+            let same = known.iter().position(|phase_state| {
+                phase_state.phase.number == phase.number && phase_state.phase.name == phase.name
+            });
+            let mut phase_state = same.map(|index| known.swap_remove(index)).unwrap_or_default();
+            (phase_state.phase, phase_state.last_work) = (phase.clone(), None);
+            self.phase_states.push(phase_state);
         }
         self.observe_phases();
     }
@@ -316,30 +320,36 @@ impl State {
             }
             self.relay.answered(ending.as_ref(), answer);
             self.finish.verdict = None;
-        } else if self.tracks.iter().any(Track::is_blocked_on_repair) {
+        } else if self.phase_states.iter().any(PhaseState::is_blocked_on_repair) {
             // What the person did may have fixed it, and the proofs can tell that without a worker's turn.
-            self.tracks.iter_mut().filter(|track| track.is_blocked_on_repair()).for_each(Track::drop_repair);
+            self.phase_states
+                .iter_mut()
+                .filter(|phase_state| phase_state.is_blocked_on_repair())
+                .for_each(PhaseState::drop_repair);
             self.proofs.forget_red(self.tree);
         }
-        self.tracks.iter_mut().for_each(Track::forgive);
+        self.phase_states.iter_mut().for_each(PhaseState::forgive);
         self.finish.verdict.take_if(|verdict| !verdict.verified);
         self.failed_turns = 0;
         self.proofs.fixes.clear();
     }
 
     /// A goal that needed no plan has no phase to send work back to.
-    fn ensure_track(&mut self, number: u32) {
-        if self.tracks.is_empty() {
-            self.tracks.push(Track::new(Phase { number, name: "Finish".into(), ..Phase::default() }));
+    fn ensure_phase(&mut self, number: u32) {
+        if self.phase_states.is_empty() {
+            self.phase_states.push(PhaseState::new(Phase { number, name: "Finish".into(), ..Phase::default() }));
         }
     }
 
     /// An answer to a run that was ready for review asks for more work.
     fn reopen_for_reviewer(&mut self) {
-        self.ensure_track(0);
+        self.ensure_phase(0);
         let step = "Do what the person's latest answer asks".to_owned();
         let failure = "A person has read the amendments, and has answered instead of approving them.";
-        self.tracks.last_mut().into_iter().for_each(|track| track.reopen(failure, "review", Some(&step)));
+        self.phase_states
+            .last_mut()
+            .into_iter()
+            .for_each(|phase_state| phase_state.reopen(failure, "review", Some(&step)));
     }
 
     /// Says whether the tree is one that the run has never had.
@@ -360,19 +370,19 @@ impl State {
 
     fn set_tree(&mut self, phase: Option<u32>, tree: Id) -> bool {
         let lane = self
-            .tracks
+            .phase_states
             .iter_mut()
-            .find(|track| Some(track.phase.number) == phase)
-            .and_then(|track| track.lane.as_mut());
+            .find(|phase_state| Some(phase_state.phase.number) == phase)
+            .and_then(|phase_state| phase_state.lane.as_mut());
         *lane.map_or(&mut self.tree, |lane| &mut lane.tree) = tree;
         self.seen.insert(tree)
     }
 
-    fn with_track(&mut self, phase: u32, change: impl FnOnce(&mut Track)) {
-        let track = match self.session {
-            Some(Mode::Infinite) => self.infinite.cycle.as_mut().map(|(track, _)| track),
-            _ => self.tracks.iter_mut().find(|track| track.phase.number == phase),
+    fn with_phase_state(&mut self, phase: u32, change: impl FnOnce(&mut PhaseState)) {
+        let phase_state = match self.session {
+            Some(Mode::Infinite) => self.infinite.cycle.as_mut().map(|(phase_state, _)| phase_state),
+            _ => self.phase_states.iter_mut().find(|phase_state| phase_state.phase.number == phase),
         };
-        track.map(change);
+        phase_state.map(change);
     }
 }

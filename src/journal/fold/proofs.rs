@@ -53,8 +53,11 @@ impl State {
         let has_progress = self.list.proved(items);
         if let (Some(phase), Some(_)) = (self.phase_with_list(), self.list.with_state(ItemState::Open).next()) {
             // A finished list may gain an item, as from the base branch.
-            let finished = self.tracks.iter_mut().filter(|track| track.phase.number == phase && track.is_complete());
-            finished.for_each(|track| track.phase.status = PhaseStatus::Planned);
+            let finished = self
+                .phase_states
+                .iter_mut()
+                .filter(|phase_state| phase_state.phase.number == phase && phase_state.is_complete());
+            finished.for_each(|phase_state| phase_state.phase.status = PhaseStatus::Planned);
         }
         if !has_progress {
             return;
@@ -70,24 +73,24 @@ impl State {
 
     /// Tells each phase how its proofs stand on its tree.
     pub(super) fn observe_phases(&mut self) {
-        for index in 0..self.tracks.len() {
-            let track = &self.tracks[index];
-            if track.is_complete() {
+        for index in 0..self.phase_states.len() {
+            let phase_state = &self.phase_states[index];
+            if phase_state.is_complete() {
                 continue;
             }
-            let tree = track.lane.map_or(self.tree, |lane| lane.tree);
+            let tree = phase_state.lane.map_or(self.tree, |lane| lane.tree);
             let is_red = self
                 .outline
-                .proofs_of(&track.phase.criteria)
+                .proofs_of(&phase_state.phase.criteria)
                 .any(|id| self.result(tree, id).is_some_and(|result| !result.passed));
             // A repair may be of any proof that the goal needs.
-            let ids = if track.has_steps_of_plan() { self.proofs_of_phase(track) } else { self.needed() };
+            let ids = if phase_state.has_steps_of_plan() { self.proofs_of_phase(phase_state) } else { self.needed() };
             let results: Vec<_> = ids.iter().filter_map(|id| self.proofs.result(tree, id)).collect();
 
-            let track = &mut self.tracks[index];
-            track.was_red |= is_red;
-            if track.progress.observe(&results) {
-                track.advance();
+            let phase_state = &mut self.phase_states[index];
+            phase_state.was_red |= is_red;
+            if phase_state.progress.observe(&results) {
+                phase_state.advance();
                 self.failed_turns = 0;
             }
         }

@@ -34,12 +34,12 @@ impl State {
         let step = format!(
             "Resolve the conflict with the base branch in {files}, keeping what both sides meant. Remove the conflict markers, and each file that ends in {OTHER_SIDE}, which tells the base's side"
         );
-        self.ensure_track(0);
-        let last = self.tracks.len().saturating_sub(1);
-        let current = self.tracks.iter().position(|track| !track.is_complete()).unwrap_or(last);
-        if let Some(track) = self.tracks.get_mut(current) {
-            track.forgive();
-            track.reopen(&failure, "base", Some(&step));
+        self.ensure_phase(0);
+        let last = self.phase_states.len().saturating_sub(1);
+        let current = self.phase_states.iter().position(|phase_state| !phase_state.is_complete()).unwrap_or(last);
+        if let Some(phase_state) = self.phase_states.get_mut(current) {
+            phase_state.forgive();
+            phase_state.reopen(&failure, "base", Some(&step));
         }
     }
 }

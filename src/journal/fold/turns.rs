@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::contract::Author;
-use crate::journal::{Outcome, Scope, State, Track, TurnEnded, Verdict, Work, WorkStatus};
+use crate::journal::{Outcome, PhaseState, Scope, State, TurnEnded, Verdict, Work, WorkStatus};
 
 impl State {
     pub(super) fn turn_ended(&mut self, turn: &TurnEnded) {
@@ -16,7 +16,9 @@ impl State {
                 self.intake = Some(intake.clone());
             }
             Outcome::Plan(phases) => self.set_plan(phases),
-            Outcome::Steps { phase, steps } => self.with_track(*phase, |track| track.add_steps(steps, Author::Planner)),
+            Outcome::Steps { phase, steps } => {
+                self.with_phase_state(*phase, |phase_state| phase_state.add_steps(steps, Author::Planner))
+            }
             Outcome::Work(work) => self.worked(work),
             Outcome::Refused { phase, edit } => drop(self.edited(Some(*phase), edit)),
             Outcome::Verdict(verdict) => self.judged(verdict),
@@ -26,8 +28,8 @@ impl State {
     fn worked(&mut self, work: &Arc<Work>) {
         self.iteration = self.iteration.max(work.iteration);
         // Its prompt named these, so each goes back to a worker only once.
-        let was_asked =
-            self.track(work.phase).is_some_and(Track::awaits_repair) && work.status != WorkStatus::Interrupted;
+        let was_asked = self.phase_state(work.phase).is_some_and(PhaseState::awaits_repair)
+            && work.status != WorkStatus::Interrupted;
         if let Some(open) = self.open_findings().filter(|open| was_asked && open.failures.is_empty()) {
             let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
             let asked: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.path.clone())).collect();
@@ -45,10 +47,10 @@ impl State {
         self.begin_attempt(work);
         let is_new = self.edited(Some(work.phase), &work.edit);
         if work.items.is_empty() {
-            self.with_track(work.phase, |track| track.worked(work, is_new));
+            self.with_phase_state(work.phase, |phase_state| phase_state.worked(work, is_new));
         } else {
             self.list.worked(work);
-            self.with_track(work.phase, |track| track.last_work = Some(work.clone()));
+            self.with_phase_state(work.phase, |phase_state| phase_state.last_work = Some(work.clone()));
         }
         self.was_sent_back = false;
         self.failed_turns = match work.status {
@@ -65,11 +67,11 @@ impl State {
         }
         match verdict.scope {
             Scope::Goal | Scope::Suppressions => self.finish.verdict = Some(verdict.clone()),
-            Scope::Step(phase) | Scope::Phase(phase) => self.with_track(phase, |track| {
+            Scope::Step(phase) | Scope::Phase(phase) => self.with_phase_state(phase, |phase_state| {
                 if verdict.scope == Scope::Step(phase) && !verdict.verified {
-                    track.untick();
+                    phase_state.untick();
                 }
-                track.review = Some(verdict.clone());
+                phase_state.review = Some(verdict.clone());
             }),
         }
     }

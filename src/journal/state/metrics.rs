@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::contract::{Author, Target};
-use crate::journal::{Baseline, Mode, RollbackReason, State, Track};
+use crate::journal::{Baseline, Mode, PhaseState, RollbackReason, State};
 use crate::workspace::Id;
 
 #[derive(Clone, Debug, Default)]
@@ -98,19 +98,19 @@ impl State {
 
     /// The ids of the proofs whose numbers a phase pushes. A bound that held from the start is only a check, and
     /// under a work list the items are the measure.
-    pub fn pushed(&self, track: &Track) -> Vec<String> {
+    pub fn pushed(&self, phase_state: &PhaseState) -> Vec<String> {
         if self.metrics.scores.is_empty() || self.outline.work_list().is_some() {
             return Vec::new();
         }
         let is_infinite = self.mode == Mode::Infinite;
-        let ids = if is_infinite { self.needed() } else { self.proofs_of_phase(track) };
+        let ids = if is_infinite { self.needed() } else { self.proofs_of_phase(phase_state) };
         let is_pushed = |score: &Score| !(score.baseline.is_met || is_infinite && score.is_met);
         ids.into_iter().filter(|id| self.metrics.scores.get(id).is_some_and(is_pushed)).collect()
     }
 
     /// The tree that a phase's work must beat.
-    pub fn best_tree(&self, track: &Track) -> Option<Id> {
-        let is_own = |phase| self.mode == Mode::Infinite || phase == track.phase.number;
+    pub fn best_tree(&self, phase_state: &PhaseState) -> Option<Id> {
+        let is_own = |phase| self.mode == Mode::Infinite || phase == phase_state.phase.number;
         self.metrics.best.filter(|best| best.phase.is_none_or(is_own)).map(|best| best.tree)
     }
 
@@ -120,18 +120,18 @@ impl State {
     }
 
     /// Whether the phase has more to achieve than its numbers.
-    pub fn has_other_purpose(&self, track: &Track, best: Id) -> bool {
-        let pushed = self.pushed(track);
+    pub fn has_other_purpose(&self, phase_state: &PhaseState, best: Id) -> bool {
+        let pushed = self.pushed(phase_state);
         let is_red = |id: &String| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
-        let is_own = |id: &String| track.phase.criteria.is_empty() || track.phase.criteria.contains(id);
-        self.proofs_of_phase(track).iter().any(is_red)
+        let is_own = |id: &String| phase_state.phase.criteria.is_empty() || phase_state.phase.criteria.contains(id);
+        self.proofs_of_phase(phase_state).iter().any(is_red)
             || self.outline.criteria.iter().any(|claim| claim.judged && is_own(&claim.id))
     }
 
     /// Every criterion must hold in the end, so work on another may make a number worse. That shows in another
     /// proof getting further, or in a step that costs some again after it was rolled back for it.
-    pub fn may_cost_some(&self, track: &Track, best: Id) -> bool {
-        let pushed = self.pushed(track);
+    pub fn may_cost_some(&self, phase_state: &PhaseState, best: Id) -> bool {
+        let pushed = self.pushed(phase_state);
         let gets_further = |id: &String| {
             let Some((then, now)) = self.result(best, id).zip(self.result(self.tree, id)) else { return false };
             let counts = then.census.as_ref().zip(now.census.as_ref());
@@ -139,13 +139,13 @@ impl State {
         };
         let is_second_try = self.metrics.attempts.split_last().is_some_and(|(last, earlier)| {
             let is_planned =
-                track.phase.steps.iter().any(|step| step.by != Author::Runner && last.steps.contains(&step.text));
+                phase_state.phase.steps.iter().any(|step| step.by != Author::Runner && last.steps.contains(&step.text));
             let was_worse =
                 |it: &Attempt| it.steps == last.steps && it.fate == Some(Fate::Rejected(RollbackReason::Worse));
             is_planned && earlier.iter().any(was_worse)
         });
         let has_numbers = pushed.iter().all(|id| self.value(id).is_some());
         self.needed().iter().filter(|id| !pushed.contains(id)).any(gets_further)
-            || is_second_try && has_numbers && self.has_other_purpose(track, best)
+            || is_second_try && has_numbers && self.has_other_purpose(phase_state, best)
     }
 }

@@ -23,7 +23,7 @@ pub use requests::Tracked;
 pub use spent::{Activity, OpenTurn};
 pub use work_list::{Item, ItemState, Untouched, WorkList};
 
-use super::{Baseline, Cause, Edit, Ending, Event, Intake, Left, Mode, Restore, Status, Terms, Track};
+use super::{Baseline, Cause, Edit, Ending, Event, Intake, Mode, PhaseState, Restore, SessionEnd, Status, Terms};
 use crate::contract::{Metric, Phase};
 use crate::finish::{Open, Report};
 use crate::proof::{Claim, Outline, Proof, ProofResult};
@@ -39,9 +39,9 @@ pub struct State {
     pub mode: Mode,
     /// How the last session ended, until a person or a new session moves on from it.
     pub ending: Option<Ending>,
-    /// The ending that a session on probation returns to.
+    /// The ending that a session that only proves again returns to.
     pub suspended: Option<Ending>,
-    pub left: Left,
+    pub left: SessionEnd,
     /// The tree that the ending is about.
     pub ended_on: Id,
     pub terms: Terms,
@@ -65,7 +65,7 @@ pub struct State {
     pub intake: Option<Intake>,
     pub has_intakes_criteria: bool,
     pub suggested_may_edit: Vec<String>,
-    pub tracks: Vec<Track>,
+    pub phase_states: Vec<PhaseState>,
     /// Merging a lane has put conflict markers into the tree.
     pub had_conflict: bool,
     pub iteration: u32,
@@ -90,7 +90,7 @@ pub struct State {
 #[derive(Clone, Debug, Default)]
 pub struct Cycles {
     /// The one that is under way, and the tree that it began with.
-    pub cycle: Option<(Track, Id)>,
+    pub cycle: Option<(PhaseState, Id)>,
     pub cycles: u32,
     pub empty_cycles: u32,
     /// Why the last cycle was rolled back, if it was.
@@ -102,17 +102,17 @@ pub struct Cycles {
 impl State {
     /// As of the last event. Whether an open session is still alive is for the lock to say.
     pub fn status(&self) -> Status {
-        let unplanned = |track: &Track| track.needs_plan() && track.cycle == 0;
-        let unplanned = self.tracks.is_empty() || self.tracks.iter().any(unplanned);
+        let unplanned = |phase_state: &PhaseState| phase_state.needs_plan() && phase_state.cycle == 0;
+        let unplanned = self.phase_states.is_empty() || self.phase_states.iter().any(unplanned);
         match (&self.ending, self.session) {
             (Some(ending), _) => ending.status(),
             (None, None) if self.origin.is_some() && self.requests.has_open() => Status::Continue,
-            (None, None) if self.tracks.is_empty() => Status::Draft,
+            (None, None) if self.phase_states.is_empty() => Status::Draft,
             (None, None)
                 if self
-                    .tracks
+                    .phase_states
                     .iter()
-                    .flat_map(|track| &track.phase.steps)
+                    .flat_map(|phase_state| &phase_state.phase.steps)
                     .all(|step| step.state == crate::contract::StepState::Pending) =>
             {
                 Status::Planned
@@ -129,25 +129,25 @@ impl State {
     }
 
     /// A phase of the plan, or the open cycle under `--infinite`.
-    pub fn track(&self, phase: u32) -> Option<&Track> {
+    pub fn phase_state(&self, phase: u32) -> Option<&PhaseState> {
         match self.session {
-            Some(Mode::Infinite) => self.infinite.cycle.as_ref().map(|(track, _)| track),
-            _ => self.tracks.iter().find(|track| track.phase.number == phase),
+            Some(Mode::Infinite) => self.infinite.cycle.as_ref().map(|(phase_state, _)| phase_state),
+            _ => self.phase_states.iter().find(|phase_state| phase_state.phase.number == phase),
         }
     }
 
     pub fn phases(&self) -> Vec<Phase> {
-        self.tracks.iter().map(|track| track.phase.clone()).collect()
+        self.phase_states.iter().map(|phase_state| phase_state.phase.clone()).collect()
     }
 
     /// The first phase that is not complete.
-    pub fn current(&self) -> Option<&Track> {
-        self.tracks.iter().find(|track| !track.is_complete())
+    pub fn current(&self) -> Option<&PhaseState> {
+        self.phase_states.iter().find(|phase_state| !phase_state.is_complete())
     }
 
     /// The tree that a phase works on.
     pub fn tree_of(&self, phase: Option<u32>) -> Id {
-        phase.and_then(|phase| self.track(phase)?.lane).map_or(self.tree, |lane| lane.tree)
+        phase.and_then(|phase| self.phase_state(phase)?.lane).map_or(self.tree, |lane| lane.tree)
     }
 
     pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
@@ -155,7 +155,7 @@ impl State {
     }
 
     pub fn phase_with_list(&self) -> Option<u32> {
-        work_list::phase_with_list(&self.outline, &self.tracks)
+        work_list::phase_with_list(&self.outline, &self.phase_states)
     }
 
     /// What a new run of the same goal takes over, if there is anything.
@@ -179,17 +179,19 @@ impl State {
     }
 
     /// The proofs that run after each turn of a phase: its own, or else all that no other open phase is to turn green.
-    pub fn proofs_of_phase(&self, track: &Track) -> BTreeSet<String> {
-        let own: BTreeSet<String> = self.outline.proofs_of(&track.phase.criteria).cloned().collect();
-        if own.is_empty() { &self.needed() - &self.left_to_others(track) } else { own }
+    pub fn proofs_of_phase(&self, phase_state: &PhaseState) -> BTreeSet<String> {
+        let own: BTreeSet<String> = self.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
+        if own.is_empty() { &self.needed() - &self.left_to_others(phase_state) } else { own }
     }
 
     /// The proofs that have not been green yet, and that only other open phases have.
-    pub fn left_to_others(&self, track: &Track) -> BTreeSet<String> {
-        let others =
-            self.tracks.iter().filter(|other| !other.is_complete() && other.phase.number != track.phase.number);
+    pub fn left_to_others(&self, phase_state: &PhaseState) -> BTreeSet<String> {
+        let others = self
+            .phase_states
+            .iter()
+            .filter(|other| !other.is_complete() && other.phase.number != phase_state.phase.number);
         let theirs = others.flat_map(|other| self.outline.proofs_of(&other.phase.criteria));
-        let is_own = |id: &String| self.outline.proofs_of(&track.phase.criteria).any(|own| own == id);
+        let is_own = |id: &String| self.outline.proofs_of(&phase_state.phase.criteria).any(|own| own == id);
         theirs.filter(|id| !self.proofs.green.contains(*id) && !is_own(id)).cloned().collect()
     }
 

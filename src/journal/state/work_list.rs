@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::journal::{Track, Work, WorkStatus};
+use crate::journal::{PhaseState, Work, WorkStatus};
 use crate::proof::Outline;
 use crate::proof::{ItemFailure, ItemResults};
 use crate::text::grouped;
@@ -261,8 +261,8 @@ impl WorkList {
 }
 
 /// The phase that names the list's criterion works through it after its steps, or else the last one does.
-pub fn phase_with_list(outline: &Outline, tracks: &[Track]) -> Option<u32> {
+pub fn phase_with_list(outline: &Outline, phase_states: &[PhaseState]) -> Option<u32> {
     let list = outline.work_list()?;
-    let names_it = |track: &&Track| outline.proofs_of(&track.phase.criteria).any(|id| *id == list.id);
-    tracks.iter().find(names_it).or(tracks.last()).map(|track| track.phase.number)
+    let names_it = |phase_state: &&PhaseState| outline.proofs_of(&phase_state.phase.criteria).any(|id| *id == list.id);
+    phase_states.iter().find(names_it).or(phase_states.last()).map(|phase_state| phase_state.phase.number)
 }

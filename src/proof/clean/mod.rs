@@ -14,7 +14,7 @@ use anyhow::Result;
 
 pub use dependencies::Supplies;
 
-use super::fairly::is_plain_search;
+use super::own_files::is_plain_search;
 use super::{Proof, ProofResult, Prover, Site, excerpt};
 use crate::text;
 use crate::workspace::{Checkout, Id, Loan, Reuse, Workspace, is_cargo_target, remove_all, scratch};

@@ -2,7 +2,7 @@
 
 use super::{Action, Situation};
 use crate::finish::Open;
-use crate::journal::{Cause, Ending, Event, Mode, Scope, State, Track, Verdict};
+use crate::journal::{Cause, Ending, Event, Mode, PhaseState, Scope, State, Verdict};
 use crate::proof::{Claim, excerpt};
 use crate::text;
 
@@ -73,7 +73,7 @@ impl<'a> Situation<'a> {
             return Action::Commit;
         }
         match state.current() {
-            Some(track) => Action::Record(Event::PhaseCompleted { phase: track.phase.number }),
+            Some(phase_state) => Action::Record(Event::PhaseCompleted { phase: phase_state.phase.number }),
             None if open.is_clear() => Action::End(verified(state)),
             None => Action::End(ready_for_review(&open)),
         }
@@ -110,15 +110,15 @@ impl<'a> Situation<'a> {
             (_, Some(ending)) => return Action::End(ending.clone()),
             _ => {}
         }
-        let owns = |track: &&Track| match &setback {
-            Setback::Red(red) => state.outline.proofs_of(&track.phase.criteria).any(|id| red.contains(id)),
+        let owns = |phase_state: &&PhaseState| match &setback {
+            Setback::Red(red) => state.outline.proofs_of(&phase_state.phase.criteria).any(|id| red.contains(id)),
             Setback::Remaining(verdict) => {
-                verdict.criteria.iter().any(|said| !said.satisfied && track.phase.criteria.contains(&said.id))
+                verdict.criteria.iter().any(|said| !said.satisfied && phase_state.phase.criteria.contains(&said.id))
             }
             Setback::Broken(_) | Setback::Requested => false,
         };
-        let none = Track::default();
-        let owner = state.tracks.iter().rfind(owns).or(state.tracks.last()).unwrap_or(&none);
+        let none = PhaseState::default();
+        let owner = state.phase_states.iter().rfind(owns).or(state.phase_states.last()).unwrap_or(&none);
         match setback {
             Setback::Red(red) if self.limits.agentless => {
                 self.needs_agent(&format!("the fixers have done what they can, and {}", self.describe_red(&red)))
@@ -137,9 +137,9 @@ impl<'a> Situation<'a> {
         }
     }
 
-    pub(super) fn send_back_broken(self, track: &Track, rule: String) -> Action {
+    pub(super) fn send_back_broken(self, phase_state: &PhaseState, rule: String) -> Action {
         let signature = excerpt::signature(&rule);
-        self.send_back(track, rule, signature, "Fix what the finish line refused")
+        self.send_back(phase_state, rule, signature, "Fix what the finish line refused")
     }
 
     fn needs_agent(self, cause: &str) -> Action {

@@ -1,31 +1,31 @@
 //! `--infinite`: cycles of plan, act and prove, with no finish line.
 
 use super::{Action, Situation};
-use crate::journal::{Cause, Ending, Event, Fate, Track};
+use crate::journal::{Cause, Ending, Event, Fate, PhaseState};
 use crate::text;
 use crate::workspace::Id;
 
 /// Cycles in a row that may leave the tree as it was.
 const EMPTY_CYCLES: u32 = 3;
-/// Turns that a cycle gets to mend what it broke.
+/// Turns that a cycle gets to fix what it broke.
 const REPAIRS: u32 = 2;
 
 impl Situation<'_> {
     pub(super) fn improve(self) -> Action {
         let state = self.state;
-        let Some((track, began_with)) = &state.infinite.cycle else { return self.next_cycle() };
-        let phase = track.phase.number;
-        if track.needs_plan() {
+        let Some((phase_state, began_with)) = &state.infinite.cycle else { return self.next_cycle() };
+        let phase = phase_state.phase.number;
+        if phase_state.needs_plan() {
             return self.within_limits(Action::PlanPhases(vec![phase]));
         }
-        let given_up = track.blocked.is_some() || track.is_stalled(false, self.limits.escalations);
-        if let Some(step) = track.phase.pending().next().filter(|_| !given_up) {
-            return self.within_limits(self.work(track, vec![step]));
+        let given_up = phase_state.blocked.is_some() || phase_state.is_stalled(false, self.limits.escalations);
+        if let Some(step) = phase_state.phase.pending().next().filter(|_| !given_up) {
+            return self.within_limits(self.work(phase_state, vec![step]));
         }
         if state.tree == *began_with {
             return Action::Record(Event::CycleEnded { rollback: None });
         }
-        self.prove_all().unwrap_or_else(|| self.close_cycle(track, *began_with, given_up))
+        self.prove_all().unwrap_or_else(|| self.close_cycle(phase_state, *began_with, given_up))
     }
 
     fn next_cycle(self) -> Action {
@@ -46,16 +46,17 @@ impl Situation<'_> {
         self.within_limits(Action::Record(Event::CycleStarted { number: state.infinite.cycles + 1 }))
     }
 
-    fn close_cycle(self, track: &Track, began_with: Id, given_up: bool) -> Action {
+    fn close_cycle(self, phase_state: &PhaseState, began_with: Id, given_up: bool) -> Action {
         let state = self.state;
-        let mend = |action| if given_up || track.cycle >= REPAIRS { Action::RollBack(began_with) } else { action };
+        let repair =
+            |action| if given_up || phase_state.cycle >= REPAIRS { Action::RollBack(began_with) } else { action };
         let red = self.red(state.tree, &state.proofs.green);
         if !red.is_empty() {
-            return self
-                .fix(&red)
-                .unwrap_or_else(|| mend(self.send_back_red(track, &red, "Fix the proofs that this cycle turned red")));
+            return self.fix(&red).unwrap_or_else(|| {
+                repair(self.send_back_red(phase_state, &red, "Fix the proofs that this cycle turned red"))
+            });
         }
-        if self.is_plainly_worse(track) {
+        if self.is_plainly_worse(phase_state) {
             return Action::RollBack(began_with);
         }
         let Some(open) = state.open_findings() else { return Action::Finish };
@@ -71,7 +72,7 @@ impl Situation<'_> {
         let refused = (!open.is_clear())
             .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", open.in_words()));
         match refused.or(state.delivery.commit_refusal.clone()) {
-            Some(rule) => mend(self.send_back_broken(track, rule)),
+            Some(rule) => repair(self.send_back_broken(phase_state, rule)),
             None if self.limits.commit && state.delivery.committed != Some(state.tree) => Action::Commit,
             None => Action::Record(Event::CycleEnded { rollback: None }),
         }

@@ -2,7 +2,7 @@
 
 use super::{Action, Situation};
 use crate::contract::Metric;
-use crate::journal::{Cause, Ending, Fate, Mode, RollbackReason, Track};
+use crate::journal::{Cause, Ending, Fate, Mode, PhaseState, RollbackReason};
 use crate::text;
 
 impl Situation<'_> {
@@ -41,13 +41,13 @@ impl Situation<'_> {
     }
 
     /// `None` once there is nothing more to do about the present tree. The phase's own proofs have been run on it.
-    pub(super) fn judge_attempt(self, track: &Track) -> Option<Action> {
+    pub(super) fn judge_attempt(self, phase_state: &PhaseState) -> Option<Action> {
         let state = self.state;
-        let pushed = state.pushed(track);
-        if pushed.is_empty() || track.lane.is_some() {
+        let pushed = state.pushed(phase_state);
+        if pushed.is_empty() || phase_state.lane.is_some() {
             return None;
         }
-        let best = state.best_tree(track);
+        let best = state.best_tree(phase_state);
         if best == Some(state.tree) {
             let is_due = self.limits.commit && state.delivery.commit_due && state.delivery.commit_refusal.is_none();
             return is_due.then_some(Action::Commit);
@@ -55,8 +55,8 @@ impl Situation<'_> {
         let assessed = state.metrics.assessed.as_ref().filter(|(tree, _)| *tree == state.tree);
         let fate = match assessed {
             Some((_, fate)) => fate.clone(),
-            None if self.is_plainly_worse(track) => Fate::Rejected(RollbackReason::Worse),
-            None => return self.assess(track, &pushed),
+            None if self.is_plainly_worse(phase_state) => Fate::Rejected(RollbackReason::Worse),
+            None => return self.assess(phase_state, &pushed),
         };
         // An unfinished step may make things worse on its way.
         if !state.metrics.open_attempts().last().is_some_and(|attempt| attempt.is_finished) {
@@ -64,32 +64,34 @@ impl Situation<'_> {
         }
         match (fate, best) {
             (Fate::Rejected(reason), Some(best)) => Some(Action::Reject { best, reason }),
-            (Fate::Refused(objection), _) if !track.awaits_repair() => Some(self.send_back_broken(track, objection)),
+            (Fate::Refused(objection), _) if !phase_state.awaits_repair() => {
+                Some(self.send_back_broken(phase_state, objection))
+            }
             _ => None,
         }
     }
 
-    fn assess(self, track: &Track, pushed: &[String]) -> Option<Action> {
+    fn assess(self, phase_state: &PhaseState, pushed: &[String]) -> Option<Action> {
         let state = self.state;
-        if pushed.iter().any(|id| state.value(id).is_none()) && state.best_tree(track).is_none() {
+        if pushed.iter().any(|id| state.value(id).is_none()) && state.best_tree(phase_state).is_none() {
             return None;
         }
-        if let Some(prove) = self.prove(None, (&state.needed() - &state.left_to_others(track)).iter()) {
+        if let Some(prove) = self.prove(None, (&state.needed() - &state.left_to_others(phase_state)).iter()) {
             return Some(prove);
         }
         let has_regressed =
             !self.red(state.tree, state.proofs.green.iter().filter(|id| !pushed.contains(id))).is_empty();
-        let is_finish_next = !track.has_pending() && self.is_last(track) || state.current_gate().is_some();
+        let is_finish_next = !phase_state.has_pending() && self.is_last(phase_state) || state.current_gate().is_some();
         if has_regressed || is_finish_next && self.is_all_green() {
             return None;
         }
-        Some(Action::Assess(track.phase.number))
+        Some(Action::Assess(phase_state.phase.number))
     }
 
     /// One run in the work tree is enough to tell: a steady number is worse, or there is no number at all.
-    pub(super) fn is_plainly_worse(self, track: &Track) -> bool {
+    pub(super) fn is_plainly_worse(self, phase_state: &PhaseState) -> bool {
         let state = self.state;
-        let pushed = state.pushed(track);
+        let pushed = state.pushed(phase_state);
         let is_worse = |id: &String| {
             let (Some(score), Some(target)) = (state.metrics.scores.get(id), state.target(id)) else { return false };
             let is_met = state.result(state.tree, id).is_none_or(|result| result.passed);
@@ -99,11 +101,14 @@ impl Situation<'_> {
                 (Some(value), best) => !score.is_noisy && best.is_some_and(|best| target.gain(value, best) < 0.0),
             }
         };
-        state.best_tree(track).is_some_and(|best| pushed.iter().any(is_worse) && !state.may_cost_some(track, best))
+        state
+            .best_tree(phase_state)
+            .is_some_and(|best| pushed.iter().any(is_worse) && !state.may_cost_some(phase_state, best))
     }
 
     /// Only the best tree is committed while a number is being pushed.
-    pub(super) fn is_fit_to_commit(self, track: &Track) -> bool {
-        self.state.best_tree(track).is_none_or(|best| best == self.state.tree) || self.state.pushed(track).is_empty()
+    pub(super) fn is_fit_to_commit(self, phase_state: &PhaseState) -> bool {
+        self.state.best_tree(phase_state).is_none_or(|best| best == self.state.tree)
+            || self.state.pushed(phase_state).is_empty()
     }
 }

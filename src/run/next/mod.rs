@@ -12,7 +12,7 @@ pub use finish::verified;
 
 use crate::config::Review;
 use crate::contract::Author;
-use crate::journal::{Cause, Ending, Event, Mode, RollbackReason, Scope, State, Track, patience};
+use crate::journal::{Cause, Ending, Event, Mode, PhaseState, RollbackReason, Scope, State, patience};
 use crate::text;
 use crate::workspace::Id;
 
@@ -106,8 +106,8 @@ pub struct Situation<'a> {
 impl Situation<'_> {
     pub fn next(self) -> Action {
         let state = self.state;
-        if let Some(track) = state.tracks.iter().find(|track| track.lane.is_some()) {
-            return Action::Merge(track.phase.number);
+        if let Some(phase_state) = state.phase_states.iter().find(|phase_state| phase_state.lane.is_some()) {
+            return Action::Merge(phase_state.phase.number);
         }
         if !state.proofs.surveyed {
             return Action::Survey;
@@ -123,7 +123,7 @@ impl Situation<'_> {
         }
         match state.session.unwrap_or_default() {
             Mode::Infinite => self.improve(),
-            Mode::Recheck | Mode::Probation => self.finish(),
+            Mode::Recheck | Mode::ReproveOnly => self.finish(),
             Mode::Plan => self.intake().or_else(|| self.plan()).unwrap_or_else(|| self.planned()),
             Mode::Run => self
                 .intake()
@@ -139,7 +139,7 @@ impl Situation<'_> {
     /// Once there is work in the tree, a disagreement may be the worker's to fix.
     fn is_rehearsal_due(self) -> bool {
         let state = self.state;
-        let may_pay = !self.limits.agentless && !matches!(state.session, Some(Mode::Recheck | Mode::Probation));
+        let may_pay = !self.limits.agentless && !matches!(state.session, Some(Mode::Recheck | Mode::ReproveOnly));
         may_pay && !state.proofs.rehearsed && state.iteration == 0 && state.tree == state.baseline.tree
     }
 
@@ -149,7 +149,7 @@ impl Situation<'_> {
         let missing = |id: &String| Some((id.clone(), state.result(state.tree, id)?.missing.as_ref()?));
         let none_runs = outline.proofs.iter().all(|proof| missing(&proof.id).is_some());
         let needed = outline.required().chain(outline.proofs.iter().map(|proof| &proof.id).filter(|_| none_runs));
-        // Once an agent has been at the tree, a missing program may be its doing, and is its to mend.
+        // Once an agent has been at the tree, a missing program may be its doing, and is its to fix.
         let (id, said) = needed.filter(|_| state.tree == state.baseline.tree).find_map(missing)?;
         let label = outline.label(&id)?;
         let reason = format!(
@@ -188,7 +188,7 @@ impl Situation<'_> {
     }
 
     fn fix_first(self) -> Option<Action> {
-        let no_worker_yet = self.state.tracks.iter().all(|track| track.last_work.is_none());
+        let no_worker_yet = self.state.phase_states.iter().all(|phase_state| phase_state.last_work.is_none());
         if !no_worker_yet || self.awaits_approval() {
             return None;
         }
@@ -206,9 +206,9 @@ impl Situation<'_> {
         if state.needs_any_new_tests() && state.tree == state.baseline.tree {
             return None;
         }
-        let is_unplanned = state.tracks.is_empty() || !self.unplanned().is_empty();
-        let has_no_steps = is_unplanned && !state.tracks.iter().any(Track::has_pending);
-        let steps = || state.tracks.iter().flat_map(|track| &track.phase.steps);
+        let is_unplanned = state.phase_states.is_empty() || !self.unplanned().is_empty();
+        let has_no_steps = is_unplanned && !state.phase_states.iter().any(PhaseState::has_pending);
+        let steps = || state.phase_states.iter().flat_map(|phase_state| &phase_state.phase.steps);
         let is_fixers_work = state.iteration == 0
             && !state.proofs.fixes.is_empty()
             && !state.was_sent_back
@@ -223,13 +223,13 @@ impl Situation<'_> {
         state.needed().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed))
     }
 
-    fn work(self, track: &Track, steps: Vec<usize>) -> Action {
-        Action::Work { phase: track.phase.number, steps, level: track.level().min(self.limits.escalations) }
+    fn work(self, phase_state: &PhaseState, steps: Vec<usize>) -> Action {
+        Action::Work { phase: phase_state.phase.number, steps, level: phase_state.level().min(self.limits.escalations) }
     }
 
     fn plan(self) -> Option<Action> {
         let unplanned = self.unplanned();
-        let action = match self.state.tracks.is_empty() {
+        let action = match self.state.phase_states.is_empty() {
             _ if self.limits.agentless => return None,
             true if self.state.outline.work_list().is_some() => return Some(Action::Record(Event::ListPlanned)),
             true => Action::PlanMaster,
@@ -240,10 +240,10 @@ impl Situation<'_> {
     }
 
     fn planned(self) -> Action {
-        let steps: usize = self.state.tracks.iter().map(|track| track.phase.pending().count()).sum();
+        let steps: usize = self.state.phase_states.iter().map(|phase_state| phase_state.phase.pending().count()).sum();
         let mut reason = format!(
             "The plan has {} and {} to do.",
-            text::count(self.state.tracks.len(), "phase"),
+            text::count(self.state.phase_states.len(), "phase"),
             text::count(steps, "step")
         );
         if self.state.outline.work_list().is_some() {
@@ -255,10 +255,10 @@ impl Situation<'_> {
     /// The phases that have never had a plan.
     fn unplanned(self) -> Vec<u32> {
         self.state
-            .tracks
+            .phase_states
             .iter()
-            .filter(|track| track.needs_plan() && track.cycle == 0)
-            .map(|track| track.phase.number)
+            .filter(|phase_state| phase_state.needs_plan() && phase_state.cycle == 0)
+            .map(|phase_state| phase_state.phase.number)
             .collect()
     }
 
@@ -319,7 +319,7 @@ impl Situation<'_> {
                 text::one_line(said, 500)
             );
             let options = vec![
-                "Mend the agent (its transcripts are in the logs), then `visidog resume`".into(),
+                "Fix the agent (its transcripts are in the logs), then `visidog resume`".into(),
                 "If it ran out of time, raise execution.turn_timeout_seconds, then `visidog resume`".into(),
                 "Use another agent: `visidog resume --agent NAME`".into(),
             ];

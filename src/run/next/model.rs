@@ -134,7 +134,8 @@ impl World {
 
     fn prove(&mut self, phase: Option<u32>, ids: Vec<String>, survey: bool) {
         let tree = self.state.tree_of(phase);
-        let lane = phase.filter(|phase| self.state.track(*phase).is_some_and(|track| track.lane.is_some()));
+        let lane =
+            phase.filter(|phase| self.state.phase_state(*phase).is_some_and(|phase_state| phase_state.lane.is_some()));
         let result = |id: String| {
             assert!(survey || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
             let signature = (self.hash((&id, tree.to_string())) % 3).to_string();

@@ -1,7 +1,7 @@
 //! What comes next in a work list: prove the last batch, park what has failed too often, and hand out the next.
 
 use super::{Action, Situation};
-use crate::journal::{Cause, Ending, Event, Fate, Item, ItemState, Track, WorkStatus};
+use crate::journal::{Cause, Ending, Event, Fate, Item, ItemState, PhaseState, WorkStatus};
 use crate::text;
 
 /// A batch grows to this many items, and further only if the list would not fit the iterations that are left.
@@ -28,14 +28,18 @@ impl Situation<'_> {
         Some(Action::End(Ending::blocked(Cause::Environment, reason, options)))
     }
 
-    pub(super) fn has_list(self, track: &Track) -> bool {
-        self.state.phase_with_list() == Some(track.phase.number)
+    pub(super) fn has_list(self, phase_state: &PhaseState) -> bool {
+        self.state.phase_with_list() == Some(phase_state.phase.number)
     }
 
     /// `None` once every item has passed, and while the phase has steps to do.
-    pub(super) fn work_through_list(self, track: &Track) -> Option<Action> {
+    pub(super) fn work_through_list(self, phase_state: &PhaseState) -> Option<Action> {
         let (state, list) = (self.state, &self.state.list);
-        if !self.has_list(track) || track.has_pending() || track.needs_plan() || track.lane.is_some() {
+        if !self.has_list(phase_state)
+            || phase_state.has_pending()
+            || phase_state.needs_plan()
+            || phase_state.lane.is_some()
+        {
             return None;
         }
         if !list.unproved.is_empty() {
@@ -48,23 +52,23 @@ impl Situation<'_> {
         }
         let list_id = &state.outline.work_list()?.id;
         let green = || state.proofs.green.iter().filter(|id| *id != list_id && state.outline.label(id).is_some());
-        if let Some(action) = self.prove(None, green()).or_else(|| self.commit_step(track)) {
+        if let Some(action) = self.prove(None, green()).or_else(|| self.commit_step(phase_state)) {
             return Some(action);
         }
         if list.with_state(ItemState::Open).next().is_some() {
-            return Some(self.question(track).unwrap_or_else(|| self.next_batches(track)));
+            return Some(self.question(phase_state).unwrap_or_else(|| self.next_batches(phase_state)));
         }
         list.with_state(ItemState::Parked).next()?;
-        Some(self.prove_all().unwrap_or_else(|| self.end_with_parked(track, &self.red(state.tree, green()))))
+        Some(self.prove_all().unwrap_or_else(|| self.end_with_parked(phase_state, &self.red(state.tree, green()))))
     }
 
-    fn question(self, track: &Track) -> Option<Action> {
-        let WorkStatus::Blocked(ending) = &track.last_work.as_ref()?.status else { return None };
-        let blocked = Event::PhaseBlocked { phase: track.phase.number, ending: ending.clone() };
+    fn question(self, phase_state: &PhaseState) -> Option<Action> {
+        let WorkStatus::Blocked(ending) = &phase_state.last_work.as_ref()?.status else { return None };
+        let blocked = Event::PhaseBlocked { phase: phase_state.phase.number, ending: ending.clone() };
         (self.state.list.blocked_turns >= BLOCKED_TURNS).then_some(Action::Record(blocked))
     }
 
-    fn next_batches(self, track: &Track) -> Action {
+    fn next_batches(self, phase_state: &PhaseState) -> Action {
         let (state, list) = (self.state, &self.state.list);
         let last = state.terms.budget().max_iterations.unwrap_or(u32::MAX);
         let left = last.saturating_sub(state.iteration).max(1) as usize;
@@ -103,21 +107,25 @@ impl Situation<'_> {
             batches.iter_mut().zip(chunks).for_each(|(batch, chunk)| batch.extend(names(chunk.iter().copied())));
         }
         batches.retain(|batch| !batch.is_empty());
-        self.within_limits(Action::WorkItems { phase: track.phase.number, batches, level: usize::from(is_escalated) })
+        self.within_limits(Action::WorkItems {
+            phase: phase_state.phase.number,
+            batches,
+            level: usize::from(is_escalated),
+        })
     }
 
     /// What is delivered beside the parked items is held to the finish line too.
-    fn end_with_parked(self, track: &Track, regressed: &[String]) -> Action {
+    fn end_with_parked(self, phase_state: &PhaseState, regressed: &[String]) -> Action {
         let state = self.state;
-        let phase = track.phase.number;
+        let phase = phase_state.phase.number;
         if !regressed.is_empty() {
             return self
                 .fix(regressed)
-                .unwrap_or_else(|| self.send_back_red(track, regressed, super::phase::MAKE_GREEN));
+                .unwrap_or_else(|| self.send_back_red(phase_state, regressed, super::phase::MAKE_GREEN));
         }
         match state.metrics.assessed.as_ref().filter(|(tree, _)| *tree == state.tree) {
             None => return Action::Assess(phase),
-            Some((_, Fate::Refused(objection))) => return self.send_back_broken(track, objection.clone()),
+            Some((_, Fate::Refused(objection))) => return self.send_back_broken(phase_state, objection.clone()),
             Some(_) => {}
         }
         if self.limits.commit && state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree {

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::delivery::message::recent_subjects;
 use crate::journal::{Mode, Request};
 use crate::run::task::Task;
-use crate::run::{Desk, turn};
+use crate::run::{GoalStore, turn};
 use crate::text::clip;
 
 const EARLIER_SHOWN: usize = 20;
 
-pub fn describe(desk: &Desk, turn: turn::Request, context: &mut Value) {
+pub fn describe(goal_store: &GoalStore, turn: turn::Request, context: &mut Value) {
     let is_worker = matches!(turn.task, Task::Work { .. });
-    desk.state(|state| {
+    goal_store.state(|state| {
         let own = turn.peoples_requests(state);
         // Planners and the verifier see all of them, and a worker those that it must not undo.
         let others = state.requests.all.iter().filter(|tracked| !is_worker || tracked.reply.is_some());
@@ -30,7 +30,7 @@ pub fn describe(desk: &Desk, turn: turn::Request, context: &mut Value) {
         context["commits"] = json!(state.terms.commits && state.session != Some(Mode::Infinite));
     });
     let shows_log = is_worker && context["commits"] == true && context["knows_rules"] == false;
-    let git = desk.goal.project.git.as_ref().filter(|_| shows_log);
+    let git = goal_store.goal.project.git.as_ref().filter(|_| shows_log);
     context["subjects"] = json!(git.map(recent_subjects).unwrap_or_default());
 }
 

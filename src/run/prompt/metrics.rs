@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::journal::{State, Track};
+use crate::journal::{PhaseState, State};
 use crate::report::metrics::{self, fate_in_words};
 use crate::text::{figure, one_line};
 
 const ATTEMPTS_SHOWN: usize = 8;
 
 /// Null if there is no number to push.
-pub fn describe(state: &State, track: Option<&Track>) -> Value {
+pub fn describe(state: &State, phase_state: Option<&PhaseState>) -> Value {
     let unmet = || state.metrics.scores.iter().filter(|(_, score)| !score.baseline.is_met).map(|(id, _)| id.clone());
-    let pushed = track.map_or_else(|| unmet().collect(), |track| state.pushed(track));
+    let pushed = phase_state.map_or_else(|| unmet().collect(), |phase_state| state.pushed(phase_state));
     let rows: Vec<_> = metrics::of_run(state).into_iter().filter(|row| pushed.contains(&row.proof)).collect();
     if rows.is_empty() {
         return Value::Null;

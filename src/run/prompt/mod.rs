@@ -12,14 +12,14 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::Desk;
+use super::GoalStore;
 use super::conversations::Thread;
-use super::reply::Docket;
+use super::reply::VerifierTask;
 use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
-use crate::journal::{ItemState, Mode, Scope, State, Track, WorkStatus};
+use crate::journal::{ItemState, Mode, PhaseState, Scope, State, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
 
@@ -35,7 +35,7 @@ pub enum Detail {
 }
 
 pub struct Prompts<'a> {
-    pub desk: &'a Desk,
+    pub goal_store: &'a GoalStore,
     pub logs: &'a Logs,
     pub is_confined: bool,
 }
@@ -76,7 +76,7 @@ fn again(why: &str) -> String {
 impl Prompts<'_> {
     /// With a `thread`, only what its agent doesn't know yet.
     pub fn render(&self, request: Request, detail: Detail, thread: Option<&Thread>) -> Result<String> {
-        let (goal, full, task) = (&self.desk.goal, detail == Detail::Full, request.task);
+        let (goal, full, task) = (&self.goal_store.goal, detail == Detail::Full, request.task);
         let (role, phase_number) = (task.role(), task.phase());
         let (steps, iteration, room) = match task {
             Task::Work { steps, iteration, .. } => (steps, iteration, 0),
@@ -86,12 +86,12 @@ impl Prompts<'_> {
         let own_iteration = thread.and_then(|thread| thread.iteration);
         let memory =
             if full && role != Role::Verifier && thread.is_none() { crate::memory::recall(goal) } else { Vec::new() };
-        let mut context = self.desk.state(|state| {
-            let track = phase_number.and_then(|phase| state.track(phase));
+        let mut context = self.goal_store.state(|state| {
+            let phase_state = phase_number.and_then(|phase| state.phase_state(phase));
             let recalled: Vec<&String> = memory.iter().filter(|note| !state.relay.notes.contains(note)).collect();
             // A third of the room is kept for what people and other goals have noted.
             let notes = state.relay.notes.iter().rev().take(NOTES_SHOWN - recalled.len().min(NOTES_SHOWN / 3)).chain(recalled);
-            let last = track.and_then(|track| track.last_work.as_ref()).or(state.relay.recent.back());
+            let last = phase_state.and_then(|phase_state| phase_state.last_work.as_ref()).or(state.relay.recent.back());
             let is_up_to_date = thread.is_some() && own_iteration.unwrap_or(0) == state.iteration;
             json!({
                 "continued": thread.is_some(),
@@ -111,8 +111,8 @@ impl Prompts<'_> {
                 "room": room,
                 "iteration": iteration,
                 "max_iterations": state.terms.budget().max_iterations,
-                "plan": state.tracks.iter().map(|track| json!({"number": track.phase.number, "name": track.phase.name, "complete": track.is_complete()})).collect::<Value>(),
-                "phase": track.map(|track| phase(track, steps)),
+                "plan": state.phase_states.iter().map(|phase_state| json!({"number": phase_state.phase.number, "name": phase_state.phase.name, "complete": phase_state.is_complete()})).collect::<Value>(),
+                "phase": phase_state.map(|phase_state| phase(phase_state, steps)),
                 "answers": state.relay.answers,
                 "notes": notes.take(if full { NOTES_SHOWN } else { 0 }).map(|note| format!("- {note}\n")).collect::<String>(),
                 "last": last.map(|work| json!({
@@ -123,16 +123,16 @@ impl Prompts<'_> {
                     "paths": if work.edit.files > work.edit.paths.len() { format!("{} and more", work.edit.paths.join(", ")) } else { work.edit.paths.join(", ") },
                 })),
                 "reverted": state.relay.reverted.iter().map(|reverted| format!("{}: {}\n", reverted.path, reverted.why)).collect::<String>(),
-                "setback": setback(state, track).map(|text| clip(&text, if full { 6000 } else { 800 })),
-                "failures": self.failures(state, track, detail),
-                "numbers": metrics::describe(state, track),
+                "setback": setback(state, phase_state).map(|text| clip(&text, if full { 6000 } else { 800 })),
+                "failures": self.failures(state, phase_state, detail),
+                "numbers": metrics::describe(state, phase_state),
                 "batch": work_list::describe(state, task.items(), detail),
             })
         });
         contract::describe(goal, detail, &mut context);
-        for_review::describe(self.desk, request, &mut context);
-        if let Task::Review { docket, .. } = task {
-            context["review"] = self.review_context(docket, detail)?;
+        for_review::describe(self.goal_store, request, &mut context);
+        if let Task::Review { verifier_task, .. } = task {
+            context["review"] = self.review_context(verifier_task, detail)?;
         }
         let complaint = request.complaints.last().map(|why| again(why)).unwrap_or_default();
         Ok(TEMPLATES.get_template(role.name())?.render(Serde(&context))?.trim_start().to_owned() + &complaint)
@@ -148,18 +148,20 @@ impl Prompts<'_> {
     }
 
     /// The phase's own proofs first.
-    fn failures(&self, state: &State, track: Option<&Track>, detail: Detail) -> Value {
-        let tree = state.tree_of(track.map(|track| track.phase.number));
-        let own: Vec<&String> =
-            track.into_iter().flat_map(|track| state.outline.proofs_of(&track.phase.criteria)).collect();
+    fn failures(&self, state: &State, phase_state: Option<&PhaseState>, detail: Detail) -> Value {
+        let tree = state.tree_of(phase_state.map(|phase_state| phase_state.phase.number));
+        let own: Vec<&String> = phase_state
+            .into_iter()
+            .flat_map(|phase_state| state.outline.proofs_of(&phase_state.phase.criteria))
+            .collect();
         let (needed, everything) =
             (state.needed(), state.outline.criteria.is_empty() || state.session == Some(Mode::Infinite));
-        let is_last = state.tracks.iter().filter(|track| !track.is_complete()).count() <= 1;
+        let is_last = state.phase_states.iter().filter(|phase_state| !phase_state.is_complete()).count() <= 1;
         let matters = |id: &String| {
             everything
                 || own.contains(&id)
                 || state.proofs.green.contains(id)
-                || (needed.contains(id) && (track.is_none() || is_last))
+                || (needed.contains(id) && (phase_state.is_none() || is_last))
         };
         // Each batch comes with its own errors.
         let has_open_items = state.list.with_state(ItemState::Open).next().is_some();
@@ -180,13 +182,13 @@ impl Prompts<'_> {
         shown.map(describe).collect()
     }
 
-    fn review_context(&self, docket: &Docket, detail: Detail) -> Result<Value> {
-        let workspace = &self.desk.workspace;
-        let (from, scope) = self.desk.state(|state| match docket.scope {
+    fn review_context(&self, verifier_task: &VerifierTask, detail: Detail) -> Result<Value> {
+        let workspace = &self.goal_store.workspace;
+        let (from, scope) = self.goal_store.state(|state| match verifier_task.scope {
             Scope::Step(phase) => (
                 state
-                    .track(phase)
-                    .and_then(|track| Some(track.last_work.as_ref()?.edit.before))
+                    .phase_state(phase)
+                    .and_then(|phase_state| Some(phase_state.last_work.as_ref()?.edit.before))
                     .unwrap_or(state.baseline.tree),
                 "step",
             ),
@@ -195,17 +197,17 @@ impl Prompts<'_> {
             Scope::Suppressions => (state.baseline.tree, "suppressions"),
         });
         let most = if detail == Detail::Full { 30_000 } else { 3_000 };
-        let diff = workspace.store.patch(from, docket.tree, most, &|path| workspace.project.relative(path))?;
-        let (flags, amendments) = self.desk.state(|state| match docket.scope {
+        let diff = workspace.store.patch(from, verifier_task.tree, most, &|path| workspace.project.relative(path))?;
+        let (flags, amendments) = self.goal_store.state(|state| match verifier_task.scope {
             Scope::Goal | Scope::Suppressions => findings(state, most),
             Scope::Step(_) | Scope::Phase(_) => Default::default(),
         });
-        let new_tests = self.desk.state(|state| state.current_gate()?.new_tests.in_words());
-        let outputs: String = self.desk.state(|state| {
+        let new_tests = self.goal_store.state(|state| state.current_gate()?.new_tests.in_words());
+        let outputs: String = self.goal_store.state(|state| {
             let judged = state
                 .outline
-                .proofs_of(&docket.judged)
-                .filter_map(|id| Some((state.outline.label(id)?, state.result(docket.tree, id)?)));
+                .proofs_of(&verifier_task.judged)
+                .filter_map(|id| Some((state.outline.label(id)?, state.result(verifier_task.tree, id)?)));
             judged
                 .filter(|(_, result)| !result.excerpt.is_empty())
                 .take(10)
@@ -213,7 +215,7 @@ impl Prompts<'_> {
                 .collect()
         });
         Ok(
-            json!({"scope": scope, "judged": docket.judged, "new_tests": new_tests, "diff": diff, "outputs": outputs, "flags": flags, "amendments": amendments}),
+            json!({"scope": scope, "judged": verifier_task.judged, "new_tests": new_tests, "diff": diff, "outputs": outputs, "flags": flags, "amendments": amendments}),
         )
     }
 }
@@ -254,7 +256,7 @@ fn proof(state: &State, tree: crate::workspace::Id, label: &crate::proof::Label)
 }
 
 fn checks(state: &State, phase_number: Option<u32>) -> Value {
-    let describe = |check: &crate::proof::Standing| {
+    let describe = |check: &crate::proof::CheckEntry| {
         let mut described = proof(state, state.tree_of(phase_number), state.outline.label(&check.proof)?);
         described["name"] = json!(check.name);
         described["required"] = json!(check.required);
@@ -268,8 +270,8 @@ fn checks(state: &State, phase_number: Option<u32>) -> Value {
     state.outline.checks.iter().filter_map(describe).collect()
 }
 
-fn phase(track: &Track, assigned: &[usize]) -> Value {
-    let steps = || track.phase.steps.iter().enumerate();
+fn phase(phase_state: &PhaseState, assigned: &[usize]) -> Value {
+    let steps = || phase_state.phase.steps.iter().enumerate();
     let mine = steps()
         .filter(|(index, _)| assigned.contains(index))
         .map(|(_, step)| json!({"text": step.text, "droppable": step.by == Author::Planner}));
@@ -282,11 +284,11 @@ fn phase(track: &Track, assigned: &[usize]) -> Value {
         .map(|(_, step)| clip(&step.text, 200))
         .collect();
     json!({
-        "number": track.phase.number,
-        "name": track.phase.name,
-        "criteria": track.phase.criteria,
-        "again": track.cycle > 0,
-        "stalled": track.replanned,
+        "number": phase_state.phase.number,
+        "name": phase_state.phase.name,
+        "criteria": phase_state.phase.criteria,
+        "again": phase_state.cycle > 0,
+        "stalled": phase_state.replanned,
         "steps": mine.collect::<Value>(),
         "later": later.map(|(_, step)| clip(&step.text, 200)).collect::<Value>(),
         "done": done.into_iter().rev().collect::<Value>(),
@@ -294,14 +296,14 @@ fn phase(track: &Track, assigned: &[usize]) -> Value {
 }
 
 /// Why the work has come back.
-fn setback(state: &State, track: Option<&Track>) -> Option<String> {
-    let review = track
-        .and_then(|track| track.review.as_ref())
+fn setback(state: &State, phase_state: Option<&PhaseState>) -> Option<String> {
+    let review = phase_state
+        .and_then(|phase_state| phase_state.review.as_ref())
         .or(state.finish.verdict.as_ref())
         .filter(|verdict| !verdict.verified);
     let remaining =
         review.map(|verdict| format!("The verifier found work remaining:\n- {}", verdict.remaining.join("\n- ")));
-    let reopened = track.and_then(|track| track.failure.clone());
+    let reopened = phase_state.and_then(|phase_state| phase_state.failure.clone());
     match (reopened, remaining) {
         (Some(reopened), Some(remaining)) if reopened != remaining => Some(format!("{reopened}\n\n{remaining}")),
         (reopened, remaining) => reopened.or(remaining),

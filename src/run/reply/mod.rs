@@ -209,7 +209,7 @@ fn work_done(prompt: &str, reply: &str, steps: &[usize], if_plain: WorkStatus) -
 }
 
 /// What a verifier is asked about.
-pub struct Docket {
+pub struct VerifierTask {
     pub scope: Scope,
     pub tree: Id,
     pub fingerprint: String,
@@ -217,7 +217,7 @@ pub struct Docket {
     pub judged: Vec<String>,
 }
 
-pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, String> {
+pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Result<Outcome, String> {
     #[derive(Deserialize, Default)]
     struct Said {
         verdict: String,
@@ -254,7 +254,7 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
     }
     let mut criteria = Vec::new();
     for Judged { id, satisfied, evidence } in said.criteria.into_iter().flatten().take(200) {
-        let id = docket
+        let id = verifier_task
             .judged
             .iter()
             .find(|known| known.eq_ignore_ascii_case(id.trim()))
@@ -272,7 +272,7 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
         text.contains(char::is_alphanumeric)
             && !["n/a", "none", "null", "ok", "yes", "true"].contains(&text.to_lowercase().as_str())
     };
-    let unsupported: Vec<&String> = docket
+    let unsupported: Vec<&String> = verifier_task
         .judged
         .iter()
         .filter(|id| !criteria.iter().any(|said| said.id == **id && is_evidence(&said.evidence)))
@@ -288,7 +288,7 @@ pub fn verdict(prompt: &str, reply: &str, docket: &Docket) -> Result<Outcome, St
             .extend(refuted.iter().take(10).map(|said| format!("{} is not satisfied. {}", said.id, said.evidence)));
         remaining.extend(refuted.is_empty().then(|| "The goal is not met; the verifier gave no detail.".to_owned()));
     }
-    let (scope, tree, fingerprint) = (docket.scope, docket.tree, docket.fingerprint.clone());
+    let (scope, tree, fingerprint) = (verifier_task.scope, verifier_task.tree, verifier_task.fingerprint.clone());
     Ok(Outcome::Verdict(Verdict {
         scope,
         tree,

@@ -177,7 +177,7 @@ impl Saved {
     }
 
     /// After a job that could write. Gives the names of what was put back.
-    pub fn mend(&self, project: &Project) -> Result<Vec<String>> {
+    pub fn put_back(&self, project: &Project) -> Result<Vec<String>> {
         let mut session = self.session();
         let Some(session) = session.as_mut() else { return Ok(Vec::new()) };
         let known = session.record.report.put_back.len();

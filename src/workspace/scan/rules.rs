@@ -64,7 +64,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    fn tracks(&self, path: &Path) -> bool {
+    fn phase_states(&self, path: &Path) -> bool {
         let Some((git, tracked)) = &self.index else { return false };
         let tracked = tracked.get_or_init(|| git.tracked());
         let (file, folder) = (path.as_os_str().as_bytes(), [path.as_os_str().as_bytes(), b"/"].concat());
@@ -222,7 +222,7 @@ impl<'a> Level<'a> {
             let ignored = !whole
                 && (ignored_here || GENERATED.iter().any(|made| name == *made) || self.ignores(&path, is_folder));
             let original = baseline.get(&name);
-            if !ignored || original.is_some() || scope.tracks(&path) {
+            if !ignored || original.is_some() || scope.phase_states(&path) {
                 listing.folders += usize::from(is_folder);
                 listing.kept.push(Kept {
                     name,

@@ -198,11 +198,11 @@ fn prettier_passes_during_a_run_and_on_the_files_that_it_leaves() {
     let modules = std::env::var("VISIDOG_TEST_NODE_MODULES").expect("VISIDOG_TEST_NODE_MODULES names no folder");
     let check = format!("{modules}/.bin/prettier --check .");
     let project = |worker: &str| Scenario::empty().file("a.js", "let a=1\n").check(&check).worker(worker);
-    let mend =
+    let fix =
         r#"echo 'let a = 1;' > a.js; echo '{"status": "done", "summary": "Did *it*", "notes": ["a_b * c", "__x__"]}'"#;
 
     // A contract that Prettier would lay out otherwise does not hold up the run.
-    let scenario = project(mend).goal(CONTRACT).commit();
+    let scenario = project(fix).goal(CONTRACT).commit();
     scenario.run().exits(0);
     scenario.visidog(&["verify"]).exits(0);
 
@@ -214,7 +214,7 @@ fn prettier_passes_during_a_run_and_on_the_files_that_it_leaves() {
     is_formatted(&scenario);
     scenario.run().exits(3);
     is_formatted(&scenario);
-    let scenario = scenario.worker(mend);
+    let scenario = scenario.worker(fix);
     scenario.visidog(&["resume", "--answer", "a"]).exits(0);
     is_formatted(&scenario);
 }

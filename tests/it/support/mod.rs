@@ -102,7 +102,7 @@ impl Scenario {
         Scenario::empty().file("answer.txt", "0\n").check("grep -qx 42 answer.txt").goal(CONTRACT).commit()
     }
 
-    /// [`Self::red`] with a worker that mends it.
+    /// [`Self::red`] with a worker that fixes it.
     pub fn solvable() -> Self {
         Scenario::red().worker("echo 42 > answer.txt")
     }

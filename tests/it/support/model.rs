@@ -215,7 +215,7 @@ impl Say {
         self
     }
 
-    /// The built-in agent's call that mends [`Scenario::red`].
+    /// The built-in agent's call that fixes [`Scenario::red`].
     pub fn solution() -> Say {
         Say::call("write_file", json!({"path": "answer.txt", "content": "42\n"}))
     }

@@ -80,7 +80,7 @@ fn only_the_chosen_agent_reads_its_login_and_its_cloud_s() {
 }
 
 #[test]
-fn a_denial_names_the_path_and_a_config_line_that_mends_it() {
+fn a_denial_names_the_path_and_a_config_line_that_fixes_it() {
     for (need, path) in [("mkdir -p ~/data/run", "home/data"), ("cat ~/.kube/config", "home/.kube/config")] {
         let scenario = Scenario::confined_with(&format!("{need} && grep -qx 42 answer.txt")).worker(FIX);
         scenario.sh("mkdir ~/.kube; touch ~/.kube/config");

@@ -18,9 +18,9 @@ const VIEWS: [&str; 6] =
 
 /// A copy of the tree without those files, kept from one iteration to the next.
 #[derive(Default)]
-pub struct Aside(Mutex<Option<(Checkout, Loan, String)>>);
+pub struct BareCopy(Mutex<Option<(Checkout, Loan, String)>>);
 
-impl Aside {
+impl BareCopy {
     /// Must precede pruning.
     pub fn forget(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|(checkout, ..)| checkout.tree.forget());

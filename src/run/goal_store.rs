@@ -4,14 +4,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::{Tenancy, adopt, views};
+use super::{WorkTreeLock, adopt, views};
 use crate::goal::{self, Goal};
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::proof::Supplies;
 use crate::report::{Progress, View};
 use crate::workspace::{Checkout, Id, Loan, LocalPaths, Seal, Workspace};
 
-pub struct Desk {
+pub struct GoalStore {
     pub goal: Goal,
     pub workspace: Workspace,
     pub seal: Seal,
@@ -19,32 +19,32 @@ pub struct Desk {
     journal: Mutex<Journal>,
 }
 
-impl Desk {
-    /// The tenancy shows that no runner is at work, and that any crash has been dealt with.
-    pub fn open(tenancy: &Tenancy, goal: Goal) -> Result<Desk> {
+impl GoalStore {
+    /// The lock shows that no runner is at work, and that any crash has been dealt with.
+    pub fn open(tree_lock: &WorkTreeLock, goal: Goal) -> Result<GoalStore> {
         let mut journal = goal::read_journal(&goal.project, &goal.place)?;
         if journal.state.session.is_some() || journal.state.restoring.is_some() {
-            tenancy.recover(&goal.project, &goal.place.id)?;
+            tree_lock.recover(&goal.project, &goal.place.id)?;
             let goal = Goal::load(&goal.project, goal.place)?;
             journal = goal::read_journal(&goal.project, &goal.place)?;
-            return Desk::with(tenancy, goal, journal);
+            return GoalStore::with(tree_lock, goal, journal);
         }
-        Desk::with(tenancy, goal, journal)
+        GoalStore::with(tree_lock, goal, journal)
     }
 
-    pub(super) fn with(tenancy: &Tenancy, mut goal: Goal, mut journal: Journal) -> Result<Desk> {
+    pub(super) fn with(tree_lock: &WorkTreeLock, mut goal: Goal, mut journal: Journal) -> Result<GoalStore> {
         journal.secrets = super::configured_secrets(&goal.config);
         journal.local_paths = LocalPaths::of(&goal.project);
         // Else it would differ from the journal's, as if a person had edited the contract.
         goal.outline = journal.redacted(goal.outline);
-        tenancy.announce(&goal.project, &goal.place.id, None)?;
+        tree_lock.announce(&goal.project, &goal.place.id, None)?;
         let workspace = goal.workspace()?;
         let baseline = journal.state.origin.map(|_| journal.state.baseline);
         workspace
             .tree
             .pin(baseline.filter(|pinned| workspace.store.has(pinned.tree) && workspace.store.has(pinned.excludes)));
         let seal = Seal::new(&workspace)?;
-        Ok(Desk { goal, workspace, seal, progress: tenancy.progress.clone(), journal: Mutex::new(journal) })
+        Ok(GoalStore { goal, workspace, seal, progress: tree_lock.progress.clone(), journal: Mutex::new(journal) })
     }
 
     pub fn journal(&self) -> MutexGuard<'_, Journal> {

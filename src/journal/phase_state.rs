@@ -20,7 +20,7 @@ pub fn patience(escalations: usize) -> u32 {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Track {
+pub struct PhaseState {
     pub phase: Phase,
     /// How often the phase was reopened.
     pub cycle: u32,
@@ -33,7 +33,7 @@ pub struct Track {
     pub was_red: bool,
     pub blocked: Option<Ending>,
     pub lane: Option<Lane>,
-    /// It has run in a lane, and the merged tree has not been mended for it yet.
+    /// It has run in a lane, and the merged tree has not been fixed for it yet.
     pub merged: bool,
     /// A stall has already had its one new plan.
     pub replanned: bool,
@@ -64,9 +64,9 @@ pub struct Lane {
     pub tree: Id,
 }
 
-impl Track {
+impl PhaseState {
     pub fn new(phase: Phase) -> Self {
-        Track { phase, ..Track::default() }
+        PhaseState { phase, ..PhaseState::default() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -81,7 +81,7 @@ impl Track {
         self.phase.pending().next().is_some()
     }
 
-    /// The runner has added a step to mend something, and it is not done yet.
+    /// The runner has added a step to fix something, and it is not done yet.
     pub fn awaits_repair(&self) -> bool {
         self.phase.steps.iter().any(|step| step.by == Author::Runner && step.state == StepState::Pending)
     }

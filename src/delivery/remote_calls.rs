@@ -14,7 +14,7 @@ const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
 const REQUEST_LIMIT: Duration = Duration::from_secs(20);
 const LARGEST_REPLY: usize = 8 * 1024 * 1024;
 
-pub struct Line {
+pub struct RemoteCalls {
     pub host: Host,
     /// When all calls must have ended.
     ends: Option<Instant>,
@@ -28,20 +28,20 @@ pub struct Response {
     pub link: String,
 }
 
-impl Line {
-    pub fn new(host: Host) -> Line {
-        Line { host: host.unconfined(), ends: deadline::time_to_save().map(|left| Instant::now() + left) }
+impl RemoteCalls {
+    pub fn new(host: Host) -> RemoteCalls {
+        RemoteCalls { host: host.unconfined(), ends: deadline::time_to_save().map(|left| Instant::now() + left) }
     }
 
     /// For a call that is made again when the run winds up.
-    pub fn until_deadline(host: Host) -> Line {
-        Line { host: host.unconfined(), ends: deadline::get() }
+    pub fn until_deadline(host: Host) -> RemoteCalls {
+        RemoteCalls { host: host.unconfined(), ends: deadline::get() }
     }
 
     /// A run that was told to stop still gets a moment to hand its work over.
-    pub fn for_winding_up(host: &Host) -> Result<Line> {
+    pub fn for_winding_up(host: &Host) -> Result<RemoteCalls> {
         let stop = if host.stop.reason().is_some() { Stop::never()? } else { host.stop.clone() };
-        Ok(Line::new(Host { stop, ..host.clone() }))
+        Ok(RemoteCalls::new(Host { stop, ..host.clone() }))
     }
 
     fn limit(&self, usual: Duration) -> Duration {
