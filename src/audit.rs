@@ -121,7 +121,8 @@ fn in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Re
 }
 
 fn against_base(base: &Base, goal: &Goal, workspace: &Workspace, prover: Prover, request: &Request) -> Result<Report> {
-    let (project, config) = (&goal.project, &goal.config);
+    let project = &goal.project;
+    let config = &goal.config;
     let (baseline, tree) = base.trees(workspace)?;
     let demands = goal.proofs.iter().map(|proof| {
         let need = if goal.outline.required().any(|id| *id == proof.label.id) { Need::MustPass } else { Need::MustRun };

@@ -31,7 +31,8 @@ pub struct Goal {
 
 impl Goal {
     pub fn load(project: &Project, place: Place) -> Result<Goal> {
-        let (config, contract) = (Config::load(&project.dir)?, Contract::read(&project.dir, &place.contract)?);
+        let config = Config::load(&project.dir)?;
+        let contract = Contract::read(&project.dir, &place.contract)?;
         Goal::new(project, place, config, contract)
     }
 

@@ -87,7 +87,8 @@ impl Command {
         let words = shlex::split(&self.0.line).unwrap_or_default();
         stderr.lines().any(|line| {
             let mut parts = line.split(": ").filter(|part| !part.starts_with("line "));
-            let (speaker, subject) = (parts.next().unwrap_or(""), parts.next().unwrap_or(""));
+            let speaker = parts.next().unwrap_or("");
+            let subject = parts.next().unwrap_or("");
             match speaker {
                 "/bin/bash" | "/bin/sh" | "/usr/bin/env" | "env" => true,
                 "bash" | "sh" => words.iter().any(|word| word == subject),

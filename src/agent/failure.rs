@@ -193,7 +193,8 @@ mod tests {
             ("try again in 1m8.5s", 68_500),
             ("Please retry after 9 seconds.", 9000),
         ] {
-            let (wait, before) = (SignedDuration::from_millis(millis), Timestamp::now());
+            let wait = SignedDuration::from_millis(millis);
+            let before = Timestamp::now();
             let kind = Failure::of_provider(None, &format!("Rate limit reached. {words}"), None).kind;
             let FailureKind::RateLimited(Some(reset)) = kind else { panic!("{words}: {kind:?}") };
             assert!((before + wait..=Timestamp::now() + wait).contains(&reset), "{words}");

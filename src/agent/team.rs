@@ -29,7 +29,8 @@ impl Team {
         let unknown = |name| format!("unknown agent `{name}`; choose one of {}", AgentSpec::NAMES.join(", "));
         let flagged = agent.map(|name| AgentSpec::named(name).with_context(|| unknown(name))).transpose()?;
         let detected = if flagged.is_none() && config.default.is_empty() { detect() } else { None };
-        let (mut specs, mut agents) = (BTreeMap::new(), BTreeMap::new());
+        let mut specs = BTreeMap::new();
+        let mut agents = BTreeMap::new();
         for role in Role::ALL {
             let listed = configured(config, role);
             let order = match &flagged {

@@ -15,6 +15,7 @@ pub fn detect(survey: &mut Survey) {
         false => format!("gofmt {flag} ."),
     };
     // gofmt exits 0 whatever it lists.
-    let (check, fix) = (format!("files=$({}) && echo \"$files\" && test -z \"$files\"", gofmt("-l")), gofmt("-w"));
+    let check = format!("files=$({}) && echo \"$files\" && test -z \"$files\"", gofmt("-l"));
+    let fix = gofmt("-w");
     survey.add("format", "gofmt", check, MANIFEST).fixed_by(fix).parallel();
 }

@@ -5,7 +5,8 @@ use super::Survey;
 pub fn detect(survey: &mut Survey) {
     let program =
         |wrapper: &str, name: &str| if survey.has(wrapper) { format!("./{wrapper}") } else { name.to_owned() };
-    let (maven, gradle) = (program("mvnw", "mvn"), program("gradlew", "gradle"));
+    let maven = program("mvnw", "mvn");
+    let gradle = program("gradlew", "gradle");
     let scripts = ["build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"];
     if survey.has("pom.xml") {
         survey.add("test", "mvn test", format!("{maven} -B test"), "pom.xml");

@@ -69,14 +69,17 @@ struct Common {
 
 impl Batch<'_> {
     pub fn execute(&self, json: bool) -> Result<u8> {
-        let (project, stop) = (self.project, Stop::on_signals()?);
+        let project = self.project;
+        let stop = Stop::on_signals()?;
         let git = project.git.as_ref().filter(|git| git.commit("HEAD").is_some());
         let git = git.context("--all gives each goal a git worktree, which needs a repository with a commit\nnext: git init, and commit the project")?;
         let lock = Lock::take(&worktree::batch_state(project))?;
         crate::workspace::state::claim(project);
-        let (pid, since) = (std::process::id(), jiff::Timestamp::now());
+        let pid = std::process::id();
+        let since = jiff::Timestamp::now();
         lock.announce(&Holder { pid, since, project: project.dir.clone(), goal: String::new(), pulse: None })?;
-        let (config, mut places) = (Config::load(&project.dir)?, goal::all(project));
+        let config = Config::load(&project.dir)?;
+        let mut places = goal::all(project);
         ensure!(
             !places.is_empty(),
             "there is no goal in {}\nnext: visidog init \"what you want done\"",

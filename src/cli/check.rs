@@ -114,7 +114,8 @@ fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
 }
 
 fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String {
-    let (config, outline) = (&goal.config, &goal.outline);
+    let config = &goal.config;
+    let outline = &goal.outline;
     let mut lines = vec![format!("Contract {}: {}", goal.place.contract.display(), one_line(&outline.title, 100))];
     lines.extend(
         goal.contract

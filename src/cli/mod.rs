@@ -123,7 +123,8 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let (json, concludes) = (cli.json, matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Plan(_)));
+    let json = cli.json;
+    let concludes = matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Plan(_));
     let mut code = dispatch(cli).unwrap_or_else(|error| fail(&error, json, concludes));
     if let Some(error) = UNPRINTED.get() {
         let error =

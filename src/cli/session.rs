@@ -72,7 +72,8 @@ impl Session<'_> {
 
     /// Also says whether the remote has the work.
     fn work(&self, tree_lock: &WorkTreeLock, mut options: Options, stop: &Stop) -> Result<(GoalStore, bool)> {
-        let (project, progress) = (self.project, &tree_lock.progress);
+        let project = self.project;
+        let progress = &tree_lock.progress;
         let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
         if let Some(operation) = project.git.as_ref().filter(|_| commits).and_then(Git::unfinished) {
             bail!(
@@ -143,7 +144,8 @@ impl Session<'_> {
 
     /// Checks out the goal's branch, whose state may hold the only copy of the goal.
     fn enter(&self, options: &Options, progress: &Progress, stop: &Stop) -> Result<(Branch, Place)> {
-        let (project, config) = (self.project, Config::load(&self.project.dir)?);
+        let project = self.project;
+        let config = Config::load(&self.project.dir)?;
         let line = RemoteCalls::new(run::host_for(&config, &[], stop));
         let branches = Branches::open(project, &config, self.level, &line)?;
         let on_branch = |id: &str| branches.contract_of(id, &line);

@@ -38,7 +38,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        let (stop, progress) = (Stop::on_signals()?, Progress::default());
+        let stop = Stop::on_signals()?;
+        let progress = Progress::default();
         if crate::delivery::is_on_pull_request() {
             // The proofs are the change's own code, and the token for reading approvals is none of theirs.
             crate::process::hide_environment();
@@ -76,7 +77,8 @@ fn check_status(audit: &Audit, check: &CheckEntry) -> &'static str {
 
 fn document(audit: &Audit) -> Value {
     let proof = |id: &String| {
-        let (label, result) = (audit.outline.label(id)?, audit.result(id)?);
+        let label = audit.outline.label(id)?;
+        let result = audit.result(id)?;
         Some(
             json!({"command": label.command, "expected": label.expected, "passed": result.passed, "exit_code": result.exit, "why": result.why, "output": result.excerpt, "census": result.census, "duration_ms": result.ms}),
         )

@@ -99,7 +99,8 @@ pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -
         );
         journal.state.phase_states =
             contract::read_plan(place, &goal.contract)?.into_iter().map(PhaseState::new).collect();
-        (journal.state.terms.written, journal.state.outline) = (goal.written_budget(), goal.outline);
+        journal.state.terms.written = goal.written_budget();
+        journal.state.outline = goal.outline;
     }
     // A request that waits for the next run has reopened the goal already.
     for request in Inbox::of(project, &place.id).requests() {

@@ -169,7 +169,8 @@ impl Contract {
             [readings(&criteria, &loose, &passed_over), settings.readings, notes, plan::readings(&document)?].concat();
         readings.sort_by_key(|reading| reading.line);
         let (title, objective) = human::title_and_objective(&document, settings.objective);
-        let (may_edit, budget) = (settings.may_edit, settings.budget);
+        let may_edit = settings.may_edit;
+        let budget = settings.budget;
         Ok(Contract {
             title,
             objective,

@@ -35,7 +35,8 @@ impl Anchor {
     /// Puts HEAD back. The files stay as they are, since they are what was proved.
     pub(super) fn hold(&self, git: &Git) -> Result<()> {
         let tip = self.tip();
-        let (was, has_strayed) = (git.commit("HEAD"), git.branch() != self.branch);
+        let was = git.commit("HEAD");
+        let has_strayed = git.branch() != self.branch;
         if !has_strayed && was == tip {
             return Ok(());
         }

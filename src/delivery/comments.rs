@@ -173,7 +173,8 @@ impl Api {
 
     /// It is not tried again here: if only GitHub's answer was lost, the next run finds the reply on the page.
     pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
-        let (number, comment) = (pull.to_string(), reply.comment);
+        let number = pull.to_string();
+        let comment = reply.comment;
         let (method, url) = match (comment.interim_reply, comment.thread) {
             (Some(own), Some(_)) => (Method::PATCH, self.url(&["pulls", "comments", &own.to_string()])?),
             (Some(own), None) => (Method::PATCH, self.url(&["issues", "comments", &own.to_string()])?),

@@ -65,13 +65,17 @@ impl Committer<'_> {
 
     /// Commits the changes between two snapshots.
     pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
-        let (workspace, git) = (self.workspace, self.git()?);
-        let (store, project) = (&workspace.store, &workspace.project);
+        let workspace = self.workspace;
+        let git = self.git()?;
+        let store = &workspace.store;
+        let project = &workspace.project;
         self.vet_other_commits(git, from, to)?;
-        let (mut all, sparse) = (store.changed_files(from, to)?, git.sparse());
+        let mut all = store.changed_files(from, to)?;
+        let sparse = git.sparse();
         all.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
         let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
-        let (tip, head) = (self.anchor.tip(), git.commit("HEAD"));
+        let tip = self.anchor.tip();
+        let head = git.commit("HEAD");
         let version = |commit: &Option<String>, paths: &HashSet<&Path>| match commit {
             Some(commit) => workspace.as_in_commit(from, commit, &|path| paths.contains(path)),
             None => store.edit(from, &paths.iter().map(|path| (path.to_path_buf(), None)).collect::<Vec<_>>()),
@@ -206,7 +210,8 @@ impl Committer<'_> {
 
     /// `to` with those changes of a hook's that got into the commit.
     pub fn with_hooks_changes(&self, to: Id) -> Result<Id> {
-        let (workspace, store) = (self.workspace, &self.workspace.store);
+        let workspace = self.workspace;
+        let store = &self.workspace.store;
         let now = workspace.tree.snapshot()?;
         let changes = store.changed_files(to, now)?;
         let Some(head) = self.anchor.tip().filter(|_| !changes.is_empty()) else { return Ok(to) };

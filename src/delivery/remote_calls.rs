@@ -66,7 +66,8 @@ impl RemoteCalls {
     pub(super) fn request(&self, url: &Url, build: impl FnOnce(&Client) -> RequestBuilder) -> Result<Response> {
         let net = Net::new(url)?;
         let exchange = async {
-            let (mut response, mut body) = (build(&net.client).send().await?, Vec::new());
+            let mut response = build(&net.client).send().await?;
+            let mut body = Vec::new();
             while body.len() < LARGEST_REPLY
                 && let Some(chunk) = response.chunk().await?
             {

@@ -66,7 +66,8 @@ impl Worktree {
     /// A checkout of HEAD with the goal's uncommitted files, or the worktree that an interrupted batch left.
     pub fn open(main: &Workspace, place: &Place, loan: &Loan) -> Result<Worktree> {
         let project = &main.project;
-        let (git, home) = (project.git.clone().context("there is no git repository")?, home(project, &place.id));
+        let git = project.git.clone().context("there is no git repository")?;
+        let home = home(project, &place.id);
         // Outside the main checkout, or cargo, node and pytest would find its files in a parent folder.
         let lasting = workspace::state_home()
             .filter(|folder| !folder.starts_with(&project.root) && fs::create_dir_all(folder).is_ok());

@@ -72,7 +72,8 @@ impl Lab for InCheckout<'_> {
             self.checkout.clear();
         }
         let mut results = self.checkout.prove(tree, proofs)?;
-        let (left, remark) = (self.checkout.left_of(tree)?, self.checkout.remark());
+        let left = self.checkout.left_of(tree)?;
+        let remark = self.checkout.remark();
         if tree == self.tree && !std::mem::replace(&mut self.has_run_shipped, true) {
             self.lend_to_those_that_fail(proofs, &mut results)?;
         }

@@ -76,7 +76,8 @@ pub fn check(input: &Input) -> Result<Report> {
         may_edit: &|path| input.may_edit.matches(&relative(path)),
     };
     let mut report = judge::judge(&case, &mut lab)?;
-    (report.tree, report.lent) = (input.tree, lab.lent());
+    report.tree = input.tree;
+    report.lent = lab.lent();
     drop(lab);
     if !report.lent.is_empty() {
         let lent: Vec<String> = report.lent.iter().map(|path| project.relative(path)).collect();

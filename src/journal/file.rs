@@ -141,7 +141,8 @@ impl Journal {
 
     /// Counts the time between the last record and the runner's last sign of life.
     pub fn catch_up(&mut self, at: Timestamp, clock_ms: u64) {
-        (self.state.last_activity, self.state.spent.clock_ms) = (Some(at), clock_ms);
+        self.state.last_activity = Some(at);
+        self.state.spent.clock_ms = clock_ms;
     }
 
     /// An event, or a part of one, as the journal keeps it.
@@ -157,7 +158,8 @@ impl Journal {
     pub fn append(&mut self, event: Event) -> Result<()> {
         // What closes a crashed session is dated at the crash, so that the downtime isn't counted.
         let crashed = self.state.last_activity.filter(|_| self.state.session.is_some() && self.running.is_none());
-        let (at, clock_ms) = (crashed.unwrap_or_else(Timestamp::now), self.clock_ms());
+        let at = crashed.unwrap_or_else(Timestamp::now);
+        let clock_ms = self.clock_ms();
         let record = Record { at, clock_ms, event: self.redacted(event) };
         self.write(&record).with_context(|| format!("cannot write {}", self.path.display()))?;
         match record.event {

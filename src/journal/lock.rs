@@ -77,7 +77,8 @@ impl Lock {
             File::options().create(true).truncate(false).write(true).open(state.join(name))
         };
         let failed = || format!("cannot lock {}", state.display());
-        let (file, alive) = (open("lock").with_context(failed)?, open("alive").with_context(failed)?);
+        let file = open("lock").with_context(failed)?;
+        let alive = open("alive").with_context(failed)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(Busy::Holder(Lock::note(state)).into()),
             taken => taken.with_context(failed)?,

@@ -108,7 +108,9 @@ impl PhaseState {
 
     /// The proofs, or whoever sent the work back, have seen it get further.
     pub(super) fn advance(&mut self) {
-        (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, false);
+        self.attempts = 0;
+        self.attempts_of_worker = 0;
+        self.replanned = false;
     }
 
     pub(super) fn add_steps(&mut self, texts: &[String], by: Author) {
@@ -186,7 +188,8 @@ impl PhaseState {
         self.cycle += 1;
         self.failure = Some(failure.into());
         self.review = None;
-        (self.merged, self.was_red) = (false, false);
+        self.merged = false;
+        self.was_red = false;
         match repair {
             Some(step) => self.add_steps(std::slice::from_ref(step), Author::Runner),
             None => self.phase.status = PhaseStatus::Pending,
@@ -197,7 +200,9 @@ impl PhaseState {
         self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
         self.cycle += 1;
-        (self.attempts, self.attempts_of_worker, self.replanned) = (0, 0, true);
+        self.attempts = 0;
+        self.attempts_of_worker = 0;
+        self.replanned = true;
     }
 
     pub(super) fn is_blocked_on_repair(&self) -> bool {

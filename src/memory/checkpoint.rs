@@ -28,7 +28,8 @@ pub enum Occasion {
 
 impl Occasion {
     pub fn depth(self, memory: &Memory, state: &State) -> Depth {
-        let (every, iteration) = (memory.every_n_iterations, state.iteration);
+        let every = memory.every_n_iterations;
+        let iteration = state.iteration;
         match (self, &state.ending) {
             (Occasion::BetweenIterations, _) if iteration > 0 && iteration.is_multiple_of(every) => Depth::Light,
             (Occasion::PhaseEnd(_), _) => memory.on_phase_complete,
@@ -45,9 +46,11 @@ impl Occasion {
 
 /// The files are sealed: call it inside `Seal::update`.
 pub fn checkpoint(goal: &Goal, view: &View, occasion: Occasion) -> Result<()> {
-    let (folder, own) = (folder(goal), key(goal));
+    let folder = folder(goal);
+    let own = key(goal);
     let is_full = occasion.depth(&goal.config.memory, view.state) == Depth::Full;
-    let (cache, page) = (Sheet::read(&folder.join(HOT_CACHE))?, Sheet::read(&goal.project.dir.join(page(goal)))?);
+    let cache = Sheet::read(&folder.join(HOT_CACHE))?;
+    let page = Sheet::read(&goal.project.dir.join(page(goal)))?;
 
     // What the page has taken once is not offered again, so a note that a person deleted there stays deleted.
     let taken_until = page.entries.iter().find(|entry| entry.kind == Kind::Status).map_or("", |status| &status.at);
@@ -61,7 +64,8 @@ pub fn checkpoint(goal: &Goal, view: &View, occasion: Occasion) -> Result<()> {
     notes.extend(fresh.take(10 * NOTES_ON_A_PAGE).map(|(at, note)| entry(Kind::Note, escape(note, 300), &at)));
     newest_first(&mut notes);
 
-    let (id, standing) = (escape(&goal.place.id, 100), standing(view, occasion));
+    let id = escape(&goal.place.id, 100);
+    let standing = standing(view, occasion);
     if is_full && goal.config.memory.per_goal_page {
         let status = entry(Kind::Status, format!("**{standing}**{}", detail(view)), &now);
         let own_notes = distinct(notes.iter().filter(|note| note.goal == own), NOTES_ON_A_PAGE);
@@ -124,7 +128,8 @@ fn distinct<'a>(notes: impl Iterator<Item = &'a Entry>, most: usize) -> Vec<Entr
 
 /// A merge leaves lines out of order, and some twice.
 fn log(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let (mut entries, mut seen) = (entries.collect::<Vec<_>>(), HashSet::new());
+    let mut entries = entries.collect::<Vec<_>>();
+    let mut seen = HashSet::new();
     newest_first(&mut entries);
     entries.retain(|entry| seen.insert((entry.markdown.clone(), entry.at.clone())));
     entries.truncate(LINES_IN_A_LOG);

@@ -25,8 +25,10 @@ const PEOPLE_FIRST: usize = 5;
 /// The notes for a prompt: people's, then this goal's, then the newest of other goals.
 pub fn recall(goal: &Goal) -> Vec<String> {
     let read = |path: PathBuf| Sheet::read(&path).unwrap_or_default();
-    let (cache, page) = (read(folder(goal).join(HOT_CACHE)), read(goal.project.dir.join(page(goal))));
-    let (mut notes, own) = (notes(goal, &cache), key(goal));
+    let cache = read(folder(goal).join(HOT_CACHE));
+    let page = read(goal.project.dir.join(page(goal)));
+    let mut notes = notes(goal, &cache);
+    let own = key(goal);
     notes.sort_by_key(|note| note.goal != own);
 
     let people = || page.bullets().chain(cache.bullets()).map(String::from);

@@ -35,7 +35,8 @@ impl Capture {
             self.head.truncate(self.head.len().saturating_sub(end));
             self.tail.drain(..start.min(self.tail.len()));
             let cut = self.dropped + (start + end) as u64;
-            let (at, note) = (decode(&self.head).len(), format!("\n[… {cut} bytes cut …]\n"));
+            let at = decode(&self.head).len();
+            let note = format!("\n[… {cut} bytes cut …]\n");
             gap = Some(at..at + note.len());
             self.head.extend(note.bytes());
         }

@@ -242,8 +242,10 @@ impl Host {
         let mut captures = [Capture::default(), Capture::default()];
         let mut lines = [Pipe::Stdout, Pipe::Stderr].map(Lines::new);
         let mut buffer = vec![0; 64 * 1024];
-        let (started, mut heard) = (Instant::now(), Instant::now());
-        let (mut cut, mut done_at) = (None, None);
+        let started = Instant::now();
+        let mut heard = Instant::now();
+        let mut cut = None;
+        let mut done_at = None;
         // Once the supervisor is gone, only what is already in the pipes is read.
         let mut last_reads = None;
 
@@ -278,7 +280,8 @@ impl Host {
                     Err(error) if error.kind() == ErrorKind::Interrupted => read_any = true,
                     Ok(0) | Err(_) => *slot = None,
                     Ok(length) => {
-                        (heard, read_any) = (Instant::now(), true);
+                        heard = Instant::now();
+                        read_any = true;
                         captures[index].push(&buffer[..length]);
                         if on_line.as_mut().is_some_and(|read| lines[index].push(&buffer[..length], read).is_break()) {
                             reason = Some(Ending::Cut);

@@ -107,7 +107,8 @@ impl Secrets {
         };
         let mut values = Vec::new();
         for (name, value) in std::env::vars_os() {
-            let (name, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy());
+            let name = name.to_string_lossy().into_owned();
+            let value = value.to_string_lossy();
             let named = model_keys.contains(&name) || runner_only.contains(&name);
             let parts = if named || looks_secret(&name, &value) {
                 lines_of(&value)
@@ -157,7 +158,8 @@ impl Secrets {
     pub fn redact_clipped(&self, text: &str) -> String {
         let text = self.redact(text);
         let without_stump = |(value, name): &(String, String)| {
-            let (kept, start) = (text.strip_suffix('…')?, value.get(..value.ceil_char_boundary(SHORTEST_STUMP))?);
+            let kept = text.strip_suffix('…')?;
+            let start = value.get(..value.ceil_char_boundary(SHORTEST_STUMP))?;
             let is_stump = |at: &usize| kept.get(*at..).is_some_and(|rest| value.starts_with(rest));
             let at = kept.match_indices(start).map(|(at, _)| at).find(is_stump)?;
             Some(format!("{}[redacted {name}]…", kept.get(..at)?))

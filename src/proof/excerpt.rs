@@ -118,7 +118,8 @@ fn steady(line: &str) -> String {
     }
     let separator = |c: char| c.is_whitespace() || "()[]{}<>,;='\"".contains(c);
     let mut words = line.split(separator).filter(|word| !word.is_empty()).peekable();
-    let (mut kept, mut previous) = (String::new(), "");
+    let mut kept = String::new();
+    let mut previous = "";
     while let Some(word) = words.next() {
         let numeric = word.starts_with(|c: char| c.is_ascii_digit());
         if numeric && words.next_if(|next| is_time_unit(next)).is_some() {

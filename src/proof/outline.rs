@@ -135,7 +135,9 @@ impl Outline {
 impl Proof {
     pub fn of_check(check: &Check, expect: Expectation) -> Proof {
         let mut proof = Proof::of_command(&check.command, expect);
-        (proof.label.name, proof.label.is_check, proof.label.fix) = (check.name.clone(), true, check.fix.clone());
+        proof.label.name = check.name.clone();
+        proof.label.is_check = true;
+        proof.label.fix = check.fix.clone();
         let limit = check.timeout_seconds.map_or(DEFAULT_LIMIT, Duration::from_secs);
         Proof { limit, parallel: check.parallel, junit: check.junit.clone(), ..proof }
     }

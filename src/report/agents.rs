@@ -54,7 +54,8 @@ impl AgentTotal {
     }
 
     pub fn in_words(&self) -> String {
-        let (turns, solved) = (count(self.turns, "turn"), count(self.solved, "step"));
+        let turns = count(self.turns, "turn");
+        let solved = count(self.solved, "step");
         format!("{}: {turns}, {solved} solved, cost {}", self.name, self.cost_in_words())
     }
 

@@ -94,7 +94,9 @@ pub struct Figure {
 
 /// Iterations, time, tokens and cost, each against its budget.
 pub fn figures(view: &View) -> [Figure; 4] {
-    let (state, usage, budget) = (view.state, view.usage, view.state.terms.budget());
+    let state = view.state;
+    let usage = view.usage;
+    let budget = view.state.terms.budget();
     let of = |most: Option<u64>| most.map(|most| format!(" of {}", grouped(most))).unwrap_or_default();
     let left = |most: f64| format!("{} left", duration(((most - view.hours()).max(0.0) * 3.6e6) as u64));
     let (tokens, cached) = match (usage.tokens(), usage.cached) {

@@ -102,7 +102,8 @@ pub fn conclude(status: &Value, summary: &str) {
         _ => "error",
     };
     let next = status["next_command"].as_str().map(|next| format!("\nNext: {next}")).unwrap_or_default();
-    let (name, message) = (format!("{level} title=visidog {}", word("status")), format!("{}{next}", word("reason")));
+    let name = format!("{level} title=visidog {}", word("status"));
+    let message = format!("{}{next}", word("reason"));
     crate::process::console::STDERR.complete(move || command(&name, &message));
 }
 

@@ -215,7 +215,8 @@ pub fn history(view: &View) -> Value {
 }
 
 pub fn history_text(view: &View) -> String {
-    let (mut state, mut text) = (State::default(), String::new());
+    let mut state = State::default();
+    let mut text = String::new();
     for record in view.records {
         state.apply(record);
         let ended = if let Event::Ended { ending, .. } = &record.event {

@@ -30,7 +30,8 @@ pub fn junit(view: &View) -> String {
             true => (Standing::Open, briefing::EXCUSE),
             false => (view.check_standing(&check.proof), ""),
         };
-        let (name, message) = (check.name.clone(), format!("{}{excuse}", view.describe(&check.proof)));
+        let name = check.name.clone();
+        let message = format!("{}{excuse}", view.describe(&check.proof));
         Case { class: "checks", name, standing, message, proofs: std::slice::from_ref(&check.proof) }
     });
     // Every proof may be green in a run that was refused at the finish line, or never got there.
@@ -44,7 +45,9 @@ pub fn junit(view: &View) -> String {
     let cases: Vec<Case> = criteria.chain(checks).chain(unfinished).collect();
 
     let number = |standing| cases.iter().filter(|case| case.standing == standing).count();
-    let (name, tests, time) = (escape(&view.place.id), cases.len(), seconds(view.clock_ms));
+    let name = escape(&view.place.id);
+    let tests = cases.len();
+    let time = seconds(view.clock_ms);
     let totals = format!(r#"tests="{tests}" failures="{}" errors="0" time="{time}""#, number(Standing::Failing));
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"visidog\" {totals}>\n  <testsuite name=\"{name}\" {totals} skipped=\"{}\">\n{}  </testsuite>\n</testsuites>\n",

@@ -13,7 +13,8 @@ impl View<'_> {
     }
 
     pub fn next_command(&self) -> String {
-        let (state, command) = (self.state, self.command_to_go_on());
+        let state = self.state;
+        let command = self.command_to_go_on();
         if state.ended_by(Cause::Review) {
             // The branch and its pull request learn of the approval from the next run.
             let deliver = state.delivery.branch_flag.as_ref().map(|flag| match state.terms.is_in_batch {
@@ -70,8 +71,11 @@ impl View<'_> {
 
     /// Twice what was spent, of each budget that ran out.
     fn larger_budget(&self) -> String {
-        let (budget, hours) = (self.state.terms.budget(), self.hours());
-        let (iteration, tokens, cost) = (self.state.iteration, self.usage.tokens(), self.usage.cost_usd.unwrap_or(0.0));
+        let budget = self.state.terms.budget();
+        let hours = self.hours();
+        let iteration = self.state.iteration;
+        let tokens = self.usage.tokens();
+        let cost = self.usage.cost_usd.unwrap_or(0.0);
         let flags = [
             budget
                 .max_iterations

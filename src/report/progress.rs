@@ -40,7 +40,8 @@ impl Progress {
     }
 
     fn write(&self, line: &str) {
-        let (line, spinner) = (github::defused(line).into_owned(), self.spinner.clone());
+        let line = github::defused(line).into_owned();
+        let spinner = self.spinner.clone();
         STDERR.post(move || {
             let write = || drop(std::io::stderr().write_all(line.as_bytes()));
             spinner.map_or_else(write, |spinner| spinner.suspend(write));

@@ -7,8 +7,11 @@ use super::view::Standing;
 use crate::journal::{Cause, State, Status};
 
 pub fn status(view: &View) -> Value {
-    let (state, status, budget) = (view.state, view.status(), view.state.terms.budget());
-    let (ending, usage) = (view.ending.as_ref(), view.usage);
+    let state = view.state;
+    let status = view.status();
+    let budget = view.state.terms.budget();
+    let ending = view.ending.as_ref();
+    let usage = view.usage;
     let hours = |hours: f64| (hours * 1e6).round() / 1e6;
     let criteria = state.outline.criteria.iter().map(|claim| {
         let standing = view.standing(claim);

@@ -44,7 +44,8 @@ impl Span {
 }
 
 pub fn spans(view: &View) -> Vec<Span> {
-    let (mut session, mut iteration) = (0, 0);
+    let mut session = 0;
+    let mut iteration = 0;
     let span = |record: &Record| {
         let names = |ids: &mut dyn Iterator<Item = &str>| {
             text::list(&ids.map(|id| view.state.outline.name(id)).collect::<Vec<_>>(), 5)
@@ -87,7 +88,8 @@ pub fn spans(view: &View) -> Vec<Span> {
 }
 
 pub fn sessions(view: &View) -> Vec<Session> {
-    let (mut sessions, mut began_ms) = (Vec::<Session>::new(), 0);
+    let mut sessions = Vec::<Session>::new();
+    let mut began_ms = 0;
     for record in view.records {
         let end_reason = match &record.event {
             Event::Ended { ending, .. } => Some(ending.status().to_string()),
@@ -95,8 +97,8 @@ pub fn sessions(view: &View) -> Vec<Session> {
             _ => None,
         };
         if let Some(open) = sessions.last_mut().filter(|session| session.ended_at.is_none()) {
-            (open.ms, open.ended_at) =
-                (record.clock_ms.saturating_sub(began_ms), end_reason.as_ref().map(|_| record.at));
+            open.ms = record.clock_ms.saturating_sub(began_ms);
+            open.ended_at = end_reason.as_ref().map(|_| record.at);
             open.end_reason = end_reason;
         }
         if matches!(record.event, Event::SessionStarted { .. } | Event::SessionChained) {
@@ -138,7 +140,8 @@ pub fn activity_name(activity: Activity) -> String {
 }
 
 pub fn time_log(view: &View) -> Value {
-    let (spans, sessions) = (spans(view), sessions(view));
+    let spans = spans(view);
+    let sessions = sessions(view);
     let name = |number: usize| format!("session-{number}");
     let sessions = sessions.iter().zip(1..).skip(sessions.len().saturating_sub(ACTIVITIES_LISTED)).map(|(session, number)| {
         json!({"session_id": name(number), "started_at": session.started_at, "ended_at": session.ended_at, "duration_ms": session.ms, "end_reason": session.end_reason})

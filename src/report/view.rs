@@ -63,7 +63,8 @@ impl<'a> View<'a> {
     /// For the process that holds the lock.
     pub fn new(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
         let state = &journal.state;
-        let (ending, clock_ms) = (ending_of(state), journal.clock_ms());
+        let ending = ending_of(state);
+        let clock_ms = journal.clock_ms();
         View {
             project,
             place,
@@ -89,7 +90,8 @@ impl<'a> View<'a> {
             view.ending = Some(Ending::new(Cause::Crash, "The run was interrupted."));
         }
         if let Some(pulse) = holder.and_then(|holder| holder.pulse).filter(|pulse| pulse.clock_ms > view.clock_ms) {
-            (view.clock_ms, view.last_activity) = (pulse.clock_ms, Some(pulse.at));
+            view.clock_ms = pulse.clock_ms;
+            view.last_activity = Some(pulse.at);
             pulse
                 .turns
                 .iter()
@@ -251,7 +253,8 @@ impl<'a> View<'a> {
 
     /// The remarks on how far the proof can be trusted, and on work that was lost.
     pub fn caveats(&self) -> Vec<String> {
-        let (state, mut remarks) = (self.state, Vec::new());
+        let state = self.state;
+        let mut remarks = Vec::new();
         remarks.extend(super::work_list::parked_in_words(state));
         remarks.extend(super::metrics::remark(state));
         if let Some(gate) = state.current_gate() {
@@ -308,7 +311,8 @@ impl<'a> View<'a> {
 
     /// Iterations, turns, time, tokens and cost on one line.
     pub fn spending(&self) -> String {
-        let (state, usage) = (self.state, self.usage);
+        let state = self.state;
+        let usage = self.usage;
         let tokens = match usage.tokens() {
             0 => String::new(),
             tokens => format!(", {tokens} tokens (and {} cached)", usage.cached),

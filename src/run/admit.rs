@@ -48,7 +48,8 @@ pub(super) fn admit(goal_store: &GoalStore, options: &Options) -> Result<Option<
         return Ok(None);
     }
 
-    let (terms, outline) = (terms(goal_store, options, &earlier), &goal_store.goal.outline);
+    let terms = terms(goal_store, options, &earlier);
+    let outline = &goal_store.goal.outline;
     let plan = adopt::adopt_plan(goal_store)?;
     adopt::adopt_tree(goal_store, cause == Some(Cause::Verified) && !options.is_unmerged())?;
     rounds::hold_to_base(goal_store, options)?;
@@ -132,7 +133,9 @@ fn terms(goal_store: &GoalStore, options: &Options, earlier: &Terms) -> Terms {
         // A budget that a person has since rewritten beats the flag of an earlier invocation.
         flag.filter(|_| was == is)
     }
-    let (flags, was, written) = (earlier.flags, earlier.written, goal_store.goal.written_budget());
+    let flags = earlier.flags;
+    let was = earlier.written;
+    let written = goal_store.goal.written_budget();
     let kept = Budget {
         max_iterations: lasting(flags.max_iterations, was.max_iterations, written.max_iterations),
         max_hours: lasting(flags.max_hours, was.max_hours, written.max_hours),
@@ -156,7 +159,8 @@ fn terms(goal_store: &GoalStore, options: &Options, earlier: &Terms) -> Terms {
 }
 
 fn decide(cause: Option<Cause>, options: &Options, news: &News) -> Admission {
-    let (mode, redo) = (options.purpose.mode(), options.purpose == Purpose::Plan { redo: true });
+    let mode = options.purpose.mode();
+    let redo = options.purpose == Purpose::Plan { redo: true };
     let asked = redo || options.resume.is_some();
     // One bad night must not end a cron job for good: a person may have done the rest by hand.
     let reprove_only = if news.tree && mode == Mode::Run && !news.unread {

@@ -30,7 +30,8 @@ pub(super) fn adopt_plan(goal_store: &GoalStore) -> Result<bool> {
 /// Snapshots the tree, as the baseline of a new run or as a person has changed it. `accepted`: the
 /// run is complete, so its changes are now the project's own.
 pub(super) fn adopt_tree(goal_store: &GoalStore, accepted: bool) -> Result<()> {
-    let (tree, store) = (&goal_store.workspace.tree, &goal_store.workspace.store);
+    let tree = &goal_store.workspace.tree;
+    let store = &goal_store.workspace.store;
 
     let (began, last, held, left) =
         goal_store.state(|state| (state.origin.is_some(), state.tree, state.baseline, state.left.clone()));

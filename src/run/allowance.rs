@@ -165,7 +165,8 @@ impl Allowance {
 
     /// Whether anything at all may run.
     pub fn check(&self, stop: &Stop) -> Result<(), Halt> {
-        let (reading, now) = (self.meter.read(), Instant::now());
+        let reading = self.meter.read();
+        let now = Instant::now();
         let halt = |cause, reason: &str| Err(Halt(Ending::new(cause, reason)));
         match stopped(stop) {
             Some(halt) => Err(halt),
@@ -181,7 +182,8 @@ impl Allowance {
     /// Whether a model may be asked for more.
     pub fn check_money(&self) -> Result<(), Halt> {
         let reading = self.meter.read();
-        let (total, budget) = (reading.total(), reading.budget);
+        let total = reading.total();
+        let budget = reading.budget;
         if let Some(most) = budget.max_tokens.filter(|most| total.tokens() >= *most) {
             return Err(reading.over(format!("The token budget is spent: {} of {most}.", total.tokens())));
         }

@@ -13,7 +13,8 @@ use crate::workspace::LocalPaths;
 /// The contract gets no log and no time of day, and once the work is finished, no plan that the runner made.
 pub(super) fn write(goal_store: &GoalStore, branch: &Branch) -> Result<()> {
     views::write_views(goal_store)?;
-    let (goal, place) = (&goal_store.goal, &goal_store.goal.place);
+    let goal = &goal_store.goal;
+    let place = &goal_store.goal.place;
     goal_store.seal.update(|| {
         let state = &goal_store.journal().state;
         let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));

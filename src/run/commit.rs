@@ -60,7 +60,8 @@ pub(super) fn still_left_out(goal_store: &GoalStore) -> Vec<LeftOut> {
         let file = project.dir.join(path);
         // Asked from the file's own folder, git answers for a submodule too.
         let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&project.dir);
-        let (folder, file) = (folder.to_string_lossy(), file.to_string_lossy());
+        let folder = folder.to_string_lossy();
+        let file = file.to_string_lossy();
         let status = ["-C", &folder, "--literal-pathspecs", "status", "--porcelain", "--", &file];
         project.git.as_ref().is_some_and(|git| !git.output(&status).is_ok_and(|status| status.is_empty()))
     };

@@ -13,7 +13,8 @@ const LONGEST_SUBJECT: usize = 72;
 
 pub fn message(goal_store: &GoalStore, git: &Git) -> Message {
     let journal = goal_store.journal();
-    let (state, turns) = (&journal.state, uncommitted_turns(&journal));
+    let state = &journal.state;
+    let turns = uncommitted_turns(&journal);
     let (subject, body) = match turns.iter().rposition(|work| !work.for_review.commit_message.is_empty()) {
         _ if state.session == Some(Mode::Infinite) && state.infinite.cycle.is_some() => of_cycle(state),
         Some(index) if merged_phases(state).len() < 2 => return by_worker(state, &turns, index),

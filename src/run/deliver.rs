@@ -145,7 +145,8 @@ fn commit_the_rest(goal_store: &GoalStore, branch: &Branch, host: &Host) -> Resu
     note_branch(goal_store, branch)?;
     let committer =
         committer(goal_store, Prover { host, logs: None, deadline: None, announce: &|_| {} }, &branch.anchor);
-    let (git, id) = (committer.git()?, &goal_store.goal.place.id);
+    let git = committer.git()?;
+    let id = &goal_store.goal.place.id;
     goal_store.seal.update(|| branch.tidy_memory(&goal_store.goal))?;
 
     let (from, to, status) =

@@ -88,7 +88,9 @@ impl Runner {
     }
 
     fn perform(&mut self, action: Action) -> Result<Option<Ending>> {
-        let (goal_store, proofs, turns) = (&self.goal_store, self.proofs(), self.turns());
+        let goal_store = &self.goal_store;
+        let proofs = self.proofs();
+        let turns = self.turns();
         let here = Spot::work_tree(goal_store);
         match action {
             Action::Survey => proofs.survey()?,
@@ -183,10 +185,8 @@ impl Runner {
     }
 
     fn between_iterations(&self) -> Result<()> {
-        let (iteration, length) = (
-            self.goal_store.state(|state| state.iteration),
-            self.goal_store.goal.config.execution.max_steps_per_session,
-        );
+        let iteration = self.goal_store.state(|state| state.iteration);
+        let length = self.goal_store.goal.config.execution.max_steps_per_session;
         let began = self.limits.first_iteration;
         if self.options.until_complete && iteration > began && (iteration - began).is_multiple_of(length) {
             self.goal_store.record(Event::SessionChained)?;

@@ -63,7 +63,8 @@ impl GoalStore {
     /// Nothing else is recorded between reading the state and recording the event.
     pub fn record_from(&self, make: impl FnOnce(&State) -> Event) -> Result<()> {
         let mut journal = self.journal();
-        let (baseline, event) = (journal.state.baseline, make(&journal.state));
+        let baseline = journal.state.baseline;
+        let event = make(&journal.state);
         journal.append(event)?;
         if journal.state.baseline != baseline {
             self.workspace.tree.pin(Some(journal.state.baseline));
@@ -86,7 +87,8 @@ impl GoalStore {
 
     /// A copy of `tree` for a turn. Besides the loan, it has links to the sealed files.
     pub(super) fn copy_for_agent(&self, tree: Id, loan: Loan) -> Result<Checkout> {
-        let (project, workspace) = (&self.goal.project, &self.workspace);
+        let project = &self.goal.project;
+        let workspace = &self.workspace;
         let links = workspace.sealed.iter().filter(|path| project.root.join(path).exists()).cloned().collect();
         Checkout::new(workspace, tree, &Loan { links, ..loan })
     }

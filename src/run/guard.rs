@@ -16,7 +16,9 @@ const PATHS_NAMED: usize = 20;
 /// Snapshots `folder`, and reverts what is off limits since `before`. `drift.allowed_paths` binds only
 /// turns and fixers: a proof's build files may land anywhere.
 pub(super) fn guard(goal_store: &GoalStore, folder: &Folder, before: Id, by_turn: bool) -> Result<Edit> {
-    let (store, project, config) = (&goal_store.workspace.store, &goal_store.goal.project, &goal_store.goal.config);
+    let store = &goal_store.workspace.store;
+    let project = &goal_store.goal.project;
+    let config = &goal_store.goal.config;
     if by_turn {
         goal_store.workspace.saved.note_work();
     }
@@ -26,8 +28,9 @@ pub(super) fn guard(goal_store: &GoalStore, folder: &Folder, before: Id, by_turn
     let mut after = folder.snapshot()?;
     let mut refused: Vec<(Change, &str)> = Vec::new();
     if after != before {
-        let (allowed, protected, agents) =
-            (Globs::new(&config.allowed_paths)?, Globs::new(&config.protect)?, agent_scripts(goal_store, before));
+        let allowed = Globs::new(&config.allowed_paths)?;
+        let protected = Globs::new(&config.protect)?;
+        let agents = agent_scripts(goal_store, before);
         let objection = |change: &Change| match project.relative(&change.path) {
             path if protected.matches(&path) => Some("it is protected"),
             path if agents.contains(&path) => Some("it is the agent's own script"),

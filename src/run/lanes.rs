@@ -31,12 +31,14 @@ impl Runner {
 
     fn run_lane(&self, phase: u32, claim: &dyn Fn() -> Option<u32>) -> Result<()> {
         self.allowance.check(&self.host.stop)?;
-        let (workspace, has_setup) = (&self.goal_store.workspace, self.goal_store.goal.config.setup.is_some());
+        let workspace = &self.goal_store.workspace;
+        let has_setup = self.goal_store.goal.config.setup.is_some();
         let checkout = self
             .goal_store
             .copy_for_agent(self.goal_store.state(|state| state.tree), Loan::of_everything(workspace, has_setup))?;
         let spot = Spot::from(&checkout);
-        let (proofs, turns) = (self.proofs(), self.turns());
+        let proofs = self.proofs();
+        let turns = self.turns();
         proofs.set_up(spot.site)?;
         while let Some(action) = self.goal_store.state(|state| Situation { state, limits: self.limits }.in_lane(phase))
         {

@@ -17,7 +17,8 @@ const NOISY_BASELINE_RUNS: usize = 5;
 
 impl Proofs<'_> {
     pub fn measure_baselines(&self) -> Result<()> {
-        let (goal_store, started) = (self.goal_store, Instant::now());
+        let goal_store = self.goal_store;
+        let started = Instant::now();
         let tree = goal_store.state(|state| state.baseline.tree);
         let mut baselines = Vec::new();
         self.with_prover(|prover| {

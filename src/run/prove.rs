@@ -33,8 +33,8 @@ impl Proofs<'_> {
     }
 
     pub fn survey(&self) -> Result<()> {
-        let (spot, is_fresh) =
-            (Spot::work_tree(self.goal_store), self.goal_store.state(|state| state.lendable.dependencies.is_none()));
+        let spot = Spot::work_tree(self.goal_store);
+        let is_fresh = self.goal_store.state(|state| state.lendable.dependencies.is_none());
         self.find_setup_program(spot.site)?;
         if (crate::process::is_ci() || crate::process::is_in_batch())
             && (is_fresh || self.goal_store.workspace.tree.dependency_folders().is_empty())
@@ -83,7 +83,8 @@ impl Proofs<'_> {
     }
 
     fn run_proofs(&self, spot: Spot, phase: Option<u32>, proofs: &[Proof]) -> Result<Proved> {
-        let (goal_store, started) = (&self.goal_store, Instant::now());
+        let goal_store = &self.goal_store;
+        let started = Instant::now();
         let (tree, lane) = goal_store.state(|state| {
             (
                 state.tree_of(phase),
@@ -108,8 +109,9 @@ impl Proofs<'_> {
     /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.
     pub fn fix(&self, id: &str) -> Result<()> {
         let proof = self.goal_store.goal.proofs.iter().find(|proof| proof.label.id == id).context("no such proof")?;
-        let (command, spot, started) =
-            (proof.label.fix.as_deref().unwrap_or_default(), Spot::work_tree(self.goal_store), Instant::now());
+        let command = proof.label.fix.as_deref().unwrap_or_default();
+        let spot = Spot::work_tree(self.goal_store);
+        let started = Instant::now();
         self.goal_store.progress.doing(&format!("fixing {}", proof.label.name));
         let output = self.with_prover(|prover| prover.run(command, proof.limit, spot.site))?;
         self.logs.save(&format!("fix {}", proof.label.name), &self.host.secrets.redact(&output.text()));

@@ -33,7 +33,8 @@ impl Turns<'_> {
             self.allowance.check(&self.host.stop)?;
             complaints.push(why);
         }
-        let (role, complaint) = (task.role(), complaints.pop().unwrap_or_default());
+        let role = task.role();
+        let complaint = complaints.pop().unwrap_or_default();
         let reason = format!("The {} gave no usable reply in {ATTEMPTS} turns. The last: {complaint}", role.name());
         let is_denied = ["Permission denied", "EACCES", "not permitted"].iter().any(|sign| complaint.contains(sign));
         let sandbox = is_denied.then(|| {
@@ -82,14 +83,16 @@ impl Turns<'_> {
 
     /// The sandbox shows that the agent changed nothing, so what has changed is a person's doing, or their server's.
     fn keep_persons_changes(&self, role: Role) -> Result<()> {
-        let (goal_store, workspace) = (&self.goal_store, &self.goal_store.workspace);
+        let goal_store = &self.goal_store;
+        let workspace = &self.goal_store.workspace;
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         workspace.saved.accept_changes(&workspace.project)?;
         // Each change means a new verdict. It stays, but counts as drift, which is bounded.
         if role == Role::Verifier {
             return Ok(());
         }
-        let (known, found) = (goal_store.state(|state| state.tree), workspace.tree.snapshot()?);
+        let known = goal_store.state(|state| state.tree);
+        let found = workspace.tree.snapshot()?;
         // No sandbox on Linux can forbid `chmod`.
         let mut modes = workspace.store.changed_files(known, found)?;
         modes.retain(|change| change.before.zip(change.after).is_some_and(|(before, after)| before.id == after.id));
@@ -116,7 +119,8 @@ impl Turns<'_> {
     fn restore_if_changed(&self, spot: Spot, tree: Id) -> Result<String> {
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let workspace = &self.goal_store.workspace;
-        let (mut changes, now) = (self.goal_store.seal.put_back()?, spot.folder.snapshot()?);
+        let mut changes = self.goal_store.seal.put_back()?;
+        let now = spot.folder.snapshot()?;
         changes.extend(workspace.store.diff(tree, now)?);
         if changes.is_empty() {
             return Ok(String::new());

@@ -125,11 +125,14 @@ impl WorkTreeLock {
     /// Nobody can tell who edited the sealed files after an interrupted turn, so the edits are not trusted.
     fn reseal(&self, project: &Project, place: &Place, journal: &Journal) -> Result<()> {
         let workspace = Workspace::open(project, &journal.state.outline.sealed)?;
-        let (store, seal, trusted) = (&workspace.store, Seal::new(&workspace)?, journal.state.sealed);
+        let store = &workspace.store;
+        let seal = Seal::new(&workspace)?;
+        let trusted = journal.state.sealed;
         if !store.has(trusted) {
             return Ok(());
         }
-        let (goals, contract) = (project.prefix.join("goals"), project.prefix.join(&place.contract));
+        let goals = project.prefix.join("goals");
+        let contract = project.prefix.join(&place.contract);
         let own = goals.join(&place.id);
         let is_new_goal = |change: &Change| {
             change.before.is_none() && change.path.starts_with(&goals) && !change.path.starts_with(&own)
@@ -171,7 +174,8 @@ impl WorkTreeLock {
 }
 
 fn note_machine_changes_of_last_turn(goal_store: &GoalStore) -> Result<()> {
-    let (project, keys) = (&goal_store.goal.project, &goal_store.goal.config.sandbox);
+    let project = &goal_store.goal.project;
+    let keys = &goal_store.goal.config.sandbox;
     let is_start = |record: &&Record| matches!(record.event, Event::TurnStarted { role: Role::Worker, .. });
     let Some(started) = goal_store.journal().records.iter().rfind(is_start).map(|record| record.at) else {
         return Ok(());
@@ -204,7 +208,8 @@ fn close_crashed_session(goal_store: &GoalStore, pulse: Option<Pulse>, was_stopp
                     })
                     .unwrap_or_default();
                 let summary = "The run was interrupted during this turn, so its changes may be half done.".into();
-                let (status, edit) = (WorkStatus::Interrupted, edit.unwrap_or_default());
+                let status = WorkStatus::Interrupted;
+                let edit = edit.unwrap_or_default();
                 Outcome::Work(Arc::new(Work {
                     iteration,
                     phase,
@@ -226,7 +231,8 @@ fn close_crashed_session(goal_store: &GoalStore, pulse: Option<Pulse>, was_stopp
         let usage =
             pulse.iter().flat_map(|pulse| &pulse.turns).find(|(open, _)| *open == turn).map(|(_, usage)| *usage);
         let failure = Some(Failure { kind: FailureKind::Stopped, message: "the runner crashed".into() });
-        let (ms, usage) = (clock_ms.saturating_sub(started_ms), usage.unwrap_or_default());
+        let ms = clock_ms.saturating_sub(started_ms);
+        let usage = usage.unwrap_or_default();
         goal_store.record(Event::TurnEnded(Box::new(TurnEnded {
             turn,
             role,

@@ -43,7 +43,8 @@ fn compare(in_work_tree: &ProofResult, clean: &ProofResult) -> Comparison {
 
 impl Proofs<'_> {
     pub fn rehearse(&self) -> Result<()> {
-        let (goal_store, started) = (&self.goal_store, Instant::now());
+        let goal_store = &self.goal_store;
+        let started = Instant::now();
         if goal_store.state(|state| state.lendable.ignored.is_none()) {
             adopt::note_ignored(goal_store, None)?;
         }

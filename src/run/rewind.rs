@@ -28,7 +28,8 @@ pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
 }
 
 fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
-    let (store, journal) = (&goal_store.workspace.store, goal_store.journal());
+    let store = &goal_store.workspace.store;
+    let journal = goal_store.journal();
     let records = journal.records.as_slice();
     let (end, label) = find(records, target)
         .with_context(|| format!("cannot go back\nnext: visidog log {}", goal_store.goal.place.id))?;
@@ -65,7 +66,8 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
 /// Safe to repeat: it moves only the paths that the restore is about.
 pub(super) fn finish_restore(goal_store: &GoalStore) -> Result<()> {
     let Some(edit) = goal_store.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
-    let (store, tree) = (&goal_store.workspace.store, &goal_store.workspace.tree);
+    let store = &goal_store.workspace.store;
+    let tree = &goal_store.workspace.tree;
     snapshots::keep_snapshots(goal_store)?;
     let moves: Vec<_> =
         store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();

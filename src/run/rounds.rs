@@ -57,7 +57,8 @@ fn take_comment(goal_store: &GoalStore, comment: &Comment) -> Result<()> {
 /// Holds all that the branch changes to the commit where it leaves its base, as a gate would, whoever made the
 /// commits and wherever the run began. The tree must have been adopted.
 pub(super) fn hold_to_base(goal_store: &GoalStore, options: &Options) -> Result<()> {
-    let (workspace, project) = (&goal_store.workspace, &goal_store.goal.project);
+    let workspace = &goal_store.workspace;
+    let project = &goal_store.goal.project;
     let (Some(git), Some(branch)) = (&project.git, &options.branch) else { return Ok(()) };
     // Each cycle is held to the one before.
     let Some(start) = branch.start().filter(|_| options.purpose == Purpose::Finish) else { return Ok(()) };

@@ -65,7 +65,8 @@ pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop)
         sandbox.protect(holdout_file.clone());
         sandbox.hide(holdout_file);
     }
-    let (allowance, limits) = (Allowance::new(deadline), limits(&goal_store, &team, options));
+    let allowance = Allowance::new(deadline);
+    let limits = limits(&goal_store, &team, options);
     let conversations = Conversations::open(&goal_store.goal.project.goal_state(&goal_store.goal.place.id));
     let (bare_copy, disturbances) = Default::default();
     let mut runner = Runner {
@@ -246,8 +247,9 @@ impl Runner {
     }
 
     fn with_pulse<T>(&mut self, tree_lock: &WorkTreeLock, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (project, id, meter) =
-            (self.goal_store.goal.project.clone(), self.goal_store.goal.place.id.clone(), self.allowance.meter());
+        let project = self.goal_store.goal.project.clone();
+        let id = self.goal_store.goal.place.id.clone();
+        let meter = self.allowance.meter();
         let (alive, ended) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {

@@ -93,8 +93,11 @@ impl Turns<'_> {
     }
 
     fn take_once(&self, agent: &dyn Agent, request: Request, detail: Detail) -> Result<(TurnEnded, HasConversation)> {
-        let (goal_store, task) = (self.goal_store, request.task);
-        let (name, role, dir) = (agent.name(), task.role(), request.spot.site.dir);
+        let goal_store = self.goal_store;
+        let task = request.task;
+        let name = agent.name();
+        let role = task.role();
+        let dir = request.spot.site.dir;
         let share = self.allowance.begin_turn(&self.host.stop)?;
 
         // The verifier must owe nothing to those whose work it judges.
@@ -104,7 +107,8 @@ impl Turns<'_> {
         let prompt = self.host.secrets.redact(&prompts.render(request, detail, thread.as_ref())?);
 
         let turn = self.journal_start(task)?;
-        let (started, started_at) = (Instant::now(), Timestamp::now());
+        let started = Instant::now();
+        let started_at = Timestamp::now();
         let disturbances = self.disturbances.load(Ordering::SeqCst);
         let mut reply = self.ask(agent, request, turn, &prompt, thread.as_ref(), share.cost);
         let ms = started.elapsed().as_millis() as u64;
@@ -223,7 +227,8 @@ impl Turns<'_> {
         thread: Option<&Thread>,
         cost_left: Option<f64>,
     ) -> Reply {
-        let (execution, role) = (&self.goal_store.goal.config.execution, request.task.role());
+        let execution = &self.goal_store.goal.config.execution;
+        let role = request.task.role();
         let left = self.allowance.cutoff().map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
         let cycle =
             self.goal_store.state(|state| (state.session == Some(Mode::Infinite)).then_some(state.infinite.cycles));
@@ -315,7 +320,8 @@ impl Watch for Watcher<'_> {
     }
 
     fn can_undo(&self, path: &Path) -> bool {
-        let (workspace, on_disk) = (&self.turns.goal_store.workspace, self.spot.site.dir.join(path));
+        let workspace = &self.turns.goal_store.workspace;
+        let on_disk = self.spot.site.dir.join(path);
         let path = workspace.project.prefix.join(path);
         let captured = || {
             let entry = self.spot.folder.snapshot().and_then(|tree| workspace.store.entry(tree, &path));

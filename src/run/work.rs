@@ -35,7 +35,8 @@ impl Turns<'_> {
         let Task::Work { phase, steps, items, iteration, level } = request.task else {
             bail!("this is no worker's turn")
         };
-        let (goal_store, folder) = (self.goal_store, request.spot.folder);
+        let goal_store = self.goal_store;
+        let folder = request.spot.folder;
         let is_batch_in_copy = !items.is_empty() && request.spot.site.copy.is_some();
         let before = if is_batch_in_copy { request.tree } else { goal_store.state(|state| state.tree_of(Some(phase))) };
         let mut edit = guard::guard(goal_store, folder, before, true)?;
@@ -75,7 +76,8 @@ impl Turns<'_> {
             let goal = goal_store.state(|state| text::one_line(&state.outline.title, 55));
             format!("{goal} ({})", text::count(items.len(), "item"))
         });
-        let (steps, items) = (steps.to_vec(), items.to_vec());
+        let steps = steps.to_vec();
+        let items = items.to_vec();
         let work = Work {
             iteration,
             phase,

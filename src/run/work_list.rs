@@ -21,7 +21,8 @@ pub struct Copies(Mutex<Vec<Checkout>>);
 
 impl Runner {
     pub fn work_on_batches(&self, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
-        let (goal_store, turns) = (&self.goal_store, self.turns());
+        let goal_store = &self.goal_store;
+        let turns = self.turns();
         let (first, tree) = goal_store.state(|state| (state.iteration + 1, state.tree));
         let task = |items, iteration| Task::Work { phase, steps: &[], items, iteration, level };
         if let [items] = batches {

@@ -83,7 +83,8 @@ fn by_content(path: &Path) -> u64 {
     if !fs::symlink_metadata(path).is_ok_and(|file| file.is_file()) {
         return xxh3_64(fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
     }
-    let (mut hasher, mut buffer) = (Xxh3Default::new(), [0; 16 * 1024]);
+    let mut hasher = Xxh3Default::new();
+    let mut buffer = [0; 16 * 1024];
     if let Ok(mut file) = fs::File::open(path) {
         while let Ok(length @ 1..) = file.read(&mut buffer) {
             hasher.update(&buffer[..length]);

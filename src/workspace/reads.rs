@@ -23,7 +23,8 @@ pub fn was_read(path: &Path) -> bool {
 /// Whether the file system of `folder` notes reads of both files and folders. One that is mounted `noatime` doesn't.
 pub fn are_noted_in(folder: &Path) -> bool {
     let Ok(probe) = tempfile::tempdir_in(folder) else { return false };
-    let (folder, file) = (probe.path(), probe.path().join("file"));
+    let folder = probe.path();
+    let file = probe.path().join("file");
     fs::write(&file, "x").is_ok()
         && mark_unread(&file)
         && mark_unread(folder)

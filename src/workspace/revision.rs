@@ -21,7 +21,8 @@ impl Workspace {
         let mut present: HashMap<PathBuf, Entry> = files.filter_map(|file| Some((file.path, file.after?))).collect();
         let absent = git.sparse();
 
-        let (mut differing, mut submodules) = (Vec::new(), Vec::new());
+        let mut differing = Vec::new();
+        let mut submodules = Vec::new();
         let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
         for (mode, id, path) in records(&listing).filter_map(listed).filter(|(_, _, path)| wanted(path)) {
             match present.remove(path) {
@@ -60,7 +61,8 @@ impl Workspace {
             return Ok(HashMap::new());
         }
         let scratch = scratch(&self.project)?;
-        let (index, files) = (scratch.path().join("index"), scratch.path().join("files/"));
+        let index = scratch.path().join("index");
+        let files = scratch.path().join("files/");
         std::fs::create_dir(&files)?;
         Git::finish(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;
         let write = ["checkout-index", "-z", "--stdin", "--prefix"].map(OsStr::new);

@@ -165,7 +165,8 @@ impl Events {
                 // Skipping it would lose a piece from the middle of a file that is being written.
                 let garbled = |_| Failure::new(FailureKind::Overloaded, "the model's reply was garbled or cut off");
                 let event = serde_json::from_slice(data).map_err(garbled)?;
-                (self.count, self.added) = (self.count + 1, self.added + added_by(&event));
+                self.count += 1;
+                self.added += added_by(&event);
                 on_event(&event)?;
             }
         }
@@ -183,7 +184,8 @@ mod tests {
     fn events_are_the_same_however_the_stream_is_split() {
         let stream = ": ping\r\n\r\nevent: a\r\ndata: {\"t\":\r\ndata: \"é🐕\"}\r\n\r\ndata:[1]\n\ndata: [DONE]\n\n";
         for size in 1..=stream.len() {
-            let (mut events, mut seen) = (Events::default(), Vec::new());
+            let mut events = Events::default();
+            let mut seen = Vec::new();
             for chunk in stream.as_bytes().chunks(size) {
                 let mut keep = |event: &serde_json::Value| {
                     seen.push(event.clone());

@@ -102,8 +102,10 @@ impl Session<'_> {
         let failed = |message: &str| Err(Failure::new(FailureKind::Failed, message));
         let net = Net::new(&self.agent.url).map_err(unusable)?;
         let toolbox = Toolbox::new(self.turn, self.ends).map_err(unusable)?;
-        let (mut last_text, mut known) = (String::new(), HashSet::new());
-        let (mut repeats, mut truncations) = (0, 0);
+        let mut last_text = String::new();
+        let mut known = HashSet::new();
+        let mut repeats = 0;
+        let mut truncations = 0;
 
         for _ in 0..MOST_REQUESTS {
             let answer = self.ask(&net)?;
@@ -216,7 +218,8 @@ impl Session<'_> {
             temperature: turn.temperature,
         };
         let post = dialect.post(&net.client, &agent.url, agent.key(), &request);
-        let (mut answer, mut decoder) = (Answer::default(), dialect.decoder());
+        let mut answer = Answer::default();
+        let mut decoder = dialect.decoder();
         let streamed = http::stream(net, post, turn, self.ends, &mut |event| {
             self.has_heard = true;
             decoder.read(event, &mut answer)
@@ -239,7 +242,8 @@ impl Session<'_> {
         let mut usage = answer.usage;
         if usage.tokens() == 0 && written > 0 {
             let read = SYSTEM.len() + self.history.prompt.len() + self.history.size();
-            (usage.input, usage.output) = (read.div_ceil(4) as u64, written.div_ceil(4) as u64);
+            usage.input = read.div_ceil(4) as u64;
+            usage.output = written.div_ceil(4) as u64;
         }
         self.usage.add(&usage.priced(self.agent.price.as_ref()));
     }

@@ -139,7 +139,8 @@ impl Stream {
         let request = self.messages.entry(message).or_default();
         request.update_from_anthropic(counts);
         // A background task can wake the model after a result.
-        (seen.context, seen.finished) = (Some(request.context()).filter(|size| *size > 0).or(seen.context), false);
+        seen.context = Some(request.context()).filter(|size| *size > 0).or(seen.context);
+        seen.finished = false;
         seen.usage = Usage::default();
         self.messages.values().for_each(|usage| seen.usage.add(usage));
     }

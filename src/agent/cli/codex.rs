@@ -54,7 +54,8 @@ struct Stream;
 
 impl Reader for Stream {
     fn read(&mut self, event: &Value, seen: &mut Seen) {
-        let (item, message) = (&event["item"], text(&event["message"]));
+        let item = &event["item"];
+        let message = text(&event["message"]);
         match text(&event["type"]) {
             "thread.started" => seen.note_thread(&event["thread_id"]),
             "item.started" if item["type"] == "command_execution" || item["type"] == "mcp_tool_call" => {
@@ -71,7 +72,8 @@ impl Reader for Stream {
             "turn.completed" => {
                 let fields = ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
                 let total = Usage::read_inclusive(&event["usage"], fields);
-                (seen.usage, seen.finished) = (total.since(&seen.earlier), true);
+                seen.usage = total.since(&seen.earlier);
+                seen.finished = true;
             }
             // Where a gateway or proxy turns down WebSockets, Codex goes on to try plain HTTP.
             "error" if message.starts_with("Reconnecting") && !message.contains("url: ws") => {

@@ -60,7 +60,8 @@ impl Reader for Stream {
             "tool_call" => drop(seen.running.remove(text(&event["call_id"]))),
             "result" => {
                 let fields = ["/inputTokens", "/cacheReadTokens", "/cacheWriteTokens", "/outputTokens"];
-                (seen.usage, seen.finished) = (Usage::read(&event["usage"], fields), true);
+                seen.usage = Usage::read(&event["usage"], fields);
+                seen.finished = true;
                 if event["is_error"] == true {
                     seen.failure = Some(Failure::of_provider(None, text(&event["result"]), None));
                 } else if seen.text.is_empty() {

@@ -87,7 +87,8 @@ impl Reader for Stream {
             }
             "result" => {
                 let fields = ["/input_tokens", "/cached", "/cache_write", "/output_tokens"];
-                (seen.usage, seen.finished) = (Usage::read_inclusive(&event["stats"], fields), true);
+                seen.usage = Usage::read_inclusive(&event["stats"], fields);
+                seen.finished = true;
                 self.error = (event["status"] != "success").then(|| text(&event["error"]["message"]).into());
             }
             _ => {}

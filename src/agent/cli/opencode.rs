@@ -79,7 +79,8 @@ impl Reader for Stream {
                 seen.usage.add(&step);
                 seen.running.clear();
                 seen.context = Some(step.context());
-                (seen.finished, seen.may_go_on) = (part["reason"] != "tool-calls", part["reason"] != "stop");
+                seen.finished = part["reason"] != "tool-calls";
+                seen.may_go_on = part["reason"] != "stop";
             }
             "error" => seen.failure = Some(classify(&event["error"])),
             _ => {}
@@ -104,7 +105,8 @@ impl Reader for Stream {
 }
 
 fn classify(error: &Value) -> Failure {
-    let (name, data) = (text(&error["name"]), &error["data"]);
+    let name = text(&error["name"]);
+    let data = &error["data"];
     let message = data["message"].as_str().unwrap_or(name);
     match name {
         "ContextOverflowError" => Failure::new(FailureKind::ContextOverflow, message),

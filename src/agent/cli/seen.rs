@@ -46,7 +46,8 @@ pub struct Seen {
 
 impl Seen {
     pub fn give_up(&mut self, failure: Failure) {
-        (self.failure, self.hopeless) = (Some(failure), true);
+        self.failure = Some(failure);
+        self.hopeless = true;
     }
 
     /// The CLI is about to repeat a request. Left alone, it may do so for minutes, or wait for hours.

@@ -73,7 +73,8 @@ impl Expectation {
         };
         let kept = kept.each_ref().map(|parts| parts.iter().map(plain).collect::<Vec<_>>());
         let [stdout, stderr] = kept.each_ref().map(|parts| parts.concat());
-        let (stdout, stderr) = (stdout.trim(), stderr.trim());
+        let stdout = stdout.trim();
+        let stderr = stderr.trim();
         // A failed command prints nothing either, so silence counts only when nothing went wrong.
         let picker = self.picker();
         let by_absence = picker.is_none()

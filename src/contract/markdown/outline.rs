@@ -142,8 +142,8 @@ pub fn is_one_of(words: &str, names: &str) -> bool {
             return words == core;
         }
         words.match_indices(core).any(|(at, _)| {
-            let (before, after) =
-                (words.get(..at).unwrap_or_default(), words.get(at + core.len()..).unwrap_or_default());
+            let before = words.get(..at).unwrap_or_default();
+            let after = words.get(at + core.len()..).unwrap_or_default();
             (before.is_empty() || name.starts_with('*') && before.ends_with(' '))
                 && (after.is_empty() || name.ends_with('*') && after.starts_with(' '))
         })

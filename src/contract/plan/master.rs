@@ -65,7 +65,8 @@ pub fn rows(document: &Document) -> Result<Vec<Row<'_>>> {
     let mut numbers = std::collections::HashSet::new();
     for node in table.rows {
         let text = |column| inline::plain(cell(node, column));
-        let (label, status) = (text(columns.number), text(columns.status));
+        let label = text(columns.number);
+        let status = text(columns.status);
         if is_placeholder(node, columns) || status == REPLACED || label.ends_with(REPLACED) {
             continue;
         }

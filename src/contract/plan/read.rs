@@ -20,7 +20,9 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
     }
     let in_contract = task_list::phases(document);
     let numbers: Vec<u32> = rows.iter().map(|row| row.number).collect();
-    let (mut phases, mut paths, mut written) = (Vec::new(), HashSet::new(), 0);
+    let mut phases = Vec::new();
+    let mut paths = HashSet::new();
+    let mut written = 0;
     for (position, row) in rows.iter().enumerate() {
         let refuse = |why: String| document.error(row.node.range.start, why);
         let file = PhaseFile::of(place, document, row)?;

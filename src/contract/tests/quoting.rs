@@ -147,7 +147,8 @@ fn the_reading_is_added_in_the_standard_form_and_needs_no_intake_again() {
     assert!(!contract.needs_intake() && !contract.criteria.iter().any(Criterion::is_judged));
     let budget = |own: u32| parse(&format!("---\nmax_iterations: {own}\n---\n{text}")).budget.max_iterations;
     assert_eq!([contract.budget.max_iterations, budget(3), budget(30)], [Some(12), Some(3), Some(12)]);
-    let (start, end) = (text.find("\n## Read by intake").unwrap(), text.find("\n## Progress Log").unwrap());
+    let start = text.find("\n## Read by intake").unwrap();
+    let end = text.find("\n## Progress Log").unwrap();
     assert_eq!(format!("{}{}", &text[..start], &text[end..]), CONTRACT);
 }
 

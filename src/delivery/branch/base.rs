@@ -177,7 +177,8 @@ impl Branch {
 
     /// Changes nothing if it would overwrite a person's uncommitted work.
     fn check_out_merge(&self, tree: &str, commit: &str) -> Result<()> {
-        let (git, project) = (self.git(), &self.repository.project);
+        let git = self.git();
+        let project = &self.repository.project;
         // A contract or config that was brought along, or that a person has just edited, stays as it is.
         let on_disk = Index::new(project, git)?;
         on_disk.add_below(&self.paths.own())?;

@@ -14,7 +14,8 @@ use crate::goal::Goal;
 impl Branch {
     /// Commits the contract and its plan, if they are tracked and have changed.
     pub fn commit_contract(&self, committer: &Committer, message: &Message) -> Result<()> {
-        let (git, paths) = (committer.git()?, &self.paths);
+        let git = committer.git()?;
+        let paths = &self.paths;
         let mut tracked = paths.tracked_in(git, "HEAD")?;
         let in_base =
             self.origin.start.as_ref().map(|start| paths.tracked_in(git, start)).transpose()?.unwrap_or_default();

@@ -117,7 +117,8 @@ impl Branches {
         calls: &RemoteCalls,
         say: &dyn Fn(&str),
     ) -> Result<Branch> {
-        let (git, id) = (self.git.clone(), &place.id);
+        let git = self.git.clone();
+        let id = &place.id;
         let name = self.checked_name(id)?;
         let paths = Paths::of(&self.project, &self.config, place);
         let sides = self.sides(id, &paths, calls)?;

@@ -91,7 +91,8 @@ impl Branch {
 
     /// After a squash the old commits are in no other branch. As a second parent they need no force.
     fn join(&self, merged: &str, calls: &RemoteCalls) -> Result<()> {
-        let (git, tip) = (self.git(), self.tip().context("there is no commit")?);
+        let git = self.git();
+        let tip = self.tip().context("there is no commit")?;
         if git.is_ancestor(merged, &tip) {
             return Ok(());
         }
@@ -172,7 +173,8 @@ impl Branch {
 
     /// A file from which any clone of the base can fetch the branch and its state. Gives its path.
     pub fn bundle(&self) -> Result<PathBuf> {
-        let (git, project) = (self.git(), &self.repository.project);
+        let git = self.git();
+        let project = &self.repository.project;
         let folder = variable("RUNNER_TEMP").map_or_else(|| worktree::main_state(project, &self.id), PathBuf::from);
         let folder = folder.join("visidog-bundles");
         std::fs::create_dir_all(&folder)?;

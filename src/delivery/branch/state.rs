@@ -117,7 +117,8 @@ impl Branches {
 impl Branch {
     /// Puts the goal's files, as they are on disk, on the local state ref.
     pub fn save_state(&self) -> Result<()> {
-        let (git, paths) = (self.git(), &self.paths);
+        let git = self.git();
+        let paths = &self.paths;
         let mut saved = self.saved();
         let mut origin = Origin { tip: self.tip(), ..self.origin.clone() };
         if let Some((start, tip)) = origin.start.as_ref().zip(origin.tip.as_ref()) {
@@ -166,7 +167,8 @@ impl Branch {
     }
 
     fn files_to_save(&self, saved: Option<&SavedState>) -> Result<Files> {
-        let (root, paths) = (&self.git().root, &self.paths);
+        let root = &self.git().root;
+        let paths = &self.paths;
         let tracked = paths.tracked_in(self.git(), "HEAD")?;
         let entries = ignore::WalkBuilder::new(root.join(&paths.folder)).standard_filters(false).build().flatten();
         let in_folder = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));

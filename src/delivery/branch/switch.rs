@@ -31,7 +31,8 @@ pub struct Switched {
 impl Switch<'_> {
     /// Points `branch` at `commit` and checks it out. `seen` is `Origin::sources`.
     pub fn to(&self, branch: &str, commit: Option<&str>, seen: &mut BTreeMap<PathBuf, String>) -> Result<Switched> {
-        let (git, root) = (self.git, &self.git.root);
+        let git = self.git;
+        let root = &self.git.root;
         let sources = self.paths.sources();
         let held: Vec<(&PathBuf, Vec<u8>)> =
             sources.iter().filter_map(|path| Some((path, fs::read(root.join(path)).ok()?))).collect();

@@ -205,7 +205,8 @@ impl Held<'_> {
 
     fn by_tests(&self) -> &Mentions {
         self.usage.by_tests.get_or_init(|| {
-            let (files, layout) = (self.layout.files, &self.layout);
+            let files = self.layout.files;
+            let layout = &self.layout;
             let mut mentions = Mentions::default();
             let product: HashSet<&str> = files.paths().filter(|path| self.is_product_code(path)).map(module).collect();
             for path in files.paths().filter(|path| ecosystem::of(path).is_some()) {

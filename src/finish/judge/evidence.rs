@@ -52,7 +52,8 @@ impl Evidence {
         demand: &Demand,
         edits: &[Edit<'a>],
     ) -> Result<()> {
-        let (case, proof) = (facts.case, demand.proof);
+        let case = facts.case;
+        let proof = demand.proof;
         let shipped = trials.result(case.tree, proof)?;
         // A linter objects to new tests on old code too, so a command with no counts is asked only on demand.
         let is_counted = |other: &Demand| trials.known(case.tree, other.proof).is_some_and(|it| it.census.is_some());

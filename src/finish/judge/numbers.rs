@@ -28,7 +28,8 @@ pub struct NumberFacts {
 
 /// `first`, unless fresh runs of the tree and of the baseline give another verdict on its bound.
 pub fn confirmed(trials: &mut Trials, tree: Id, demand: &Demand, first: &Arc<ProofResult>) -> Result<Arc<ProofResult>> {
-    let (proof, known) = (demand.proof, demand.number);
+    let proof = demand.proof;
+    let known = demand.number;
     let is_due = demand.need == Need::MustPass && (tree == trials.case.tree || tree != trials.case.baseline);
     let (Some(metric), Some(value), true) = (proof.label.metric, first.value(None), is_due) else {
         return Ok(first.clone());
@@ -107,7 +108,9 @@ pub fn measure<'a>(
     demand: &Demand,
     changed: &[Edit<'a>],
 ) -> Result<Option<Measurement>> {
-    let (case, proof, known) = (facts.case, demand.proof, demand.number);
+    let case = facts.case;
+    let proof = demand.proof;
+    let known = demand.number;
     let Some(metric) = proof.label.metric else { return Ok(None) };
     let shipped = trials.result(case.tree, proof)?;
     let mut measurement = Measurement {
@@ -142,7 +145,8 @@ pub fn measure<'a>(
 
     let Some((best_tree, best_value)) = known.best else { return Ok(Some(measurement)) };
     let originals: Vec<_> = scorer.iter().map(|edit| edit.on_tree()).collect();
-    let (candidate, best_tree) = (case.store.edit(case.tree, &originals)?, case.store.edit(best_tree, &originals)?);
+    let candidate = case.store.edit(case.tree, &originals)?;
+    let best_tree = case.store.edit(best_tree, &originals)?;
     let target = metric.target(proof.baseline.unwrap_or(value));
     if let (Some(best), false) = (best_value, may_be_noisy) {
         measurement.change = Some(Change::of_gain(target.gain(value, best)));

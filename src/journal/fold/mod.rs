@@ -35,7 +35,9 @@ impl State {
         match &record.event {
             Event::Pinned { outline, sealed } => self.pin(outline, *sealed),
             Event::Baseline { pinned, commit } => {
-                (self.origin, self.baseline, self.base_commit) = (Some(pinned.tree), *pinned, commit.clone());
+                self.origin = Some(pinned.tree);
+                self.baseline = *pinned;
+                self.base_commit = commit.clone();
                 self.originals_commit.clone_from(commit);
                 self.set_tree(None, pinned.tree);
             }
@@ -43,7 +45,8 @@ impl State {
                 // What was green and is now red is the person's doing, not the run's.
                 let results = self.proofs.results_on(*before);
                 self.proofs.green.retain(|id| !results.get(id).is_some_and(|result| result.passed));
-                (self.baseline, self.proofs.surveyed) = (*baseline, false);
+                self.baseline = *baseline;
+                self.proofs.surveyed = false;
                 self.forget_best();
                 self.restart_cycle_from(*cycle_start);
                 self.list.persons_edits.push([*before, *after]);
@@ -51,7 +54,8 @@ impl State {
                 self.set_tree(None, *after);
             }
             Event::Moved { tree, baseline } => {
-                (self.origin, self.baseline) = (Some(baseline.tree), *baseline);
+                self.origin = Some(baseline.tree);
+                self.baseline = *baseline;
                 self.phase_states.iter_mut().for_each(|phase_state| phase_state.lane = None);
                 self.forget_best();
                 self.restart_cycle_from(Some(baseline.tree));
@@ -80,8 +84,12 @@ impl State {
                     self.forget_proofs();
                 }
                 self.suspended = self.ending.take().filter(|_| *mode == Mode::ReproveOnly);
-                (self.session, self.mode, self.terms, self.sealed) = (Some(*mode), *mode, terms.clone(), *sealed);
-                (self.infinite.empty_cycles, self.drifts) = (0, Vec::new());
+                self.session = Some(*mode);
+                self.mode = *mode;
+                self.terms = terms.clone();
+                self.sealed = *sealed;
+                self.infinite.empty_cycles = 0;
+                self.drifts = Vec::new();
             }
             Event::Proved(proved) => self.proved(proved),
             Event::TurnStarted { sealed, role, phase, .. } => {
@@ -124,7 +132,8 @@ impl State {
             Event::PhaseCompleted { phase } => {
                 self.proofs.keep_green(self.tree);
                 self.with_phase_state(*phase, |phase_state| {
-                    (phase_state.phase.status, phase_state.blocked) = (PhaseStatus::Complete, None);
+                    phase_state.phase.status = PhaseStatus::Complete;
+                    phase_state.blocked = None;
                     // Steps can be left only when a person has done the rest of the work by hand.
                     phase_state
                         .phase
@@ -187,20 +196,24 @@ impl State {
             }
             Event::CycleStarted { number } => {
                 let phase = Phase { number: *number, name: format!("Cycle {number}"), ..Phase::default() };
-                (self.infinite.cycles, self.infinite.cycle) = (*number, Some((PhaseState::new(phase), self.tree)));
+                self.infinite.cycles = *number;
+                self.infinite.cycle = Some((PhaseState::new(phase), self.tree));
                 self.measure_cycle_from(self.tree);
             }
             Event::CycleEnded { rollback } => self.end_cycle(rollback.as_ref()),
             Event::Restoring(restore) => {
                 self.phase_states = restore.phases.iter().cloned().map(PhaseState::new).collect();
-                (self.proofs.green, self.ending) = (restore.green.iter().cloned().collect(), restore.ending.clone());
+                self.proofs.green = restore.green.iter().cloned().collect();
+                self.ending = restore.ending.clone();
                 self.set_tree(None, restore.edit.after);
                 self.ended_on = self.tree;
                 self.proofs.latest = self.proofs.results_on(self.tree);
                 let verdict = self.finish.verdict.iter().filter(|verdict| verdict.tree == self.tree);
                 self.finish.judgements =
                     verdict.flat_map(|verdict| &verdict.criteria).map(|said| (said.id.clone(), said.clone())).collect();
-                (self.infinite.cycle, self.failed_turns, self.proofs.surveyed) = (None, 0, false);
+                self.infinite.cycle = None;
+                self.failed_turns = 0;
+                self.proofs.surveyed = false;
                 self.left.discarded.clear();
                 self.forget_best();
                 self.metrics.scores.values_mut().for_each(|score| score.is_met = score.baseline.is_met);
@@ -222,7 +235,9 @@ impl State {
             }
             Event::Restored => self.restoring = None,
             Event::Ended { ending, left } => {
-                (self.session, self.suspended, self.left) = (None, None, left.clone());
+                self.session = None;
+                self.suspended = None;
+                self.left = left.clone();
                 self.ended_on = self.tree;
                 if ending.cause == Cause::Verified {
                     self.finish.completed = Some(self.outline.fingerprint.clone());
@@ -281,7 +296,8 @@ impl State {
             self.list.keep_only_done();
         }
         self.metrics.scores.retain(|id, _| outline.label(id).is_some());
-        (self.outline, self.sealed) = (outline.clone(), sealed);
+        self.outline = outline.clone();
+        self.sealed = sealed;
         let intake = self.intake.take().filter(|intake| intake.is_written_in(outline));
         if let Some(intake) = intake.filter(|_| self.phase_states.is_empty()) {
             self.set_plan(&intake.phases);
@@ -296,7 +312,8 @@ impl State {
                 phase_state.phase.number == phase.number && phase_state.phase.name == phase.name
             });
             let mut phase_state = same.map(|index| known.swap_remove(index)).unwrap_or_default();
-            (phase_state.phase, phase_state.last_work) = (phase.clone(), None);
+            phase_state.phase = phase.clone();
+            phase_state.last_work = None;
             self.phase_states.push(phase_state);
         }
         self.observe_phases();

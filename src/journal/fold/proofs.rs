@@ -8,7 +8,8 @@ impl State {
     /// The world outside the tree may have changed, so the tree is proved again.
     pub(super) fn forget_proofs(&mut self) {
         self.proofs.forget(self.tree);
-        (self.proofs.surveyed, self.delivery.commit_refusal) = (false, None);
+        self.proofs.surveyed = false;
+        self.delivery.commit_refusal = None;
     }
 
     pub(super) fn proved(&mut self, proved: &Proved) {

@@ -47,13 +47,16 @@ impl Delivery {
             Event::Reopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
             Event::CycleEnded { .. } => (self.commit_due, self.commit_refusal) = (false, None),
             Event::Committed { tree, commit, left_out } => {
-                (self.committed, self.commit_due) = (Some(*tree), false);
+                self.committed = Some(*tree);
+                self.commit_due = false;
                 self.last_commit = commit.clone().or(self.last_commit.take());
                 self.left_out.clone_from(left_out);
             }
             Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
             Event::Branched { branch, flag } => {
-                (self.branch, self.branch_flag, self.undelivered) = (Some(branch.clone()), Some(flag.clone()), None);
+                self.branch = Some(branch.clone());
+                self.branch_flag = Some(flag.clone());
+                self.undelivered = None;
             }
             Event::Undelivered { reason, bundle } => {
                 self.undelivered = Some(reason.clone());

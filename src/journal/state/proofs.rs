@@ -50,7 +50,8 @@ impl ProofLog {
             self.results.insert(settled, self.results_on(proved.tree));
         }
         if proved.survey {
-            (self.surveyed, self.rehearsed) = (true, false);
+            self.surveyed = true;
+            self.rehearsed = false;
         }
         self.rewritten.extend(proved.rewritten.iter().map(PathBuf::from));
     }

@@ -109,7 +109,8 @@ impl Open {
             Some(Staleness::OtherContent) => self.install = None,
             Some(Staleness::OtherFiles) | None => {}
         }
-        let (checkout, tree) = (&self.checkout, self.tree);
+        let checkout = &self.checkout;
+        let tree = self.tree;
         let root = &checkout.tree.root;
         let install = self.install.take().filter(|_| reads::are_noted_in(&checkout.place));
         let mut watched = vec![PathBuf::new()];

@@ -36,7 +36,8 @@ pub fn timeline(view: &View) -> Value {
     let lane = |(activity, ms, share)| {
         let mut bars: Vec<(f64, f64, &str, usize)> = Vec::new();
         for span in spans.iter().filter(|span| span.activity == activity) {
-            let (start, end) = (along(view, span.start_ms()), along(view, span.end_ms));
+            let start = along(view, span.start_ms());
+            let end = along(view, span.end_ms);
             match bars.last_mut() {
                 Some((from, to, _, more)) if start - *from < 4.0 => (*to, *more) = (end.max(*to), *more + 1),
                 _ => bars.push((start, end, &span.detail, 0)),
@@ -55,7 +56,8 @@ pub fn timeline(view: &View) -> Value {
 pub fn grid(rows: &[Claim], chapters: &[Chapter], best: Option<u32>) -> Value {
     let every = chapters.len().div_ceil(MOST_COLUMNS).max(1);
     let columns: Vec<(usize, &Chapter)> = chapters.chunks(every).filter_map(<[_]>::last).enumerate().collect();
-    let (width, apart) = (WIDTH / columns.len().max(1) as f64, columns.len() <= MOST_CELLS);
+    let width = WIDTH / columns.len().max(1) as f64;
+    let apart = columns.len() <= MOST_CELLS;
     let name = |chapter: &Chapter| if chapter.number() == 0 { "start".into() } else { chapter.number().to_string() };
     let lane = |(row, claim): (usize, &Claim)| {
         let standing = |chapter: &Chapter| chapter.standings.get(row).copied().unwrap_or(Standing::Open);
@@ -82,7 +84,8 @@ pub fn grid(rows: &[Claim], chapters: &[Chapter], best: Option<u32>) -> Value {
 
 /// Money where every turn's cost is known, else tokens, else the part of the cost that is known.
 pub fn spending(view: &View) -> Value {
-    let (known_cost, tokens) = (view.usage.cost_usd.unwrap_or(0.0), view.usage.tokens());
+    let known_cost = view.usage.cost_usd.unwrap_or(0.0);
+    let tokens = view.usage.tokens();
     let in_money = known_cost > 0.0 && (view.cost().is_some() || tokens == 0);
     let amount = |usage: &Usage| if in_money { usage.cost_usd.unwrap_or(0.0) } else { usage.tokens() as f64 };
     let total = amount(&view.usage);

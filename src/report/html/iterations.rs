@@ -20,7 +20,8 @@ const MOST_ITEMS: usize = 20;
 
 /// Newest first. The start and the best iteration are always among them, and in full.
 pub fn listed(view: &View, chapters: &[Chapter], diffs: &Diffs) -> Value {
-    let (mut room, mut entries) = (ROOM, Vec::new());
+    let mut room = ROOM;
+    let mut entries = Vec::new();
     for (age, chapter) in chapters.iter().rev().enumerate() {
         let is_best = view.best_iteration() == Some(chapter.number());
         if is_best || chapter.work.is_none() {

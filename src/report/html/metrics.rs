@@ -23,7 +23,8 @@ fn chart(state: &State, row: &Row) -> Option<Value> {
     let last = attempts.last()?.0.iteration;
 
     let values = || attempts.iter().map(|(_, value)| *value).chain(row.baseline).chain(row.target);
-    let (low, high) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+    let low = values().reduce(f64::min)?;
+    let high = values().reduce(f64::max)?;
     let x = |iteration: u32| (f64::from(iteration) / f64::from(last.max(1)) * 1000.0).round();
     let y =
         |value: f64| if high > low { (1000.0 - (value - low) / (high - low) * 1000.0).round() / 10.0 } else { 50.0 };

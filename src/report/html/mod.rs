@@ -29,7 +29,8 @@ pub fn html(view: &View, secrets: &Secrets) -> Result<String> {
 }
 
 fn context(view: &View, secrets: &Secrets) -> Value {
-    let (state, diffs) = (view.state, Diffs::new(view, secrets));
+    let state = view.state;
+    let diffs = Diffs::new(view, secrets);
     let checks = view.other_checks().map(|check| Claim {
         id: "Check".into(),
         text: check.name.clone(),

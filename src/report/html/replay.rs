@@ -28,7 +28,8 @@ impl Chapter<'_> {
 }
 
 pub fn chapters<'a>(view: &View<'a>, rows: &[Claim]) -> Vec<Chapter<'a>> {
-    let (mut state, mut chapters) = (State::default(), vec![Chapter::default()]);
+    let mut state = State::default();
+    let mut chapters = vec![Chapter::default()];
     let mut by_phase = HashMap::new();
     // After a person's edit or a rewind, results say nothing about the last iteration.
     let mut is_open = true;
@@ -37,7 +38,8 @@ pub fn chapters<'a>(view: &View<'a>, rows: &[Claim]) -> Vec<Chapter<'a>> {
         let mut index = chapters.len() - 1;
         match &record.event {
             Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
-                let (edits, standings) = (vec![(String::new(), &work.edit)], chapters[index].standings.clone());
+                let edits = vec![(String::new(), &work.edit)];
+                let standings = chapters[index].standings.clone();
                 by_phase.insert(work.phase, chapters.len());
                 chapters.push(Chapter { work: Some((turn, work)), edits, standings, ..Chapter::default() });
                 is_open = true;

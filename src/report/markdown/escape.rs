@@ -25,7 +25,8 @@ pub fn inline(text: &str, most: usize) -> String {
 fn plain(line: &str) -> String {
     let mut escaped = String::with_capacity(line.len());
     for (at, character) in line.char_indices() {
-        let (before, after) = (&line[..at], &line[at + character.len_utf8()..]);
+        let before = &line[..at];
+        let after = &line[at + character.len_utf8()..];
         let in_word = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         let before_digit = after.starts_with(|next: char| next.is_ascii_digit());
         let follows = |word: &str| {

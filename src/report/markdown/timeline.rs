@@ -28,7 +28,8 @@ pub fn timeline(spans: &[Span]) -> Option<String> {
     }
     for group in stages.chunks(stages.len().div_ceil(MOST_BARS).max(1)) {
         let spans: Vec<&Span> = group.iter().copied().flatten().collect();
-        let (first, last) = (spans.first()?, spans.last()?);
+        let first = spans.first()?;
+        let last = spans.last()?;
         let (label, tag) = match first.activity {
             _ if first.iteration != last.iteration => {
                 (format!("iterations {} to {}", first.iteration, last.iteration), "")

@@ -145,7 +145,8 @@ impl Situation<'_> {
 
     /// A check that this goal doesn't need may stay unrunnable.
     fn missing_tool(self) -> Option<Action> {
-        let (state, outline) = (self.state, &self.state.outline);
+        let state = self.state;
+        let outline = &self.state.outline;
         let missing = |id: &String| Some((id.clone(), state.result(state.tree, id)?.missing.as_ref()?));
         let none_runs = outline.proofs.iter().all(|proof| missing(&proof.id).is_some());
         let needed = outline.required().chain(outline.proofs.iter().map(|proof| &proof.id).filter(|_| none_runs));

@@ -180,7 +180,8 @@ impl World {
             1..5 => WorkStatus::Partial,
             _ => WorkStatus::Done,
         };
-        let (iteration, edit) = (self.state.iteration + 1, self.edit(self.state.tree_of(Some(phase))));
+        let iteration = self.state.iteration + 1;
+        let edit = self.edit(self.state.tree_of(Some(phase)));
         let (title, summary, dropped, notes, amends, for_review) = Default::default();
         let work = Work {
             iteration,
@@ -202,7 +203,8 @@ impl World {
 
     fn review(&mut self, scope: Scope) {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
-        let (verified, remaining) = (self.goes_well(), vec![self.roll(3).to_string()]);
+        let verified = self.goes_well();
+        let remaining = vec![self.roll(3).to_string()];
         let (fingerprint, criteria, accepted, risks) = Default::default();
         let verdict = Verdict {
             scope,
@@ -259,8 +261,9 @@ impl World {
                 batches.into_iter().for_each(|items| self.work(phase, Vec::new(), items, level));
             }
             Action::ProveItems { items, .. } => {
-                let (items, results, rewritten) =
-                    (Some(Arc::new(self.prove_items(now, &items))), Vec::new(), Vec::new());
+                let items = Some(Arc::new(self.prove_items(now, &items)));
+                let results = Vec::new();
+                let rewritten = Vec::new();
                 let proved =
                     Proved { tree: now, settled: None, lane: None, survey: false, rewritten, ms: 0, results, items };
                 self.record(Event::Proved(proved));
@@ -330,7 +333,8 @@ impl World {
             if let Action::End(ending) = action {
                 return ending;
             }
-            let (before, name) = (self.events, format!("{action:?}"));
+            let before = self.events;
+            let name = format!("{action:?}");
             self.perform(action);
             assert!(self.events > before, "{name} records no event");
         }

@@ -76,7 +76,8 @@ impl Situation<'_> {
     }
 
     fn in_phase(self, phase_state: &PhaseState) -> Action {
-        let (state, phase) = (self.state, phase_state.phase.number);
+        let state = self.state;
+        let phase = phase_state.phase.number;
         if let Some(action) = self.work_through_list(phase_state) {
             return action;
         }
@@ -161,8 +162,10 @@ impl Situation<'_> {
 
     /// The phase's steps are done, and every proof has been run.
     fn close(self, phase_state: &PhaseState, own: &[String]) -> Action {
-        let (state, phase) = (self.state, phase_state.phase.number);
-        let (last, needed) = (self.is_last(phase_state), state.needed());
+        let state = self.state;
+        let phase = phase_state.phase.number;
+        let last = self.is_last(phase_state);
+        let needed = state.needed();
         let inherited: Vec<String> = self.blocked_on().flat_map(|tree| self.red(tree, &state.proofs.green)).collect();
         let must_pass =
             |id: &&String| last || own.contains(id) || state.proofs.green.contains(*id) && !inherited.contains(id);
@@ -230,7 +233,8 @@ impl Situation<'_> {
         signature: String,
         repair: &str,
     ) -> Action {
-        let (failure, signature) = (text::clip(&failure, 6000), signature.chars().take(16).collect());
+        let failure = text::clip(&failure, 6000);
+        let signature = signature.chars().take(16).collect();
         Action::Record(Event::Reopened {
             phase: phase_state.phase.number,
             failure,
@@ -241,7 +245,8 @@ impl Situation<'_> {
 
     /// Plan again once, then ask a person.
     fn stall(self, phase_state: &PhaseState, red: &[String]) -> Action {
-        let (state, phase) = (self.state, phase_state.phase.number);
+        let state = self.state;
+        let phase = phase_state.phase.number;
         // The worker may only have failed to say that it is done.
         if red.is_empty() && !state.was_sent_back && phase_state.lane.is_none() {
             if let Some(prove) = self.prove(None, (&state.needed() - &state.left_to_others(phase_state)).iter()) {

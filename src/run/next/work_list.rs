@@ -34,7 +34,8 @@ impl Situation<'_> {
 
     /// `None` once every item has passed, and while the phase has steps to do.
     pub(super) fn work_through_list(self, phase_state: &PhaseState) -> Option<Action> {
-        let (state, list) = (self.state, &self.state.list);
+        let state = self.state;
+        let list = &self.state.list;
         if !self.has_list(phase_state)
             || phase_state.has_pending()
             || phase_state.needs_plan()
@@ -69,7 +70,8 @@ impl Situation<'_> {
     }
 
     fn next_batches(self, phase_state: &PhaseState) -> Action {
-        let (state, list) = (self.state, &self.state.list);
+        let state = self.state;
+        let list = &self.state.list;
         let last = state.terms.budget().max_iterations.unwrap_or(u32::MAX);
         let left = last.saturating_sub(state.iteration).max(1) as usize;
         let left_in_session = self.limits.last_iteration.map_or(u32::MAX, |last| last.saturating_sub(state.iteration));

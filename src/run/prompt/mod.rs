@@ -76,8 +76,11 @@ fn again(why: &str) -> String {
 impl Prompts<'_> {
     /// With a `thread`, only what its agent doesn't know yet.
     pub fn render(&self, request: Request, detail: Detail, thread: Option<&Thread>) -> Result<String> {
-        let (goal, full, task) = (&self.goal_store.goal, detail == Detail::Full, request.task);
-        let (role, phase_number) = (task.role(), task.phase());
+        let goal = &self.goal_store.goal;
+        let full = detail == Detail::Full;
+        let task = request.task;
+        let role = task.role();
+        let phase_number = task.phase();
         let (steps, iteration, room) = match task {
             Task::Work { steps, iteration, .. } => (steps, iteration, 0),
             Task::Intake { room } | Task::MasterPlan { room } | Task::PhasePlan { room, .. } => (&[][..], 0, room),
@@ -154,8 +157,8 @@ impl Prompts<'_> {
             .into_iter()
             .flat_map(|phase_state| state.outline.proofs_of(&phase_state.phase.criteria))
             .collect();
-        let (needed, everything) =
-            (state.needed(), state.outline.criteria.is_empty() || state.session == Some(Mode::Infinite));
+        let needed = state.needed();
+        let everything = state.outline.criteria.is_empty() || state.session == Some(Mode::Infinite);
         let is_last = state.phase_states.iter().filter(|phase_state| !phase_state.is_complete()).count() <= 1;
         let matters = |id: &String| {
             everything

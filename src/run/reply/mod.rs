@@ -28,7 +28,8 @@ fn json_in(words: &str) -> Option<String> {
     if words.starts_with('{') && words.ends_with('}') {
         return Some(words.into());
     }
-    let (mut last, mut open) = (None, None);
+    let mut last = None;
+    let mut open = None;
     for event in Parser::new(words) {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => open = Some(String::new()),
@@ -288,7 +289,9 @@ pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Resul
             .extend(refuted.iter().take(10).map(|said| format!("{} is not satisfied. {}", said.id, said.evidence)));
         remaining.extend(refuted.is_empty().then(|| "The goal is not met; the verifier gave no detail.".to_owned()));
     }
-    let (scope, tree, fingerprint) = (verifier_task.scope, verifier_task.tree, verifier_task.fingerprint.clone());
+    let scope = verifier_task.scope;
+    let tree = verifier_task.tree;
+    let fingerprint = verifier_task.fingerprint.clone();
     Ok(Outcome::Verdict(Verdict {
         scope,
         tree,

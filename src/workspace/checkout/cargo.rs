@@ -37,7 +37,8 @@ fn prune(folder: &Path, stale_packages: &BTreeSet<String>, depth: usize) -> Resu
     let is_profile = folder.join("build").is_dir() && folder.join(".cargo-lock").exists();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if name == MARKER || name == "CACHEDIR.TAG" || name == ".cargo-lock" {
             continue;
         }

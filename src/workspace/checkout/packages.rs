@@ -25,7 +25,9 @@ impl Packages<'_> {
         fs::create_dir_all(to)?;
         let is_of_launchers = from.ends_with(".bin") || from.ends_with("bin");
         packages(from).collect::<Vec<_>>().par_iter().try_for_each(|entry| {
-            let (original, copy, about) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
+            let original = entry.path();
+            let copy = to.join(entry.file_name());
+            let about = entry.metadata()?;
             if about.is_dir() {
                 self.copy(&original, &copy)
             } else if about.is_symlink() {

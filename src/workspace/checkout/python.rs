@@ -66,7 +66,8 @@ impl Python {
         let ask = duct::cmd(found_in.join("python3"), ["-E", "-c", DESCRIBE]).dir(dir).stdin_null().stderr_null();
         let answer = ask.read().ok()?;
         let mut lines = answer.lines();
-        let (interpreter, version) = (Path::new(lines.next()?).canonicalize().ok()?, lines.next()?.to_owned());
+        let interpreter = Path::new(lines.next()?).canonicalize().ok()?;
+        let version = lines.next()?.to_owned();
         Some(Python { found_in, kind: Kind::Interpreter(interpreter), version, sites: lines.map(Into::into).collect() })
     }
 
@@ -111,7 +112,8 @@ impl Python {
             (Some(time), Ok(about)) => !changed_since(&about, time),
             _ => true,
         };
-        let (bin, site) = (folder.join("bin"), folder.join("lib").join(&self.version).join("site-packages"));
+        let bin = folder.join("bin");
+        let site = folder.join("lib").join(&self.version).join("site-packages");
         fs::create_dir_all(&bin)?;
         fs::create_dir_all(&site)?;
 
@@ -141,7 +143,8 @@ impl Python {
     }
 
     fn overlay_interpreter(&self, interpreter: &Path, folder: &Path) -> Result<()> {
-        let (bin, home) = (folder.join("bin"), interpreter.parent().unwrap_or(interpreter));
+        let bin = folder.join("bin");
+        let home = interpreter.parent().unwrap_or(interpreter);
         fs::write(folder.join(CONFIG), format!("home = {}\ninclude-system-site-packages = false\n", home.display()))?;
         for name in ["python", "python3", &self.version] {
             symlink(interpreter, bin.join(name))?;
@@ -164,7 +167,8 @@ fn overlay_virtualenv(original: &Path, folder: &Path, is_old: &dyn Fn(&Path) -> 
     let moved = Redirect::new(original, folder, Vec::new());
     fs::copy(original.join(CONFIG), folder.join(CONFIG))?;
     for entry in entries(&original.join("bin")) {
-        let (own, about) = (folder.join("bin").join(entry.file_name()), entry.metadata()?);
+        let own = folder.join("bin").join(entry.file_name());
+        let about = entry.metadata()?;
         let is_interpreter = entry.file_name().as_encoded_bytes().starts_with(b"python");
         if !is_interpreter && !is_old(&entry.path()) {
             continue;

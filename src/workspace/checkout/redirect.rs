@@ -35,7 +35,8 @@ impl Redirect {
         let mut changed = String::new();
         let mut done = 0;
         for (at, _) in text.match_indices(from) {
-            let (before, after) = (&text[..at], &text[at + from.len()..]);
+            let before = &text[..at];
+            let after = &text[at + from.len()..];
             // What is glued to its start may be an option, as in `-I/path`, but no further part of a path.
             let glued = before.rsplit(|c: char| !is_of_name(c) && c != '/').next().unwrap_or_default();
             let is_start = glued.trim_matches('/').is_empty() || glued.len() == 2 && glued.starts_with('-');

@@ -61,7 +61,8 @@ pub fn supply(workspace: &Workspace, place: &Path, root: &Path, loan: &Loan) -> 
     let failed = |path: &Path| format!("cannot give {} to a copy of the project", path.display());
 
     for (folder, until) in loan.dependencies.iter().filter(|(folder, _)| is_missing(&folder)) {
-        let (original, own) = (project.root.join(folder), root.join(folder));
+        let original = project.root.join(folder);
+        let own = root.join(folder);
         match Python::in_virtualenv(&original) {
             Some(python) => python.overlay(&own, &redirect, *until),
             None => Packages { work_tree: &project.root, redirect: &redirect }.copy(&original, &own),

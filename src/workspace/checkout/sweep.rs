@@ -72,7 +72,8 @@ impl Differences {
         let mut wanted = store.list(tree)?;
         for on_disk in fs::read_dir(folder)? {
             let on_disk = on_disk?;
-            let (path, about) = (on_disk.path(), on_disk.metadata()?);
+            let path = on_disk.path();
+            let about = on_disk.metadata()?;
             let is_writable_folder = about.is_dir() && about.permissions().mode() & 0o700 == 0o700;
             match wanted.remove(&on_disk.file_name()) {
                 None => self.extra.push(path),

@@ -73,7 +73,8 @@ impl Copier {
         let mut stale: HashSet<_> = fs::read_dir(to)?.flatten().map(|entry| entry.file_name()).collect();
         for entry in fs::read_dir(from)?.flatten().filter(|entry| !is_passing(&entry.file_name())) {
             let name = entry.file_name();
-            let (source, copy) = (entry.path(), to.join(&name));
+            let source = entry.path();
+            let copy = to.join(&name);
             let is_there = stale.remove(&name);
             let done = match entry.file_type()? {
                 kind if kind.is_dir() => self.folder(&source, &copy, content.of_folder(&source)),

@@ -134,7 +134,8 @@ impl Refs {
 fn adds_secret(log: &str, secrets: &Secrets) -> bool {
     log.split("\ndiff --git ").any(|file| {
         let (added, old): (Vec<&str>, Vec<&str>) = file.lines().partition(|line| line.starts_with('+'));
-        let (added, old) = (added.join("\n"), old.join("\n"));
+        let added = added.join("\n");
+        let old = old.join("\n");
         secrets.found_in(&added).any(|name| secrets.found_in(&old).all(|known| known != name))
     })
 }

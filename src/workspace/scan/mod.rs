@@ -57,7 +57,8 @@ struct Scan<'a> {
 
 pub(super) fn scan(root: &Path, store: &Store, scope: &Scope, memo: &mut Memo) -> Result<Scanned> {
     let failed = || format!("cannot take a snapshot of {}", root.display());
-    let (writer, started) = (Writer::new(store), jiff::Timestamp::now());
+    let writer = Writer::new(store);
+    let started = jiff::Timestamp::now();
     let scan = Scan { store, writer, scope, memo, started, found: Mutex::default(), learned: Mutex::default() };
     let folder = rustix::fs::open(root, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).with_context(failed)?;
     let top = Level::top(scope, store)?;

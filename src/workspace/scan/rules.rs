@@ -67,7 +67,8 @@ impl Scope {
     fn phase_states(&self, path: &Path) -> bool {
         let Some((git, tracked)) = &self.index else { return false };
         let tracked = tracked.get_or_init(|| git.tracked());
-        let (file, folder) = (path.as_os_str().as_bytes(), [path.as_os_str().as_bytes(), b"/"].concat());
+        let file = path.as_os_str().as_bytes();
+        let folder = [path.as_os_str().as_bytes(), b"/"].concat();
         let from = |start: &[u8]| tracked.get(tracked.partition_point(|other| other.as_slice() < start));
         from(file).is_some_and(|found| found == file) || from(&folder).is_some_and(|found| found.starts_with(&folder))
     }
@@ -142,7 +143,8 @@ impl Rules {
 
 /// To git a brace is a plain character. The matcher would read `*.{a,b}` as two patterns.
 fn with_plain_braces(pattern: &str) -> String {
-    let (mut plain, mut escaped) = (String::new(), false);
+    let mut plain = String::new();
+    let mut escaped = false;
     for character in pattern.chars() {
         plain.extend((matches!(character, '{' | '}') && !escaped).then_some('\\'));
         plain.push(character);
@@ -169,7 +171,8 @@ impl<'a> Level<'a> {
     ) -> Result<Level<'a>> {
         let read =
             |folder| memo.pinned_rules(folder, || Ok(store.file(folder, Path::new(".gitignore"))?.unwrap_or_default()));
-        let (pinned, any_case) = (own.pinned.map(read).transpose()?.unwrap_or_default(), self.rules[0].any_case);
+        let pinned = own.pinned.map(read).transpose()?.unwrap_or_default();
+        let any_case = self.rules[0].any_case;
         let rules = [Rules::new(today, any_case), Rules::new(pinned, any_case)];
         let hash = hash(self.hash ^ u64::from(own.ignored), path, &rules);
         Ok(Level {

@@ -49,7 +49,8 @@ impl Store {
         }
         let our_changes: HashMap<_, _> =
             self.diff(base, ours)?.into_iter().map(|change| (change.path, change.after)).collect();
-        let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
+        let mut edits = Vec::new();
+        let mut conflicts = Vec::new();
         for change in self.diff(base, theirs)? {
             let is_folder = |entry: Option<Entry>| entry.is_none_or(Entry::is_folder);
             let entry = match our_changes.get(&change.path) {

@@ -43,7 +43,8 @@ fn read(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
     let path = arguments.text("path")?;
     let bytes = load(&toolbox.resolve(path)?).with_context(|| format!("cannot read {path}"))?;
     let text = toolbox.redact(&String::from_utf8_lossy(&bytes));
-    let (first, total) = (arguments.number("offset").unwrap_or(1), text.lines().count());
+    let first = arguments.number("offset").unwrap_or(1);
+    let total = text.lines().count();
     if first > total {
         return Ok(format!("[{path} has {}]", count(total, "line")));
     }
@@ -58,7 +59,8 @@ fn read(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
 }
 
 fn write(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
-    let (path, content) = (arguments.text("path")?, arguments.text("content")?);
+    let path = arguments.text("path")?;
+    let content = arguments.text("content")?;
     let real = toolbox.resolve(path)?;
     ensure!(real.is_file() || !real.exists(), "{path} is not a file");
     if content.contains("[redacted ") {
@@ -70,7 +72,9 @@ fn write(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
 }
 
 fn edit(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
-    let (path, old, new) = (arguments.text("path")?, arguments.text("old")?, arguments.text("new")?);
+    let path = arguments.text("path")?;
+    let old = arguments.text("old")?;
+    let new = arguments.text("new")?;
     ensure!(!old.is_empty(), "`old` is empty; write_file creates a file");
     let real = toolbox.resolve(path)?;
     let bytes = load(&real).with_context(|| format!("cannot edit {path}"))?;

@@ -44,7 +44,8 @@ pub fn load(real: &Path) -> Result<Vec<u8>> {
     // Opening a pipe would block.
     ensure!(about.is_file(), "it is not a file; list_files shows a folder");
     ensure!(about.len() <= LARGEST_FILE, "it is larger than {} MB", LARGEST_FILE >> 20);
-    let (mut file, mut bytes) = (std::fs::File::open(real)?, Vec::new());
+    let mut file = std::fs::File::open(real)?;
+    let mut bytes = Vec::new();
     file.by_ref().take(8192).read_to_end(&mut bytes)?;
     ensure!(!bytes.contains(&0), "it is a binary file of {} bytes", about.len());
     file.read_to_end(&mut bytes)?;

@@ -48,17 +48,20 @@ fn list(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
 
 fn search(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
     let pattern = Regex::new(arguments.text("pattern")?).context("`pattern` is not a regular expression")?;
-    let (root, secrets) = (&toolbox.root, &toolbox.turn.host.secrets);
+    let root = &toolbox.root;
+    let secrets = &toolbox.turn.host.secrets;
     // Each thread gets its own pattern, whose cache is then not fought over.
     let matches = |pattern: &mut Regex, path: &PathBuf| {
         let bytes = if path.is_symlink() { Vec::new() } else { load(path).unwrap_or_default() };
-        let (text, name) = (secrets.redact(&String::from_utf8_lossy(&bytes)), path.strip_prefix(root).unwrap_or(path));
+        let text = secrets.redact(&String::from_utf8_lossy(&bytes));
+        let name = path.strip_prefix(root).unwrap_or(path);
         let mut found = (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
         let mut page = Page::default();
         let all_fit = found.all(|(number, line)| page.add(&format!("{}:{number}:{}", name.display(), clip(line, 300))));
         (page, all_fit)
     };
-    let (mut files, mut page) = (walk(toolbox, arguments)?.peekable(), Page::default());
+    let mut files = walk(toolbox, arguments)?.peekable();
+    let mut page = Page::default();
     while files.peek().is_some() {
         let batch: Vec<PathBuf> = files.by_ref().take(BATCH).collect();
         let found: Vec<(Page, bool)> = batch.par_iter().map_with(pattern.clone(), matches).collect();

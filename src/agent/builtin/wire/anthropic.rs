@@ -105,7 +105,8 @@ impl Stream {
             let mut block = Value::Object(block);
             if block["type"] == "tool_use" {
                 let arguments = if input.is_empty() { block["input"].to_string() } else { input };
-                let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+                let id = text(&block["id"]).into();
+                let name = text(&block["name"]).into();
                 let call = Call { id, name, arguments, ..Call::default() };
                 block["input"] = call.input();
                 answer.calls.push(call);

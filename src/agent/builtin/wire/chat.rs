@@ -109,7 +109,9 @@ impl Decoder for Stream {
 impl Stream {
     /// Some servers give every call the same index, or none, so a new id also starts a new call.
     fn extend(&mut self, piece: &Value, calls: &mut Vec<Call>) {
-        let (index, id, function) = (piece["index"].as_u64().unwrap_or(0), text(&piece["id"]), &piece["function"]);
+        let index = piece["index"].as_u64().unwrap_or(0);
+        let id = text(&piece["id"]);
+        let function = &piece["function"];
         let name = text(&function["name"]);
         let continues =
             |place: &usize| calls.get(*place).is_some_and(|call| id.is_empty() || name.is_empty() || call.id == id);

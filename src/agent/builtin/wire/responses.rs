@@ -26,7 +26,8 @@ pub fn body(request: &Request) -> Value {
     }
     // Strict schemas would make every optional parameter a required one.
     let tools = request.tools.iter().map(|tool| {
-        let (name, schema) = (tool.name, tool.schema());
+        let name = tool.name;
+        let schema = tool.schema();
         json!({"type": "function", "name": name, "description": tool.purpose, "parameters": schema, "strict": false})
     });
     json!({
