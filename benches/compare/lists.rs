@@ -19,8 +19,8 @@ fn project(items: usize, content: &str, proof: &str) -> Scenario {
 
 pub fn run() {
     heading(&["Items", "Proof", "`verify`", "xargs", "Ratio", "A whole run", "Iterations", "Its peak memory"]);
-    for items in [1000, 10_000] {
-        for (proof, xargs) in PROOFS {
+    for (items, proofs) in [(1000, &PROOFS[..]), (10_000, &PROOFS[..1])] {
+        for (proof, xargs) in proofs {
             let done = project(items, "new\n", proof);
             let ours = median(3, || time(&mut done.command(&["verify"]), 0));
             let script = format!("find src -type f | {xargs}");

@@ -78,7 +78,9 @@ impl Situation<'_> {
         let jobs = if list.had_conflict { 1 } else { self.limits.jobs.min(left).min(left_in_session as usize).max(1) };
         let (new, tried): (Vec<&Item>, Vec<&Item>) = list.with_state(ItemState::Open).partition(|item| item.tries == 0);
         let longest = new.iter().chain(&tried).map(|item| item.name.len() + 1).max().unwrap_or(1);
-        let most = (2 * new.len()).div_ceil(left).clamp(USUAL_BATCH, LARGEST_BATCH).min(BATCH_BYTES / longest);
+        // Half of the iterations are left for further tries and for the finish.
+        let to_fit = (2 * list.items.len()).div_ceil(last.max(1) as usize).max((2 * new.len()).div_ceil(left));
+        let most = to_fit.clamp(USUAL_BATCH, LARGEST_BATCH).min(BATCH_BYTES / longest);
         let size = list.batch_size().min(most);
 
         // The last try is the stronger worker's, who gets those items together.
