@@ -14,7 +14,7 @@ const ERROR_RATE: f64 = 0.001;
 const LOOKS: [(usize, f64); 5] = [(3, 0.0), (5, 0.5), (8, 1.0), (12, 2.0), (20, f64::INFINITY)];
 /// A number that is rounded can repeat itself by chance, but hardly this often.
 const RUNS_TO_BE_STEADY: usize = 5;
-/// A loss needs less proof than a gain, since it only words a rollback.
+/// A loss needs less proof than a gain, since a wrong rollback passes nothing.
 const LOSS_ERROR_RATE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

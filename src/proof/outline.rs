@@ -76,6 +76,11 @@ pub struct Outline {
 }
 
 impl Label {
+    /// Whether its bound is relative to the baseline's number.
+    pub fn is_relative(&self) -> bool {
+        matches!(self.metric, Some(Metric::Relative(_)))
+    }
+
     /// All the shell text that the proof runs.
     pub fn script(&self) -> String {
         match &self.items {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::results::{Collector, TestResults, Verbosity};
 use super::{ItemResults, Proof, excerpt};
-use crate::contract::{Expectation, Metric};
+use crate::contract::Expectation;
 use crate::logs::Logs;
 use crate::process::{Ending, Host, Job, Output, Sandbox};
 use crate::shell::{Fault, Verdict, Watched};
@@ -252,7 +252,7 @@ impl Prover<'_> {
                 result.why = text::one_line(&self.host.secrets.redact(&why), 300);
                 result.signature = format!("{}-{}", excerpt::signature(&printed), result.exit.unwrap_or_default());
                 result.gap = condition.gap(&output.stdout).filter(|_| number.is_none());
-                if matches!(proof.label.metric, Some(Metric::Relative(_))) && proof.baseline.is_none() {
+                if proof.label.is_relative() && proof.baseline.is_none() {
                     result.why = match number {
                         Some(number) => format!("it gives {}, and has no baseline yet", text::figure(number.value)),
                         None => result.why,

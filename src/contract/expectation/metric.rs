@@ -96,11 +96,7 @@ impl Expectation {
             return pick(&picker, &kept);
         }
         let [stdout] = kept[0].as_slice() else { return None };
-        if self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_))) {
-            number(stdout.trim())
-        } else {
-            Some(stdout.trim().lines().count() as f64)
-        }
+        if self.bounds_a_number() { number(stdout.trim()) } else { Some(stdout.trim().lines().count() as f64) }
     }
 
     /// Whether a number lies within the bounds. It never does for a relative bound that has no baseline.
@@ -115,7 +111,7 @@ impl Expectation {
     /// The same condition with its bounds moved to `value`, to learn whether all the rest of it holds.
     pub fn moved_to(&self, value: f64) -> Expectation {
         let mut expectation = self.clone();
-        let counts_lines = !self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_)));
+        let counts_lines = !self.bounds_a_number();
         for rule in &mut expectation.rules {
             match rule {
                 Rule::Number(_) | Rule::Relative(_) => *rule = Rule::Number(Bound("=", value)),
@@ -126,9 +122,14 @@ impl Expectation {
         expectation
     }
 
+    /// As against a bound on how many lines are printed.
+    fn bounds_a_number(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_)))
+    }
+
     /// A pattern with one group, beside a bound, picks the number out of the output.
     pub(super) fn picker(&self) -> Option<Regex> {
-        if !self.rules.iter().any(|rule| matches!(rule, Rule::Number(_) | Rule::Relative(_))) {
+        if !self.bounds_a_number() {
             return None;
         }
         self.rules.iter().find_map(|rule| match rule {

@@ -22,7 +22,6 @@ use super::finding::{Failure, Finding, Report};
 use super::flags::{self, Baseline};
 use super::held::{Held, Reason};
 use super::originals::{Edit, Kind, Originals};
-use crate::contract::Metric;
 use crate::proof::results::TestResults;
 use crate::proof::{Proof, ProofResult, Selection};
 use crate::workspace::{Id, Store};
@@ -110,7 +109,7 @@ pub fn with_baseline_facts(lab: &mut dyn Lab, baseline: Id, demands: &[Demand]) 
                 lab.run(baseline, Scripts::Original, &[&listing])?.results.pop().and_then(|it| it.items.clone());
             proof.selection.known = listed.map(|items| items.new.as_slice().into()).unwrap_or_default();
         }
-        if matches!(proof.label.metric, Some(Metric::Relative(_))) && proof.baseline.is_none() {
+        if proof.label.is_relative() && proof.baseline.is_none() {
             let result = lab.run(baseline, Scripts::Original, &[&proof])?.results.pop();
             proof.baseline = result.and_then(|result| result.value(result.exit_to_tolerate()));
         }

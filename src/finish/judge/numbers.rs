@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::trials::Trials;
 use super::{Demand, Facts, Found, Need};
-use crate::contract::Metric;
 use crate::finish::finding::Measurement;
 use crate::finish::originals::{Edit, Kind};
 use crate::proof::ProofResult;
@@ -34,7 +33,7 @@ pub fn confirmed(trials: &mut Trials, tree: Id, demand: &Demand, first: &Arc<Pro
     let (Some(metric), Some(value), true) = (proof.label.metric, first.value(None), is_due) else {
         return Ok(first.clone());
     };
-    let baseline_tree = known.baseline_tree.filter(|_| matches!(metric, Metric::Relative(_)));
+    let baseline_tree = known.baseline_tree.filter(|_| proof.label.is_relative());
     let measure_baseline = |trials: &mut Trials| match baseline_tree {
         Some(tree) => {
             trials.sample(tree, proof).map(|result| result.value(known.tolerated_exit.or(result.exit_to_tolerate())))
@@ -50,7 +49,7 @@ pub fn confirmed(trials: &mut Trials, tree: Id, demand: &Demand, first: &Arc<Pro
     };
     let no_number =
         || Arc::new(first.with_number(value, Err("a further run of it, or of the baseline, gave no number".into())));
-    if matches!(metric, Metric::Relative(_)) && proof.baseline.is_none() {
+    if proof.label.is_relative() && proof.baseline.is_none() {
         return Ok(no_number());
     }
 
@@ -158,7 +157,7 @@ pub fn measure<'a>(
     })?;
     measurement.change = Some(comparison.map_or(Change::Worse, |comparison| comparison.change));
     if let Some(comparison) = comparison {
-        let is_relative = matches!(metric, Metric::Relative(_));
+        let is_relative = proof.label.is_relative();
         let value = rescaled(comparison.candidate, comparison.reference, best_value.filter(|_| is_relative));
         measurement.value = Some(value);
         measurement.is_noisy |= comparison.is_noisy;

@@ -33,8 +33,8 @@ impl State {
         let line = format!("Cycle {} ({fate}): {}", phase_state.phase.number, steps.join("; "));
         push_bounded(&mut self.infinite.cycle_history, text::clip(&line, 400), CYCLES_KEPT);
         if let Some(edit) = rollback {
-            let reason = match &self.metrics.assessed {
-                Some((tree, Fate::Rejected(reason))) if *tree == self.tree => *reason,
+            let reason = match self.assessment() {
+                Some(Fate::Rejected(reason)) => *reason,
                 _ => RollbackReason::Worse,
             };
             self.settle_attempts(&Fate::Rejected(reason));

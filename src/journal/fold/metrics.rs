@@ -1,6 +1,5 @@
 //! What measurements and rollbacks do to the state.
 
-use crate::contract::Metric;
 use crate::finish::{Open, Report};
 use crate::journal::phase_state::TakenBack;
 use crate::journal::state::{Best, Score};
@@ -17,11 +16,7 @@ impl State {
             let score =
                 Score { baseline: baseline.clone(), best: value, is_met, latest: value, is_noisy, is_stale: false };
             self.metrics.scores.insert(baseline.proof.clone(), score);
-            if self
-                .outline
-                .label(&baseline.proof)
-                .is_some_and(|label| matches!(label.metric, Some(Metric::Relative(_))))
-            {
+            if self.outline.label(&baseline.proof).is_some_and(|label| label.is_relative()) {
                 // Its result on this tree was judged with no baseline, or with another.
                 let known = self.result(self.tree, &baseline.proof).filter(|_| baseline.tree == Some(self.tree));
                 let at_baseline = known
@@ -82,8 +77,7 @@ impl State {
     pub(super) fn note_values(&mut self) {
         let values: Vec<(String, f64)> =
             self.metrics.scores.keys().filter_map(|id| Some((id.clone(), self.value(id)?))).collect();
-        let is_judged = self.metrics.best.is_some_and(|best| best.tree == self.tree)
-            || self.metrics.assessed.as_ref().is_some_and(|(tree, _)| *tree == self.tree);
+        let is_judged = self.metrics.best.is_some_and(|best| best.tree == self.tree) || self.assessment().is_some();
         if !is_judged {
             let results = self
                 .metrics

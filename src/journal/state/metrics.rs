@@ -114,6 +114,11 @@ impl State {
         self.metrics.best.filter(|best| best.phase.is_none_or(is_own)).map(|best| best.tree)
     }
 
+    /// What came of the present tree, if the finish line has assessed it.
+    pub fn assessment(&self) -> Option<&Fate> {
+        self.metrics.assessed.as_ref().filter(|(tree, _)| *tree == self.tree).map(|(_, fate)| fate)
+    }
+
     /// A proof's number on the present tree, as one run in the work tree gave it.
     pub fn value(&self, proof: &str) -> Option<f64> {
         self.result(self.tree, proof)?.value(self.metrics.scores.get(proof)?.baseline.tolerated_exit)

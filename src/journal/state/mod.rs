@@ -24,7 +24,7 @@ pub use spent::{Activity, OpenTurn};
 pub use work_list::{Item, ItemState, Untouched, WorkList};
 
 use super::{Baseline, Cause, Edit, Ending, Event, Intake, Mode, PhaseState, Restore, SessionEnd, Status, Terms};
-use crate::contract::{Metric, Phase};
+use crate::contract::Phase;
 use crate::finish::{Open, Report};
 use crate::proof::{Claim, Outline, Proof, ProofResult};
 use crate::workspace::{Id, Pinned};
@@ -160,8 +160,7 @@ impl State {
 
     /// What a new run of the same goal takes over, if there is anything.
     pub fn inheritance(&self) -> Option<Event> {
-        let is_relative =
-            |id: &String| self.outline.label(id).is_some_and(|it| matches!(it.metric, Some(Metric::Relative(_))));
+        let is_relative = |id: &String| self.outline.label(id).is_some_and(|it| it.is_relative());
         let baselines = self.metrics.scores.values().map(|score| Baseline { tree: None, ..score.baseline.clone() });
         let baselines: Vec<Baseline> = baselines.filter(|baseline| is_relative(&baseline.proof)).collect();
         let items: Vec<String> = self.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect();

@@ -60,8 +60,7 @@ impl Situation<'_> {
             return Action::RollBack(began_with);
         }
         let Some(open) = state.open_findings() else { return Action::Finish };
-        let is_no_gain = |(tree, fate): &(Id, Fate)| *tree == state.tree && matches!(fate, Fate::Rejected(_));
-        if open.failures.is_empty() && state.metrics.assessed.as_ref().is_some_and(is_no_gain) {
+        if open.failures.is_empty() && matches!(state.assessment(), Some(Fate::Rejected(_))) {
             return Action::RollBack(began_with);
         }
         if open.failures.is_empty() && open.amendments.is_empty() && !open.flags.is_empty() && self.verdict().is_none()

@@ -1,7 +1,6 @@
 //! What comes next for a goal that pushes a number: measure the baseline, then keep or roll back each attempt.
 
 use super::{Action, Situation};
-use crate::contract::Metric;
 use crate::journal::{Cause, Ending, Fate, Mode, PhaseState, RollbackReason};
 use crate::text;
 
@@ -17,8 +16,7 @@ impl Situation<'_> {
         if !state.metrics.are_baselines_current {
             return Some(Action::MeasureBaselines);
         }
-        let label = metrics
-            .find(|label| matches!(label.metric, Some(Metric::Relative(_))) && state.target(&label.id).is_none())?;
+        let label = metrics.find(|label| label.is_relative() && state.target(&label.id).is_none())?;
         let why = state.result(state.tree, &label.id).map(|result| format!(" In the work tree: {}.", result.why));
         let reason = format!(
             "`{}` gives no number in a clean checkout of the baseline, so there is nothing that it could be {} than.{}",
@@ -52,9 +50,8 @@ impl Situation<'_> {
             let is_due = self.limits.commit && state.delivery.commit_due && state.delivery.commit_refusal.is_none();
             return is_due.then_some(Action::Commit);
         }
-        let assessed = state.metrics.assessed.as_ref().filter(|(tree, _)| *tree == state.tree);
-        let fate = match assessed {
-            Some((_, fate)) => fate.clone(),
+        let fate = match state.assessment() {
+            Some(fate) => fate.clone(),
             None if self.is_plainly_worse(phase_state) => Fate::Rejected(RollbackReason::Worse),
             None => return self.assess(phase_state, &pushed),
         };

@@ -127,9 +127,9 @@ impl Situation<'_> {
                 .fix(regressed)
                 .unwrap_or_else(|| self.send_back_red(phase_state, regressed, super::phase::MAKE_GREEN));
         }
-        match state.metrics.assessed.as_ref().filter(|(tree, _)| *tree == state.tree) {
+        match state.assessment() {
             None => return Action::Assess(phase),
-            Some((_, Fate::Refused(objection))) => return self.send_back_broken(phase_state, objection.clone()),
+            Some(Fate::Refused(objection)) => return self.send_back_broken(phase_state, objection.clone()),
             Some(_) => {}
         }
         if self.limits.commit && state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree {
