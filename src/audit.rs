@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::config::{self, Config, Globs};
 use crate::contract::{Contract, Place};
 use crate::delivery::{self, RemoteCalls};
+use crate::error::{OrUserError, UserError};
 use crate::finish::{self, Demand, Failure, Finding, Need, NumberFacts, Open, Report};
 use crate::goal::{self, Goal};
+use crate::ids::{CommitId, FindingId, GoalId, ProofId};
 use crate::process::Stop;
 use crate::proof::{BareCopy, CheckEntry, DEFAULT_LIMIT, Outline, ProofResult, Prover, Site, Supplies};
 use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, ignored, records};
@@ -29,15 +31,15 @@ pub struct Audit {
     pub outline: Outline,
     pub report: Report,
     /// The ids that the accepted digest stands for.
-    pub approved: BTreeSet<String>,
+    pub approved: BTreeSet<FindingId>,
 }
 
 impl Audit {
-    pub fn result(&self, proof: &str) -> Option<&ProofResult> {
-        self.report.results.iter().find(|result| result.id == proof).map(AsRef::as_ref)
+    pub fn result(&self, proof: &ProofId) -> Option<&ProofResult> {
+        self.report.results.iter().find(|result| result.id == *proof).map(AsRef::as_ref)
     }
 
-    pub fn passed(&self, proof: &str) -> bool {
+    pub fn passed(&self, proof: &ProofId) -> bool {
         self.result(proof).is_some_and(|result| result.passed)
     }
 
@@ -190,24 +192,24 @@ struct Base<'a> {
     project: &'a Project,
     git: &'a Git,
     /// Its contract and config count.
-    tip: String,
+    tip: CommitId,
     /// Its tests and settings count: what was added to the base since then is not missing from the change.
-    fork_point: String,
+    fork_point: CommitId,
 }
 
 impl<'a> Base<'a> {
     fn find(project: &'a Project, revision: &str) -> Result<Self> {
-        let git = project
-            .git
-            .as_ref()
-            .context("--base needs a git repository, and this folder is in none\nnext: leave out --base")?;
+        let git = project.git.as_ref().or_user_error(|| {
+            UserError::new("--base needs a git repository, and this folder is in none", "leave out --base")
+        })?;
         git.check_usable()?;
-        let tip = git.commit(revision).with_context(|| {
-            format!(
-                "--base: `{revision}` is not a commit in this clone\nnext: fetch it, as with `git fetch origin main`"
+        let tip = git.commit(revision).or_user_error(|| {
+            UserError::new(
+                format!("--base: `{revision}` is not a commit in this clone"),
+                "fetch it, as with `git fetch origin main`",
             )
         })?;
-        let fork_point = git.text(&["merge-base", &tip, "HEAD"]).unwrap_or_else(|_| tip.clone());
+        let fork_point = git.merge_base(&tip, "HEAD").unwrap_or_else(|| tip.clone());
         Ok(Base { project, git, tip, fork_point })
     }
 
@@ -234,10 +236,13 @@ impl<'a> Base<'a> {
         let Some(place) = place else {
             ensure!(
                 !config.checks.is_empty(),
-                "there is no single goal and no configured check to verify\nnext: name a goal, or add checks with `visidog init`"
+                UserError::new(
+                    "there is no single goal and no configured check to verify",
+                    "name a goal, or add checks with `visidog init`"
+                )
             );
             notes.push("No goal was named, so only the config's checks were used.".into());
-            let place = goal::place_of(project, "none");
+            let place = goal::place_of(project, &GoalId::new("none"));
             let contract = Contract::parse(b"# Checks\n", &place.contract)?;
             return Goal::new(project, place, config, contract);
         };

@@ -9,6 +9,8 @@ pub use specification::Companion;
 
 use crate::config::{self, Budget, Config};
 use crate::contract::{Contract, Place};
+use crate::error::{OrUserError, UserError};
+use crate::ids::{GoalId, ProofId};
 use crate::journal::{Journal, Lock};
 use crate::proof::{self, Outline, Proof};
 use crate::text;
@@ -78,7 +80,7 @@ impl Goal {
     }
 
     /// The proofs with these ids, and any other that shares a command with one of them.
-    pub fn proofs_with(&self, ids: &[String]) -> Vec<&Proof> {
+    pub fn proofs_with(&self, ids: &[ProofId]) -> Vec<&Proof> {
         let asked: Vec<&Proof> = self.proofs.iter().filter(|proof| ids.contains(&proof.label.id)).collect();
         self.proofs
             .iter()
@@ -87,7 +89,7 @@ impl Goal {
     }
 }
 
-pub fn journal_path(project: &Project, id: &str) -> PathBuf {
+pub fn journal_path(project: &Project, id: &GoalId) -> PathBuf {
     project.goal_state(id).join("journal.jsonl")
 }
 
@@ -96,16 +98,18 @@ pub fn read_journal(project: &Project, place: &Place) -> Result<Journal> {
 }
 
 /// The usual place of the goal with this id.
-pub fn place_of(project: &Project, id: &str) -> Place {
+pub fn place_of(project: &Project, id: &GoalId) -> Place {
     let folder = Path::new("goals").join(id);
     let contract = contract_in(&project.dir, &folder).unwrap_or_else(|| folder.join(CONTRACT_NAMES[0]));
-    Place { project: project.dir.clone(), id: id.into(), contract }
+    Place { project: project.dir.clone(), id: id.clone(), contract }
 }
 
 /// Every goal of the project, by id.
 pub fn all(project: &Project) -> Vec<Place> {
     let folders = std::fs::read_dir(project.dir.join("goals")).into_iter().flatten().flatten();
-    let places = folders.filter_map(|folder| folder.file_name().into_string().ok()).map(|id| place_of(project, &id));
+    let places = folders
+        .filter_map(|folder| folder.file_name().into_string().ok())
+        .map(|id| place_of(project, &GoalId::new(id)));
     let mut places: Vec<Place> = places.filter(|place| project.dir.join(&place.contract).is_file()).collect();
     places.extend(contract_in(&project.dir, Path::new("")).map(|contract| at_path(project, contract)));
     places.sort_by(|a, b| a.id.cmp(&b.id));
@@ -115,7 +119,9 @@ pub fn all(project: &Project) -> Vec<Place> {
 /// The goals that have run from a contract outside `goals/`, such as a task list.
 fn elsewhere(project: &Project) -> Vec<Place> {
     let folders = std::fs::read_dir(project.dir.join("goals")).into_iter().flatten().flatten();
-    let places = folders.filter_map(|folder| folder.file_name().into_string().ok()).map(|id| place_of(project, &id));
+    let places = folders
+        .filter_map(|folder| folder.file_name().into_string().ok())
+        .map(|id| place_of(project, &GoalId::new(id)));
     let with_its_contract = |place: Place| {
         let found = at_path(project, read_journal(project, &place).ok()?.state.outline.contract);
         (found.id == place.id && found.id != ROOT_ID && project.dir.join(&found.contract).is_file()).then_some(found)
@@ -129,7 +135,7 @@ pub fn find(project: &Project, wanted: Option<&str>) -> Result<Place> {
     let crashed =
         || Lock::note(&project.state).filter(|holder| holder.project == project.dir).map(|holder| holder.goal);
     let crashed =
-        || crashed().filter(|id| wanted.is_none_or(|wanted| wanted == id) && journal_path(project, id).exists());
+        || crashed().filter(|id| wanted.is_none_or(|wanted| *id == wanted) && journal_path(project, id).exists());
     let found = match wanted {
         Some(wanted) => named(project, wanted, Path::new(".")),
         None => default(project),
@@ -148,22 +154,31 @@ fn default(project: &Project) -> Result<Place> {
         places = elsewhere(project);
     }
     match places.len() {
-        0 => bail!("there is no goal in {}\nnext: visidog init \"what you want done\"", project.dir.display()),
+        0 => bail!(UserError::new(
+            format!("there is no goal in {}", project.dir.display()),
+            "visidog init \"what you want done\""
+        )),
         1 => places.pop().context("no goal"),
-        _ => bail!("there are several goals: {}\nnext: name one, or set active_goal in goal.config.yml", ids(&places)),
+        _ => bail!(UserError::new(
+            format!("there are several goals: {}", ids(&places)),
+            "name one, or set active_goal in goal.config.yml"
+        )),
     }
 }
 
 fn named(project: &Project, wanted: &str, from: &Path) -> Result<Place> {
-    let by_id = place_of(project, wanted);
+    let by_id = place_of(project, &GoalId::new(wanted));
     if !wanted.contains('/') && !wanted.starts_with('.') && project.dir.join(&by_id.contract).is_file() {
         return Ok(by_id);
     }
     if let Ok(path) = from.join(wanted).canonicalize() {
         let outside = || {
-            format!("{wanted} is outside the project in {}\nnext: give its project with -C DIR", project.dir.display())
+            UserError::new(
+                format!("{wanted} is outside the project in {}", project.dir.display()),
+                "give its project with -C DIR",
+            )
         };
-        let inside = path.strip_prefix(&project.dir).with_context(outside)?;
+        let inside = path.strip_prefix(&project.dir).or_user_error(outside)?;
         let files = [Some(inside.to_owned()), contract_in(&project.dir, inside), Some(inside.join("tasks.md"))];
         if let Some(contract) = files.into_iter().flatten().find(|file| project.dir.join(file).is_file()) {
             return Ok(at_path(project, contract));
@@ -173,11 +188,14 @@ fn named(project: &Project, wanted: &str, from: &Path) -> Result<Place> {
     places.extend(elsewhere(project));
     match places.iter().position(|place| place.id == wanted) {
         Some(index) => Ok(places.swap_remove(index)),
-        None if places.is_empty() => bail!(
-            "there is no goal `{wanted}`, nor any other, in {}/goals\nnext: visidog init \"what you want done\"",
-            project.dir.display()
-        ),
-        None => bail!("there is no goal `{wanted}` in goals/; there is: {}\nnext: visidog list", ids(&places)),
+        None if places.is_empty() => bail!(UserError::new(
+            format!("there is no goal `{wanted}`, nor any other, in {}/goals", project.dir.display()),
+            "visidog init \"what you want done\""
+        )),
+        None => bail!(UserError::new(
+            format!("there is no goal `{wanted}` in goals/; there is: {}", ids(&places)),
+            "visidog list"
+        )),
     }
 }
 
@@ -189,7 +207,7 @@ pub fn at_path(project: &Project, contract: PathBuf) -> Place {
         [name] if is_usual(name) => ROOT_ID.into(),
         _ => slug::slugify(contract.with_extension("").to_string_lossy()),
     };
-    Place { project: project.dir.clone(), id, contract }
+    Place { project: project.dir.clone(), id: GoalId::new(id), contract }
 }
 
 fn contract_in(project: &Path, folder: &Path) -> Option<PathBuf> {
@@ -201,7 +219,7 @@ fn ids(places: &[Place]) -> String {
 }
 
 /// A goal that is written anew after its folder was deleted must not inherit the old one's run.
-pub fn retire_journal(project: &Project, id: &str) -> Result<()> {
+pub fn retire_journal(project: &Project, id: &GoalId) -> Result<()> {
     let path = journal_path(project, id);
     if path.exists() {
         std::fs::rename(&path, path.with_extension("deleted.jsonl"))

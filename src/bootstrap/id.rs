@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::contract::Contract;
+use crate::ids::GoalId;
 use crate::text::{one_line, sha256};
 
 const MAX_SLUG: usize = 40;
@@ -12,12 +13,12 @@ const MAX_SLUG: usize = 40;
 /// `goals/memory` holds agents' notes.
 const RESERVED: &str = "memory";
 
-pub fn contract_path(id: &str) -> PathBuf {
+pub fn contract_path(id: &GoalId) -> PathBuf {
     Path::new("goals").join(id).join("GOAL.md")
 }
 
 /// The given id if it can be this objective's, else one made from the objective: the same for the same text.
-pub fn goal_id(project: &Path, objective: &str, id: Option<&str>) -> Result<String> {
+pub fn goal_id(project: &Path, objective: &str, id: Option<&str>) -> Result<GoalId> {
     goal_id_among(project, objective, id, &|_| Ok(None))
 }
 
@@ -26,34 +27,34 @@ pub fn goal_id_among(
     project: &Path,
     objective: &str,
     id: Option<&str>,
-    elsewhere: &dyn Fn(&str) -> Result<Option<Contract>>,
-) -> Result<String> {
+    elsewhere: &dyn Fn(&GoalId) -> Result<Option<Contract>>,
+) -> Result<GoalId> {
     ensure!(
         !one_line(objective, 1).is_empty(),
         "the objective is empty. Say what should be true when the goal is complete"
     );
-    let written = |id: &str| match contract_path(id) {
+    let written = |id: &GoalId| match contract_path(id) {
         path if project.join(&path).exists() => Contract::read(project, &path).map(Some),
         _ => elsewhere(id),
     };
-    let other_objective = |id: &str| -> Result<Option<String>> {
+    let other_objective = |id: &GoalId| -> Result<Option<String>> {
         Ok(written(id)?
             .map(|contract| contract.objective)
             .filter(|written| !written.split_whitespace().eq(objective.split_whitespace())))
     };
-    if let Some(id) = id {
-        validate(id)?;
-        if let Some(other) = other_objective(id)? {
+    if let Some(id) = id.map(GoalId::new) {
+        validate(&id)?;
+        if let Some(other) = other_objective(&id)? {
             anyhow::bail!(
                 "the goal `{id}` has another objective: \"{}\". Continue it with `visidog run {id}`, or choose another --id",
                 one_line(&other, 100)
             );
         }
-        return Ok(id.to_owned());
+        return Ok(id);
     }
-    let slug = slug(objective);
+    let slug = GoalId::new(slug(objective));
     let hash: String = sha256(objective.trim()).chars().take(8).collect();
-    let hashed = format!("{}-{hash}", if slug.is_empty() { "goal" } else { &slug });
+    let hashed = GoalId::new(format!("{}-{hash}", if slug.is_empty() { "goal" } else { &slug }));
     let is_taken = validate(&slug).is_err() || written(&hashed)?.is_some() || other_objective(&slug)?.is_some();
     Ok(if is_taken { hashed } else { slug })
 }

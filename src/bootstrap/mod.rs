@@ -21,13 +21,14 @@ use survey::Survey;
 
 use crate::config::{self, Check, yaml::scalar};
 use crate::contract::{self, Contract};
+use crate::ids::GoalId;
 use crate::text::write_atomically;
 
 const CONFIG_TEMPLATE: &str = include_str!("../../templates/goal.config.yml");
 
 #[derive(Clone, Debug)]
 pub struct Created {
-    pub id: String,
+    pub id: GoalId,
     /// Relative to the project.
     pub contract: PathBuf,
     pub wrote_contract: bool,

@@ -16,7 +16,9 @@ use crate::config::Config;
 use crate::contract::Place;
 use crate::delivery::worktree::{self, Worktree};
 use crate::delivery::{Branches, Level, RemoteCalls};
+use crate::error::{OrUserError, UserError};
 use crate::goal::{self, Goal};
+use crate::ids::GoalId;
 use crate::journal::{Cause, Ending, Holder, Lock};
 use crate::process::{self, Stop, StopReason};
 use crate::report::{self, Progress, View};
@@ -42,7 +44,7 @@ impl FromStr for Shard {
 
 impl Shard {
     /// By the id alone, so that adding a goal moves no other.
-    fn holds(self, id: &str) -> bool {
+    fn holds(self, id: &GoalId) -> bool {
         xxhash_rust::xxh3::xxh3_64(id.as_bytes()) % self.1 == self.0 - 1
     }
 }
@@ -72,18 +74,25 @@ impl Batch<'_> {
         let project = self.project;
         let stop = Stop::on_signals()?;
         let git = project.git.as_ref().filter(|git| git.commit("HEAD").is_some());
-        let git = git.context("--all gives each goal a git worktree, which needs a repository with a commit\nnext: git init, and commit the project")?;
+        let git = git.or_user_error(|| {
+            UserError::new(
+                "--all gives each goal a git worktree, which needs a repository with a commit",
+                "git init, and commit the project",
+            )
+        })?;
         let lock = Lock::take(&worktree::batch_state(project))?;
         crate::workspace::state::claim(project);
         let pid = std::process::id();
         let since = jiff::Timestamp::now();
-        lock.announce(&Holder { pid, since, project: project.dir.clone(), goal: String::new(), pulse: None })?;
+        lock.announce(&Holder { pid, since, project: project.dir.clone(), goal: GoalId::default(), pulse: None })?;
         let config = Config::load(&project.dir)?;
         let mut places = goal::all(project);
         ensure!(
             !places.is_empty(),
-            "there is no goal in {}\nnext: visidog init \"what you want done\"",
-            project.dir.display()
+            UserError::new(
+                format!("there is no goal in {}", project.dir.display()),
+                "visidog init \"what you want done\""
+            )
         );
         places.retain(|place| self.shard.is_none_or(|shard| shard.holds(&place.id)));
         Branches::open(project, &config, self.level, &RemoteCalls::new(run::host_for(&config, &[], &stop)))?;
@@ -151,7 +160,7 @@ impl Batch<'_> {
 }
 
 /// Relays the child's progress to us and our stop signal to it, and gives its status.
-fn attend(mut child: Child, id: &str, common: &Common) -> Result<Value> {
+fn attend(mut child: Child, id: &GoalId, common: &Common) -> Result<Value> {
     // The child stops when this closes, as it does if the batch is killed.
     let _lifeline = child.stdin.take();
     let (mut stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes to the goal's runner")?;

@@ -8,7 +8,9 @@ use super::Which;
 use crate::agent::Team;
 use crate::config::{Budget, Config, Role};
 use crate::contract::{self, Contract, PassedOver, Phase};
+use crate::error::Explanation;
 use crate::goal::{self, Goal};
+use crate::ids::ProofId;
 use crate::process::Sandbox;
 use crate::proof::Claim;
 use crate::report::{HeldFiles, needs};
@@ -48,11 +50,9 @@ impl Check {
             let mut document = document(&goal, &plan, &team, budget);
             document["warnings"] = json!(warnings);
             if let Err(refusal) = &accepted {
-                let said = refusal.to_string();
-                let (error, next) =
-                    said.split_once("\nnext: ").map_or((&*said, None), |(error, next)| (error, Some(next)));
-                document["error"] = json!(error);
-                document["next"] = json!(next);
+                let Explanation { cause, hint } = Explanation::of(refusal);
+                document["error"] = json!(cause);
+                document["next"] = json!(hint);
                 document["exit_code"] = json!(super::BAD_INPUT);
             }
             document
@@ -65,7 +65,7 @@ impl Check {
 
 fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
     let outline = &goal.outline;
-    let proofs = |ids: &[String]| {
+    let proofs = |ids: &[ProofId]| {
         ids.iter()
             .filter_map(|id| outline.label(id))
             .map(|label| {

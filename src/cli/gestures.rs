@@ -1,10 +1,11 @@
 //! `approve` and `stop`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Which, show_status, views};
 use crate::contract::Place;
 use crate::delivery::worktree;
+use crate::error::{OrUserError, UserError};
 use crate::goal;
 use crate::journal::{Cause, Ending, Event, Lock};
 use crate::process::Stop;
@@ -28,14 +29,20 @@ pub fn approve(project: &Project, which: &Which, json: bool) -> Result<u8> {
         }
         ensure!(
             !goal_store.state(|state| state.ended_by(Cause::Review)),
-            "goal {id} has changed since its amendments were approved\nnext: visidog run {id} --until-complete"
+            UserError::new(
+                format!("goal {id} has changed since its amendments were approved"),
+                format!("visidog run {id} --until-complete")
+            )
         );
         if goal_store.state(|state| state.ended_by(Cause::Verified)) {
             goal_store.progress.say("There is nothing to approve.");
             return Ok(show_status(&goal_store.view(&goal_store.journal()), json));
         }
         let has_plan = goal_store.state(|state| state.ended_by(Cause::Approval) || !state.phase_states.is_empty());
-        ensure!(has_plan, "goal {id} has no plan to approve yet\nnext: visidog plan {id}");
+        ensure!(
+            has_plan,
+            UserError::new(format!("goal {id} has no plan to approve yet"), format!("visidog plan {id}"))
+        );
         goal_store.approve()?;
         Ok(show_status(&goal_store.view(&goal_store.journal()), json))
     })
@@ -47,8 +54,11 @@ fn approve_in_batch(home: &Project, place: &Place, json: bool) -> Result<u8> {
     let mut journal = goal::read_journal(home, place)?;
     journal.secrets = views::secrets(home);
     let waiting = journal.state.open_findings().filter(|open| open.digest().is_some()).map(|open| open.ids());
-    let ids = waiting.with_context(|| {
-        format!("goal {} has no amendments to approve\nnext: visidog resume --all --until-complete", place.id)
+    let ids = waiting.or_user_error(|| {
+        UserError::new(
+            format!("goal {} has no amendments to approve", place.id),
+            "visidog resume --all --until-complete",
+        )
     })?;
     journal.append(Event::AmendmentsApproved { ids: ids.into_iter().collect() })?;
     lock.release();
@@ -76,18 +86,19 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
     if let Some(named) = which.goal.as_ref().filter(|_| holder.project != project.dir) {
         let theirs = holder.project.to_string_lossy();
         let quoted = shlex::try_quote(&theirs).unwrap_or(theirs.clone());
-        bail!(
-            "goal {named} of {} is not running, but a goal of {theirs} is\nnext: visidog -C {quoted} stop",
-            project.dir.display()
-        );
+        bail!(UserError::new(
+            format!("goal {named} of {} is not running, but a goal of {theirs} is", project.dir.display()),
+            format!("visidog -C {quoted} stop")
+        ));
     }
     if which.goal.is_some() && !holder.goal.is_empty() {
         let named = goal::find(project, which.goal.as_deref())?.id;
         ensure!(
             named == holder.goal,
-            "goal {named} is not running, but {} is\nnext: visidog stop {}",
-            holder.goal,
-            holder.goal
+            UserError::new(
+                format!("goal {named} is not running, but {} is", holder.goal),
+                format!("visidog stop {}", holder.goal)
+            )
         );
     }
     stop_holder(&project.state)?;
@@ -101,8 +112,8 @@ pub fn stop(project: &Project, which: &Which, json: bool) -> Result<u8> {
 /// Ends whoever holds the lock in `state`, and says whether anyone did.
 pub fn stop_holder(state: &std::path::Path) -> Result<bool> {
     let Some(holder) = Lock::note(state).filter(|_| Lock::is_held(state)) else { return Ok(false) };
-    Stop::ask(holder.pid).with_context(|| {
-        format!("cannot signal the runner, pid {}\nnext: run `visidog stop` as the same user", holder.pid)
+    Stop::ask(holder.pid).or_user_error(|| {
+        UserError::new(format!("cannot signal the runner, pid {}", holder.pid), "run `visidog stop` as the same user")
     })?;
     Lock::wait_until_free(state);
     Ok(true)

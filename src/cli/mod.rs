@@ -19,6 +19,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::error::{Explanation, UserError};
 use crate::goal::{self, Goal};
 use crate::journal::Busy;
 use crate::process::console::{STDERR, STDOUT};
@@ -127,8 +128,10 @@ pub fn main() -> ExitCode {
     let concludes = matches!(cli.command, Command::Run(_) | Command::Resume(_) | Command::Plan(_));
     let mut code = dispatch(cli).unwrap_or_else(|error| fail(&error, json, concludes));
     if let Some(error) = UNPRINTED.get() {
-        let error =
-            anyhow::anyhow!("cannot write to stdout: {error}\nnext: send it elsewhere, and run the command again");
+        let error = anyhow::anyhow!(UserError::new(
+            format!("cannot write to stdout: {error}"),
+            "send it elsewhere, and run the command again"
+        ));
         // Any other code says more, and already is no success.
         let failed = fail(&error, false, false);
         code = if code == 0 { failed } else { code };
@@ -176,26 +179,21 @@ fn fail(error: &anyhow::Error, json: bool, concludes: bool) -> u8 {
         None if error.is::<Busy>() => BUSY,
         None => BAD_INPUT,
     };
-    // A remedy goes last, wherever in the chain of causes it was given.
-    let parts: Vec<String> = error.chain().map(ToString::to_string).collect();
-    let (causes, remedies): (Vec<&str>, Vec<Option<&str>>) = parts
-        .iter()
-        .map(|part| part.split_once("\nnext: ").map_or((part.as_str(), None), |(cause, next)| (cause, Some(next))))
-        .unzip();
-    let next = remedies.into_iter().flatten().last();
-    let message =
-        format!("error: {}\n{}", causes.join(": "), next.map(|next| format!("next: {next}\n")).unwrap_or_default());
+    let Explanation { cause, hint } = Explanation::of(error);
+    let message = match &hint {
+        Some(hint) => format!("error: {cause}\nnext: {hint}\n"),
+        None => format!("error: {cause}\n"),
+    };
     let message = message.replace(|c: char| c.is_control() && c != '\n', " ");
     let defused = github::defused(&message).into_owned();
     STDERR.complete(move || std::io::stderr().write_all(defused.as_bytes()));
     if concludes {
         let status = error.downcast_ref::<Halt>().map_or("ERROR".into(), |Halt(ending)| ending.status().to_string());
-        let status =
-            serde_json::json!({"status": status, "exit_code": code, "reason": causes.join(": "), "next_command": next});
+        let status = serde_json::json!({"status": status, "exit_code": code, "reason": cause, "next_command": hint});
         github::conclude_early(&status, &message);
     }
     if json {
-        print(&crate::report::json(&serde_json::json!({"error": causes.join(": "), "next": next, "exit_code": code})));
+        print(&crate::report::json(&serde_json::json!({"error": cause, "next": hint, "exit_code": code})));
     }
     code
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{Which, show, views};
+use crate::error::UserError;
 use crate::goal;
 use crate::journal::Busy;
 use crate::report;
@@ -25,10 +26,13 @@ pub struct Revise {
 impl Revise {
     pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
         let request = self.text.trim();
-        ensure!(!request.is_empty(), "the request is empty\nnext: visidog revise \"what you want done\"");
+        ensure!(!request.is_empty(), UserError::new("the request is empty", "visidog revise \"what you want done\""));
         ensure!(
             request.chars().count() <= LONGEST_REQUEST,
-            "the request has more than {LONGEST_REQUEST} characters\nnext: put the details in a file, and name that"
+            UserError::new(
+                format!("the request has more than {LONGEST_REQUEST} characters"),
+                "put the details in a file, and name that"
+            )
         );
         let place = goal::find(project, self.which.goal.as_deref())?;
         // A goal on a branch may have got further elsewhere, which only its next run finds out.

@@ -11,6 +11,7 @@ use super::batch::{Batch, Shard};
 use super::session::{Session, Wanted};
 use crate::config::Budget;
 use crate::delivery::Level;
+use crate::error::UserError;
 use crate::run::{Options, Purpose};
 use crate::workspace::Project;
 
@@ -179,7 +180,7 @@ impl Run {
         if self.all {
             ensure!(
                 options.resume.iter().flatten().next().is_none(),
-                "an answer belongs to one goal\nnext: visidog resume GOAL --branch --answer TEXT"
+                UserError::new("an answer belongs to one goal", "visidog resume GOAL --branch --answer TEXT")
             );
             let deadline = options.deadline.and_then(crate::process::deadline::set);
             return Batch {

@@ -13,7 +13,9 @@ use crate::contract::Place;
 use crate::delivery::{
     Anchor, BaseUpdate, Branch, Branches, Issue, Level, RemoteCalls, fetch_base_commit, webhook, worktree,
 };
+use crate::error::UserError;
 use crate::goal::{self, Goal};
+use crate::ids::GoalId;
 use crate::journal::Ending;
 use crate::process::{Stop, deadline};
 use crate::report::{self, Progress, github};
@@ -41,9 +43,10 @@ impl Session<'_> {
         batch::stop_with_batch();
         ensure!(
             self.level == Level::WorkTree || self.project.git.is_some(),
-            "there is nothing to commit to: {} is in no git repository\nnext: git init, or leave out {}",
-            self.project.dir.display(),
-            self.level.flag()
+            UserError::new(
+                format!("there is nothing to commit to: {} is in no git repository", self.project.dir.display()),
+                format!("git init, or leave out {}", self.level.flag())
+            )
         );
         // First, as it puts back a repository that was deleted before a crash.
         let tree_lock = WorkTreeLock::take(self.project, Progress::live())?;
@@ -76,9 +79,10 @@ impl Session<'_> {
         let progress = &tree_lock.progress;
         let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
         if let Some(operation) = project.git.as_ref().filter(|_| commits).and_then(Git::unfinished) {
-            bail!(
-                "a {operation} is under way, and a commit would conclude it\nnext: finish it with `git {operation} --continue`, or run without commits"
-            );
+            bail!(UserError::new(
+                format!("a {operation} is under way, and a commit would conclude it"),
+                format!("finish it with `git {operation} --continue`, or run without commits")
+            ));
         }
         let or_stopped = |error| run::stopped(stop).map_or(error, Into::into);
         let issue = self.read_issue(stop).map_err(or_stopped)?;
@@ -94,8 +98,10 @@ impl Session<'_> {
             if options.branch.is_none() {
                 ensure!(
                     options.resume.is_none() || worktree::latest_home(project, &goal.place).is_none(),
-                    "the run of {0} is on its branch, where a batch left it\nnext: visidog resume {0} --branch",
-                    goal.place.id
+                    UserError::new(
+                        format!("the run of {0} is on its branch, where a batch left it", goal.place.id),
+                        format!("visidog resume {0} --branch", goal.place.id)
+                    )
                 );
                 fetch_base_commit(&goal, &RemoteCalls::new(run::host_for(&goal.config, &[], stop)));
             }
@@ -134,7 +140,8 @@ impl Session<'_> {
 
     /// The same issue is the same goal, however its text is edited later.
     fn place_of_issue(&self, number: u64, id: Option<&str>) -> Result<Place> {
-        let place = goal::place_of(self.project, &id.map_or_else(|| format!("issue-{number}"), String::from));
+        let place =
+            goal::place_of(self.project, &GoalId::new(id.map_or_else(|| format!("issue-{number}"), String::from)));
         if !self.project.dir.join(&place.contract).exists() {
             // It refuses an id that no new goal may have.
             bootstrap::goal_id(&self.project.dir, "the issue", Some(&place.id))?;
@@ -148,7 +155,7 @@ impl Session<'_> {
         let config = Config::load(&self.project.dir)?;
         let line = RemoteCalls::new(run::host_for(&config, &[], stop));
         let branches = Branches::open(project, &config, self.level, &line)?;
-        let on_branch = |id: &str| branches.contract_of(id, &line);
+        let on_branch = |id: &GoalId| branches.contract_of(id, &line);
         let place = match self.wanted {
             Wanted::Objective(text, id) => {
                 goal::place_of(project, &bootstrap::goal_id_among(&project.dir, text, id, &on_branch)?)
@@ -158,7 +165,7 @@ impl Session<'_> {
                 let of_event = if name.is_none() { branches.goal_of_event(&line)? } else { None };
                 let name = name.or(of_event.as_deref());
                 goal::find(project, name).or_else(|missing| match name.or(config.active_goal.as_deref()) {
-                    Some(id) if on_branch(id)?.is_some() => Ok(goal::place_of(project, id)),
+                    Some(id) if on_branch(&GoalId::new(id))?.is_some() => Ok(goal::place_of(project, &GoalId::new(id))),
                     _ => Err(missing),
                 })?
             }
@@ -190,14 +197,17 @@ impl Session<'_> {
         let project = self.project;
         let (objective, id) = match self.wanted {
             Wanted::Goal(name) => return Goal::load(project, place.map_or_else(|| goal::find(project, name), Ok)?),
-            Wanted::Objective(objective, id) => (objective, place.map(|place| place.id).or(id.map(String::from))),
+            Wanted::Objective(objective, id) => (objective, place.map(|place| place.id).or(id.map(GoalId::new))),
             Wanted::Issue(number, id) => {
                 let place = self.place_of_issue(number, id)?;
                 if project.dir.join(&place.contract).exists() {
                     return Goal::load(project, place);
                 }
                 let Some(issue) = issue.filter(|issue| issue.is_open) else {
-                    bail!("issue {number} is closed\nnext: reopen it, or give what you want done as --objective")
+                    bail!(UserError::new(
+                        format!("issue {number} is closed"),
+                        "reopen it, or give what you want done as --objective"
+                    ))
                 };
                 (issue.objective.as_str(), Some(place.id))
             }

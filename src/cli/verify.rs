@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Which;
 use crate::audit::{self, Audit};
+use crate::ids::ProofId;
 use crate::process::Stop;
 use crate::proof::{CheckEntry, Claim, Interrupted};
 use crate::report::Progress;
@@ -76,7 +77,7 @@ fn check_status(audit: &Audit, check: &CheckEntry) -> &'static str {
 }
 
 fn document(audit: &Audit) -> Value {
-    let proof = |id: &String| {
+    let proof = |id: &ProofId| {
         let label = audit.outline.label(id)?;
         let result = audit.result(id)?;
         Some(

@@ -9,6 +9,7 @@ use super::markdown::table::{self, Table};
 use super::markdown::{Document, Edits, Kind, Node, Topic, is_one_of, signature};
 use super::{Author, Contract, settings};
 use crate::config::{Budget, Check, yaml};
+use crate::ids::{CriterionId, GoalId};
 use crate::text::one_line;
 
 const HEADING: &str = "Read by intake";
@@ -20,7 +21,7 @@ const ASKED: &str = "<!-- intake has read:";
 /// A criterion from intake, or a proof for one that a person wrote.
 #[derive(Clone, Debug, Default)]
 pub struct Drawn {
-    pub id: String,
+    pub id: CriterionId,
     pub text: String,
     /// The name of a configured check.
     pub check: Option<String>,
@@ -30,7 +31,7 @@ pub struct Drawn {
 }
 
 /// A new GOAL.md, from which `objective` reads back exactly.
-pub fn draft(id: &str, objective: &str) -> String {
+pub fn draft(id: &GoalId, objective: &str) -> String {
     let is_plain = escape(objective) == objective && !objective.contains(':');
     let longest_run = objective.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest_run.max(2) + 1);
@@ -77,8 +78,8 @@ impl Contract {
     }
 
     /// The ids that new criteria get, in order.
-    pub fn free_ids(&self) -> impl Iterator<Item = String> {
-        let ids = (self.criteria.len() + 1..).map(|number| format!("C{number}"));
+    pub fn free_ids(&self) -> impl Iterator<Item = CriterionId> {
+        let ids = (self.criteria.len() + 1..).map(|number| CriterionId::new(format!("C{number}")));
         ids.filter(|id| !self.criteria.iter().any(|written| written.id.eq_ignore_ascii_case(id)))
     }
 
@@ -151,7 +152,7 @@ impl Contract {
             let mark = if is_one_of(&text, UNWRITTEN) { signature(Author::Planner) } else { "" };
             list += &format!("- [ ] {}: {text}{mark}\n", drawn.id);
             rows.extend(
-                drawn.proofs().into_iter().map(|(command, condition)| vec![drawn.id.clone(), command, condition]),
+                drawn.proofs().into_iter().map(|(command, condition)| vec![drawn.id.to_string(), command, condition]),
             );
         }
         let mut edits = Edits::default();

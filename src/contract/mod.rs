@@ -29,6 +29,8 @@ pub use quotation::{Quotation, Quoted};
 pub use settings::written as budget_lines;
 
 use crate::config::{Budget, Config, yaml};
+use crate::error::UserError;
+use crate::ids::{CriterionId, GoalId};
 use crate::text;
 
 pub const MAX_CRITERIA: usize = 200;
@@ -68,7 +70,7 @@ pub struct Reading {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Criterion {
     /// Made up (C1, C2, …) where none is written.
-    pub id: String,
+    pub id: CriterionId,
     pub text: String,
     pub line: usize,
     pub proofs: Vec<Proof>,
@@ -96,7 +98,7 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub project: PathBuf,
-    pub id: String,
+    pub id: GoalId,
     /// Relative to the project: `goals/<id>/GOAL.md`, or a contract elsewhere.
     pub contract: PathBuf,
 }
@@ -245,14 +247,16 @@ impl Contract {
         } else {
             format!("\nOthers are on lines {}.", text::list(&others, 20))
         };
-        bail!(
-            "{path}:{}: this command is unresolved, and was not run: {}.\n    {}\n{}{others}\n\
-             next: edit the contract, or let an agent resolve it with `visidog plan`",
-            first.line,
-            first.reason,
-            first.text.lines().take(12).map(|line| text::one_line(line, 300)).collect::<Vec<_>>().join("\n    "),
-            first.form_to_write(),
-        )
+        bail!(UserError::new(
+            format!(
+                "{path}:{}: this command is unresolved, and was not run: {}.\n    {}\n{}{others}",
+                first.line,
+                first.reason,
+                first.text.lines().take(12).map(|line| text::one_line(line, 300)).collect::<Vec<_>>().join("\n    "),
+                first.form_to_write()
+            ),
+            "edit the contract, or let an agent resolve it with `visidog plan`"
+        ))
     }
 
     /// What was passed over, and has not been put to intake.

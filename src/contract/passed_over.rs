@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::markdown::inline::code_span;
+use crate::ids::CriterionId;
 use crate::text::{one_line, sha256};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +15,7 @@ pub struct PassedOver {
     /// Present if it is an unresolved command.
     pub command: Option<String>,
     /// The ids of the criteria that an unresolved command is to prove.
-    pub criteria: Vec<String>,
+    pub criteria: Vec<CriterionId>,
     /// Intake has been asked about it, and the contract holds the answer.
     pub is_answered: bool,
 }

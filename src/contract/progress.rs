@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::markdown::inline::escape_around_code;
 use super::markdown::{Document, Edits, Topic, signature, signer};
 use super::{Author, Contract, Phase, Place, human, plan, settings};
+use crate::ids::CriterionId;
 use crate::text::{one_line, write_atomically};
 
 pub struct Progress<'a> {
     /// Run fields for the front matter: status, iteration, blocker… A person's keys, such as budgets, are never set.
     pub fields: Vec<(&'static str, Value)>,
     /// The criteria to tick; all others are unticked.
-    pub passed: &'a [String],
+    pub passed: &'a [CriterionId],
     /// With none, the runner's own plan is removed and a person's is left as it is.
     pub phases: &'a [Phase],
     /// The bullets of Current Execution Context.

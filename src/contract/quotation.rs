@@ -6,6 +6,7 @@ use super::markdown::inline::{self, Form, Piece};
 use super::markdown::{Kind, Node, Topic};
 use super::{Contract, Expectation, Reason, Source, settings};
 use crate::config::Budget;
+use crate::ids::CriterionId;
 use crate::shell;
 use crate::text::one_line;
 
@@ -23,7 +24,7 @@ pub struct Quoted {
     pub command: String,
     pub condition: String,
     /// The criteria whose unresolved command it is.
-    pub resolves: Vec<String>,
+    pub resolves: Vec<CriterionId>,
     /// The grammar has read it just so, as the proof of a criterion.
     pub is_known: bool,
 }
@@ -97,7 +98,7 @@ impl Contract {
         {
             return Err(format!("`{shown}` searches or counts. Quote each such command alone, with its `condition`."));
         }
-        let resolves: Vec<String> = unresolved.flat_map(|it| it.criteria.clone()).collect();
+        let resolves: Vec<CriterionId> = unresolved.flat_map(|it| it.criteria.clone()).collect();
         Ok(Quoted { is_known: resolves.is_empty() && of_criteria.iter().any(is_as_read), command, condition, resolves })
     }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
+use crate::ids::CommitId;
 use crate::workspace::Git;
 
 #[derive(Clone, Debug)]
@@ -11,7 +12,7 @@ pub struct Anchor {
     /// Absent on a detached HEAD.
     branch: Option<String>,
     /// The run's last commit, or the one that it began on.
-    tip: Arc<Mutex<Option<String>>>,
+    tip: Arc<Mutex<Option<CommitId>>>,
     /// The branch is a goal's own, so nobody else may have rewound it.
     pub(super) exclusive: bool,
     /// Why commits could not be signed.
@@ -24,11 +25,11 @@ impl Anchor {
         Anchor { branch: git.branch(), tip, exclusive, signer_fault: Arc::default() }
     }
 
-    pub fn tip(&self) -> Option<String> {
+    pub fn tip(&self) -> Option<CommitId> {
         self.tip.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(super) fn advance(&self, commit: Option<String>) {
+    pub(super) fn advance(&self, commit: Option<CommitId>) {
         *self.tip.lock().unwrap_or_else(PoisonError::into_inner) = commit;
     }
 
@@ -43,7 +44,7 @@ impl Anchor {
         match (&self.branch, &tip) {
             (Some(branch), tip) => {
                 let reference = format!("refs/heads/{branch}");
-                let is_lost = |tip: &&String| match git.commit(&reference) {
+                let is_lost = |tip: &&CommitId| match git.commit(&reference) {
                     Some(now) => self.exclusive && !git.is_ancestor(tip, &now),
                     None => true,
                 };

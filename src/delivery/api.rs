@@ -11,6 +11,7 @@ use super::RemoteCalls;
 use super::github::GitHub;
 use super::remote::Remote;
 use super::remote_calls::Response;
+use crate::error::{OrUserError, UserError};
 use crate::text;
 use crate::workspace::Git;
 
@@ -57,10 +58,10 @@ impl Refusal {
 
 impl Api {
     pub fn new(github: &GitHub, remote_url: &str) -> Result<Api> {
-        let (owner, name) = github.repository(remote_url).with_context(|| {
-            format!(
-                "cannot tell the repository's name, as the remote is not on {}\nnext: set GITHUB_REPOSITORY to OWNER/NAME",
-                github.server
+        let (owner, name) = github.repository(remote_url).or_user_error(|| {
+            UserError::new(
+                format!("cannot tell the repository's name, as the remote is not on {}", github.server),
+                "set GITHUB_REPOSITORY to OWNER/NAME",
             )
         })?;
         let repository = format!("{}/repos/{owner}/{name}", github.api.as_str().trim_end_matches('/'));

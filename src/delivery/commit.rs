@@ -10,6 +10,7 @@ use super::Anchor;
 use super::index::Index;
 use super::signing::Signer;
 use super::staging::{self, Staging};
+use crate::ids::CommitId;
 use crate::journal::LeftOut;
 use crate::process::{Output, deadline};
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
@@ -22,7 +23,7 @@ const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 pub enum Committed {
     /// `commit` is absent if HEAD held the changes already.
-    Made { commit: Option<String>, left_out: Vec<LeftOut> },
+    Made { commit: Option<CommitId>, left_out: Vec<LeftOut> },
     /// In words for the worker.
     Refused(String),
 }
@@ -76,7 +77,7 @@ impl Committer<'_> {
         let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
         let tip = self.anchor.tip();
         let head = git.commit("HEAD");
-        let version = |commit: &Option<String>, paths: &HashSet<&Path>| match commit {
+        let version = |commit: &Option<CommitId>, paths: &HashSet<&Path>| match commit {
             Some(commit) => workspace.as_in_commit(from, commit, &|path| paths.contains(path)),
             None => store.edit(from, &paths.iter().map(|path| (path.to_path_buf(), None)).collect::<Vec<_>>()),
         };
@@ -235,10 +236,10 @@ pub(super) fn identity(git: &Git) -> Vec<(String, String)> {
 }
 
 /// Makes an unsigned commit that is on no branch yet, and gives its id.
-pub(super) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+pub(super) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
     let mut arguments = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
     arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
     let command =
         identity(git).into_iter().fold(git.command(&arguments), |command, (name, value)| command.env(name, value));
-    Ok(String::from_utf8_lossy(Git::finish(command)?.trim_ascii()).into())
+    Ok(CommitId::new(String::from_utf8_lossy(Git::finish(command)?.trim_ascii())))
 }

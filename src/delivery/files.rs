@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::commit::commit_tree;
 use super::index::Index;
+use crate::ids::CommitId;
 use crate::text;
 use crate::workspace::{Git, Project, records};
 
@@ -76,7 +77,7 @@ fn next_object(output: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// Gives the commit. The bytes go through no filter, so that they come back the same on any machine.
-pub fn commit(project: &Project, git: &Git, files: &Files, parent: Option<&str>, message: &str) -> Result<String> {
+pub fn commit(project: &Project, git: &Git, files: &Files, parent: Option<&str>, message: &str) -> Result<CommitId> {
     let index = Index::of(project, git, None)?;
     let mut copies = Vec::new();
     for (number, file) in files.values().enumerate() {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::RemoteCalls;
 use super::api::Api;
+use crate::error::{OrUserError, UserError};
 use crate::workspace::Git;
 
 pub struct Issue {
@@ -16,10 +17,16 @@ pub struct Issue {
 impl Issue {
     pub fn read(git: Option<&Git>, calls: &RemoteCalls, number: u64) -> Result<Issue> {
         let api = Api::for_reading(git).context("--issue")?;
-        let issue: Value = api.get(calls, &api.url(&["issues", &number.to_string()])?).with_context(|| {
-            format!("cannot read issue {number}\nnext: check the number, and set GITHUB_TOKEN to a token with `issues: read`")
+        let issue: Value = api.get(calls, &api.url(&["issues", &number.to_string()])?).or_user_error(|| {
+            UserError::new(
+                format!("cannot read issue {number}"),
+                "check the number, and set GITHUB_TOKEN to a token with `issues: read`",
+            )
         })?;
-        ensure!(issue["pull_request"].is_null(), "{number} is a pull request\nnext: give --issue an issue's number");
+        ensure!(
+            issue["pull_request"].is_null(),
+            UserError::new(format!("{number} is a pull request"), "give --issue an issue's number")
+        );
         // Its author may have rewritten it since the person who started this workflow read it.
         let event = super::github::event();
         let is_in_event = event["issue"]["number"] == number && event["issue"]["title"].is_string();

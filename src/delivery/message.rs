@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::ids::GoalId;
 use crate::text;
 use crate::workspace::Git;
 
@@ -36,7 +37,7 @@ impl Message {
         Message { subject: text::one_line(&subject, WIDTH), body: body.into() }
     }
 
-    pub fn text(&self, goal: &str) -> String {
+    pub fn text(&self, goal: &GoalId) -> String {
         let body = self.body.replace(|c: char| c.is_control() && c != '\n', " ");
         let lines: Vec<String> = body.trim().lines().map(wrapped).collect();
         format!("{}\n\n{}\n\n{TRAILER}: {goal}\n", text::one_line(&self.subject, LONGEST_SUBJECT), lines.join("\n"))
@@ -86,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_long_paragraph_is_wrapped() {
-        let text = Message { subject: "A\nB".into(), body: "word ".repeat(40) }.text("g");
+        let text = Message { subject: "A\nB".into(), body: "word ".repeat(40) }.text(&"g".into());
         assert!(text.starts_with("A B\n\nword ") && text.ends_with("word\n\nVisidog-Goal: g\n"), "{text}");
         assert!(text.lines().all(|line| line.len() <= WIDTH));
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::RemoteCalls;
 use super::api::{Api, Refusal, complaint};
+use crate::ids::CommitId;
 use crate::text;
 
 /// GitHub allows 256 and 65,536 characters, and a character may count as two.
@@ -42,7 +43,7 @@ pub struct Pull {
 pub struct End {
     #[serde(rename = "ref")]
     pub branch: String,
-    pub sha: Option<String>,
+    pub sha: Option<CommitId>,
     /// Null for a fork that was deleted.
     repo: serde_json::Value,
 }

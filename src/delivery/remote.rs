@@ -7,6 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::RemoteCalls;
 use super::github::{GitHub, variable};
+use crate::error::{OrUserError, UserError};
+use crate::ids::CommitId;
 use crate::process::Job;
 use crate::workspace::{Git, records};
 
@@ -43,7 +45,7 @@ pub struct Remote {
     pub url: String,
     pub default_branch: Option<String>,
     /// Each ref's commit when we looked, by its full name.
-    refs: HashMap<String, String>,
+    refs: HashMap<String, CommitId>,
     routing: Vec<(String, String)>,
     settings: Vec<(String, String)>,
     env: Vec<(String, String)>,
@@ -53,9 +55,9 @@ pub struct Remote {
 pub struct Update {
     pub reference: String,
     /// Absent to delete the ref.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The ref's present commit, if that is to be given up. Nothing else is ever overwritten.
-    pub replaces: Option<String>,
+    pub replaces: Option<CommitId>,
 }
 
 impl Remote {
@@ -72,9 +74,12 @@ impl Remote {
 
     /// `origin`, or the only remote. It asks the remote nothing yet.
     pub fn find(git: &Git, github: &GitHub) -> Result<Remote> {
-        let name = Remote::name(git).context(
-            "there is nowhere to push to: this repository has no remote named origin\nnext: git remote add origin URL, or use --branch",
-        )?;
+        let name = Remote::name(git).or_user_error(|| {
+            UserError::new(
+                "there is nowhere to push to: this repository has no remote named origin",
+                "git remote add origin URL, or use --branch",
+            )
+        })?;
         let written = |key: &str| git.text(&["config", "--get", &format!("remote.{name}.{key}")]);
         let (url, fetch_url) =
             (git.text(&["remote", "get-url", "--push", &name])?, git.text(&["remote", "get-url", &name])?);
@@ -115,19 +120,19 @@ impl Remote {
     pub fn look(&mut self, line: &RemoteCalls, references: &[String]) -> Result<()> {
         let arguments =
             ["ls-remote", "--symref", &self.name, "HEAD"].into_iter().chain(references.iter().map(String::as_str));
-        let listing = self.call(line, &arguments.collect::<Vec<_>>()).with_context(|| {
-            format!(
-                "cannot reach the remote {0}\nnext: check `git ls-remote {0}`; for GitHub over HTTPS, set GITHUB_TOKEN",
-                self.name
+        let listing = self.call(line, &arguments.collect::<Vec<_>>()).or_user_error(|| {
+            UserError::new(
+                format!("cannot reach the remote {0}", self.name),
+                format!("check `git ls-remote {0}`; for GitHub over HTTPS, set GITHUB_TOKEN", self.name),
             )
         })?;
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
             match (value.strip_prefix("ref: refs/heads/"), name) {
                 (Some(branch), "HEAD") => self.default_branch = Some(branch.into()),
-                (None, "HEAD") => {
-                    self.refs.extend(self.default_branch.as_deref().map(|name| (branch_ref(name), value.into())))
-                }
-                (None, name) => drop(self.refs.insert(name.into(), value.into())),
+                (None, "HEAD") => self
+                    .refs
+                    .extend(self.default_branch.as_deref().map(|name| (branch_ref(name), CommitId::new(value)))),
+                (None, name) => drop(self.refs.insert(name.into(), CommitId::new(value))),
                 _ => {}
             }
         }
@@ -135,25 +140,25 @@ impl Remote {
     }
 
     /// Asks where a ref is now.
-    pub fn ask(&self, line: &RemoteCalls, reference: &str) -> Result<Option<String>> {
+    pub fn ask(&self, line: &RemoteCalls, reference: &str) -> Result<Option<CommitId>> {
         let listing = self.call(line, &["ls-remote", &self.name, reference])?;
         let mut listed = listing.lines().filter_map(|line| line.split_once('\t'));
-        Ok(listed.find(|(_, name)| *name == reference).map(|(commit, _)| commit.into()))
+        Ok(listed.find(|(_, name)| *name == reference).map(|(commit, _)| CommitId::new(commit)))
     }
 
-    pub fn head(&self, branch: &str) -> Option<&String> {
+    pub fn head(&self, branch: &str) -> Option<&CommitId> {
         self.refs.get(&branch_ref(branch))
     }
 
     /// The commit of a ref that we have looked for, fetched if this clone lacks it.
-    pub fn fetch_known(&self, calls: &RemoteCalls, reference: &str) -> Result<Option<String>> {
+    pub fn fetch_known(&self, calls: &RemoteCalls, reference: &str) -> Result<Option<CommitId>> {
         self.refs.get(reference).map(|commit| self.fetch_ref(calls, reference, commit)).transpose()
     }
 
     /// `commit` is where the ref was last seen.
-    pub fn fetch_ref(&self, calls: &RemoteCalls, reference: &str, commit: &str) -> Result<String> {
+    pub fn fetch_ref(&self, calls: &RemoteCalls, reference: &str, commit: &CommitId) -> Result<CommitId> {
         if self.git.commit(commit).is_some() {
-            return Ok(commit.into());
+            return Ok(commit.clone());
         }
         self.fetch(calls, History::TipOnly, &[reference]).with_context(|| format!("cannot fetch {reference}"))?;
         // It may have moved on since we looked.
@@ -181,13 +186,13 @@ impl Remote {
     }
 
     /// A commit whose branch is gone. A server need not have it, or hand it out.
-    pub fn try_to_fetch(&self, calls: &RemoteCalls, commit: &str) -> bool {
+    pub fn try_to_fetch(&self, calls: &RemoteCalls, commit: &CommitId) -> bool {
         let is_id = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id && (self.git.commit(commit).is_some() || self.fetch(calls, History::TipOnly, &[commit]).is_ok())
     }
 
     /// A server may refuse a commit that is no branch's tip, and then all of `branch` is fetched.
-    pub fn fetch_commit(&self, calls: &RemoteCalls, commit: &str, branch: &str) -> Result<()> {
+    pub fn fetch_commit(&self, calls: &RemoteCalls, commit: &CommitId, branch: &str) -> Result<()> {
         if !self.try_to_fetch(calls, commit) && self.is_shallow() {
             let branch = self.head(branch).map_or("HEAD".into(), |_| branch_ref(branch));
             self.fetch(calls, History::AsAsked, &["--unshallow", &branch])
@@ -286,7 +291,10 @@ fn refuse_detours(routing: &[(String, String)]) -> Result<()> {
             .any(|start| key.starts_with(start));
         ensure!(
             !is_detour,
-            "this repository's git config sets {key}, which could send the GitHub token elsewhere\nnext: remove it, or move it to your global config if it is yours"
+            UserError::new(
+                format!("this repository's git config sets {key}, which could send the GitHub token elsewhere"),
+                "remove it, or move it to your global config if it is yours"
+            )
         );
     }
     Ok(())

@@ -6,6 +6,8 @@ use anyhow::{Result, bail};
 
 use super::Anchor;
 use super::commit::{commit_tree, identity};
+use crate::error::UserError;
+use crate::ids::CommitId;
 use crate::process::{Ending, Host, Job, deadline};
 use crate::proof::Interrupted;
 use crate::text;
@@ -24,13 +26,13 @@ pub struct Signer<'a> {
 
 impl Signer<'_> {
     /// Makes a commit that is on no branch yet, signed if the repository's commits are. Gives its id.
-    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
         if !self.git.signs_commits() {
             return commit_tree(self.git, tree, parents, message);
         }
         let mut arguments = vec!["commit-tree", "-S", "-m", message, tree];
         arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        Ok(self.run(&arguments, &identity(self.git))?.trim().into())
+        Ok(CommitId::new(self.run(&arguments, &identity(self.git))?.trim()))
     }
 
     /// If that fails, HEAD goes back to `parent`.
@@ -65,9 +67,12 @@ impl Signer<'_> {
             };
             let _ = self.anchor.signer_fault.set(fault);
         }
-        bail!(
-            "Commits cannot be signed, as git's signing program {}\nnext: unlock the key, or turn off commit.gpgsign for this repository, then run again",
-            self.anchor.signer_fault.get().map_or("", |fault| fault.trim_end_matches('.'))
-        )
+        bail!(UserError::new(
+            format!(
+                "Commits cannot be signed, as git's signing program {}",
+                self.anchor.signer_fault.get().map_or("", |fault| fault.trim_end_matches('.'))
+            ),
+            "unlock the key, or turn off commit.gpgsign for this repository, then run again"
+        ))
     }
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::index::{self, Difference, Index, Version};
+use crate::error::UserError;
 use crate::workspace::Git;
 
 /// An editor's `git status` holds the lock for a moment.
@@ -60,8 +61,13 @@ pub fn await_lock(git: &Git) -> Result<()> {
     while lock.exists() {
         ensure!(
             began.elapsed() < LOCK_PATIENCE,
-            "git's index is locked, so nothing can be committed\nnext: end the git command that holds {}, or remove that file if none does, then run again",
-            lock.display()
+            UserError::new(
+                "git's index is locked, so nothing can be committed",
+                format!(
+                    "end the git command that holds {}, or remove that file if none does, then run again",
+                    lock.display()
+                )
+            )
         );
         std::thread::sleep(Duration::from_millis(20));
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::config::{self};
 use crate::contract::Place;
+use crate::ids::GoalId;
 use crate::journal::{Cause, Journal, Lock};
 use crate::workspace::{self, Environment, Git, Loan, Project, Workspace};
 use crate::{goal, text};
@@ -28,12 +29,12 @@ pub fn batch_state(project: &Project) -> PathBuf {
 }
 
 /// The project as it is for a goal that a batch has run: its journal, logs and lock are apart from the others'.
-pub fn home(project: &Project, id: &str) -> Project {
+pub fn home(project: &Project, id: &GoalId) -> Project {
     Project { state: batch_state(project).join("goals").join(project.goal_key(id)), ..project.clone() }
 }
 
 /// The main checkout's state, also when `project` is a goal's `home`.
-pub fn main_state(project: &Project, id: &str) -> PathBuf {
+pub fn main_state(project: &Project, id: &GoalId) -> PathBuf {
     let is_home = project.state.ends_with(Path::new("batch/goals").join(project.goal_key(id)));
     project.state.ancestors().nth(if is_home { 3 } else { 0 }).unwrap_or(&project.state).into()
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::compare::Loss;
 use super::finding::{Amendment, Finding, OnOldCode, id_of};
 use super::originals::Edit;
+use crate::ids::FindingId;
 use crate::workspace::{Entry, Id, Store};
 
 /// Each diff is stored in the journal, so only this many are made.
@@ -82,7 +83,7 @@ impl<'a> Amendments<'a> {
             let missing = draft.losses.iter().filter(|loss| !loss.is_red()).count().to_string();
             let place = draft.tree.map_or_else(|| subject.clone(), |tree| tree.to_string());
             findings.push(Finding::Amendment(Amendment {
-                id: id_of([place, missing].into_iter().chain(content).chain(failing)),
+                id: FindingId::new(id_of([place, missing].into_iter().chain(content).chain(failing))),
                 diff: if index < DIFFS { diff(store, &subject, draft.edit.as_ref())? } else { String::new() },
                 subject,
                 reason: draft.reasons.join(" "),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::ids::{FindingId, ProofId};
 use crate::proof::ProofResult;
 use crate::proof::noise::Change;
 use crate::text;
@@ -22,9 +23,9 @@ pub enum Finding {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Failure {
     /// Equal for the same failure.
-    pub id: String,
+    pub id: FindingId,
     /// The ids of the proofs that it is about.
-    pub proofs: Vec<String>,
+    pub proofs: Vec<ProofId>,
     pub message: String,
     pub output: String,
 }
@@ -33,7 +34,7 @@ pub struct Failure {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Amendment {
     /// Decided by the old and the new content, and by the tests that it affects.
-    pub id: String,
+    pub id: FindingId,
     /// A file, or a test if no file explains it.
     pub subject: String,
     /// What no longer holds with the original.
@@ -54,7 +55,7 @@ pub enum OnOldCode {
 /// A suppression, or text that looks like tampering.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flag {
-    pub id: String,
+    pub id: FindingId,
     /// F1, F2, … in the order of paths and lines: what the verifier calls it.
     pub label: String,
     pub path: String,
@@ -71,7 +72,7 @@ pub struct Report {
     /// Of the tree as it would ship, in a clean checkout.
     pub results: Vec<Arc<ProofResult>>,
     pub findings: Vec<Finding>,
-    pub flaky: Vec<String>,
+    pub flaky: Vec<ProofId>,
     /// What a reader should know about the strength of the proof.
     pub notes: Vec<String>,
     pub new_tests: NewTests,
@@ -84,7 +85,7 @@ pub struct Report {
 /// A tree's number in the clean checkout.
 #[derive(Clone, Debug, Default)]
 pub struct Measurement {
-    pub proof: String,
+    pub proof: ProofId,
     /// By the original scorer, and the mean of several runs if they differ.
     pub value: Option<f64>,
     pub is_met: bool,
@@ -103,7 +104,7 @@ pub struct NewTests {
     /// The first few that fail there.
     pub names: Vec<String>,
     /// The ids of the proofs that run one of those.
-    pub proofs: Vec<String>,
+    pub proofs: Vec<ProofId>,
 }
 
 impl NewTests {
@@ -148,11 +149,11 @@ pub fn id_of<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
 
 impl Failure {
     pub fn new(message: String) -> Failure {
-        Failure { id: id_of([&message]), message, ..Failure::default() }
+        Failure { id: FindingId::new(id_of([&message])), message, ..Failure::default() }
     }
 
     pub fn of(result: &ProofResult, message: String) -> Failure {
-        let id = id_of([&message, &result.signature]);
+        let id = FindingId::new(id_of([&message, &result.signature]));
         Failure { id, proofs: vec![result.id.clone()], message, output: result.excerpt.clone() }
     }
 
@@ -184,7 +185,7 @@ impl Flag {
 
 impl Report {
     /// `approved` holds the ids that a person has approved, and `accepted` the labels that the verifier has accepted.
-    pub fn open(&self, approved: &BTreeSet<String>, accepted: &[String]) -> Open<'_> {
+    pub fn open(&self, approved: &BTreeSet<FindingId>, accepted: &[String]) -> Open<'_> {
         let mut open = Open::default();
         for finding in &self.findings {
             match finding {
@@ -210,7 +211,7 @@ impl Report {
         self.findings.iter().filter_map(|finding| if let Finding::Flag(it) = finding { Some(it) } else { None })
     }
 
-    pub fn fails(&self, proof: &str) -> bool {
+    pub fn fails(&self, proof: &ProofId) -> bool {
         self.failures().any(|failure| failure.proofs.iter().any(|id| id == proof))
     }
 
@@ -223,7 +224,7 @@ impl Report {
 
 impl Flag {
     pub fn is_among(&self, accepted: &[String]) -> bool {
-        accepted.iter().any(|name| *name == self.label || *name == self.id)
+        accepted.iter().any(|name| *name == self.label || *name == *self.id)
     }
 }
 
@@ -262,7 +263,7 @@ impl Open<'_> {
     }
 
     /// The ids of what a person would have to approve.
-    pub fn ids(&self) -> BTreeSet<String> {
+    pub fn ids(&self) -> BTreeSet<FindingId> {
         let amendments = self.amendments.iter().map(|amendment| amendment.id.clone());
         amendments.chain(self.flags.iter().map(|flag| flag.id.clone())).collect()
     }

@@ -11,6 +11,7 @@ use super::finding::{Flag, id_of};
 use super::held::{Held, may_have_tests};
 use super::syntax::{Outline, Places};
 use crate::ecosystem::{self, Pattern, Text};
+use crate::ids::FindingId;
 
 const SILENCES: &str = "silences a tool";
 /// Minified code is passed over in pieces of this length, so that one line can't flood the report.
@@ -139,7 +140,7 @@ impl Reader<'_> {
             } else {
                 String::new()
             };
-            let id = id_of([&change.path, reason, &text, &context, &twins.to_string()]);
+            let id = FindingId::new(id_of([&change.path, reason, &text, &context, &twins.to_string()]));
             flags.push(Flag {
                 id,
                 path: change.path.clone(),

@@ -353,7 +353,9 @@ fn a_report_of_the_first_release_is_read_as_findings() {
     let again: Report = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
     assert_eq!(again.findings, report.findings);
     assert!(
-        report.fails("p") && report.flags().all(|flag| flag.is_among(&["F1".into()])) && report.findings.len() == 2
+        report.fails(&"p".into())
+            && report.flags().all(|flag| flag.is_among(&["F1".into()]))
+            && report.findings.len() == 2
     );
 }
 

@@ -11,6 +11,7 @@ use crate::agent::{Failure, Usage};
 use crate::config::{Budget, Role};
 use crate::contract::Phase;
 use crate::finish::Report;
+use crate::ids::{CommitId, CriterionId, FindingId, ProofId};
 use crate::proof::{ItemResults, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
@@ -41,7 +42,7 @@ pub enum Event {
     /// The work tree before the run, and the commit that it stood on.
     Baseline {
         pinned: Pinned,
-        commit: Option<String>,
+        commit: Option<CommitId>,
     },
     /// A person changed the tree between sessions, and the baseline took the same changes.
     Adopted {
@@ -97,7 +98,7 @@ pub enum Event {
     },
     TurnEnded(Box<TurnEnded>),
     Fixed {
-        proof: String,
+        proof: ProofId,
         ms: u64,
         edit: Edit,
     },
@@ -165,7 +166,7 @@ pub enum Event {
     },
     /// A person approved the findings with these ids.
     AmendmentsApproved {
-        ids: Vec<String>,
+        ids: Vec<FindingId>,
     },
     /// The phases go on side by side, each in a copy of the tree.
     Forked {
@@ -186,7 +187,7 @@ pub enum Event {
     /// `commit` is absent if there was nothing to commit.
     Committed {
         tree: Id,
-        commit: Option<String>,
+        commit: Option<CommitId>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left_out: Vec<LeftOut>,
     },
@@ -283,7 +284,7 @@ pub struct Request {
 /// The goal's branch has taken in a later commit of its base, and is held to that one from here on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseMerge {
-    pub commit: String,
+    pub commit: CommitId,
     pub baseline: Id,
     /// The tree that the merge's commit holds, if the work tree has conflicts to resolve.
     pub committed: Option<Id>,
@@ -333,7 +334,7 @@ impl LeftOut {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionEnd {
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// A digest of the dependency folders' stamps.
     pub dependencies: String,
     /// Files whose uncommitted edits from before the run are gone.
@@ -368,7 +369,7 @@ pub struct Proved {
 /// A metric's number before any work.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
-    pub proof: String,
+    pub proof: ProofId,
     /// Absent if the tree is no longer at hand.
     pub tree: Option<Id>,
     /// The mean of its runs. Absent if one of them gave no number.
@@ -522,7 +523,7 @@ pub const OBJECTIVE: &str = "objective";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
-    pub id: String,
+    pub id: CriterionId,
     pub satisfied: bool,
     pub evidence: String,
 }
@@ -534,7 +535,7 @@ pub struct Restore {
     pub label: String,
     pub edit: Edit,
     pub phases: Vec<Phase>,
-    pub green: Vec<String>,
+    pub green: Vec<ProofId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items_done: Vec<String>,
     pub ending: Option<Ending>,

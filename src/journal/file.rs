@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Event, Record, State};
+use crate::error::{OrUserError, UserError};
 use crate::process::Secrets;
 use crate::text;
 use crate::workspace::LocalPaths;
@@ -101,20 +102,25 @@ impl Journal {
             bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).zip(1..).filter(|(line, _)| !line.is_empty());
         let Some((first, _)) = lines.next() else { return Ok(journal) };
         let damaged = |line: usize| {
-            format!(
-                "{0}:{line}: the journal is damaged\nnext: restore that file, or delete it to start the goal's run anew",
-                source.display()
+            UserError::new(
+                format!("{}:{line}: the journal is damaged", source.display()),
+                "restore that file, or delete it to start the goal's run anew",
             )
         };
         let version =
             serde_json::from_slice::<serde_json::Value>(first).ok().and_then(|header| header["version"].as_u64());
         ensure!(
             version.is_none_or(|version| version <= VERSION),
-            "{}:1: the journal has format version {}, and this visidog reads up to {VERSION}\nnext: upgrade visidog to a newer release",
-            source.display(),
-            version.unwrap_or_default()
+            UserError::new(
+                format!(
+                    "{}:1: the journal has format version {}, and this visidog reads up to {VERSION}",
+                    source.display(),
+                    version.unwrap_or_default()
+                ),
+                "upgrade visidog to a newer release"
+            )
         );
-        let handover = serde_json::from_slice::<Header>(first).with_context(|| damaged(1))?.handover;
+        let handover = serde_json::from_slice::<Header>(first).or_user_error(|| damaged(1))?.handover;
         // Without the whole list of changed files, every file is held to the base commit.
         journal.handover = handover.filter(|handover| !handover.changed.iter().any(|path| path.contains("[redacted ")));
 
@@ -125,7 +131,7 @@ impl Journal {
                 }
                 break;
             };
-            let record: Record = serde_json::from_slice(line).with_context(|| damaged(number))?;
+            let record: Record = serde_json::from_slice(line).or_user_error(|| damaged(number))?;
             journal.state.apply(&record);
             journal.records.push(record);
             journal.sum = sum;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Budget;
 use crate::contract::{Drawn, Phase};
+use crate::ids::CriterionId;
 use crate::proof::Outline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,7 +13,7 @@ pub struct Intake {
     /// Each criterion's text, and the check that proves it.
     pub criteria: Vec<(String, Option<String>)>,
     /// The id of each; in older journals, none for C1, C2 and so on. One that a person wrote gains only the proof.
-    pub ids: Vec<String>,
+    pub ids: Vec<CriterionId>,
     /// The indices of those that demand new tests.
     pub with_new_tests: Vec<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -63,7 +64,7 @@ impl Intake {
         let drawn = |(index, (text, check)): (usize, &(String, Option<String>))| {
             let quote = self.quotes.iter().find(|quote| quote.criterion == index);
             Drawn {
-                id: self.ids.get(index).cloned().unwrap_or_else(|| format!("C{}", index + 1)),
+                id: self.ids.get(index).cloned().unwrap_or_else(|| CriterionId::new(format!("C{}", index + 1))),
                 text: text.clone(),
                 check: check.clone(),
                 quoted: quote.map(|quote| (quote.command.clone(), quote.condition.clone())),

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Usage;
+use crate::error::UserError;
+use crate::ids::GoalId;
 
 /// The lock file is rewritten in place at this size, which works on a full disk too.
 const NOTE_SIZE: usize = 4096;
@@ -31,7 +33,7 @@ pub struct Holder {
     pub since: Timestamp,
     pub project: PathBuf,
     /// Empty until the command has found its goal.
-    pub goal: String,
+    pub goal: GoalId,
     pub pulse: Option<Pulse>,
 }
 
@@ -43,30 +45,32 @@ pub struct Pulse {
     pub turns: Vec<(u32, Usage)>,
 }
 
-/// Exit code 6.
+/// Another runner holds the work tree: exit code 6.
 #[derive(Debug)]
-pub enum Busy {
-    Holder(Option<Holder>),
-    /// By a runner whose note lies in another folder.
-    Elsewhere,
-}
+pub struct Busy;
 
 impl std::error::Error for Busy {}
 
 impl std::fmt::Display for Busy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "another runner holds this work tree")?;
-        if let Busy::Elsewhere = self {
-            return write!(
-                f,
-                ", with another HOME or XDG_STATE_HOME\nnext: wait for it, or run `visidog stop` with its values of those"
-            );
-        }
-        if let Busy::Holder(Some(Holder { pid, goal, since, .. })) = self {
-            let about = if goal.is_empty() { String::new() } else { format!(" on goal {goal}") };
-            write!(f, ": pid {pid}{about}, since {since:.0}")?;
-        }
-        write!(f, "\nnext: wait for it, or end it with `visidog stop`")
+        f.write_str("another runner holds this work tree")
+    }
+}
+
+impl Busy {
+    fn with(holder: Option<Holder>) -> anyhow::Error {
+        let who = match holder {
+            Some(Holder { pid, goal, since, .. }) if goal.is_empty() => format!("pid {pid}, since {since:.0}"),
+            Some(Holder { pid, goal, since, .. }) => format!("pid {pid} on goal {goal}, since {since:.0}"),
+            None => "it is starting or ending".to_owned(),
+        };
+        anyhow::Error::new(UserError::new(who, "wait for it, or end it with `visidog stop`")).context(Busy)
+    }
+
+    /// The runner keeps its state in another folder, so nothing more is known of it.
+    fn elsewhere() -> anyhow::Error {
+        let hint = "wait for it, or run `visidog stop` with its values of those";
+        anyhow::Error::new(UserError::new("it has another HOME or XDG_STATE_HOME", hint)).context(Busy)
     }
 }
 
@@ -80,7 +84,7 @@ impl Lock {
         let file = open("lock").with_context(failed)?;
         let alive = open("alive").with_context(failed)?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Busy::Holder(Lock::note(state)).into()),
+            Err(TryLockError::WouldBlock) => return Err(Busy::with(Lock::note(state))),
             taken => taken.with_context(failed)?,
         }
         alive.lock().with_context(failed)?;
@@ -91,7 +95,7 @@ impl Lock {
     pub fn extend_to(&mut self, folder: &Path) -> Result<()> {
         self.folder = File::open(folder).ok();
         match self.folder.as_ref().map(File::try_lock) {
-            Some(Err(TryLockError::WouldBlock)) => Err(Busy::Elsewhere.into()),
+            Some(Err(TryLockError::WouldBlock)) => Err(Busy::elsewhere()),
             _ => Ok(()),
         }
     }

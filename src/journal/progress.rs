@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::ids::ProofId;
 use crate::proof::ProofResult;
 
 /// The best that a phase's proofs have been, and how they have failed.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
-    by_proof: BTreeMap<String, Best>,
+    by_proof: BTreeMap<ProofId, Best>,
     most_green: Option<usize>,
     /// With every proof green.
     most_tests: Option<u32>,

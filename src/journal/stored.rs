@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::agent::{self, FailureKind, Usage};
 use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
 use crate::finish::{Amendment, Failure, Finding, Flag, Measurement, NewTests, OnOldCode, Report, id_of};
+use crate::ids::{CriterionId, FindingId, ProofId};
 use crate::proof::noise::Change;
 use crate::proof::results::{Outcome, TestResults};
 use crate::proof::{CheckEntry, Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
@@ -75,7 +76,7 @@ struct StoredOutline {
     checks: Vec<CheckEntry>,
     proofs: Vec<Label>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    with_new_tests: Vec<String>,
+    with_new_tests: Vec<ProofId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     needs_intake: bool,
 }
@@ -83,7 +84,7 @@ struct StoredOutline {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Label")]
 struct StoredLabel {
-    id: String,
+    id: ProofId,
     name: String,
     command: String,
     expected: String,
@@ -114,7 +115,7 @@ struct StoredNumber {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Measurement")]
 struct StoredMeasurement {
-    proof: String,
+    proof: ProofId,
     value: Option<f64>,
     is_met: bool,
     is_noisy: bool,
@@ -152,24 +153,24 @@ struct StoredItemFailure {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Claim")]
 struct StoredClaim {
-    id: String,
+    id: CriterionId,
     text: String,
     judged: bool,
-    proofs: Vec<String>,
+    proofs: Vec<ProofId>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "CheckEntry")]
 struct StoredCheckEntry {
     name: String,
-    proof: String,
+    proof: ProofId,
     required: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "ProofResult", default = "ProofResult::default")]
 struct StoredProofResult {
-    id: String,
+    id: ProofId,
     passed: bool,
     exit: Option<i32>,
     ms: u64,
@@ -228,8 +229,8 @@ enum StoredFinding {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Failure", default = "Failure::default")]
 struct StoredFailure {
-    id: String,
-    proofs: Vec<String>,
+    id: FindingId,
+    proofs: Vec<ProofId>,
     message: String,
     output: String,
 }
@@ -237,7 +238,7 @@ struct StoredFailure {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Amendment", default = "Amendment::default")]
 struct StoredAmendment {
-    id: String,
+    id: FindingId,
     subject: String,
     reason: String,
     diff: String,
@@ -255,7 +256,7 @@ enum StoredOnOldCode {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Flag", default = "Flag::default")]
 struct StoredFlag {
-    id: String,
+    id: FindingId,
     label: String,
     path: String,
     line: usize,
@@ -270,7 +271,7 @@ struct StoredNewTests {
     fail_before: usize,
     fail_to_load: usize,
     names: Vec<String>,
-    proofs: Vec<String>,
+    proofs: Vec<ProofId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -278,7 +279,7 @@ struct StoredNewTests {
 struct StoredPhase {
     number: u32,
     name: String,
-    criteria: Vec<String>,
+    criteria: Vec<CriterionId>,
     after: Vec<u32>,
     status: PhaseStatus,
     steps: Vec<Step>,
@@ -377,7 +378,7 @@ struct StoredReport {
     ms: u64,
     results: Vec<Arc<ProofResult>>,
     findings: Vec<Finding>,
-    flaky: Vec<String>,
+    flaky: Vec<ProofId>,
     notes: Vec<String>,
     new_tests: NewTests,
     lent: Vec<PathBuf>,
@@ -400,13 +401,13 @@ struct AnyReport {
     ms: u64,
     results: Vec<Arc<ProofResult>>,
     findings: Vec<Finding>,
-    flaky: Vec<String>,
+    flaky: Vec<ProofId>,
     notes: Vec<String>,
     new_tests: NewTests,
     lent: Vec<PathBuf>,
     numbers: Vec<Measurement>,
     broken: Vec<String>,
-    failed: Vec<String>,
+    failed: Vec<ProofId>,
     suppressions: Vec<Flag>,
 }
 
@@ -436,8 +437,13 @@ impl From<AnyReport> for Report {
             }));
         }
         for old in suppressions {
-            let id = id_of([&old.path, &old.text]);
-            findings.push(Finding::Flag(Flag { id, label: old.id.clone(), reason: "silences a tool".into(), ..old }));
+            let id = FindingId::new(id_of([&old.path, &old.text]));
+            findings.push(Finding::Flag(Flag {
+                id,
+                label: old.id.to_string(),
+                reason: "silences a tool".into(),
+                ..old
+            }));
         }
         Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent, numbers }
     }

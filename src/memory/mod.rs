@@ -13,6 +13,7 @@ pub use checkpoint::{Occasion, checkpoint};
 
 use crate::config::Config;
 use crate::goal::Goal;
+use crate::ids::GoalId;
 use crate::report::unescape;
 use crate::text;
 use sheet::{Entry, Kind, Sheet};
@@ -45,7 +46,7 @@ pub fn has_notes(goal: &Goal) -> bool {
 }
 
 /// The file that only this goal writes, relative to the project. It may not exist yet.
-pub fn page_of(config: &Config, id: &str) -> PathBuf {
+pub fn page_of(config: &Config, id: &GoalId) -> PathBuf {
     Path::new(config.memory.folder).join(format!("wiki/goal-{id}.md"))
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::config::{Check, Config};
 use crate::contract::{self, Contract, Expectation, Metric, Source};
+use crate::ids::{CriterionId, ProofId};
 use crate::text;
 
 /// For a proof with no `timeout_seconds`, and for `setup`.
@@ -27,8 +28,7 @@ pub struct Proof {
 /// What the journal keeps of a proof.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Label {
-    /// The same for the same command and condition, so a result survives an edit of the contract.
-    pub id: String,
+    pub id: ProofId,
     /// The check's name, else the command.
     pub name: String,
     pub command: String,
@@ -43,18 +43,18 @@ pub struct Label {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
-    pub id: String,
+    pub id: CriterionId,
     pub text: String,
     /// The verifier must find it satisfied, besides any proofs.
     pub judged: bool,
-    pub proofs: Vec<String>,
+    pub proofs: Vec<ProofId>,
 }
 
 /// A proof that is tied to no criterion.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckEntry {
     pub name: String,
-    pub proof: String,
+    pub proof: ProofId,
     pub required: bool,
 }
 
@@ -70,7 +70,7 @@ pub struct Outline {
     pub checks: Vec<CheckEntry>,
     pub proofs: Vec<Label>,
     /// The ids of the proofs that must run a new test which fails on the old code.
-    pub with_new_tests: Vec<String>,
+    pub with_new_tests: Vec<ProofId>,
     /// The contract holds something that the grammar passed over.
     pub needs_intake: bool,
 }
@@ -96,20 +96,20 @@ impl Outline {
         self.proofs.iter().find(|label| label.items.is_some())
     }
 
-    pub fn label(&self, id: &str) -> Option<&Label> {
-        self.proofs.iter().find(|proof| proof.id == id)
+    pub fn label(&self, id: &ProofId) -> Option<&Label> {
+        self.proofs.iter().find(|proof| proof.id == *id)
     }
 
-    pub fn name<'a>(&'a self, id: &'a str) -> &'a str {
+    pub fn name<'a>(&'a self, id: &'a ProofId) -> &'a str {
         self.label(id).map_or(id, |label| &label.name)
     }
 
-    pub fn proofs_of<'a>(&'a self, criteria: &'a [String]) -> impl Iterator<Item = &'a String> {
+    pub fn proofs_of<'a>(&'a self, criteria: &'a [CriterionId]) -> impl Iterator<Item = &'a ProofId> {
         self.criteria.iter().filter(|claim| criteria.contains(&claim.id)).flat_map(|claim| &claim.proofs)
     }
 
     /// The proofs that gate COMPLETE whatever they did at the baseline.
-    pub fn required(&self) -> impl Iterator<Item = &String> {
+    pub fn required(&self) -> impl Iterator<Item = &ProofId> {
         let checks = self.checks.iter().filter(|check| check.required).map(|check| &check.proof);
         self.criteria.iter().flat_map(|claim| &claim.proofs).chain(checks)
     }
@@ -125,7 +125,7 @@ impl Outline {
     /// With no agent there is no intake, and where no criteria are written, the checks are the criteria.
     pub fn promote_checks(&mut self) {
         let claim = |(check, number): (&CheckEntry, usize)| Claim {
-            id: format!("C{number}"),
+            id: CriterionId::new(format!("C{number}")),
             text: format!("The {} check passes", check.name),
             judged: false,
             proofs: vec![check.proof.clone()],
@@ -150,7 +150,7 @@ impl Proof {
     pub fn of_command(command: &str, expect: Expectation) -> Proof {
         // A condition in free words needs exit 0 from the command, so it shares that proof.
         let expected = if expect.is_exit_zero() { Expectation::default().to_string() } else { expect.to_string() };
-        let id = text::sha256(format!("{command}\0{expected}")).chars().take(12).collect();
+        let id = id_of(command, &expected);
         let label = Label {
             id,
             name: text::one_line(command, 60),
@@ -180,13 +180,17 @@ impl Proof {
     /// The same command, run for each item that `items` lists.
     pub fn for_each(mut self, items: &str) -> Proof {
         let label = &mut self.label;
-        label.id = text::sha256(format!("{}\0{items}", label.id)).chars().take(12).collect();
+        label.id = id_of(&label.id, items);
         label.items = Some(items.into());
         label.is_check = false;
         label.metric = None;
         label.fix = None;
         self
     }
+}
+
+fn id_of(first: &str, second: &str) -> ProofId {
+    ProofId::new(text::sha256(format!("{first}\0{second}")).chars().take(12).collect::<String>())
 }
 
 /// Every proof once, and how the criteria and checks use them.

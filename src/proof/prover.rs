@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::results::{Collector, TestResults, Verbosity};
 use super::{ItemResults, Proof, excerpt};
 use crate::contract::Expectation;
+use crate::error::{OrUserError, UserError};
+use crate::ids::ProofId;
 use crate::logs::Logs;
 use crate::process::{Ending, Host, Job, Output, Sandbox};
 use crate::shell::{Fault, Verdict, Watched};
@@ -21,7 +23,7 @@ const OUTPUT_KEPT: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct ProofResult {
-    pub id: String,
+    pub id: ProofId,
     pub passed: bool,
     pub exit: Option<i32>,
     pub ms: u64,
@@ -183,7 +185,9 @@ impl Prover<'_> {
     }
 
     pub(super) fn scratch(&self) -> Result<tempfile::TempDir> {
-        self.host.scratch().context("cannot make a temporary folder\nnext: set TMPDIR to a writable folder")
+        self.host
+            .scratch()
+            .or_user_error(|| UserError::new("cannot make a temporary folder", "set TMPDIR to a writable folder"))
     }
 
     /// Proofs that share a command.

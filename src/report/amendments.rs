@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::finish::{Amendment, Report};
+use crate::ids::FindingId;
 use crate::journal::State;
 
 pub struct Listed {
@@ -16,7 +17,7 @@ pub struct Listed {
 }
 
 /// With no verifier and no worker, as under `verify --base`.
-pub fn of_report(report: &Report, approved: &BTreeSet<String>) -> Vec<Listed> {
+pub fn of_report(report: &Report, approved: &BTreeSet<FindingId>) -> Vec<Listed> {
     listed(report.for_review(&[]), approved)
 }
 
@@ -28,7 +29,7 @@ pub fn of_run(state: &State) -> Vec<Listed> {
 }
 
 /// Those that wait for a person come first.
-fn listed(amendments: Vec<Amendment>, approved: &BTreeSet<String>) -> Vec<Listed> {
+fn listed(amendments: Vec<Amendment>, approved: &BTreeSet<FindingId>) -> Vec<Listed> {
     let one = |amendment: Amendment| Listed {
         is_approved: amendment.is_allowed || approved.contains(&amendment.id),
         why: None,

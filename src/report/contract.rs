@@ -7,6 +7,7 @@ use super::View;
 use super::history::outcome;
 use super::status::{active_step, current_phase, planning_level};
 use crate::contract::{self, LogEntry, Progress};
+use crate::ids::CriterionId;
 use crate::text::{list, one_line};
 
 const ANSWERS_SHOWN: usize = 40;
@@ -24,7 +25,7 @@ pub fn write_contract(view: &View) -> Result<()> {
         ("blocker", json!(view.blocker().map(|ending| one_line(&ending.reason, 300)))),
         ("active_step", json!(active_step(state).map(|step| one_line(step, 120)))),
     ];
-    let passed: Vec<String> =
+    let passed: Vec<CriterionId> =
         state.outline.criteria.iter().filter(|claim| state.holds(claim)).map(|claim| claim.id.clone()).collect();
 
     let mut context = Vec::from_iter(

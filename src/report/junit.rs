@@ -3,6 +3,7 @@
 use super::markup::escape;
 use super::view::Standing;
 use super::{View, briefing};
+use crate::ids::ProofId;
 use crate::journal::Status;
 use crate::text::one_line;
 
@@ -12,7 +13,7 @@ struct Case<'a> {
     name: String,
     standing: Standing,
     message: String,
-    proofs: &'a [String],
+    proofs: &'a [ProofId],
 }
 
 pub fn junit(view: &View) -> String {

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
+use crate::ids::ProofId;
 use crate::journal::{Fate, RollbackReason, State};
 use crate::text::figure;
 
 pub struct Row {
     pub criterion: String,
-    pub proof: String,
+    pub proof: ProofId,
     pub baseline: Option<f64>,
     pub best: Option<f64>,
     pub latest: Option<f64>,
@@ -19,13 +20,14 @@ pub struct Row {
 /// One for each bound of a criterion, and for each that is a required check.
 pub fn of_run(state: &State) -> Vec<Row> {
     let outline = &state.outline;
-    let criteria = outline.criteria.iter().flat_map(|claim| claim.proofs.iter().map(|proof| (&claim.id, proof)));
-    let checks = outline.checks.iter().map(|check| (&check.name, &check.proof));
-    let row = |(criterion, proof): (&String, &String)| {
+    let criteria =
+        outline.criteria.iter().flat_map(|claim| claim.proofs.iter().map(|proof| (claim.id.as_str(), proof)));
+    let checks = outline.checks.iter().map(|check| (check.name.as_str(), &check.proof));
+    let row = |(criterion, proof): (&str, &ProofId)| {
         let metric = outline.label(proof)?.metric?;
         let score = state.metrics.scores.get(proof).cloned().unwrap_or_default();
         Some(Row {
-            criterion: criterion.clone(),
+            criterion: criterion.to_owned(),
             proof: proof.clone(),
             baseline: score.baseline.value,
             best: score.best,

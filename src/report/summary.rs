@@ -4,6 +4,7 @@ use super::View;
 use super::status::active_step;
 use super::view::duration;
 use crate::config::Budget;
+use crate::ids::ProofId;
 use crate::journal::{Cause, Status};
 use crate::text::one_line;
 
@@ -31,7 +32,7 @@ pub fn summary(view: &View) -> String {
         ));
         lines.extend(view.evidence(claim).iter().map(|line| format!("{:17}{}", "", one_line(line, 240))));
     }
-    let is_shown = |proof: &String| state.outline.criteria.iter().any(|claim| claim.proofs.contains(proof));
+    let is_shown = |proof: &ProofId| state.outline.criteria.iter().any(|claim| claim.proofs.contains(proof));
     for check in state.outline.checks.iter().filter(|check| !is_shown(&check.proof)) {
         // Before intake, nobody knows which checks the goal needs.
         let excused = view.is_excused(check) && !state.outline.criteria.is_empty();

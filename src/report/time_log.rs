@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::View;
+use crate::ids::ProofId;
 use crate::journal::{Activity, Event, Outcome, Record};
 use crate::text;
 
@@ -47,7 +48,7 @@ pub fn spans(view: &View) -> Vec<Span> {
     let mut session = 0;
     let mut iteration = 0;
     let span = |record: &Record| {
-        let names = |ids: &mut dyn Iterator<Item = &str>| {
+        let names = |ids: &mut dyn Iterator<Item = &ProofId>| {
             text::list(&ids.map(|id| view.state.outline.name(id)).collect::<Vec<_>>(), 5)
         };
         let (activity, detail, ms) = match &record.event {
@@ -62,11 +63,9 @@ pub fn spans(view: &View) -> Vec<Span> {
                 }
                 _ => (turn.role.into(), turn.role.name().into(), turn.ms),
             },
-            Event::Proved(proved) if !proved.results.is_empty() => (
-                Activity::VerifyCommands,
-                names(&mut proved.results.iter().map(|result| result.id.as_str())),
-                proved.ms,
-            ),
+            Event::Proved(proved) if !proved.results.is_empty() => {
+                (Activity::VerifyCommands, names(&mut proved.results.iter().map(|result| &result.id)), proved.ms)
+            }
             Event::Proved(proved) if proved.items.is_some() => (Activity::VerifyCommands, "items".into(), proved.ms),
             Event::BaselinesMeasured { ms, .. } => (Activity::VerifyCommands, "baseline".into(), *ms),
             Event::Gated(gate) | Event::Assessed { report: gate, .. } => {

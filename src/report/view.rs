@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::agent::Usage;
 use crate::contract::Place;
+use crate::ids::ProofId;
 use crate::journal::{
     Cause, Ending, Event, Handover, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work,
 };
@@ -124,13 +125,13 @@ impl<'a> View<'a> {
     }
 
     /// A proof's last result: from the clean checkout if it got that far.
-    pub fn result(&self, proof: &str) -> Option<&'a ProofResult> {
-        let clean = self.state.current_gate().and_then(|gate| gate.results.iter().find(|result| result.id == proof));
+    pub fn result(&self, proof: &ProofId) -> Option<&'a ProofResult> {
+        let clean = self.state.current_gate().and_then(|gate| gate.results.iter().find(|result| result.id == *proof));
         clean.or(self.state.proofs.latest.get(proof)).map(AsRef::as_ref)
     }
 
     /// Whether a proof failed, by itself or by breaking a rule of the finish line.
-    pub fn fails(&self, proof: &str) -> bool {
+    pub fn fails(&self, proof: &ProofId) -> bool {
         self.result(proof).is_some_and(|result| !result.passed)
             || self.state.current_gate().is_some_and(|gate| gate.fails(proof))
     }
@@ -158,10 +159,10 @@ impl<'a> View<'a> {
             .collect()
     }
 
-    pub fn describe(&self, proof: &str) -> String {
+    pub fn describe(&self, proof: &ProofId) -> String {
         let Some(label) = self.state.outline.label(proof) else { return String::new() };
         let number =
-            super::metrics::of_run(self.state).into_iter().find(|row| row.proof == proof && row.best.is_some());
+            super::metrics::of_run(self.state).into_iter().find(|row| row.proof == *proof && row.best.is_some());
         let outcome = match self.result(proof) {
             _ if label.items.is_some() && !self.state.list.items.is_empty() => self.state.list.progress(),
             None => "not run".into(),
@@ -192,7 +193,7 @@ impl<'a> View<'a> {
         outline.checks.iter().filter(|check| !outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof)))
     }
 
-    pub fn check_standing(&self, proof: &String) -> Standing {
+    pub fn check_standing(&self, proof: &ProofId) -> Standing {
         match self.result(proof) {
             _ if self.fails(proof) => Standing::Failing,
             None => Standing::Open,

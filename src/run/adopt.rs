@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{GoalStore, commit};
 use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
+use crate::error::{OrUserError, UserError};
 use crate::journal::{Event, Record};
 use crate::workspace::{Dependency, Favour, Id, ignored, is_virtualenv};
 
@@ -98,12 +99,7 @@ fn move_in(goal_store: &GoalStore, accepted: bool) -> Result<()> {
         .zip(goal_store.goal.project.git.as_ref())
         .filter(|_| changed.as_ref().is_none_or(|paths| !paths.is_empty()))
     {
-        git.commit(&commit).with_context(|| {
-                format!(
-                    "this run began on commit {commit}, which this clone lacks, so its tests cannot be held to the originals\nnext: git fetch --depth=1 origin {commit}, or delete goals/{}/journal.jsonl to start anew",
-                    goal_store.goal.place.id
-                )
-            })?;
+        git.commit(&commit).or_user_error(|| UserError::new(format!("this run began on commit {commit}, which this clone lacks, so its tests cannot be held to the originals"), format!("git fetch --depth=1 origin {commit}, or delete goals/{}/journal.jsonl to start anew", goal_store.goal.place.id)))?;
         baseline.tree = goal_store
             .workspace
             .as_in_commit(tree, &commit, &|path| changed.as_ref().is_none_or(|paths| paths.contains(path)))?;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{GoalStore, views};
 use crate::contract::{self, Author, Contract};
 use crate::delivery::Branch;
+use crate::ids::CriterionId;
 use crate::journal::{State, Status};
 use crate::text;
 use crate::workspace::LocalPaths;
@@ -18,7 +19,7 @@ pub(super) fn write(goal_store: &GoalStore, branch: &Branch) -> Result<()> {
     goal_store.seal.update(|| {
         let state = &goal_store.journal().state;
         let holding = state.outline.criteria.iter().filter(|claim| state.holds(claim));
-        let passed: Vec<String> = holding.map(|claim| claim.id.clone()).collect();
+        let passed: Vec<CriterionId> = holding.map(|claim| claim.id.clone()).collect();
         let mut phases = state.phases();
         let is_finished = state.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
         if is_finished && phases.iter().flat_map(|phase| &phase.steps).all(|step| step.by != Author::Human) {

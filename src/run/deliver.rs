@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::{GoalStore, branch_files, commit, commit_message, rounds, views};
 use crate::delivery::message::Message;
 use crate::delivery::{Anchor, Branch, Committer, Hooks, Level, Proposal, Proposed, RemoteCalls, Reply, Uncommitted};
+use crate::error::{Explanation, UserError};
 use crate::journal::{Cause, Event, Journal, Status, Tracked};
 use crate::process::Host;
 use crate::proof::Prover;
@@ -23,11 +24,10 @@ pub(super) fn try_out(goal_store: &GoalStore, prover: Prover, anchor: &Anchor, b
     save_state(goal_store, branch)?;
     branch.push(&calls).map_err(|error| {
         let cause = text::one_line(&format!("{error:#}"), 1000);
-        anyhow::anyhow!(
-            "{} cannot be pushed, so no turn was started: {}\nnext: give the token `contents: write`, or use --branch to keep the work here",
-            branch.name,
-            cause.trim_end_matches('.')
-        )
+        anyhow::anyhow!(UserError::new(
+            format!("{} cannot be pushed, so no turn was started: {}", branch.name, cause.trim_end_matches('.')),
+            "give the token `contents: write`, or use --branch to keep the work here"
+        ))
     })?;
     branch.fetch_some_history(&calls);
     Ok(())
@@ -72,7 +72,7 @@ pub fn deliver(goal_store: &GoalStore, branch: &Branch, host: &Host) -> Result<(
 }
 
 fn in_one_line(host: &Host, error: &anyhow::Error) -> String {
-    let said = host.secrets.redact(&format!("{error:#}").replace("\nnext: ", ". Next: "));
+    let said = host.secrets.redact(&Explanation::of(error).to_string());
     format!("{}.", text::one_line(&said, 1200).trim_end_matches('.'))
 }
 

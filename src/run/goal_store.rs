@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{WorkTreeLock, adopt, views};
 use crate::goal::{self, Goal};
+use crate::ids::FindingId;
 use crate::journal::{Cause, Ending, Event, Journal, State};
 use crate::proof::Supplies;
 use crate::report::{Progress, View};
@@ -104,7 +105,7 @@ impl GoalStore {
 
     /// `approve`, when the finish line is waiting for a person. If the tree or the goal has changed since, the
     /// approval stands for the content that was shown, and the next run finds out whether that is all.
-    pub fn approve_findings(&self, ids: Vec<String>) -> Result<()> {
+    pub fn approve_findings(&self, ids: Vec<FindingId>) -> Result<()> {
         let tree = self.workspace.tree.snapshot_as_found()?.tree;
         let is_unchanged = self.state(|state| {
             let mut outline = self.goal.outline.clone();

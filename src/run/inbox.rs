@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::GoalStore;
 use crate::delivery::worktree;
+use crate::ids::GoalId;
 use crate::journal::{Event, Request};
 use crate::text;
 use crate::workspace::Project;
@@ -17,7 +18,7 @@ pub struct Inbox(PathBuf);
 
 impl Inbox {
     /// A goal has the same one in the main checkout and in a batch.
-    pub fn of(project: &Project, id: &str) -> Inbox {
+    pub fn of(project: &Project, id: &GoalId) -> Inbox {
         Inbox(worktree::main_state(project, id).join("requests").join(project.goal_key(id)))
     }
 

@@ -10,6 +10,7 @@ use super::{GoalStore, adopt, reply, views};
 use crate::config::{Budget, Role};
 use crate::contract::{self, MAX_PHASES, MAX_STEPS, Phase};
 use crate::goal::Goal;
+use crate::ids::CriterionId;
 use crate::journal::{Mode, Outcome, State};
 use crate::proof::CheckEntry;
 use crate::text;
@@ -65,7 +66,7 @@ pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: 
     };
     let mut intake = reply::intake(prompt, reply, &rules)?;
     // A plan that is missing or of no use is the planner's to give.
-    let ids: Vec<String> =
+    let ids: Vec<CriterionId> =
         contract.criteria.iter().map(|written| written.id.clone()).chain(intake.ids.clone()).collect();
     let room = room.min(intake.budget.max_iterations.map_or(usize::MAX, |most| most as usize));
     let phases = reply::master_plan(prompt, reply, &ids).ok().filter(|phases| plan_fits(phases, room).is_ok());
@@ -74,7 +75,7 @@ pub fn read_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, room: 
 }
 
 pub fn read_master_plan(state: &State, prompt: &str, reply: &str, room: usize) -> Result<Outcome, String> {
-    let ids: Vec<String> = state.outline.criteria.iter().map(|claim| claim.id.clone()).collect();
+    let ids: Vec<CriterionId> = state.outline.criteria.iter().map(|claim| claim.id.clone()).collect();
     let phases = reply::master_plan(prompt, reply, &ids)?;
     plan_fits(&phases, room)?;
     Ok(Outcome::Plan(phases))

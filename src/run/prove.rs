@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::allowance::{Allowance, Halt};
 use super::driver::Spot;
 use super::{GoalStore, adopt, guard};
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Event, Proved};
 use crate::logs::Logs;
 use crate::process::Host;
@@ -55,7 +56,7 @@ impl Proofs<'_> {
         self.goal_store.record(Event::Proved(Proved { survey: true, ..proved }))
     }
 
-    pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[String]) -> Result<()> {
+    pub fn prove(&self, spot: Spot, phase: Option<u32>, ids: &[ProofId]) -> Result<()> {
         let mut proved = self.run_proofs(spot, phase, &self.with_ids(ids))?;
         proved.results = proved.results.iter().map(|result| std::sync::Arc::new(result.without_details())).collect();
         self.goal_store.record(Event::Proved(proved))
@@ -71,7 +72,7 @@ impl Proofs<'_> {
     }
 
     /// Each with what the run has learned of its baseline.
-    pub(super) fn with_ids(&self, ids: &[String]) -> Vec<Proof> {
+    pub(super) fn with_ids(&self, ids: &[ProofId]) -> Vec<Proof> {
         let proofs = self.goal_store.goal.proofs_with(ids);
         self.goal_store.state(|state| proofs.into_iter().map(|proof| state.completed_proof(proof)).collect())
     }
@@ -107,8 +108,8 @@ impl Proofs<'_> {
     }
 
     /// Whether it worked is for the proof to say: linters exit non-zero when they could fix only a part.
-    pub fn fix(&self, id: &str) -> Result<()> {
-        let proof = self.goal_store.goal.proofs.iter().find(|proof| proof.label.id == id).context("no such proof")?;
+    pub fn fix(&self, id: &ProofId) -> Result<()> {
+        let proof = self.goal_store.goal.proofs.iter().find(|proof| proof.label.id == *id).context("no such proof")?;
         let command = proof.label.fix.as_deref().unwrap_or_default();
         let spot = Spot::work_tree(self.goal_store);
         let started = Instant::now();
@@ -116,7 +117,7 @@ impl Proofs<'_> {
         let output = self.with_prover(|prover| prover.run(command, proof.limit, spot.site))?;
         self.logs.save(&format!("fix {}", proof.label.name), &self.host.secrets.redact(&output.text()));
         let edit = guard::guard(self.goal_store, spot.folder, self.goal_store.state(|state| state.tree), true)?;
-        self.goal_store.record(Event::Fixed { proof: id.into(), ms: started.elapsed().as_millis() as u64, edit })
+        self.goal_store.record(Event::Fixed { proof: id.clone(), ms: started.elapsed().as_millis() as u64, edit })
     }
 
     /// Without it the finish line could never be passed, and no worker could fix that.

@@ -14,6 +14,7 @@ use crate::agent::{Failure, FailureKind};
 use crate::config::Role;
 use crate::contract::{Contract, Place};
 use crate::goal::{self, Goal};
+use crate::ids::GoalId;
 use crate::journal::{
     Cause, Edit, Ending, Event, Holder, Journal, Lock, OpenTurn, Outcome, Pulse, Record, TurnEnded, Work, WorkStatus,
 };
@@ -61,7 +62,7 @@ impl WorkTreeLock {
             tree_lock.lock.note_stop(false);
         }
         process::Stop::survive_asking()?;
-        tree_lock.announce(project, "", None)?;
+        tree_lock.announce(project, &GoalId::default(), None)?;
         Ok(tree_lock)
     }
 
@@ -69,12 +70,12 @@ impl WorkTreeLock {
         self.finished_restore.load(Ordering::Relaxed)
     }
 
-    pub(super) fn announce(&self, project: &Project, goal: &str, pulse: Option<Pulse>) -> Result<()> {
+    pub(super) fn announce(&self, project: &Project, goal: &GoalId, pulse: Option<Pulse>) -> Result<()> {
         self.lock.announce(&Holder {
             pid: std::process::id(),
             since: self.since,
             project: project.dir.clone(),
-            goal: goal.into(),
+            goal: goal.clone(),
             pulse,
         })
     }
@@ -89,7 +90,7 @@ impl WorkTreeLock {
         self.lock.note_stop(true);
     }
 
-    pub(super) fn recover(&self, project: &Project, id: &str) -> Result<()> {
+    pub(super) fn recover(&self, project: &Project, id: &GoalId) -> Result<()> {
         let place = goal::place_of(project, id);
         let mut journal = goal::read_journal(project, &place)?;
         let place = Place { contract: journal.state.outline.contract.clone(), ..place };
@@ -101,7 +102,7 @@ impl WorkTreeLock {
             .lock
             .abandoned
             .as_ref()
-            .filter(|holder| holder.goal == id && (holder.project == project.dir || !holder.project.exists()));
+            .filter(|holder| holder.goal == *id && (holder.project == project.dir || !holder.project.exists()));
         let pulse = holder
             .and_then(|holder| holder.pulse.clone())
             .filter(|pulse| pulse.clock_ms > journal.state.spent.clock_ms);

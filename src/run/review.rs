@@ -8,6 +8,7 @@ use super::reply::VerifierTask;
 use super::task::Task;
 use super::turn::Turns;
 use crate::agent;
+use crate::ids::CriterionId;
 use crate::journal::{Mode, OBJECTIVE, Scope};
 use crate::workspace::{Checkout, Id, Loan, changed_since};
 
@@ -21,7 +22,7 @@ impl Turns<'_> {
     pub fn review(&self, spot: Spot, scope: Scope) -> Result<()> {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
         let verifier_task = self.goal_store.state(|state| {
-            let in_scope = |id: &String| match scope {
+            let in_scope = |id: &CriterionId| match scope {
                 Scope::Goal => true,
                 Scope::Phase(phase) => {
                     state.phase_state(phase).is_some_and(|phase_state| phase_state.phase.criteria.contains(id))
@@ -35,7 +36,10 @@ impl Turns<'_> {
                 scope,
                 tree: state.tree_of(phase),
                 fingerprint: state.outline.fingerprint.clone(),
-                judged: judged.map(|claim| claim.id.clone()).chain(objective.then(|| OBJECTIVE.into())).collect(),
+                judged: judged
+                    .map(|claim| claim.id.clone())
+                    .chain(objective.then(|| CriterionId::new(OBJECTIVE)))
+                    .collect(),
             }
         });
         let neutral = self.without_planted_files(spot, verifier_task.tree)?;

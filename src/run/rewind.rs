@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{GoalStore, adopt, guard, snapshots, views};
+use crate::error::{OrUserError, UserError};
 use crate::journal::{Cause, Edit, Ending, Event, ItemState, Outcome, Record, Restore, State};
 use crate::workspace::{Favour, Id, Store};
 
@@ -17,7 +18,7 @@ pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
     let id = &goal_store.goal.place.id;
     ensure!(
         goal_store.state(|state| state.origin.is_some()),
-        "goal {id} has not run, so there is nothing to undo\nnext: visidog run {id}"
+        UserError::new(format!("goal {id} has not run, so there is nothing to undo"), format!("visidog run {id}"))
     );
     // A person's later edits are journalled first, so that they are kept, or can be got back.
     adopt::adopt_plan(goal_store)?;
@@ -32,7 +33,7 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
     let journal = goal_store.journal();
     let records = journal.records.as_slice();
     let (end, label) = find(records, target)
-        .with_context(|| format!("cannot go back\nnext: visidog log {}", goal_store.goal.place.id))?;
+        .or_user_error(|| UserError::new("cannot go back", format!("visidog log {}", goal_store.goal.place.id)))?;
     let (earlier, later) = records.split_at(end);
     // A turn that began later in another lane may have ended sooner.
     let is_later =
@@ -44,7 +45,10 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
     let moved = !from_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
     ensure!(
         store.has(tree) && !moved,
-        "the snapshot {label} was pruned, or made on another machine\nnext: visidog rewind 0, or a later iteration"
+        UserError::new(
+            format!("the snapshot {label} was pruned, or made on another machine"),
+            "visidog rewind 0, or a later iteration"
+        )
     );
     for lane in then.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
         tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;

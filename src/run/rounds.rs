@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{GoalStore, Options, Purpose, adopt};
 use crate::delivery::{Branch, Comment, Meaning};
+use crate::ids::CommitId;
 use crate::journal::{BaseMerge, Cause, Ending, Event, SessionEnd};
 
 /// Journals what people have said, and gives the options that are left for the session.
@@ -83,7 +84,7 @@ pub(super) fn hold_to_base(goal_store: &GoalStore, options: &Options) -> Result<
     }
     let conflicts = branch.conflicts.iter().map(|path| project.relative(path)).collect();
     goal_store.record(Event::BaseMerged(BaseMerge {
-        commit: start.into(),
+        commit: CommitId::new(start),
         baseline,
         committed: Some(committed),
         conflicts,

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::agent::Team;
 use crate::config::{self, Config, Globs};
+use crate::error::{Explanation, UserError};
 use crate::goal::Goal;
 use crate::journal::{Cause, Ending, Event, Mode, Status, Terms};
 use crate::logs::Logs;
@@ -43,7 +44,10 @@ pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop)
         goal_store.state(|state| (state.terms.clone(), options.holdout.clone().or(state.terms.holdout.clone())));
     ensure!(
         holdout.is_some() || !earlier.has_holdout,
-        "this run began with a holdout, which stays on each machine\nnext: give it again with --holdout FILE"
+        UserError::new(
+            "this run began with a holdout, which stays on each machine",
+            "give it again with --holdout FILE"
+        )
     );
     let holdout_file = holdout;
     let holdout = holdout_file
@@ -135,9 +139,10 @@ pub fn holdout_proofs(project: &Project, file: &Path) -> Result<Vec<Proof>> {
     let inside = file.canonicalize().is_ok_and(|file| file.starts_with(&project.root));
     ensure!(
         !inside,
-        "{}: a holdout inside the work tree is there for the agent to read\nnext: move it outside {}",
-        file.display(),
-        project.root.display()
+        UserError::new(
+            format!("{}: a holdout inside the work tree is there for the agent to read", file.display()),
+            format!("move it outside {}", project.root.display())
+        )
     );
     Ok(checks.iter().map(|check| Proof::of_check(check, Default::default())).collect())
 }
@@ -146,7 +151,7 @@ fn check_fit(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
     crate::contract::read_plan(&goal.place, &goal.contract)?;
     ensure!(
         !(team.is_none() && matches!(options.purpose, Purpose::Improve { .. })),
-        "--infinite needs an agent, and it is set to none\nnext: add --agent NAME"
+        UserError::new("--infinite needs an agent, and it is set to none", "add --agent NAME")
     );
     Ok(())
 }
@@ -154,10 +159,10 @@ fn check_fit(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
 pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> Result<()> {
     let mut agents = Agents::all(team);
     if let Some((budget, agent)) = budget.zip(agents.find(|agent| !agent.knows_cost())) {
-        bail!(
-            "a cost budget of ${budget} cannot be enforced, because {} reports no cost\nnext: add the model under `prices` in goal.config.yml, or use a budget of iterations, hours or tokens",
-            agent.name()
-        );
+        bail!(UserError::new(
+            format!("a cost budget of ${budget} cannot be enforced, because {} reports no cost", agent.name()),
+            "add the model under `prices` in goal.config.yml, or use a budget of iterations, hours or tokens"
+        ));
     }
     Ok(())
 }
@@ -270,7 +275,7 @@ impl Runner {
             (None, Err(Halt(ending))) if error.is::<Interrupted>() || self.host.stop.reason().is_some() => ending,
             _ => Ending::blocked(
                 Cause::Environment,
-                self.host.secrets.redact(&format!("{error:#}").replace("\nnext: ", ". Next: ")),
+                self.host.secrets.redact(&Explanation::of(error).to_string()),
                 Vec::new(),
             ),
         }

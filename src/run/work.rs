@@ -11,6 +11,7 @@ use super::task::Task;
 use super::turn::{Request, Turns};
 use super::{guard, work_list};
 use crate::agent::{FailureKind, Reply};
+use crate::ids::ProofId;
 use crate::journal::{Edit, Outcome, State, Work, WorkStatus};
 use crate::text;
 use crate::workspace::{Dependency, Folder, Id, ignored};
@@ -104,6 +105,6 @@ fn has_ignored_changes(folder: &Folder, since: Timestamp) -> bool {
 
 fn is_red(state: &State, phase: u32) -> bool {
     let tree = state.tree_of(Some(phase));
-    let is_red = |id: &String| state.result(tree, id).is_some_and(|result| !result.passed);
+    let is_red = |id: &ProofId| state.result(tree, id).is_some_and(|result| !result.passed);
     state.phase_state(phase).is_some_and(|phase_state| state.proofs_of_phase(phase_state).iter().any(is_red))
 }

@@ -16,6 +16,7 @@ use super::git::IgnoreSettings;
 use super::scan::{self, Memo, Scanned, Scope, Written};
 use super::uncaptured::Uncaptured;
 use super::{Change, Entry, Git, Id, Pinned, Project, Store};
+use crate::error::UserError;
 use crate::text::TEMP_PREFIX;
 
 pub struct Folder {
@@ -208,7 +209,7 @@ impl Folder {
         let present = fs::symlink_metadata(path).ok();
         ensure!(
             !present.as_ref().is_some_and(fs::Metadata::is_dir),
-            "a folder of ignored files is in the way\nnext: move it, and try again"
+            UserError::new("a folder of ignored files is in the way", "move it, and try again")
         );
         if change.before.is_none() && present.is_some() {
             // No snapshot holds what is there now, so it must be an ignored file.
@@ -252,7 +253,7 @@ fn make_folder(path: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             ensure!(
                 fs::symlink_metadata(path)?.is_dir(),
-                "an ignored file is in the way\nnext: move it, and try again"
+                UserError::new("an ignored file is in the way", "move it, and try again")
             );
             Ok(())
         }

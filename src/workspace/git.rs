@@ -5,7 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+
+use crate::error::{OrUserError, UserError};
+use crate::ids::CommitId;
 
 #[derive(Clone, Debug)]
 pub struct Git {
@@ -61,8 +64,10 @@ impl Git {
         // A partial clone fetches what it lacks, and could ask for a password.
         let command = command.env("GIT_TERMINAL_PROMPT", "0");
         crate::process::deadline::run_briefly(&command.stdin_null().stdout_capture().stderr_capture().unchecked())
-            .context("cannot run git\nnext: install git, or add its folder to PATH")?
-            .context("git did not end in time\nnext: check whether one of the repository's filters hangs")
+            .or_user_error(|| UserError::new("cannot run git", "install git, or add its folder to PATH"))?
+            .or_user_error(|| {
+                UserError::new("git did not end in time", "check whether one of the repository's filters hangs")
+            })
     }
 
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
@@ -79,8 +84,10 @@ impl Git {
     }
 
     /// The commit that `revision` names, if there is one.
-    pub fn commit(&self, revision: &str) -> Option<String> {
-        self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+    pub fn commit(&self, revision: &str) -> Option<CommitId> {
+        self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+            .ok()
+            .map(CommitId::new)
     }
 
     /// The branch that is checked out, unless HEAD is detached.
@@ -153,8 +160,8 @@ impl Git {
         self.output(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }
 
-    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
-        self.text(&["merge-base", one, other]).ok()
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<CommitId> {
+        self.text(&["merge-base", one, other]).ok().map(CommitId::new)
     }
 
     /// The files that differ between two commits or trees, from the root.

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::access::{self, places::locate};
 use super::{Dependency, Project, changed_since};
 use crate::config::SandboxKeys;
+use crate::ids::GoalId;
 use crate::process::{Isolation, Sandbox};
 
 /// Below the folder that holds a `bin` of PATH. A part that ends in `*` stands for each name that starts so.
@@ -82,7 +83,7 @@ impl Machine {
 pub struct MachineChanges(PathBuf);
 
 impl MachineChanges {
-    pub fn of(project: &Project, goal: &str) -> Self {
+    pub fn of(project: &Project, goal: &GoalId) -> Self {
         MachineChanges(project.goal_state(goal).join("machine-changes"))
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Git, Saved, state};
+use crate::ids::{CommitId, GoalId};
 use crate::text;
 
 #[derive(Clone, Debug)]
@@ -64,19 +65,19 @@ impl Project {
     }
 
     /// The commit that is checked out.
-    pub fn head(&self) -> Option<String> {
+    pub fn head(&self) -> Option<CommitId> {
         self.git.as_ref()?.commit("HEAD")
     }
 
     /// The folder of one goal's journal and logs.
-    pub fn goal_state(&self, id: &str) -> PathBuf {
+    pub fn goal_state(&self, id: &GoalId) -> PathBuf {
         self.state.join("goals").join(self.goal_key(id))
     }
 
     /// Tells goals of the same name apart when several projects share a work tree.
-    pub fn goal_key(&self, id: &str) -> String {
+    pub fn goal_key(&self, id: &GoalId) -> String {
         match self.prefix.as_os_str().is_empty() {
-            true => id.to_owned(),
+            true => id.to_string(),
             false => format!("{id}-{}", short_hash(self.prefix.as_os_str().as_encoded_bytes())),
         }
     }

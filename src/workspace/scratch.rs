@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 
 use super::{Project, remove_all};
+use crate::error::{OrUserError, UserError};
 
 /// A temporary folder outside the work tree, where tools that search parent folders can't find it.
 pub fn scratch(project: &Project) -> Result<TempDir> {
@@ -15,7 +16,9 @@ pub fn scratch(project: &Project) -> Result<TempDir> {
     let prefix = own_prefix(project);
     let made =
         builder.prefix(&prefix).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir_in(&parent);
-    made.with_context(|| format!("cannot make a folder in {}\nnext: set TMPDIR to a writable folder", parent.display()))
+    made.or_user_error(|| {
+        UserError::new(format!("cannot make a folder in {}", parent.display()), "set TMPDIR to a writable folder")
+    })
 }
 
 /// How the path of each of this process's temporary folders begins.

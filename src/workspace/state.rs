@@ -10,9 +10,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Git, Project, remove_all};
+use crate::error::{OrUserError, UserError};
 use crate::text;
 
 /// In the git directory: the path of the state.
@@ -117,9 +118,12 @@ fn new_folder(root: &Path) -> Result<PathBuf> {
         text::make_private_folder(&projects).and_then(|()| tempfile::tempfile_in(&projects)).ok()?;
         projects.canonicalize().ok()
     };
-    let projects = homes().into_iter().find_map(usable).context(
-        "neither the home folder nor a temporary one can take visidog's state\nnext: set XDG_STATE_HOME to a writable folder",
-    )?;
+    let projects = homes().into_iter().find_map(usable).or_user_error(|| {
+        UserError::new(
+            "neither the home folder nor a temporary one can take visidog's state",
+            "set XDG_STATE_HOME to a writable folder",
+        )
+    })?;
     Ok(projects.join(name_of(root)))
 }
 

@@ -20,6 +20,7 @@ use super::markdown::inline::{self, Piece};
 use super::markdown::{Document, Kind, Node, Topic};
 use super::plan::task_list;
 use super::{Criterion, MAX_CRITERIA, PassedOver, Proof, Reading, Reason};
+use crate::ids::CriterionId;
 
 const MAX_COMMANDS: usize = 1000;
 /// Of the lines near a command, only so many are kept with it. Each is listed on its own besides.
@@ -118,8 +119,13 @@ impl Reader<'_> {
             return Err(self.document.error(at, message));
         }
         let line = self.document.line(at);
-        let criterion =
-            Criterion { id: id.to_owned(), text: text.to_owned(), line, proofs: Vec::new(), is_unresolved: false };
+        let criterion = Criterion {
+            id: CriterionId::new(id),
+            text: text.to_owned(),
+            line,
+            proofs: Vec::new(),
+            is_unresolved: false,
+        };
         self.found.criteria.push(criterion);
         self.found.ticks.push(tick.cloned());
         self.change_subject();
@@ -232,7 +238,7 @@ impl Reader<'_> {
         let mut taken: HashSet<String> = criteria.iter().map(|criterion| criterion.id.to_uppercase()).collect();
         for (index, criterion) in criteria.iter_mut().enumerate().filter(|(_, criterion)| criterion.id.is_empty()) {
             let free = (index + 1..).map(|number| format!("C{number}")).find(|id| taken.insert(id.clone()));
-            criterion.id = free.unwrap_or_default();
+            criterion.id = CriterionId::new(free.unwrap_or_default());
         }
     }
 

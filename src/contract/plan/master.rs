@@ -131,13 +131,13 @@ impl Row<'_> {
         // In prose, `UTF-8` is a word, but `C9` beside criteria C1 to C3 is a slip.
         let is_meant = |word: &String| {
             criteria.iter().any(|known| {
-                known.id == *word
+                known.id == **word
                     || ids::is_id(word) && !ids::prefix(word).is_empty() && ids::prefix(&known.id) == ids::prefix(word)
             })
         };
         let in_prose: Vec<String> = ids::words(exit).into_iter().filter(is_meant).collect();
         let known = |text: &str| -> Vec<String> {
-            ids::words(text).into_iter().filter(|word| criteria.iter().any(|known| known.id == *word)).collect()
+            ids::words(text).into_iter().filter(|word| criteria.iter().any(|known| known.id == **word)).collect()
         };
         if in_prose.is_empty() { known(in_file.unwrap_or(&self.name)) } else { in_prose }
     }

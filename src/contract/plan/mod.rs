@@ -1,5 +1,7 @@
 //! The master plan and each phase's checklist.
 
+use crate::ids::CriterionId;
+
 pub(super) mod checklist;
 pub(super) mod master;
 mod phase_file;
@@ -17,7 +19,7 @@ pub struct Phase {
     pub number: u32,
     pub name: String,
     /// Ids of the criteria that must pass for the phase to be complete.
-    pub criteria: Vec<String>,
+    pub criteria: Vec<CriterionId>,
     /// The numbers of the phases that must be complete first.
     pub after: Vec<u32>,
     pub status: PhaseStatus,

@@ -11,6 +11,7 @@ use crate::contract::markdown::inline::{escape, escape_around_code, tidy};
 use crate::contract::markdown::table::{self, Table};
 use crate::contract::markdown::{Document, Edits, Node, Topic};
 use crate::contract::{Contract, Place};
+use crate::ids::CriterionId;
 
 /// A row of the new table: the row that it was, if any, and its cells as Markdown.
 type Line<'a> = (Option<&'a Node>, Vec<String>);
@@ -138,7 +139,7 @@ fn update(cells: &mut [String], columns: Columns, row: &Row, phase: &Phase, name
     if phase.status != PhaseStatus::Complete || row.status != PhaseStatus::Complete {
         set(cells, columns.status, phase.status.name().to_owned());
     }
-    if named != phase.criteria {
+    if !named.iter().map(String::as_str).eq(phase.criteria.iter().map(CriterionId::as_str)) {
         let written = columns.exit.and_then(|column| cells.get(column)).cloned().unwrap_or_default();
         match master::split_exit(&written).1 {
             "" => set(cells, columns.exit, id_list(phase)),

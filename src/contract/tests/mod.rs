@@ -12,6 +12,7 @@ use std::path::Path;
 use proptest::prelude::*;
 
 use super::*;
+use crate::ids::CriterionId;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
@@ -87,7 +88,7 @@ fn refusal(text: &str) -> String {
 /// Criteria from intake, each a text and perhaps a check.
 fn drawn(criteria: &[(impl ToString, Option<String>)]) -> Vec<Drawn> {
     let drawn = |(index, (text, check)): (usize, &(_, Option<String>))| Drawn {
-        id: format!("C{}", index + 1),
+        id: CriterionId::new(format!("C{}", index + 1)),
         text: ToString::to_string(text),
         check: check.clone(),
         ..Drawn::default()

@@ -228,12 +228,12 @@ proptest! {
     #[test]
     fn a_models_criteria_never_become_commands(
         drawn in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
-        start in prop::sample::select(vec![draft("g", "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
+        start in prop::sample::select(vec![draft(&"g".into(), "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
     ) {
         let contract = Contract::parse(&parse(&start).with_reading(&super::drawn(&drawn), Budget::default()).unwrap(), Path::new("GOAL.md")).unwrap();
         prop_assert!(contract.criteria.len() == drawn.len() && contract.loose_proofs.is_empty());
         for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&drawn).enumerate() {
-            prop_assert_eq!((&criterion.id, &criterion.text), (&format!("C{}", index + 1), &crate::text::one_line(text, 999)));
+            prop_assert_eq!((criterion.id.to_string(), &criterion.text), (format!("C{}", index + 1), &crate::text::one_line(text, 999)));
             let sources: Vec<Source> = criterion.proofs.iter().map(|proof| proof.source.clone()).collect();
             prop_assert_eq!(sources, Vec::from_iter(check.clone().map(Source::Check)));
         }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::ids::CriterionId;
 use crate::text::{one_line, write_atomically};
 
 struct Goal {
@@ -135,7 +136,7 @@ fn emptying_the_plan_removes_only_what_the_runner_made() {
         steps: vec![step("s", StepState::Done)],
         ..Phase::default()
     });
-    let goal = Goal::new(draft("g", "x"));
+    let goal = Goal::new(draft(&"g".into(), "x"));
     goal.write(&phases, "");
     let noted = goal.text("phases/phase-1.md") + "\nMy note.\n";
     let goal = goal.with("phases/phase-1.md", noted);
@@ -195,7 +196,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 }
 
 fn phases() -> impl Strategy<Value = Vec<Phase>> {
-    let criteria = prop::sample::subsequence(vec!["C1".to_owned(), "C2".to_owned()], 0..=2);
+    let criteria = prop::sample::subsequence(vec![CriterionId::new("C1"), CriterionId::new("C2")], 0..=2);
     prop::collection::vec((markup(false), criteria, any::<u8>(), steps()), 1..4).prop_map(|drawn| {
         let phase = |(number, (name, criteria, mask, steps)): (u32, (String, _, u8, _))| {
             let after = (0..number).filter(|earlier| mask >> earlier & 1 == 1).collect();
@@ -214,7 +215,9 @@ fn goal((kind, form): (usize, usize)) -> (Goal, String) {
     let criteria = "## Done when\n* [ ] a  \n* [ ] b";
     let text = match kind {
         0 => String::from_utf8(
-            parse(&draft("g", "x")).with_reading(&drawn(&[("a", None), ("b", None)]), Budget::default()).unwrap(),
+            parse(&draft(&"g".into(), "x"))
+                .with_reading(&drawn(&[("a", None), ("b", None)]), Budget::default())
+                .unwrap(),
         )
         .unwrap(),
         1 => PLANNED.to_owned(),

@@ -10,6 +10,7 @@ use crate::contract::{self, Contract, Place};
 use crate::delivery::RemoteCalls;
 use crate::delivery::remote::branch_ref;
 use crate::goal;
+use crate::ids::CommitId;
 
 impl Branches {
     pub(super) fn new_origin(
@@ -42,7 +43,7 @@ impl Branches {
         if (survey.has_past() || !setting.is_on_base)
             && let Some(base) = self.find_base(setting.base.as_deref(), calls)?
         {
-            let is_up_to_date = |ours: &String| setting.base.is_some() && self.git.is_ancestor(&base.commit, ours);
+            let is_up_to_date = |ours: &CommitId| setting.base.is_some() && self.git.is_ancestor(&base.commit, ours);
             let is_elsewhere = setting.base.as_ref().is_some_and(|name| *name != base.name);
             start = start.filter(|ours| is_elsewhere || is_up_to_date(ours)).or(Some(base.commit));
         }

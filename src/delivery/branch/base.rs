@@ -10,6 +10,7 @@ use crate::delivery::index::{self, Index};
 use crate::delivery::message::Message;
 use crate::delivery::remote::branch_ref;
 use crate::delivery::signing::Signer;
+use crate::ids::CommitId;
 use crate::journal::{Cause, State};
 use crate::text;
 use crate::workspace::{Git, OTHER_SIDE};
@@ -17,7 +18,7 @@ use crate::workspace::{Git, OTHER_SIDE};
 #[derive(Clone)]
 pub struct Base {
     pub name: String,
-    pub commit: String,
+    pub commit: CommitId,
     /// Where the remote has it.
     pub reference: Option<String>,
 }
@@ -145,7 +146,7 @@ impl Branch {
     /// A person may have merged the base, or rebased the branch.
     fn note_fork(&mut self, fork: &str) {
         if self.origin.start.as_ref().is_none_or(|start| !self.git().is_ancestor(fork, start)) {
-            self.origin.start = Some(fork.into());
+            self.origin.start = Some(CommitId::new(fork));
         }
     }
 
@@ -156,7 +157,7 @@ impl Branch {
         fork: &str,
         conflicts: &[PathBuf],
         calls: &RemoteCalls,
-    ) -> Result<String> {
+    ) -> Result<CommitId> {
         let git = self.git();
         let head = git.commit("HEAD").context("the branch has no commit")?;
         if head == fork {
@@ -176,7 +177,7 @@ impl Branch {
     }
 
     /// Changes nothing if it would overwrite a person's uncommitted work.
-    fn check_out_merge(&self, tree: &str, commit: &str) -> Result<()> {
+    fn check_out_merge(&self, tree: &str, commit: &CommitId) -> Result<()> {
         let git = self.git();
         let project = &self.repository.project;
         // A contract or config that was brought along, or that a person has just edited, stays as it is.
@@ -189,7 +190,7 @@ impl Branch {
         let _ = git.output(&["update-index", "-q", "--refresh"]);
         git.output(&["read-tree", "-m", "-u", "HEAD", &tree])?;
         git.output(&["update-ref", "-m", "visidog: took in the base", "HEAD", commit])?;
-        self.anchor.advance(Some(commit.into()));
+        self.anchor.advance(Some(commit.clone()));
         index::for_paths(git, &["reset", "-q"], git.changed_between(&tree, commit)?.iter().map(PathBuf::as_path))
     }
 }

@@ -20,6 +20,8 @@ use crate::delivery::files::{File, Files};
 use crate::delivery::github::{self, GitHub};
 use crate::delivery::remote::{Remote, branch_ref};
 use crate::delivery::{Anchor, Comment, Level, RemoteCalls, index, worktree};
+use crate::error::{OrUserError, UserError};
+use crate::ids::{CommitId, GoalId};
 use crate::journal::{Cause, Journal, State};
 use crate::workspace::{Git, Project};
 use crate::{goal, process};
@@ -61,7 +63,10 @@ impl Branches {
             if level == Level::PullRequest {
                 ensure!(
                     github.token.is_some(),
-                    "--pr needs a GitHub token\nnext: set GITHUB_TOKEN or GH_TOKEN, or use --push and open the pull request yourself"
+                    UserError::new(
+                        "--pr needs a GitHub token",
+                        "set GITHUB_TOKEN or GH_TOKEN, or use --push and open the pull request yourself"
+                    )
                 );
                 api = Some(Api::new(&github, &remote.url).context("--pr")?);
             }
@@ -74,7 +79,7 @@ impl Branches {
         Ok(Branches { project: project.clone(), config: config.clone(), git, level, current, remote, api, turn })
     }
 
-    pub(super) fn branch_of(&self, id: &str) -> String {
+    pub(super) fn branch_of(&self, id: &GoalId) -> String {
         format!("{}{id}", self.config.branch_prefix)
     }
 
@@ -85,17 +90,20 @@ impl Branches {
         let Some(id) = pull.head.branch.strip_prefix(&self.config.branch_prefix) else { return Ok(None) };
         ensure!(
             !pull.is_from_fork(),
-            "pull request {number} is from a fork, so it is no goal's\nnext: name the goal to run"
+            UserError::new(format!("pull request {number} is from a fork, so it is no goal's"), "name the goal to run")
         );
         ensure!(
             !pull.is_rejected(),
-            "pull request {number} is closed, so there is no review to act on\nnext: to start again from the base, visidog run {id} --until-complete --pr"
+            UserError::new(
+                format!("pull request {number} is closed, so there is no review to act on"),
+                format!("to start again from the base, visidog run {id} --until-complete --pr")
+            )
         );
         Ok(Some(id.into()))
     }
 
     /// The contract of a goal that may not be in the work tree.
-    pub fn contract_of(&self, id: &str, calls: &RemoteCalls) -> Result<Option<Contract>> {
+    pub fn contract_of(&self, id: &GoalId, calls: &RemoteCalls) -> Result<Option<Contract>> {
         let place = goal::place_of(&self.project, id);
         let paths = Paths::of(&self.project, &self.config, &place);
         let (local, remote) = self.sides(id, &paths, calls)?;
@@ -155,7 +163,10 @@ impl Branches {
             self.put_back_saved_files(&paths, survey.local.state.as_ref())?;
         }
         let grown_out_of = origin.sources.clone();
-        let made_on = git.branch().or(head.clone()).filter(|_| survey.local.tip.is_none() && target == head);
+        let made_on = git
+            .branch()
+            .or(head.as_ref().map(CommitId::to_string))
+            .filter(|_| survey.local.tip.is_none() && target == head);
         let from_base = setting.is_on_base && (tip.is_none() || self.is_on_base_of(&origin, &survey));
         let switched = Switch { project: &self.project, git: &git, paths: &paths, from_base }.to(
             &name,
@@ -215,19 +226,22 @@ impl Branches {
         Ok(branch)
     }
 
-    fn checked_name(&self, id: &str) -> Result<String> {
+    fn checked_name(&self, id: &GoalId) -> Result<String> {
         let name = self.branch_of(id);
         ensure!(
             self.git.output(&["check-ref-format", "--branch", &name]).is_ok(),
-            "`{name}` cannot be a branch's name\nnext: rename the goal's folder"
+            UserError::new(format!("`{name}` cannot be a branch's name"), "rename the goal's folder")
         );
         ensure!(
             self.remote.as_ref().is_none_or(|remote| remote.default_branch.as_ref() != Some(&name)),
-            "{name} is the remote's default branch, which visidog never pushes to\nnext: give the goal another id"
+            UserError::new(
+                format!("{name} is the remote's default branch, which visidog never pushes to"),
+                "give the goal another id"
+            )
         );
         // Older versions of git would take it without a word.
         if let Some(holder) = self.git.holder_of(&name) {
-            bail!("{name} is checked out in {}\nnext: run the goal there", holder.display());
+            bail!(UserError::new(format!("{name} is checked out in {}", holder.display()), "run the goal there"));
         }
         Ok(name)
     }
@@ -239,6 +253,7 @@ impl Branches {
         else {
             return Ok(on_base);
         };
+        let id = &GoalId::new(id);
         let paths = Paths::of(&self.project, &self.config, &goal::place_of(&self.project, id));
         let (local, remote) = self.sides(id, &paths, calls)?;
         // A goal that was merged has no state any more.
@@ -275,10 +290,10 @@ impl Branches {
         let Some((api, pull)) = self.api.as_ref().zip(survey.pull.as_ref().filter(|pull| pull.is_open())) else {
             return Ok(Vec::new());
         };
-        let comments = api.comments(calls, pull.number).with_context(|| {
-            format!(
-                "cannot read the comments on pull request {}\nnext: check that the token has `pull-requests: write`, then run again",
-                pull.number
+        let comments = api.comments(calls, pull.number).or_user_error(|| {
+            UserError::new(
+                format!("cannot read the comments on pull request {}", pull.number),
+                "check that the token has `pull-requests: write`, then run again",
             )
         })?;
         Ok(comments.into_unanswered())
@@ -296,7 +311,7 @@ impl Branches {
         Ok(())
     }
 
-    pub(super) fn last_seen(&self, name: &str) -> Option<String> {
+    pub(super) fn last_seen(&self, name: &str) -> Option<CommitId> {
         self.git.commit(&last_seen(name))
     }
 }

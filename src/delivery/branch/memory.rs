@@ -13,6 +13,7 @@ use crate::delivery::files::{self, File, Files};
 use crate::delivery::remote::Update;
 use crate::delivery::{RemoteCalls, worktree};
 use crate::goal::Goal;
+use crate::ids::{CommitId, GoalId};
 use crate::workspace::LocalPaths;
 use crate::{memory, text};
 
@@ -39,12 +40,12 @@ impl Branches {
         Ok(all)
     }
 
-    fn merged_folder(&self, id: &str) -> PathBuf {
+    fn merged_folder(&self, id: &GoalId) -> PathBuf {
         Path::new("merged").join(self.project.goal_key(id))
     }
 
     /// The goal's files as they were when it was last merged.
-    pub(super) fn merged_files(&self, memory: &Files, id: &str) -> Files {
+    pub(super) fn merged_files(&self, memory: &Files, id: &GoalId) -> Files {
         let folder = self.merged_folder(id);
         let own = |(path, file): (&PathBuf, &File)| Some((path.strip_prefix(&folder).ok()?.into(), file.clone()));
         memory.iter().filter_map(own).collect()
@@ -136,7 +137,7 @@ impl Branch {
     }
 
     /// The commit that adds `own` to `parent`, unless that has it all.
-    fn add_to_memory(&self, parent: Option<String>, own: &Files) -> Result<Option<String>> {
+    fn add_to_memory(&self, parent: Option<CommitId>, own: &Files) -> Result<Option<CommitId>> {
         let mut all = parent.as_ref().map(|parent| files::read(self.git(), parent)).transpose()?.unwrap_or_default();
         if own.iter().all(|(path, file)| all.get(path) == Some(file)) {
             return Ok(None);

@@ -28,6 +28,7 @@ use state::SavedState;
 use super::files::Files;
 use super::remote::branch_ref;
 use super::{Anchor, Comment, Level};
+use crate::ids::{CommitId, GoalId};
 use crate::text;
 use crate::workspace::Git;
 
@@ -43,7 +44,7 @@ pub struct Branch {
     pub conflicts: Vec<PathBuf>,
     /// Before the session.
     pub contract_as_found: Option<Vec<u8>>,
-    id: String,
+    id: GoalId,
     repository: Branches,
     paths: Paths,
     origin: Origin,
@@ -75,7 +76,7 @@ impl Branch {
         &self.repository.git
     }
 
-    fn tip(&self) -> Option<String> {
+    fn tip(&self) -> Option<CommitId> {
         self.git().commit(&branch_ref(&self.name))
     }
 
@@ -111,7 +112,7 @@ impl Branch {
 
     /// Whether it changes the project itself, and so has something to merge.
     pub fn has_work(&self) -> bool {
-        let differs = |start: &String| self.paths.work_differs(self.git(), start, &branch_ref(&self.name));
+        let differs = |start: &CommitId| self.paths.work_differs(self.git(), start, &branch_ref(&self.name));
         !self.conflicts.is_empty() || self.origin.start.as_ref().is_none_or(differs)
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::CommitId;
 use crate::workspace::Git;
 
 pub const FILE: &str = "branch.json";
@@ -16,9 +17,9 @@ pub struct Origin {
     /// The branch that it is meant to be merged into.
     pub base: Option<String>,
     /// The commit that it began on, or the later one of the base that it has taken in.
-    pub start: Option<String>,
+    pub start: Option<CommitId>,
     /// Its last commit when the state was saved.
-    pub tip: Option<String>,
+    pub tip: Option<CommitId>,
     /// The hashes of the contract and config as the base last had them, to tell when a person edits them there.
     pub sources: BTreeMap<PathBuf, String>,
     /// The pull requests up to this number were for earlier work under the branch's name.

@@ -12,18 +12,19 @@ use crate::delivery::message::Message;
 use crate::delivery::remote::{Remote, Update, branch_ref};
 use crate::delivery::signing::{Signer, UNSIGNED};
 use crate::delivery::{Proposal, RemoteCalls, Reply, worktree};
+use crate::ids::CommitId;
 
 /// What the remote has, as far as this run knows.
 #[derive(Default)]
 pub struct Pushed {
-    pub tip: Option<String>,
-    pub state: Option<String>,
+    pub tip: Option<CommitId>,
+    pub state: Option<CommitId>,
     /// Of the work that `tip` holds.
     pub fate: Fate,
     /// Someone added to a rejected branch, and the pull request doesn't keep those commits.
     pub has_unkept_commits: bool,
     /// The tip and the state of a push that was cut off, and may have arrived all the same.
-    pub attempt: Option<(String, String)>,
+    pub attempt: Option<(CommitId, CommitId)>,
 }
 
 /// What has become of a goal's pull request.
@@ -107,13 +108,13 @@ impl Branch {
     }
 
     /// The saved state as a commit that follows the remote's, so that two machines can't overwrite each other.
-    fn state_on_top_of(&self, parent: Option<&str>) -> Result<String> {
+    fn state_on_top_of(&self, parent: Option<&str>) -> Result<CommitId> {
         let git = self.git();
         let saved = self.saved().as_ref().map(|saved| saved.commit.clone()).context("no state was saved")?;
         let tree_of = |commit: &str| git.text(&["rev-parse", &format!("{commit}^{{tree}}")]);
         let tree = tree_of(&saved)?;
         match parent {
-            Some(parent) if tree_of(parent)? == tree => Ok(parent.into()),
+            Some(parent) if tree_of(parent)? == tree => Ok(CommitId::new(parent)),
             _ => commit_tree(git, &tree, parent.as_slice(), &self.state_message()),
         }
     }

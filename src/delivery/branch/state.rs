@@ -10,6 +10,7 @@ use super::origin::{self, Origin};
 use super::paths::Paths;
 use super::{Branch, Branches};
 use crate::delivery::files::{self, File, Files};
+use crate::ids::{CommitId, GoalId};
 use crate::journal::{Journal, State};
 use crate::workspace::Git;
 use crate::{bootstrap, text};
@@ -18,14 +19,14 @@ pub const STATE_REFS: &str = "refs/visidog/state/";
 
 #[derive(Clone)]
 pub struct SavedState {
-    pub commit: String,
+    pub commit: CommitId,
     pub files: Files,
     pub origin: Origin,
     pub run: State,
 }
 
 impl SavedState {
-    pub fn at(git: &Git, commit: Option<String>, paths: &Paths) -> Result<Option<SavedState>> {
+    pub fn at(git: &Git, commit: Option<CommitId>, paths: &Paths) -> Result<Option<SavedState>> {
         let Some(commit) = commit else { return Ok(None) };
         let files = files::read(git, &commit).context("cannot read the goal's saved state")?;
         let Some(origin) = origin_in(&files, paths) else { return Ok(None) };
@@ -88,7 +89,7 @@ impl Restore<'_> {
     }
 
     fn is_older_version(&self, state: &SavedState, path: &Path, on_disk: &File) -> bool {
-        let was_committed = |tip: &String| self.git.file_at(tip, path).as_ref() == Some(&on_disk.content);
+        let was_committed = |tip: &CommitId| self.git.file_at(tip, path).as_ref() == Some(&on_disk.content);
         self.previous.is_some_and(|previous| previous.files.get(path) == Some(on_disk))
             || self.sources.get(path) == Some(&text::sha256(&on_disk.content))
             || state.origin.tip.as_ref().is_some_and(was_committed)
@@ -107,10 +108,10 @@ fn write_own(git: &Git, paths: &Paths, path: &Path, file: &File) -> Result<()> {
 }
 
 impl Branches {
-    pub(super) fn state_ref(&self, id: &str) -> String {
+    pub(super) fn state_ref(&self, id: &GoalId) -> String {
         // Projects of one repository can share a goal's id only by having a branch prefix of their own.
         let has_usual_prefix = self.config.branch_prefix == crate::config::Config::default().branch_prefix;
-        format!("{STATE_REFS}{}", if has_usual_prefix { id.into() } else { self.project.goal_key(id) })
+        format!("{STATE_REFS}{}", if has_usual_prefix { id.to_string() } else { self.project.goal_key(id) })
     }
 }
 

@@ -1,6 +1,6 @@
 //! What there is of a goal's branch, here and on the remote, and where it goes on from.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::Branches;
 use super::base::Base;
@@ -10,6 +10,8 @@ use super::state::SavedState;
 use crate::delivery::RemoteCalls;
 use crate::delivery::pull_request::Pull;
 use crate::delivery::remote::branch_ref;
+use crate::error::{OrUserError, UserError};
+use crate::ids::{CommitId, GoalId};
 use crate::workspace::Git;
 
 /// How many of the base's commits are tried as the one that a squash or a rebase ended with.
@@ -18,7 +20,7 @@ const CANDIDATES: usize = 200;
 /// The branch in one repository.
 #[derive(Default)]
 pub struct Side {
-    pub tip: Option<String>,
+    pub tip: Option<CommitId>,
     pub state: Option<SavedState>,
     pub origin: Option<Origin>,
     pub fate: Fate,
@@ -46,9 +48,9 @@ pub struct Survey {
 
 impl Branches {
     /// With no fates yet.
-    pub(super) fn sides(&self, id: &str, paths: &Paths, calls: &RemoteCalls) -> Result<(Side, Side)> {
+    pub(super) fn sides(&self, id: &GoalId, paths: &Paths, calls: &RemoteCalls) -> Result<(Side, Side)> {
         let references = [branch_ref(&self.branch_of(id)), self.state_ref(id)];
-        let side = |[tip, state]: [Option<String>; 2]| -> Result<Side> {
+        let side = |[tip, state]: [Option<CommitId>; 2]| -> Result<Side> {
             let state = SavedState::at(&self.git, state, paths)?;
             let committed = || Origin::committed(&self.git, tip.as_ref()?, &paths.folder);
             let origin = state.as_ref().map(|state| state.origin.clone()).or_else(committed);
@@ -68,7 +70,7 @@ impl Branches {
     /// `base` is the branch that new work would be merged into.
     pub(super) fn survey(
         &mut self,
-        id: &str,
+        id: &GoalId,
         sides: (Side, Side),
         base: Option<&str>,
         paths: &Paths,
@@ -77,8 +79,11 @@ impl Branches {
         let name = self.branch_of(id);
         let (local, remote) = sides;
         let pull = self.api.as_ref().map(|api| api.pull_of(calls, &name)).transpose();
-        let pull =
-            pull.context("cannot list the repository's pull requests\nnext: check the token, or use --push")?.flatten();
+        let pull = pull
+            .or_user_error(|| {
+                UserError::new("cannot list the repository's pull requests", "check the token, or use --push")
+            })?
+            .flatten();
         let mut survey = Survey { name, local, remote, pull, base: None };
         if !survey.has_past() {
             return Ok(survey);
@@ -130,7 +135,7 @@ impl Branches {
             let mut sources = Vec::from_iter(base.reference.clone());
             sources.extend(survey.remote.tip.iter().map(|_| branch_ref(&survey.name)));
             if side.tip.is_none() {
-                sources.push(tip.clone());
+                sources.push(tip.to_string());
             }
             let connected =
                 remote.connect(calls, tip, &base.commit, &sources.iter().map(String::as_str).collect::<Vec<_>>());
@@ -151,7 +156,7 @@ impl Branches {
 }
 
 impl Side {
-    fn live(&self) -> Option<&String> {
+    fn live(&self) -> Option<&CommitId> {
         self.tip.as_ref().filter(|_| self.fate == Fate::Live)
     }
 }
@@ -163,19 +168,24 @@ impl Survey {
     }
 
     /// The commit to go on from. Without one, the branch begins anew.
-    pub fn tip(&self, git: &Git) -> Result<Option<String>> {
+    pub fn tip(&self, git: &Git) -> Result<Option<CommitId>> {
         let name = &self.name;
         Ok(match (self.local.live(), self.remote.live()) {
             (Some(ours), Some(theirs)) if git.is_ancestor(ours, theirs) => Some(theirs.clone()),
-            (Some(ours), Some(theirs)) if !git.is_ancestor(theirs, ours) => bail!(
-                "{name} here ({ours:.10}) and on the remote ({theirs:.10}) have diverged: another machine has worked on this goal\nnext: keep yours aside with `git branch -m {name} {name}-local`, then run again to go on from the remote's"
-            ),
+            (Some(ours), Some(theirs)) if !git.is_ancestor(theirs, ours) => bail!(UserError::new(
+                format!(
+                    "{name} here ({ours:.10}) and on the remote ({theirs:.10}) have diverged: another machine has worked on this goal"
+                ),
+                format!(
+                    "keep yours aside with `git branch -m {name} {name}-local`, then run again to go on from the remote's"
+                )
+            )),
             (ours, theirs) => ours.or(theirs).cloned(),
         })
     }
 
     /// The side with the latest state that belongs to `tip`, or else the one that `tip` is from.
-    pub fn latest(&self, git: &Git, tip: &String) -> &Side {
+    pub fn latest(&self, git: &Git, tip: &CommitId) -> &Side {
         let leads_to_tip =
             |state: &SavedState| state.origin.tip.as_ref().is_some_and(|ours| git.is_ancestor(ours, tip));
         let is_ours = self.local.tip.as_ref() == Some(tip);

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::paths::Paths;
 use crate::delivery::files::File;
 use crate::delivery::index::{self, Index};
+use crate::error::{OrUserError, UserError};
 use crate::text;
 use crate::workspace::{Git, Project};
 
@@ -42,7 +43,7 @@ impl Switch<'_> {
         seen.extend(hashes);
         let Some(commit) = commit.filter(|commit| git.commit("HEAD").as_deref() != Some(commit)) else {
             if git.branch().as_deref() != Some(branch) {
-                git.output(&["switch", "--quiet", "--no-track", "-C", branch]).with_context(|| refusal(branch))?;
+                git.output(&["switch", "--quiet", "--no-track", "-C", branch]).or_user_error(|| refusal(branch))?;
             }
             return Ok(Switched::default());
         };
@@ -69,7 +70,7 @@ impl Switch<'_> {
         let (in_branch, own): (Vec<&PathBuf>, Vec<&PathBuf>) =
             shelved.iter().partition(|path| switched.is_ok() && git.file_at(commit, path).is_some());
         own.iter().try_for_each(|path| copy(&shelf, root, path))?;
-        switched.with_context(|| refusal(branch))?;
+        switched.or_user_error(|| refusal(branch))?;
         index::for_paths(git, &super::RESTORE, in_branch.iter().map(|path| path.as_path()))?;
 
         let mut brought = Vec::new();
@@ -96,8 +97,9 @@ impl Switch<'_> {
     }
 }
 
-fn refusal(branch: &str) -> String {
-    format!(
-        "cannot switch to {branch}\nnext: commit or stash the changes that are in the way, or work where {branch} is checked out"
+fn refusal(branch: &str) -> UserError {
+    UserError::new(
+        format!("cannot switch to {branch}"),
+        format!("commit or stash the changes that are in the way, or work where {branch} is checked out"),
     )
 }

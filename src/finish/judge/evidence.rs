@@ -12,6 +12,7 @@ use crate::finish::files::{Changed, name, stem, words};
 use crate::finish::finding::{Failure, NewTests};
 use crate::finish::held::may_have_tests;
 use crate::finish::originals::{Edit, Kind};
+use crate::ids::ProofId;
 use crate::proof::ProofResult;
 use crate::proof::results::{Outcome, TestResults, short_name};
 use crate::text;
@@ -41,7 +42,7 @@ struct Carried<'a> {
 pub struct Evidence {
     tests: BTreeMap<String, Before>,
     /// The ids of the proofs in which one of them fails on the old code.
-    proofs: BTreeSet<String>,
+    proofs: BTreeSet<ProofId>,
 }
 
 impl Evidence {

@@ -22,6 +22,7 @@ use super::finding::{Failure, Finding, Report};
 use super::flags::{self, Baseline};
 use super::held::{Held, Reason};
 use super::originals::{Edit, Kind, Originals};
+use crate::ids::ProofId;
 use crate::proof::results::TestResults;
 use crate::proof::{Proof, ProofResult, Selection};
 use crate::workspace::{Id, Store};
@@ -83,7 +84,7 @@ struct Facts<'a> {
 struct Found<'a> {
     failures: Vec<Failure>,
     amendments: Amendments<'a>,
-    flaky: Vec<String>,
+    flaky: Vec<ProofId>,
     notes: Vec<String>,
     baseline: Baseline,
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Case, Demand};
 use crate::finish::originals::Edit;
+use crate::ids::ProofId;
 use crate::proof::{Proof, ProofResult};
 use crate::workspace::Id;
 
@@ -36,12 +37,12 @@ pub struct Runs {
 pub struct Trials<'a> {
     pub case: &'a Case<'a>,
     /// The ids of the proofs whose number has varied from run to run.
-    pub noisy: HashSet<String>,
+    pub noisy: HashSet<ProofId>,
     lab: &'a mut dyn Lab,
     /// Those of every tree but the one that ships.
     other_scripts: Scripts,
     /// The first result of each proof, by tree and proof id.
-    results: HashMap<(Id, String), Arc<ProofResult>>,
+    results: HashMap<(Id, ProofId), Arc<ProofResult>>,
 }
 
 impl<'a> Trials<'a> {

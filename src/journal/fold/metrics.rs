@@ -1,6 +1,7 @@
 //! What measurements and rollbacks do to the state.
 
 use crate::finish::{Open, Report};
+use crate::ids::ProofId;
 use crate::journal::phase_state::TakenBack;
 use crate::journal::state::{Best, Score};
 use crate::journal::{Attempt, Baseline, Edit, Fate, Mode, PhaseState, RollbackReason, State, Work, WorkStatus};
@@ -75,7 +76,7 @@ impl State {
 
     /// Takes in the numbers that the work tree has given.
     pub(super) fn note_values(&mut self) {
-        let values: Vec<(String, f64)> =
+        let values: Vec<(ProofId, f64)> =
             self.metrics.scores.keys().filter_map(|id| Some((id.clone(), self.value(id)?))).collect();
         let is_judged = self.metrics.best.is_some_and(|best| best.tree == self.tree) || self.assessment().is_some();
         if !is_judged {
@@ -93,7 +94,7 @@ impl State {
         }
     }
 
-    fn note_value(&mut self, proof: &str, value: f64) {
+    fn note_value(&mut self, proof: &ProofId, value: f64) {
         let metrics = &mut self.metrics;
         let Some(score) = metrics.scores.get_mut(proof) else { return };
         score.latest = Some(value);
@@ -101,7 +102,7 @@ impl State {
             score.best = Some(value);
         }
         if let Some(attempt) = metrics.attempts.last_mut().filter(|attempt| attempt.fate.is_none()) {
-            attempt.values.insert(proof.into(), value);
+            attempt.values.insert(proof.clone(), value);
         }
     }
 

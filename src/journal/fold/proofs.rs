@@ -1,6 +1,7 @@
 //! What a run of proofs does to the state.
 
 use crate::contract::PhaseStatus;
+use crate::ids::ProofId;
 use crate::journal::{ItemState, Proved, State};
 use crate::proof::ItemResults;
 
@@ -38,7 +39,7 @@ impl State {
         if proved.lane.is_none() {
             let proofs = &mut self.proofs;
             proofs.latest.extend(proofs.results_on(self.tree));
-            let passes = |id: &&String| proofs.latest.get(*id).is_some_and(|result| result.passed);
+            let passes = |id: &&ProofId| proofs.latest.get(*id).is_some_and(|result| result.passed);
             let passing = self.outline.required().filter(passes).count();
             let counts = proofs.latest.values().filter_map(|result| Some(result.census.as_ref()?.passed));
             let score = (passing, counts.fold(0, u32::saturating_add));

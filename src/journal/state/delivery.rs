@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::ids::CommitId;
 use crate::journal::{Event, LeftOut, Outcome, WorkStatus};
 use crate::workspace::Id;
 
@@ -10,7 +11,7 @@ use crate::workspace::Id;
 pub struct Delivery {
     /// The tree that the last commit of the run recorded.
     pub committed: Option<Id>,
-    pub last_commit: Option<String>,
+    pub last_commit: Option<CommitId>,
     pub left_out: Vec<LeftOut>,
     pub commit_due: bool,
     pub commit_refusal: Option<String>,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::finish::{NewTests, Report};
+use crate::ids::{CriterionId, FindingId};
 use crate::journal::{Judgement, Verdict};
 
 #[derive(Clone, Debug, Default)]
@@ -16,11 +17,11 @@ pub struct Findings {
     /// The files of the amendments and flags that a worker has been asked about.
     pub queried: BTreeSet<String>,
     /// The ids of the findings that a person has approved.
-    pub approved_findings: BTreeSet<String>,
+    pub approved_findings: BTreeSet<FindingId>,
     pub verdict: Option<Verdict>,
     /// The fingerprint of the contract that was found COMPLETE.
     pub completed: Option<String>,
-    pub judgements: BTreeMap<String, Judgement>,
+    pub judgements: BTreeMap<CriterionId, Judgement>,
 }
 
 impl Findings {

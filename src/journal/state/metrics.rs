@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::contract::{Author, Target};
+use crate::ids::{CriterionId, ProofId};
 use crate::journal::{Baseline, Mode, PhaseState, RollbackReason, State};
 use crate::workspace::Id;
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
     /// By proof id.
-    pub scores: BTreeMap<String, Score>,
+    pub scores: BTreeMap<ProofId, Score>,
     /// The baselines have been looked at since the last survey.
     pub are_baselines_current: bool,
     /// Absent while there is nothing to go back to: all work since this tree was for the numbers.
@@ -50,7 +51,7 @@ pub struct Attempt {
     /// The worker said that its step is done.
     pub is_finished: bool,
     /// By proof id.
-    pub values: BTreeMap<String, f64>,
+    pub values: BTreeMap<ProofId, f64>,
     /// Why it gave no number.
     pub error: Option<String>,
     /// Absent while its changes are in the tree, and not yet kept.
@@ -87,7 +88,7 @@ impl Metrics {
 }
 
 impl State {
-    pub fn target(&self, proof: &str) -> Option<Target> {
+    pub fn target(&self, proof: &ProofId) -> Option<Target> {
         let score = self.metrics.scores.get(proof);
         let metric = self.outline.label(proof)?.metric?;
         match (metric, score.and_then(|score| score.baseline.value)) {
@@ -98,7 +99,7 @@ impl State {
 
     /// The ids of the proofs whose numbers a phase pushes. A bound that held from the start is only a check, and
     /// under a work list the items are the measure.
-    pub fn pushed(&self, phase_state: &PhaseState) -> Vec<String> {
+    pub fn pushed(&self, phase_state: &PhaseState) -> Vec<ProofId> {
         if self.metrics.scores.is_empty() || self.outline.work_list().is_some() {
             return Vec::new();
         }
@@ -120,15 +121,16 @@ impl State {
     }
 
     /// A proof's number on the present tree, as one run in the work tree gave it.
-    pub fn value(&self, proof: &str) -> Option<f64> {
+    pub fn value(&self, proof: &ProofId) -> Option<f64> {
         self.result(self.tree, proof)?.value(self.metrics.scores.get(proof)?.baseline.tolerated_exit)
     }
 
     /// Whether the phase has more to achieve than its numbers.
     pub fn has_other_purpose(&self, phase_state: &PhaseState, best: Id) -> bool {
         let pushed = self.pushed(phase_state);
-        let is_red = |id: &String| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
-        let is_own = |id: &String| phase_state.phase.criteria.is_empty() || phase_state.phase.criteria.contains(id);
+        let is_red = |id: &ProofId| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
+        let is_own =
+            |id: &CriterionId| phase_state.phase.criteria.is_empty() || phase_state.phase.criteria.contains(id);
         self.proofs_of_phase(phase_state).iter().any(is_red)
             || self.outline.criteria.iter().any(|claim| claim.judged && is_own(&claim.id))
     }
@@ -137,7 +139,7 @@ impl State {
     /// proof getting further, or in a step that costs some again after it was rolled back for it.
     pub fn may_cost_some(&self, phase_state: &PhaseState, best: Id) -> bool {
         let pushed = self.pushed(phase_state);
-        let gets_further = |id: &String| {
+        let gets_further = |id: &ProofId| {
             let Some((then, now)) = self.result(best, id).zip(self.result(self.tree, id)) else { return false };
             let counts = then.census.as_ref().zip(now.census.as_ref());
             !then.passed && (now.passed || counts.is_some_and(|(then, now)| !now.partial && now.failed < then.failed))

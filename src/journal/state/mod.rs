@@ -26,6 +26,7 @@ pub use work_list::{Item, ItemState, Untouched, WorkList};
 use super::{Baseline, Cause, Edit, Ending, Event, Intake, Mode, PhaseState, Restore, SessionEnd, Status, Terms};
 use crate::contract::Phase;
 use crate::finish::{Open, Report};
+use crate::ids::{CommitId, ProofId};
 use crate::proof::{Claim, Outline, Proof, ProofResult};
 use crate::workspace::{Id, Pinned};
 
@@ -53,9 +54,9 @@ pub struct State {
     pub origin: Option<Id>,
     /// What the run is held to: the origin with people's later changes.
     pub baseline: Pinned,
-    pub base_commit: Option<String>,
+    pub base_commit: Option<CommitId>,
     /// The commit that holds the originals of what the run has changed. Each cycle that is kept moves it on.
-    pub originals_commit: Option<String>,
+    pub originals_commit: Option<CommitId>,
     pub tree: Id,
     pub restoring: Option<Restore>,
     pub(super) seen: HashSet<Id>,
@@ -150,7 +151,7 @@ impl State {
         phase.and_then(|phase| self.phase_state(phase)?.lane).map_or(self.tree, |lane| lane.tree)
     }
 
-    pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
+    pub fn result(&self, tree: Id, proof: &ProofId) -> Option<&Arc<ProofResult>> {
         self.proofs.result(tree, proof)
     }
 
@@ -160,7 +161,7 @@ impl State {
 
     /// What a new run of the same goal takes over, if there is anything.
     pub fn inheritance(&self) -> Option<Event> {
-        let is_relative = |id: &String| self.outline.label(id).is_some_and(|it| it.is_relative());
+        let is_relative = |id: &ProofId| self.outline.label(id).is_some_and(|it| it.is_relative());
         let baselines = self.metrics.scores.values().map(|score| Baseline { tree: None, ..score.baseline.clone() });
         let baselines: Vec<Baseline> = baselines.filter(|baseline| is_relative(&baseline.proof)).collect();
         let items: Vec<String> = self.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect();
@@ -178,24 +179,24 @@ impl State {
     }
 
     /// The proofs that run after each turn of a phase: its own, or else all that no other open phase is to turn green.
-    pub fn proofs_of_phase(&self, phase_state: &PhaseState) -> BTreeSet<String> {
-        let own: BTreeSet<String> = self.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
+    pub fn proofs_of_phase(&self, phase_state: &PhaseState) -> BTreeSet<ProofId> {
+        let own: BTreeSet<ProofId> = self.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
         if own.is_empty() { &self.needed() - &self.left_to_others(phase_state) } else { own }
     }
 
     /// The proofs that have not been green yet, and that only other open phases have.
-    pub fn left_to_others(&self, phase_state: &PhaseState) -> BTreeSet<String> {
+    pub fn left_to_others(&self, phase_state: &PhaseState) -> BTreeSet<ProofId> {
         let others = self
             .phase_states
             .iter()
             .filter(|other| !other.is_complete() && other.phase.number != phase_state.phase.number);
         let theirs = others.flat_map(|other| self.outline.proofs_of(&other.phase.criteria));
-        let is_own = |id: &String| self.outline.proofs_of(&phase_state.phase.criteria).any(|own| own == id);
+        let is_own = |id: &ProofId| self.outline.proofs_of(&phase_state.phase.criteria).any(|own| own == id);
         theirs.filter(|id| !self.proofs.green.contains(*id) && !is_own(id)).cloned().collect()
     }
 
     /// The proofs that the goal itself asks for, and those that may not go from green to red.
-    pub fn needed(&self) -> BTreeSet<String> {
+    pub fn needed(&self) -> BTreeSet<ProofId> {
         let kept_green = self.proofs.green.iter().filter(|id| self.outline.label(id).is_some());
         self.outline.required().chain(kept_green).cloned().collect()
     }
@@ -221,7 +222,7 @@ impl State {
 
     /// Whether a criterion holds as far as is known: its proofs last passed, and if it is judged, it was found satisfied.
     pub fn holds(&self, claim: &Claim) -> bool {
-        let in_clean_checkout = |id: &String| self.current_gate().is_none_or(|gate| !gate.fails(id));
+        let in_clean_checkout = |id: &ProofId| self.current_gate().is_none_or(|gate| !gate.fails(id));
         let proved = claim
             .proofs
             .iter()
@@ -233,12 +234,12 @@ impl State {
     }
 
     /// Whether a known test runner was seen in the proof.
-    pub fn runs_tests(&self, proof: &str) -> bool {
+    pub fn runs_tests(&self, proof: &ProofId) -> bool {
         self.proofs.latest.get(proof).is_some_and(|result| result.census.is_some())
     }
 
     /// Whether a proof that passes says something about the work: it was red before, or its new tests were.
-    pub fn shows_change(&self, proof: &String) -> bool {
+    pub fn shows_change(&self, proof: &ProofId) -> bool {
         self.proofs.began_red.contains(proof) || self.finish.new_tests.proofs.contains(proof)
     }
 
@@ -249,7 +250,7 @@ impl State {
     }
 
     /// Whether the finish line demands new tests of this proof. Those of a goal that was COMPLETE are no longer new.
-    pub fn needs_new_tests(&self, proof: &String) -> bool {
+    pub fn needs_new_tests(&self, proof: &ProofId) -> bool {
         self.can_have_new_tests() && self.outline.with_new_tests.contains(proof)
     }
 

@@ -4,28 +4,28 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::ids::ProofId;
 use crate::journal::Proved;
 use crate::proof::ProofResult;
 use crate::workspace::Id;
 
-/// By proof id.
-pub type Results = BTreeMap<String, Arc<ProofResult>>;
+pub type Results = BTreeMap<ProofId, Arc<ProofResult>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct ProofLog {
     pub surveyed: bool,
     pub rehearsed: bool,
     /// The proofs that failed before any work.
-    pub began_red: BTreeSet<String>,
+    pub began_red: BTreeSet<ProofId>,
     /// The proofs that have been green and so may not end red.
-    pub green: BTreeSet<String>,
+    pub green: BTreeSet<ProofId>,
     /// Files that the proofs have written, from the root. One that git doesn't track is their output, and not work.
     pub rewritten: BTreeSet<PathBuf>,
-    pub flaky: BTreeSet<String>,
+    pub flaky: BTreeSet<ProofId>,
     /// Each proof's last result in the work tree, which may be of an earlier tree.
     pub latest: Results,
     /// The trees on which each fixer has run since the last iteration.
-    pub fixes: BTreeMap<String, Vec<Id>>,
+    pub fixes: BTreeMap<ProofId, Vec<Id>>,
     /// The iteration that got furthest, with its passing proofs and tests.
     pub best: Option<(u32, (usize, u32))>,
     /// A person has stepped in, so what was red may pass now on the same tree.
@@ -34,7 +34,7 @@ pub struct ProofLog {
 }
 
 impl ProofLog {
-    pub fn result(&self, tree: Id, proof: &str) -> Option<&Arc<ProofResult>> {
+    pub fn result(&self, tree: Id, proof: &ProofId) -> Option<&Arc<ProofResult>> {
         self.results.get(&tree)?.get(proof)
     }
 
@@ -57,12 +57,12 @@ impl ProofLog {
     }
 
     /// Replaces a result, or forgets it.
-    pub(in crate::journal) fn set(&mut self, tree: Id, proof: &str, result: Option<ProofResult>) {
+    pub(in crate::journal) fn set(&mut self, tree: Id, proof: &ProofId, result: Option<ProofResult>) {
         let results = self.results.entry(tree).or_default();
         match result.map(Arc::new) {
             Some(result) => {
-                results.insert(proof.into(), result.clone());
-                self.latest.insert(proof.into(), result);
+                results.insert(proof.clone(), result.clone());
+                self.latest.insert(proof.clone(), result);
             }
             None => drop(results.remove(proof)),
         }

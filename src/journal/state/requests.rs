@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::ids::CommitId;
 use crate::journal::{Event, Outcome, Request, WorkStatus};
 
 #[derive(Clone, Debug, Default)]
@@ -18,7 +19,7 @@ pub struct Tracked {
     /// What the worker says that it did. Until then the request is open.
     pub reply: Option<String>,
     /// The commits that were made for it.
-    pub commits: Vec<String>,
+    pub commits: Vec<CommitId>,
     /// The run has not come to its finish since the request was made.
     is_current: bool,
 }

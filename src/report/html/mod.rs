@@ -11,6 +11,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use super::{View, briefing, change, markup};
+use crate::ids::CriterionId;
 use crate::journal::Status;
 use crate::process::Secrets;
 use crate::proof::Claim;
@@ -32,7 +33,7 @@ fn context(view: &View, secrets: &Secrets) -> Value {
     let state = view.state;
     let diffs = Diffs::new(view, secrets);
     let checks = view.other_checks().map(|check| Claim {
-        id: "Check".into(),
+        id: CriterionId::new("Check"),
         text: check.name.clone(),
         judged: false,
         proofs: vec![check.proof.clone()],

@@ -2,13 +2,14 @@
 
 use super::{Action, Situation};
 use crate::finish::Open;
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Event, Mode, PhaseState, Scope, State, Verdict};
 use crate::proof::{Claim, excerpt};
 use crate::text;
 
 /// Why the tree is not finished.
 enum Setback<'a> {
-    Red(Vec<String>),
+    Red(Vec<ProofId>),
     Broken(String),
     Remaining(&'a Verdict),
     /// A person has asked for more.

@@ -1,6 +1,7 @@
 //! What comes next for a goal that pushes a number: measure the baseline, then keep or roll back each attempt.
 
 use super::{Action, Situation};
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Fate, Mode, PhaseState, RollbackReason};
 use crate::text;
 
@@ -68,7 +69,7 @@ impl Situation<'_> {
         }
     }
 
-    fn assess(self, phase_state: &PhaseState, pushed: &[String]) -> Option<Action> {
+    fn assess(self, phase_state: &PhaseState, pushed: &[ProofId]) -> Option<Action> {
         let state = self.state;
         if pushed.iter().any(|id| state.value(id).is_none()) && state.best_tree(phase_state).is_none() {
             return None;
@@ -89,7 +90,7 @@ impl Situation<'_> {
     pub(super) fn is_plainly_worse(self, phase_state: &PhaseState) -> bool {
         let state = self.state;
         let pushed = state.pushed(phase_state);
-        let is_worse = |id: &String| {
+        let is_worse = |id: &ProofId| {
             let (Some(score), Some(target)) = (state.metrics.scores.get(id), state.target(id)) else { return false };
             let is_met = state.result(state.tree, id).is_none_or(|result| result.passed);
             match (state.value(id), score.best) {

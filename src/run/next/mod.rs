@@ -12,6 +12,7 @@ pub use finish::verified;
 
 use crate::config::Review;
 use crate::contract::Author;
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Event, Mode, PhaseState, RollbackReason, Scope, State, patience};
 use crate::text;
 use crate::workspace::Id;
@@ -29,11 +30,11 @@ pub enum Action {
     Rehearse,
     Prove {
         phase: Option<u32>,
-        proofs: Vec<String>,
+        proofs: Vec<ProofId>,
     },
     Intake,
     WriteCriteria,
-    Fix(String),
+    Fix(ProofId),
     PlanMaster,
     PlanPhases(Vec<u32>),
     Work {
@@ -147,7 +148,7 @@ impl Situation<'_> {
     fn missing_tool(self) -> Option<Action> {
         let state = self.state;
         let outline = &self.state.outline;
-        let missing = |id: &String| Some((id.clone(), state.result(state.tree, id)?.missing.as_ref()?));
+        let missing = |id: &ProofId| Some((id.clone(), state.result(state.tree, id)?.missing.as_ref()?));
         let none_runs = outline.proofs.iter().all(|proof| missing(&proof.id).is_some());
         let needed = outline.required().chain(outline.proofs.iter().map(|proof| &proof.id).filter(|_| none_runs));
         // Once an agent has been at the tree, a missing program may be its doing, and is its to fix.
@@ -274,9 +275,9 @@ impl Situation<'_> {
     }
 
     /// Runs those of `proofs` that have no result on the tree yet.
-    fn prove<'a>(self, phase: Option<u32>, proofs: impl Iterator<Item = &'a String>) -> Option<Action> {
+    fn prove<'a>(self, phase: Option<u32>, proofs: impl Iterator<Item = &'a ProofId>) -> Option<Action> {
         let tree = self.state.tree_of(phase);
-        let proofs: Vec<String> = proofs.filter(|id| self.state.result(tree, id).is_none()).cloned().collect();
+        let proofs: Vec<ProofId> = proofs.filter(|id| self.state.result(tree, id).is_none()).cloned().collect();
         (!proofs.is_empty()).then_some(Action::Prove { phase, proofs })
     }
 
@@ -284,15 +285,15 @@ impl Situation<'_> {
         self.prove(None, self.state.outline.proofs.iter().map(|proof| &proof.id))
     }
 
-    fn red<'a>(self, tree: Id, proofs: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    fn red<'a>(self, tree: Id, proofs: impl IntoIterator<Item = &'a ProofId>) -> Vec<ProofId> {
         let red = proofs.into_iter().filter(|id| self.state.result(tree, id).is_some_and(|result| !result.passed));
         std::collections::BTreeSet::from_iter(red.cloned()).into_iter().collect()
     }
 
-    fn fix(self, proofs: &[String]) -> Option<Action> {
+    fn fix(self, proofs: &[ProofId]) -> Option<Action> {
         let state = self.state;
         let red = self.red(state.tree, proofs);
-        let untried = |id: &String| {
+        let untried = |id: &ProofId| {
             state.proofs.fixes.get(id).is_none_or(|trees| trees.len() < FIXER_PASSES && !trees.contains(&state.tree))
         };
         let fixable = state

@@ -8,6 +8,7 @@ use super::{Action, Limits, Situation};
 use crate::config::{Budget, Review, Role};
 use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
 use crate::finish::{Amendment, Failure, Finding, Measurement, Report};
+use crate::ids::ProofId;
 use crate::journal::*;
 use crate::proof::noise::Change;
 use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
@@ -132,11 +133,11 @@ impl World {
         Edit { before, after, files: usize::from(before != after), ..Edit::default() }
     }
 
-    fn prove(&mut self, phase: Option<u32>, ids: Vec<String>, survey: bool) {
+    fn prove(&mut self, phase: Option<u32>, ids: Vec<ProofId>, survey: bool) {
         let tree = self.state.tree_of(phase);
         let lane =
             phase.filter(|phase| self.state.phase_state(*phase).is_some_and(|phase_state| phase_state.lane.is_some()));
-        let result = |id: String| {
+        let result = |id: ProofId| {
             assert!(survey || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
             let signature = (self.hash((&id, tree.to_string())) % 3).to_string();
             let has_number = id == "a" && self.kind == Kind::Number;
@@ -239,7 +240,7 @@ impl World {
     fn perform(&mut self, action: Action) {
         let now = self.state.tree;
         match action {
-            Action::Survey => self.prove(None, PROOFS.map(String::from).into(), true),
+            Action::Survey => self.prove(None, PROOFS.map(ProofId::from).into(), true),
             Action::Rehearse => self.record(Event::Rehearsed { lent: Vec::new(), ms: 0 }),
             Action::Prove { phase, proofs } => self.prove(phase, proofs, false),
             Action::Fix(proof) => {

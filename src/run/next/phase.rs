@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Action, Situation};
 use crate::config::Review;
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Event, PhaseState, Scope, Verdict, Work, WorkStatus};
 use crate::text;
 use crate::workspace::Id;
@@ -81,7 +82,7 @@ impl Situation<'_> {
         if let Some(action) = self.work_through_list(phase_state) {
             return action;
         }
-        let own: Vec<String> = state.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
+        let own: Vec<ProofId> = state.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
         let at_end = !phase_state.has_pending() && !phase_state.needs_plan();
         let mut due = if at_end || phase_state.awaits_repair() && phase_state.lane.is_none() {
             let all = state.outline.proofs.iter().map(|proof| proof.id.clone()).collect();
@@ -161,17 +162,17 @@ impl Situation<'_> {
     }
 
     /// The phase's steps are done, and every proof has been run.
-    fn close(self, phase_state: &PhaseState, own: &[String]) -> Action {
+    fn close(self, phase_state: &PhaseState, own: &[ProofId]) -> Action {
         let state = self.state;
         let phase = phase_state.phase.number;
         let last = self.is_last(phase_state);
         let needed = state.needed();
-        let inherited: Vec<String> = self.blocked_on().flat_map(|tree| self.red(tree, &state.proofs.green)).collect();
+        let inherited: Vec<ProofId> = self.blocked_on().flat_map(|tree| self.red(tree, &state.proofs.green)).collect();
         let must_pass =
-            |id: &&String| last || own.contains(id) || state.proofs.green.contains(*id) && !inherited.contains(id);
+            |id: &&ProofId| last || own.contains(id) || state.proofs.green.contains(*id) && !inherited.contains(id);
         let red = self.red(state.tree, needed.iter().filter(must_pass));
         if !red.is_empty() {
-            let passed_alone = |id: &String| {
+            let passed_alone = |id: &ProofId| {
                 phase_state
                     .last_work
                     .as_ref()
@@ -200,14 +201,14 @@ impl Situation<'_> {
         }
     }
 
-    pub(super) fn describe_red(self, red: &[String]) -> String {
-        let line = |id: &String| {
+    pub(super) fn describe_red(self, red: &[ProofId]) -> String {
+        let line = |id: &ProofId| {
             Some(format!("{} fails ({})", self.state.outline.name(id), self.state.result(self.state.tree, id)?.why))
         };
         text::list(&red.iter().filter_map(line).collect::<Vec<_>>(), 5)
     }
 
-    pub(super) fn send_back_red(self, phase_state: &PhaseState, red: &[String], repair: &str) -> Action {
+    pub(super) fn send_back_red(self, phase_state: &PhaseState, red: &[ProofId], repair: &str) -> Action {
         self.send_back(
             phase_state,
             format!("The steps were done, but {}.", self.describe_red(red)),
@@ -244,7 +245,7 @@ impl Situation<'_> {
     }
 
     /// Plan again once, then ask a person.
-    fn stall(self, phase_state: &PhaseState, red: &[String]) -> Action {
+    fn stall(self, phase_state: &PhaseState, red: &[ProofId]) -> Action {
         let state = self.state;
         let phase = phase_state.phase.number;
         // The worker may only have failed to say that it is done.

@@ -1,6 +1,7 @@
 //! What comes next in a work list: prove the last batch, park what has failed too often, and hand out the next.
 
 use super::{Action, Situation};
+use crate::ids::ProofId;
 use crate::journal::{Cause, Ending, Event, Fate, Item, ItemState, PhaseState, WorkStatus};
 use crate::text;
 
@@ -119,7 +120,7 @@ impl Situation<'_> {
     }
 
     /// What is delivered beside the parked items is held to the finish line too.
-    fn end_with_parked(self, phase_state: &PhaseState, regressed: &[String]) -> Action {
+    fn end_with_parked(self, phase_state: &PhaseState, regressed: &[ProofId]) -> Action {
         let state = self.state;
         let phase = phase_state.phase.number;
         if !regressed.is_empty() {

@@ -19,6 +19,7 @@ use super::task::Task;
 use super::turn::Request;
 use crate::config::Role;
 use crate::contract::{Author, StepState};
+use crate::ids::ProofId;
 use crate::journal::{ItemState, Mode, PhaseState, Scope, State, WorkStatus};
 use crate::logs::Logs;
 use crate::text::{self, clip};
@@ -153,14 +154,14 @@ impl Prompts<'_> {
     /// The phase's own proofs first.
     fn failures(&self, state: &State, phase_state: Option<&PhaseState>, detail: Detail) -> Value {
         let tree = state.tree_of(phase_state.map(|phase_state| phase_state.phase.number));
-        let own: Vec<&String> = phase_state
+        let own: Vec<&ProofId> = phase_state
             .into_iter()
             .flat_map(|phase_state| state.outline.proofs_of(&phase_state.phase.criteria))
             .collect();
         let needed = state.needed();
         let everything = state.outline.criteria.is_empty() || state.session == Some(Mode::Infinite);
         let is_last = state.phase_states.iter().filter(|phase_state| !phase_state.is_complete()).count() <= 1;
-        let matters = |id: &String| {
+        let matters = |id: &ProofId| {
             everything
                 || own.contains(&id)
                 || state.proofs.green.contains(id)

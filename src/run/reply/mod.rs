@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 pub use intake::*;
 
 use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::ids::CriterionId;
 use crate::journal::{Cause, Declaration, Ending, ForReview, Judgement, Outcome, Scope, Verdict, WorkStatus};
 use crate::text::{self, clip, one_line};
 use crate::workspace::Id;
@@ -61,7 +62,7 @@ fn lines(texts: Option<Vec<String>>, most: usize, each: usize) -> Vec<String> {
     texts.into_iter().flatten().map(|text| one_line(&text, each)).filter(|text| !text.is_empty()).take(most).collect()
 }
 
-pub fn master_plan(prompt: &str, reply: &str, ids: &[String]) -> Result<Vec<Phase>, String> {
+pub fn master_plan(prompt: &str, reply: &str, ids: &[CriterionId]) -> Result<Vec<Phase>, String> {
     #[derive(Deserialize)]
     struct Said {
         phases: Vec<Planned>,
@@ -215,7 +216,7 @@ pub struct VerifierTask {
     pub tree: Id,
     pub fingerprint: String,
     /// The criteria that need its evidence.
-    pub judged: Vec<String>,
+    pub judged: Vec<CriterionId>,
 }
 
 pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Result<Outcome, String> {
@@ -260,7 +261,7 @@ pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Resul
             .iter()
             .find(|known| known.eq_ignore_ascii_case(id.trim()))
             .cloned()
-            .unwrap_or_else(|| one_line(&id, 40));
+            .unwrap_or_else(|| CriterionId::new(one_line(&id, 40)));
         criteria.extend(satisfied.map(|satisfied| Judgement {
             id,
             satisfied,
@@ -273,7 +274,7 @@ pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Resul
         text.contains(char::is_alphanumeric)
             && !["n/a", "none", "null", "ok", "yes", "true"].contains(&text.to_lowercase().as_str())
     };
-    let unsupported: Vec<&String> = verifier_task
+    let unsupported: Vec<&CriterionId> = verifier_task
         .judged
         .iter()
         .filter(|id| !criteria.iter().any(|said| said.id == **id && is_evidence(&said.evidence)))

@@ -24,7 +24,7 @@ pub fn create(user: &Git, root: &Path) -> Result<()> {
     fs::write(own.join("packed-refs"), refs.lines().map(|line| format!("{line}\n")).collect::<String>())?;
     let commit = user.commit("HEAD");
     let head = match (user.branch(), &commit) {
-        (None, Some(commit)) => commit.clone(),
+        (None, Some(commit)) => commit.to_string(),
         (branch, _) => format!("ref: refs/heads/{}", branch.as_deref().unwrap_or("main")),
     };
     fs::write(own.join("HEAD"), head + "\n")?;
