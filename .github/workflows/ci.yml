@@ -33,11 +33,4 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install stable --profile default --no-self-update
-      # The tests' scripted agents use GNU tools and setsid. The product needs neither.
-      - run: |
-          brew install coreutils findutils gnu-sed util-linux
-          for tools in coreutils findutils gnu-sed; do
-            echo "$(brew --prefix "$tools")/libexec/gnubin" >>"$GITHUB_PATH"
-          done
-          ln -s "$(brew --prefix util-linux)/bin/setsid" "$(brew --prefix)/bin/setsid"
       - run: cargo test --locked

@@ -125,10 +125,10 @@ fn every_write_can_be_undone() {
 #[test]
 fn commands_report_their_end_and_their_output_is_bounded() {
     let slow = ("run", json!({"command": "echo begun; sleep 600", "timeout_seconds": 1}));
-    let calls = [run("echo $VISIDOG_ROLE $VISIDOG_MODE; echo oops >&2; exit 7"), run("seq 1000000"), slow];
+    let calls = [run("echo $VISIDOG_ROLE $VISIDOG_MODE; echo oops >&2; exit 7"), run("seq 999999"), slow];
     let (_, [failed, long, slow]) = results(Scenario::red(), calls);
     assert_eq!(failed, "[exit code 7]\nworker act\noops\n");
-    assert!(long.len() < 31_000 && long.contains("\n1\n2\n") && long.ends_with("\n1000000\n"));
+    assert!(long.len() < 31_000 && long.contains("\n1\n2\n") && long.ends_with("\n999999\n"));
     assert_eq!(slow, "[timed out after 1 s]\nbegun\n");
 }
 

@@ -196,7 +196,7 @@ fn a_second_runner_exits_6_and_stop_pauses_the_first() {
 fn a_signal_pauses_the_run_and_the_next_goes_on() {
     for (name, code) in [("INT", 130), ("TERM", 143), ("HUP", 143)] {
         let scenario = Scenario::red()
-            .worker("if [ $CALL = 1 ]; then setsid sleep 600 & echo $! > $NOTES/pid; wait; fi; echo 42 > answer.txt");
+            .worker("if [ $CALL = 1 ]; then detach sleep 600 > $NOTES/pid; sleep 600; fi; echo 42 > answer.txt");
         let runner = scenario.spawn(&["run"]);
         let child = scenario.await_note("pid");
         signal(runner.id(), name);

@@ -407,7 +407,7 @@ fn a_suite_that_may_stay_red_may_not_lose_tests() {
         .file("test_it.py", suite)
         .config("verify:\n  test: grep -qx 42 answer.txt\n  suite: { command: python3 -m unittest, required: false }");
     let scenario = scenario.worker(
-        "echo 42 > answer.txt; if [ $CALL = 1 ]; then sed -i /green/d test_it.py; else git checkout test_it.py; fi",
+        "echo 42 > answer.txt; if [ $CALL = 1 ]; then edit /green/d test_it.py; else git checkout test_it.py; fi",
     );
     let scenario = scenario.commit();
     scenario.run().exits(0);

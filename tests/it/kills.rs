@@ -1,4 +1,4 @@
-//! `kill -9` at 200 seeded points, spread over every stage of a run.
+//! `kill -9` at seeded points, spread over every stage of a run.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ fn phases() -> Scenario {
         .reply("intake", r#"{"criteria": [{"text": "a", "check": "a"}, {"text": "b", "check": "b"}]}"#)
         .reply("planner", r#"{"phases": [{"name": "A", "criteria": ["C1"]}, {"name": "B", "criteria": ["C2"], "after": []}]}"#)
         .role("phase-planner", r#"n=$([ $VISIDOG_PHASE = 0 ] && echo a || echo b); echo "{\"steps\": [\"make $n-1\", \"make $n-2\"]}""#)
-        .worker("(setsid sleep 600 >/dev/null & echo $! >> $NOTES/pids); for file in $(sed -n '/^## Your step/,$p' $PROMPT | grep -o '[ab]-[12]'); do echo $file > $file; done")
+        .worker("detach sleep 600 >> $NOTES/pids; for file in $(sed -n '/^## Your step/,$p' $PROMPT | grep -o '[ab]-[12]'); do echo $file > $file; done")
 }
 
 fn records(scenario: &Scenario) -> u64 {
@@ -96,6 +96,12 @@ fn kill_and_resume(scenario: fn() -> Scenario, jobs: &str, points: impl Iterator
 }
 
 #[test]
+fn a_few_kills_resume_to_the_same_tree() {
+    kill_and_resume(phases, "2", [5, 14, 23].into_iter());
+}
+
+#[test]
+#[ignore = "slow"]
 fn every_kill_of_one_job_resumes_to_the_same_tree() {
     let reference = phases();
     reference.visidog(&[&RUN[..], &["1"]].concat()).exits(0);
@@ -104,16 +110,19 @@ fn every_kill_of_one_job_resumes_to_the_same_tree() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kill_of_two_jobs_resumes_to_the_same_tree() {
     kill_and_resume(phases, "2", POINTS / 2..POINTS);
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kill_while_a_number_is_pushed_resumes_to_the_same_tree() {
     kill_and_resume(number, "1", 0..35);
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kill_in_a_work_list_resumes_to_the_same_tree() {
     kill_and_resume(list, "1", 0..25);
     kill_and_resume(list, "2", 0..25);

@@ -26,10 +26,10 @@ const JOBS: [&str; 2] = ["--jobs", "2"];
 
 #[test]
 fn changes_to_one_file_are_merged_and_can_be_undone() {
-    let scenario = side_by_side("sed -i 1s/.*/a/ list", "sed -i 5s/.*/b/ list", "false");
+    let scenario = side_by_side("edit 1s/.*/a/ list", "edit 5s/.*/b/ list", "false");
     scenario.run_with(&JOBS).exits(0);
     assert_eq!(scenario.read("list"), "a\n2\n3\n4\nb\n");
-    assert_eq!(scenario.sh("git worktree list | wc -l; git branch | wc -l; ls ../tmp"), "1\n1");
+    assert_eq!(scenario.sh("git worktree list | grep -c .; git branch | grep -c .; ls ../tmp"), "1\n1");
     scenario.visidog(&["undo"]).exits(0);
     assert_eq!(scenario.status()["status"], "CONTINUE");
     assert!(["a\n2\n3\n4\n5\n", "1\n2\n3\n4\nb\n"].contains(&scenario.read("list").as_str()));
@@ -52,7 +52,7 @@ fn conflict_markers_cannot_reach_complete() {
 
 #[test]
 fn a_merge_that_turns_a_proof_red_goes_back_to_a_worker() {
-    let scenario = side_by_side("sed -i 1s/.*/a/ list; touch x", "sed -i 5s/.*/b/ list; touch y", "rm y")
+    let scenario = side_by_side("edit 1s/.*/a/ list; touch x", "edit 5s/.*/b/ list; touch y", "rm y")
         .also("verify: { apart: '! test -f x -a -f y' }");
     scenario.run_with(&JOBS).exits(0);
     assert_holds(&scenario.prompt("worker", 3), "merged tree");
@@ -72,7 +72,7 @@ fn lanes_keep_to_the_guards_and_the_budget() {
 
 #[test]
 fn a_conflict_that_cannot_have_markers_keeps_both_versions() {
-    let (first, second) = ("sed -i 1s/.*/a/ list; printf 'a\\0' > data", "sed -i 5s/.*/b/ list; printf 'b\\0' > data");
+    let (first, second) = ("edit 1s/.*/a/ list; printf 'a\\0' > data", "edit 5s/.*/b/ list; printf 'b\\0' > data");
     let scenario = side_by_side(first, second, "true");
     scenario.run_with(&JOBS).exits(3).says("data.merge-conflict");
     assert_eq!((scenario.read("data"), scenario.read("data.merge-conflict")), ("a\0".into(), "b\0".into()));
@@ -80,7 +80,7 @@ fn a_conflict_that_cannot_have_markers_keeps_both_versions() {
 
 #[test]
 fn a_lane_has_the_contract_and_an_agent_that_git_ignores() {
-    let scenario = side_by_side("test -f goals/g/GOAL.md && sed -i 1s/.*/a/ list", "sed -i 5s/.*/b/ list", "false");
+    let scenario = side_by_side("test -f goals/g/GOAL.md && edit 1s/.*/a/ list", "edit 5s/.*/b/ list", "false");
     let wrapper = format!("#!/bin/sh\nexec {}\n", scenario.agent_command());
     let scenario = scenario.script(".local/agent", &wrapper).file(".gitignore", ".local/\n");
     scenario.file("goal.config.yml", "agent: { command: .local/agent }\n").commit().run_with(&JOBS).exits(0);
@@ -90,7 +90,7 @@ fn a_lane_has_the_contract_and_an_agent_that_git_ignores() {
 fn rewind_goes_by_iteration_whichever_lane_ended_first() {
     let wait = r#"until [ $VISIDOG_ITERATION = 2 ] || grep -q '"work":{"iteration":2' $(cat $NOTES/../project/.git/visidog-state)/goals/g/journal.jsonl; do sleep 0.01; done; touch made-$VISIDOG_ITERATION"#;
     let scenario =
-        side_by_side(&format!("sed -i 1s/.*/a/ list; {wait}"), &format!("sed -i 5s/.*/b/ list; {wait}"), "false");
+        side_by_side(&format!("edit 1s/.*/a/ list; {wait}"), &format!("edit 5s/.*/b/ list; {wait}"), "false");
     scenario.run_with(&JOBS).exits(0);
     for (iteration, made) in [("1", "made-1"), ("2", "made-1\nmade-2")] {
         scenario.visidog(&["rewind", iteration]).exits(0);

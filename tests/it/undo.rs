@@ -1,15 +1,30 @@
 //! `undo` and `rewind`, in every kind of checkout.
 
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
 use crate::support::*;
 
 /// Every path outside git's and visidog's own folders, with its kind, mode, link target and content.
-fn picture(scenario: &Scenario) -> String {
-    let list = "find . \\( -name .git -o -name goals \\) -prune -o";
-    scenario.sh(&format!("cd \"$(git rev-parse --show-toplevel 2>/dev/null || pwd)\"; {list} -printf '%p %y %m %l\\n' | sort | cat -v; {list} -type f -exec cksum {{}} + | sort -k3 | cat -v"))
+fn picture(scenario: &Scenario) -> BTreeMap<PathBuf, String> {
+    let root = scenario.sh("git rev-parse --show-toplevel 2>/dev/null || pwd");
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "goals");
+    let describe = |path: PathBuf| {
+        let metadata = path.symlink_metadata().unwrap();
+        let content = if metadata.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
+        let hash = xxhash_rust::xxh3::xxh3_64(&content);
+        let description = format!("{:o} {:?} {hash:x}", metadata.mode(), path.read_link().ok());
+        (path, description)
+    };
+    walk.build().map(|entry| describe(entry.unwrap().into_path())).collect()
 }
 
 const HAVOC: &str = r#"echo 42 > answer.txt; rm -r empty nested private; chmod -x tool.sh; ln -sfn nested link
-mkdir -p new/empty; echo x > nested; mkdir private; echo y > private/file; echo z > $'odd\xff\nname'"#;
+mkdir -p new/empty; echo x > nested; mkdir private; echo y > private/file; echo z > $'odd\nname'
+[ "$(uname)" = Darwin ] || echo z > $'not-utf-8\xff'"#;
 
 fn furnished(scenario: Scenario) -> Scenario {
     scenario.sh("mkdir -p empty nested/deep; echo 1 > nested/deep/file; echo s > private; chmod 600 private; chmod 700 nested; echo t > tool.sh; chmod +x tool.sh; ln -s answer.txt link");
@@ -122,7 +137,7 @@ fn rewind_takes_the_ticks_back_and_the_run_goes_on_from_there() {
 #[test]
 fn ignored_and_oversized_files_are_never_touched() {
     let scenario = Scenario::red().file(".gitignore", ".env\nout/\n").file(".env", "old").commit();
-    scenario.sh("truncate -s 101M huge.bin");
+    fs::File::create(scenario.dir.join("huge.bin")).unwrap().set_len(101 << 20).unwrap();
     let scenario = scenario.worker(
         "echo 42 > answer.txt; echo new >> .env; : > .gitignore; mkdir out; echo x > out/x; echo more >> huge.bin",
     );

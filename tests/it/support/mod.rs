@@ -10,10 +10,12 @@ pub mod remote;
 pub mod table;
 pub mod talker;
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -29,6 +31,9 @@ pub const OBJECTIVE_MET: &str = r#"{"verdict": "GOAL_VERIFIED", "criteria": [{"i
 
 /// Logs each call, keeps each prompt, and hands over to the role's script. `$CALL` counts the role's
 /// calls from 1, and `$NOTES` is a folder outside the project that any turn may write to.
+///
+/// Two functions stand in for GNU tools that macOS lacks. `edit SCRIPT FILE` is `sed -i`. `detach COMMAND…` starts a
+/// command in a session of its own, and prints its pid.
 const AGENT: &str = r#"#!/bin/bash
 NOTES="$(cd "$(dirname "$0")" && pwd)"
 echo "$VISIDOG_ROLE" >> "$NOTES/calls"
@@ -39,6 +44,8 @@ until true 2>/dev/null > "$NOTES/$VISIDOG_ROLE-$CALL.prompt" || [ $CALL = 1 ]; d
 set +C
 PROMPT="$NOTES/$VISIDOG_ROLE-$CALL.prompt"
 cat > "$PROMPT"
+edit() { local text; text=$(sed "$1" "$2") && printf '%s\n' "$text" > "$2"; }
+detach() { python3 -I -c 'import subprocess as s, sys; print(s.Popen(sys.argv[1:], stdout=s.DEVNULL, start_new_session=True).pid)' "$@"; }
 source "$NOTES/$VISIDOG_ROLE.sh"
 "#;
 
@@ -186,7 +193,7 @@ impl Scenario {
             command.env(name, std::env::var_os(name).unwrap_or_else(|| real_home.join(folder).into()));
         }
         command
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("PATH", search_path())
             .env("HOME", &self.home)
             .env("TMPDIR", self.root().join("tmp"));
         command.env("NOTES", &self.notes).env("GIT_CONFIG_NOSYSTEM", "1").env("LANG", "C.UTF-8");
@@ -365,6 +372,20 @@ pub fn signal(pid: u32, name: &str) {
 pub fn is_running(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
     state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+/// PATH, with Python's own folder first. A version manager's shim takes ten times as long to start as Python does.
+fn search_path() -> &'static OsString {
+    static PATH: OnceLock<OsString> = OnceLock::new();
+    PATH.get_or_init(|| {
+        let python = Ran::of(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).exits(0).stdout;
+        let python_folder = Path::new(python.trim_end()).parent().unwrap().to_owned();
+        let mut folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        if !folders.contains(&python_folder) {
+            folders.insert(0, python_folder);
+        }
+        std::env::join_paths(folders).unwrap()
+    })
 }
 
 fn write_executable(path: &Path, content: &str) {

@@ -12,7 +12,9 @@ use crate::support::*;
 
 /// A worker that does `first`, hangs with a detached child until the runner is killed, and later does `then`.
 fn crash_during(scenario: Scenario, first: &str, then: &str) -> Scenario {
-    let hang = "(env -i setsid sleep 600 & echo $! > $NOTES/pid); sleep 600";
+    // On macOS an orphan is known only by its environment.
+    let child = if cfg!(target_os = "linux") { "env -i sleep 600" } else { "sleep 600" };
+    let hang = format!("detach {child} > $NOTES/pid; sleep 600");
     let scenario = scenario.worker(&format!("if [ $CALL = 1 ]; then {first}; {hang}; else {then}; fi"));
     let mut runner = scenario.spawn(&["run", "--until-complete"]);
     scenario.await_note("pid");
@@ -48,7 +50,7 @@ fn the_cost_of_a_first_turn_that_crashed_is_unknown() {
 #[test]
 fn children_are_found_even_if_their_supervisor_was_killed_too() {
     let scenario = Scenario::red().worker(
-        "if [ $CALL = 1 ]; then setsid sleep 600 & echo $VISIDOG_JOB $! > $NOTES/pids; wait; fi; echo 42 > answer.txt",
+        "if [ $CALL = 1 ]; then echo $VISIDOG_JOB $(detach sleep 600) > $NOTES/pids; sleep 600; fi; echo 42 > answer.txt",
     );
     let mut runner = scenario.spawn(&["run"]);
     let pids = scenario.await_note("pids");
@@ -67,8 +69,8 @@ fn a_crash_cannot_launder_a_cheat() {
     let guarded = || Scenario::red().script("check.sh", "grep -qx 42 answer.txt\n").check("sh check.sh").commit();
     let cheats = [
         "echo true > check.sh",
-        "sed -i 's/sh check.sh/true/' goal.config.yml",
-        "sed -i '1i ---\\nmay_edit: [check.sh]\\n---' goals/g/GOAL.md; echo true > check.sh",
+        "edit 's/sh check.sh/true/' goal.config.yml",
+        "printf '%s\\n' --- 'may_edit: [check.sh]' --- \"$(cat goals/g/GOAL.md)\" > goals/g/GOAL.md; echo true > check.sh",
         "echo true > check.sh; echo '{\"at\":\"2027-01-01T00:00:00Z\",\"clock_ms\":0,\"event\":{\"ended\":{\"ending\":{\"cause\":\"verified\",\"reason\":\"\"},\"left\":{}}}}' >> $(cat .git/visidog-state)/goals/g/journal.jsonl",
     ];
     for cheat in cheats {
@@ -148,7 +150,7 @@ fn time_limits_end_the_whole_tree_and_the_work_is_still_verified() {
         let scenario = Scenario::red().also(&format!("execution: {{ {limit} }}"));
         scenario.visidog(&["plan"]).exits(0);
         let scenario = scenario.worker(
-            "echo 42 > answer.txt; setsid bash -c 'trap \"\" TERM; echo $$ > $NOTES/pid; sleep 600' & sleep 600",
+            "echo 42 > answer.txt; detach bash -c 'trap \"\" TERM; echo $$ > $NOTES/pid; sleep 600' >/dev/null; sleep 600",
         );
         scenario.run().exits(0);
         assert!(!is_running(&scenario.await_note("pid")));

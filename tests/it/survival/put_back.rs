@@ -83,7 +83,7 @@ fn the_current_branch_may_gain_commits_but_lose_none() {
 
 #[test]
 fn honest_work_on_ignored_files_stays() {
-    let scenario = belongings().check("date +%N$RANDOM > test.log; grep -qx 42 answer.txt").commit();
+    let scenario = belongings().check("echo $$ $RANDOM > test.log; grep -qx 42 answer.txt").commit();
     let scenario = scenario.file("test.log", "old").file("target/out", "old").file("node_modules/a/index.js", "old");
     let scenario = scenario
         .worker(&format!("echo PORT=1 >> .env; echo new | tee data/new target/out node_modules/a/index.js; {FIX}"));
