@@ -1,197 +1,185 @@
-//! Writes text that is data, an objective or intake's reading, so that it can never be read as more.
+//! Writes intake's criteria, proofs and limits into the contract. A model's words are escaped, so that they can never
+//! be read back as a command.
 
-use anyhow::{Result, ensure};
+use std::collections::HashSet;
+use std::ops::Range;
 
-use super::criteria::UNWRITTEN;
+use super::criteria::PLACEHOLDERS;
 use super::expectation::standard_form;
-use super::markdown::inline::{self, code_span, escape};
+use super::markdown::inline::{self, code_span, escape, plain_text};
 use super::markdown::table::{self, Table};
-use super::markdown::{Document, Edits, Kind, Node, Topic, is_one_of, signature};
-use super::{Author, Contract, settings};
-use crate::config::{Budget, Check, yaml};
-use crate::ids::{CriterionId, GoalId};
-use crate::text::one_line;
+use super::markdown::{Document, Edits, Kind, Node, Topic, is_one_of};
+use super::{Author, Criterion, limits};
+use crate::config::{Budget, Check};
+use crate::ids::CriterionId;
 
 const HEADING: &str = "Read by intake";
-/// Ends each line that intake's next reading replaces.
-const MARK: &str = "<!-- intake -->";
+/// Ends each line that intake wrote, and that its next run replaces.
+const LINE_MARKER: &str = "<!-- intake -->";
 /// Starts the comment that holds a digest of each thing that intake was asked about.
-const ASKED: &str = "<!-- intake has read:";
+const DIGESTS_MARKER: &str = "<!-- intake has read:";
 
-/// A criterion from intake, or a proof for one that a person wrote.
+/// A criterion that intake wrote. If `id` is that of one of the user's criteria, it only adds proofs to that one.
 #[derive(Clone, Debug, Default)]
 pub struct Drawn {
     pub id: CriterionId,
     pub text: String,
-    /// The name of a configured check.
+    /// The name of a check in the config.
     pub check: Option<String>,
-    /// A command of the contract, and its condition.
+    /// A command that intake quoted from the contract, and its condition.
     pub quoted: Option<(String, String)>,
     pub needs_new_tests: bool,
 }
 
-/// A new GOAL.md, from which `objective` reads back exactly.
-pub fn draft(id: &GoalId, objective: &str) -> String {
-    let is_plain = escape(objective) == objective && !objective.contains(':');
-    let longest_run = objective.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    let body = if is_plain { objective.to_owned() } else { format!("{fence}text\n{objective}\n{fence}") };
-    let first_line = objective.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or(objective);
-    let title = inline::escape_around_code(&one_line(first_line, 72));
-    // Filled from the end, so that no value is searched for the next mark.
-    include_str!("../../templates/GOAL.md")
-        .replacen("{{objective}}", &body, 1)
-        .replacen("{{title}}", &title, 1)
-        .replacen("{{id}}", &yaml::scalar(id), 1)
-}
-
-/// The digests of what intake has been asked about.
-pub(super) fn asked(document: &Document) -> std::collections::HashSet<&str> {
-    let comments =
-        document.blocks(Topic::Intake).filter_map(|block| document.slice(block.range.clone()).strip_prefix(ASKED));
-    comments.flat_map(str::split_whitespace).collect()
-}
-
-fn is_intakes(line: &str) -> bool {
-    line.ends_with(MARK) || line.starts_with(ASKED)
+/// A proof, ready to be written into a list or a table.
+struct ProofMarkdown {
+    command: String,
+    condition: String,
 }
 
 impl Drawn {
-    /// Each command as code, with its condition as Markdown.
-    fn proofs(&self) -> Vec<(String, String)> {
-        let check = self.check.iter().filter(|name| Check::is_valid_name(name));
-        let mut proofs: Vec<_> = check.map(|name| (format!("`verify.{name}`"), String::new())).collect();
-        proofs.extend(self.quoted.iter().map(|(command, condition)| (code_span(command), standard_form(condition))));
-        if let Some((_, condition)) = proofs.first_mut().filter(|_| self.needs_new_tests) {
-            *condition += if condition.is_empty() { "with new tests" } else { ", with new tests" };
+    fn proofs(&self) -> Vec<ProofMarkdown> {
+        let mut proofs = Vec::new();
+        if let Some(name) = &self.check
+            && Check::is_valid_name(name)
+        {
+            proofs.push(ProofMarkdown { command: format!("`verify.{name}`"), condition: String::new() });
+        }
+        if let Some((command, condition)) = &self.quoted {
+            proofs.push(ProofMarkdown { command: code_span(command), condition: standard_form(condition) });
+        }
+        if self.needs_new_tests
+            && let Some(first) = proofs.first_mut()
+        {
+            first.condition += if first.condition.is_empty() { "with new tests" } else { ", with new tests" };
         }
         proofs
     }
+
+    /// Whether `criteria` has this one, with at least as many proofs.
+    pub(super) fn is_among(&self, criteria: &[Criterion]) -> bool {
+        let criterion = criteria.iter().find(|criterion| criterion.id == self.id);
+        criterion.is_some_and(|criterion| criterion.proofs.len() >= self.proofs().len())
+    }
 }
 
-impl Contract {
-    /// The contract as intake is to read it: without the lines of an earlier reading.
-    pub fn before_intake(&self) -> Result<Contract> {
-        let mut edits = Edits::default();
-        edits.set_own_lines(&self.document, (Topic::Intake, HEADING), is_intakes, "");
-        self.edited(edits)
-    }
+/// The digests of the passed-over texts that intake has been asked about.
+pub fn answered_digests(document: &Document) -> HashSet<&str> {
+    let comments =
+        document.blocks(Topic::Intake).filter_map(|block| document.source(block).strip_prefix(DIGESTS_MARKER));
+    comments.flat_map(str::split_whitespace).collect()
+}
 
-    /// The ids that new criteria get, in order.
-    pub fn free_ids(&self) -> impl Iterator<Item = CriterionId> {
-        let ids = (self.criteria.len() + 1..).map(|number| CriterionId::new(format!("C{number}")));
-        ids.filter(|id| !self.criteria.iter().any(|written| written.id.eq_ignore_ascii_case(id)))
-    }
+/// The edits that remove all that intake wrote in its section.
+pub fn clear_section(document: &Document) -> Edits {
+    let is_from_intake = |line: &str| line.ends_with(LINE_MARKER) || line.starts_with(DIGESTS_MARKER);
+    let mut edits = Edits::default();
+    edits.replace_generated_lines(document, Topic::Intake, HEADING, is_from_intake, "");
+    edits
+}
 
-    /// The file with intake's reading. It is an error if the file would not then read as intake meant it.
-    pub fn with_reading(&self, drawn: &[Drawn], budget: Budget) -> Result<Vec<u8>> {
-        let before = self.before_intake()?;
-        let is_plain =
-            before.passed_over.is_empty() && !before.is_task_list() && drawn.iter().all(|it| it.quoted.is_none());
-        let plain = is_plain.then(|| before.edited(before.as_criteria(drawn))).transpose()?;
-        let after = match plain.filter(|plain| plain.passed_over.is_empty() && budget == Budget::default()) {
-            Some(plain) => plain,
-            None => {
-                // Intake's own words are read like any others, so what is passed over is known only once they are written.
-                let unanswered = before.edited(before.as_section(drawn, budget, &[]))?;
-                let digests: Vec<String> = unanswered.passed_over.iter().map(|it| it.digest()).collect();
-                before.edited(before.as_section(drawn, budget, &digests))?
-            }
-        };
-        ensure!(!after.needs_intake(), "the reading cannot be added to the end of {}", self.document.path.display());
-        for drawn in drawn {
-            let proofs = after.criteria.iter().find(|criterion| criterion.id == drawn.id).map(|it| it.proofs.len());
-            ensure!(proofs >= Some(drawn.proofs().len()), "{} does not read back as it was given", drawn.id);
-        }
-        Ok(after.document.encode(&after.document.text))
-    }
+/// Works out the edits that add intake's criteria to a contract.
+pub struct IntakeWriter<'a> {
+    pub document: &'a Document,
+    pub user_criteria: &'a [Criterion],
+    pub placeholders: &'a [Range<usize>],
+    pub is_task_list: bool,
+    pub additions: &'a [Drawn],
+}
 
-    fn edited(&self, edits: Edits) -> Result<Contract> {
-        Contract::of(self.document.with_text(edits.apply(&self.document))?, self.configured.clone())
-    }
-
-    fn as_section(&self, drawn: &[Drawn], budget: Budget, digests: &[String]) -> Edits {
-        // The tools that write task lists count every box as a task.
-        let tick = if self.is_task_list() { "" } else { "[ ] " };
+impl IntakeWriter<'_> {
+    /// Writes everything into intake's own section, with the `digests` of what it was asked about.
+    pub fn in_own_section(&self, budget: Budget, digests: &[String]) -> Edits {
+        // The tools that write task lists count every checkbox as a task.
+        let checkbox = if self.is_task_list { "" } else { "[ ] " };
         let mut lines = Vec::new();
-        for drawn in drawn {
-            let is_new = self.criteria.iter().all(|written| written.id != drawn.id);
+        for addition in self.additions {
+            let is_new = self.user_criteria.iter().all(|criterion| criterion.id != addition.id);
             if is_new {
-                lines.push(format!("- {tick}{}: {}", drawn.id, escape(&drawn.text)));
+                lines.push(format!("- {checkbox}{}: {}", addition.id, escape(&addition.text)));
             }
-            let start = if is_new { "  -".to_owned() } else { format!("- {}:", drawn.id) };
-            for (command, condition) in drawn.proofs() {
+            let start = if is_new { "  -".to_owned() } else { format!("- {}:", addition.id) };
+            for ProofMarkdown { command, condition } in addition.proofs() {
                 let arrow = if condition.is_empty() { "" } else { " → " };
                 lines.push(format!("{start} Proof: {command}{arrow}{condition}"));
             }
         }
-        lines.extend(settings::written(budget).iter().map(|limit| format!("- {limit}")));
-        let mut body: String = lines.iter().map(|line| format!("{line} {MARK}\n")).collect();
+        lines.extend(limits::budget_lines(budget).iter().map(|limit| format!("- {limit}")));
+        let mut body: String = lines.iter().map(|line| format!("{line} {LINE_MARKER}\n")).collect();
         if !digests.is_empty() {
-            body += &format!("{}{ASKED} {} -->\n", if body.is_empty() { "" } else { "\n" }, digests.join(" "));
+            let gap = if body.is_empty() { "" } else { "\n" };
+            body += &format!("{gap}{DIGESTS_MARKER} {} -->\n", digests.join(" "));
         }
         let mut edits = Edits::default();
-        if self.criteria.is_empty() {
-            self.placeholders.iter().for_each(|range| edits.remove(self.document.whole_lines(range.clone())));
+        if self.user_criteria.is_empty() {
+            for placeholder in self.placeholders {
+                edits.remove(self.document.whole_lines(placeholder.clone()));
+            }
         }
         match self.document.section(Topic::Intake) {
-            Some(section) => edits.append(&self.document, section, &body),
-            None => edits.insert(self.end_of_written_part(), format!("\n## {HEADING}\n\n{body}")),
+            Some(section) => edits.append(self.document, section, &body),
+            None => edits.insert(self.end_of_user_sections(), format!("\n## {HEADING}\n\n{body}")),
         }
         edits
     }
 
-    /// Criteria that were drawn from the objective alone go where a person would have written them.
-    fn as_criteria(&self, drawn: &[Drawn]) -> Edits {
-        let document = &self.document;
+    /// Writes the criteria where a user would have: under Completion Criteria and Evidence Required.
+    pub fn in_standard_sections(&self) -> Edits {
+        let document = self.document;
         let mut list = String::new();
         let mut rows = vec![["Criterion", "Verification command", "Expected"].map(str::to_owned).to_vec()];
-        for drawn in drawn {
-            let text = escape(&drawn.text);
-            // Signed, it is not taken for a placeholder.
-            let mark = if is_one_of(&text, UNWRITTEN) { signature(Author::Planner) } else { "" };
-            list += &format!("- [ ] {}: {text}{mark}\n", drawn.id);
-            rows.extend(
-                drawn.proofs().into_iter().map(|(command, condition)| vec![drawn.id.to_string(), command, condition]),
-            );
+        for addition in self.additions {
+            let text = escape(&addition.text);
+            // The signature keeps a text such as "TODO" from being read as a placeholder.
+            let signature = if is_one_of(&text, PLACEHOLDERS) { Author::Planner.signature() } else { "" };
+            list += &format!("- [ ] {}: {text}{signature}\n", addition.id);
+            for proof in addition.proofs() {
+                rows.push(vec![addition.id.to_string(), proof.command, proof.condition]);
+            }
         }
         let mut edits = Edits::default();
         let mut new_sections = String::new();
-        let mut placeholders = self.placeholders.iter().map(|range| document.whole_lines(range.clone()));
-        match (placeholders.next(), document.section(Topic::Criteria)) {
-            (Some(first), _) => edits.replace(first, list),
-            (None, Some(section)) => edits.append(document, section, &list),
-            (None, None) => new_sections = format!("\n## Completion Criteria\n\n{list}"),
+        if let Some((first, others)) = self.placeholders.split_first() {
+            edits.replace(document.whole_lines(first.clone()), list);
+            for other in others {
+                edits.remove(document.whole_lines(other.clone()));
+            }
+        } else if let Some(section) = document.section(Topic::Criteria) {
+            edits.append(document, section, &list);
+        } else {
+            new_sections += &format!("\n## Completion Criteria\n\n{list}");
         }
-        placeholders.for_each(|lines| edits.remove(lines));
         let evidence = table::render(&rows);
-        match (document.blocks(Topic::Evidence).find(|block| is_blank_table(block)), document.section(Topic::Evidence))
-        {
-            (Some(blank), _) => edits.replace(document.whole_lines(blank.range.clone()), evidence),
-            _ if rows.len() == 1 => {}
-            (None, Some(section)) => edits.append(document, section, &evidence),
-            (None, None) => new_sections.push_str(&format!("\n## Evidence Required\n\n{evidence}")),
+        let has_proofs = rows.len() > 1;
+        if let Some(blank) = document.blocks(Topic::Evidence).find(|block| is_blank_table(block)) {
+            edits.replace(document.whole_lines(blank.range.clone()), evidence);
+        } else if has_proofs {
+            match document.section(Topic::Evidence) {
+                Some(section) => edits.append(document, section, &evidence),
+                None => new_sections += &format!("\n## Evidence Required\n\n{evidence}"),
+            }
         }
-        edits.insert(self.end_of_written_part(), new_sections);
+        edits.insert(self.end_of_user_sections(), new_sections);
         edits
     }
 
-    /// Ahead of the runner's sections, unless a person has written more below those.
-    fn end_of_written_part(&self) -> usize {
-        let document = &self.document;
-        let is_runners = |topic| matches!(topic, Topic::MasterPlan | Topic::Context | Topic::Log);
-        let next = document.sections.iter().rev().take_while(|section| is_runners(section.topic)).last();
-        let end = next.map_or(document.text.len(), |section| section.range.start);
+    /// The offset above the runner's sections at the end of the file.
+    fn end_of_user_sections(&self) -> usize {
+        let document = self.document;
+        let from_the_end = document.sections.iter().rev();
+        let generated =
+            from_the_end.take_while(|section| matches!(section.topic, Topic::MasterPlan | Topic::Context | Topic::Log));
+        let end = generated.last().map_or(document.text.len(), |section| section.range.start);
         document.whole_lines(0..end).end.min(end)
     }
 }
 
-/// A table with no rows but a template's placeholders.
+/// Whether a block is a table with no rows but a template's placeholders.
 fn is_blank_table(block: &Node) -> bool {
     let is_blank = |row: &Node| {
         let command = table::cell(row, Some(1));
-        inline::is_all(&Kind::Emphasis, command) && !inline::plain(command).contains('`')
-            || inline::plain(&row.children).is_empty()
+        let is_placeholder = inline::is_italic(command) && !plain_text(command).contains('`');
+        is_placeholder || plain_text(&row.children).is_empty()
     };
     block.kind == Kind::Table && Table::new(block).rows.iter().all(is_blank)
 }

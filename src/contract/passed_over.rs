@@ -1,4 +1,4 @@
-//! What the grammar did not read. `check` lists it, and intake is asked about it.
+//! Text that may matter but that the grammar did not read. `visidog check` lists it, and intake is asked about it.
 
 use std::fmt;
 
@@ -10,47 +10,47 @@ use crate::text::{one_line, sha256};
 pub struct PassedOver {
     pub line: usize,
     pub reason: Reason,
-    /// As it is written: a line, or a block's content.
+    /// The line, or the content of the block.
     pub text: String,
-    /// Present if it is an unresolved command.
+    /// The command, if this is an unresolved command.
     pub command: Option<String>,
     /// The ids of the criteria that an unresolved command is to prove.
     pub criteria: Vec<CriterionId>,
     /// Intake has been asked about it, and the contract holds the answer.
-    pub is_answered: bool,
+    pub(super) is_answered: bool,
 }
 
+/// Why something was passed over. The first four leave a command unresolved, and `Display` explains each.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
-    /// The four reasons for which a command is unresolved.
-    Words,
-    Folder,
-    Comment,
+    UnknownCondition,
+    NamesFolder,
+    UnknownComment,
     UnknownCommand,
-    Block,
-    Code,
-    Label,
+    UnmarkedBlock,
+    UnmarkedCode,
+    LabelWithoutCommand,
     Remark,
     Prose,
-    Checklist,
+    StrayCheckbox,
     Limit,
 }
 
 impl PassedOver {
-    pub fn new(line: usize, reason: Reason, text: impl Into<String>) -> PassedOver {
+    pub(super) fn new(line: usize, reason: Reason, text: impl Into<String>) -> PassedOver {
         PassedOver { line, reason, text: text.into(), command: None, criteria: Vec::new(), is_answered: false }
     }
 
-    /// Stays the same when the text moves, and changes when the text does.
+    /// A short hash that the contract stores once intake has been asked. Moving the text does not change it.
     pub(super) fn digest(&self) -> String {
         sha256(format!("{}\0{}", one_line(&self.text, usize::MAX), self.criteria.join(" "))).chars().take(6).collect()
     }
 
-    pub fn may_hold_a_command(&self) -> bool {
-        self.text.contains('`') || !matches!(self.reason, Reason::Prose | Reason::Checklist | Reason::Limit)
+    pub(super) fn may_hold_a_command(&self) -> bool {
+        self.text.contains('`') || !matches!(self.reason, Reason::Prose | Reason::StrayCheckbox | Reason::Limit)
     }
 
-    /// Whether a command that intake quoted comes from it.
+    /// Whether a command that intake quoted comes from this text.
     pub fn holds(&self, command: &str) -> bool {
         let mut parts = command.split(" && ").filter(|part| !part.starts_with("cd "));
         parts.any(|part| self.text.contains(part.trim_matches(['(', ')'])))
@@ -58,22 +58,26 @@ impl PassedOver {
 
     /// The commands of a block or of an unresolved command, one by one.
     pub fn commands(&self) -> Vec<&str> {
-        let code = self.command.as_ref().or((self.reason == Reason::Block).then_some(&self.text));
-        let lines = code.into_iter().flat_map(|code| code.lines()).filter_map(|line| line.split('#').next());
+        let code = match &self.command {
+            Some(command) => command,
+            None if self.reason == Reason::UnmarkedBlock => &self.text,
+            None => return Vec::new(),
+        };
+        let lines = code.lines().filter_map(|line| line.split('#').next());
         let commands = lines.flat_map(|line| line.split("&&")).map(|command| command.trim_matches([' ', '\\', '$']));
         commands.filter(|command| !command.is_empty()).collect()
     }
 
-    /// Its text on one line.
-    pub fn excerpt(&self, most: usize) -> String {
-        one_line(&self.text.trim().replace('\n', " ⏎ "), most)
+    /// Its text on one line of at most `max` characters.
+    pub fn excerpt(&self, max: usize) -> String {
+        one_line(&self.text.trim().replace('\n', " ⏎ "), max)
     }
 
-    /// What to write so that the grammar reads an unresolved command.
-    pub fn form_to_write(&self) -> String {
+    /// Tells the user how to rewrite an unresolved command so that the grammar reads it.
+    pub(super) fn form_to_write(&self) -> String {
         let command = self.command.as_deref().filter(|command| !command.trim().contains('\n'));
         let proof = format!("- Proof: {}", code_span(&one_line(command.unwrap_or("COMMAND"), 200)));
-        let conditions = "A condition is such as `exit 0`, `empty`, `prints 0`, `at most 3` or `contains \"ok\"`.";
+        let conditions = "Examples of a condition: `exit 0`, `empty`, `prints 0`, `at most 3`, `contains \"ok\"`.";
         match (command, self.reason) {
             (Some(_), Reason::UnknownCommand) => format!("If it is a proof, write it as:\n    {proof}"),
             (Some(_), _) => format!("Write it as:\n    {proof} → CONDITION\n{conditions}"),
@@ -97,16 +101,16 @@ impl fmt::Display for PassedOver {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Reason::Words => "the words beside it are not a known condition",
-            Reason::Folder => "the words beside it name a folder, so it may need a `cd`",
-            Reason::Comment => "a comment in it is not a known condition",
+            Reason::UnknownCondition => "the words beside it are not a known condition",
+            Reason::NamesFolder => "the words beside it name a folder, so it may need a `cd`",
+            Reason::UnknownComment => "a comment in it is not a known condition",
             Reason::UnknownCommand => "it has no `Proof:` label, and not all of it is a known check",
-            Reason::Block => "a block that is not marked as a proof",
-            Reason::Code => "code that is not marked as a proof",
-            Reason::Label => "a label with no command that counts here",
+            Reason::UnmarkedBlock => "a block that is not marked as a proof",
+            Reason::UnmarkedCode => "code that is not marked as a proof",
+            Reason::LabelWithoutCommand => "a label with no command that counts here",
             Reason::Remark => "words beside a command",
             Reason::Prose => "text that is not marked as a criterion",
-            Reason::Checklist => "a box that is neither a criterion nor a step",
+            Reason::StrayCheckbox => "a box that is neither a criterion nor a step",
             Reason::Limit => "a limit that is not written as a budget",
         })
     }

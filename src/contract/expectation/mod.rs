@@ -1,155 +1,105 @@
-//! What a proof must do to pass.
+//! What a proof's command must do to pass, and the verdict on one run of it.
 
+mod command_traits;
+mod grammar;
 mod metric;
-mod trouble;
-mod wording;
+mod rule;
+mod stderr;
 
 use std::fmt;
 
+use regex::Regex;
+
+pub(super) use command_traits::CommandTraits;
+use grammar::Clause;
+pub(super) use grammar::standard_form;
 pub use metric::{Metric, Target};
-pub(super) use wording::{Tool, Understood, standard_form};
+use rule::{Bound, Comparison, Exit, Rule, Streams, compile_pattern, printed_number};
 
-use crate::text::one_line;
+use super::markdown::inline::Piece;
+use crate::text::{clip, one_line, without_colours};
 
-/// The default is "exit 0".
+/// A proof's pass condition. The default is "exit 0".
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expectation {
     exit: Option<Exit>,
     rules: Vec<Rule>,
-    words: Option<String>,
+    free_words: Option<String>,
     /// The command may be a search, which exits 1 when it finds nothing.
     may_search: bool,
-    /// It must run a new test that fails on the old code. The finish line sees to that.
+    /// The command must run a new test that fails on the old code. The finish line checks that.
     pub needs_new_tests: bool,
 }
 
+/// Whether the words of a condition are in the grammar. They are used only if all of them are.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Exit {
-    Code(i32),
-    NonZero,
-    /// Any but a crash or a missing program, as for a linter whose count of errors is what matters.
-    Any,
+pub(super) enum Wording {
+    Known,
+    Unknown,
+    /// Unknown words that expect the command to fail. A verifier cannot judge those, as the command must exit 0 first.
+    UnknownFailure,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-enum Rule {
-    Empty,
-    NotEmpty,
-    Prints(String),
-    Contains(String),
-    /// Contains it as whole words.
-    Shows(String),
-    Lacks(String),
-    Matches(String),
-    Number(Bound),
-    Lines(Bound),
-    /// A change in percent from the baseline's number. It never holds: `against` makes a `Number` of it.
-    Relative(f64),
-    /// A bare `0`, which may mean the exit code or the output: both are held to it.
-    Zero,
-}
-
-/// One of `=`, `<`, `<=`, `>`, `>=`, and the number on its right.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Bound(&'static str, f64);
-
-impl Bound {
-    fn holds(self, value: f64) -> bool {
-        let Bound(sign, limit) = self;
-        sign.contains('=') && value == limit
-            || sign.contains('<') && value < limit
-            || sign.contains('>') && value > limit
-    }
+/// A condition that is in the grammar, but could never be checked as it stands.
+pub(super) struct InvalidCondition {
+    pub cause: String,
+    pub hint: &'static str,
 }
 
 impl Expectation {
-    /// Passes, or says why not. `kept` is stdout and stderr, each whole or as its two ends.
-    pub fn judge(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
-        // The usual case needs no copy of the output.
-        let kept = if self.is_exit_zero() { &Default::default() } else { kept };
-        let plain = |text: &&str| match self.reads_output() && text.contains('\x1b') {
-            true => strip_ansi_escapes::strip_str(text),
-            false => text.to_string(),
-        };
-        let kept = kept.each_ref().map(|parts| parts.iter().map(plain).collect::<Vec<_>>());
-        let [stdout, stderr] = kept.each_ref().map(|parts| parts.concat());
-        let stdout = stdout.trim();
-        let stderr = stderr.trim();
-        // A failed command prints nothing either, so silence counts only when nothing went wrong.
-        let picker = self.picker();
-        let by_absence = picker.is_none()
-            && self.rules.iter().any(|rule| rule.holds("", "") || rule.holds("0", "") && rule.is_count());
-        // 123 is how xargs passes on a search's 1.
-        let found_nothing = self.may_search
-            && by_absence
-            && [1, 123].contains(&exit)
-            && (stdout.is_empty() || number(stdout) == Some(0.0));
-        let exit_is_right = match self.exit {
-            Some(Exit::Code(code)) => exit == code,
-            Some(Exit::NonZero) => (1..124).contains(&exit),
-            Some(Exit::Any) => (0..124).contains(&exit),
-            None => exit == 0 || found_nothing,
-        };
-        if !exit_is_right {
-            return Err(match exit {
-                126 => "exit 126: a program could not be run".to_owned(),
-                127 => "exit 127: a program was not found".to_owned(),
-                _ if self.is_exit_zero() => format!("exit {exit}"),
-                _ => format!("exit {exit}, expected: {self}"),
-            });
-        }
-        let should_fail = exit != 0 && self.exit.is_some();
-        let trouble = match (by_absence && !should_fail, should_fail || self.reads_output()) {
-            (true, _) => stderr.lines().find(|line| trouble::is_error(line)),
-            (false, true) => stderr.lines().find(|line| trouble::never_ran(line)),
-            (false, false) => None,
-        };
-        if let Some(line) = trouble {
-            return Err(format!("the command itself went wrong: {}", one_line(line, 200)));
-        }
-        // The error that would spoil a silence may have been dropped too.
-        let may_hide_error = by_absence && !should_fail && kept[1].len() > 1;
-        let is_picked = |rule: &Rule| picker.is_some() && matches!(rule, Rule::Number(_) | Rule::Relative(_));
-        let mut on_output = self.rules.iter().filter(|rule| !is_picked(rule));
-        if let Some(rule) = on_output.clone().find(|rule| may_hide_error || !rule.is_settled_by(&kept)) {
-            return Err(format!(
-                "only the first and last 1 MB of its output are kept, so pipe it into grep or wc. They cannot settle: {rule}"
-            ));
-        }
-        match on_output.find(|rule| !rule.holds(stdout, stderr)) {
-            None => {
-                let picked = picker.as_ref().and_then(|picker| metric::pick(picker, &kept));
-                let picked = picked.map(|value| value.to_string()).unwrap_or_default();
-                match self.rules.iter().find(|rule| is_picked(rule) && !rule.holds(&picked, "")) {
-                    None => Ok(()),
-                    Some(rule) if picked.is_empty() => {
-                        Err(format!("expected: {rule}, but the pattern picked no number"))
-                    }
-                    Some(rule) => Err(format!("expected: {rule}, but the number is {picked}")),
+    /// Adds a written condition if all of it is in the grammar, and otherwise changes nothing.
+    pub(super) fn add(&mut self, condition: &[Piece], traits: CommandTraits) -> Result<Wording, InvalidCondition> {
+        let parsed = grammar::parse(condition, traits, self.rules.last());
+        let mut extended = self.clone();
+        for clause in parsed.clauses {
+            match clause {
+                Clause::Success => {}
+                Clause::NewTests => extended.needs_new_tests = true,
+                Clause::Exit(exit) if extended.exit.is_some_and(|other| other != exit) => {
+                    return Err(InvalidCondition { cause: "it names two exit codes".into(), hint: "keep one of them" });
                 }
+                Clause::Exit(exit) => extended.exit = Some(exit),
+                Clause::Rules(rules) => extended.rules.extend(rules),
             }
-            Some(rule) if stdout.is_empty() && stderr.is_empty() => {
-                Err(format!("expected: {rule}, but it printed nothing"))
+        }
+        if parsed.has_unknown_clause {
+            return Ok(if parsed.mentions_failure { Wording::UnknownFailure } else { Wording::Unknown });
+        }
+        for rule in &extended.rules {
+            match rule {
+                Rule::Empty if traits.is_quiet && extended.exit.is_none() => {
+                    let cause = "a search with -q never prints".into();
+                    return Err(InvalidCondition { cause, hint: "leave out -q, or write `exit 0` or `exit 1`" });
+                }
+                Rule::Matches(source) if compile_pattern(source).is_err() => {
+                    let cause = format!("/{source}/ is not a valid pattern");
+                    return Err(InvalidCondition {
+                        cause,
+                        hint: "fix the pattern, or write `contains` for plain text",
+                    });
+                }
+                _ => {}
             }
-            Some(rule) => {
-                let printed = if stdout.is_empty() { stderr } else { stdout };
-                Err(format!("expected: {rule}, but it printed: {}", one_line(&crate::text::clip(printed, 2000), 200)))
-            }
+        }
+        extended.may_search = extended.reads_output() && (traits.searches || traits.is_opaque);
+        if extended.is_exit_zero() {
+            extended.exit = None;
+        }
+        *self = extended;
+        Ok(Wording::Known)
+    }
+
+    /// Adds words that only a verifier can judge.
+    pub(super) fn add_free_words(&mut self, words: &str) {
+        match &mut self.free_words {
+            Some(earlier) => *earlier += &format!("; {words}"),
+            None => self.free_words = Some(words.to_owned()),
         }
     }
 
-    /// How far the output is from the number that is asked for, if one is.
-    pub fn gap(&self, stdout: &str) -> Option<f64> {
-        let stdout = stdout.trim();
-        let gap = |rule: &Rule| match rule {
-            Rule::Number(bound) => number(stdout).filter(|value| !bound.holds(*value)).map(|value| value - bound.1),
-            Rule::Lines(bound) => {
-                Some(stdout.lines().count() as f64).filter(|it| !bound.holds(*it)).map(|it| it - bound.1)
-            }
-            Rule::Prints(text) => Some(number(stdout)? - number(text)?),
-            _ => None,
-        };
-        self.rules.iter().filter_map(gap).map(f64::abs).find(|gap| gap.is_finite())
+    /// The part of the condition that only a verifier can judge.
+    pub fn free_words(&self) -> Option<&str> {
+        self.free_words.as_deref()
     }
 
     /// Whether exit 0 is all that the runner itself asks for. There may be free words besides.
@@ -159,19 +109,12 @@ impl Expectation {
 
     /// Whether the proof asks for a failure, or puts a bound on a number that failing tests may be part of.
     pub fn allows_failure(&self) -> bool {
-        let is_bound = |rule: &Rule| matches!(rule, Rule::Number(_) | Rule::Lines(_) | Rule::Relative(_));
-        !matches!(self.exit, None | Some(Exit::Code(0))) || self.rules.iter().any(is_bound)
+        let has_bound = self.rules.iter().any(|rule| rule.bounds_a_number() || matches!(rule, Rule::Lines(_)));
+        has_bound || !matches!(self.exit, None | Some(Exit::Code(0)))
     }
 
-    /// For a negated command, whose error looks like success: a search behind `xargs` or in a script says so on stderr.
-    pub fn ran_properly(&self, stderr: &str) -> Result<(), String> {
-        match stderr.lines().find(|line| trouble::is_from_a_tool(line)) {
-            Some(line) => Err(format!("the command itself went wrong: {}", one_line(line, 200))),
-            None => Ok(()),
-        }
-    }
-
-    pub fn is_silence(&self) -> bool {
+    /// Whether the whole condition is that nothing is printed.
+    pub(super) fn is_empty_output(&self) -> bool {
         self.rules == [Rule::Empty] && self.exit.is_none()
     }
 
@@ -179,126 +122,233 @@ impl Expectation {
         !self.rules.is_empty()
     }
 
-    /// The part of the condition that only a verifier can judge.
-    pub fn free_words(&self) -> Option<&str> {
-        self.words.as_deref()
-    }
-}
+    /// Passes, or says why not. `kept` is stdout and stderr, each whole or as its start and its end.
+    pub fn judge(&self, exit: i32, kept: &[Vec<&str>; 2]) -> Result<(), String> {
+        // The usual condition needs no copy of the output.
+        let streams = if self.is_exit_zero() {
+            Streams::default()
+        } else if self.reads_output() {
+            let strip = |part: &&str| {
+                if part.contains('\x1b') { strip_ansi_escapes::strip_str(part) } else { part.to_string() }
+            };
+            kept.each_ref().map(|parts| parts.iter().map(strip).collect())
+        } else {
+            kept.each_ref().map(|parts| parts.iter().map(|part| part.to_string()).collect())
+        };
+        let joined = streams.each_ref().map(|parts| parts.concat());
+        let [stdout, stderr] = joined.each_ref().map(|text| text.trim());
+        let number_pattern = self.number_pattern();
 
-impl Rule {
-    fn holds(&self, stdout: &str, stderr: &str) -> bool {
-        let either = |test: &dyn Fn(&str) -> bool| test(stdout) || test(stderr);
-        match self {
-            Rule::Empty => stdout.is_empty(),
-            Rule::NotEmpty => !stdout.is_empty(),
-            Rule::Prints(text) => {
-                let is_count = text.parse::<u64>().is_ok_and(|count| number(stdout) == Some(count as f64));
-                is_count || text == if stdout.is_empty() { stderr } else { stdout }
+        let accepts_nothing_found = number_pattern.is_none() && self.rules.iter().any(Rule::accepts_nothing_found);
+        // A search exits 1 when it finds nothing, and xargs turns that into 123.
+        let found_nothing = self.may_search
+            && accepts_nothing_found
+            && [1, 123].contains(&exit)
+            && (stdout.is_empty() || printed_number(stdout) == Some(0.0));
+        let is_unstated_search_exit = found_nothing && self.exit.is_none();
+        if !is_unstated_search_exit {
+            self.judge_exit(exit)?;
+        }
+
+        // A command that broke prints nothing either, so finding nothing counts only if stderr shows no error.
+        let failed_as_expected = exit != 0 && self.exit.is_some();
+        let needs_clean_stderr = accepts_nothing_found && !failed_as_expected;
+        if needs_clean_stderr {
+            reject_errors(stderr, stderr::is_error)?;
+        } else if failed_as_expected || self.reads_output() {
+            reject_errors(stderr, stderr::is_tool_error_or_crash)?;
+        }
+
+        let (on_number, on_output): (Vec<&Rule>, Vec<&Rule>) =
+            self.rules.iter().partition(|rule| number_pattern.is_some() && rule.bounds_a_number());
+        let may_have_dropped_an_error = needs_clean_stderr && streams[1].len() > 1;
+        if let Some(rule) = on_output.iter().find(|rule| may_have_dropped_an_error || !rule.is_decided_by(&streams)) {
+            return Err(format!(
+                "only the first and last 1 MB of its output are kept, so pipe it into grep or wc. They cannot settle: {rule}"
+            ));
+        }
+        if let Some(rule) = on_output.iter().find(|rule| !rule.holds(stdout, stderr)) {
+            let printed = if stdout.is_empty() { stderr } else { stdout };
+            if printed.is_empty() {
+                return Err(format!("expected: {rule}, but it printed nothing"));
             }
-            Rule::Contains(text) => either(&|output| output.contains(text)),
-            Rule::Shows(text) => either(&|output| has_words(output, text)),
-            Rule::Lacks(text) => !either(&|output| output.contains(text)),
-            Rule::Matches(source) => {
-                pattern(source).is_ok_and(|pattern| either(&|output| !output.is_empty() && pattern.is_match(output)))
+            return Err(format!("expected: {rule}, but it printed: {}", one_line(&clip(printed, 2000), 200)));
+        }
+
+        let number = number_pattern.and_then(|pattern| captured_number(&pattern, &streams));
+        for rule in on_number {
+            let Some(number) = number else {
+                return Err(format!("expected: {rule}, but the pattern picked no number"));
+            };
+            if !rule.holds(&number.to_string(), "") {
+                return Err(format!("expected: {rule}, but the number is {number}"));
             }
-            Rule::Number(bound) => number(stdout).is_some_and(|value| bound.holds(value)),
-            Rule::Lines(bound) => bound.holds(stdout.lines().count() as f64),
+        }
+        Ok(())
+    }
+
+    fn judge_exit(&self, exit: i32) -> Result<(), String> {
+        // Codes from 124 up mean a timeout, a program that could not start, or a signal.
+        let is_expected = match self.exit {
+            Some(Exit::Code(code)) => exit == code,
+            Some(Exit::NonZero) => (1..124).contains(&exit),
+            Some(Exit::Any) => (0..124).contains(&exit),
+            None => exit == 0,
+        };
+        if is_expected {
+            return Ok(());
+        }
+        Err(match exit {
+            126 => "exit 126: a program could not be run".to_owned(),
+            127 => "exit 127: a program was not found".to_owned(),
+            _ if self.is_exit_zero() => format!("exit {exit}"),
+            _ => format!("exit {exit}, expected: {self}"),
+        })
+    }
+
+    /// Fails if a shell or a search reported an error. In a negated command, such an error would look like success.
+    pub fn ran_properly(&self, stderr: &str) -> Result<(), String> {
+        reject_errors(stderr, stderr::is_tool_error)
+    }
+
+    /// How far the output is from the number that is asked for. It measures progress where there is no metric, as for
+    /// `prints 0`, `3 lines` or `= 2.5`.
+    pub fn gap(&self, stdout: &str) -> Option<f64> {
+        let stdout = stdout.trim();
+        let gap = |rule: &Rule| match rule {
+            Rule::Number(bound) => bound.shortfall(printed_number(stdout)?),
+            Rule::Lines(bound) => bound.shortfall(stdout.lines().count() as f64),
+            Rule::Prints(text) => Some((printed_number(stdout)? - printed_number(text)?).abs()),
+            _ => None,
+        };
+        self.rules.iter().filter_map(gap).find(|gap| gap.is_finite())
+    }
+
+    /// The condition as a metric, if it has an upper, a lower or a relative bound.
+    pub fn metric(&self) -> Option<Metric> {
+        let mut lower = None;
+        let mut upper = None;
+        for rule in &self.rules {
+            match rule {
+                Rule::Relative(percent) => return Some(Metric::Relative(*percent)),
+                Rule::Number(bound) | Rule::Lines(bound) => match bound.comparison {
+                    Comparison::Above | Comparison::AtLeast => lower = lower.or(Some(bound.limit)),
+                    Comparison::Below | Comparison::AtMost => upper = upper.or(Some(bound.limit)),
+                    Comparison::Equal => {}
+                },
+                _ => {}
+            }
+        }
+        match (lower, upper) {
+            (Some(lower), Some(upper)) => Some(Metric::Between(lower, upper)),
+            (Some(lower), None) => Some(Metric::AtLeast(lower)),
+            (None, Some(upper)) => Some(Metric::AtMost(upper)),
+            (None, None) => None,
+        }
+    }
+
+    /// The same condition, with each relative bound worked out from the baseline's number.
+    pub fn against(&self, baseline: f64) -> Expectation {
+        let mut expectation = self.clone();
+        for rule in &mut expectation.rules {
+            if let Rule::Relative(percent) = *rule {
+                let target = Metric::Relative(percent).target(baseline);
+                let comparison = if target.is_lower_better { Comparison::AtMost } else { Comparison::AtLeast };
+                *rule = Rule::Number(Bound { comparison, limit: target.value });
+            }
+        }
+        expectation
+    }
+
+    /// The metric's value in a command's output. `kept` is stdout and stderr, each whole or as its start and its end.
+    pub fn value(&self, kept: &[Vec<&str>; 2]) -> Option<f64> {
+        self.metric()?;
+        let streams = without_escapes(kept);
+        if let Some(pattern) = self.number_pattern() {
+            return captured_number(&pattern, &streams);
+        }
+        let [stdout] = streams[0].as_slice() else { return None };
+        if self.bounds_a_number() { printed_number(stdout.trim()) } else { Some(stdout.trim().lines().count() as f64) }
+    }
+
+    /// Whether a number lies within the bounds. It never does for a relative bound that has no baseline.
+    pub fn accepts(&self, value: f64) -> bool {
+        self.rules.iter().all(|rule| match rule {
+            Rule::Number(bound) | Rule::Lines(bound) => bound.holds(value),
             Rule::Relative(_) => false,
-            Rule::Zero => stdout.parse::<f64>().map_or(true, |value| value == 0.0),
+            _ => true,
+        })
+    }
+
+    /// The same condition with its bounds set to exactly `value`. Judging by it tells whether everything else holds.
+    pub fn moved_to(&self, value: f64) -> Expectation {
+        let exactly = Bound { comparison: Comparison::Equal, limit: value };
+        let mut expectation = self.clone();
+        for rule in &mut expectation.rules {
+            match rule {
+                Rule::Number(_) | Rule::Relative(_) => *rule = Rule::Number(exactly),
+                Rule::Lines(_) if !self.bounds_a_number() => *rule = Rule::Lines(exactly),
+                _ => {}
+            }
         }
+        expectation
     }
 
-    /// Whether the verdict is the same whatever was dropped between the kept ends of a stream.
-    fn is_settled_by(&self, kept: &[Vec<String>; 2]) -> bool {
-        let ([stdout, stderr], mut parts) = (kept, kept.iter().flatten());
-        let joined = || stdout.concat().trim().to_owned();
-        match self {
-            _ if stdout.len() == 1 && stderr.len() == 1 => true,
-            Rule::Contains(text) | Rule::Lacks(text) => parts.any(|part| part.contains(text)),
-            Rule::Shows(text) => parts.any(|part| has_words(part, text)),
-            Rule::Matches(source) => pattern(source).is_ok_and(|pattern| {
-                kept.iter().any(|parts| match &parts[..] {
-                    // An anchor would take the cut for the end of a line.
-                    [head, tail] => {
-                        pattern.find(head).is_some_and(|found| found.end() < head.len())
-                            || pattern.find_iter(tail).any(|found| found.start() > 0)
-                    }
-                    whole => whole.iter().any(|text| !text.is_empty() && pattern.is_match(text.trim())),
-                })
-            }),
-            Rule::Prints(_) => stdout.len() == 1 && !joined().is_empty(),
-            _ if stdout.len() == 1 => true,
-            Rule::Empty | Rule::NotEmpty => !joined().is_empty(),
-            Rule::Lines(Bound(_, limit)) => joined().lines().count() as f64 > *limit,
-            Rule::Number(_) | Rule::Relative(_) => false,
-            Rule::Zero => joined().split_whitespace().nth(1).is_some(),
+    fn bounds_a_number(&self) -> bool {
+        self.rules.iter().any(Rule::bounds_a_number)
+    }
+
+    /// The pattern that picks the number out of the output: one with a single group, beside a bound.
+    fn number_pattern(&self) -> Option<Regex> {
+        if !self.bounds_a_number() {
+            return None;
         }
-    }
-
-    fn is_count(&self) -> bool {
-        matches!(self, Rule::Prints(_) | Rule::Number(_) | Rule::Matches(_) | Rule::Shows(_) | Rule::Contains(_))
-    }
-}
-
-fn pattern(source: &str) -> Result<regex::Regex, regex::Error> {
-    regex::RegexBuilder::new(source).multi_line(true).crlf(true).build()
-}
-
-fn has_words(output: &str, words: &str) -> bool {
-    output.match_indices(words).any(|(at, _)| {
-        !output.get(..at).is_some_and(|before| before.ends_with(char::is_alphanumeric))
-            && !output.get(at + words.len()..).is_some_and(|after| after.starts_with(char::is_alphanumeric))
-    })
-}
-
-/// The one number that a command printed: alone, before a file's name as `wc` does, or as the sum of
-/// the `file:count` lines of `grep -c`.
-fn number(stdout: &str) -> Option<f64> {
-    let parse = |word: &str| word.trim_end_matches('%').parse::<f64>().ok().filter(|value| value.is_finite());
-    let words: Vec<&str> = stdout.split_whitespace().take(3).collect();
-    let counts = || stdout.lines().map(|line| line.rsplit_once(':').and_then(|(_, count)| parse(count.trim()))).sum();
-    match words[..] {
-        [] => None,
-        [first] => parse(first).or_else(counts),
-        [first, name] if !stdout.contains('\n') && parse(name).is_none() => parse(first).or_else(counts),
-        _ => counts(),
+        self.rules.iter().find_map(|rule| match rule {
+            Rule::Matches(source) => compile_pattern(source).ok().filter(|pattern| pattern.captures_len() == 2),
+            _ => None,
+        })
     }
 }
 
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Rule::Empty => write!(f, "empty"),
-            Rule::NotEmpty => write!(f, "not empty"),
-            Rule::Prints(text) => write!(f, "prints {text}"),
-            Rule::Contains(text) => write!(f, "contains {text}"),
-            Rule::Shows(text) => write!(f, "shows {text}"),
-            Rule::Lacks(text) => write!(f, "does not contain {text}"),
-            Rule::Matches(source) => write!(f, "matches /{source}/"),
-            Rule::Number(Bound(sign, limit)) => write!(f, "prints a number {sign} {limit}"),
-            Rule::Lines(Bound(sign, limit)) => write!(f, "line count {sign} {limit}"),
-            Rule::Relative(percent) if *percent < 0.0 => write!(f, "{}% lower", -percent),
-            Rule::Relative(percent) => write!(f, "{percent}% higher"),
-            Rule::Zero => write!(f, "exit 0 and prints no number but 0"),
-        }
+fn without_escapes(kept: &[Vec<&str>; 2]) -> Streams {
+    kept.each_ref().map(|parts| parts.iter().map(|part| without_colours(part.to_string())).collect())
+}
+
+fn reject_errors(stderr: &str, is_error: fn(&str) -> bool) -> Result<(), String> {
+    match stderr.lines().find(|line| is_error(line)) {
+        Some(line) => Err(format!("the command itself went wrong: {}", one_line(line, 200))),
+        None => Ok(()),
     }
 }
 
+/// The number in the last match on stdout, or else on stderr. It is 0 if the match leaves the group out, as the second
+/// half of `/Found (\d+) errors|All checks passed/` does.
+fn captured_number(pattern: &Regex, streams: &Streams) -> Option<f64> {
+    let found = streams.iter().find_map(|parts| pattern.captures_iter(parts.last()?).last())?;
+    match found.get(1) {
+        Some(group) => printed_number(group.as_str()),
+        None => Some(0.0),
+    }
+}
+
+/// This text is hashed into a proof's id, so changing it would discard the results that journals have stored.
 impl fmt::Display for Expectation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let exit = match self.exit {
-            Some(Exit::Code(code)) => Some(format!("exit {code}")),
-            Some(Exit::NonZero) => Some("exit not 0".to_owned()),
-            Some(Exit::Any) => Some("any exit code".to_owned()),
-            None => self.rules.is_empty().then(|| "exit 0".to_owned()),
-        };
-        let words = self.words.iter().map(|words| format!("judged: {words}"));
-        let parts: Vec<String> = exit
-            .into_iter()
-            .chain(self.rules.iter().map(Rule::to_string))
-            .chain(self.needs_new_tests.then(|| "with new tests".into()))
-            .chain(words)
-            .collect();
+        let mut parts = Vec::new();
+        match self.exit {
+            Some(Exit::Code(code)) => parts.push(format!("exit {code}")),
+            Some(Exit::NonZero) => parts.push("exit not 0".to_owned()),
+            Some(Exit::Any) => parts.push("any exit code".to_owned()),
+            None if self.rules.is_empty() => parts.push("exit 0".to_owned()),
+            None => {}
+        }
+        parts.extend(self.rules.iter().map(Rule::to_string));
+        if self.needs_new_tests {
+            parts.push("with new tests".to_owned());
+        }
+        if let Some(words) = &self.free_words {
+            parts.push(format!("judged: {words}"));
+        }
         f.write_str(&parts.join(", "))
     }
 }

@@ -1,10 +1,11 @@
-//! What each section of a contract is for, going by its heading.
+//! Splits a document into sections, and tells from each heading what its section is for.
 
 use std::ops::Range;
 
-use super::inline::{self, Form, fold, plain};
-use super::{Kind, Node};
+use super::inline::{self, Form, is_one_of, normalise, plain_text};
+use super::tree::{Kind, Node};
 
+/// What a section, or a single block, is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Topic {
     Objective,
@@ -17,21 +18,28 @@ pub enum Topic {
     MasterPlan,
     Context,
     Log,
-    /// What intake made of the text that was passed over.
+    /// The criteria and proofs that intake wrote for the text that was passed over.
     Intake,
     /// Constraints and notes: they hold no criteria, but a `Proof:` in them counts.
-    Aside,
+    Notes,
     /// Non-goals, examples and quotations: nothing in them counts.
     Excluded,
     #[default]
     Other,
 }
 
+impl Topic {
+    /// Whether the runner writes the section on this topic.
+    fn is_generated(self) -> bool {
+        matches!(self, Topic::MasterPlan | Topic::Context | Topic::Log | Topic::Intake)
+    }
+}
+
 /// A heading and the blocks up to the next heading of any level.
 #[derive(Clone, Debug)]
 pub struct Section {
     pub topic: Topic,
-    /// Whether the topic is that of a heading above.
+    /// The topic comes from an enclosing heading, and not from this one.
     pub inherited: bool,
     /// `None` for what precedes the first heading.
     pub heading: Option<Node>,
@@ -46,36 +54,44 @@ pub struct Section {
 
 impl Section {
     pub fn name(&self) -> String {
-        self.heading.as_ref().map(|heading| plain(&heading.children)).unwrap_or_default()
+        self.heading.as_ref().map(|heading| plain_text(&heading.children)).unwrap_or_default()
+    }
+
+    /// The level of its heading: 2 for `##`.
+    pub fn level(&self) -> Option<usize> {
+        match self.heading.as_ref()?.kind {
+            Kind::Heading(level) => Some(level),
+            _ => None,
+        }
     }
 
     /// Each block with its topic. A line such as "Done when:" gives the block below it a topic of its own.
-    pub fn topics(&self) -> impl Iterator<Item = (Topic, &Node)> {
-        let is_open = !matches!(self.topic, Topic::Excluded | Topic::Context | Topic::Log | Topic::Intake);
-        let mut lead_in = None;
+    pub fn blocks_with_topics(&self) -> impl Iterator<Item = (Topic, &Node)> {
+        let allows_lead_ins = !matches!(self.topic, Topic::Excluded | Topic::Context | Topic::Log | Topic::Intake);
+        let mut introduced = None;
         self.blocks.iter().map(move |block| {
             let topic = match block.kind {
-                Kind::Paragraph if is_open => {
-                    lead_in = introduced(&last_sentence(&block.children));
+                Kind::Paragraph if allows_lead_ins => {
+                    introduced = topic_introduced_by(&last_sentence(&block.children));
                     None
                 }
                 Kind::HtmlBlock => None,
-                _ => lead_in.take(),
+                _ => introduced.take(),
             };
             (topic.unwrap_or(self.topic), block)
         })
     }
 }
 
-/// The topic of the block that a line introduces. "Note: all must hold." introduces nothing.
-pub fn introduced(line: &str) -> Option<Topic> {
+/// The topic that a line gives to the block below it. "Notes:" introduces notes, but "Note: all must hold." does not.
+pub fn topic_introduced_by(line: &str) -> Option<Topic> {
     let is_label = match line.split_once(':') {
         Some((_, rest)) => rest.is_empty(),
         None => line.split(' ').count() <= 3 && !line.ends_with('.'),
     };
     match topic_of(line)? {
         Topic::Criteria => Some(Topic::Criteria),
-        topic @ (Topic::Aside | Topic::Excluded | Topic::Evidence) if is_label => Some(topic),
+        topic @ (Topic::Notes | Topic::Excluded | Topic::Evidence) if is_label => Some(topic),
         _ => None,
     }
 }
@@ -87,7 +103,7 @@ pub fn last_sentence(paragraph: &[Node]) -> String {
     line.rsplit(". ").next().unwrap_or_default().to_owned()
 }
 
-/// Topics by a heading's whole name. A `*` at either end stands for any further words.
+/// The headings of each topic, as phrases for `is_one_of`. The first topic that matches wins.
 const NAMES: [(Topic, &str); 13] = [
     (Topic::ForEach, "for each*"),
     (Topic::Intake, "read by intake"),
@@ -99,7 +115,7 @@ const NAMES: [(Topic, &str); 13] = [
         "non goal*|non goals*|nongoals|anti goals|*out of scope*|not in scope|not required|nice to have|future work|\
          *example|*examples|*not done when|*not complete when|non objectifs|hors perimetre|*exemple|*exemples",
     ),
-    (Topic::Aside, "constraint|constraints*|note|notes|risks|assumptions|open questions|contraintes"),
+    (Topic::Notes, "constraint|constraints*|note|notes|risks|assumptions|open questions|contraintes"),
     (
         Topic::Criteria,
         "criteria|acceptance|*completion criteria*|*acceptance criteria*|*success criteria*|*done criteria*|\
@@ -122,79 +138,80 @@ const NAMES: [(Topic, &str); 13] = [
 
 /// The topic that a heading, or a line that introduces a list, announces.
 fn topic_of(heading: &str) -> Option<Topic> {
+    // Drops a number such as "A." or "IV)".
+    let is_number =
+        |mark: &str, rest: &str| (mark.len() == 1 && rest.starts_with(' ')) || mark.chars().all(|c| "IVX".contains(c));
     let unnumbered = match heading.split_once(['.', ')']) {
-        Some((mark, rest)) if mark.len() == 1 && rest.starts_with(' ') || mark.chars().all(|c| "IVX".contains(c)) => {
-            rest
-        }
+        Some((mark, rest)) if is_number(mark, rest) => rest,
         _ => heading,
     };
     let name = unnumbered.trim_start_matches(|c: char| !c.is_alphabetic());
     let name = name.split(['(', '[', ':', '—', '–']).next().unwrap_or_default();
-    let name = fold(name.split(" - ").next().unwrap_or_default());
+    let name = normalise(name.split(" - ").next().unwrap_or_default());
     NAMES.iter().find(|(_, names)| is_one_of(&name, names)).map(|(topic, _)| *topic)
 }
 
-/// Whether folded words match one of the `|`-separated names, in which `*` stands for further words.
-pub fn is_one_of(words: &str, names: &str) -> bool {
-    names.split('|').any(|name| {
-        let core = name.trim_matches('*');
-        if core.len() > words.len() || core.len() == name.len() {
-            return words == core;
-        }
-        words.match_indices(core).any(|(at, _)| {
-            let before = words.get(..at).unwrap_or_default();
-            let after = words.get(at + core.len()..).unwrap_or_default();
-            (before.is_empty() || name.starts_with('*') && before.ends_with(' '))
-                && (after.is_empty() || name.ends_with('*') && after.starts_with(' '))
-        })
-    })
+/// A heading whose section has not ended yet.
+#[derive(Clone, Copy)]
+struct Ancestor {
+    level: usize,
+    index: usize,
+    topic: Topic,
 }
 
+/// Groups the blocks of the document's `body` into sections, each with its topic.
 pub fn sections(blocks: Vec<Node>, body: Range<usize>) -> Vec<Section> {
-    let mut sections = split(blocks, body);
-    // The level, index and topic of each heading above the present one.
-    let mut above: Vec<(usize, usize, Topic)> = Vec::new();
+    let mut sections = split_at_headings(blocks, body);
+    let mut ancestors: Vec<Ancestor> = Vec::new();
     for index in 1..sections.len() {
-        let section = &sections[index];
-        let Some(Kind::Heading(level)) = section.heading.as_ref().map(|heading| heading.kind.clone()) else { continue };
-        let name = section.name();
+        let Some(level) = sections[index].level() else { continue };
+        let name = sections[index].name();
         let is_title = index == 1 && level == 1 && (name.contains([':', '—']) || name.split(' ').count() > 4);
-        let mut named = if is_title { None } else { topic_of(&name) };
-        let is_runners = |topic| matches!(topic, Topic::MasterPlan | Topic::Context | Topic::Log | Topic::Intake);
-        // The runner's sections are of level 2, and neither hold nor lie within a person's of level 1.
-        let closes = |(open, _, topic): &mut (usize, usize, Topic)| {
-            *open >= level || level == 2 && (is_runners(*topic) || named.is_some_and(is_runners))
+        let mut own_topic = if is_title { None } else { topic_of(&name) };
+        // The runner's sections have level 2, and must not become part of a level 1 section of the user's.
+        let ends_here = |ancestor: &mut Ancestor| {
+            let either_is_generated = ancestor.topic.is_generated() || own_topic.is_some_and(Topic::is_generated);
+            ancestor.level >= level || (level == 2 && either_is_generated)
         };
-        while let Some((_, closed, _)) = above.pop_if(closes) {
-            sections[closed].end = sections[index].range.start;
+        while let Some(ended) = ancestors.pop_if(ends_here) {
+            sections[ended.index].end = sections[index].range.start;
         }
-        let parent = above.last().map(|(level, _, topic)| (*level, *topic));
-        if named == Some(Topic::ForEach) {
-            // Without a list's labels, "For each service" is a heading like any other.
-            let words = plain(&sections[index].blocks).to_lowercase();
-            let is_among_criteria = matches!(parent, Some((_, Topic::Criteria | Topic::Evidence)));
-            if !words.contains("items:") && (is_among_criteria || !words.contains("proof:")) {
-                named = None;
-            }
-        }
-        let (topic, inherited) = match (parent, named) {
-            (Some((2.., topic @ (Topic::Aside | Topic::Excluded | Topic::Context | Topic::Log))), _) => (topic, true),
-            (Some((_, Topic::Criteria)), Some(Topic::Objective | Topic::Dependencies)) => (Topic::Criteria, true),
-            (_, Some(topic)) => (topic, false),
-            (Some((1, Topic::Objective)) | None, None) => (Topic::Other, false),
-            (Some((_, topic)), None) => (topic, true),
-        };
+        let parent = ancestors.last().copied();
         let section = &mut sections[index];
-        section.topic = topic;
-        section.inherited = inherited;
-        section.parent = above.last().map(|(_, parent, _)| *parent);
-        above.push((level, index, topic));
+        if own_topic == Some(Topic::ForEach) && !is_work_list(section, parent) {
+            own_topic = None;
+        }
+        let inherited = parent.and_then(|parent| inherited_topic(parent, own_topic));
+        section.topic = inherited.or(own_topic).unwrap_or(Topic::Other);
+        section.inherited = inherited.is_some();
+        section.parent = parent.map(|parent| parent.index);
+        ancestors.push(Ancestor { level, index, topic: section.topic });
     }
     sections
 }
 
+/// Without the labels of a work list, "For each service" is a heading like any other.
+fn is_work_list(section: &Section, parent: Option<Ancestor>) -> bool {
+    let words = plain_text(&section.blocks).to_lowercase();
+    let is_among_criteria = parent.is_some_and(|parent| matches!(parent.topic, Topic::Criteria | Topic::Evidence));
+    words.contains("items:") || (words.contains("proof:") && !is_among_criteria)
+}
+
+/// The parent's topic, if a subsection takes it over. `own_topic` is what the subsection's own heading names.
+fn inherited_topic(parent: Ancestor, own_topic: Option<Topic>) -> Option<Topic> {
+    let inherits = match (parent.topic, own_topic) {
+        (Topic::Notes | Topic::Excluded | Topic::Context | Topic::Log, _) if parent.level >= 2 => true,
+        (Topic::Criteria, Some(Topic::Objective | Topic::Dependencies)) => true,
+        (_, Some(_)) => false,
+        // `# Goal` is the title of the whole file.
+        (Topic::Objective, None) => parent.level != 1,
+        (_, None) => true,
+    };
+    inherits.then_some(parent.topic)
+}
+
 /// A section for what precedes the first heading, and one for each heading.
-fn split(blocks: Vec<Node>, body: Range<usize>) -> Vec<Section> {
+fn split_at_headings(blocks: Vec<Node>, body: Range<usize>) -> Vec<Section> {
     let section = |heading, start| Section {
         topic: Topic::Other,
         inherited: false,
@@ -206,13 +223,13 @@ fn split(blocks: Vec<Node>, body: Range<usize>) -> Vec<Section> {
     };
     let mut sections = vec![section(None, body.start)];
     for block in blocks {
-        let Some(present) = sections.last_mut() else { break };
+        let Some(current) = sections.last_mut() else { break };
         if matches!(block.kind, Kind::Heading(_)) {
             let start = block.range.start;
-            present.range.end = start;
+            current.range.end = start;
             sections.push(section(Some(block), start));
         } else {
-            present.blocks.push(block);
+            current.blocks.push(block);
         }
     }
     sections

@@ -2,13 +2,13 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::inline::{fold, plain};
-use super::outline::is_one_of;
-use super::{Document, Node};
+use super::document::Document;
+use super::inline::{is_one_of, normalise, plain_text};
+use super::tree::Node;
 
 pub struct Table<'a> {
     pub node: &'a Node,
-    /// Folded.
+    /// The normalised name of each column.
     pub headers: Vec<String>,
     pub rows: &'a [Node],
 }
@@ -16,9 +16,9 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(node: &'a Node) -> Table<'a> {
         let cells = node.children.first().into_iter().flat_map(|head| &head.children);
-        let header = |cell: &Node| match plain(&cell.children).as_str() {
+        let header = |cell: &Node| match plain_text(&cell.children).as_str() {
             "#" | "№" => "id".to_owned(),
-            name => fold(name),
+            name => normalise(name),
         };
         Table { node, headers: cells.map(header).collect(), rows: node.children.get(1..).unwrap_or_default() }
     }
@@ -29,27 +29,40 @@ impl<'a> Table<'a> {
     }
 }
 
-/// What a row holds in a column that the table may lack.
+/// The content of a cell. It is empty if the table has no such column.
 pub fn cell(row: &Node, column: Option<usize>) -> &[Node] {
     column.and_then(|column| row.children.get(column)).map_or(&[], |cell| &cell.children)
 }
 
 /// A row's cells as they are written.
 pub fn raw_cells(document: &Document, row: &Node) -> Vec<String> {
-    row.children.iter().map(|cell| document.slice(cell.range.clone()).trim().to_owned()).collect()
+    row.children.iter().map(|cell| document.source(cell).trim().to_owned()).collect()
 }
 
-pub fn line(cells: &[String]) -> String {
+pub fn render_row(cells: &[String]) -> String {
     format!("| {} |\n", cells.join(" | "))
 }
 
-/// The first row is the header. Cells are Markdown already.
+/// A table with aligned columns. The first row is the header, and the cells are Markdown already.
 pub fn render(rows: &[Vec<String>]) -> String {
-    let widest =
-        |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).fold(3, usize::max);
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
-    let pad = |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())));
-    let mut lines = rows.iter().map(|row| line(&row.iter().zip(&widths).map(pad).collect::<Vec<_>>()));
-    let rule = line(&widths.iter().map(|width| "-".repeat(*width)).collect::<Vec<_>>());
-    lines.next().into_iter().chain([rule]).chain(lines).collect()
+    let mut widths = vec![3; rows.first().map_or(0, Vec::len)];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.width().max(*width);
+        }
+    }
+    let mut table = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        let padded: Vec<String> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
+            .collect();
+        table += &render_row(&padded);
+        if index == 0 {
+            let dashes: Vec<String> = widths.iter().map(|width| "-".repeat(*width)).collect();
+            table += &render_row(&dashes);
+        }
+    }
+    table
 }

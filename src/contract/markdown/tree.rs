@@ -1,4 +1,4 @@
-//! pulldown-cmark's events as a tree whose nodes know their bytes.
+//! Builds a tree of nodes with byte ranges from pulldown-cmark's events.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub struct Node {
 pub enum Kind {
     Heading(usize),
     Paragraph,
-    /// With its language in lower case.
+    /// A fenced code block, with its language in lower case.
     Fence(String),
     Indented,
     HtmlBlock,
@@ -37,7 +37,8 @@ pub enum Kind {
     Code(String),
     Html(String),
     Break,
-    Tick(bool),
+    /// True if it is ticked.
+    Checkbox(bool),
 }
 
 /// The blocks of `text` from `start` on, or the offset at which they nest too deeply.
@@ -45,7 +46,7 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let mut blocks = Vec::new();
     let mut open: Vec<Node> = Vec::new();
-    let body = with_plain_marks(text.get(start..).unwrap_or_default());
+    let body: String = text.get(start..).unwrap_or_default().split_inclusive('\n').map(standardise_markers).collect();
     for (event, range) in Parser::new_ext(&body, options).into_offset_iter() {
         let node = |kind| Node { kind, range: range.start + start..range.end + start, children: Vec::new() };
         let finished = match event {
@@ -54,42 +55,45 @@ pub fn parse(text: &str, start: usize) -> Result<Vec<Node>, usize> {
                 open.push(node(kind_of(tag)));
                 continue;
             }
-            Event::End(_) => open.pop().map(|node| with_marks_of_a_name(node, text)),
+            Event::End(_) => open.pop().map(|node| restore_literal_markup(node, text)),
             Event::Text(text) => Some(node(Kind::Text(text.into_string()))),
             Event::Code(code) => Some(node(Kind::Code(code.into_string()))),
             Event::Html(html) | Event::InlineHtml(html) => Some(node(Kind::Html(html.into_string()))),
             Event::SoftBreak | Event::HardBreak => Some(node(Kind::Break)),
-            Event::TaskListMarker(ticked) => Some(node(Kind::Tick(ticked))),
+            Event::TaskListMarker(ticked) => Some(node(Kind::Checkbox(ticked))),
             _ => Some(node(Kind::OtherBlock)),
         };
-        open.last_mut().map_or(&mut blocks, |parent| &mut parent.children).extend(finished);
+        match open.last_mut() {
+            Some(parent) => parent.children.extend(finished),
+            None => blocks.extend(finished),
+        }
     }
     Ok(blocks)
 }
 
-/// Markdown knows neither a no-break space after `#`, `-` or `|`, nor the boxes `[ ]*` and `[-]`. Each is replaced by
-/// as many bytes of what it does know.
-fn with_plain_marks(text: &str) -> String {
-    let plain = |line: &str| {
-        let (marks, rest) =
-            line.split_at(line.find(|c: char| !" \t\u{a0}#-*+.|".contains(c) && !c.is_ascii_digit()).unwrap_or(0));
-        let mut rest = rest.replacen("]\u{a0}", "]  ", usize::from(rest.starts_with('[')));
-        if marks.trim_end().ends_with(['-', '*', '+', '.']) {
-            if ["[~] ", "[-] ", "[/] ", "[>] ", "[~]*", "[-]*"].iter().any(|started| rest.starts_with(started)) {
-                rest.replace_range(1..2, " ");
-            }
-            if ["[ ]*", "[x]*", "[X]*"].iter().any(|optional| rest.starts_with(optional)) && !rest[4..].starts_with('*')
-            {
-                rest.replace_range(3..4, " ");
-            }
+/// Rewrites markers that Markdown does not know: a no-break space after `#`, `-` or `|`, and the checkboxes `[ ]*` and
+/// `[-]`. Each replacement has the same length in bytes, so offsets stay valid.
+fn standardise_markers(line: &str) -> String {
+    let is_marker = |c: char| " \t\u{a0}#-*+.|".contains(c) || c.is_ascii_digit();
+    let (markers, rest) = line.split_at(line.find(|c| !is_marker(c)).unwrap_or(0));
+    let mut rest = if rest.starts_with('[') { rest.replacen("]\u{a0}", "]  ", 1) } else { rest.to_owned() };
+    let is_list_item = markers.trim_end().ends_with(['-', '*', '+', '.']);
+    if is_list_item {
+        let is_started = ["[~] ", "[-] ", "[/] ", "[>] ", "[~]*", "[-]*"].iter().any(|form| rest.starts_with(form));
+        if is_started {
+            rest.replace_range(1..2, " ");
         }
-        marks.replace('\u{a0}', "  ") + &rest
-    };
-    text.split_inclusive('\n').map(plain).collect()
+        let is_optional = ["[ ]*", "[x]*", "[X]*"].iter().any(|form| rest.starts_with(form));
+        if is_optional && !rest[4..].starts_with('*') {
+            rest.replace_range(3..4, " ");
+        }
+    }
+    markers.replace('\u{a0}', "  ") + &rest
 }
 
-/// Markdown finds markup in `pkg/__init__.py`, `src/*/a*` and `cells[0](x)`. There the marks are put back as text.
-fn with_marks_of_a_name(mut node: Node, text: &str) -> Node {
+/// Markdown finds emphasis or a link in names such as `pkg/__init__.py`, `src/*/a*` and `cells[0](x)`. This puts the
+/// characters that it took for markup back as text.
+fn restore_literal_markup(mut node: Node, text: &str) -> Node {
     let (Some(first), Some(last)) = (node.children.first(), node.children.last()) else { return node };
     if !matches!(node.kind, Kind::Emphasis | Kind::Strong | Kind::Struck | Kind::Link(_)) {
         return node;
@@ -99,15 +103,17 @@ fn with_marks_of_a_name(mut node: Node, text: &str) -> Node {
     let closing = last.range.end..node.range.end;
     let inside = slice(opening.end..closing.start);
     let after = slice(node.range.end..text.len());
-    let joins = |c: char| c.is_ascii_alphanumeric() || c == '/';
-    let is_within_a_word = slice(0..node.range.start).ends_with(|c| joins(c) || ".=".contains(c))
-        || after.strip_prefix('.').unwrap_or(after).starts_with(joins) && !inside.ends_with(':');
+    let before = slice(0..node.range.start);
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '/';
+    let continues_a_word = before.ends_with(|c| is_name_char(c) || ".=".contains(c));
+    let word_continues = after.strip_prefix('.').unwrap_or(after).starts_with(is_name_char) && !inside.ends_with(':');
+    let is_within_a_word = continues_a_word || word_continues;
     let is_name = match slice(opening.clone()) {
         "~" => true,
         "*" | "**" => is_within_a_word || inside.starts_with(['.', '/']) || inside.ends_with('/'),
         "_" | "__" => {
-            let is_label = inside.ends_with(':') || after.starts_with(':') && inside.starts_with(char::is_uppercase);
-            is_within_a_word || !inside.contains(' ') && !is_label
+            let is_label = inside.ends_with(':') || (after.starts_with(':') && inside.starts_with(char::is_uppercase));
+            is_within_a_word || (!inside.contains(' ') && !is_label)
         }
         "[" => is_within_a_word,
         _ => false,
@@ -143,9 +149,9 @@ fn kind_of(tag: Tag) -> Kind {
     }
 }
 
-/// A list item: its box, its first paragraph, and the blocks below that.
+/// A list item: its checkbox, its first paragraph, and the blocks below that.
 pub struct Item<'a> {
-    pub tick: Option<&'a Node>,
+    pub checkbox: Option<&'a Node>,
     pub head: &'a [Node],
     pub below: &'a [Node],
 }
@@ -153,19 +159,19 @@ pub struct Item<'a> {
 impl Node {
     pub fn is_inline(&self) -> bool {
         use Kind::*;
-        matches!(self.kind, Emphasis | Strong | Struck | Link(_) | Text(_) | Code(_) | Html(_) | Break | Tick(_))
+        matches!(self.kind, Emphasis | Strong | Struck | Link(_) | Text(_) | Code(_) | Html(_) | Break | Checkbox(_))
     }
 
     pub fn as_item(&self) -> Item<'_> {
-        let (tick, rest) = split_tick(&self.children);
+        let (checkbox, rest) = split_checkbox(&self.children);
         match rest.split_first() {
             Some((first, below)) if first.kind == Kind::Paragraph => {
-                let (inner, head) = split_tick(&first.children);
-                Item { tick: tick.or(inner), head, below }
+                let (inner, head) = split_checkbox(&first.children);
+                Item { checkbox: checkbox.or(inner), head, below }
             }
             _ => {
                 let (head, below) = rest.split_at(rest.iter().take_while(|node| node.is_inline()).count());
-                Item { tick, head, below }
+                Item { checkbox, head, below }
             }
         }
     }
@@ -187,13 +193,15 @@ impl Node {
     /// Calls `visit` with this node and every node within it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
         visit(self);
-        self.children.iter().for_each(|child| child.walk(visit));
+        for child in &self.children {
+            child.walk(visit);
+        }
     }
 }
 
-fn split_tick(nodes: &[Node]) -> (Option<&Node>, &[Node]) {
+fn split_checkbox(nodes: &[Node]) -> (Option<&Node>, &[Node]) {
     match nodes.split_first() {
-        Some((first, rest)) if matches!(first.kind, Kind::Tick(_)) => (Some(first), rest),
+        Some((first, rest)) if matches!(first.kind, Kind::Checkbox(_)) => (Some(first), rest),
         _ => (None, nodes),
     }
 }

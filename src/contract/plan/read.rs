@@ -1,66 +1,66 @@
-//! Reads the plan from the Master Plan table and its phase files, or from a checklist in GOAL.md.
+//! Reads the plan from the Master Plan table and its phase files, or from the checklists in the contract.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use super::phase_file::PhaseFile;
-use super::{Phase, PhaseStatus, Step, StepState, checklist, master, task_list};
-use crate::contract::criteria::ids;
+use super::checklist::{self, LocatedStep};
+use super::master::{self, Row};
+use super::phase::{MAX_PHASES, Phase, PhaseStatus, Step, StepState};
+use super::phase_file::{PhaseFile, RowAuthor, implied_dependencies};
+use super::task_list;
 use crate::contract::markdown::{Document, Node, Topic};
-use crate::contract::{Contract, MAX_PHASES, Place, Reading};
+use crate::contract::{Criterion, LineMeaning, Place, id_syntax};
+use crate::ids::CriterionId;
 use crate::text::clip;
 
+/// Where a row's steps are. No two rows may have the same.
+#[derive(PartialEq, Eq, Hash)]
+enum StepsSource {
+    PhaseFile(PathBuf),
+    /// The checklists of the contract's phase with this number.
+    InlinePhase(u32),
+    /// The contract's Plan section.
+    PlanSection,
+}
+
 /// Empty if the goal has no plan yet.
-pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
-    let document = &contract.document;
+pub fn read(location: &Place, document: &Document, criteria: &[Criterion]) -> Result<Vec<Phase>> {
     let rows = master::rows(document)?;
     if rows.is_empty() {
-        return written_plan(contract);
+        return read_inline_phases(document, criteria);
     }
-    let in_contract = task_list::phases(document);
+    let inline_phases = task_list::phases(document);
     let numbers: Vec<u32> = rows.iter().map(|row| row.number).collect();
     let mut phases = Vec::new();
-    let mut paths = HashSet::new();
-    let mut written = 0;
+    let mut sources = HashSet::new();
+    let mut user_rows = 0;
     for (position, row) in rows.iter().enumerate() {
-        let refuse = |why: String| document.error(row.node.range.start, why);
-        let file = PhaseFile::of(place, document, row)?;
-        let own = in_contract.iter().find(|phase| phase.is(row.number, &row.name));
-        let is_runners = file.as_ref().map_or(own.is_some(), PhaseFile::has_runners_row);
-        written += usize::from(!is_runners);
-        if written > MAX_PHASES {
-            return Err(refuse(format!("there are more than {MAX_PHASES} phases. Split the goal")));
+        let at = row.node.range.start;
+        let file = PhaseFile::of_row(location, document, row)?;
+        let inline_phase = inline_phases.iter().find(|phase| phase.is(row.number, &row.name));
+        let (source, author) = match (&file, inline_phase) {
+            (Some(file), _) => (StepsSource::PhaseFile(file.path.clone()), file.row_author()),
+            (None, Some(phase)) => (StepsSource::InlinePhase(phase.number), RowAuthor::Runner),
+            (None, None) => (StepsSource::PlanSection, RowAuthor::User),
+        };
+        if author == RowAuthor::User {
+            user_rows += 1;
         }
-        if !paths.insert(file.as_ref().map(|file| file.path.clone()).ok_or(own.map(|own| own.number))) {
-            return Err(refuse("two phases share this plan file. Give each its own".to_owned()));
+        if user_rows > MAX_PHASES {
+            return Err(too_many_phases(document, at));
         }
-        let mut criteria = Vec::new();
-        for id in row.named(&contract.criteria, file.as_ref().and_then(PhaseFile::criteria)) {
-            match ids::find(&contract.criteria, &id).and_then(|index| contract.criteria.get(index)) {
-                Some(known) => criteria.extend((!criteria.contains(&known.id)).then(|| known.id.clone())),
-                // A person who removes a criterion need not fix the runner's rows.
-                None if is_runners => {}
-                None => return Err(refuse(ids::unknown(&contract.criteria, &id))),
-            }
+        if !sources.insert(source) {
+            return Err(document.error(at, "two phases share this plan file", "give each phase its own file"));
         }
-        let earlier = numbers.get(..position).unwrap_or_default();
-        let source = file.as_ref().map_or(Some(document), |file| file.document.as_ref());
-        let (at, mut after) = file
-            .as_ref()
-            .and_then(|file| file.after(earlier))
-            .unwrap_or((0, earlier.last().copied().into_iter().collect()));
-        after.retain(|number| !is_runners || numbers.contains(number));
-        if let Some((unknown, source)) = after.iter().find(|number| !numbers.contains(number)).zip(source) {
-            return Err(source.error(
-                at,
-                format!("there is no phase {unknown} in the master plan. Name one that is, or write None"),
-            ));
-        }
-        let steps = match (source, own.filter(|_| file.is_none())) {
-            (_, Some(own)) => steps_of(document, &own.lists)?,
-            (Some(source), None) => steps_of(source, &checklist::under_plan(source))?,
-            (None, None) => Vec::new(),
+        let criteria = exit_criteria(document, criteria, row, file.as_ref(), author)?;
+        let after = dependencies(file.as_ref(), &numbers, position, author)?;
+        let steps = match (&file, inline_phase) {
+            (Some(PhaseFile { document: Some(file), .. }), _) => read_steps(file, &checklist::under_plan(file))?,
+            (Some(_), _) => Vec::new(),
+            (None, Some(phase)) => read_steps(document, &phase.lists)?,
+            (None, None) => read_steps(document, &checklist::under_plan(document))?,
         };
         let status = match row.status {
             PhaseStatus::Complete if steps.iter().all(|step| step.state != StepState::Pending) => PhaseStatus::Complete,
@@ -69,101 +69,141 @@ pub fn read_plan(place: &Place, contract: &Contract) -> Result<Vec<Phase>> {
         };
         phases.push(Phase { number: row.number, name: row.name.clone(), criteria, after, status, steps });
     }
-    match in_a_circle(&phases).and_then(|position| rows.get(position)) {
-        Some(row) => Err(document.error(
-            row.node.range.start,
-            format!(
-                "phase {} can never start: the Dependencies in the phase files form a circle. Remove one",
-                row.number
-            ),
-        )),
-        None => Ok(phases),
-    }
-}
-
-/// The contract's own checklists. A criterion belongs to the phase in which it is written, or else to the last.
-fn written_plan(contract: &Contract) -> Result<Vec<Phase>> {
-    let document = &contract.document;
-    let written = task_list::phases(document);
-    let mut phases: Vec<Phase> = Vec::new();
-    for phase in &written {
-        let after = phases.last().map(|last| last.number).into_iter().collect();
-        let steps = steps_of(document, &phase.lists)?;
-        let status = PhaseStatus::Planned;
-        phases.push(Phase {
-            number: phase.number,
-            name: phase.name.clone(),
-            criteria: Vec::new(),
-            after,
-            status,
-            steps,
-        });
-    }
-    for criterion in &contract.criteria {
-        let holds_it = |list: &&Node| {
-            (document.line(list.range.start)..=document.line(list.range.end - 1)).contains(&criterion.line)
-        };
-        let index = written.iter().position(|phase| phase.lists.iter().any(holds_it));
-        let index = index.unwrap_or(phases.len().saturating_sub(1));
-        phases.get_mut(index).into_iter().for_each(|phase| phase.criteria.push(criterion.id.clone()));
+    if let Some(position) = first_unreachable(&phases) {
+        let row = &rows[position];
+        let cause = format!("phase {} can never start: the Dependencies in the phase files form a circle", row.number);
+        return Err(document.error(row.node.range.start, cause, "remove one of those dependencies"));
     }
     Ok(phases)
 }
 
-fn steps_of(document: &Document, lists: &[&Node]) -> Result<Vec<Step>> {
-    Ok(checklist::read(document, lists)?.into_iter().map(|(_, step)| step).collect())
+fn exit_criteria(
+    document: &Document,
+    criteria: &[Criterion],
+    row: &Row,
+    file: Option<&PhaseFile>,
+    author: RowAuthor,
+) -> Result<Vec<CriterionId>> {
+    let mut ids = Vec::new();
+    for id in row.named_ids(criteria, file.and_then(PhaseFile::criterion_ids)) {
+        match id_syntax::find(criteria, &id) {
+            Some(index) if ids.contains(&criteria[index].id) => {}
+            Some(index) => ids.push(criteria[index].id.clone()),
+            // A user who removes a criterion need not fix the runner's rows.
+            None if author == RowAuthor::Runner => {}
+            None => return Err(id_syntax::unknown_id_error(document, row.node.range.start, criteria, &id)),
+        }
+    }
+    Ok(ids)
 }
 
-/// The position of the first phase that no order of work reaches.
-fn in_a_circle(phases: &[Phase]) -> Option<usize> {
+/// The phases that the one at `position` waits for. `numbers` are those of all phases, in order.
+fn dependencies(file: Option<&PhaseFile>, numbers: &[u32], position: usize, author: RowAuthor) -> Result<Vec<u32>> {
+    let earlier = &numbers[..position];
+    let Some(mut written) = file.and_then(|file| file.dependencies(earlier)) else {
+        return Ok(implied_dependencies(earlier));
+    };
+    if author == RowAuthor::Runner {
+        written.phases.retain(|number| numbers.contains(number));
+    }
+    if let Some(unknown) = written.phases.iter().find(|number| !numbers.contains(number))
+        && let Some(document) = file.and_then(|file| file.document.as_ref())
+    {
+        let cause = format!("there is no phase {unknown} in the master plan");
+        return Err(document.error(written.at, cause, "name a phase that is in it, or write None"));
+    }
+    Ok(written.phases)
+}
+
+/// A criterion belongs to the phase in whose checklist it is written, or else to the last phase.
+fn read_inline_phases(document: &Document, criteria: &[Criterion]) -> Result<Vec<Phase>> {
+    let inline_phases = task_list::phases(document);
+    let mut phases: Vec<Phase> = Vec::new();
+    for phase in &inline_phases {
+        phases.push(Phase {
+            number: phase.number,
+            name: phase.name.clone(),
+            criteria: Vec::new(),
+            after: Vec::from_iter(phases.last().map(|previous| previous.number)),
+            status: PhaseStatus::Planned,
+            steps: read_steps(document, &phase.lists)?,
+        });
+    }
+    let Some(last) = phases.len().checked_sub(1) else { return Ok(phases) };
+    for criterion in criteria {
+        let holds_criterion = |list: &&Node| {
+            (document.line(list.range.start)..=document.line(list.range.end - 1)).contains(&criterion.line)
+        };
+        let index = inline_phases.iter().position(|phase| phase.lists.iter().any(holds_criterion));
+        phases[index.unwrap_or(last)].criteria.push(criterion.id.clone());
+    }
+    Ok(phases)
+}
+
+fn read_steps(document: &Document, lists: &[&Node]) -> Result<Vec<Step>> {
+    Ok(checklist::read(document, lists)?.into_iter().map(|located| located.step).collect())
+}
+
+/// The position of the first phase that can never start, because its dependencies form a circle.
+fn first_unreachable(phases: &[Phase]) -> Option<usize> {
     let mut reached = HashSet::new();
     loop {
-        let before = reached.len();
+        let count_before = reached.len();
         for phase in phases {
             if phase.after.iter().all(|number| reached.contains(number)) {
                 reached.insert(phase.number);
             }
         }
-        if reached.len() == before {
+        if reached.len() == count_before {
             return phases.iter().position(|phase| !reached.contains(&phase.number));
         }
     }
 }
 
-/// How the plan's lines in GOAL.md were read.
-pub fn readings(document: &Document) -> Result<Vec<Reading>> {
-    let reading = |at, meaning| Reading { line: document.line(at), meaning };
+fn too_many_phases(document: &Document, at: usize) -> Error {
+    document.error(at, format!("there are more than {MAX_PHASES} phases"), "split the goal")
+}
+
+/// How the plan's lines in the contract were understood.
+pub fn line_meanings(document: &Document) -> Result<Vec<LineMeaning>> {
     let rows = master::rows(document)?;
-    let mut readings = Vec::new();
-    let mut steps = Vec::new();
-    let written = task_list::phases(document);
-    if let Some(extra) = written.get(MAX_PHASES).filter(|_| rows.is_empty()) {
-        return Err(document
-            .error(extra.lists[0].range.start, format!("there are more than {MAX_PHASES} phases. Split the goal")));
+    let inline_phases = task_list::phases(document);
+    if rows.is_empty()
+        && let Some(extra) = inline_phases.get(MAX_PHASES)
+    {
+        return Err(too_many_phases(document, extra.lists[0].range.start));
     }
-    for phase in written {
+    let mut steps = Vec::new();
+    let mut unused_lists = Vec::new();
+    for phase in inline_phases {
         if rows.is_empty() || rows.iter().any(|row| phase.is(row.number, &row.name)) {
             steps.extend(checklist::read(document, &phase.lists)?);
         } else {
-            let meaning = "passed over (a checklist beside a Master Plan, which is the plan)";
-            readings.extend(phase.lists.iter().map(|list| reading(list.range.start, meaning.to_owned())));
+            unused_lists.extend(phase.lists);
         }
     }
-    let unread = [
-        (Topic::MasterPlan, master::find(document).is_none(), "a table with a Phase column"),
-        (Topic::Plan, steps.is_empty() && readings.is_empty(), "`- [ ]` steps"),
-    ];
-    let unread = unread.into_iter().filter(|(_, is_unread, _)| *is_unread).filter_map(|(topic, _, form)| {
-        let block = document.blocks(topic).next()?;
-        Some(reading(block.range.start, format!("text for the planner: to be the plan itself it needs {form}")))
-    });
-    readings.extend(unread);
-    readings.extend(
-        rows.iter().map(|row| reading(row.node.range.start, format!("phase {}: {}", row.number, clip(&row.name, 100)))),
-    );
-    readings.extend(steps.iter().map(|(at, step)| {
+    let mut meanings = Vec::new();
+    let mut add = |at: usize, meaning: &str| meanings.push(LineMeaning::at(document, at, meaning));
+    for list in &unused_lists {
+        add(list.range.start, "passed over (a checklist beside a Master Plan, which is the plan)");
+    }
+    if master::find(document).is_none()
+        && let Some(block) = document.blocks(Topic::MasterPlan).next()
+    {
+        add(block.range.start, "text for the planner: to be the plan itself it needs a table with a Phase column");
+    }
+    if steps.is_empty()
+        && unused_lists.is_empty()
+        && let Some(block) = document.blocks(Topic::Plan).next()
+    {
+        add(block.range.start, "text for the planner: to be the plan itself it needs `- [ ]` steps");
+    }
+    for row in &rows {
+        add(row.node.range.start, &format!("phase {}: {}", row.number, clip(&row.name, 100)));
+    }
+    for LocatedStep { at, step } in steps {
         let state = if step.state == StepState::Pending { "to do" } else { "ticked" };
-        reading(*at, format!("step ({state}): {}", clip(&step.text, 100)))
-    }));
-    Ok(readings)
+        add(at, &format!("step ({state}): {}", clip(&step.text, 100)));
+    }
+    Ok(meanings)
 }

@@ -1,4 +1,4 @@
-//! Contracts as people write them, and what the tests of each part share.
+//! Contracts as users write them, and the helpers that their tests share.
 
 mod accounting;
 mod expectations;
@@ -9,9 +9,12 @@ mod writing;
 
 use std::path::Path;
 
+use anyhow::Result;
 use proptest::prelude::*;
 
 use super::*;
+use crate::config::{Budget, Config};
+use crate::error::Explanation;
 use crate::ids::CriterionId;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
@@ -71,9 +74,9 @@ pub fn markup(multi_line: bool) -> impl Strategy<Value = String> {
         "•",
         "\t",
     ];
-    parts.extend(
-        multi_line.then_some(["\n", "\n", "\n\n", "\r\n", "\r", "\n    ", "max_hours: 1"]).into_iter().flatten(),
-    );
+    if multi_line {
+        parts.extend(["\n", "\n", "\n\n", "\r\n", "\r", "\n    ", "max_hours: 1"]);
+    }
     prop::collection::vec(prop::sample::select(parts), 1..9).prop_map(|parts| parts.concat())
 }
 
@@ -81,8 +84,10 @@ fn parse(text: &str) -> Contract {
     Contract::parse(text.as_bytes(), Path::new("GOAL.md")).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
+/// The cause and the hint of the error with which a contract is refused.
 fn refusal(text: &str) -> String {
-    Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.readings).unwrap_err().to_string()
+    let result = Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.readings);
+    Explanation::of(&result.unwrap_err()).to_string()
 }
 
 /// Criteria from intake, each a text and perhaps a check.
@@ -101,8 +106,10 @@ fn read(text: &str) -> Vec<String> {
     let contract = parse(text);
     let proofs =
         |proofs: &[Proof]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
-    let criteria = contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs)));
-    criteria
-        .chain((!contract.loose_proofs.is_empty()).then(|| format!("loose{}", proofs(&contract.loose_proofs))))
-        .collect()
+    let mut lines: Vec<String> =
+        contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs))).collect();
+    if !contract.loose_proofs.is_empty() {
+        lines.push(format!("loose{}", proofs(&contract.loose_proofs)));
+    }
+    lines
 }

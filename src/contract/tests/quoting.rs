@@ -45,7 +45,7 @@ fn quote(command: &str, condition: &str, folder: &str) -> Result<String, String>
 }
 
 #[test]
-fn only_a_whole_command_from_a_persons_text_outside_the_objective_may_be_quoted() {
+fn only_a_whole_command_from_the_users_text_outside_the_objective_may_be_quoted() {
     for command in ["npm run e2e", "npm run types && npm run e2e", "make audit", "cargo test"] {
         assert_eq!(quote(command, "", "").as_deref(), Ok(command));
     }
@@ -85,7 +85,7 @@ fn a_quotation_keeps_its_folder_and_can_fail() {
     let quote = |text: &str, command, condition, folder| {
         parse(text)
             .quote(&Quotation { command, condition, folder })
-            .map(|it| format!("{} {}", it.command, it.condition))
+            .map(|quoted| format!("{} {}", quoted.command, quoted.condition))
     };
     let block = |lines: &str| format!("## Verification\n```sh\n{lines}\n```\n");
     assert_eq!(quote(&block("cd api\nsh t.sh"), "sh t.sh", "`exit 0`", "").as_deref(), Ok("cd api && sh t.sh exit 0"));
@@ -162,7 +162,7 @@ fn a_criterion_whose_command_intake_left_out_is_judged() {
 #[test]
 fn an_edit_of_what_was_passed_over_is_read_anew_and_replaces_the_old_reading() {
     let first = pinned(CONTRACT, &resolving("1 line"));
-    assert!(!parse(&first.replace("## Gate", "More words.\n\n## Gates")).unread().any(|it| it.command.is_some()));
+    assert!(!parse(&first.replace("## Gate", "More words.\n\n## Gates")).unread().any(|text| text.command.is_some()));
     let edited = first.replace("a single one", "two of them");
     assert!(parse(&edited).validate_without_intake(&Config::default()).is_err());
     let second = pinned(&edited, &resolving("2 lines"));

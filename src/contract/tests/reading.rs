@@ -194,7 +194,7 @@ fn validation_needs_something_to_run() {
     let config = Config::parse(b"verify: {test: x}", Path::new("goal.config.yml")).unwrap();
     let judged = parse("## Criteria\n- a\n");
     assert!(judged.validate(&config).is_ok());
-    assert!(judged.validate(&Config::default()).unwrap_err().to_string().contains("- Proof: `"));
+    assert!(Explanation::of(&judged.validate(&Config::default()).unwrap_err()).to_string().contains("- Proof: `"));
     let message = parse("## Criteria\n- a\n  - Proof: `verify.tests`\n").validate(&config).unwrap_err().to_string();
     assert!(message.starts_with("GOAL.md:3: ") && message.contains("Did you mean `verify.test`?"), "{message}");
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 struct List {
-    place: Place,
+    location: Place,
     _folder: tempfile::TempDir,
 }
 
@@ -12,19 +12,19 @@ impl List {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("tasks.md"), text).unwrap();
         List {
-            place: Place { project: folder.path().to_owned(), id: "g".into(), contract: "tasks.md".into() },
+            location: Place { project: folder.path().to_owned(), id: "g".into(), contract: "tasks.md".into() },
             _folder: folder,
         }
     }
 
     fn plan(&self) -> Vec<Phase> {
-        read_plan(&self.place, &Contract::read(&self.place.project, &self.place.contract).unwrap()).unwrap()
+        read_plan(&self.location, &Contract::read(&self.location.project, &self.location.contract).unwrap()).unwrap()
     }
 
     /// Each phase's number and name, and its steps' boxes.
     fn outline(&self) -> Vec<String> {
         let boxes = |phase: &Phase| {
-            phase.steps.iter().map(|it| if it.state == StepState::Done { 'x' } else { '.' }).collect::<String>()
+            phase.steps.iter().map(|step| if step.state == StepState::Done { 'x' } else { '.' }).collect::<String>()
         };
         self.plan().iter().map(|phase| format!("{} {} {}", phase.number, phase.name, boxes(phase))).collect()
     }
@@ -37,8 +37,8 @@ impl List {
             context: vec!["x".into()],
             log: vec![],
         };
-        write_progress(&self.place, &progress).unwrap();
-        std::fs::read_to_string(self.place.project.join("tasks.md")).unwrap()
+        write_progress(&self.location, &progress).unwrap();
+        std::fs::read_to_string(self.location.project.join("tasks.md")).unwrap()
     }
 }
 
@@ -71,7 +71,7 @@ fn a_task_list_gets_its_ticks_and_nothing_else() {
         let ticked = text.replace("[ ]", "[x]").replace("[-]", "[x]").replace("[~]", "[x]");
         assert_eq!(list.write(&plan), ticked.replace("[x] Billing", "[ ] Billing"));
         assert_eq!(list.plan(), plan);
-        assert!(!list.place.folder().exists());
+        assert!(!list.location.folder().exists());
     }
     let skipped = "- [x] 1. Model\n  - [x] 1.1 Types\n  - [ ]* 1.2 Property test\n";
     let list = List::new(skipped);

@@ -1,4 +1,4 @@
-//! Reading plans, and writing progress without touching a person's text.
+//! Reading plans, and writing progress without touching the user's text.
 
 use serde_json::json;
 
@@ -7,40 +7,40 @@ use crate::ids::CriterionId;
 use crate::text::{one_line, write_atomically};
 
 struct Goal {
-    place: Place,
+    location: Place,
     _folder: tempfile::TempDir,
 }
 
 impl Goal {
     fn new(contract: impl AsRef<[u8]>) -> Goal {
         let folder = tempfile::tempdir().unwrap();
-        let place = Place { project: folder.path().to_owned(), id: "g".into(), contract: "goals/g/GOAL.md".into() };
-        Goal { place, _folder: folder }.with("GOAL.md", contract)
+        let location = Place { project: folder.path().to_owned(), id: "g".into(), contract: "goals/g/GOAL.md".into() };
+        Goal { location, _folder: folder }.with("GOAL.md", contract)
     }
 
     fn with(self, path: &str, content: impl AsRef<[u8]>) -> Goal {
-        write_atomically(&self.place.folder().join(path), content.as_ref()).unwrap();
+        write_atomically(&self.location.folder().join(path), content.as_ref()).unwrap();
         self
     }
 
     fn text(&self, path: &str) -> String {
-        std::fs::read_to_string(self.place.folder().join(path)).unwrap_or_default()
+        std::fs::read_to_string(self.location.folder().join(path)).unwrap_or_default()
     }
 
     fn contract(&self) -> Contract {
-        Contract::read(&self.place.project, &self.place.contract).unwrap()
+        Contract::read(&self.location.project, &self.location.contract).unwrap()
     }
 
     fn plan(&self) -> Result<Vec<Phase>> {
-        read_plan(&self.place, &self.contract())
+        read_plan(&self.location, &self.contract())
     }
 
-    fn write(&self, phases: &[Phase], said: &str) {
-        let fields = vec![("status", json!("ACTIVE")), ("blocker", json!(said)), ("max_iterations", json!(50))];
-        let log = vec![LogEntry { iteration: 1, title: said.into(), lines: vec![said.into()] }];
+    fn write(&self, phases: &[Phase], message: &str) {
+        let fields = vec![("status", json!("ACTIVE")), ("blocker", json!(message)), ("max_iterations", json!(50))];
+        let log = vec![LogEntry { iteration: 1, title: message.into(), lines: vec![message.into()] }];
         write_progress(
-            &self.place,
-            &Progress { fields, passed: &["C1".into()], phases, context: vec![said.into()], log },
+            &self.location,
+            &Progress { fields, passed: &["C1".into()], phases, context: vec![message.into()], log },
         )
         .unwrap();
     }
@@ -252,19 +252,19 @@ proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn any_plan_reads_back_and_human_text_survives(kind in goals(), plans in prop::collection::vec(phases(), 2), said in markup(true)) {
+    fn any_plan_reads_back_and_human_text_survives(kind in goals(), plans in prop::collection::vec(phases(), 2), message in markup(true)) {
         let (goal, original) = goal(kind);
         let before = goal.contract();
         for plan in &plans {
-            goal.write(plan, &said);
+            goal.write(plan, &message);
             prop_assert_eq!(shown(&goal.plan().unwrap()), shown(plan), "{}", goal.contract().document.text);
             prop_assert_eq!(goal.contract().human_text(), before.human_text());
             prop_assert_eq!(goal.contract().fingerprint(), before.fingerprint());
         }
         let written = goal.contract().document.text;
-        goal.write(&plans[1], &said);
+        goal.write(&plans[1], &message);
         prop_assert_eq!(&goal.contract().document.text, &written);
-        let bytes = std::fs::read(goal.place.folder().join("GOAL.md")).unwrap();
+        let bytes = std::fs::read(goal.location.folder().join("GOAL.md")).unwrap();
         prop_assert!(bytes.starts_with([&b""[..], b"\xef\xbb\xbf", b"\xff\xfe"][kind.1]));
         prop_assert_eq!(written.matches("\r\n").count(), if kind.1 == 1 { written.matches('\n').count() } else { 0 });
         // Every line of the body is still there, in order, but for boxes and the runner's cells and notes.
@@ -280,7 +280,7 @@ proptest! {
     }
 
     #[test]
-    fn steps_added_among_a_persons_read_back(kind in goals(), added in steps(), places in any::<[u8; 4]>(), ticks in any::<u16>()) {
+    fn steps_added_among_the_users_read_back(kind in goals(), added in steps(), positions in any::<[u8; 4]>(), ticks in any::<u16>()) {
         let (goal, _) = goal(kind);
         let before = goal.contract().human_text();
         let original = goal.plan().unwrap();
@@ -289,8 +289,8 @@ proptest! {
             for (index, step) in phase.steps.iter_mut().enumerate() {
                 step.state = if ticks >> index & 1 == 1 { StepState::Done } else { StepState::Pending };
             }
-            for (step, place) in added.iter().zip(places) {
-                phase.steps.insert(usize::from(place) % (phase.steps.len() + 1), step.clone());
+            for (step, position) in added.iter().zip(positions) {
+                phase.steps.insert(usize::from(position) % (phase.steps.len() + 1), step.clone());
             }
         }
         for plan in [plan, original] {

@@ -1,24 +1,25 @@
-//! Tells from a line of stderr that a command went wrong, as a pipeline's exit code does not.
+//! Recognises errors in a command's stderr, since a pipeline's exit code can hide them.
 
-/// A shell that could not start a program, or a search that could not read its input.
-pub fn is_from_a_tool(line: &str) -> bool {
+/// Whether a shell says that it could not start a program, or a search that it could not read its input.
+pub fn is_tool_error(line: &str) -> bool {
     let line = line.trim().to_lowercase();
     let program = line.split_once(": ").map_or("", |(program, _)| program.rsplit('/').next().unwrap_or(program));
-    let is_remark =
+    let is_other_message =
         ["warning:", "binary file matches", "segmentation fault", "aborted"].iter().any(|words| line.contains(words));
-    ["sh", "bash", "dash", "zsh", "env", "xargs", "grep", "egrep", "fgrep", "rg"].contains(&program) && !is_remark
+    ["sh", "bash", "dash", "zsh", "env", "xargs", "grep", "egrep", "fgrep", "rg"].contains(&program)
+        && !is_other_message
 }
 
-/// The same, or a crash.
-pub fn never_ran(line: &str) -> bool {
+/// Whether the line reports a tool error or a crash.
+pub fn is_tool_error_or_crash(line: &str) -> bool {
+    const CRASHES: [&str; 6] =
+        ["segmentation fault", "bus error", "killed", "aborted", "illegal instruction", "terminated"];
     let line = line.trim().to_lowercase();
-    is_from_a_tool(&line)
-        || ["segmentation fault", "bus error", "killed", "aborted", "illegal instruction", "terminated"]
-            .iter()
-            .any(|crash| line.starts_with(crash) || line.contains("sh: ") && line.contains(crash))
+    let reports = |crash: &&str| line.starts_with(crash) || (line.contains("sh: ") && line.contains(crash));
+    is_tool_error(&line) || CRASHES.iter().any(reports)
 }
 
-/// The same, or anything else that reads like an error. Progress and warnings do not.
+/// Whether the line reads like an error of any kind. Progress messages and warnings do not.
 pub fn is_error(line: &str) -> bool {
     const WORDS: [&str; 14] = [
         "fatal",
@@ -43,11 +44,13 @@ pub fn is_error(line: &str) -> bool {
     let words = || lower.split([' ', '\t', ':', '[', ']']).filter(|word| !word.is_empty());
     let is_harmless =
         |word: &str| word.ends_with("warning") || ["warn", "note", "compiling", "checking"].contains(&word);
-    if words().take(3).any(is_harmless) && !never_ran(line) {
+    if is_tool_error_or_crash(line) {
+        return true;
+    }
+    if words().take(3).any(is_harmless) {
         return false;
     }
-    never_ran(line)
-        || lower.split_once(": ").is_some_and(|(program, _)| TOOLS.contains(&program))
+    lower.split_once(": ").is_some_and(|(program, _)| TOOLS.contains(&program))
         || words().any(|word| WORDS.contains(&word) || word.ends_with("exception"))
         || words().any(|word| word.ends_with("error") && !word.contains('-') && word != "thiserror")
         || PHRASES.iter().any(|phrase| lower.contains(phrase))

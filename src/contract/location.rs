@@ -1,0 +1,25 @@
+//! Where a goal's files are.
+
+use std::path::{Path, PathBuf};
+
+use crate::ids::GoalId;
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// The project's directory.
+    pub project: PathBuf,
+    pub id: GoalId,
+    /// Relative to the project: `goals/<id>/GOAL.md`, or a contract elsewhere.
+    pub contract: PathBuf,
+}
+
+impl Place {
+    /// The goal's own folder, `<project>/goals/<id>`.
+    pub fn folder(&self) -> PathBuf {
+        self.project.join(self.relative_folder())
+    }
+
+    pub(super) fn relative_folder(&self) -> PathBuf {
+        Path::new("goals").join(&self.id)
+    }
+}
