@@ -128,10 +128,7 @@ impl Expectation {
         let streams = if self.is_exit_zero() {
             Streams::default()
         } else if self.reads_output() {
-            let strip = |part: &&str| {
-                if part.contains('\x1b') { strip_ansi_escapes::strip_str(part) } else { part.to_string() }
-            };
-            kept.each_ref().map(|parts| parts.iter().map(strip).collect())
+            without_escapes(kept)
         } else {
             kept.each_ref().map(|parts| parts.iter().map(|part| part.to_string()).collect())
         };

@@ -115,3 +115,10 @@ fn verdicts_on_real_commands() {
         assert_eq!(verdict.is_ok(), passes, "`{command}` → {condition}: {verdict:?}");
     }
 }
+
+#[test]
+fn a_tab_in_coloured_output_still_separates_words() {
+    let judge = |condition, stdout| expectation("tool", condition).judge(0, &[vec![stdout], vec![""]]);
+    assert!(judge("at most 20", "\x1b[32m12\x1b[0m\tsrc\n").is_ok());
+    assert!(judge("at least 5", "\x1b[32m1\x1b[0m\t0\n").is_err());
+}
