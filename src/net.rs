@@ -1,4 +1,4 @@
-//! An HTTP client for blocking code, whose every wait ends with the stop signal or a time limit.
+//! An HTTP client for blocking code. The stop signal or a time limit ends each of its waits.
 
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -12,6 +12,7 @@ use crate::process::{Ending, Stop};
 
 pub struct Net {
     pub client: Client,
+    /// `None` only while this is being dropped.
     runtime: Option<Runtime>,
 }
 
@@ -25,7 +26,7 @@ impl Net {
             .connect_timeout(Duration::from_secs(30))
             // A redirect would carry the key to another host.
             .redirect(reqwest::redirect::Policy::none())
-            // Nothing looks after an idle connection while a tool runs.
+            // The runtime runs only inside `wait`, so nothing would maintain an idle connection between requests.
             .pool_max_idle_per_host(0);
         if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
             client = client.no_proxy();
@@ -38,11 +39,13 @@ impl Net {
         Ok(Net { client: client.build().context("cannot set up HTTPS")?, runtime: Some(runtime) })
     }
 
-    /// What `work` gives, or what cut it short.
-    pub fn wait<T>(&self, stop: &Stop, ends: Instant, work: impl Future<Output = T>) -> Result<T, Ending> {
+    /// Runs `work` to its end. Fails if the run is told to stop first, or `deadline` passes.
+    pub fn wait<T>(&self, stop: &Stop, deadline: Instant, work: impl Future<Output = T>) -> Result<T, Ending> {
         let stopped = async {
             match stop.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd_unchecked) {
-                Ok(bell) => drop(bell.readable().await),
+                Ok(receiver) => {
+                    let _ = receiver.readable().await;
+                }
                 Err(_) => std::future::pending().await,
             }
         };
@@ -50,7 +53,7 @@ impl Net {
             tokio::select! {
                 biased;
                 () = stopped => Err(Ending::Stopped),
-                () = tokio::time::sleep_until(ends.into()) => Err(Ending::TimedOut),
+                () = tokio::time::sleep_until(deadline.into()) => Err(Ending::TimedOut),
                 done = work => Ok(done),
             }
         })

@@ -1,4 +1,4 @@
-//! Small helpers for text that came from people, agents or proofs.
+//! Small helpers for formatting text, and for writing files safely.
 
 use std::path::Path;
 
@@ -19,14 +19,18 @@ pub fn one_line(text: &str, max: usize) -> String {
     clip(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "), max)
 }
 
-/// Lines free of control characters, none of which a CI system takes for a workflow command.
+/// Removes control characters, and breaks up anything that a CI system would take for a workflow command.
 pub fn printable_lines(text: &str) -> String {
-    let line = |line: &str| {
-        let line: String = line.chars().filter(|c| *c == '\t' || !c.is_control()).collect();
-        let guard = if line.trim_start().starts_with("::") { "\u{200b}" } else { "" };
-        format!("{guard}{}", line.replace("##[", "##\u{200b}["))
-    };
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
+    const ZERO_WIDTH_SPACE: char = '\u{200b}';
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        let mut line: String = line.chars().filter(|c| *c == '\t' || !c.is_control()).collect();
+        if line.trim_start().starts_with("::") {
+            line.insert(0, ZERO_WIDTH_SPACE);
+        }
+        lines.push(line.replace("##[", "##\u{200b}["));
+    }
+    lines.join("\n")
 }
 
 pub fn without_colours(text: String) -> String {
@@ -34,19 +38,20 @@ pub fn without_colours(text: String) -> String {
     if text.contains('\x1b') { strip_ansi_escapes::strip_str(text.replace('\t', "    ")) } else { text }
 }
 
-/// A file whose content is never shown: its values need not be in the environment, where redaction would know them.
+/// Whether a file's name suggests that it holds keys. Such a file is never shown, because redaction may not know the
+/// values in it.
 pub fn may_hold_keys(path: &str) -> bool {
     let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
     [".env.", "id_rsa", "id_ecdsa", "id_ed25519"].iter().any(|start| name.starts_with(start))
         || [".env", ".envrc", ".pem", ".key", ".netrc", ".npmrc", ".pypirc"].iter().any(|end| name.ends_with(end))
 }
 
-/// "1 step", "2 steps".
+/// A number with its noun: "1 step", "2 steps".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// "1,234,567".
+/// A number with thousands separators: "1,234,567".
 pub fn grouped(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),
@@ -54,7 +59,7 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// A measured number, without the endless digits that a mean has.
+/// A measured number. Unless it is whole, it is rounded to six significant digits.
 pub fn figure(value: f64) -> String {
     if value.fract() == 0.0 {
         return value.to_string();
@@ -62,10 +67,10 @@ pub fn figure(value: f64) -> String {
     format!("{value:.5e}").parse().unwrap_or(value).to_string()
 }
 
-/// The first `most` items, and how many were left out.
-pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
-    let shown: Vec<&str> = items.iter().take(most).map(AsRef::as_ref).collect();
-    match items.len().saturating_sub(most) {
+/// The first `max` items, and how many were left out: "a, b and 3 more".
+pub fn list<S: AsRef<str>>(items: &[S], max: usize) -> String {
+    let shown: Vec<&str> = items.iter().take(max).map(AsRef::as_ref).collect();
+    match items.len().saturating_sub(max) {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),
     }
@@ -75,7 +80,7 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// For the runner's state, which holds copies of files that may be private.
+/// Makes a folder that only the user can open. The runner's state holds copies of files that may be private.
 pub fn make_private_folder(path: &Path) -> std::io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(path)
 }
@@ -105,10 +110,10 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Marks a half-written file, so that one left by a crash is known for what it is.
+/// Starts the name of a half-written file, so that one left by a crash can be recognised.
 pub const TEMP_PREFIX: &str = ".visidog-tmp-";
 
-/// An unknown variable is an error, and a line that holds only a tag leaves nothing behind.
+/// A template engine in which an unknown variable is an error, and a line that holds only a tag leaves no blank line.
 pub fn templates() -> minijinja::Environment<'static> {
     let mut templates = minijinja::Environment::new();
     templates.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);

@@ -1,5 +1,4 @@
-//! Our own stdout and stderr. Each is written by a thread of its own, so that a reader that has
-//! stalled can't hold up a run.
+//! Writes the runner's own stdout and stderr, each on a thread of its own, so that a stalled reader can't block a run.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -12,39 +11,43 @@ pub static STDOUT: Console = Console::new();
 pub static STDERR: Console = Console::new();
 
 /// How many writes may wait for a reader before further ones are dropped.
-const BACKLOG: usize = 10_000;
+const MAX_PENDING: usize = 10_000;
 const TICK: Duration = Duration::from_millis(100);
-/// The ticks that a reader still gets once the run must end. Its children have had their grace before.
-const PATIENCE: u32 = 7;
+/// How many ticks a stalled reader is given once the run must end. The run's children have had their grace period by
+/// then.
+const MAX_LATE_TICKS: u32 = 7;
 
 type Write = Box<dyn FnOnce() + Send>;
 
 pub struct Console {
     writer: OnceLock<Sender<Write>>,
-    waiting: AtomicUsize,
+    pending: AtomicUsize,
     given_up: AtomicBool,
 }
 
 impl Console {
     const fn new() -> Self {
-        Console { writer: OnceLock::new(), waiting: AtomicUsize::new(0), given_up: AtomicBool::new(false) }
+        Console { writer: OnceLock::new(), pending: AtomicUsize::new(0), given_up: AtomicBool::new(false) }
     }
 
-    /// Does `write` after those before it, without waiting.
+    /// Queues `write` behind the earlier ones, without waiting for it.
     pub fn post(&'static self, write: impl FnOnce() + Send + 'static) {
-        if self.waiting.load(Ordering::Relaxed) < BACKLOG {
+        if self.pending.load(Ordering::Relaxed) < MAX_PENDING {
             self.send(Box::new(write));
         }
     }
 
-    /// Waits for `write` as any program would, but only briefly after a signal or the deadline.
+    /// Queues `write` and waits for its result. After a signal or the deadline it waits only briefly, and then returns
+    /// `None`.
     pub fn complete<T: Send + 'static>(&'static self, write: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (done, result) = mpsc::channel();
-        self.send(Box::new(move || drop(done.send(write()))));
-        let mut late = 0;
-        while late < PATIENCE && !self.given_up.load(Ordering::Relaxed) {
+        self.send(Box::new(move || {
+            let _ = done.send(write());
+        }));
+        let mut late_ticks = 0;
+        while late_ticks < MAX_LATE_TICKS && !self.given_up.load(Ordering::Relaxed) {
             match result.recv_timeout(TICK) {
-                Err(RecvTimeoutError::Timeout) => late += u32::from(deadline::has_passed()),
+                Err(RecvTimeoutError::Timeout) => late_ticks += u32::from(deadline::has_passed()),
                 result => return result.ok(),
             }
         }
@@ -52,9 +55,9 @@ impl Console {
         None
     }
 
-    /// Waits in the same way for all that was posted.
+    /// Waits, as [`Self::complete`] does, until every queued write is done.
     pub fn flush(&'static self) {
-        if self.waiting.load(Ordering::Acquire) > 0 {
+        if self.pending.load(Ordering::Acquire) > 0 {
             self.complete(|| ());
         }
     }
@@ -65,8 +68,8 @@ impl Console {
             let _ = std::thread::Builder::new().spawn(move || writes.into_iter().for_each(|write| self.perform(write)));
             writer
         });
-        self.waiting.fetch_add(1, Ordering::Relaxed);
-        // No thread could be started.
+        self.pending.fetch_add(1, Ordering::Relaxed);
+        // Sending fails if the writer thread could not be started.
         if let Err(SendError(write)) = writer.send(write) {
             self.perform(write);
         }
@@ -74,6 +77,6 @@ impl Console {
 
     fn perform(&self, write: Write) {
         write();
-        self.waiting.fetch_sub(1, Ordering::Release);
+        self.pending.fetch_sub(1, Ordering::Release);
     }
 }

@@ -1,41 +1,39 @@
-//! The invocation's signal and deadline, for the waits that have no [`Stop`] or limit of their own.
+//! Keeps the invocation's deadline, and applies it and the stop signal to waits that have no limit of their own.
 
 use std::os::unix::process::CommandExt;
 use std::process::Output;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::{Stop, StopReason};
+use super::stop::{Stop, StopReason};
 
 const TICK: Duration = Duration::from_millis(100);
-/// A cancelled job has 7.5 seconds, of which ending its agent may take 3.
+/// The time for saving after a signal. GitHub Actions gives a cancelled job 7.5 seconds, and ending the agent may take
+/// 3 of them.
 const AFTER_SIGNAL: Duration = Duration::from_millis(2500);
+/// The time for saving after `visidog stop`.
 const AFTER_STOP: Duration = Duration::from_secs(60);
-const SHORTEST_OVERTIME: Duration = Duration::from_secs(5);
-const LONGEST_OVERTIME: Duration = Duration::from_secs(300);
+const MIN_OVERTIME: Duration = Duration::from_secs(5);
+const MAX_OVERTIME: Duration = Duration::from_secs(300);
 
-static STOP: OnceLock<Stop> = OnceLock::new();
 static DEADLINE: OnceLock<Deadline> = OnceLock::new();
-/// Set once a program had to be ended. The next is likely to hang in the same way.
-static HAS_HUNG: OnceLock<()> = OnceLock::new();
+/// Set once a program had to be killed. The next one is likely to hang in the same way, and gets less time.
+static HAS_HUNG: AtomicBool = AtomicBool::new(false);
 
 struct Deadline {
     at: Instant,
-    /// For committing and pushing the work afterwards.
+    /// The extra time for committing and pushing the work.
     overtime: Duration,
 }
 
-pub(super) fn watch(stop: &Stop) {
-    let _ = STOP.set(stop.clone());
-}
-
-/// Gives the time at which `length` from now is over. Only an invocation's first deadline counts.
+/// Sets the deadline to `length` from now, and returns it. If the invocation has one already, that one stays.
 pub fn set(length: Duration) -> Option<Instant> {
     let at = Instant::now().checked_add(length)?;
-    let overtime = (length / 10).clamp(SHORTEST_OVERTIME, LONGEST_OVERTIME);
+    let overtime = (length / 10).clamp(MIN_OVERTIME, MAX_OVERTIME);
     Some(DEADLINE.get_or_init(|| Deadline { at, overtime }).at)
 }
 
@@ -44,7 +42,7 @@ pub fn get() -> Option<Instant> {
 }
 
 fn stop_reason() -> Option<StopReason> {
-    STOP.get()?.reason()
+    Stop::registered()?.reason()
 }
 
 /// Whether the invocation was told to stop, or is past its deadline.
@@ -52,7 +50,7 @@ pub(super) fn has_passed() -> bool {
     stop_reason().is_some() || DEADLINE.get().is_some_and(|deadline| deadline.at <= Instant::now())
 }
 
-/// How long something that saves the work may take if it begins now. `None` is no limit.
+/// How long a commit or a push may take if it begins now. `None` means no limit.
 pub fn time_to_save() -> Option<Duration> {
     let until_deadline = DEADLINE.get().map(|end| end.at.saturating_duration_since(Instant::now()) + end.overtime);
     let after_stop = stop_reason().map(|reason| match reason {
@@ -62,10 +60,10 @@ pub fn time_to_save() -> Option<Duration> {
     until_deadline.into_iter().chain(after_stop).min()
 }
 
-/// Runs a program that is normally quick. `None` means that it was ended, with its children, for outlasting a
-/// signal or the deadline.
-pub fn run_briefly(command: &duct::Expression) -> std::io::Result<Option<Output>> {
-    if STOP.get().is_none() {
+/// Runs a program that is normally quick. If it runs on for too long after a signal or the deadline, it is killed with
+/// its children, and the result is `None`.
+pub fn run_until_overdue(command: &duct::Expression) -> std::io::Result<Option<Output>> {
+    if Stop::registered().is_none() {
         return command.run().map(Some);
     }
     let in_own_group = command.before_spawn(|command| {
@@ -76,27 +74,27 @@ pub fn run_briefly(command: &duct::Expression) -> std::io::Result<Option<Output>
     let group = handle.pids().first().and_then(|pid| Pid::from_raw(i32::try_from(*pid).ok()?));
     let (running, ended) = mpsc::channel();
     std::thread::scope(|scope| {
-        let watcher = std::thread::Builder::new().spawn_scoped(scope, move || end_if_late(group, &ended));
+        let watcher = std::thread::Builder::new().spawn_scoped(scope, move || kill_if_overdue(group, &ended));
         let output = handle.into_output();
         drop(running);
-        let was_late = watcher.is_ok_and(|watcher| watcher.join().unwrap_or(false));
-        if was_late { Ok(None) } else { output.map(Some) }
+        let was_killed = watcher.is_ok_and(|watcher| watcher.join().unwrap_or(false));
+        if was_killed { Ok(None) } else { output.map(Some) }
     })
 }
 
-fn end_if_late(group: Option<Pid>, ended: &Receiver<()>) -> bool {
+/// Watches a process group until `ended` is disconnected. Returns whether it had to kill the group.
+fn kill_if_overdue(group: Option<Pid>, ended: &Receiver<()>) -> bool {
+    let Some(group) = group else { return false };
     let still_runs_after = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-    let mut late = Duration::ZERO;
+    let mut overdue = Duration::ZERO;
     while still_runs_after(TICK) {
         if !has_passed() {
             continue;
         }
-        late += TICK;
-        let allowed = if HAS_HUNG.get().is_some() { Some(Duration::from_secs(1)) } else { time_to_save() };
-        if let Some(group) = group
-            && Some(late) >= allowed
-        {
-            let _ = HAS_HUNG.set(());
+        overdue += TICK;
+        let allowed = if HAS_HUNG.load(Ordering::SeqCst) { Some(Duration::from_secs(1)) } else { time_to_save() };
+        if allowed.is_none_or(|allowed| overdue >= allowed) {
+            HAS_HUNG.store(true, Ordering::SeqCst);
             // On TERM, git removes its lock files.
             let _ = kill_process_group(group, Signal::TERM);
             if still_runs_after(5 * TICK) {

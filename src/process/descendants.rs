@@ -1,14 +1,20 @@
-//! Finds the processes that a job started, wherever they have moved to.
+//! Finds and signals the processes that a job started, even those that left its process group.
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// Signals the job's group and everything below this process.
+struct Process {
+    pid: u32,
+    parent: u32,
+}
+
+/// Signals every descendant of this process. Outside Linux, where orphans can't be adopted, it signals the job's
+/// process group too.
 pub fn signal(job: u32, signal: Signal) {
-    let table = parents();
+    let processes = all_processes();
     let mut family = vec![std::process::id()];
     let mut next = 0;
-    while let Some(&parent) = family.get(next) {
-        family.extend(table.iter().filter(|(_, of)| *of == parent).map(|(pid, _)| *pid));
+    while let Some(&ancestor) = family.get(next) {
+        family.extend(processes.iter().filter(|process| process.parent == ancestor).map(|process| process.pid));
         next += 1;
     }
     for pid in family.into_iter().skip(1).filter_map(as_pid) {
@@ -25,7 +31,7 @@ pub fn signal_group(job: u32, signal: Signal) {
     }
 }
 
-/// Kills every process whose environment holds `mark`, which only our own jobs inherit.
+/// Kills every process whose environment has the entry `mark`, which only our own jobs inherit.
 pub fn kill_marked(mark: &str) {
     // A process may fork while it is being killed, so look again until none is found.
     for _ in 0..100 {
@@ -45,6 +51,7 @@ fn as_pid(pid: u32) -> Option<Pid> {
     Pid::from_raw(i32::try_from(pid).ok()?)
 }
 
+/// The id of each process, with the content of its `/proc/PID/FILE`.
 #[cfg(target_os = "linux")]
 fn each_process(file: &str) -> impl Iterator<Item = (u32, Vec<u8>)> {
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
@@ -54,21 +61,22 @@ fn each_process(file: &str) -> impl Iterator<Item = (u32, Vec<u8>)> {
 }
 
 #[cfg(target_os = "linux")]
-fn parents() -> Vec<(u32, u32)> {
+fn all_processes() -> Vec<Process> {
     // The fields after the bracketed program name are the state and then the parent.
     let parent = |stat: &[u8]| String::from_utf8_lossy(stat).rsplit(')').next()?.split(' ').nth(2)?.parse().ok();
-    each_process("stat").filter_map(|(pid, stat)| Some((pid, parent(&stat)?))).collect()
+    each_process("stat").filter_map(|(pid, stat)| Some(Process { pid, parent: parent(&stat)? })).collect()
 }
 
 #[cfg(target_os = "linux")]
 fn marked(mark: &str) -> Vec<u32> {
-    let holds = |environment: &[u8]| environment.split(|byte| *byte == 0).any(|entry| entry == mark.as_bytes());
-    each_process("environ").filter(|(_, environment)| holds(environment)).map(|(pid, _)| pid).collect()
+    let has_mark = |environment: &[u8]| environment.split(|byte| *byte == 0).any(|entry| entry == mark.as_bytes());
+    each_process("environ").filter(|(_, environment)| has_mark(environment)).map(|(pid, _)| pid).collect()
 }
 
+/// The id of each process, with the rest of its line from `ps`.
 #[cfg(not(target_os = "linux"))]
 fn each_process(options: &[&str]) -> Vec<(u32, String)> {
-    // What was read counts even after an error: the supervisor's own wait may reap `ps` first.
+    // The output is used even after an error, because the supervisor's own wait may reap `ps` first.
     let mut table = Vec::new();
     let _ = duct::cmd("/bin/ps", options).reader().and_then(|mut ps| std::io::Read::read_to_end(&mut ps, &mut table));
     let row =
@@ -77,9 +85,9 @@ fn each_process(options: &[&str]) -> Vec<(u32, String)> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn parents() -> Vec<(u32, u32)> {
+fn all_processes() -> Vec<Process> {
     let rows = each_process(&["-ax", "-o", "pid=,ppid="]);
-    rows.into_iter().filter_map(|(pid, parent)| Some((pid, parent.trim().parse().ok()?))).collect()
+    rows.into_iter().filter_map(|(pid, parent)| Some(Process { pid, parent: parent.trim().parse().ok()? })).collect()
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,88 +1,130 @@
-//! Runs one script for each of many items, in a single job: a supervisor and a sandbox for each would cost more
-//! than a quick script does.
+//! Runs one script for each of many items in a single job, and splits the job's output by item.
+//!
+//! A supervisor and a sandbox for each item would cost more than a quick script does.
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-
-use super::capture::Capture;
-use super::{Ending, Host, Job, Output, Pipe};
+use super::capture::{Capture, Captures, Pipe};
+use super::job::{Ending, Job};
 
 /// A shell script that gets each item as the variable `ITEM`.
 pub struct Each<'a> {
     pub script: &'a str,
     /// A command that follows each run of the script, however that ended.
     pub afterwards: &'a str,
-    /// For one item.
+    /// How long one item may take.
     pub limit: Duration,
 }
 
-/// What one stream has printed for the items that are not reported yet.
-#[derive(Default)]
-struct Stream {
-    finished: VecDeque<Capture>,
-    open: Capture,
-}
-
-impl Host {
-    /// Hands each item's output to `on_output`, in order. An item that hangs or ends the job gets that as its
-    /// ending, and the later ones are left for another call. `job` gives the folder, variables and overall limit.
-    pub fn run_each(&self, job: Job, each: &Each, items: &[&str], on_output: &mut dyn FnMut(Output)) -> Result<Output> {
-        let mark = format!("visidog-{:016x}", RandomState::new().hash_one(0));
-        let afterwards = each.afterwards;
-        let driver = format!(
+impl Each<'_> {
+    /// Makes `job` a shell loop that reads the items from stdin. After each item, the loop prints `marker` on both
+    /// streams, followed on stdout by the exit code.
+    pub(super) fn looping_job(&self, job: Job, items: &[&str], marker: &str) -> Job {
+        let afterwards = self.afterwards;
+        let shell_loop = format!(
             r#"_visidog_script=$1; set --; exec 3<&0 </dev/null
 while IFS= read -r ITEM <&3; do
   export ITEM
   ( eval "$_visidog_script" ) 3<&-
   _visidog_exit=$?
   {afterwards}
-  printf '\n%s\n' {mark} >&2
-  printf '\n%s %s\n' {mark} "$_visidog_exit"
+  printf '\n%s\n' {marker} >&2
+  printf '\n%s %s\n' {marker} "$_visidog_exit"
 done"#
         );
-        let mut argv = Job::shell(&driver, &job.dir).argv;
-        argv.extend([argv[0].clone(), each.script.to_owned()]);
+        let mut argv = Job::shell(&shell_loop, &job.dir).argv;
+        // These become `$0` and `$1`.
+        argv.extend([argv[0].clone(), self.script.to_owned()]);
         let input = items.iter().flat_map(|item| [item, "\n"]).collect();
-        let job = Job { argv, input, idle: Some(each.limit), ..job };
+        Job { argv, input, idle: Some(self.limit), ..job }
+    }
+}
 
-        let mut streams = [Stream::default(), Stream::default()];
-        let mut exits = VecDeque::new();
-        let mut reported = 0;
-        let mut began = Instant::now();
-        let whole = self.stream(&job, &mut |pipe, line| {
-            let stream = &mut streams[usize::from(pipe == Pipe::Stderr)];
-            let Some(exit) = line.strip_prefix(&mark) else {
-                stream.open.push(line.as_bytes());
-                stream.open.push(b"\n");
-                return if began.elapsed() > each.limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-            };
-            stream.finished.push_back(std::mem::take(&mut stream.open));
-            began = Instant::now();
-            if pipe == Pipe::Stdout {
-                exits.push_back(exit.trim().parse().unwrap_or(1));
-            }
-            if streams.iter().all(|stream| !stream.finished.is_empty()) {
-                let captures = streams.each_mut().map(|stream| stream.finished.pop_front().unwrap_or_default());
-                on_output(self.output_of(&job, Ending::Exited(exits.pop_front().unwrap_or(1)), captures));
-                reported += 1;
-            }
-            ControlFlow::Continue(())
-        })?;
+pub struct ItemOutput {
+    pub ending: Ending,
+    pub captures: Captures,
+}
 
-        if reported < items.len() {
-            let ending = match whole.ending {
-                // Whatever ended the loop, it is no pass for the item that was running.
-                Ending::Exited(code) => Ending::Exited(code.max(1)),
-                Ending::Idle | Ending::Cut => Ending::TimedOut,
-                ending => ending,
-            };
-            let captures = streams.map(|mut stream| stream.finished.pop_front().unwrap_or(stream.open));
-            on_output(self.output_of(&job, ending, captures));
+/// Splits the loop's output at its markers.
+pub struct ItemSplitter {
+    marker: String,
+    stdout: ItemStream,
+    stderr: ItemStream,
+    exit_codes: VecDeque<i32>,
+    item_started: Instant,
+}
+
+/// What one stream has printed for the items that are not reported yet. One stream may be read ahead of the other.
+#[derive(Default)]
+struct ItemStream {
+    finished: VecDeque<Capture>,
+    current: Capture,
+}
+
+impl ItemStream {
+    fn take_oldest(&mut self) -> Capture {
+        self.finished.pop_front().unwrap_or_else(|| std::mem::take(&mut self.current))
+    }
+}
+
+impl ItemSplitter {
+    pub fn new() -> Self {
+        ItemSplitter {
+            marker: format!("visidog-{:016x}", RandomState::new().hash_one(0)),
+            stdout: ItemStream::default(),
+            stderr: ItemStream::default(),
+            exit_codes: VecDeque::new(),
+            item_started: Instant::now(),
         }
-        Ok(whole)
+    }
+
+    pub fn marker(&self) -> &str {
+        &self.marker
+    }
+
+    /// How long the current item has been running.
+    pub fn item_duration(&self) -> Duration {
+        self.item_started.elapsed()
+    }
+
+    /// Returns an item's output once its marker has arrived on both streams.
+    pub fn push_line(&mut self, pipe: Pipe, line: &str) -> Option<ItemOutput> {
+        let stream = match pipe {
+            Pipe::Stdout => &mut self.stdout,
+            Pipe::Stderr => &mut self.stderr,
+        };
+        let Some(exit_code) = line.strip_prefix(&self.marker) else {
+            stream.current.push(line.as_bytes());
+            stream.current.push(b"\n");
+            return None;
+        };
+        stream.finished.push_back(std::mem::take(&mut stream.current));
+        self.item_started = Instant::now();
+        if pipe == Pipe::Stdout {
+            self.exit_codes.push_back(exit_code.trim().parse().unwrap_or(1));
+        }
+        if self.stdout.finished.is_empty() || self.stderr.finished.is_empty() {
+            return None;
+        }
+        let ending = Ending::Exited(self.exit_codes.pop_front().unwrap_or(1));
+        Some(self.take_item(ending))
+    }
+
+    /// The output of the item that was running when the whole job ended.
+    pub fn into_interrupted_item(mut self, job_ending: Ending) -> ItemOutput {
+        let ending = match job_ending {
+            // The item did not finish, so it fails even if the shell exited with 0.
+            Ending::Exited(code) => Ending::Exited(code.max(1)),
+            Ending::Idle | Ending::Cut => Ending::TimedOut,
+            ending => ending,
+        };
+        self.take_item(ending)
+    }
+
+    fn take_item(&mut self, ending: Ending) -> ItemOutput {
+        let captures = Captures { stdout: self.stdout.take_oldest(), stderr: self.stderr.take_oldest() };
+        ItemOutput { ending, captures }
     }
 }

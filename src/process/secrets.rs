@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::environment::{BATCH_VARIABLE, ISOLATION_VARIABLE};
+
+/// The API keys of model providers, which only an agent CLI gets.
 const MODEL_KEYS: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -28,7 +31,7 @@ const MODEL_KEYS: &[&str] = &[
     "XAI_API_KEY",
 ];
 
-/// CI tokens, and the files through which a step steers the rest of its job.
+/// The variables that no child gets: CI tokens, and the files through which a step steers the rest of its job.
 pub const RUNNER_ONLY: &[&str] = &[
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_ID_TOKEN_REQUEST_URL",
@@ -50,10 +53,11 @@ pub const RUNNER_ONLY: &[&str] = &[
     "GITHUB_TOKEN",
     "GITLAB_TOKEN",
     "SYSTEM_ACCESSTOKEN",
-    super::BATCH_VARIABLE,
-    super::ISOLATION_VARIABLE,
+    BATCH_VARIABLE,
+    ISOLATION_VARIABLE,
 ];
 
+/// A variable is secret if one of these is a whole word of its name, as in `API_KEY`.
 const SECRET_WORDS: &[&str] = &[
     "APIKEY",
     "AUTH",
@@ -71,35 +75,55 @@ const SECRET_WORDS: &[&str] = &[
     "SALT",
     "WEBHOOK",
 ];
+/// A variable is secret if one of these occurs anywhere in its name, as in `PGPASSWORD`.
 const SECRET_PARTS: &[&str] = &["PASSWD", "PASSWORD", "SECRET", "TOKEN"];
-/// A name that ends in one of these is of a setting about a secret.
+/// A name that ends in one of these, such as `TOKEN_TTL`, is a setting and not the secret itself.
 const SETTING_WORDS: &str = "algorithm audience backend dir domain driver expiry file header host issuer method mode model name \
     path prefix provider region scope strategy timeout ttl type uri url user username";
 /// Shorter values, such as `true` or `1234`, would blank out ordinary text.
-const SHORTEST_SECRET: usize = 8;
-/// So many letters and digits in a row, mixed, are no word, version or model name.
-const SHORTEST_RANDOM: usize = 16;
-/// So much of a secret's start, before a closing ellipsis, is taken for the secret cut short.
-const SHORTEST_STUMP: usize = 4;
+const MIN_SECRET_LENGTH: usize = 8;
+/// A mixed run of letters and digits this long is too long for a word, a version or a model name.
+const MIN_RANDOM_LENGTH: usize = 16;
+/// A text that ends in this much of a secret's start, and then an ellipsis, is taken to end in that secret.
+const MIN_CLIPPED_LENGTH: usize = 4;
 /// Defaults and placeholders that everyone knows, in lower case and without punctuation.
-const NO_SECRETS: &str = "12345678 123456789 adminadmin changeit changeme clickhouse development disabled \
+const PLACEHOLDERS: &str = "12345678 123456789 adminadmin changeit changeme clickhouse development disabled \
     elasticsearch keycloak localhost localstack minioadmin mysecretpassword notasecret notneeded optional password \
     password1 password123 placeholder postgres postgresql production rabbitmq redacted required rootpassword \
     testpassword testsecret testtest testtoken undefined wordpress yourapikey yourapikeyhere";
 
+/// The secret values to redact, and the names of the variables to withhold from children.
 #[derive(Clone, Debug, Default)]
-pub struct Secrets(Arc<Known>);
+pub struct Secrets(Arc<Inner>);
 
 #[derive(Clone, Debug, Default)]
-struct Known {
-    /// Value and variable name, longest value first.
-    values: Vec<(String, String)>,
+struct Inner {
+    /// Longest first, so that a secret that contains another is redacted whole.
+    values: Vec<Secret>,
     model_keys: Vec<String>,
     runner_only: Vec<String>,
 }
 
+#[derive(Clone, Debug)]
+struct Secret {
+    value: String,
+    /// The name of the variable that it came from.
+    name: String,
+}
+
+impl Secret {
+    /// If `text` ends in the start of this secret and an ellipsis, returns it with that end redacted.
+    fn redact_clipped_end(&self, text: &str) -> Option<String> {
+        let clipped = text.strip_suffix('…')?;
+        let start = self.value.get(..self.value.ceil_char_boundary(MIN_CLIPPED_LENGTH))?;
+        let (at, _) = clipped.match_indices(start).find(|(at, _)| self.value.starts_with(&clipped[*at..]))?;
+        Some(format!("{}[redacted {}]…", &clipped[..at], self.name))
+    }
+}
+
 impl Secrets {
-    /// `model_keys` and `runner_only` add the config's own variable names; `passed` are withheld from nobody.
+    /// Finds the secrets in this process's environment. `model_keys` and `runner_only` are further variable names from
+    /// the config. The variables in `passed` are not withheld from any child.
     pub fn from_environment(model_keys: &[String], runner_only: &[String], passed: &[String]) -> Self {
         let withheld = |known: &[&str], own: &[String]| -> Vec<String> {
             let all = known.iter().map(|name| name.to_string()).chain(own.iter().cloned());
@@ -109,16 +133,16 @@ impl Secrets {
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy().into_owned();
             let value = value.to_string_lossy();
-            let named = model_keys.contains(&name) || runner_only.contains(&name);
-            let parts = if named || looks_secret(&name, &value) {
+            let is_configured = model_keys.contains(&name) || runner_only.contains(&name);
+            let parts = if is_configured || looks_secret(&name, &value) {
                 lines_of(&value)
             } else {
                 Vec::from_iter(password_in_url(&value))
             };
             values.extend(written_forms(&name, parts));
         }
-        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        Secrets(Arc::new(Known {
+        values.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        Secrets(Arc::new(Inner {
             values,
             model_keys: withheld(MODEL_KEYS, model_keys),
             runner_only: withheld(RUNNER_ONLY, runner_only),
@@ -127,26 +151,31 @@ impl Secrets {
 
     /// Adds the secret-looking values among the variables of `.env` files.
     pub fn with_variables(self, variables: &[(String, String)]) -> Self {
-        let mut known = Arc::unwrap_or_clone(self.0);
+        let mut inner = Arc::unwrap_or_clone(self.0);
         for (name, value) in variables {
-            known.values.extend(written_forms(name, secrets_in_file(name, value)));
+            inner.values.extend(written_forms(name, secrets_in_file(name, value)));
         }
-        known.values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        Secrets(Arc::new(known))
+        inner.values.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        Secrets(Arc::new(inner))
     }
 
-    pub fn withheld(&self, sees_model_keys: bool) -> impl Iterator<Item = &str> {
-        let keys = self.0.model_keys.iter().filter(move |_| !sees_model_keys);
-        self.0.runner_only.iter().chain(keys).map(String::as_str)
+    /// The variables that no child gets.
+    pub(super) fn runner_only_names(&self) -> impl Iterator<Item = &str> {
+        self.0.runner_only.iter().map(String::as_str)
+    }
+
+    /// The variables that only an agent CLI gets.
+    pub(super) fn model_key_names(&self) -> impl Iterator<Item = &str> {
+        self.0.model_keys.iter().map(String::as_str)
     }
 
     pub fn redact(&self, text: &str) -> String {
         self.redact_owned(text.to_owned())
     }
 
-    /// For a job's whole output, of which a further copy would be large.
+    /// Like [`Self::redact`], but makes no copy. A job's whole output can be large.
     pub fn redact_owned(&self, mut text: String) -> String {
-        for (value, name) in &self.0.values {
+        for Secret { value, name } in &self.0.values {
             if text.contains(value) {
                 text = text.replace(value, &format!("[redacted {name}]"));
             }
@@ -154,35 +183,37 @@ impl Secrets {
         text
     }
 
-    /// The same for text that may have been clipped in the middle of a secret.
-    pub fn redact_clipped(&self, text: &str) -> String {
+    /// Like [`Self::redact`], for text that may have been clipped in the middle of a secret.
+    fn redact_clipped(&self, text: &str) -> String {
         let text = self.redact(text);
-        let without_stump = |(value, name): &(String, String)| {
-            let kept = text.strip_suffix('…')?;
-            let start = value.get(..value.ceil_char_boundary(SHORTEST_STUMP))?;
-            let is_stump = |at: &usize| kept.get(*at..).is_some_and(|rest| value.starts_with(rest));
-            let at = kept.match_indices(start).map(|(at, _)| at).find(is_stump)?;
-            Some(format!("{}[redacted {name}]…", kept.get(..at)?))
-        };
-        self.0.values.iter().find_map(without_stump).unwrap_or(text)
+        self.0.values.iter().find_map(|secret| secret.redact_clipped_end(&text)).unwrap_or(text)
     }
 
-    /// Redacts each string in `value` but those under the keys listed in `kept`, and says whether any held a secret.
-    pub fn redact_within(&self, value: &mut Value, kept: &str) -> bool {
-        let inner: Vec<&mut Value> = match value {
+    /// Redacts each string in `value`, and returns whether any changed. `skipped_keys` lists, with spaces between
+    /// them, the keys whose values stay as they are.
+    pub fn redact_within(&self, value: &mut Value, skipped_keys: &str) -> bool {
+        let mut has_changed = false;
+        match value {
             Value::String(text) => {
                 let redacted = self.redact_clipped(text);
-                return std::mem::replace(text, redacted) != *text;
+                has_changed = redacted != *text;
+                *text = redacted;
             }
-            Value::Array(items) => items.iter_mut().collect(),
-            Value::Object(fields) => fields
-                .iter_mut()
-                .filter(|(key, _)| !kept.split(' ').any(|kept| kept == *key))
-                .map(|(_, field)| field)
-                .collect(),
-            _ => Vec::new(),
-        };
-        inner.into_iter().filter_map(|value| self.redact_within(value, kept).then_some(())).count() > 0
+            Value::Array(items) => {
+                for item in items {
+                    has_changed |= self.redact_within(item, skipped_keys);
+                }
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if !skipped_keys.split(' ').any(|skipped| skipped == key) {
+                        has_changed |= self.redact_within(field, skipped_keys);
+                    }
+                }
+            }
+            _ => {}
+        }
+        has_changed
     }
 
     pub fn is_empty(&self) -> bool {
@@ -191,71 +222,88 @@ impl Secrets {
 
     /// The names of the variables whose values occur in `text`.
     pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.values.iter().filter(move |(value, _)| text.contains(value)).map(|(_, name)| name.as_str())
+        self.0.values.iter().filter(move |secret| text.contains(&secret.value)).map(|secret| secret.name.as_str())
     }
 }
 
-/// Each line of a key file counts, as tools print them apart.
+/// Each line of a key file is a secret of its own, as tools may print the lines separately.
 fn lines_of(value: &str) -> Vec<&str> {
     value.lines().map(str::trim).collect()
 }
 
 /// Each spelling of each part that is worth hiding, with the variable's name.
-fn written_forms(name: &str, parts: Vec<&str>) -> Vec<(String, String)> {
-    let real = parts.into_iter().filter(|part| part.len() >= SHORTEST_SECRET && !is_placeholder(name, part));
-    real.flat_map(spellings).map(|part| (part, name.to_owned())).collect()
+fn written_forms(name: &str, parts: Vec<&str>) -> Vec<Secret> {
+    let real = parts.into_iter().filter(|part| part.len() >= MIN_SECRET_LENGTH && !is_placeholder(name, part));
+    real.flat_map(spellings).map(|value| Secret { value, name: name.to_owned() }).collect()
 }
 
-/// A `.env` file is where people keep secrets under any name, so there a value that looks random is one too.
-/// It is also where `AUTH_URL` and `KEY_FILE` say where things are, in words that honest work repeats.
+/// The secret parts of a variable in a `.env` file.
+///
+/// People keep secrets there under any name, so a value that looks random counts too. They also keep settings there,
+/// such as `AUTH_URL` and `KEY_FILE`, whose values occur in ordinary output and must not be redacted.
 fn secrets_in_file<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    let is_random = |run: &&str| {
-        run.len() >= SHORTEST_RANDOM && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic)
-    };
-    let random = || value.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_random);
     if value.contains("://") && !value.contains('\n') {
-        let parameters = value.split(['?', '&', ';']).skip(1).filter_map(|parameter| parameter.split_once('='));
-        let named = parameters.filter(|(key, value)| looks_secret(key, value)).map(|(_, value)| value);
-        let is_key_itself = name.to_uppercase().contains("WEBHOOK") && value.starts_with("https://");
-        return password_in_url(value)
-            .into_iter()
-            .chain(named)
-            .chain(random())
-            .chain(is_key_itself.then_some(value))
-            .collect();
+        return secrets_in_url(name, value);
     }
-    let is_setting = name
-        .rsplit('_')
-        .next()
-        .is_some_and(|last| SETTING_WORDS.split(' ').any(|word| last.eq_ignore_ascii_case(word)));
-    if looks_secret(name, value) && !is_setting || random().next().is_some() { lines_of(value) } else { Vec::new() }
+    let last_word = name.rsplit('_').next().unwrap_or(name);
+    let is_setting = SETTING_WORDS.split(' ').any(|word| last_word.eq_ignore_ascii_case(word));
+    let has_secret_name = looks_secret(name, value) && !is_setting;
+    if has_secret_name || random_runs(value).next().is_some() { lines_of(value) } else { Vec::new() }
+}
+
+fn secrets_in_url<'a>(name: &str, url: &'a str) -> Vec<&'a str> {
+    let mut secrets = Vec::from_iter(password_in_url(url));
+    for parameter in url.split(['?', '&', ';']).skip(1) {
+        if let Some((key, value)) = parameter.split_once('=')
+            && looks_secret(key, value)
+        {
+            secrets.push(value);
+        }
+    }
+    secrets.extend(random_runs(url));
+    // Anyone who knows a webhook's URL can use it.
+    if name.to_uppercase().contains("WEBHOOK") && url.starts_with("https://") {
+        secrets.push(url);
+    }
+    secrets
+}
+
+/// The long runs of mixed letters and digits in `value`.
+fn random_runs(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| {
+        run.len() >= MIN_RANDOM_LENGTH
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(char::is_alphabetic)
+    })
 }
 
 fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
-    let named =
+    let has_secret_name =
         name.split('_').any(|word| SECRET_WORDS.contains(&word)) || SECRET_PARTS.iter().any(|part| name.contains(part));
     // SSH_AUTH_SOCK and GOOGLE_APPLICATION_CREDENTIALS say where a secret is; GIT_CONFIG_KEY_0 names a setting.
     let points_elsewhere = value.starts_with('/') && std::path::Path::new(value).exists();
-    named && !points_elsewhere && name != "PWD" && !name.starts_with("GIT_CONFIG_KEY_")
+    has_secret_name && !points_elsewhere && name != "PWD" && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
-/// Such as `POSTGRES_PASSWORD=postgres`. Honest work is full of these words.
+/// Whether a value is a well-known default or repeats its name, as in `POSTGRES_PASSWORD=postgres`. Ordinary output is
+/// full of such words.
 fn is_placeholder(name: &str, value: &str) -> bool {
     let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
     let value = plain(value);
-    NO_SECRETS.split(' ').chain(name.split('_')).chain([name]).any(|word| plain(word) == value)
+    PLACEHOLDERS.split(' ').chain(name.split('_')).chain([name]).any(|word| plain(word) == value)
 }
 
-/// The value, and the ways in which JSON writers escape it: as little as they must, all but ASCII, or HTML's signs.
+/// The value itself, and the three ways in which JSON writers escape it: minimally, with all non-ASCII characters
+/// escaped, and with `<`, `>` and `&` escaped.
 fn spellings(value: &str) -> Vec<String> {
     let quoted = Value::from(value).to_string();
-    let least = quoted.get(1..quoted.len() - 1).unwrap_or(value);
+    let minimal = quoted.get(1..quoted.len() - 1).unwrap_or(value);
     let escaping = |needs: fn(char) -> bool| -> String {
         let escaped = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
-        least.chars().map(|c| if needs(c) { escaped(c) } else { c.to_string() }).collect()
+        minimal.chars().map(|c| if needs(c) { escaped(c) } else { c.to_string() }).collect()
     };
-    let mut all = vec![value.into(), least.into(), escaping(|c| !c.is_ascii()), escaping(|c| "<>&".contains(c))];
+    let mut all = vec![value.into(), minimal.into(), escaping(|c| !c.is_ascii()), escaping(|c| "<>&".contains(c))];
     all.sort();
     all.dedup();
     all

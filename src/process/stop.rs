@@ -2,53 +2,66 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+
+static REGISTERED: OnceLock<Stop> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopReason {
-    /// `visidog stop`.
+    /// The user ran `visidog stop`.
     Asked,
     Signal(i32),
 }
 
-/// Its file descriptor becomes readable, and stays so, once the run must stop.
+/// Tells whether the run must stop. Its file descriptor becomes readable then, and stays so, which lets any `poll`
+/// watch it.
 #[derive(Clone, Debug)]
 pub struct Stop {
     signal: Arc<AtomicUsize>,
-    bell: Arc<UnixStream>,
+    read_end: Arc<UnixStream>,
 }
 
 impl Stop {
+    /// Installs the signal handlers.
     pub fn on_signals() -> Result<Self> {
         let signal = Arc::new(AtomicUsize::new(0));
-        let (bell, ringer) = UnixStream::pair()?;
-        let hangups = (!started_by_nohup()).then_some(SIGHUP);
-        for number in [SIGINT, SIGTERM, SIGUSR1].into_iter().chain(hangups) {
+        let (read_end, write_end) = UnixStream::pair()?;
+        let mut numbers = vec![SIGINT, SIGTERM, SIGUSR1];
+        if !started_by_nohup() {
+            numbers.push(SIGHUP);
+        }
+        for number in numbers {
             signal_hook::flag::register_usize(number, signal.clone(), number.unsigned_abs() as usize)?;
-            signal_hook::low_level::pipe::register(number, ringer.try_clone()?)?;
+            signal_hook::low_level::pipe::register(number, write_end.try_clone()?)?;
         }
         // A file size limit then fails the write, like a full disk, instead of killing the run.
         signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
-        let stop = Stop { signal, bell: Arc::new(bell) };
-        super::deadline::watch(&stop);
+        let stop = Stop { signal, read_end: Arc::new(read_end) };
+        let _ = REGISTERED.set(stop.clone());
         Ok(stop)
     }
 
-    /// For winding up after the run was told to stop.
-    pub fn never() -> Result<Self> {
-        let (bell, ringer) = UnixStream::pair()?;
-        // Closing it would ring the bell.
-        std::mem::forget(ringer);
-        Ok(Stop { signal: Arc::default(), bell: Arc::new(bell) })
+    /// The first one that [`Self::on_signals`] made in this process.
+    pub(super) fn registered() -> Option<&'static Stop> {
+        REGISTERED.get()
     }
 
-    /// For a short command that holds the lock: `visidog stop` then waits for it instead of killing it.
+    /// A stop that is never requested, for the cleanup after the run was told to stop.
+    pub fn never() -> Result<Self> {
+        let (read_end, write_end) = UnixStream::pair()?;
+        // Closing the write end would make the read end readable.
+        std::mem::forget(write_end);
+        Ok(Stop { signal: Arc::default(), read_end: Arc::new(read_end) })
+    }
+
+    /// Makes this process ignore `visidog stop`, which then waits for it instead of killing it. Short commands that
+    /// take the lock call this.
     pub fn survive_asking() -> Result<()> {
         Ok(signal_hook::flag::register(SIGUSR1, Arc::<AtomicBool>::default()).map(drop)?)
     }
@@ -71,7 +84,7 @@ impl Stop {
     pub fn sleep(&self, duration: Duration) {
         let started = Instant::now();
         while self.reason().is_none() && started.elapsed() < duration {
-            let left = super::poll_timeout(duration.saturating_sub(started.elapsed()));
+            let left = poll_timeout(duration.saturating_sub(started.elapsed()));
             let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], left.as_ref());
         }
     }
@@ -79,7 +92,7 @@ impl Stop {
 
 impl AsFd for Stop {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
+        self.read_end.as_fd()
     }
 }
 
@@ -90,7 +103,12 @@ fn started_by_nohup() -> bool {
     ignored.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
 }
 
-/// For a system with no /proc: a child inherits an ignored signal.
+/// Tells whether HUP is ignored on a system with no /proc, since a child inherits an ignored signal.
 fn child_survives_hangup() -> bool {
     duct::cmd!("/bin/sh", "-c", "kill -HUP $$").stdin_null().stdout_null().stderr_null().run().is_ok()
+}
+
+/// Caps a timeout for `poll` at one day, since macOS refuses more than 24 days. The caller then polls again.
+pub fn poll_timeout(wait: Duration) -> Option<Timespec> {
+    wait.min(Duration::from_secs(24 * 3600)).try_into().ok()
 }

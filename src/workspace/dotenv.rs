@@ -1,21 +1,22 @@
-//! The variables in the `.env` files that a person keeps out of git.
+//! Reads the variables in the `.env` files that the user keeps out of git.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::disk;
+use super::git::{Git, records};
+use super::project::Project;
 use super::scan::is_made_by_tools;
-use super::{Git, Project, records};
 
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 const TEMPLATE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
 
-/// `.env`, `.env.local`, `prod.env`, `.envrc` and the like.
-pub fn is_env_file(name: &OsStr) -> bool {
+/// Whether a name is `.env`, `.env.local`, `prod.env`, `.envrc` or the like.
+pub(super) fn is_env_file(name: &OsStr) -> bool {
     let name = name.as_bytes();
     name.ends_with(b".env")
         || [b".env.", b".env-", b".env_"].iter().any(|start| name.starts_with(*start))
@@ -23,33 +24,38 @@ pub fn is_env_file(name: &OsStr) -> bool {
         || name == b".dev.vars"
 }
 
-/// Names and values. A value that a tracked file or a template has too, as after `cp .env.example .env`, is left out.
+/// The names and values in the untracked `.env` files. A value that a tracked file or a template has too, as after
+/// `cp .env.example .env`, is no secret and is left out.
 pub fn private_variables(project: &Project) -> Vec<(String, String)> {
-    let mut files = env_files(&project.root, DEEPEST);
-    let mut public = project.git.as_ref().map(|git| tracked(git, &files)).unwrap_or_default();
-    // A linked worktree lacks the main checkout's ignored files, but an agent can read them there.
-    if let Some(git) = project.git.as_ref().filter(|git| git.dir != git.common && git.common.ends_with(".git")) {
-        let main = Git { root: git.common.parent().unwrap_or(&git.root).to_owned(), ..git.clone() };
-        let theirs = env_files(&main.root, DEEPEST);
-        public.extend(tracked(&main, &theirs));
-        files.extend(theirs);
+    let mut files = env_files(&project.root, MAX_DEPTH);
+    let mut committed = HashSet::new();
+    if let Some(git) = &project.git {
+        committed = tracked(git, &files);
+        // A linked worktree lacks the main checkout's ignored files, but an agent can read them there.
+        if git.dir != git.common && git.common.ends_with(".git") {
+            let main = Git { root: git.common.parent().unwrap_or(&git.root).to_owned(), ..git.clone() };
+            let main_files = env_files(&main.root, MAX_DEPTH);
+            committed.extend(tracked(&main, &main_files));
+            files.extend(main_files);
+        }
     }
-    let is_template = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
-    };
-    let (shared, private): (Vec<PathBuf>, Vec<PathBuf>) =
-        files.into_iter().partition(|path| public.contains(path) || is_template(path));
-    let known: HashSet<String> = shared.iter().flat_map(|path| read(path)).map(|(_, value)| value).collect();
-    private.iter().flat_map(|path| read(path)).filter(|(_, value)| !known.contains(value)).collect()
+    let (public, private): (Vec<PathBuf>, Vec<PathBuf>) =
+        files.into_iter().partition(|path| committed.contains(path) || is_template(path));
+    let public_values: HashSet<String> = public.iter().flat_map(|path| read(path)).map(|(_, value)| value).collect();
+    private.iter().flat_map(|path| read(path)).filter(|(_, value)| !public_values.contains(value)).collect()
+}
+
+fn is_template(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
 }
 
 fn env_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut folders = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in disk::entries(folder) {
         let name = entry.file_name();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        if disk::is_folder(&entry) {
             if depth > 0 && name != ".git" && !is_made_by_tools(&entry.path()) {
                 folders.push(entry.path());
             }
@@ -65,7 +71,7 @@ fn tracked(git: &Git, files: &[PathBuf]) -> HashSet<PathBuf> {
     if files.is_empty() {
         return HashSet::new();
     }
-    // Not the index, to which an agent may have added one.
+    // This asks HEAD and not the index, because an agent may have staged such a file.
     let list = ["--literal-pathspecs", "ls-tree", "-z", "--name-only", "HEAD", "--"].map(PathBuf::from);
     let listing = git.output(&[&list[..], files].concat()).unwrap_or_default();
     records(&listing).map(|path| git.root.join(OsStr::from_bytes(path))).collect()
@@ -76,7 +82,8 @@ fn read(path: &Path) -> Vec<(String, String)> {
     parse(&encoding_rs::UTF_8.decode(&bytes).0)
 }
 
-/// Loaders differ on comments and escapes, so a value is given in each reading. A line that is commented out counts.
+/// Loaders differ on comments and escapes, so a variable is listed once for each way to read its value. A line that is
+/// commented out counts too.
 fn parse(text: &str) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     let mut rest = text;
@@ -89,21 +96,21 @@ fn parse(text: &str) -> Vec<(String, String)> {
             continue;
         }
         let from_value = from_line.get(left.len() + 1..).unwrap_or_default().trim_start_matches([' ', '\t']);
-        let mut readings = match quoted(from_value) {
+        let mut values = match quoted(from_value) {
             Some(value) => {
                 vec![value.to_owned(), value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\\\", "\\")]
             }
             None => [" #", "#"].map(|sign| right.split(sign).next().unwrap_or(right).trim().to_owned()).into(),
         };
-        readings.dedup();
+        values.dedup();
         // `${OTHER}` and `$(command)` only say where the value comes from.
-        readings.retain(|value| !value.is_empty() && !value.starts_with("${") && !value.starts_with("$("));
-        variables.extend(readings.into_iter().map(|value| (name.to_owned(), value)));
+        values.retain(|value| !value.is_empty() && !value.starts_with("${") && !value.starts_with("$("));
+        variables.extend(values.into_iter().map(|value| (name.to_owned(), value)));
     }
     variables
 }
 
-/// What stands between the quote that `text` begins with and its partner, which may be on a later line.
+/// The text between the quote that `text` begins with and the closing one, which may be on a later line.
 fn quoted(text: &str) -> Option<&str> {
     let quote = text.chars().next().filter(|c| "\"'`".contains(*c))?;
     let inner = text.get(1..)?;

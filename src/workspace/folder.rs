@@ -1,9 +1,7 @@
-//! A folder on disk that can be snapshotted and put back: the work tree, a checkout, or the sealed files.
+//! Takes snapshots of a folder on disk, and restores it to one.
 
-use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,176 +10,209 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::git::IgnoreSettings;
-use super::scan::{self, Memo, Scanned, Scope, Written};
+use super::disk;
+use super::git::{Git, IgnoreSettings};
+use super::project::Project;
+use super::scan::{self, Pinned, ScanCache, Scanned, Scope, TrackedFiles, WrittenFile};
+use super::store::{Change, Entry, Id, Store};
 use super::uncaptured::Uncaptured;
-use super::{Change, Entry, Git, Id, Pinned, Project, Store};
 use crate::error::UserError;
-use crate::text::TEMP_PREFIX;
 
+/// A folder that can be snapshotted and restored: the work tree, a checkout, or the control files.
 pub struct Folder {
     pub root: PathBuf,
     store: Store,
     git: Option<Git>,
     uncaptured: Uncaptured,
-    /// Where the memo is kept between invocations.
-    memo_file: Option<PathBuf>,
-    scan_cache: Mutex<ScanCache>,
+    /// Where the scan cache is kept between invocations.
+    cache_file: Option<PathBuf>,
+    scan_state: Mutex<ScanState>,
 }
 
 #[derive(Default)]
-struct ScanCache {
+struct ScanState {
     scope: Scope,
-    memo: Memo,
+    cache: ScanCache,
     last: Scanned,
-    /// With the stamp of the config that they were read from.
-    ignore_settings: Option<(u64, IgnoreSettings)>,
+    ignore_settings: Option<CachedIgnoreSettings>,
+}
+
+struct CachedIgnoreSettings {
+    /// The stamp of the git config that they were read from.
+    config_stamp: u64,
+    settings: IgnoreSettings,
+}
+
+impl ScanState {
+    /// Brings the scope up to date with the ignore rules that lie outside the work tree.
+    fn refresh_ignore_rules(&mut self, git: &Git) {
+        let config_stamp = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
+        let cached = match self.ignore_settings.take() {
+            Some(cached) if cached.config_stamp == config_stamp => cached,
+            _ => CachedIgnoreSettings { config_stamp, settings: git.ignore_settings() },
+        };
+        let excludes: Vec<Vec<u8>> = cached.settings.files.iter().filter_map(|file| fs::read(file).ok()).collect();
+        self.scope.excludes = excludes.join(&b'\n');
+        self.scope.ignore_case = cached.settings.ignore_case;
+        self.ignore_settings = Some(cached);
+    }
 }
 
 impl Folder {
     pub(super) fn new(root: &Path, store: &Store, scope: Scope, uncaptured: Uncaptured) -> Self {
-        let scan_cache = Mutex::new(ScanCache { scope, ..ScanCache::default() });
-        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, memo_file: None, scan_cache }
+        let scan_state = Mutex::new(ScanState { scope, ..ScanState::default() });
+        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, cache_file: None, scan_state }
     }
 
     pub(super) fn work_tree(project: &Project, store: &Store, left_out: Vec<PathBuf>) -> Self {
-        let memo_file = project.state.join("store/seen");
-        let folder =
-            Folder::new(&project.root, store, Scope { left_out, ..Scope::default() }, Uncaptured::shelved(project));
-        folder.scan_cache().memo = Memo::load(&memo_file);
-        Folder { git: project.git.clone(), memo_file: Some(memo_file), ..folder }
+        let cache_file = project.state.join("store/seen");
+        let folder = Folder::new(
+            &project.root,
+            store,
+            Scope { left_out, ..Scope::default() },
+            Uncaptured::set_aside_in(project),
+        );
+        folder.scan_state().cache = ScanCache::load(&cache_file);
+        Folder { git: project.git.clone(), cache_file: Some(cache_file), ..folder }
     }
 
-    fn scan_cache(&self) -> MutexGuard<'_, ScanCache> {
-        self.scan_cache.lock().unwrap_or_else(PoisonError::into_inner)
+    fn scan_state(&self) -> MutexGuard<'_, ScanState> {
+        self.scan_state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// From now on, snapshots follow the baseline's files and its ignore rules.
+    /// Makes later snapshots include the baseline's files, and apply its ignore rules as well as the current ones.
     pub fn pin(&self, pinned: Option<Pinned>) {
-        let mut scan_cache = self.scan_cache();
-        scan_cache.scope.pinned = pinned;
-        scan_cache.memo.forget_listings();
+        let mut scan_state = self.scan_state();
+        scan_state.scope.pinned = pinned;
+        scan_state.cache.forget_listings();
     }
 
+    /// A copy of the rules by which files are chosen, for a checkout to use.
     pub(super) fn scope(&self) -> Scope {
-        let scope = &self.scan_cache().scope;
+        let scope = &self.scan_state().scope;
         Scope {
             left_out: scope.left_out.clone(),
             pinned: scope.pinned,
             excludes: scope.excludes.clone(),
-            any_case: scope.any_case,
+            ignore_case: scope.ignore_case,
             ..Scope::default()
         }
     }
 
     pub fn snapshot(&self) -> Result<Id> {
-        let scan_cache = &mut *self.scan_cache();
+        let state = &mut *self.scan_state();
         if let Some(git) = &self.git {
-            let settings = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
-            let known = scan_cache.ignore_settings.take().filter(|(stamp, _)| *stamp == settings);
-            let (_, IgnoreSettings { files, any_case }) =
-                scan_cache.ignore_settings.insert(known.unwrap_or_else(|| (settings, git.ignore_settings())));
-            scan_cache.scope.any_case = *any_case;
-            scan_cache.scope.excludes =
-                files.iter().filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n');
+            state.refresh_ignore_rules(git);
         }
-        scan_cache.last = scan::scan(&self.root, &self.store, &scan_cache.scope, &mut scan_cache.memo)?;
-        Ok(scan_cache.last.tree)
+        state.last = scan::scan(&self.root, &self.store, &state.scope, &mut state.cache)?;
+        Ok(state.last.tree)
     }
 
-    /// A snapshot that trusts the index, as a person left it: tracked files count even if they are ignored.
+    /// Takes a snapshot for a baseline. It trusts the index as the user left it, so tracked files are included even if
+    /// they are ignored.
     pub fn snapshot_as_found(&self) -> Result<Pinned> {
-        self.scan_cache().scope.index = self.git.clone().map(|git| (git, Default::default()));
+        self.scan_state().scope.tracked = self.git.clone().map(TrackedFiles::new);
         let tree = self.snapshot();
-        let mut scan_cache = self.scan_cache();
-        scan_cache.scope.index = None;
-        scan_cache.memo.forget_listings();
-        Ok(Pinned { tree: tree?, excludes: self.store.write(&scan_cache.scope.excludes)? })
+        let mut scan_state = self.scan_state();
+        scan_state.scope.tracked = None;
+        scan_state.cache.forget_listings();
+        Ok(Pinned { tree: tree?, excludes: self.store.write(&scan_state.scope.excludes)? })
     }
 
-    /// The ignored folders of installed packages that the last snapshot passed by.
+    /// The ignored folders of installed packages that the last snapshot skipped.
     pub fn dependency_folders(&self) -> Vec<PathBuf> {
-        let mut folders = self.scan_cache().last.dependencies.clone();
+        let mut folders = self.scan_state().last.dependencies.clone();
         folders.sort();
         folders
     }
 
-    /// The ignored files and folders that the last snapshot passed by.
+    /// The ignored files and folders that the last snapshot skipped.
     pub fn ignored(&self) -> Vec<PathBuf> {
-        self.scan_cache().last.ignored()
+        self.scan_state().last.ignored()
     }
 
-    /// The files whose content the last snapshot does not hold.
+    /// The files that were too large or unreadable, so that the last snapshot lacks their content.
     pub fn uncaptured(&self) -> Vec<PathBuf> {
-        self.scan_cache().last.uncaptured.clone()
+        self.scan_state().last.uncaptured.clone()
     }
 
-    /// Lets the next invocation skip the files that this one has read.
+    /// Saves the scan cache, so that the next invocation can skip the files that this one has read.
     pub fn remember(&self) {
-        if let Some(file) = &self.memo_file {
-            self.scan_cache().memo.save(file);
+        if let Some(file) = &self.cache_file {
+            self.scan_state().cache.save(file);
         }
     }
 
-    /// Must precede pruning, as the memo may name objects that go.
+    /// Clears the scan cache. Call this before pruning the store, as the cache may name objects that get deleted.
     pub fn forget(&self) {
-        self.scan_cache().memo = Memo::default();
-        let _ = self.memo_file.as_ref().map(fs::remove_file);
+        self.scan_state().cache = ScanCache::default();
+        if let Some(file) = &self.cache_file {
+            let _ = fs::remove_file(file);
+        }
     }
 
-    /// Turns the folder from the snapshot `now` into `wanted`, touching nothing that they don't hold.
-    /// If it is interrupted, a new snapshot and another call finish the job.
-    pub fn restore(&self, now: Id, wanted: Id) -> Result<()> {
-        let mut changes = self.store.diff(now, wanted)?;
+    /// Turns the folder from the snapshot `current` into `target`, and touches no file that is in neither.
+    /// If this is interrupted, a new snapshot and another call finish the job.
+    pub fn restore(&self, current: Id, target: Id) -> Result<()> {
+        let mut changes = self.store.diff(current, target)?;
         changes.retain(|change| self.uncaptured.allows(&self.root, change));
-        let place = |change: &Change| format!("cannot restore {}", self.root.join(&change.path).display());
-        let is_folder = |entry: Option<Entry>| entry.is_some_and(Entry::is_folder);
 
-        for change in changes.iter().rev().filter(|change| change.before.is_some()) {
-            let stays = change.after.is_some() && is_folder(change.before) == is_folder(change.after);
-            if let Some(entry) = change.before.filter(|entry| entry.is_uncaptured()) {
-                self.in_parent(&change.path, |path| self.uncaptured.take_away(path, change, entry))
-                    .with_context(|| place(change))?;
-            } else if !stays {
-                self.in_parent(&change.path, |path| remove(path, is_folder(change.before)))
-                    .with_context(|| place(change))?;
+        // In reverse order, a folder's contents come before the folder.
+        for change in changes.iter().rev() {
+            let Some(before) = change.before else { continue };
+            let is_replaced_by_same_kind = change.after.is_some_and(|after| after.is_folder() == before.is_folder());
+            if before.is_uncaptured() {
+                self.apply(change, |path| self.uncaptured.remove(path, change, before))?;
+            } else if !is_replaced_by_same_kind {
+                self.apply(change, |path| remove(path, before))?;
             }
         }
-        let (folders, files): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(|change| is_folder(change.after));
+
+        let (folders, files): (Vec<&Change>, Vec<&Change>) =
+            changes.iter().partition(|change| change.after.is_some_and(Entry::is_folder));
         for change in &folders {
-            self.in_parent(&change.path, make_folder).with_context(|| place(change))?;
+            self.apply(change, make_folder)?;
         }
-        let write = |change: &&Change| {
-            self.in_parent(&change.path, |path| self.write(path, change)).with_context(|| place(change))
-        };
-        let written: Vec<Option<Written>> = files.par_iter().with_min_len(64).map(write).collect::<Result<_>>()?;
-        self.scan_cache().memo.learn_written(written.into_iter().flatten());
-        for (change, entry) in folders.iter().rev().filter_map(|change| Some((change, change.after?))) {
+        let write = |change: &&Change| self.apply(change, |path| self.write(path, change));
+        let written: Vec<Option<WrittenFile>> = files.par_iter().with_min_len(64).map(write).collect::<Result<_>>()?;
+        self.scan_state().cache.add_written(written.into_iter().flatten());
+
+        // The folders get their permissions last, since those may forbid writing.
+        for change in folders.iter().rev() {
+            let Some(entry) = change.after else { continue };
             fs::set_permissions(self.root.join(&change.path), Permissions::from_mode(entry.permissions()))
-                .with_context(|| place(change))?;
+                .with_context(|| self.cannot_restore(change))?;
         }
         Ok(())
     }
 
-    /// Runs `act` on the absolute path, unlocking a read-only parent for the moment if that is in the way.
-    fn in_parent<T>(&self, path: &Path, act: impl Fn(&Path) -> Result<T>) -> Result<T> {
-        let path = self.root.join(path);
-        let error = match act(&path) {
-            Err(error) => error,
-            done => return done,
-        };
-        let parent = path.parent().unwrap_or(&self.root);
-        let Some(locked) = fs::metadata(parent).ok().map(|folder| folder.mode()).filter(|mode| mode & 0o200 == 0)
-        else {
-            return Err(error);
-        };
-        fs::set_permissions(parent, Permissions::from_mode(locked | 0o700))?;
-        let again = act(&path);
-        fs::set_permissions(parent, Permissions::from_mode(locked))?;
-        again
+    fn cannot_restore(&self, change: &Change) -> String {
+        format!("cannot restore {}", self.root.join(&change.path).display())
     }
 
-    fn write(&self, path: &Path, change: &Change) -> Result<Option<Written>> {
+    /// Runs `action` on the absolute path of a change.
+    fn apply<T>(&self, change: &Change, action: impl Fn(&Path) -> Result<T>) -> Result<T> {
+        self.with_writable_parent(&self.root.join(&change.path), action).with_context(|| self.cannot_restore(change))
+    }
+
+    /// Runs `action`. If that fails in a read-only folder, runs it again with the folder writable for the moment.
+    fn with_writable_parent<T>(&self, path: &Path, action: impl Fn(&Path) -> Result<T>) -> Result<T> {
+        let error = match action(path) {
+            Ok(result) => return Ok(result),
+            Err(error) => error,
+        };
+        let parent = path.parent().unwrap_or(&self.root);
+        let mode = match fs::metadata(parent) {
+            Ok(metadata) if metadata.mode() & 0o200 == 0 => metadata.mode(),
+            _ => return Err(error),
+        };
+        fs::set_permissions(parent, Permissions::from_mode(mode | 0o700))?;
+        let result = action(path);
+        fs::set_permissions(parent, Permissions::from_mode(mode))?;
+        result
+    }
+
+    fn write(&self, path: &Path, change: &Change) -> Result<Option<WrittenFile>> {
         let is_new_in_copy = change.before.is_none() && matches!(self.uncaptured, Uncaptured::CopiedFrom(_));
         match change.after {
             Some(entry) if entry.is_file() && is_new_in_copy => self.create(path, entry),
@@ -190,14 +221,14 @@ impl Folder {
         }
     }
 
-    /// A copy is thrown away after a crash, so its files can do without a temporary name.
-    fn create(&self, path: &Path, entry: Entry) -> Result<Option<Written>> {
+    /// Writes a new file in a copy. A copy is thrown away after a crash, so its files need no temporary name.
+    fn create(&self, path: &Path, entry: Entry) -> Result<Option<WrittenFile>> {
         let mut file = match fs::File::create_new(path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
             file => file?,
         };
         self.fill(&mut file, entry)?;
-        Ok(Some(Written::new(&rustix::fs::fstat(&file)?, entry.id)))
+        Ok(Some(WrittenFile::new(&rustix::fs::fstat(&file)?, entry.id)))
     }
 
     fn fill(&self, file: &mut fs::File, entry: Entry) -> Result<()> {
@@ -216,32 +247,33 @@ impl Folder {
             return Ok(());
         }
         if entry.is_uncaptured() {
-            return self.uncaptured.bring(path, change, entry);
+            return self.uncaptured.restore(path, change, entry);
         }
-        let parent = path.parent().unwrap_or(&self.root);
-        let mut temporary = tempfile::Builder::new();
-        temporary.prefix(TEMP_PREFIX);
         if entry.is_link() {
-            let target = self.store.read(entry.id)?;
-            let link = temporary.make_in(parent, |at| std::os::unix::fs::symlink(OsStr::from_bytes(&target), at))?;
-            return Ok(link.into_temp_path().persist(path)?);
+            return disk::replace_with_link(path, &self.store.read(entry.id)?);
         }
-        let mut file = temporary.tempfile_in(parent)?;
+        let mut file = disk::temporary_beside(path)?;
         self.fill(file.as_file_mut(), entry)?;
-        // Python's bytecode cache tells two files apart only by their size and whole seconds.
-        let written = file.as_file().metadata()?;
-        if let Some(old) =
-            present.filter(|old| old.len() == written.len() && (0..2).contains(&(old.mtime() - written.mtime())))
-        {
-            file.as_file()
-                .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(old.mtime().unsigned_abs() + 1))?;
+        if let Some(old) = &present {
+            keep_distinguishable(file.as_file(), old)?;
         }
         Ok(file.into_temp_path().persist(path)?)
     }
 }
 
-fn remove(path: &Path, is_folder: bool) -> Result<()> {
-    match if is_folder { fs::remove_dir(path) } else { fs::remove_file(path) } {
+/// Python's bytecode cache tells two versions of a file apart only by their size and their time in whole seconds.
+/// If `file` would look like the `old` one in that way, this moves its time on.
+fn keep_distinguishable(file: &fs::File, old: &fs::Metadata) -> Result<()> {
+    let new = file.metadata()?;
+    if old.len() == new.len() && (0..2).contains(&(old.mtime() - new.mtime())) {
+        file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(old.mtime().unsigned_abs() + 1))?;
+    }
+    Ok(())
+}
+
+fn remove(path: &Path, entry: Entry) -> Result<()> {
+    let removed = if entry.is_folder() { fs::remove_dir(path) } else { fs::remove_file(path) };
+    match removed {
         // A folder that still holds ignored files stays.
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => Ok(()),
         removed => Ok(removed?),

@@ -1,15 +1,17 @@
 //! Short calls to the `git` program, for what only the user's repository knows.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 
 use crate::error::{OrUserError, UserError};
 use crate::ids::CommitId;
+use crate::process::{GIT_LOCATION_VARIABLES, RUNNER_ONLY, deadline};
 
+/// A repository with a work tree.
 #[derive(Clone, Debug)]
 pub struct Git {
     /// The top of the work tree.
@@ -24,58 +26,87 @@ impl Git {
     /// The repository that `folder` is a part of.
     pub fn around(folder: &Path) -> Option<Git> {
         let root = folder.ancestors().find(|dir| dir.join(".git").exists())?.to_owned();
-        let follow = |base: &Path, file: &str, lead: &str| {
-            let text = std::fs::read_to_string(base.join(file)).ok()?;
-            base.join(text.strip_prefix(lead)?.trim_end_matches(['\r', '\n'])).canonicalize().ok()
-        };
-        let dir = follow(&root, ".git", "gitdir: ").unwrap_or_else(|| root.join(".git"));
-        let common = follow(&dir, "commondir", "").unwrap_or_else(|| dir.clone());
+        let dir = path_in_file(&root, ".git", "gitdir: ").unwrap_or_else(|| root.join(".git"));
+        let common = path_in_file(&dir, "commondir", "").unwrap_or_else(|| dir.clone());
         let git = Git { root, dir, common };
-        // Neither a repository of dotfiles nor one that ignores the folder holds the project.
-        let foreign = || {
-            std::env::home_dir().is_some_and(|home| home == git.root)
-                || git.output(&[OsStr::new("check-ignore"), OsStr::new("-q"), folder.as_os_str()]).is_ok()
-        };
-        (git.dir.join("HEAD").exists() && (folder == git.root || !foreign())).then_some(git)
+        if !git.dir.join("HEAD").exists() {
+            return None;
+        }
+        // A folder is no part of a repository of dotfiles above it, nor of one that ignores it.
+        if folder != git.root && (git.is_home_folder() || git.ignores(folder)) {
+            return None;
+        }
+        Some(git)
     }
 
-    /// A call that runs no hook or monitor, whatever an agent has put in the repository's settings.
+    /// The repository whose git directory is `root/.git`.
+    pub(super) fn at(root: &Path) -> Git {
+        Git { root: root.into(), dir: root.join(".git"), common: root.join(".git") }
+    }
+
+    fn is_home_folder(&self) -> bool {
+        std::env::home_dir().is_some_and(|home| home == self.root)
+    }
+
+    fn ignores(&self, path: &Path) -> bool {
+        self.output(&[OsStr::new("check-ignore"), OsStr::new("-q"), path.as_os_str()]).is_ok()
+    }
+
+    /// Builds a git command that runs no hook or file monitor, whatever an agent has put in the repository's settings.
     pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> duct::Expression {
-        let quiet = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.safecrlf=false"];
-        let quiet = quiet.into_iter().flat_map(|setting| ["-c", setting]).map(OsString::from);
-        let arguments = quiet.chain(arguments.iter().map(|argument| argument.as_ref().to_owned()));
-        let command = duct::cmd("git", arguments.collect::<Vec<_>>()).dir(&self.root);
-        // Filters do run, and an agent could have written one.
-        crate::process::RUNNER_ONLY.iter().fold(command, |command, name| command.env_remove(name))
+        let settings = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.safecrlf=false"];
+        let mut argv: Vec<OsString> =
+            settings.into_iter().flat_map(|setting| ["-c", setting]).map(Into::into).collect();
+        argv.extend(arguments.iter().map(|argument| argument.as_ref().to_owned()));
+        let mut command = duct::cmd("git", argv).dir(&self.root);
+        // Filters still run, and an agent could have written one, so they must not see the CI tokens.
+        for name in RUNNER_ONLY {
+            command = command.env_remove(name);
+        }
+        command
     }
 
-    /// The standard output of a call that must succeed.
+    /// Runs a command that must succeed, and returns its standard output.
     pub fn finish(command: duct::Expression) -> Result<Vec<u8>> {
         let output = Git::attempt(command)?;
         if !output.status.success() {
-            bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+            return Err(failure(&output));
         }
         Ok(output.stdout)
     }
 
-    /// A call whose exit code is an answer.
-    pub fn attempt(command: duct::Expression) -> Result<std::process::Output> {
-        let command = crate::process::GIT_PLACES.iter().fold(command, |command, name| command.env_remove(name));
+    /// Runs a command whose exit code is an answer, and so no error.
+    pub fn attempt(mut command: duct::Expression) -> Result<std::process::Output> {
+        for name in GIT_LOCATION_VARIABLES {
+            command = command.env_remove(name);
+        }
         // A partial clone fetches what it lacks, and could ask for a password.
         let command = command.env("GIT_TERMINAL_PROMPT", "0");
-        crate::process::deadline::run_briefly(&command.stdin_null().stdout_capture().stderr_capture().unchecked())
+        deadline::run_until_overdue(&command.stdin_null().stdout_capture().stderr_capture().unchecked())
             .or_user_error(|| UserError::new("cannot run git", "install git, or add its folder to PATH"))?
             .or_user_error(|| {
                 UserError::new("git did not end in time", "check whether one of the repository's filters hangs")
             })
     }
 
+    /// Runs git, which must succeed, and returns its standard output.
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
         Git::finish(self.command(arguments))
     }
 
+    /// Like [`Self::output`], as text without the white space at its end.
     pub fn text<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.output(arguments)?).trim_end().to_owned())
+    }
+
+    /// Like [`Self::text`], for a command that exits with 1 to answer "no". That answer is `None`.
+    fn query(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = Git::attempt(self.command(arguments))?;
+        match output.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
+            Some(1) => Ok(None),
+            _ => Err(failure(&output)),
+        }
     }
 
     /// Fails, in git's own words, if git won't work in this repository.
@@ -85,25 +116,25 @@ impl Git {
 
     /// The commit that `revision` names, if there is one.
     pub fn commit(&self, revision: &str) -> Option<CommitId> {
-        self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
-            .ok()
-            .map(CommitId::new)
+        let revision = format!("{revision}^{{commit}}");
+        self.query(&["rev-parse", "--verify", "--quiet", "--end-of-options", &revision]).ok()?.map(CommitId::new)
     }
 
     /// The branch that is checked out, unless HEAD is detached.
     pub fn branch(&self) -> Option<String> {
-        Some(self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.to_owned())
+        let reference = self.query(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+        reference.and_then(|reference| reference.strip_prefix("refs/heads/").map(String::from))
     }
 
-    /// The operation that is under way, and that any commit would conclude.
+    /// The merge, cherry-pick, revert or rebase that is under way, and that any commit would conclude.
     pub fn unfinished(&self) -> Option<&'static str> {
-        let signs = [
+        let markers = [
             ("MERGE_HEAD", "merge"),
             ("CHERRY_PICK_HEAD", "cherry-pick"),
             ("REVERT_HEAD", "revert"),
             ("rebase-merge", "rebase"),
         ];
-        signs.into_iter().find(|(file, _)| self.dir.join(file).exists()).map(|(_, operation)| operation)
+        markers.into_iter().find(|(file, _)| self.dir.join(file).exists()).map(|(_, operation)| operation)
     }
 
     /// The worktree, other than this one, that has `branch` checked out.
@@ -114,9 +145,12 @@ impl Git {
 
     /// The submodules whose files are on disk.
     pub fn submodules(&self) -> Vec<PathBuf> {
-        let list = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
-        let listing =
-            self.root.join(".gitmodules").exists().then(|| self.output(&list).ok()).flatten().unwrap_or_default();
+        if !self.root.join(".gitmodules").exists() {
+            return Vec::new();
+        }
+        let arguments = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
+        let listing = self.output(&arguments).unwrap_or_default();
+        // Each record is the key, a line break, and the value.
         let paths = records(&listing).filter_map(|record| record.splitn(2, |byte| *byte == b'\n').nth(1));
         paths
             .map(|path| PathBuf::from(OsStr::from_bytes(path)))
@@ -126,51 +160,52 @@ impl Git {
 
     /// The tracked files that a sparse checkout keeps off the disk.
     pub fn sparse(&self) -> HashSet<PathBuf> {
-        let listing =
-            self.dir.join("info/sparse-checkout").exists().then(|| self.output(&["ls-files", "-z", "-t"]).ok());
-        let listing = listing.flatten().unwrap_or_default();
+        if !self.dir.join("info/sparse-checkout").exists() {
+            return HashSet::new();
+        }
+        let listing = self.output(&["ls-files", "-z", "-t"]).unwrap_or_default();
         records(&listing).filter_map(|record| Some(OsStr::from_bytes(record.strip_prefix(b"S ")?).into())).collect()
     }
 
-    /// Keeps a commit that is about to leave its branch from being collected.
+    /// Gives a ref to a commit that is about to leave its branch, so that `git gc` doesn't delete it.
     pub fn keep_aside(&self, commit: &str) -> Result<()> {
         self.output(&["update-ref", &format!("refs/visidog/earlier/{commit:.12}"), commit]).map(drop)
     }
 
-    /// After HEAD has been moved from one commit to another, makes the index follow.
+    /// Updates the index after HEAD has been moved from one commit to another.
     pub fn move_index(&self, from: &str, to: &str) -> Result<()> {
-        // The first form keeps what a person had staged.
+        // `read-tree` keeps what the user had staged. If that conflicts, the index is reset.
         self.output(&["read-tree", "-m", "-i", from, to]).or_else(|_| self.output(&["reset", "-q"])).map(drop)
     }
 
-    /// Those of the settings that make git sign unasked which are on.
-    pub fn signed_by_default(&self) -> Vec<String> {
+    /// The enabled settings that make git sign commits or tags without being asked.
+    pub(super) fn enabled_signing_settings(&self) -> Vec<String> {
         let keys = r"^(commit\.gpgsign|tag\.gpgsign|tag\.forcesignannotated)$";
         let listing = self.text(&["config", "--type=bool", "--get-regexp", keys]).unwrap_or_default();
-        let last: std::collections::BTreeMap<&str, &str> =
-            listing.lines().filter_map(|line| line.split_once(' ')).collect();
+        // The last value of a key counts.
+        let last: BTreeMap<&str, &str> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
         last.into_iter().filter(|(_, value)| *value == "true").map(|(key, _)| key.to_owned()).collect()
     }
 
     pub fn signs_commits(&self) -> bool {
-        self.signed_by_default().iter().any(|key| key == "commit.gpgsign")
+        self.enabled_signing_settings().iter().any(|key| key == "commit.gpgsign")
     }
 
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
-        self.output(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+        self.query(&["merge-base", "--is-ancestor", earlier, later]).is_ok_and(|answer| answer.is_some())
     }
 
     pub fn merge_base(&self, one: &str, other: &str) -> Option<CommitId> {
-        self.text(&["merge-base", one, other]).ok().map(CommitId::new)
+        self.query(&["merge-base", one, other]).ok()?.map(CommitId::new)
     }
 
-    /// The files that differ between two commits or trees, from the root.
+    /// The files that differ between two commits or trees, relative to the root.
     pub fn changed_between(&self, before: &str, after: &str) -> Result<Vec<PathBuf>> {
         let listing = self.output(&["diff-tree", "-r", "-z", "--name-only", "--end-of-options", before, after])?;
         Ok(records(&listing).map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
-    /// A file's content in a commit. `path` is from the root.
+    /// A file's content in a commit. `path` is relative to the root.
     pub fn file_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
         self.output(&["cat-file", "blob", &format!("{commit}:{}", path.display())]).ok()
     }
@@ -196,19 +231,29 @@ impl Git {
         let is_true = |value: &[u8]| git2::Config::parse_bool(value.to_vec()).unwrap_or(false);
         IgnoreSettings {
             files: global.into_iter().chain([self.common.join("info/exclude")]).collect(),
-            any_case: last("core.ignorecase\n").is_some_and(is_true),
+            ignore_case: last("core.ignorecase\n").is_some_and(is_true),
         }
     }
 }
 
 pub(super) struct IgnoreSettings {
-    /// The files of ignore rules that are not in the work tree, weakest first.
+    /// The files of ignore rules outside the work tree. A later one overrides an earlier one.
     pub files: Vec<PathBuf>,
     /// `core.ignoreCase`, which git sets on macOS's usual file system.
-    pub any_case: bool,
+    pub ignore_case: bool,
 }
 
 /// The entries of a listing made with `-z`.
 pub fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+fn failure(output: &std::process::Output) -> anyhow::Error {
+    anyhow!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim())
+}
+
+/// The path that `folder/file` holds after `prefix`, resolved against `folder`.
+fn path_in_file(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
+    let text = std::fs::read_to_string(folder.join(file)).ok()?;
+    folder.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])).canonicalize().ok()
 }

@@ -6,8 +6,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Project, scratch_parent};
+use super::project::Project;
+use super::scratch::scratch_parent;
 
+/// Rewrites the paths in a text. One in the project or in a copy of it becomes relative, the home folder becomes `~`,
+/// and any other local path is cut to its last name.
 #[derive(Clone, Debug, Default)]
 pub struct LocalPaths {
     /// Longest first, so that the innermost folder decides.
@@ -23,9 +26,16 @@ enum Kind {
     Elsewhere,
 }
 
+/// A local path at the start of a text.
+struct Match<'a> {
+    replacement: String,
+    /// Whether the folder that matched lies directly in `/`.
+    is_top_level: bool,
+    /// The text after the path.
+    rest: &'a str,
+}
+
 impl LocalPaths {
-    /// All of them: a path in the project or in a copy of it becomes relative, the home folder becomes `~`, and of
-    /// any other local path only the last name stays.
     pub fn of(project: &Project) -> LocalPaths {
         let home = std::env::home_dir().unwrap_or_default();
         let top_of = |path: &Path| path.components().take(3).collect::<PathBuf>();
@@ -53,7 +63,7 @@ impl LocalPaths {
         LocalPaths { folders: spellings, project_name: root.file_name().unwrap_or_default().to_string_lossy().into() }
     }
 
-    /// Only those that still lead to the same file afterwards, for text that an agent will act on.
+    /// Rewrites only the paths that still lead to the same file afterwards. This is for text that an agent will act on.
     pub fn with_short_forms(mut self) -> LocalPaths {
         self.folders.retain(|(_, kind)| *kind != Kind::Elsewhere);
         self
@@ -66,12 +76,13 @@ impl LocalPaths {
             let (before, path) = rest.split_at(slash);
             hidden.push_str(before);
             let is_inside_a_word = hidden.ends_with(is_in_name);
-            match self.shorten(path).filter(|(_, folder, _)| !is_inside_a_word || !is_top_level(folder)) {
-                Some((short, _, after)) => {
-                    hidden.push_str(&short);
-                    rest = after;
+            match self.match_at_start(path) {
+                // In `/api/app/1`, `/app` is just a part of another path.
+                Some(found) if !(is_inside_a_word && found.is_top_level) => {
+                    hidden.push_str(&found.replacement);
+                    rest = found.rest;
                 }
-                None => {
+                _ => {
                     hidden.push('/');
                     rest = &path[1..];
                 }
@@ -80,32 +91,31 @@ impl LocalPaths {
         hidden + rest
     }
 
-    /// The same in each text of `item`, but not in the fields that `kept` names.
-    pub fn hide_within<T: Serialize + DeserializeOwned>(&self, item: T, kept: &[&str]) -> T {
-        let Ok(written) = serde_json::to_string(&item) else { return item };
-        if !self.folders.iter().any(|(folder, _)| written.contains(folder)) {
+    /// Applies [`Self::hide`] to each string in `item`, except under the `skipped_keys`.
+    pub fn hide_within<T: Serialize + DeserializeOwned>(&self, item: T, skipped_keys: &[&str]) -> T {
+        let Ok(json) = serde_json::to_string(&item) else { return item };
+        if !self.folders.iter().any(|(folder, _)| json.contains(folder)) {
             return item;
         }
-        let Ok(mut value) = serde_json::from_str(&written) else { return item };
-        self.hide_in_value(&mut value, kept);
+        let Ok(mut value) = serde_json::from_str(&json) else { return item };
+        self.hide_in_value(&mut value, skipped_keys);
         serde_json::from_value(value).unwrap_or(item)
     }
 
-    fn hide_in_value(&self, value: &mut Value, kept: &[&str]) {
+    fn hide_in_value(&self, value: &mut Value, skipped_keys: &[&str]) {
         match value {
             Value::String(text) => *text = self.hide(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in_value(item, kept)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in_value(item, skipped_keys)),
             Value::Object(fields) => {
-                for (_, field) in fields.iter_mut().filter(|(key, _)| !kept.contains(&key.as_str())) {
-                    self.hide_in_value(field, kept);
+                for (_, field) in fields.iter_mut().filter(|(key, _)| !skipped_keys.contains(&key.as_str())) {
+                    self.hide_in_value(field, skipped_keys);
                 }
             }
             _ => {}
         }
     }
 
-    /// If `text` starts with a local path: what stands for it, its folder, and the text after it.
-    fn shorten<'a>(&self, text: &'a str) -> Option<(String, &str, &'a str)> {
+    fn match_at_start<'a>(&self, text: &'a str) -> Option<Match<'a>> {
         for (folder, kind) in &self.folders {
             let Some(rest) = text.strip_prefix(folder) else { continue };
             let length = rest.find(|c| c != '/' && !is_in_name(c)).unwrap_or(rest.len());
@@ -115,13 +125,13 @@ impl LocalPaths {
                 continue;
             }
             let inside = below.trim_start_matches('/');
-            // In a project at `/app`, `/app/login` may well be an address, and `/tmp/app.lock` is the same anywhere.
+            // In a project at `/app`, `/app/login` may be a URL path, and `/tmp/app.lock` is the same on any machine.
             let first = inside.split('/').next().unwrap_or_default();
-            let is_here = || first.starts_with("visidog-") || Path::new(folder).join(first).exists();
-            if is_top_level(folder) && *kind != Kind::Home && !is_here() {
+            let exists_here = || first.starts_with("visidog-") || Path::new(folder).join(first).exists();
+            if is_top_level(folder) && *kind != Kind::Home && !exists_here() {
                 continue;
             }
-            let short = match kind {
+            let replacement = match kind {
                 Kind::Project if inside.is_empty() => ".".into(),
                 Kind::Project => inside.into(),
                 Kind::Home => format!("~{below}"),
@@ -130,7 +140,7 @@ impl LocalPaths {
                     None => format!("…/{}", inside.rsplit('/').next().unwrap_or_default()),
                 },
             };
-            return Some((short, folder, after));
+            return Some(Match { replacement, is_top_level: is_top_level(folder), rest: after });
         }
         None
     }

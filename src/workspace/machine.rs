@@ -10,12 +10,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::access::{self, places::locate};
-use super::{Dependency, Project, changed_since};
+use super::dependencies::Dependency;
+use super::disk::{self, changed_since, path_changed_since};
+use super::project::Project;
 use crate::config::SandboxKeys;
 use crate::ids::GoalId;
 use crate::process::{Isolation, Sandbox};
 
-/// Below the folder that holds a `bin` of PATH. A part that ends in `*` stands for each name that starts so.
+/// Where packages are installed, relative to the parent of a `bin` folder on PATH. See [`matching`] for `*`.
 const PACKAGES: [&str; 7] = [
     "lib/python*/site-packages",
     "lib/python*/dist-packages",
@@ -25,11 +27,11 @@ const PACKAGES: [&str; 7] = [
     "versions/*/lib/ruby/gems",
     "installs/python/*/lib/python*/site-packages",
 ];
-/// Interpreters look here whatever PATH says.
+/// Interpreters look for packages here, relative to the home folder, whatever PATH says.
 const USER_PACKAGES: [&str; 4] =
     [".local/lib/python*/site-packages", "Library/Python/*/lib/python/site-packages", ".gem", ".node_modules"];
 const IMPORT_PATHS: [&str; 2] = ["PYTHONPATH", "NODE_PATH"];
-const MOST_NAMED: usize = 20;
+const MAX_REPORTED: usize = 20;
 
 /// The folders of programs and packages that a worker could write to.
 pub struct Machine {
@@ -38,10 +40,11 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// What the config makes writable is the person's choice, and the project's own folders are the finish line's.
+    /// Finds the folders to watch. The config's writable paths are left out because the user chose them, and the
+    /// project because the finish line checks it.
     pub fn exposed(project: &Project, keys: &SandboxKeys, sandbox: Option<&Sandbox>) -> Machine {
         let allowed = keys.writable.iter().map(|written| access::configured(project, written));
-        let allowed = allowed.chain([project.root.clone()]).chain(Isolation::of_batch().map(|batch| batch.place));
+        let allowed = allowed.chain([project.root.clone()]).chain(Isolation::of_batch().map(|batch| batch.container));
         let allowed: Vec<PathBuf> = allowed.filter_map(|path| path.canonicalize().ok()).collect();
         let exposed = |folders: Vec<PathBuf>| {
             let mut real: Vec<PathBuf> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
@@ -64,22 +67,16 @@ impl Machine {
         Machine { programs, packages: exposed(packages) }
     }
 
+    /// The programs and the folders of packages that have changed after `time`.
     pub fn changed_since(&self, time: Timestamp) -> Vec<String> {
-        let is_new_program = |path: &PathBuf| {
-            let is_runnable = fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
-            is_runnable
-                && [fs::symlink_metadata(path), fs::metadata(path)]
-                    .iter()
-                    .flatten()
-                    .any(|file| changed_since(file, time))
-        };
-        let programs = self.programs.iter().flat_map(|folder| matching(folder, "*")).filter(is_new_program);
+        let programs = self.programs.iter().flat_map(|folder| matching(folder, "*"));
+        let programs = programs.filter(|path| is_changed_program(path, time));
         let packages = self.packages.iter().filter(|folder| Dependency::is_newer(folder, time)).cloned();
-        programs.chain(packages).take(MOST_NAMED).map(|path| path.display().to_string()).collect()
+        programs.chain(packages).take(MAX_REPORTED).map(|path| path.display().to_string()).collect()
     }
 }
 
-/// The changes of one goal's turns that no person has been told of. They last from one session to the next.
+/// A file that lists what one goal's turns changed on the machine, until the user has been told of it.
 pub struct MachineChanges(PathBuf);
 
 impl MachineChanges {
@@ -108,13 +105,26 @@ fn paths_in(variable: &str) -> Vec<PathBuf> {
     std::env::split_paths(&std::env::var_os(variable).unwrap_or_default()).filter(|path| path.is_absolute()).collect()
 }
 
+/// A program has changed if its file has, or the link that leads to it.
+fn is_changed_program(path: &Path, time: Timestamp) -> bool {
+    let Ok(file) = fs::metadata(path) else { return false };
+    let is_executable = file.is_file() && file.mode() & 0o111 != 0;
+    is_executable && (changed_since(&file, time) || path_changed_since(path, time))
+}
+
+/// Expands `pattern` below `folder`. A part that ends in `*` matches each name that starts with the rest of it.
 fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    pattern.split('/').fold(vec![folder.to_owned()], |found, part| {
-        let Some(start) = part.strip_suffix('*') else { return found.iter().map(|path| path.join(part)).collect() };
-        let entries = found.iter().flat_map(|path| fs::read_dir(path).into_iter().flatten().flatten());
-        entries
-            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
-            .map(|entry| entry.path())
-            .collect()
-    })
+    let mut paths = vec![folder.to_owned()];
+    for part in pattern.split('/') {
+        paths = match part.strip_suffix('*') {
+            Some(prefix) => paths
+                .iter()
+                .flat_map(|path| disk::entries(path))
+                .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
+                .map(|entry| entry.path())
+                .collect(),
+            None => paths.iter().map(|path| path.join(part)).collect(),
+        };
+    }
+    paths
 }

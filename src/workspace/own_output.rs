@@ -11,7 +11,11 @@ use super::git::records;
 pub fn files() -> Vec<PathBuf> {
     let streams = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().filter_map(|link| std::fs::read_link(link).ok());
     let (mut files, pipes): (Vec<_>, Vec<_>) = streams.partition(|target| target.is_absolute());
-    for process in std::fs::read_dir("/proc").into_iter().flatten().flatten().filter(|_| !pipes.is_empty()) {
+    if pipes.is_empty() {
+        return files;
+    }
+    // Find the process that reads each pipe, and the files that it writes.
+    for process in super::disk::entries("/proc".as_ref()) {
         let process = process.path();
         if !std::fs::read_link(process.join("fd/0")).is_ok_and(|input| pipes.contains(&input)) {
             continue;

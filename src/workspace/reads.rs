@@ -6,21 +6,25 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
 
-/// Even under `relatime`, the next read replaces an access time that is this old.
+/// The access time of an unread file, in seconds since 1970.
+const UNREAD: i64 = 1;
+
+/// Sets a path's access time so far back that the next read replaces it, even under `relatime`. Returns whether that
+/// worked.
 pub fn mark_unread(path: &Path) -> bool {
     let times = Timestamps {
-        last_access: Timespec { tv_sec: 1, tv_nsec: 0 },
+        last_access: Timespec { tv_sec: UNREAD, tv_nsec: 0 },
         last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
     };
     utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).is_ok()
 }
 
-/// For a folder: whether it was listed.
+/// Whether a file was read, or a folder listed, since [`mark_unread`].
 pub fn was_read(path: &Path) -> bool {
-    fs::symlink_metadata(path).map_or(true, |about| about.atime() != 1)
+    fs::symlink_metadata(path).map_or(true, |metadata| metadata.atime() != UNREAD)
 }
 
-/// Whether the file system of `folder` notes reads of both files and folders. One that is mounted `noatime` doesn't.
+/// Whether the file system of `folder` records reads of both files and folders. One that is mounted `noatime` doesn't.
 pub fn are_noted_in(folder: &Path) -> bool {
     let Ok(probe) = tempfile::tempdir_in(folder) else { return false };
     let folder = probe.path();

@@ -1,4 +1,4 @@
-//! A commit of the user's repository as a snapshot.
+//! Brings files from a commit of the user's repository into a snapshot.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -7,83 +7,112 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::git::records;
+use super::folder::Folder;
+use super::git::{Git, records};
+use super::project::Project;
 use super::scan::Scope;
+use super::scratch::scratch;
+use super::store::{Entry, Id, Store};
 use super::uncaptured::Uncaptured;
-use super::{Entry, Folder, Git, Id, Workspace, scratch};
 
-impl Workspace {
-    /// The snapshot `tree`, with each path that `wanted` picks as it is in `commit`.
-    pub fn as_in_commit(&self, tree: Id, commit: &str, wanted: &dyn Fn(&Path) -> bool) -> Result<Id> {
-        let git = self.project.git.as_ref().context("this folder is in no git repository")?;
-        let wanted = |path: &Path| wanted(path) && !self.is_sealed(path);
-        let files = self.store.changed_files(Id::EMPTY, tree)?.into_iter().filter(|file| wanted(&file.path));
-        let mut present: HashMap<PathBuf, Entry> = files.filter_map(|file| Some((file.path, file.after?))).collect();
-        let absent = git.sparse();
+const SUBMODULE_MODE: &str = "160000";
 
-        let mut differing = Vec::new();
-        let mut submodules = Vec::new();
-        let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
-        for (mode, id, path) in records(&listing).filter_map(listed).filter(|(_, _, path)| wanted(path)) {
-            match present.remove(path) {
-                _ if mode == "160000" => submodules.push(path),
-                Some(entry) if entry.is_uncaptured() || (entry.id.to_string() == id && entry.git_mode() == mode) => {}
-                None if absent.contains(path) => {}
-                entry => differing.push((path, entry)),
+/// Returns the snapshot `tree` with each selected path as it is in `commit`.
+pub fn with_paths_from(
+    project: &Project,
+    store: &Store,
+    tree: Id,
+    commit: &str,
+    is_selected: &dyn Fn(&Path) -> bool,
+) -> Result<Id> {
+    let git = project.git.as_ref().context("this folder is in no git repository")?;
+    // Each file that the commit has too is taken out of this below.
+    let mut only_in_snapshot = files_in(store, tree, is_selected)?;
+    let sparse = git.sparse();
+
+    let mut differing = Vec::new();
+    let mut submodules = Vec::new();
+    let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
+    for file in records(&listing).filter_map(CommittedFile::parse).filter(|file| is_selected(file.path)) {
+        let in_snapshot = only_in_snapshot.remove(file.path);
+        if file.mode == SUBMODULE_MODE {
+            submodules.push(file.path);
+            continue;
+        }
+        let stays = match in_snapshot {
+            Some(entry) => entry.is_uncaptured() || file.equals(entry),
+            None => sparse.contains(file.path),
+        };
+        if !stays {
+            differing.push((file.path, in_snapshot));
+        }
+    }
+    only_in_snapshot.retain(|path, _| !submodules.iter().any(|submodule| path.starts_with(submodule)));
+
+    let mut edits: Vec<_> = only_in_snapshot.into_keys().map(|path| (path, None)).collect();
+    let mut checked_out = check_out(project, store, git, commit, differing.iter().map(|(path, _)| *path))?;
+    for (path, in_snapshot) in differing {
+        let entry = match (checked_out.remove(path), in_snapshot) {
+            // Git knows only whether a file is executable, so the other permissions stay as they are.
+            (Some(committed), Some(current)) if committed.is_file() && committed.git_mode() == current.git_mode() => {
+                Some(Entry::file(committed.id, current.permissions()))
             }
-        }
-        present.retain(|path, _| !submodules.iter().any(|submodule| path.starts_with(submodule)));
-
-        let mut edits: Vec<_> = present.into_keys().map(|path| (path, None)).collect();
-        let mut committed = self.check_out(git, commit, differing.iter().map(|(path, _)| *path))?;
-        for (path, now) in differing {
-            // Git knows only whether a file is executable.
-            let entry = match (committed.remove(path), now) {
-                (Some(then), Some(now)) if then.is_file() && then.git_mode() == now.git_mode() => {
-                    Some(Entry::file(then.id, now.permissions()))
-                }
-                (then, _) => then,
-            };
-            edits.push((path.to_owned(), entry));
-        }
-        self.store.edit(tree, &edits)
+            (committed, _) => committed,
+        };
+        edits.push((path.to_owned(), entry));
     }
-
-    /// Git writes the files out, so that filters and line ends apply as they did to the work tree.
-    fn check_out<'a>(
-        &self,
-        git: &Git,
-        commit: &str,
-        paths: impl Iterator<Item = &'a Path>,
-    ) -> Result<HashMap<PathBuf, Entry>> {
-        let paths: Vec<u8> = paths.flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect();
-        if paths.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let scratch = scratch(&self.project)?;
-        let index = scratch.path().join("index");
-        let files = scratch.path().join("files/");
-        std::fs::create_dir(&files)?;
-        Git::finish(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;
-        let write = ["checkout-index", "-z", "--stdin", "--prefix"].map(OsStr::new);
-        Git::finish(
-            git.command(&[&write[..], &[files.as_os_str()]].concat()).env("GIT_INDEX_FILE", &index).stdin_bytes(paths),
-        )?;
-
-        let everything = Scope { only: vec![PathBuf::new()], ..Scope::default() };
-        let tree = Folder::new(&files, &self.store, everything, Uncaptured::CopiedFrom(git.root.clone())).snapshot()?;
-        Ok(self
-            .store
-            .changed_files(Id::EMPTY, tree)?
-            .into_iter()
-            .filter_map(|file| Some((file.path, file.after?)))
-            .collect())
-    }
+    store.edit(tree, &edits)
 }
 
-/// The mode, id and path in a record of `git ls-tree`.
-fn listed(record: &[u8]) -> Option<(&str, &str, &Path)> {
-    let (facts, path) = record.split_at_checked(record.iter().position(|byte| *byte == b'\t')?)?;
-    let mut facts = std::str::from_utf8(facts).ok()?.split(' ');
-    Some((facts.next()?, facts.nth(1)?, Path::new(OsStr::from_bytes(path.get(1..)?))))
+/// Adds the commit's versions of `paths` to the store. Git writes them out first, so that filters and line endings
+/// apply as they did to the work tree.
+fn check_out<'a>(
+    project: &Project,
+    store: &Store,
+    git: &Git,
+    commit: &str,
+    paths: impl Iterator<Item = &'a Path>,
+) -> Result<HashMap<PathBuf, Entry>> {
+    let paths: Vec<u8> = paths.flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect();
+    if paths.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let scratch = scratch(project)?;
+    let index = scratch.path().join("index");
+    let files = scratch.path().join("files/");
+    std::fs::create_dir(&files)?;
+    Git::finish(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;
+    let mut arguments = Vec::from(["checkout-index", "-z", "--stdin", "--prefix"].map(OsStr::new));
+    arguments.push(files.as_os_str());
+    Git::finish(git.command(&arguments).env("GIT_INDEX_FILE", &index).stdin_bytes(paths))?;
+
+    let everything = Scope { only: vec![PathBuf::new()], ..Scope::default() };
+    let tree = Folder::new(&files, store, everything, Uncaptured::CopiedFrom(git.root.clone())).snapshot()?;
+    files_in(store, tree, &|_| true)
+}
+
+fn files_in(store: &Store, tree: Id, is_selected: &dyn Fn(&Path) -> bool) -> Result<HashMap<PathBuf, Entry>> {
+    let files = store.changed_files(Id::EMPTY, tree)?.into_iter().filter(|file| is_selected(&file.path));
+    Ok(files.filter_map(|file| Some((file.path, file.after?))).collect())
+}
+
+/// One record of `git ls-tree`.
+struct CommittedFile<'a> {
+    mode: &'a str,
+    hash: &'a str,
+    path: &'a Path,
+}
+
+impl<'a> CommittedFile<'a> {
+    /// A record is `MODE TYPE HASH`, a tab, and the path.
+    fn parse(record: &'a [u8]) -> Option<Self> {
+        let tab = record.iter().position(|byte| *byte == b'\t')?;
+        let mut fields = std::str::from_utf8(&record[..tab]).ok()?.split(' ');
+        let path = Path::new(OsStr::from_bytes(&record[tab + 1..]));
+        Some(CommittedFile { mode: fields.next()?, hash: fields.nth(1)?, path })
+    }
+
+    fn equals(&self, entry: Entry) -> bool {
+        entry.id.to_string() == self.hash && entry.git_mode() == self.mode
+    }
 }

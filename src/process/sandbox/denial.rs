@@ -6,24 +6,26 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::fs::{Access, access};
 
-use super::Sandbox;
+use super::policy::{Sandbox, is_within};
 
 /// How programs spell EACCES and, on macOS, EPERM.
-const SIGNS: [&str; 7] =
+const PERMISSION_ERRORS: [&str; 7] =
     ["ermission denied", "PermissionDenied", "AccessDenied", "not permitted", "EACCES", "EPERM", "not writable"];
 /// Cargo and uv name the path some lines above the cause.
 const LINES_ABOVE: usize = 4;
-/// A flood of errors must not cost a look at the disk for each.
-const MOST_TRIED: usize = 50;
-const MOST_KEPT: usize = 3;
+/// Bounds the paths that are examined, so that a flood of errors doesn't cost a look at the disk for each.
+const MAX_CANDIDATES: usize = 50;
+const MAX_DENIALS: usize = 3;
 
+/// An access that the sandbox refused, and the setting that would allow it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Denial {
     path: PathBuf,
-    /// The key under `sandbox` that would allow it, and the path to list there.
+    /// The config key under `sandbox` that would allow it.
     key: &'static str,
+    /// The path to list under that key.
     grant: PathBuf,
-    /// A job in a copy reached for the work tree.
+    /// Whether a job in a copy tried to use the work tree.
     is_in_original: bool,
 }
 
@@ -42,53 +44,53 @@ impl fmt::Display for Denial {
     }
 }
 
-impl Sandbox {
-    /// The first refusal in `output` that is this sandbox's doing. Relative paths start at `dir`.
-    pub fn denial_in(&self, output: &str, dir: &Path) -> Option<Denial> {
-        refused_paths(output).into_iter().find_map(|path| self.denial_of(&dir.join(path)))
-    }
-
-    fn denial_of(&self, named: &Path) -> Option<Denial> {
-        let present = named.ancestors().find(|path| path.exists())?;
-        let missing = named.strip_prefix(present).ok()?;
-        let present = present.canonicalize().ok()?;
-        let path: PathBuf = present.components().chain(missing.components()).collect();
-        let is_in_original = super::is_within(&path, &self.originals);
-        if present == path && !self.can_read(&path) {
-            return Some(Denial { key: "readable", grant: path.clone(), path, is_in_original });
-        }
-        // An error line often begins with the program's own path. And the user may lack the right anyway.
-        let is_program = present.is_file() && access(&present, Access::EXEC_OK).is_ok();
-        if self.can_write(&path) || is_program || access(&present, Access::WRITE_OK).is_err() {
-            return None;
-        }
-        // The next name in the folder would be refused too, but the home folder and those above it stay closed.
-        let folder = if present.is_dir() { &present } else { present.parent()? };
-        let is_too_wide = std::env::home_dir().is_some_and(|home| home.starts_with(folder)) || self.divides(folder);
-        let grant = match path.strip_prefix(folder).ok()?.iter().next() {
-            Some(name) if is_too_wide => folder.join(name),
-            _ => folder.to_owned(),
-        };
-        Some(Denial { path, key: "writable", grant, is_in_original })
-    }
+/// The first permission error in `output` that `sandbox` caused. Relative paths start at `dir`.
+pub fn find_denial(sandbox: &Sandbox, output: &str, dir: &Path) -> Option<Denial> {
+    refused_paths(output).into_iter().find_map(|path| denial_of(sandbox, &dir.join(path)))
 }
 
+fn denial_of(sandbox: &Sandbox, named: &Path) -> Option<Denial> {
+    let existing = named.ancestors().find(|path| path.exists())?;
+    let missing = named.strip_prefix(existing).ok()?;
+    let existing = existing.canonicalize().ok()?;
+    let path: PathBuf = existing.components().chain(missing.components()).collect();
+    let is_in_original = is_within(&path, &sandbox.originals);
+    if existing == path && !sandbox.can_read(&path) {
+        return Some(Denial { key: "readable", grant: path.clone(), path, is_in_original });
+    }
+    // An error line often begins with the path of the program that printed it.
+    let is_program = existing.is_file() && access(&existing, Access::EXEC_OK).is_ok();
+    let user_may_write = access(&existing, Access::WRITE_OK).is_ok();
+    if sandbox.can_write(&path) || is_program || !user_may_write {
+        return None;
+    }
+    // Suggest the whole folder, since the next file in it would be refused too, but never the home folder or above.
+    let folder = if existing.is_dir() { &existing } else { existing.parent()? };
+    let is_too_wide = std::env::home_dir().is_some_and(|home| home.starts_with(folder)) || sandbox.divides(folder);
+    let grant = match path.strip_prefix(folder).ok()?.iter().next() {
+        Some(name) if is_too_wide => folder.join(name),
+        _ => folder.to_owned(),
+    };
+    Some(Denial { path, key: "writable", grant, is_in_original })
+}
+
+/// Whether a line of output reports a permission error.
 pub fn is_refusal(line: &str) -> bool {
-    SIGNS.iter().any(|sign| line.contains(sign))
+    PERMISSION_ERRORS.iter().any(|wording| line.contains(wording))
 }
 
-/// The paths that lines about a refusal name, likeliest first.
+/// The paths that permission errors name, likeliest first.
 fn refused_paths(output: &str) -> Vec<&str> {
     let mut above = std::collections::VecDeque::new();
     let mut found = Vec::new();
     for line in output.lines() {
-        if found.len() >= MOST_TRIED {
+        if found.len() >= MAX_CANDIDATES {
             break;
         }
         if is_refusal(line) {
             let nearest =
                 std::iter::once(line).chain(above.iter().copied()).map(paths_in).find(|paths| !paths.is_empty());
-            found.extend(nearest.unwrap_or_default().into_iter().take(MOST_TRIED));
+            found.extend(nearest.unwrap_or_default().into_iter().take(MAX_CANDIDATES));
         }
         above.push_front(line);
         above.truncate(LINES_ABOVE);
@@ -96,12 +98,13 @@ fn refused_paths(output: &str) -> Vec<&str> {
     found
 }
 
-/// Last first. A path in quotes may hold spaces.
+/// The paths in a line, last first. A path in quotes may contain spaces.
 fn paths_in(line: &str) -> Vec<&str> {
     let is_path = |text: &&str| text.starts_with('/') || text.starts_with("../");
     let mut paths = Vec::new();
     for (index, part) in line.split(['\'', '"', '`', '‘', '’']).enumerate() {
-        if index % 2 == 1 && is_path(&part) {
+        let is_quoted = index % 2 == 1;
+        if is_quoted && is_path(&part) {
             paths.push(part);
         } else {
             paths.extend(part.split([' ', '\t', '(', ')', ',', ':']).filter(is_path));
@@ -120,7 +123,7 @@ impl Denials {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|known| known.grant != denial.grant);
         all.insert(0, denial);
-        all.truncate(MOST_KEPT);
+        all.truncate(MAX_DENIALS);
     }
 
     pub fn latest(&self) -> Vec<Denial> {

@@ -3,18 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 
-use super::{Sandbox, is_within};
+use super::policy::{Sandbox, is_within};
 
-pub const NAME: &str = "Landlock";
-
-/// The first version, before Linux 5.19, forbids moving a file to another folder, which most build tools do.
-pub fn is_available() -> bool {
-    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    strict.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()
-}
-
+/// Confines this process and its future children. `argv` is returned as it is; only macOS has to wrap it.
 pub fn enter(sandbox: &Sandbox, argv: Vec<String>) -> Result<Vec<String>> {
     restrict(sandbox).context("cannot enter the sandbox")?;
     Ok(argv)
@@ -28,7 +21,8 @@ fn restrict(sandbox: &Sandbox) -> Result<()> {
     let mut readable = sandbox.readable.clone();
     grant_around(Path::new("/"), &sandbox.hidden, &mut readable);
 
-    // Listing stays free, or no folder above a hidden one could be listed. Older kernels leave out truncation.
+    // Listing is not restricted, or no folder above a hidden one could be listed.
+    // Older kernels can't restrict truncation, and leave it out.
     let everything = AccessFs::from_write(ABI::V3) | AccessFs::ReadFile;
     Ruleset::default()
         .handle_access(everything)?
@@ -39,20 +33,24 @@ fn restrict(sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
-/// A folder that holds an exception is granted entry by entry.
+/// Grants all of `path` but the exceptions. A folder that contains an exception is granted entry by entry.
 fn grant_around(path: &Path, exceptions: &[PathBuf], granted: &mut Vec<PathBuf>) {
     if is_within(path, exceptions) {
         return;
     }
     if !exceptions.iter().any(|exception| exception.starts_with(path)) {
-        return granted.push(path.into());
+        granted.push(path.into());
+        return;
     }
     let Ok(entries) = std::fs::read_dir(path) else {
         // Shared machines let a user pass through /home without listing it.
-        let mut known: Vec<_> =
+        let mut known_children: Vec<_> =
             exceptions.iter().filter_map(|below| below.strip_prefix(path).ok()?.iter().next()).collect();
-        known.dedup();
-        return known.into_iter().for_each(|name| grant_around(&path.join(name), exceptions, granted));
+        known_children.dedup();
+        for name in known_children {
+            grant_around(&path.join(name), exceptions, granted);
+        }
+        return;
     };
     for entry in entries.flatten() {
         // A rule would follow a link, perhaps back into an exception.

@@ -1,27 +1,31 @@
-//! The places outside a project that its tools need, and those that hold a person's keys.
+//! Lists the paths outside a project that its tools need, and those that hold the user's keys.
+//!
+//! A path is written as alternatives, such as `$CARGO_HOME|~/.cargo`. The first whose variable is set counts.
 
 use std::path::{Path, PathBuf};
 
-/// A path is written as alternatives, of which the first whose variable is set counts: `$CARGO_HOME|~/.cargo`.
-pub struct Cache {
-    /// If one of these programs is on PATH or in the project, the cache is made, as only what exists can be granted.
-    pub users: &'static [&'static str],
+/// A tool's download or build cache, which jobs may write.
+pub(super) struct Cache {
+    /// If one of these programs is on PATH or in the project, the cache is created, as only what exists can be granted.
+    pub programs: &'static [&'static str],
     pub base: &'static str,
-    /// With none, all of `base`. Beside a cache lie programs and settings that run later with full rights.
+    /// The writable folders in `base`. An empty list means all of `base`. Many tools keep programs and settings beside
+    /// their cache, which later run outside the sandbox and so must stay read-only.
     pub folders: &'static [&'static str],
     pub files: &'static [&'static str],
 }
 
-const fn cache(users: &'static [&'static str], base: &'static str, folders: &'static [&'static str]) -> Cache {
-    Cache { users, base, folders, files: &[] }
+const fn cache(programs: &'static [&'static str], base: &'static str, folders: &'static [&'static str]) -> Cache {
+    Cache { programs, base, folders, files: &[] }
 }
 
-pub const PNPM_HOME: &str = match cfg!(target_os = "macos") {
-    true => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/Library/pnpm",
-    false => "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/.local/share/pnpm",
+pub(super) const PNPM_HOME: &str = if cfg!(target_os = "macos") {
+    "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/Library/pnpm"
+} else {
+    "$PNPM_HOME|$XDG_DATA_HOME/pnpm|~/.local/share/pnpm"
 };
 
-pub const CACHES: &[Cache] = &[
+pub(super) const CACHES: &[Cache] = &[
     cache(&["sh"], "$XDG_CACHE_HOME|~/.cache", &[]),
     cache(&[], "~/.cache", &[]),
     cache(&[], "~/Library/Caches", &[]),
@@ -67,7 +71,7 @@ pub const CACHES: &[Cache] = &[
     cache(&[], "~/Library/Developer/Xcode/DerivedData", &[]),
 ];
 
-/// Each of these names a cache.
+/// The variables that move a cache.
 const CACHE_VARIABLES: &[&str] = &[
     "BUN_INSTALL_CACHE_DIR",
     "CCACHE_DIR",
@@ -91,20 +95,27 @@ const CACHE_VARIABLES: &[&str] = &[
     "YARN_CACHE_FOLDER",
 ];
 
-/// The user's own settings files, which no job can write, and the keys in them that move a cache.
-const CACHE_SETTINGS: &[(&str, &[&str])] = &[
-    ("~/.npmrc", &["cache"]),
-    ("$XDG_CONFIG_HOME/go/env|~/.config/go/env", &["GOCACHE", "GOMODCACHE"]),
-    ("~/Library/Application Support/go/env", &["GOCACHE", "GOMODCACHE"]),
-    ("$XDG_CONFIG_HOME/pip/pip.conf|~/.config/pip/pip.conf", &["cache-dir"]),
-    ("$XDG_CONFIG_HOME/uv/uv.toml|~/.config/uv/uv.toml", &["cache-dir"]),
+/// One of the user's own settings files, which no job can write, and the keys in it that name a folder.
+struct SettingsFile {
+    path: &'static str,
+    keys: &'static [&'static str],
+}
+
+/// The settings that move a cache.
+const CACHE_SETTINGS: &[SettingsFile] = &[
+    SettingsFile { path: "~/.npmrc", keys: &["cache"] },
+    SettingsFile { path: "$XDG_CONFIG_HOME/go/env|~/.config/go/env", keys: &["GOCACHE", "GOMODCACHE"] },
+    SettingsFile { path: "~/Library/Application Support/go/env", keys: &["GOCACHE", "GOMODCACHE"] },
+    SettingsFile { path: "$XDG_CONFIG_HOME/pip/pip.conf|~/.config/pip/pip.conf", keys: &["cache-dir"] },
+    SettingsFile { path: "$XDG_CONFIG_HOME/uv/uv.toml|~/.config/uv/uv.toml", keys: &["cache-dir"] },
 ];
 
 pub const AWS: &str = "~/.aws";
 pub const AZURE: &str = "$AZURE_CONFIG_DIR|~/.azure";
 pub const GOOGLE_CLOUD: &str = "$CLOUDSDK_CONFIG|~/.config/gcloud";
 
-pub const KEY_STORES: &[&str] = &[
+/// The files and folders that no job may read.
+pub(super) const KEY_STORES: &[&str] = &[
     AWS,
     AZURE,
     GOOGLE_CLOUD,
@@ -135,17 +146,18 @@ pub const KEY_STORES: &[&str] = &[
     "~/.config/google-chrome",
     "~/Library/Application Support/Firefox",
     "~/Library/Application Support/Google/Chrome",
-    // An agent's turn gets its own back.
+    // An agent's turn may read that agent's own login.
     "$CLAUDE_CONFIG_DIR/.credentials.json|~/.claude/.credentials.json",
     "$CODEX_HOME/auth.json|~/.codex/auth.json",
     "~/.gemini/oauth_creds.json",
     "$XDG_DATA_HOME/opencode/auth.json|~/.local/share/opencode/auth.json",
 ];
 
-/// With these and an ssh-agent, private dependencies can be fetched although the keys are hidden.
-pub const BESIDE_KEYS: &[&str] = &["~/.ssh/allowed_signers", "~/.ssh/config", "~/.ssh/config.d", "~/.ssh/known_hosts"];
+/// These stay readable. With them and an ssh-agent, private dependencies can be fetched although the keys are hidden.
+pub(super) const SSH_SETTINGS: &[&str] =
+    &["~/.ssh/allowed_signers", "~/.ssh/config", "~/.ssh/config.d", "~/.ssh/known_hosts"];
 
-/// The path that alternatives such as `$CARGO_HOME|~/.cargo` stand for here.
+/// The path that alternatives such as `$CARGO_HOME|~/.cargo` stand for on this machine.
 pub fn locate(alternatives: &str) -> Option<PathBuf> {
     alternatives.split('|').find_map(|written| {
         let (start, rest) = written.split_once('/').unwrap_or((written, ""));
@@ -155,43 +167,46 @@ pub fn locate(alternatives: &str) -> Option<PathBuf> {
             None if start == "~" => std::env::home_dir()?,
             None => return Some(written.into()),
         };
-        base.is_absolute().then(|| base.join(rest).components().collect())
+        if base.is_absolute() { Some(base.join(rest).components().collect()) } else { None }
     })
 }
 
 /// The caches that a variable or a setting has moved from their usual places.
-pub fn moved_caches() -> Vec<PathBuf> {
-    named_by(CACHE_VARIABLES, CACHE_SETTINGS)
+pub(super) fn moved_caches() -> Vec<PathBuf> {
+    configured_folders(CACHE_VARIABLES, CACHE_SETTINGS)
 }
 
 /// Where Cargo builds, if that is not the project's `target`.
-pub fn cargo_folders() -> Vec<PathBuf> {
-    let settings: (&str, &[&str]) = ("$CARGO_HOME/config.toml|~/.cargo/config.toml", &["target-dir", "build-dir"]);
-    named_by(&["CARGO_BUILD_BUILD_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_TARGET_DIR"], &[settings])
+pub(in crate::workspace) fn cargo_folders() -> Vec<PathBuf> {
+    let settings =
+        SettingsFile { path: "$CARGO_HOME/config.toml|~/.cargo/config.toml", keys: &["target-dir", "build-dir"] };
+    configured_folders(&["CARGO_BUILD_BUILD_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_TARGET_DIR"], &[settings])
 }
 
 /// The caches that lie in the work tree, as some CI systems require.
-pub fn caches_in(work_tree: &Path) -> Vec<PathBuf> {
+pub(in crate::workspace) fn caches_in(work_tree: &Path) -> Vec<PathBuf> {
     let usual = CACHES.iter().filter_map(|cache| locate(cache.base));
     usual.chain(moved_caches()).filter(|cache| cache.starts_with(work_tree)).collect()
 }
 
-fn named_by(variables: &[&str], settings: &[(&str, &[&str])]) -> Vec<PathBuf> {
-    let mut moved: Vec<PathBuf> = variables.iter().filter_map(|name| locate(&format!("${name}"))).collect();
-    for (file, keys) in settings {
-        let text = locate(file).and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-        let settings =
-            text.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| keys.contains(&key.trim()));
-        // Cargo's `{workspace-path-hash}` and the like stand for folders below.
-        let values =
-            settings.filter_map(|(_, value)| value.trim_start_matches([' ', '"', '\'']).split(['"', '\'', '{']).next());
-        moved.extend(values.filter_map(|value| locate(value.trim())).filter(|path| path.is_absolute()));
+fn configured_folders(variables: &[&str], settings: &[SettingsFile]) -> Vec<PathBuf> {
+    let mut folders: Vec<PathBuf> = variables.iter().filter_map(|name| locate(&format!("${name}"))).collect();
+    for file in settings {
+        let text = locate(file.path).and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
+        for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            if !file.keys.contains(&key.trim()) {
+                continue;
+            }
+            // The value is cut at a placeholder, such as Cargo's `{workspace-path-hash}`, which stands for a subfolder.
+            let value = value.trim_start_matches([' ', '"', '\'']).split(['"', '\'', '{']).next().unwrap_or_default();
+            folders.extend(locate(value.trim()).filter(|path| path.is_absolute()));
+        }
     }
-    moved
+    folders
 }
 
 impl Cache {
-    /// Its paths, made first if a tool that uses them is at hand.
+    /// Returns the cache's paths, and creates them first if a tool that uses them is installed.
     pub fn prepare(&self, project: &Path) -> Vec<PathBuf> {
         let Some(base) = locate(self.base) else { return Vec::new() };
         let mut folders: Vec<PathBuf> = self.folders.iter().map(|name| base.join(name)).collect();
@@ -200,12 +215,16 @@ impl Cache {
         }
         let files: Vec<PathBuf> = self.files.iter().map(|name| base.join(name)).collect();
         let is_complete = folders.iter().chain(&files).all(|path| path.exists());
-        let is_at_hand =
+        let is_installed =
             |program: &&str| project.join(program).is_file() || crate::process::find_program(program).is_some();
-        if !is_complete && self.users.iter().any(is_at_hand) {
-            // Where they can't be made, the tool couldn't make them either.
-            folders.iter().for_each(|folder| drop(std::fs::create_dir_all(folder)));
-            files.iter().for_each(|file| drop(std::fs::File::create_new(file)));
+        if !is_complete && self.programs.iter().any(is_installed) {
+            // If they can't be made here, the tool couldn't make them either.
+            for folder in &folders {
+                let _ = std::fs::create_dir_all(folder);
+            }
+            for file in &files {
+                let _ = std::fs::File::create_new(file);
+            }
         }
         folders.into_iter().chain(files).collect()
     }

@@ -1,18 +1,18 @@
-//! The git settings under which a child's push to one of the project's remotes leads nowhere.
+//! Makes the git settings under which a child's push to one of the project's remotes fails.
 //!
-//! They name URLs and not remotes, so a test's own `origin` is left alone.
+//! They rewrite URLs and not the names of remotes, so a test's own `origin` still works.
 
 use std::path::Path;
 
 use crate::process::Sandbox;
 use crate::workspace::{Git, records};
 
-/// Git quotes it in its error, which so gives the reason.
+/// Pushes go here instead. Git quotes the path in its error, so the path gives the reason.
 const NOWHERE: &str = "/dev/null/visidog-lets-no-agent-or-proof-push-to-this-remote/";
 
 pub fn settings(git: &Git, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
-    let wanted = r"^(remote\..*\.(url|pushurl)|submodule\..*\.url|url\..*\.(insteadof|pushinsteadof))$";
-    let listing = git.output(&["config", "-z", "--get-regexp", wanted]).unwrap_or_default();
+    let key_pattern = r"^(remote\..*\.(url|pushurl)|submodule\..*\.url|url\..*\.(insteadof|pushinsteadof))$";
+    let listing = git.output(&["config", "-z", "--get-regexp", key_pattern]).unwrap_or_default();
     let entries: Vec<(&str, &str)> =
         records(&listing).filter_map(|record| std::str::from_utf8(record).ok()?.split_once('\n')).collect();
     let (aliases, remotes): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(key, _)| key.starts_with("url."));
@@ -40,27 +40,42 @@ pub fn settings(git: &Git, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
     settings
 }
 
+/// The path in a URL that names no host.
 fn local_path(url: &str) -> Option<&str> {
     let has_host = url.split('/').next().is_some_and(|start| start.contains(':'));
     if has_host { url.strip_prefix("file://") } else { Some(url) }
 }
 
+/// The ways to write the path of a remote on this machine.
 fn local_spellings(written: &str, root: &Path, sandbox: Option<&Sandbox>) -> Vec<String> {
     let Ok(real) = root.join(written).canonicalize() else { return Vec::new() };
-    // These are prefixes, so a folder above the project would also stand for every repository below it.
+    // Git matches prefixes, so a folder above the project would also match every repository below it.
     if root.starts_with(&real) {
         return Vec::new();
     }
     let mut paths = vec![real.to_string_lossy().into_owned()];
-    // A test may use the same relative path for a repository of its own, so that is left to the sandbox if it can tell.
-    if Path::new(written).is_absolute() || sandbox.is_none_or(|sandbox| sandbox.can_write(&real)) {
+    // A test may use the same relative path for a repository of its own. So relative paths are blocked only if the
+    // sandbox doesn't protect the remote anyway.
+    let is_writable = sandbox.is_none_or(|sandbox| sandbox.can_write(&real));
+    if is_writable || Path::new(written).is_absolute() {
         paths.push(written.to_owned());
-        let shared = root.ancestors().enumerate().find_map(|(up, above)| Some((up, real.strip_prefix(above).ok()?)));
-        if let Some((up @ 1.., rest)) = shared.filter(|_| sandbox.is_none_or(|sandbox| sandbox.can_write(&real))) {
-            paths.push(format!("{}{}", "../".repeat(up), rest.display()));
-        }
+    }
+    if is_writable {
+        paths.extend(path_up_from(root, &real));
     }
     paths.into_iter().flat_map(|path| [format!("file://{path}"), path]).collect()
+}
+
+/// The path from `root` to `target`, such as `../remote.git`. `None` if `target` lies inside `root`.
+fn path_up_from(root: &Path, target: &Path) -> Option<String> {
+    let (levels, rest) = root
+        .ancestors()
+        .enumerate()
+        .find_map(|(levels, ancestor)| Some((levels, target.strip_prefix(ancestor).ok()?)))?;
+    if levels == 0 {
+        return None;
+    }
+    Some(format!("{}{}", "../".repeat(levels), rest.display()))
 }
 
 /// The starts of the URLs under which a forge serves the same repository.

@@ -1,4 +1,4 @@
-//! What a copy may keep of Cargo's output. Other build tools keep their dependencies in a cache of their own.
+//! Decides what a copy may keep of Cargo's output. Other build tools keep their dependencies in a cache of their own.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 
 use crate::workspace::remove_all;
 
+/// Cargo writes this file at the top of its target folder.
 const MARKER: &str = ".rustc_info.json";
-/// Cargo checks what is in these before it uses it. A program beside them could be started as it is.
-const CHECKED: [&str; 4] = [".fingerprint", "build", "deps", "incremental"];
-/// As in `target/TRIPLE/debug`.
-const DEEPEST_PROFILE: usize = 3;
+/// Cargo checks what is in these folders before it uses it. A stale program beside them could be run unchecked.
+const CHECKED_FOLDERS: [&str; 4] = [".fingerprint", "build", "deps", "incremental"];
+/// How deep a profile's folder may lie, as in `target/TRIPLE/debug`.
+const MAX_PROFILE_DEPTH: usize = 3;
 
 pub fn is_cargo_target(folder: &Path) -> bool {
     !folder.is_symlink() && folder.join(MARKER).is_file()
 }
 
 /// The names of the packages that hold any of `paths`.
-pub fn packages_around<'a>(root: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<String> {
+pub fn packages_containing<'a>(root: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<String> {
     let folders: BTreeSet<&Path> =
         paths.flat_map(|path| path.ancestors().skip(1).take_while(|folder| folder.starts_with(root))).collect();
     let name = |folder: &Path| {
@@ -28,9 +29,10 @@ pub fn packages_around<'a>(root: &Path, paths: impl Iterator<Item = &'a PathBuf>
     folders.into_iter().filter_map(name).collect()
 }
 
-/// Cargo never empties a build script's folder, so those of `stale_packages` go too.
+/// Removes all but the compiled dependencies from a target folder. Cargo never empties a build script's output folder,
+/// so those of `stale_packages` are removed too.
 pub fn keep_only_compiled(target: &Path, stale_packages: &BTreeSet<String>) -> Result<()> {
-    prune(target, stale_packages, DEEPEST_PROFILE)
+    prune(target, stale_packages, MAX_PROFILE_DEPTH)
 }
 
 fn prune(folder: &Path, stale_packages: &BTreeSet<String>, depth: usize) -> Result<()> {
@@ -42,23 +44,30 @@ fn prune(folder: &Path, stale_packages: &BTreeSet<String>, depth: usize) -> Resu
         if name == MARKER || name == "CACHEDIR.TAG" || name == ".cargo-lock" {
             continue;
         }
-        if is_profile && CHECKED.iter().any(|checked| name == *checked) {
+        if is_profile && CHECKED_FOLDERS.iter().any(|checked| name == *checked) {
             continue;
         }
         if !is_profile && depth > 0 && entry.file_type()?.is_dir() {
             prune(&path, stale_packages, depth - 1)?;
-            // It stays if it holds a profile.
+            // This fails, as it should, if the folder still holds a profile.
             let _ = fs::remove_dir(&path);
         } else {
             remove_all(&path)?;
         }
     }
-    for entry in fs::read_dir(folder.join("build")).into_iter().flatten().filter(|_| is_profile) {
+    if is_profile {
+        remove_build_script_output(folder, stale_packages)?;
+    }
+    Ok(())
+}
+
+fn remove_build_script_output(profile: &Path, packages: &BTreeSet<String>) -> Result<()> {
+    for entry in fs::read_dir(profile.join("build")).into_iter().flatten() {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.rsplit_once('-').is_some_and(|(package, _hash)| stale_packages.contains(package)) {
+        if name.rsplit_once('-').is_some_and(|(package, _hash)| packages.contains(package)) {
             remove_all(&entry.path())?;
-            remove_all(&folder.join(".fingerprint").join(name))?;
+            remove_all(&profile.join(".fingerprint").join(name))?;
         }
     }
     Ok(())

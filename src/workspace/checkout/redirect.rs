@@ -1,4 +1,4 @@
-//! Turns the paths in a text that lead into one folder towards another.
+//! Rewrites the paths in a text that lead into one folder, so that they lead into another.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +7,13 @@ pub struct Redirect {
     /// Each spelling of the original folder.
     from: Vec<String>,
     to: String,
-    /// What both use, by its path within the folder. Paths to, into and above these stay as they are.
+    /// The paths that both folders use, relative to the original. A path to, into or above one of them stays as it is.
     shared: Vec<PathBuf>,
 }
 
 impl Redirect {
     pub fn new(from: &Path, to: &Path, shared: Vec<PathBuf>) -> Redirect {
-        // A shell that came by a symbolic link has put that path into its variables.
+        // If the user's shell reached the folder through a symbolic link, its variables hold that spelling.
         let logical = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
         let alias =
             logical.ancestors().find(|above| *above != from && above.canonicalize().is_ok_and(|real| real == from));
@@ -31,26 +31,42 @@ impl Redirect {
     }
 
     fn replace(&self, text: &str, from: &str) -> String {
-        let is_of_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        let mut changed = String::new();
-        let mut done = 0;
+        let mut result = String::new();
+        let mut copied_up_to = 0;
         for (at, _) in text.match_indices(from) {
-            let before = &text[..at];
             let after = &text[at + from.len()..];
-            // What is glued to its start may be an option, as in `-I/path`, but no further part of a path.
-            let glued = before.rsplit(|c: char| !is_of_name(c) && c != '/').next().unwrap_or_default();
-            let is_start = glued.trim_matches('/').is_empty() || glued.len() == 2 && glued.starts_with('-');
-            let inside = after.split(|c: char| !is_of_name(c) && c != '/').next().unwrap_or_default();
-            let inside = Path::new(inside.trim_start_matches('/'));
-            let is_shared = !inside.as_os_str().is_empty()
-                && self.shared.iter().any(|shared| inside.starts_with(shared) || shared.starts_with(inside));
-            if is_start && !after.starts_with(is_of_name) && !is_shared && !text[at..].starts_with(&self.to) {
-                changed.extend([&text[done..at], &self.to]);
-                done = at + from.len();
+            let is_whole_path = can_precede_path(&text[..at]) && !after.starts_with(is_name_character);
+            let is_redirected_already = text[at..].starts_with(&self.to);
+            if is_whole_path && !is_redirected_already && !self.is_shared(after) {
+                result.push_str(&text[copied_up_to..at]);
+                result.push_str(&self.to);
+                copied_up_to = at + from.len();
             }
         }
-        changed + &text[done..]
+        result + &text[copied_up_to..]
     }
+
+    /// `after` is the text that follows the original folder's path.
+    fn is_shared(&self, after: &str) -> bool {
+        let inside = Path::new(after.split(ends_path).next().unwrap_or_default().trim_start_matches('/'));
+        !inside.as_os_str().is_empty()
+            && self.shared.iter().any(|shared| inside.starts_with(shared) || shared.starts_with(inside))
+    }
+}
+
+/// A path may directly follow an option, as in `-I/path`, or `file://`, but not a part of another path.
+fn can_precede_path(before: &str) -> bool {
+    let attached = before.rsplit(ends_path).next().unwrap_or_default();
+    let is_short_option = attached.len() == 2 && attached.starts_with('-');
+    is_short_option || attached.trim_matches('/').is_empty()
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_alphanumeric() || "._-".contains(c)
+}
+
+fn ends_path(c: char) -> bool {
+    !is_name_character(c) && c != '/'
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! What a copy gets besides its files: dependencies, and an environment that leads into it and not into the work tree.
+//! Gives a copy what it needs besides its files: dependencies, and variables that lead into it and not into the work
+//! tree.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,31 +8,32 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::packages::Packages;
+use super::packages::PackageCopier;
 use super::python::{Python, is_virtualenv};
 use super::redirect::Redirect;
-use crate::process::{GIT_PLACES, Isolation, RUNNER_ONLY, WORK_TREE_VARIABLE};
+use crate::process::{GIT_LOCATION_VARIABLES, Isolation, RUNNER_ONLY, WORK_TREE_VARIABLE};
 use crate::workspace::access::places;
 use crate::workspace::{Workspace, ignored};
 
 const PYTHON_MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
-/// Beside the copy: its virtualenv on top of a Python outside the project.
-const OWN_PYTHON: &str = ".python";
+/// This folder beside the copy holds its virtualenv, if that is made on top of a Python outside the project.
+const OVERLAY_FOLDER: &str = ".python";
 
-/// What a copy gets from the work tree. Paths are from the root.
+/// What a copy gets from the work tree besides a snapshot's files. Paths are relative to the root.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Loan {
-    /// Dependency folders. With a time, only what was in a virtualenv by then.
+    /// The folders of installed packages. If a virtualenv has a time, the copy gets only what it held by then.
     pub dependencies: Vec<(PathBuf, Option<Timestamp>)>,
     pub ignored_files: Vec<PathBuf>,
-    /// Not copied, but linked.
+    /// These are linked instead of copied.
     pub links: Vec<PathBuf>,
-    /// A setup command will install into the copy.
+    /// Whether a setup command will install into the copy.
     pub runs_setup: bool,
 }
 
 impl Loan {
-    /// For a copy that stands in for the work tree.
+    /// Every dependency folder and every copyable ignored file, for a copy that stands in for the work tree. If a setup
+    /// command runs, it installs the dependencies, so only virtualenvs are taken.
     pub fn of_everything(workspace: &Workspace, runs_setup: bool) -> Loan {
         let mut folders = workspace.tree.dependency_folders();
         folders.retain(|folder| !runs_setup || is_virtualenv(&workspace.project.root.join(folder)));
@@ -52,63 +54,73 @@ pub struct Environment {
     pub redirect: Redirect,
 }
 
-/// `root` is the copy, and `place` the folder around it. What the copy has already is left as it is.
-pub fn supply(workspace: &Workspace, place: &Path, root: &Path, loan: &Loan) -> Result<Environment> {
+/// Carries out `plan` for the copy at `root`, which lies in `container`. What the copy has already stays as it is.
+pub fn supply(workspace: &Workspace, container: &Path, root: &Path, plan: &Loan) -> Result<Environment> {
     let project = &workspace.project;
     let caches = places::caches_in(&project.root).into_iter().filter_map(|cache| project.inside(&cache));
     let redirect = Redirect::new(&project.root, root, caches.chain(workspace.shared.iter().cloned()).collect());
-    let is_missing = |path: &&PathBuf| root.join(path).symlink_metadata().is_err();
-    let failed = |path: &Path| format!("cannot give {} to a copy of the project", path.display());
-
-    for (folder, until) in loan.dependencies.iter().filter(|(folder, _)| is_missing(&folder)) {
-        let original = project.root.join(folder);
-        let own = root.join(folder);
-        match Python::in_virtualenv(&original) {
-            Some(python) => python.overlay(&own, &redirect, *until),
-            None => Packages { work_tree: &project.root, redirect: &redirect }.copy(&original, &own),
-        }
-        .with_context(|| failed(folder))?;
-    }
-    for path in loan.links.iter().chain(&workspace.shared).filter(is_missing) {
-        let link = root.join(path);
-        fs::create_dir_all(link.parent().unwrap_or(root))
-            .and_then(|()| std::os::unix::fs::symlink(project.root.join(path), link))
-            .with_context(|| failed(path))?;
-    }
-    for path in loan.ignored_files.iter().filter(is_missing) {
-        // One that is gone or unreadable stays absent, and a proof that needs it says so.
-        let _ = copy_file(&project.root.join(path), &root.join(path));
-    }
+    add_files(workspace, root, plan, &redirect)?;
 
     let mut variables = redirected_variables(&redirect);
     variables.insert(WORK_TREE_VARIABLE.into(), project.dir.to_string_lossy().into_owned());
     // A shared build folder would be left with what was built from the original tests or the old code.
     if places::cargo_folders().iter().any(|folder| !folder.starts_with(&project.root)) {
         for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-            variables.insert(name.into(), place.join(".target").to_string_lossy().into_owned());
+            variables.insert(name.into(), container.join(".target").to_string_lossy().into_owned());
         }
     }
-    let is_python = |folder: &Path| PYTHON_MANIFESTS.iter().any(|name| folder.join(name).exists());
-    let outside =
-        (is_python(&project.dir) || is_python(&project.root)).then(|| Python::outside(&project.root, &project.dir));
-    if let Some(python) = outside.flatten().filter(|python| loan.runs_setup || python.leads_into(&redirect)) {
-        let own = place.join(OWN_PYTHON);
-        if !own.exists() {
-            python.overlay(&own, &redirect, None).with_context(|| failed(&python.found_in))?;
+    if (is_python_project(&project.dir) || is_python_project(&project.root))
+        && let Some(python) = Python::outside(&project.root, &project.dir)
+        && (plan.runs_setup || python.imports_from_work_tree(&redirect))
+    {
+        let overlay = container.join(OVERLAY_FOLDER);
+        if !overlay.exists() {
+            python.overlay(&overlay, &redirect, None).with_context(|| cannot_supply(&python.found_in))?;
         }
-        activate(&python, &own, &mut variables);
+        activate(&python, &overlay, &mut variables);
     }
 
-    let lent =
-        loan.dependencies.iter().map(|(folder, _)| folder).chain(&loan.links).map(|path| project.root.join(path));
-    let repository = project.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]);
+    let shared = plan.dependencies.iter().map(|(folder, _)| folder).chain(&plan.links);
     let isolation = Isolation {
         work_tree: project.root.clone(),
-        repository: repository.collect(),
-        place: place.into(),
-        lent: lent.collect(),
+        repository: project.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]).collect(),
+        container: container.into(),
+        shared: shared.map(|path| project.root.join(path)).collect(),
     };
     Ok(Environment { variables: variables.into_iter().collect(), isolation, redirect })
+}
+
+fn add_files(workspace: &Workspace, root: &Path, plan: &Loan, redirect: &Redirect) -> Result<()> {
+    let work_tree = &workspace.project.root;
+    let is_missing = |path: &&PathBuf| root.join(path).symlink_metadata().is_err();
+    for (folder, until) in plan.dependencies.iter().filter(|(folder, _)| is_missing(&folder)) {
+        let original = work_tree.join(folder);
+        let copy = root.join(folder);
+        let copied = match Python::in_virtualenv(&original) {
+            Some(python) => python.overlay(&copy, redirect, *until),
+            None => PackageCopier { work_tree, redirect }.copy(&original, &copy),
+        };
+        copied.with_context(|| cannot_supply(folder))?;
+    }
+    for path in plan.links.iter().chain(&workspace.shared).filter(is_missing) {
+        let link = root.join(path);
+        fs::create_dir_all(link.parent().unwrap_or(root))
+            .and_then(|()| std::os::unix::fs::symlink(work_tree.join(path), link))
+            .with_context(|| cannot_supply(path))?;
+    }
+    for path in plan.ignored_files.iter().filter(is_missing) {
+        // A file that is gone or unreadable stays absent, and a proof that needs it says so.
+        let _ = copy_file(&work_tree.join(path), &root.join(path));
+    }
+    Ok(())
+}
+
+fn cannot_supply(path: &Path) -> String {
+    format!("cannot give {} to a copy of the project", path.display())
+}
+
+fn is_python_project(folder: &Path) -> bool {
+    PYTHON_MANIFESTS.iter().any(|name| folder.join(name).exists())
 }
 
 pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
@@ -116,24 +128,31 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
     copied.map(drop).with_context(|| format!("cannot copy {}", from.display()))
 }
 
+/// The runner's variables that mention the work tree, rewritten to mention the copy.
 fn redirected_variables(redirect: &Redirect) -> BTreeMap<String, String> {
-    // Jobs don't get the first two kinds. The rest stay what they are where the project is the home folder.
-    let stays = |name: &str| {
-        RUNNER_ONLY.contains(&name) || GIT_PLACES.contains(&name) || ["PWD", "HOME", "TMPDIR"].contains(&name)
-    };
-    let readable =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let changed = readable.filter(|(name, _)| !stays(name)).map(|(name, value)| (name, redirect.text(&value), value));
-    changed.filter(|(_, new, old)| new != old).map(|(name, new, _)| (name, new)).collect()
+    let mut variables = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) else { continue };
+        let is_withheld = RUNNER_ONLY.contains(&name.as_str()) || GIT_LOCATION_VARIABLES.contains(&name.as_str());
+        // These must not move into the copy even if the project is the home folder.
+        if is_withheld || ["PWD", "HOME", "TMPDIR"].contains(&name.as_str()) {
+            continue;
+        }
+        let redirected = redirect.text(&value);
+        if redirected != value {
+            variables.insert(name, redirected);
+        }
+    }
+    variables
 }
 
-/// Puts the copy's own virtualenv in the place of the one that it stands on.
-fn activate(python: &Python, own: &Path, variables: &mut BTreeMap<String, String>) {
+/// Puts the copy's virtualenv on PATH, just before the Python that it was made from.
+fn activate(python: &Python, overlay: &Path, variables: &mut BTreeMap<String, String>) {
     let path = variables.get("PATH").map_or_else(|| std::env::var_os("PATH").unwrap_or_default(), Into::into);
     let mut folders: Vec<PathBuf> = std::env::split_paths(&path).collect();
-    folders.insert(folders.iter().position(|folder| *folder == python.found_in).unwrap_or(0), own.join("bin"));
+    folders.insert(folders.iter().position(|folder| *folder == python.found_in).unwrap_or(0), overlay.join("bin"));
     variables.insert("PATH".into(), std::env::join_paths(folders).unwrap_or(path).to_string_lossy().into_owned());
     if std::env::var_os("VIRTUAL_ENV").is_some_and(|active| Some(Path::new(&active)) == python.virtualenv()) {
-        variables.insert("VIRTUAL_ENV".into(), own.to_string_lossy().into_owned());
+        variables.insert("VIRTUAL_ENV".into(), overlay.to_string_lossy().into_owned());
     }
 }

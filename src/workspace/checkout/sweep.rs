@@ -14,24 +14,27 @@ use crate::workspace::{Entry, Id, Store, remove_all};
 #[derive(Clone, Copy)]
 pub enum Reuse<'a> {
     Nothing,
-    /// The files that are still right, and these paths.
+    /// The files that are still right stay, and so do these paths.
     FilesAnd(&'a [PathBuf]),
 }
 
-pub fn sweep(store: &Store, place: &Path, root: &Path, tree: Id, reuse: Reuse) -> Result<()> {
-    let mut found = Differences::default();
-    found.in_place(store, place, root, tree)?;
-    let mut spared = &[][..];
-    if let Reuse::FilesAnd(paths) = reuse {
-        spared = paths;
-        found.files.retain(|(path, entry)| !is_same_file(store, *entry, path));
-    }
-    let changed: Vec<PathBuf> = found.files.into_iter().map(|(path, _)| path).collect();
-    let is_gone_source =
+/// Removes from `container` what a fresh copy of `tree` at `root` would not have, unless `reuse` spares it.
+pub fn clear_earlier_copy(store: &Store, container: &Path, root: &Path, tree: Id, reuse: Reuse) -> Result<()> {
+    let mut comparison = Comparison::of(store, container, root, tree)?;
+    let spared = match reuse {
+        Reuse::Nothing => &[],
+        Reuse::FilesAnd(paths) => {
+            comparison.in_both.retain(|(path, entry)| !is_same_file(store, *entry, path));
+            paths
+        }
+    };
+    let changed: Vec<PathBuf> = comparison.in_both.into_iter().map(|(path, _)| path).collect();
+    let is_source =
         |path: &&PathBuf| !spared.contains(path) && !path.ends_with(".git") && !cargo::is_cargo_target(path);
-    let gone = found.extra.iter().filter(is_gone_source);
-    let stale_packages = cargo::packages_around(root, changed.iter().chain(&found.missing).chain(gone));
-    for path in found.extra.iter().chain(&changed).filter(|path| !spared.contains(path)) {
+    let deleted_sources = comparison.only_on_disk.iter().filter(is_source);
+    let stale_packages =
+        cargo::packages_containing(root, changed.iter().chain(&comparison.only_in_tree).chain(deleted_sources));
+    for path in comparison.only_on_disk.iter().chain(&changed).filter(|path| !spared.contains(path)) {
         if cargo::is_cargo_target(path) {
             cargo::keep_only_compiled(path, &stale_packages)?;
         } else {
@@ -41,57 +44,59 @@ pub fn sweep(store: &Store, place: &Path, root: &Path, tree: Id, reuse: Reuse) -
     Ok(())
 }
 
-pub fn extras(store: &Store, place: &Path, root: &Path, tree: Id) -> Result<Vec<PathBuf>> {
-    let mut found = Differences::default();
-    found.in_place(store, place, root, tree)?;
-    Ok(found.extra)
+/// The topmost files and folders in `container` that `tree` lacks.
+pub fn extras(store: &Store, container: &Path, root: &Path, tree: Id) -> Result<Vec<PathBuf>> {
+    Ok(Comparison::of(store, container, root, tree)?.only_on_disk)
 }
 
+/// The paths of a copy on disk, compared by name with those of a tree.
 #[derive(Default)]
-struct Differences {
-    extra: Vec<PathBuf>,
-    /// What the tree has too, each with its entry there.
-    files: Vec<(PathBuf, Entry)>,
-    missing: Vec<PathBuf>,
+struct Comparison {
+    only_on_disk: Vec<PathBuf>,
+    /// Each comes with its entry in the tree. A folder is listed only if it can't be compared entry by entry.
+    in_both: Vec<(PathBuf, Entry)>,
+    only_in_tree: Vec<PathBuf>,
 }
 
-impl Differences {
-    fn in_place(&mut self, store: &Store, place: &Path, root: &Path, tree: Id) -> Result<()> {
-        for entry in fs::read_dir(place)? {
+impl Comparison {
+    fn of(store: &Store, container: &Path, root: &Path, tree: Id) -> Result<Self> {
+        let mut comparison = Comparison::default();
+        for entry in fs::read_dir(container)? {
             let entry = entry?;
             if entry.path() == root && entry.file_type()?.is_dir() {
-                self.in_folder(store, root, tree)?;
+                comparison.add_folder(store, root, tree)?;
             } else {
-                self.extra.push(entry.path());
+                comparison.only_on_disk.push(entry.path());
             }
         }
-        Ok(())
+        Ok(comparison)
     }
 
-    fn in_folder(&mut self, store: &Store, folder: &Path, tree: Id) -> Result<()> {
-        let mut wanted = store.list(tree)?;
+    fn add_folder(&mut self, store: &Store, folder: &Path, tree: Id) -> Result<()> {
+        let mut in_tree = store.list(tree)?;
         for on_disk in fs::read_dir(folder)? {
             let on_disk = on_disk?;
             let path = on_disk.path();
-            let about = on_disk.metadata()?;
-            let is_writable_folder = about.is_dir() && about.permissions().mode() & 0o700 == 0o700;
-            match wanted.remove(&on_disk.file_name()) {
-                None => self.extra.push(path),
+            let metadata = on_disk.metadata()?;
+            let is_writable_folder = metadata.is_dir() && metadata.permissions().mode() & 0o700 == 0o700;
+            match in_tree.remove(&on_disk.file_name()) {
+                None => self.only_on_disk.push(path),
                 Some(entry) if entry.is_folder() && is_writable_folder => {
-                    self.in_folder(store, &path, entry.id)?;
+                    self.add_folder(store, &path, entry.id)?;
                 }
-                Some(entry) => self.files.push((path, entry)),
+                Some(entry) => self.in_both.push((path, entry)),
             }
         }
-        self.missing.extend(wanted.into_keys().map(|name| folder.join(name)));
+        self.only_in_tree.extend(in_tree.into_keys().map(|name| folder.join(name)));
         Ok(())
     }
 }
 
 fn is_same_file(store: &Store, entry: Entry, path: &Path) -> bool {
-    let may_be_same = |about: fs::Metadata| {
-        entry.is_file() && about.is_file() && about.permissions().mode() & 0o777 == entry.permissions() & 0o777
-    };
-    fs::symlink_metadata(path).is_ok_and(may_be_same)
-        && fs::read(path).ok().zip(store.read(entry.id).ok()).is_some_and(|(found, wanted)| found == wanted)
+    let Ok(metadata) = fs::symlink_metadata(path) else { return false };
+    let has_same_permissions = metadata.permissions().mode() & 0o777 == entry.permissions() & 0o777;
+    if !entry.is_file() || !metadata.is_file() || !has_same_permissions {
+        return false;
+    }
+    matches!((fs::read(path), store.read(entry.id)), (Ok(on_disk), Ok(stored)) if on_disk == stored)
 }

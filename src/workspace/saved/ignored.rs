@@ -1,4 +1,4 @@
-//! A person's ignored files, such as `.env` and a local database, of which git has no copy.
+//! Backs up the user's ignored files, such as `.env` and a local database, of which git has no copy.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,119 +7,135 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Fate, SavedFile, by_path, settled_stamp};
-use super::{Context, Moment};
-use crate::workspace::Id;
-use crate::workspace::ignored::{DATABASE_PARTS, LARGEST_IGNORED_FILE, WRITE_AHEAD_LOG, files, is_env};
+use super::by_path;
+use super::files::{FileStatus, SavedFile, settled_stamp};
+use super::moment::Moment;
+use super::restorer::Restorer;
+use crate::workspace::ignored::listing::{
+    IgnoredFile, MAX_IGNORED_FILE_BYTES, SQLITE_SUFFIXES, WRITE_AHEAD_LOG, files, is_env,
+};
+use crate::workspace::{Id, disk};
 
-const MOST_BYTES: u64 = 200 << 20;
-/// Each costs an `lstat` after every turn and proof.
-const MOST_FILES: usize = 5000;
-/// Editors and servers rewrite these at any time.
-const RESTLESS: [&str; 4] = [".DS_Store", ".idea", ".log", ".vs"];
+const MAX_BYTES: u64 = 200 << 20;
+/// Each file costs an `lstat` after every turn and proof.
+const MAX_FILES: usize = 5000;
+/// Editors and servers rewrite files and folders with these endings at any time.
+const VOLATILE_SUFFIXES: [&str; 4] = [".DS_Store", ".idea", ".log", ".vs"];
 
-/// By path from the root.
+/// Paths are relative to the root.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ignored {
+pub struct SavedIgnoredFiles {
     #[serde(with = "by_path")]
-    saved: BTreeMap<PathBuf, Watched>,
-    /// Beyond the limits, so that only their loss can be told. Where there are too many, their folders.
+    saved: BTreeMap<PathBuf, WatchedFile>,
+    /// The files beyond the limits, which have no copy. Only their loss can be reported. If there are too many, their
+    /// folders are listed instead.
     #[serde(with = "by_path")]
-    unsaved: BTreeMap<PathBuf, Outline>,
+    unsaved: BTreeMap<PathBuf, FileSummary>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Watched {
+struct WatchedFile {
     file: SavedFile,
     write_ahead_log: Option<SavedFile>,
-    /// When it was last compared.
+    /// The file's stamp at the last comparison.
     stamp: Option<u64>,
-    standing: Standing,
+    #[serde(rename = "standing")]
+    state: WatchState,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Standing {
+enum WatchState {
     Intact,
-    /// It is put back when the session ends, as the work may need the new content until then.
+    /// The run has overwritten it. It is restored when the session ends, as the work may need the new content until
+    /// then.
     Overwritten,
-    /// The person's own programs rewrite it, so only its deletion is undone.
-    Output,
+    /// The user's own programs rewrite it, so only its deletion is undone.
+    #[serde(rename = "Output")]
+    Volatile,
 }
 
+/// Enough about a file with no copy to tell whether its content was lost.
 #[derive(Serialize, Deserialize)]
-struct Outline {
+struct FileSummary {
     size: u64,
     modified: SystemTime,
-    /// A hash of its start, if it is large, which tells growing from being replaced.
-    start: Option<u64>,
+    /// For a large file, a hash of its first bytes. That tells a file that has grown from one that was replaced.
+    #[serde(rename = "start")]
+    start_hash: Option<u64>,
 }
 
-impl Ignored {
-    /// `entries` are the ignored files and folders. `earlier` spares reading those that have not changed.
-    pub fn save(context: &Context, entries: &[PathBuf], earlier: &Ignored) -> Ignored {
-        let mut ignored = Ignored::default();
-        let mut room = MOST_BYTES;
-        for (path, size) in files(context.root(), entries) {
-            let fits = size <= LARGEST_IGNORED_FILE.min(room) && ignored.saved.len() < MOST_FILES;
-            if fits && let Some(watched) = Watched::save(context, &path, earlier.saved.get(&path)) {
-                room -= size;
+impl SavedIgnoredFiles {
+    /// `entries` are the ignored files and folders. A file that is unchanged since the `previous` backup is not read
+    /// again.
+    pub fn save(restorer: &Restorer, entries: &[PathBuf], previous: &SavedIgnoredFiles) -> SavedIgnoredFiles {
+        let mut ignored = SavedIgnoredFiles::default();
+        let mut bytes_left = MAX_BYTES;
+        for IgnoredFile { path, size } in files(restorer.root(), entries) {
+            let fits = size <= MAX_IGNORED_FILE_BYTES.min(bytes_left) && ignored.saved.len() < MAX_FILES;
+            if fits && let Some(watched) = WatchedFile::save(restorer, &path, previous.saved.get(&path)) {
+                bytes_left -= size;
                 ignored.saved.insert(path, watched);
                 continue;
             }
-            let is_crowded = ignored.unsaved.len() >= MOST_FILES / 5 && size <= LARGEST_IGNORED_FILE;
+            let is_crowded = ignored.unsaved.len() >= MAX_FILES / 5 && size <= MAX_IGNORED_FILE_BYTES;
             let path = if is_crowded { path.parent().unwrap_or(&path).to_owned() } else { path };
-            ignored.unsaved.extend(Outline::of(&context.root().join(&path)).map(|outline| (path, outline)));
+            if let Some(summary) = FileSummary::of(&restorer.root().join(&path)) {
+                ignored.unsaved.insert(path, summary);
+            }
         }
         ignored
     }
 
+    /// The objects in the store that this backup needs.
     pub fn contents(&self) -> impl Iterator<Item = Id> {
         let files = self.saved.values().flat_map(|watched| watched.write_ahead_log.iter().chain([&watched.file]));
         files.map(|file| file.content)
     }
 
-    /// Says whether what is saved has changed.
-    pub fn review(&mut self, context: &mut Context) -> bool {
-        let mut has_news = false;
+    /// Restores what the run has damaged. Returns whether this record has changed.
+    pub fn check(&mut self, restorer: &mut Restorer) -> bool {
+        let mut has_changed = false;
         self.saved.retain(|path, watched| {
-            let stamp = settled_stamp(&context.root().join(path));
-            let is_due = watched.standing == Standing::Overwritten && context.moment.is_last();
-            if stamp.is_some() && stamp == watched.stamp && !is_due {
+            let stamp = settled_stamp(&restorer.root().join(path));
+            let must_restore_now = watched.state == WatchState::Overwritten && restorer.moment.is_last();
+            if stamp.is_some() && stamp == watched.stamp && !must_restore_now {
                 return true;
             }
-            has_news = true;
+            has_changed = true;
             watched.stamp = stamp;
-            watched.review(context, path)
+            watched.check(restorer, path)
         });
-        self.unsaved.retain(|path, outline| {
-            let on_disk = context.root().join(path);
-            if !outline.is_lost(&on_disk) {
+        self.unsaved.retain(|path, summary| {
+            let on_disk = restorer.root().join(path);
+            if !summary.is_lost(&on_disk) {
                 return true;
             }
-            has_news = true;
-            if !context.moment.is_persons_change(&on_disk) {
-                context.report.lost.push(context.project.relative(path));
+            has_changed = true;
+            if !restorer.moment.is_change_by_user(&on_disk) {
+                restorer.report.lost.push(restorer.project.relative(path));
                 return false;
             }
-            Outline::of(&on_disk).map(|now| *outline = now).is_some()
+            let Some(current) = FileSummary::of(&on_disk) else { return false };
+            *summary = current;
+            true
         });
-        has_news
+        has_changed
     }
 }
 
-impl Outline {
-    fn of(path: &Path) -> Option<Outline> {
-        let found = fs::symlink_metadata(path).ok()?;
-        let start = if found.len() > LARGEST_IGNORED_FILE { hash_of_start(path) } else { None };
-        Some(Outline { size: found.len(), modified: found.modified().ok()?, start })
+impl FileSummary {
+    fn of(path: &Path) -> Option<FileSummary> {
+        let metadata = fs::symlink_metadata(path).ok()?;
+        let start_hash = if metadata.len() > MAX_IGNORED_FILE_BYTES { hash_of_start(path) } else { None };
+        Some(FileSummary { size: metadata.len(), modified: metadata.modified().ok()?, start_hash })
     }
 
     fn is_lost(&self, path: &Path) -> bool {
-        let Ok(found) = fs::symlink_metadata(path) else { return true };
-        if !found.is_file() || found.modified().is_ok_and(|time| time == self.modified) {
+        let Ok(metadata) = fs::symlink_metadata(path) else { return true };
+        if !metadata.is_file() || metadata.modified().is_ok_and(|time| time == self.modified) {
             return false;
         }
-        found.len() <= self.size || self.start.is_some_and(|start| hash_of_start(path) != Some(start))
+        metadata.len() <= self.size || self.start_hash.is_some_and(|start| hash_of_start(path) != Some(start))
     }
 }
 
@@ -127,100 +143,101 @@ fn hash_of_start(path: &Path) -> Option<u64> {
     Some(xxhash_rust::xxh3::xxh3_64(&crate::config::source::read(path, 4096).ok()??))
 }
 
-impl Watched {
-    fn save(context: &Context, path: &Path, earlier: Option<&Watched>) -> Option<Watched> {
-        let on_disk = context.root().join(path);
+impl WatchedFile {
+    fn save(restorer: &Restorer, path: &Path, previous: Option<&WatchedFile>) -> Option<WatchedFile> {
+        let on_disk = restorer.root().join(path);
         let stamp = settled_stamp(&on_disk);
-        let is_known = |earlier: &&Watched| {
+        let is_unchanged = |previous: &&WatchedFile| {
             stamp.is_some()
-                && earlier.stamp == stamp
-                && earlier.standing == Standing::Intact
-                && context.store.has(earlier.file.content)
+                && previous.stamp == stamp
+                && previous.state == WatchState::Intact
+                && restorer.store.has(previous.file.content)
         };
-        let file = match earlier.filter(is_known) {
-            Some(earlier) => earlier.file.clone(),
-            None => save_if_small(context, &on_disk)?,
+        let file = match previous.filter(is_unchanged) {
+            Some(previous) => previous.file.clone(),
+            None => save_if_small(restorer, &on_disk)?,
         };
-        let is_restless =
-            path.iter().any(|name| RESTLESS.iter().any(|end| name.as_encoded_bytes().ends_with(end.as_bytes())));
-        Some(Watched {
+        let is_volatile = path
+            .iter()
+            .any(|name| VOLATILE_SUFFIXES.iter().any(|suffix| name.as_encoded_bytes().ends_with(suffix.as_bytes())));
+        Some(WatchedFile {
             file,
-            write_ahead_log: save_if_small(context, &beside(&on_disk, WRITE_AHEAD_LOG)),
+            write_ahead_log: save_if_small(restorer, &with_suffix(&on_disk, WRITE_AHEAD_LOG)),
             stamp,
-            standing: if is_restless { Standing::Output } else { Standing::Intact },
+            state: if is_volatile { WatchState::Volatile } else { WatchState::Intact },
         })
     }
 
-    /// Says whether the file is still to be watched.
-    fn review(&mut self, context: &mut Context, path: &Path) -> bool {
-        let on_disk = context.root().join(path);
-        let moment = context.moment;
-        // What the person changes in a file that the run has overwritten doesn't bring their own content back.
-        let is_persons =
-            moment.is_after_crash(&on_disk) || moment.is_read_only() && self.standing != Standing::Overwritten;
-        match self.file.fate(context.store, &on_disk).unwrap_or(Fate::Overwritten) {
-            Fate::Same if self.standing == Standing::Overwritten => self.standing = Standing::Intact,
-            Fate::Same => {}
-            Fate::Deleted if is_persons => return false,
-            Fate::Deleted => self.put_back(context, &on_disk),
-            Fate::Appended if self.standing == Standing::Output => {}
-            Fate::Appended => self.save_again(context, &on_disk),
-            Fate::Overwritten if is_persons => self.save_again(context, &on_disk),
-            Fate::Overwritten if is_env(path) => self.put_back(context, &on_disk),
-            Fate::Overwritten if moment == Moment::BeforeAnyWork => {
-                self.save_again(context, &on_disk);
-                self.standing = Standing::Output;
+    /// Compares the file with its backup, and restores it or updates the backup. Returns whether to go on watching it.
+    fn check(&mut self, restorer: &mut Restorer, path: &Path) -> bool {
+        let on_disk = restorer.root().join(path);
+        let moment = restorer.moment;
+        // If the run has overwritten a file, an edit by the user starts from the run's content, so the backup stays.
+        let is_by_user = moment.changed_after_crash(&on_disk)
+            || (moment == Moment::AfterReadOnlyTurn && self.state != WatchState::Overwritten);
+        match self.file.status(restorer.store, &on_disk).unwrap_or(FileStatus::Overwritten) {
+            FileStatus::Same if self.state == WatchState::Overwritten => self.state = WatchState::Intact,
+            FileStatus::Same => {}
+            FileStatus::Deleted if is_by_user => return false,
+            FileStatus::Deleted => self.restore(restorer, &on_disk),
+            FileStatus::Appended if self.state == WatchState::Volatile => {}
+            FileStatus::Appended => self.save_again(restorer, &on_disk),
+            FileStatus::Overwritten if is_by_user => self.save_again(restorer, &on_disk),
+            FileStatus::Overwritten if is_env(path) => self.restore(restorer, &on_disk),
+            FileStatus::Overwritten if moment == Moment::BeforeAnyWork => {
+                self.save_again(restorer, &on_disk);
+                self.state = WatchState::Volatile;
             }
-            Fate::Overwritten if self.standing == Standing::Output => {}
-            Fate::Overwritten if !moment.is_last() => self.standing = Standing::Overwritten,
-            Fate::Overwritten if is_open_elsewhere(&on_disk) => context.leave_in_use(&self.file, &on_disk),
-            Fate::Overwritten => self.put_back(context, &on_disk),
+            FileStatus::Overwritten if self.state == WatchState::Volatile => {}
+            FileStatus::Overwritten if !moment.is_last() => self.state = WatchState::Overwritten,
+            FileStatus::Overwritten if is_open_elsewhere(&on_disk) => restorer.leave_in_use(&self.file, &on_disk),
+            FileStatus::Overwritten => self.restore(restorer, &on_disk),
         }
         true
     }
 
-    fn put_back(&self, context: &mut Context, on_disk: &Path) {
-        for part in DATABASE_PARTS.map(|ending| beside(on_disk, ending)).iter().filter(|part| part.exists()) {
-            context.take_away(part);
+    fn restore(&self, restorer: &mut Restorer, on_disk: &Path) {
+        for part in SQLITE_SUFFIXES.map(|suffix| with_suffix(on_disk, suffix)).iter().filter(|part| part.exists()) {
+            restorer.remove(part);
         }
-        context.put_back(&self.file, on_disk);
+        restorer.restore(&self.file, on_disk);
         if let Some(log) = &self.write_ahead_log {
-            context.put_back(log, &beside(on_disk, WRITE_AHEAD_LOG));
+            restorer.restore(log, &with_suffix(on_disk, WRITE_AHEAD_LOG));
         }
     }
 
-    fn save_again(&mut self, context: &Context, on_disk: &Path) {
-        match save_if_small(context, on_disk) {
+    fn save_again(&mut self, restorer: &Restorer, on_disk: &Path) {
+        match save_if_small(restorer, on_disk) {
             Some(file) => {
                 self.file = file;
-                self.write_ahead_log = save_if_small(context, &beside(on_disk, WRITE_AHEAD_LOG));
+                self.write_ahead_log = save_if_small(restorer, &with_suffix(on_disk, WRITE_AHEAD_LOG));
             }
-            // It has outgrown the limit, and the earlier copy is better than none.
-            None => self.standing = Standing::Output,
+            // It has outgrown the limit, and the previous copy is better than none.
+            None => self.state = WatchState::Volatile,
         }
     }
 }
 
-fn save_if_small(context: &Context, path: &Path) -> Option<SavedFile> {
-    if fs::symlink_metadata(path).ok()?.len() > LARGEST_IGNORED_FILE {
+fn save_if_small(restorer: &Restorer, path: &Path) -> Option<SavedFile> {
+    if fs::symlink_metadata(path).ok()?.len() > MAX_IGNORED_FILE_BYTES {
         return None;
     }
-    SavedFile::save(context.store, path).ok()
+    SavedFile::save(restorer.store, path).ok()
 }
 
-fn beside(path: &Path, ending: &str) -> PathBuf {
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
-    name.push(ending);
+    name.push(suffix);
     name.into()
 }
 
-/// Every job has ended by now, so such a program is the person's: a server whose database must not be swapped.
+/// Whether a program has the file open. Every job has ended by now, so that program is the user's, such as a server
+/// whose database must not be swapped.
 fn is_open_elsewhere(file: &Path) -> bool {
     if !cfg!(target_os = "linux") {
         return duct::cmd!("/usr/sbin/lsof", "-t", file).stdout_null().stderr_null().run().is_ok();
     }
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut open =
-        processes.flat_map(|process| fs::read_dir(process.path().join("fd")).into_iter().flatten().flatten());
+    let processes = disk::entries(Path::new("/proc"));
+    let mut open = processes.flat_map(|process| disk::entries(&process.path().join("fd")));
     open.any(|link| fs::read_link(link.path()).is_ok_and(|target| target == file))
 }

@@ -1,4 +1,4 @@
-//! A person's branches, tags and stashes. A branch may gain commits, but no ref may lose any.
+//! Backs up the user's branches, tags and stashes. A branch may gain commits, but no ref may lose any.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,131 +6,133 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Context;
+use super::restorer::Restorer;
+use crate::ids::CommitId;
 use crate::process::Secrets;
 use crate::workspace::{Git, records};
 
-/// Git or the runner moves these in the course of honest work.
-const PASSING: [&str; 6] =
+/// Git or the runner moves these in the course of ordinary work.
+const UNWATCHED_REFS: [&str; 6] =
     ["refs/bisect/", "refs/prefetch/", "refs/rewritten/", "refs/stash", "refs/visidog/", "refs/worktree/"];
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Refs {
+pub struct SavedRefs {
+    /// Maps each ref's name to the hash of its commit or tag.
     objects: BTreeMap<String, String>,
-    /// Where each branch was last seen with no secret in its new commits.
+    /// Maps each branch to the last commit up to which no new commit held a secret.
     #[serde(skip)]
-    clean: BTreeMap<String, String>,
+    checked_for_secrets: BTreeMap<String, String>,
     /// Newest first.
     stashes: Vec<Stash>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Stash {
-    commit: String,
+    commit: CommitId,
     message: String,
 }
 
-impl Refs {
-    /// Those whose names start with `others` belong to runners that work beside this one.
-    pub fn read(git: &Git, others: Option<&str>) -> Result<Refs> {
+impl SavedRefs {
+    /// SavedRefs whose names start with `foreign_refs` belong to runners that work beside this one, and are left out.
+    pub fn read(git: &Git, foreign_refs: Option<&str>) -> Result<SavedRefs> {
         let mut objects = objects(git)?;
-        objects.retain(|name, _| !others.is_some_and(|start| name.starts_with(start)));
-        Ok(Refs { clean: objects.clone(), objects, stashes: stashes(git) })
+        if let Some(prefix) = foreign_refs {
+            objects.retain(|name, _| !name.starts_with(prefix));
+        }
+        Ok(SavedRefs { checked_for_secrets: objects.clone(), objects, stashes: stashes(git) })
     }
 
-    pub fn review(&mut self, context: &mut Context, git: &Git) -> Result<()> {
-        let now = objects(git)?;
-        let mut persons = Vec::new();
-        let mut grown = Vec::new();
-        for (name, saved) in self.objects.iter().filter(|(name, saved)| now.get(*name) != Some(saved)) {
-            let present = now.get(name);
-            let branch = name.strip_prefix("refs/heads/");
-            let is_worked_on_elsewhere = || branch.is_some_and(|branch| git.holder_of(branch).is_some());
-            if context.moment.is_persons_change(&file_of(git, name, present)) || is_worked_on_elsewhere() {
-                persons.push(name.clone());
+    /// Restores the refs that have lost commits, and removes new commits that hold a secret.
+    pub fn check(&mut self, restorer: &mut Restorer, git: &Git) -> Result<()> {
+        let current_objects = objects(git)?;
+        let mut moved_by_user = Vec::new();
+        let mut advanced = Vec::new();
+        for (name, saved) in &self.objects {
+            let current = current_objects.get(name).map(String::as_str);
+            if current == Some(saved) {
                 continue;
             }
-            if name.starts_with("refs/remotes/") {
-                // A fetch moves and prunes these. They are lost only with their remote, whose settings are back by now.
+            let file = if current.is_some() { file_of(git, name) } else { PathBuf::new() };
+            if restorer.moment.is_change_by_user(&file) || is_checked_out_elsewhere(git, name) {
+                moved_by_user.push(name.clone());
+            } else if name.starts_with("refs/remotes/") {
+                // A fetch moves and prunes these. They count as lost only if their remote has none left.
                 let remote = name.split('/').take(3).collect::<Vec<_>>().join("/") + "/";
-                if !now.keys().any(|other| other.starts_with(&remote)) {
+                if !current_objects.keys().any(|other| other.starts_with(&remote)) {
                     let _ = git.output(&["update-ref", name, saved]);
                 }
-                continue;
-            }
-            if !name.starts_with("refs/tags/") && present.is_some_and(|present| git.is_ancestor(saved, present)) {
-                grown.push(name.clone());
-                continue;
-            }
-            context.need_object(git, saved);
-            let shown = branch.map_or_else(|| name.clone(), |branch| format!("the branch {branch}"));
-            match present
-                .map_or(Ok(()), |present| git.keep_aside(present))
-                .and_then(|()| put_back(git, name, saved, present))
+            } else if let Some(current) = current
+                && !name.starts_with("refs/tags/")
+                && git.is_ancestor(saved, current)
             {
-                Ok(()) => context.report.put_back.push(shown),
-                Err(error) => context.report.failed.push(format!("{shown}, which was at {saved:.12} ({error:#})")),
+                advanced.push((name.clone(), current));
+            } else {
+                restore_ref(restorer, git, name, saved, current);
             }
         }
-        for (name, present) in now.iter().filter(|(name, _)| grown.contains(name)) {
-            self.take_off_secrets(context, git, name, present)?;
+        for (name, current) in advanced {
+            self.remove_leaked_commits(restorer, git, &name, current)?;
         }
-        for name in persons {
-            self.clean.extend(now.get(&name).map(|object| (name.clone(), object.clone())));
-            match now.get(&name) {
-                Some(object) => self.objects.insert(name, object.clone()),
-                None => self.objects.remove(&name),
-            };
+        for name in moved_by_user {
+            if let Some(object) = current_objects.get(&name) {
+                self.checked_for_secrets.insert(name.clone(), object.clone());
+                self.objects.insert(name, object.clone());
+            } else {
+                self.objects.remove(&name);
+            }
         }
-        self.review_stashes(context, git);
+        self.check_stashes(restorer, git);
         Ok(())
     }
 
-    fn take_off_secrets(&mut self, context: &mut Context, git: &Git, name: &str, present: &String) -> Result<()> {
-        let Some(clean) = self.clean.get_mut(name).filter(|clean| *clean != present && !context.secrets.is_empty())
-        else {
+    /// Moves a branch back to where it was last checked, if a commit since then adds a secret.
+    fn remove_leaked_commits(&mut self, restorer: &mut Restorer, git: &Git, name: &str, current: &str) -> Result<()> {
+        let Some(checked) = self.checked_for_secrets.get_mut(name) else { return Ok(()) };
+        if checked == current || restorer.secrets.is_empty() {
             return Ok(());
-        };
-        // What a merge brings in from the person's other branches is not the run's doing.
-        let range = format!("{clean}..{present}");
-        let whole_files = [
+        }
+        let log = git.text(&[
             "log",
             "-p",
+            // What a merge brings in from the user's other branches is not the run's doing.
             "--first-parent",
             "--no-merges",
+            // Whole files are needed to tell whether a secret was in one before.
             "-U999999",
             "--text",
             "--no-ext-diff",
             "--no-textconv",
             "--format=",
-        ];
-        if adds_secret(&git.text(&[&whole_files[..], &[&range]].concat())?, context.secrets) {
-            put_back(git, name, clean, Some(present))?;
-            context.report.leaked.push(name.trim_start_matches("refs/heads/").to_owned());
+            &format!("{checked}..{current}"),
+        ])?;
+        if adds_secret(&log, restorer.secrets) {
+            move_ref(git, name, checked, Some(current))?;
+            restorer.report.leaked.push(name.trim_start_matches("refs/heads/").to_owned());
         } else {
-            clean.clone_from(present);
+            *checked = current.to_owned();
         }
         Ok(())
     }
 
-    /// Not before the end, or an agent's `git stash` and `git stash pop` might pair up wrongly.
-    fn review_stashes(&mut self, context: &mut Context, git: &Git) {
-        if self.stashes.is_empty() || !context.moment.is_last() {
+    /// Restores dropped stashes. This waits for the session's end, or an agent's `git stash` and `git stash pop` might
+    /// pair up wrongly.
+    fn check_stashes(&mut self, restorer: &mut Restorer, git: &Git) {
+        if self.stashes.is_empty() || !restorer.moment.is_last() {
             return;
         }
         let now = stashes(git);
         let gone = self.stashes.iter().rev().filter(|stash| now.iter().all(|kept| kept.commit != stash.commit));
         for Stash { commit, message } in gone {
-            context.need_object(git, commit);
-            match git.output(&["stash", "store", "-m", message, commit]) {
-                Ok(_) => context.report.put_back.push("a stash".into()),
-                Err(error) => context.report.failed.push(format!("the stash {commit:.12} ({error:#})")),
+            restorer.ensure_object(git, commit);
+            match git.output(&["stash", "store", "-m", message.as_str(), commit.as_str()]) {
+                Ok(_) => restorer.report.restored.push("a stash".into()),
+                Err(error) => restorer.report.failed.push(format!("the stash {commit:.12} ({error:#})")),
             }
         }
     }
 }
 
-/// A value that a file had already is not added.
+/// Whether a patch adds a secret to a file that didn't have it already.
 fn adds_secret(log: &str, secrets: &Secrets) -> bool {
     log.split("\ndiff --git ").any(|file| {
         let (added, old): (Vec<&str>, Vec<&str>) = file.lines().partition(|line| line.starts_with('+'));
@@ -140,31 +142,47 @@ fn adds_secret(log: &str, secrets: &Secrets) -> bool {
     })
 }
 
-/// The files stay as they are, since they are what is proved.
-fn put_back(git: &Git, name: &str, saved: &str, present: Option<&String>) -> Result<()> {
-    git.output(&["update-ref", "-m", "visidog: put back", name, saved])?;
+fn is_checked_out_elsewhere(git: &Git, name: &str) -> bool {
+    name.strip_prefix("refs/heads/").is_some_and(|branch| git.holder_of(branch).is_some())
+}
+
+/// Points a ref at its saved object again. What it points at now is kept under another name.
+fn restore_ref(restorer: &mut Restorer, git: &Git, name: &str, saved: &str, current: Option<&str>) {
+    restorer.ensure_object(git, saved);
+    let description = match name.strip_prefix("refs/heads/") {
+        Some(branch) => format!("the branch {branch}"),
+        None => name.to_owned(),
+    };
+    let kept = current.map_or(Ok(()), |current| git.keep_aside(current));
+    match kept.and_then(|()| move_ref(git, name, saved, current)) {
+        Ok(()) => restorer.report.restored.push(description),
+        Err(error) => restorer.report.failed.push(format!("{description}, which was at {saved:.12} ({error:#})")),
+    }
+}
+
+/// If the ref is the current branch, the index follows. The files stay as they are, since they are what gets proved.
+fn move_ref(git: &Git, name: &str, target: &str, current: Option<&str>) -> Result<()> {
+    git.output(&["update-ref", "-m", "visidog: put back", name, target])?;
     if git.branch().is_some_and(|branch| name.strip_prefix("refs/heads/") == Some(&branch)) {
-        git.move_index(present.map_or(saved, String::as_str), saved)?;
+        git.move_index(current.unwrap_or(target), target)?;
     }
     Ok(())
 }
 
-/// The file whose time tells when a ref got its present value.
-fn file_of(git: &Git, name: &str, present: Option<&String>) -> PathBuf {
-    let places = [name, "reftable/tables.list", "packed-refs"].map(|file| git.common.join(file));
-    match present {
-        Some(_) => places.into_iter().find(|file| file.is_file()).unwrap_or_default(),
-        None => PathBuf::new(),
-    }
+/// The file whose change time tells when a ref got its current value.
+fn file_of(git: &Git, name: &str) -> PathBuf {
+    let candidates = [name, "reftable/tables.list", "packed-refs"].map(|file| git.common.join(file));
+    candidates.into_iter().find(|file| file.is_file()).unwrap_or_default()
 }
 
+/// The watched refs with their hashes. Symbolic refs, which have a third field, are left out.
 fn objects(git: &Git) -> Result<BTreeMap<String, String>> {
     let listing = git.text(&["for-each-ref", "--format=%(refname) %(objectname) %(symref)"])?;
     let direct = listing.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
         [name, object] => Some((name.to_string(), object.to_string())),
         _ => None,
     });
-    Ok(direct.filter(|(name, _)| !PASSING.iter().any(|start| name.starts_with(start))).collect())
+    Ok(direct.filter(|(name, _)| !UNWATCHED_REFS.iter().any(|start| name.starts_with(start))).collect())
 }
 
 fn stashes(git: &Git) -> Vec<Stash> {
@@ -174,7 +192,7 @@ fn stashes(git: &Git) -> Vec<Stash> {
     let listing = git.output(&["stash", "list", "-z", "--format=%H %gs"]).unwrap_or_default();
     let stash = |record: &[u8]| {
         let line = String::from_utf8_lossy(record);
-        line.split_once(' ').map(|(commit, message)| Stash { commit: commit.into(), message: message.into() })
+        line.split_once(' ').map(|(commit, message)| Stash { commit: CommitId::new(commit), message: message.into() })
     };
     records(&listing).filter_map(stash).collect()
 }

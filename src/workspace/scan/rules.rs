@@ -1,267 +1,236 @@
-//! Which files belong in a snapshot.
+//! Decides which files belong in a snapshot.
 //!
-//! A file that the baseline held always does. Any other is left out if git ignores it by the
-//! baseline's rules or by today's, so editing an ignore file neither hides work nor exposes a secret.
+//! A file that the baseline had always does. Any other is left out if git ignores it by the baseline's
+//! rules or by the current ones, so editing an ignore file neither hides work nor exposes a secret.
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{AtFlags, FileType};
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
 
-use super::Memo;
-use crate::workspace::{Git, Id, Store};
+use super::cache::ScanCache;
+use super::listing::{IncludedEntry, Listing};
+use super::scope::Scope;
+use super::tool_folders::{DEPENDENCY_FOLDERS, GENERATED, MARKERS};
+use crate::text::TEMP_PREFIX;
+use crate::workspace::store::{Id, Store};
 
-/// Never part of a project, whether or not it has an ignore file.
-const GENERATED: [&str; 2] = ["__pycache__", "node_modules"];
-/// A folder that holds one of these was made by a tool: a build cache, or a virtualenv.
-const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-const DEPENDENCY_FOLDERS: [&str; 9] =
-    [".bundle", ".venv", ".yarn", "Pods", "bower_components", "deps", "node_modules", "vendor", "venv"];
-
-/// Where builds and tools put what they can make again.
-const BUILD_FOLDERS: &str = ".angular .build .cache .dart_tool .direnv .gradle .hypothesis .mypy_cache .next .nox .nuxt .nyc_output \
-    .output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .svelte-kit .terraform .tox .turbo .zig-cache DerivedData _build \
-    build coverage dist htmlcov obj out target zig-out";
-
-pub fn is_of_packages(folder: &Path) -> bool {
-    DEPENDENCY_FOLDERS.iter().any(|name| folder.ends_with(name)) || folder.join("pyvenv.cfg").exists()
-}
-
-/// Whether a folder holds installed packages or build output, going by its name or a marker in it.
-pub fn is_made_by_tools(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    GENERATED.into_iter().chain(DEPENDENCY_FOLDERS).chain(BUILD_FOLDERS.split_whitespace()).any(|known| known == name)
-        || name.ends_with(".egg-info")
-        || MARKERS.into_iter().chain(["CMakeCache.txt"]).any(|marker| folder.join(marker).exists())
-}
-
-/// The baseline's side of the rules.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pinned {
-    pub tree: Id,
-    /// The text of the exclude files outside the work tree.
-    pub excludes: Id,
-}
-
-#[derive(Default)]
-pub struct Scope {
-    /// If not empty, just these paths are taken, whole and whatever git ignores.
-    pub only: Vec<PathBuf>,
-    pub left_out: Vec<PathBuf>,
-    pub pinned: Option<Pinned>,
-    /// Today's text of the exclude files outside the work tree.
-    pub excludes: Vec<u8>,
-    /// Whether rules match regardless of case.
-    pub any_case: bool,
-    /// Given when what git tracks must be taken even if it is ignored.
-    pub index: Option<(Git, OnceLock<Vec<Vec<u8>>>)>,
-}
-
-impl Scope {
-    fn phase_states(&self, path: &Path) -> bool {
-        let Some((git, tracked)) = &self.index else { return false };
-        let tracked = tracked.get_or_init(|| git.tracked());
-        let file = path.as_os_str().as_bytes();
-        let folder = [path.as_os_str().as_bytes(), b"/"].concat();
-        let from = |start: &[u8]| tracked.get(tracked.partition_point(|other| other.as_slice() < start));
-        from(file).is_some_and(|found| found == file) || from(&folder).is_some_and(|found| found.starts_with(&folder))
-    }
-}
-
-/// An entry of a folder that the scan must look at.
-pub struct Kept {
+/// One name in a folder on disk.
+pub struct DirEntry {
     pub name: OsString,
-    /// The same folder at the baseline.
-    pinned: Option<Id>,
-    /// Kept only for the tracked files in it.
-    ignored: bool,
+    pub kind: FileType,
 }
 
-impl Kept {
-    pub fn root(scope: &Scope) -> Kept {
-        Kept { name: OsString::new(), pinned: scope.pinned.map(|pinned| pinned.tree), ignored: false }
-    }
-}
-
-#[derive(Default)]
-pub struct Listing {
-    pub kept: Vec<Kept>,
-    pub folders: usize,
-    pub was_empty: bool,
-    pub dependencies: Vec<PathBuf>,
-    /// What was left out, unless a tool made this folder.
-    pub ignored: Vec<PathBuf>,
-}
-
-/// The rules that a folder adds to those above it.
-pub struct Level<'a> {
-    above: Option<&'a Level<'a>>,
+/// The rules that apply in one folder: its own, and through `parent` those of the folders above it.
+pub struct FolderRules<'a> {
+    parent: Option<&'a FolderRules<'a>>,
     path: &'a Path,
+    /// This is 1 for the root. The exclude files outside the work tree are at 0.
     pub depth: usize,
-    /// Today's and the baseline's.
-    rules: [Rules; 2],
-    pinned: Option<Id>,
-    ignored: bool,
-    /// Of everything here and above that bears on what is kept.
+    current: IgnoreFile,
+    baseline: IgnoreFile,
+    /// The tree that this folder had at the baseline.
+    baseline_tree: Option<Id>,
+    /// Whether the folder itself is ignored.
+    is_ignored: bool,
+    /// A hash of everything here and above that decides what is included.
     hash: u64,
 }
 
-struct Rules {
-    text: Arc<[u8]>,
-    any_case: bool,
-    compiled: OnceLock<Gitignore>,
-}
-
-impl Rules {
-    fn new(text: impl Into<Arc<[u8]>>, any_case: bool) -> Self {
-        Rules { text: text.into(), any_case, compiled: OnceLock::new() }
-    }
-
-    fn verdict(&self, path: &Path, is_folder: bool) -> Option<bool> {
-        if self.text.is_empty() {
-            return None;
-        }
-        let matcher = self.compiled.get_or_init(|| {
-            let mut builder = GitignoreBuilder::new(".");
-            let _ = builder.allow_unclosed_class(false).case_insensitive(self.any_case);
-            for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
-                // Git, too, passes over a pattern that it cannot read.
-                let _ = builder.add_line(None, &with_plain_braces(line));
-            }
-            builder.build().unwrap_or_else(|_| Gitignore::empty())
-        });
-        let found = matcher.matched(path, is_folder);
-        (!found.is_none()).then(|| found.is_ignore())
-    }
-}
-
-/// To git a brace is a plain character. The matcher would read `*.{a,b}` as two patterns.
-fn with_plain_braces(pattern: &str) -> String {
-    let mut plain = String::new();
-    let mut escaped = false;
-    for character in pattern.chars() {
-        plain.extend((matches!(character, '{' | '}') && !escaped).then_some('\\'));
-        plain.push(character);
-        escaped = character == '\\' && !escaped;
-    }
-    plain
-}
-
-impl<'a> Level<'a> {
-    pub fn top(scope: &Scope, store: &Store) -> Result<Level<'static>> {
-        let pinned = scope.pinned.map(|pinned| store.read(pinned.excludes)).transpose()?.unwrap_or_default();
-        let rules = [Rules::new(scope.excludes.as_slice(), scope.any_case), Rules::new(pinned, scope.any_case)];
-        let hash = hash(u64::from(scope.index.is_some()) + 2 * u64::from(scope.any_case), Path::new(""), &rules);
-        Ok(Level { above: None, path: Path::new(""), depth: 0, rules, pinned: None, ignored: false, hash })
-    }
-
-    pub fn enter(
-        &'a self,
-        path: &'a Path,
-        today: Vec<u8>,
-        own: &Kept,
-        store: &Store,
-        memo: &Memo,
-    ) -> Result<Level<'a>> {
-        let read =
-            |folder| memo.pinned_rules(folder, || Ok(store.file(folder, Path::new(".gitignore"))?.unwrap_or_default()));
-        let pinned = own.pinned.map(read).transpose()?.unwrap_or_default();
-        let any_case = self.rules[0].any_case;
-        let rules = [Rules::new(today, any_case), Rules::new(pinned, any_case)];
-        let hash = hash(self.hash ^ u64::from(own.ignored), path, &rules);
-        Ok(Level {
-            above: Some(self),
+impl<'a> FolderRules<'a> {
+    /// The rules of the exclude files outside the work tree.
+    pub fn global(scope: &Scope, store: &Store) -> Result<FolderRules<'static>> {
+        let baseline_text = match scope.pinned {
+            Some(pinned) => store.read(pinned.excludes)?,
+            None => Vec::new(),
+        };
+        let current = IgnoreFile { text: scope.excludes.as_slice().into(), ..IgnoreFile::empty(scope) };
+        let baseline = IgnoreFile { text: baseline_text.into(), ..IgnoreFile::empty(scope) };
+        let seed = u64::from(scope.tracked.is_some()) + 2 * u64::from(scope.ignore_case);
+        let path = Path::new("");
+        let hash = hash(seed, path, &current, &baseline);
+        Ok(FolderRules {
+            parent: None,
             path,
-            depth: self.depth + 1,
-            rules,
-            pinned: own.pinned,
-            ignored: own.ignored,
+            depth: 0,
+            current,
+            baseline,
+            baseline_tree: None,
+            is_ignored: false,
             hash,
         })
     }
 
-    /// Equal keys give equal listings.
-    pub fn key(&self, folder_stamp: u64) -> u64 {
-        xxhash_rust::xxh3::xxh3_64_with_seed(&self.pinned.unwrap_or_default().0, self.hash ^ folder_stamp)
+    /// The rules of the folder `entry`, which lies at `path` and whose `.gitignore` holds `gitignore`.
+    pub fn enter(
+        &'a self,
+        path: &'a Path,
+        gitignore: Vec<u8>,
+        entry: &IncludedEntry,
+        store: &Store,
+        cache: &ScanCache,
+    ) -> Result<FolderRules<'a>> {
+        let baseline_text = match entry.baseline {
+            Some(tree) => {
+                cache.baseline_rules(tree, || Ok(store.file(tree, Path::new(".gitignore"))?.unwrap_or_default()))?
+            }
+            None => Arc::default(),
+        };
+        let current = self.current.with_text(gitignore.into());
+        let baseline = self.baseline.with_text(baseline_text);
+        let hash = hash(self.hash ^ u64::from(entry.is_ignored), path, &current, &baseline);
+        Ok(FolderRules {
+            parent: Some(self),
+            path,
+            depth: self.depth + 1,
+            current,
+            baseline,
+            baseline_tree: entry.baseline,
+            is_ignored: entry.is_ignored,
+            hash,
+        })
     }
 
-    pub fn select(
-        &self,
-        names: Vec<(OsString, FileType)>,
-        folder: BorrowedFd,
-        scope: &Scope,
-        store: &Store,
-    ) -> Result<Listing> {
-        let holds = |name: &str| names.iter().any(|(other, _)| other == name);
-        let whole = !scope.only.is_empty();
-        let is_marked = self.depth > 1 && MARKERS.into_iter().any(holds);
-        let ignored_here = self.ignored || is_marked;
-        let mut listing = Listing { was_empty: names.is_empty() && !self.ignored, ..Listing::default() };
-        if !self.ignored && self.depth > 1 && holds("pyvenv.cfg") {
+    /// The key under which this folder's listing is cached. Equal keys give equal listings.
+    pub fn listing_key(&self, folder_stamp: u64) -> u64 {
+        xxh3_64_with_seed(&self.baseline_tree.unwrap_or_default().0, self.hash ^ folder_stamp)
+    }
+
+    /// Sorts the folder's entries into those that the snapshot includes and those that it leaves out.
+    pub fn select(&self, entries: Vec<DirEntry>, folder: BorrowedFd, scope: &Scope, store: &Store) -> Result<Listing> {
+        let contains = |name: &str| entries.iter().any(|entry| entry.name == name);
+        let is_below_root = self.depth > 1;
+        let is_made_by_tool = is_below_root && MARKERS.into_iter().any(contains);
+        let ignores_everything = self.is_ignored || is_made_by_tool;
+        let applies_ignore_rules = scope.only.is_empty();
+        let mut listing = Listing { is_empty_on_disk: entries.is_empty() && !self.is_ignored, ..Listing::default() };
+        if !self.is_ignored && is_below_root && contains("pyvenv.cfg") {
             listing.dependencies.push(self.path.into());
         }
-        let baseline = store.list(self.pinned.unwrap_or(Id::EMPTY))?;
+        let baseline = store.list(self.baseline_tree.unwrap_or(Id::EMPTY))?;
 
-        for (name, kind) in names {
+        for DirEntry { name, kind } in entries {
             let path = self.path.join(&name);
-            let ours = name == ".git" || name.as_bytes().starts_with(crate::text::TEMP_PREFIX.as_bytes());
-            let wanted = !whole || scope.only.iter().any(|only| path.starts_with(only) || only.starts_with(&path));
-            if ours || !wanted || scope.left_out.iter().any(|out| out.as_os_str() == path.as_os_str()) {
+            if name == ".git" || name.as_bytes().starts_with(TEMP_PREFIX.as_bytes()) || !is_in_scope(&path, scope) {
                 continue;
             }
-            let kind_of = |name: &OsStr, flags| {
-                rustix::fs::statat(folder, name, flags).map(|stat| FileType::from_raw_mode(stat.st_mode))
-            };
             let is_folder = match kind {
-                FileType::Unknown => kind_of(&name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(FileType::is_dir),
+                FileType::Unknown => is_folder_at(folder, &name, AtFlags::SYMLINK_NOFOLLOW),
                 kind => kind.is_dir(),
             };
-            let ignored = !whole
-                && (ignored_here || GENERATED.iter().any(|made| name == *made) || self.ignores(&path, is_folder));
+            let is_generated = || GENERATED.iter().any(|generated| name == *generated);
+            let is_ignored =
+                applies_ignore_rules && (ignores_everything || is_generated() || self.ignores(&path, is_folder));
             let original = baseline.get(&name);
-            if !ignored || original.is_some() || scope.phase_states(&path) {
+            let is_tracked = || scope.tracked.as_ref().is_some_and(|tracked| tracked.contains(&path));
+            if !is_ignored || original.is_some() || is_tracked() {
                 listing.folders += usize::from(is_folder);
-                listing.kept.push(Kept {
-                    name,
-                    pinned: original.filter(|entry| entry.is_folder()).map(|entry| entry.id),
-                    ignored,
-                });
+                let baseline = original.filter(|entry| entry.is_folder()).map(|entry| entry.id);
+                listing.included.push(IncludedEntry { name, baseline, is_ignored });
                 continue;
             }
-            if !is_marked {
+            if !is_made_by_tool {
                 listing.ignored.push(path.clone());
             }
-            if !ignored_here && kind_of(&name, AtFlags::empty()).is_ok_and(FileType::is_dir) {
-                let is_virtualenv =
-                    || kind_of(Path::new(&name).join("pyvenv.cfg").as_os_str(), AtFlags::empty()).is_ok();
-                if DEPENDENCY_FOLDERS.iter().any(|known| name == *known) || is_virtualenv() {
-                    listing.dependencies.push(path);
-                }
+            if !ignores_everything && is_dependency_folder(folder, &name) {
+                listing.dependencies.push(path);
             }
         }
         Ok(listing)
     }
 
-    /// The nearest rule that matches decides, once for each of the two sets of rules.
     fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        (0..2).any(|set| {
-            let mut levels = std::iter::successors(Some(self), |level| level.above)
-                .filter(|level| !level.rules[set].text.is_empty());
-            levels.find_map(|level| level.rules[set].verdict(path.strip_prefix(level.path).ok()?, is_folder))
-                == Some(true)
+        self.ignores_by(|rules| &rules.current, path, is_folder)
+            || self.ignores_by(|rules| &rules.baseline, path, is_folder)
+    }
+
+    /// The nearest ignore file that has a matching rule decides.
+    fn ignores_by(&self, file_of: impl Fn(&Self) -> &IgnoreFile, path: &Path, is_folder: bool) -> bool {
+        for rules in std::iter::successors(Some(self), |rules| rules.parent) {
+            let file = file_of(rules);
+            if file.text.is_empty() {
+                continue;
+            }
+            let Ok(relative) = path.strip_prefix(rules.path) else { continue };
+            let found = file.matcher().matched(relative, is_folder);
+            if !found.is_none() {
+                return found.is_ignore();
+            }
+        }
+        false
+    }
+}
+
+fn is_in_scope(path: &Path, scope: &Scope) -> bool {
+    let is_selected =
+        scope.only.is_empty() || scope.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
+    is_selected && !scope.left_out.iter().any(|left_out| left_out.as_os_str() == path.as_os_str())
+}
+
+fn is_folder_at(parent: BorrowedFd, name: &OsStr, flags: AtFlags) -> bool {
+    rustix::fs::statat(parent, name, flags).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir())
+}
+
+/// A link to such a folder counts too.
+fn is_dependency_folder(parent: BorrowedFd, name: &OsStr) -> bool {
+    let is_virtualenv = || rustix::fs::statat(parent, Path::new(name).join("pyvenv.cfg"), AtFlags::empty()).is_ok();
+    is_folder_at(parent, name, AtFlags::empty())
+        && (DEPENDENCY_FOLDERS.iter().any(|known| name == *known) || is_virtualenv())
+}
+
+/// The text of an ignore file. It is compiled on first use, as most listings come from the cache.
+struct IgnoreFile {
+    text: Arc<[u8]>,
+    ignore_case: bool,
+    compiled: OnceLock<Gitignore>,
+}
+
+impl IgnoreFile {
+    fn empty(scope: &Scope) -> Self {
+        IgnoreFile { text: Arc::default(), ignore_case: scope.ignore_case, compiled: OnceLock::new() }
+    }
+
+    /// Another file, which matches case as this one does.
+    fn with_text(&self, text: Arc<[u8]>) -> Self {
+        IgnoreFile { text, ignore_case: self.ignore_case, compiled: OnceLock::new() }
+    }
+
+    fn matcher(&self) -> &Gitignore {
+        self.compiled.get_or_init(|| {
+            let mut builder = GitignoreBuilder::new(".");
+            let _ = builder.allow_unclosed_class(false).case_insensitive(self.ignore_case);
+            for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
+                // Git, too, skips a pattern that it cannot read.
+                let _ = builder.add_line(None, &escape_braces(line));
+            }
+            builder.build().unwrap_or_else(|_| Gitignore::empty())
         })
     }
 }
 
-fn hash(seed: u64, path: &Path, rules: &[Rules; 2]) -> u64 {
+/// To git a brace is a plain character, but the matcher would read `*.{a,b}` as two patterns.
+fn escape_braces(pattern: &str) -> String {
+    let mut result = String::new();
+    let mut is_escaped = false;
+    for character in pattern.chars() {
+        if matches!(character, '{' | '}') && !is_escaped {
+            result.push('\\');
+        }
+        result.push(character);
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    result
+}
+
+fn hash(seed: u64, path: &Path, current: &IgnoreFile, baseline: &IgnoreFile) -> u64 {
     let mut hasher = Xxh3Default::new();
-    for part in [&seed.to_le_bytes(), path.as_os_str().as_bytes(), &rules[0].text, &rules[1].text] {
+    for part in [&seed.to_le_bytes(), path.as_os_str().as_bytes(), &current.text, &baseline.text] {
         hasher.update(&part.len().to_le_bytes());
         hasher.update(part);
     }

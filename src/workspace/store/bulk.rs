@@ -8,16 +8,17 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, OdbLookupFlags, Oid};
 
-use super::{Id, STREAMED, Store};
+use super::id::Id;
+use super::objects::{MAX_IN_MEMORY, Objects};
 
 /// Starting `git fast-import` costs about as much as writing this many loose objects.
-const LOOSE: usize = 100;
+const MAX_LOOSE_OBJECTS: usize = 100;
 
-pub struct Writer<'a> {
-    store: &'a Store,
+pub struct BulkWriter<'a> {
+    objects: &'a Objects,
     written: AtomicUsize,
     bytes: AtomicU64,
-    /// `None` inside when git is not installed.
+    /// This is started on first use, and holds `None` if git is not installed.
     pack: OnceLock<Option<Pack>>,
 }
 
@@ -26,52 +27,53 @@ struct Pack {
     input: Mutex<BufWriter<ChildStdin>>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(store: &'a Store) -> Self {
-        Writer { store, written: AtomicUsize::new(0), bytes: AtomicU64::new(0), pack: OnceLock::new() }
+impl<'a> BulkWriter<'a> {
+    pub(super) fn new(objects: &'a Objects) -> Self {
+        BulkWriter { objects, written: AtomicUsize::new(0), bytes: AtomicU64::new(0), pack: OnceLock::new() }
     }
 
     /// Stores exactly `size` bytes, so that a file that is growing meanwhile does no harm.
     pub fn add(&self, file: impl Read, size: u64) -> Result<Id> {
         let mut file = file.take(size);
-        if size > STREAMED {
+        if size > MAX_IN_MEMORY {
             self.bytes.fetch_add(size, Ordering::Relaxed);
-            let mut object = self.store.objects.writer(size as usize, ObjectType::Blob)?;
+            let mut object = self.objects.database.writer(size as usize, ObjectType::Blob)?;
             std::io::copy(&mut file.chain(std::io::repeat(0)).take(size), &mut object)?;
-            return Id::of(object.finalize().with_context(|| self.store.unwritable())?);
+            return Id::from_oid(object.finalize().with_context(|| self.objects.cannot_write())?);
         }
         let mut content = Vec::with_capacity(size as usize);
         file.read_to_end(&mut content)?;
         let oid = Oid::hash_object(ObjectType::Blob, &content)?;
-        if self.store.objects.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
-            return Id::of(oid);
+        if self.objects.database.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
+            return Id::from_oid(oid);
         }
         self.bytes.fetch_add(size, Ordering::Relaxed);
-        let many = self.written.fetch_add(1, Ordering::Relaxed) >= LOOSE;
-        let Some(pack) = many.then(|| self.pack.get_or_init(|| self.start())).and_then(Option::as_ref) else {
-            return self.store.write_as(ObjectType::Blob, &content);
+        let is_among_first = self.written.fetch_add(1, Ordering::Relaxed) < MAX_LOOSE_OBJECTS;
+        let pack = if is_among_first { None } else { self.pack.get_or_init(|| self.start_pack()).as_ref() };
+        let Some(pack) = pack else {
+            return self.objects.write(ObjectType::Blob, &content);
         };
         let mut input = pack.input.lock().unwrap_or_else(PoisonError::into_inner);
         let sent = writeln!(input, "blob\ndata {}", content.len()).and_then(|()| input.write_all(&content));
-        sent.with_context(|| self.store.unwritable())?;
-        Id::of(oid)
+        sent.with_context(|| self.objects.cannot_write())?;
+        Id::from_oid(oid)
     }
 
-    fn start(&self) -> Option<Pack> {
-        let mut importer = self.store.git(&["fast-import", "--quiet", "--depth=0"]);
+    fn start_pack(&self) -> Option<Pack> {
+        let mut importer = self.objects.git(&["fast-import", "--quiet", "--depth=0"]);
         // glibc would otherwise hand zlib's buffers back to the kernel after every file.
         let mut importer = importer.env("MALLOC_TRIM_THRESHOLD_", "8388608").stdin(Stdio::piped()).spawn().ok()?;
         let input = Mutex::new(BufWriter::with_capacity(64 * 1024, importer.stdin.take()?));
         Some(Pack { importer, input })
     }
 
-    /// Nothing that was added can be read before this.
+    /// Completes the pack. Files that went into it can't be read before this.
     pub fn finish(self) -> Result<()> {
-        self.store.note_growth(self.bytes.into_inner());
+        self.objects.add_growth(self.bytes.into_inner());
         if let Some(Pack { mut importer, input }) = self.pack.into_inner().flatten() {
             let flushed = input.into_inner().unwrap_or_else(PoisonError::into_inner).flush();
-            ensure!(importer.wait()?.success() && flushed.is_ok(), self.store.unwritable());
-            self.store.objects.refresh()?;
+            ensure!(importer.wait()?.success() && flushed.is_ok(), self.objects.cannot_write());
+            self.objects.database.refresh()?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Carries the changes between two snapshots over to a third.
+//! Merges two snapshots that grew out of a third.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -6,109 +6,134 @@ use std::path::PathBuf;
 use anyhow::Result;
 use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 
-use super::{Change, Entry, Id, Store};
+use super::entry::{Change, Entry};
+use super::id::Id;
+use super::objects::Objects;
+use super::tree;
 
-/// Who wins where both sides changed the same lines.
+/// Which side wins where both changed the same lines.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Favour {
     Ours,
     Theirs,
-    /// Both stay: between conflict markers, or else as two files.
+    /// Both versions stay: between conflict markers, or else as two files.
     Neither,
 }
 
-pub struct Merged {
+pub struct MergedTree {
     pub tree: Id,
+    /// The paths where the two sides disagreed, whichever side won.
     pub conflicts: Vec<PathBuf>,
 }
 
-const OURS: &str = "work tree";
-/// Ends the name of the second file, where a conflict cannot be shown with markers.
+struct MergedFile {
+    entry: Entry,
+    has_conflict: bool,
+}
+
+const OUR_LABEL: &str = "work tree";
+/// Where a conflict cannot be shown with markers, the second version gets a file whose name ends in this.
 pub const OTHER_SIDE: &str = ".merge-conflict";
 
-impl Store {
-    /// The files changed since `before` that still show a conflict of [`Self::merge`], or of git's.
-    pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
-        let markers = [OURS, "HEAD"].map(|side| format!("<<<<<<< {side}"));
-        let mut paths = Vec::new();
-        for change in self.changed_files(before, after)? {
-            let content = change.after.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()?;
-            let is_marker = |line: &[u8]| markers.iter().any(|marker| line.trim_ascii_end() == marker.as_bytes());
-            let is_other_side = change.after.is_some() && change.path.to_string_lossy().ends_with(OTHER_SIDE);
-            if is_other_side || content.unwrap_or_default().split(|byte| *byte == b'\n').any(is_marker) {
-                paths.push(change.path);
+pub fn unresolved(objects: &Objects, before: Id, after: Id) -> Result<Vec<PathBuf>> {
+    let markers = [OUR_LABEL, "HEAD"].map(|side| format!("<<<<<<< {side}"));
+    let is_marker = |line: &[u8]| markers.iter().any(|marker| line.trim_ascii_end() == marker.as_bytes());
+    let mut paths = Vec::new();
+    for change in tree::changed_files(objects, before, after)? {
+        let Some(entry) = change.after else { continue };
+        let has_marker = entry.is_file() && objects.read(entry.id)?.split(|byte| *byte == b'\n').any(is_marker);
+        if has_marker || change.path.to_string_lossy().ends_with(OTHER_SIDE) {
+            paths.push(change.path);
+        }
+    }
+    Ok(paths)
+}
+
+pub fn merge(objects: &Objects, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<MergedTree> {
+    if base == ours {
+        return Ok(MergedTree { tree: theirs, conflicts: Vec::new() });
+    }
+    let our_changes: HashMap<_, _> =
+        tree::diff(objects, base, ours)?.into_iter().map(|change| (change.path, change.after)).collect();
+    let mut edits = Vec::new();
+    let mut conflicts = Vec::new();
+    for change in tree::diff(objects, base, theirs)? {
+        let their_entry = change.after;
+        let our_entry = match our_changes.get(&change.path) {
+            Some(&our_entry) if disagree(our_entry, their_entry) => our_entry,
+            _ => {
+                edits.push((change.path, their_entry));
+                continue;
             }
+        };
+        if let Some(merged) = merge_text(objects, &change, our_entry, favour)? {
+            if merged.has_conflict {
+                conflicts.push(change.path.clone());
+            }
+            edits.push((change.path, Some(merged.entry)));
+            continue;
         }
-        Ok(paths)
+
+        conflicts.push(change.path.clone());
+        let entry = match (favour, our_entry, their_entry) {
+            (Favour::Ours, ..) => our_entry,
+            (Favour::Theirs, ..) => their_entry,
+            (Favour::Neither, Some(our), Some(their)) => {
+                let (stays, moves) = if their.is_folder() { (their, our) } else { (our, their) };
+                let mut second_path = change.path.clone();
+                second_path.as_mut_os_string().push(OTHER_SIDE);
+                edits.push((second_path, Some(moves)));
+                Some(stays)
+            }
+            // One side deleted what the other changed.
+            (Favour::Neither, ..) => our_entry.or(their_entry),
+        };
+        edits.push((change.path, entry));
+    }
+    Ok(MergedTree { tree: tree::edit(objects, ours, &edits)?, conflicts })
+}
+
+/// Folders never disagree with each other or with a deletion, as their contents are merged one by one.
+fn disagree(ours: Option<Entry>, theirs: Option<Entry>) -> bool {
+    let are_folders = ours.is_none_or(Entry::is_folder) && theirs.is_none_or(Entry::is_folder);
+    ours != theirs && !are_folders
+}
+
+/// Merges a file line by line. Returns `None` unless both sides are text files or have the same content.
+fn merge_text(objects: &Objects, theirs: &Change, ours: Option<Entry>, favour: Favour) -> Result<Option<MergedFile>> {
+    let only_file = |entry: Option<Entry>| entry.filter(|entry| entry.is_file());
+    let (Some(our), Some(their)) = (only_file(ours), only_file(theirs.after)) else { return Ok(None) };
+    let base = only_file(theirs.before);
+    let they_changed_permissions = base.is_some_and(|base| base.permissions() != their.permissions());
+    let permissions = if they_changed_permissions { their.permissions() } else { our.permissions() };
+    if our.id == their.id {
+        return Ok(Some(MergedFile { entry: Entry::file(our.id, permissions), has_conflict: false }));
     }
 
-    /// `ours` with the changes from `base` to `theirs`.
-    pub fn merge(&self, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<Merged> {
-        if base == ours {
-            return Ok(Merged { tree: theirs, conflicts: Vec::new() });
-        }
-        let our_changes: HashMap<_, _> =
-            self.diff(base, ours)?.into_iter().map(|change| (change.path, change.after)).collect();
-        let mut edits = Vec::new();
-        let mut conflicts = Vec::new();
-        for change in self.diff(base, theirs)? {
-            let is_folder = |entry: Option<Entry>| entry.is_none_or(Entry::is_folder);
-            let entry = match our_changes.get(&change.path) {
-                Some(&our) if our != change.after && !(is_folder(our) && is_folder(change.after)) => {
-                    let merged = self.merge_lines(&change, our, favour)?;
-                    conflicts.extend(merged.is_none_or(|(_, clean)| !clean).then(|| change.path.clone()));
-                    match (merged, favour, our.zip(change.after)) {
-                        (Some((entry, _)), ..) => Some(entry),
-                        (None, Favour::Ours, _) => our,
-                        (None, Favour::Theirs, _) => change.after,
-                        (None, Favour::Neither, None) => our.or(change.after),
-                        (None, Favour::Neither, Some((our, their))) => {
-                            let (stays, moves) = if their.is_folder() { (their, our) } else { (our, their) };
-                            let mut beside = change.path.clone();
-                            beside.as_mut_os_string().push(OTHER_SIDE);
-                            edits.push((beside, Some(moves)));
-                            Some(stays)
-                        }
-                    }
-                }
-                _ => change.after,
-            };
-            edits.push((change.path, entry));
-        }
-        Ok(Merged { tree: self.edit(ours, &edits)?, conflicts })
+    let base_content = match base {
+        Some(base) => objects.read(base.id)?,
+        None => Vec::new(),
+    };
+    let contents = [base_content, objects.read(our.id)?, objects.read(their.id)?];
+    if contents.iter().any(|content| content.contains(&0)) {
+        return Ok(None);
     }
-
-    /// The merged file, and whether the two sides agreed. `None` unless both are text.
-    fn merge_lines(&self, theirs: &Change, ours: Option<Entry>, favour: Favour) -> Result<Option<(Entry, bool)>> {
-        let file = |entry: Option<Entry>| entry.filter(|entry| entry.is_file());
-        let (Some(our), Some(their)) = (file(ours), file(theirs.after)) else { return Ok(None) };
-        let base = file(theirs.before);
-        let they_set_mode = base.is_some_and(|base| base.permissions() != their.permissions());
-        let file = |id| Entry::file(id, if they_set_mode { their.permissions() } else { our.permissions() });
-        if our.id == their.id {
-            return Ok(Some((file(our.id), true)));
-        }
-        let contents =
-            [base.map_or(Ok(Vec::new()), |base| self.read(base.id))?, self.read(our.id)?, self.read(their.id)?];
-        if contents.iter().any(|content| content.contains(&0)) {
-            return Ok(None);
-        }
-        let mut inputs = [MergeFileInput::new(), MergeFileInput::new(), MergeFileInput::new()];
-        for (input, content) in inputs.iter_mut().zip(&contents) {
-            input.content(content);
-        }
-        let attempt = |favor| {
-            let mut options = MergeFileOptions::new();
-            options.favor(favor).our_label(OURS)?.their_label("merged phase")?;
-            git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))
-        };
-        let marked = attempt(FileFavor::Normal)?;
-        let clean = marked.is_automergeable();
-        let merged = match favour {
-            Favour::Ours if !clean => attempt(FileFavor::Ours)?,
-            Favour::Theirs if !clean => attempt(FileFavor::Theirs)?,
-            _ => marked,
-        };
-        Ok(Some((file(self.write(merged.content())?), clean)))
-    }
+    let [base_input, our_input, their_input] = contents.each_ref().map(|content| {
+        let mut input = MergeFileInput::new();
+        input.content(content);
+        input
+    });
+    let merge_with = |favor| {
+        let mut options = MergeFileOptions::new();
+        options.favor(favor).our_label(OUR_LABEL)?.their_label("merged phase")?;
+        git2::merge_file(&base_input, &our_input, &their_input, Some(&mut options))
+    };
+    let with_markers = merge_with(FileFavor::Normal)?;
+    let has_conflict = !with_markers.is_automergeable();
+    let merged = match favour {
+        Favour::Ours if has_conflict => merge_with(FileFavor::Ours)?,
+        Favour::Theirs if has_conflict => merge_with(FileFavor::Theirs)?,
+        _ => with_markers,
+    };
+    Ok(Some(MergedFile { entry: Entry::file(objects.write_blob(merged.content())?, permissions), has_conflict }))
 }

@@ -1,160 +1,168 @@
 //! The private object store that holds snapshots: a bare git repository that only visidog writes.
+//!
+//! [`Store`] is the interface. The files beside this one do the work, on top of `objects.rs`.
 
 mod bulk;
+mod entry;
+mod id;
 mod merge;
+mod objects;
+mod patch;
 mod prune;
 mod tree;
 
-use std::fmt;
-use std::io::{Read, Write};
+use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use git2::{ObjectType, Odb, Oid, Repository};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
-pub(super) use bulk::Writer;
+pub(super) use bulk::BulkWriter;
+pub use entry::{Change, Entry};
+pub use id::Id;
+use merge::MergedTree;
 pub use merge::{Favour, OTHER_SIDE};
-pub use tree::{Change, Entry};
+pub(super) use objects::MAX_IN_MEMORY;
+use objects::Objects;
+use tree::Listing;
 
-/// Larger objects are streamed instead of held in memory.
-pub(super) const STREAMED: u64 = 1024 * 1024;
-
-/// Names a snapshot, or a file's content.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Serialize, Deserialize)]
-pub struct Id(#[serde(with = "hex")] pub(super) [u8; 20]);
-
-impl Id {
-    /// The snapshot of an empty folder.
-    pub const EMPTY: Id = Id(*b"\x4b\x82\x5d\xc6\x42\xcb\x6e\xb9\xa0\x60\xe5\x4b\xf8\xd6\x92\x88\xfb\xee\x49\x04");
-
-    fn oid(self) -> Result<Oid> {
-        Ok(Oid::from_bytes(&self.0)?)
-    }
-
-    fn of(oid: Oid) -> Result<Id> {
-        Ok(Id(oid.as_bytes().try_into()?))
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
-    }
-}
-
-impl fmt::Debug for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{self:.10}")
-    }
-}
-
+/// Holds snapshots and the contents of their files. A clone is another handle to the same store.
 #[derive(Clone)]
 pub struct Store {
-    path: PathBuf,
-    objects: Arc<Odb<'static>>,
+    objects: Objects,
 }
 
 impl Store {
+    /// Opens the store, and makes it first if it doesn't exist.
     pub fn open(path: &Path) -> Result<Self> {
-        for folder in ["objects/pack", "refs/keep"] {
-            crate::text::make_private_folder(&path.join(folder)).with_context(|| unopenable(path))?;
-        }
-        crate::text::write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n")
-            .with_context(|| unopenable(path))?;
-        Store::existing(path)
+        Ok(Store { objects: Objects::create(path)? })
     }
 
     /// Opens the store without writing anything.
     pub fn existing(path: &Path) -> Result<Self> {
-        // An object database borrows its repository, and this one is needed until the process ends.
-        let objects = Repository::open_bare(path).and_then(|repository| Box::leak(Box::new(repository)).odb());
-        let objects = objects.with_context(|| unopenable(path))?;
-        Ok(Store { path: path.into(), objects: Arc::new(objects) })
+        Ok(Store { objects: Objects::open(path)? })
     }
 
     pub fn has(&self, id: Id) -> bool {
-        id == Id::EMPTY || id.oid().is_ok_and(|oid| self.objects.exists(oid))
+        self.objects.has(id)
     }
 
     pub fn read(&self, id: Id) -> Result<Vec<u8>> {
-        Ok(self.objects.read(id.oid()?).with_context(|| self.damaged(id))?.data().to_vec())
+        self.objects.read(id)
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {
-        Ok(self.objects.read_header(id.oid()?).with_context(|| self.damaged(id))?.0 as u64)
+        self.objects.size(id)
+    }
+
+    /// Stores a file's content.
+    pub fn write(&self, content: &[u8]) -> Result<Id> {
+        self.objects.write_blob(content)
     }
 
     pub(super) fn copy_out(&self, id: Id, to: &mut impl Write) -> Result<()> {
-        // Only an object that has not been packed can be streamed.
-        match self.objects.reader(id.oid()?) {
-            Ok((reader, size, _)) => std::io::copy(&mut reader.take(size as u64), to).map(drop)?,
-            Err(_) => to.write_all(self.objects.read(id.oid()?).with_context(|| self.damaged(id))?.data())?,
+        self.objects.copy_out(id, to)
+    }
+
+    pub(super) fn bulk_writer(&self) -> BulkWriter<'_> {
+        BulkWriter::new(&self.objects)
+    }
+
+    /// The entries directly in a snapshot, or in a folder of one.
+    pub fn list(&self, tree: Id) -> Result<Listing> {
+        tree::list(&self.objects, tree)
+    }
+
+    pub fn write_tree<'a>(&self, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<Id> {
+        tree::write(&self.objects, entries)
+    }
+
+    pub fn entry(&self, tree: Id, path: &Path) -> Result<Option<Entry>> {
+        tree::entry(&self.objects, tree, path)
+    }
+
+    /// The content at `path`, if that is a regular file.
+    pub fn file(&self, tree: Id, path: &Path) -> Result<Option<Vec<u8>>> {
+        match self.entry(tree, path)? {
+            Some(entry) if entry.is_file() => self.read(entry.id).map(Some),
+            _ => Ok(None),
         }
-        Ok(())
     }
 
-    pub fn write(&self, content: &[u8]) -> Result<Id> {
-        self.note_growth(content.len() as u64);
-        self.write_as(ObjectType::Blob, content)
+    /// The paths that differ. A folder is listed, before its contents, if it was added or removed or its mode changed.
+    pub fn diff(&self, before: Id, after: Id) -> Result<Vec<Change>> {
+        tree::diff(&self.objects, before, after)
     }
 
-    fn write_as(&self, kind: ObjectType, content: &[u8]) -> Result<Id> {
-        Id::of(self.objects.write(kind, content).with_context(|| self.unwritable())?)
+    /// Like [`Self::diff`], without the folders.
+    pub fn changed_files(&self, before: Id, after: Id) -> Result<Vec<Change>> {
+        tree::changed_files(&self.objects, before, after)
     }
 
-    /// The unified diff between two snapshots, cut at about `most` bytes. `name` spells the paths.
-    pub fn patch(&self, before: Id, after: Id, most: usize, name: &dyn Fn(&Path) -> String) -> Result<String> {
-        let changes = self.changed_files(before, after)?;
-        let mut text = String::new();
-        for (index, change) in changes.iter().enumerate() {
-            if text.len() >= most {
-                text += &format!("[{} more changed]\n", crate::text::count(changes.len() - index, "file"));
-                break;
-            }
-            let name = name(&change.path);
-            let content = |entry: Option<Entry>| match entry {
-                Some(entry) if entry.is_uncaptured() || self.size(entry.id)? > STREAMED => Ok(None),
-                Some(entry) => self.read(entry.id).map(Some),
-                None => Ok(Some(Vec::new())),
-            };
-            let (Some(old), Some(new)) = (content(change.before)?, content(change.after)?) else {
-                text += &format!("{name}: changed, too large to show\n");
-                continue;
-            };
-            let path = Some(Path::new(&name));
-            let patch = git2::Patch::from_buffers(&old, path, &new, path, None)?.to_buf()?;
-            // One long file must not crowd out the rest.
-            let share = (most / changes.len().min(4)).max(200);
-            let patch = String::from_utf8_lossy(&patch);
-            let hunks = patch
-                .find("\n@@")
-                .and_then(|start| patch.get(start + 1..))
-                .unwrap_or("(binary, empty, or only its mode)");
-            text += &format!("=== {name} ({})\n{}\n", change.verb(), crate::text::clip(hunks.trim_end(), share));
-        }
-        Ok(text)
+    /// Returns `tree` with each path set or removed. An edit of a folder is about the folder alone, as in a
+    /// [`Change`]: the folder keeps its contents, and is removed only if it is empty.
+    pub fn edit(&self, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {
+        tree::edit(&self.objects, tree, edits)
     }
 
-    fn git(&self, arguments: &[&str]) -> std::process::Command {
-        let mut command = std::process::Command::new("git");
-        command.arg("--git-dir").arg(&self.path).args(["-c", "pack.compression=1", "-c", "core.fsync=none"]);
-        command.args(arguments).env_remove("GIT_OBJECT_DIRECTORY");
-        command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null());
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        command
+    /// Returns `tree` without the empty folders that `other` lacks, as git can't commit those.
+    pub fn without_empty_folders(&self, tree: Id, other: Id) -> Result<Id> {
+        tree::without_empty_folders(&self.objects, tree, other)
     }
 
-    fn damaged(&self, id: Id) -> String {
-        format!("snapshot object {id:.10} is missing from {}", self.path.display())
+    /// The unified diff between two snapshots, cut at about `max_bytes`.
+    pub fn patch(
+        &self,
+        before: Id,
+        after: Id,
+        max_bytes: usize,
+        display_path: &dyn Fn(&Path) -> String,
+    ) -> Result<String> {
+        patch::patch(&self.objects, before, after, max_bytes, display_path)
     }
 
-    fn unwritable(&self) -> String {
-        format!("cannot write a snapshot to {}; is the disk full?", self.path.display())
+    /// Applies the changes from `base` to `theirs` on top of `ours`.
+    pub fn merge(&self, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<MergedTree> {
+        merge::merge(&self.objects, base, ours, theirs, favour)
     }
-}
 
-fn unopenable(path: &Path) -> String {
-    format!("cannot open the snapshots in {}", path.display())
+    /// The files changed since `before` that still show a conflict, from [`Self::merge`] or from git.
+    pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
+        merge::unresolved(&self.objects, before, after)
+    }
+
+    /// Sets the snapshots and files that `owner` still needs, which [`Self::prune`] then spares.
+    pub fn keep(&self, owner: &str, trees: impl Iterator<Item = Id>, blobs: impl Iterator<Item = Id>) -> Result<()> {
+        prune::keep(&self.objects, owner, trees, blobs)
+    }
+
+    /// Whether [`Self::keep`] has ever been called, as it is when a session ends.
+    pub fn has_keepers(&self) -> bool {
+        prune::has_owners(&self.objects)
+    }
+
+    /// Whether there are more than about 4,000 loose objects, or 50 packs.
+    pub fn is_cluttered(&self) -> bool {
+        prune::is_cluttered(&self.objects)
+    }
+
+    /// Whether large files have added enough since the last pruning to make another worthwhile.
+    pub fn has_grown(&self) -> bool {
+        prune::has_grown(&self.objects)
+    }
+
+    /// Starts the count behind [`Self::has_grown`] again.
+    pub fn forget_growth(&self) {
+        self.objects.reset_growth();
+    }
+
+    /// The size of the files that `before` has and `after` no longer does.
+    pub fn replaced_bytes(&self, before: Id, after: Id) -> Result<u64> {
+        prune::replaced_bytes(&self.objects, before, after)
+    }
+
+    /// Deletes whatever no owner keeps. A failure only leaves the store as large as it was.
+    pub fn prune(&self) {
+        prune::prune(&self.objects);
+    }
 }

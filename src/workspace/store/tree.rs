@@ -1,4 +1,4 @@
-//! Snapshots as git trees: listing, comparing and editing them.
+//! Lists, compares and edits snapshots, which are git trees.
 //!
 //! They differ from the trees that git itself writes in keeping every permission bit and empty folders.
 
@@ -10,231 +10,169 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::ObjectType;
 
-use super::{Id, Store};
+use super::entry::{Change, DEFAULT_FOLDER_PERMISSIONS, Entry};
+use super::id::Id;
+use super::objects::Objects;
 
-const KIND: u32 = 0o170_000;
-const FOLDER: u32 = 0o040_000;
-const FILE: u32 = 0o100_000;
-const LINK: u32 = 0o120_000;
-/// Git's kind for a submodule, whose id it never looks up.
-const UNCAPTURED: u32 = 0o160_000;
-const USUAL_FOLDER: u32 = 0o755;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry {
-    mode: u32,
-    pub id: Id,
-}
-
-impl Entry {
-    pub fn file(id: Id, permissions: u32) -> Self {
-        Entry { mode: FILE | (permissions & 0o7777), id }
-    }
-
-    pub fn folder(id: Id, permissions: u32) -> Self {
-        let permissions = permissions & 0o7777;
-        Entry { mode: FOLDER | if permissions == USUAL_FOLDER { 0 } else { permissions }, id }
-    }
-
-    pub fn link(id: Id) -> Self {
-        Entry { mode: LINK, id }
-    }
-
-    /// Too large or unreadable. The id changes with the file, but names no content.
-    pub fn uncaptured(id: Id) -> Self {
-        Entry { mode: UNCAPTURED, id }
-    }
-
-    pub fn is_file(self) -> bool {
-        self.mode & KIND == FILE
-    }
-
-    pub fn is_folder(self) -> bool {
-        self.mode & KIND == FOLDER
-    }
-
-    pub fn is_link(self) -> bool {
-        self.mode == LINK
-    }
-
-    pub fn is_uncaptured(self) -> bool {
-        self.mode == UNCAPTURED
-    }
-
-    /// The mode that git would record for a file or a link.
-    pub fn git_mode(self) -> &'static str {
-        match self.mode {
-            LINK => "120000",
-            mode if mode & 0o100 != 0 => "100755",
-            _ => "100644",
-        }
-    }
-
-    /// Everything about the entry, for hashing.
-    pub(in crate::workspace) fn key(self) -> [u8; 24] {
-        let mut key = [0; 24];
-        key[..20].copy_from_slice(&self.id.0);
-        key[20..].copy_from_slice(&self.mode.to_le_bytes());
-        key
-    }
-
-    pub fn permissions(self) -> u32 {
-        if self.mode == FOLDER { USUAL_FOLDER } else { self.mode & 0o7777 }
-    }
-}
-
-/// One path that differs. A folder is listed when it came, went or changed its mode, before its contents.
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub path: PathBuf,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
-}
-
-impl Change {
-    pub fn verb(&self) -> &'static str {
-        match (self.before, self.after) {
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ => "changed",
-        }
-    }
-
-    /// The edit that takes this change back.
-    pub fn reverted(&self) -> (PathBuf, Option<Entry>) {
-        (self.path.clone(), self.before)
-    }
-}
-
+/// The entries of one folder, by name.
 pub type Listing = BTreeMap<OsString, Entry>;
 
-impl Store {
-    pub fn list(&self, tree: Id) -> Result<Listing> {
-        let bytes = if tree == Id::EMPTY { Vec::new() } else { self.read(tree)? };
-        let mut rest = bytes.as_slice();
-        let mut next = || {
-            let (head, tail) = rest.split_at_checked(rest.iter().position(|byte| *byte == 0)?)?;
-            let (mode, name) = head.split_at_checked(head.iter().position(|byte| *byte == b' ')?)?;
-            let (id, after) = tail.get(1..)?.split_first_chunk()?;
-            rest = after;
-            let mode = u32::from_str_radix(std::str::from_utf8(mode).ok()?, 8).ok()?;
-            Some((OsStr::from_bytes(name.get(1..)?).to_owned(), Entry { mode, id: Id(*id) }))
-        };
-        Ok(std::iter::from_fn(&mut next).collect())
-    }
+pub fn list(objects: &Objects, tree: Id) -> Result<Listing> {
+    let bytes = if tree == Id::EMPTY { Vec::new() } else { objects.read(tree)? };
+    let mut rest = bytes.as_slice();
+    Ok(std::iter::from_fn(|| take_entry(&mut rest)).collect())
+}
 
-    pub fn write_tree<'a>(&self, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<Id> {
-        let mut entries: Vec<_> = entries.collect();
-        // Git sorts a folder as if its name ended in a slash.
-        let key = |(name, entry): &(&'a OsStr, Entry)| {
-            name.as_bytes().iter().copied().chain(entry.is_folder().then_some(b'/'))
-        };
-        entries.sort_by(|a, b| key(a).cmp(key(b)));
-        let mut bytes = Vec::with_capacity(entries.len() * 48);
-        for (name, entry) in entries {
-            bytes.extend(format!("{:o} ", entry.mode).bytes().chain(name.as_bytes().iter().copied()).chain([0]));
-            bytes.extend(entry.id.0);
-        }
-        self.write_as(ObjectType::Tree, &bytes)
-    }
+/// Parses the first entry of a tree object and removes it from `bytes`. An entry is the mode in octal, a space, the
+/// name, a zero byte, and the 20 bytes of the id.
+fn take_entry(bytes: &mut &[u8]) -> Option<(OsString, Entry)> {
+    let (head, tail) = bytes.split_at_checked(bytes.iter().position(|byte| *byte == 0)?)?;
+    let (mode, name) = head.split_at_checked(head.iter().position(|byte| *byte == b' ')?)?;
+    let (id, rest) = tail.get(1..)?.split_first_chunk()?;
+    *bytes = rest;
+    let mode = u32::from_str_radix(std::str::from_utf8(mode).ok()?, 8).ok()?;
+    Some((OsStr::from_bytes(name.get(1..)?).to_owned(), Entry { mode, id: Id(*id) }))
+}
 
-    pub fn entry(&self, tree: Id, path: &Path) -> Result<Option<Entry>> {
-        let mut found = Some(Entry::folder(tree, USUAL_FOLDER));
-        for name in path {
-            let Some(folder) = found.filter(|entry| entry.is_folder()) else { return Ok(None) };
-            found = self.list(folder.id)?.remove(name);
-        }
-        Ok(found)
+pub fn write<'a>(objects: &Objects, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<Id> {
+    let mut entries: Vec<_> = entries.collect();
+    // Git sorts a folder as if its name ended in a slash.
+    let sort_key =
+        |(name, entry): &(&'a OsStr, Entry)| name.as_bytes().iter().copied().chain(entry.is_folder().then_some(b'/'));
+    entries.sort_by(|a, b| sort_key(a).cmp(sort_key(b)));
+    let mut bytes = Vec::with_capacity(entries.len() * 48);
+    for (name, entry) in entries {
+        bytes.extend_from_slice(format!("{:o} ", entry.mode).as_bytes());
+        bytes.extend_from_slice(name.as_bytes());
+        bytes.push(0);
+        bytes.extend_from_slice(&entry.id.0);
     }
+    objects.write(ObjectType::Tree, &bytes)
+}
 
-    /// The content of a regular file.
-    pub fn file(&self, tree: Id, path: &Path) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()
+pub fn write_listing(objects: &Objects, listing: &Listing) -> Result<Id> {
+    write(objects, listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)))
+}
+
+pub fn entry(objects: &Objects, tree: Id, path: &Path) -> Result<Option<Entry>> {
+    let mut found = Some(Entry::folder(tree, DEFAULT_FOLDER_PERMISSIONS));
+    for name in path {
+        let Some(folder) = found.filter(|entry| entry.is_folder()) else { return Ok(None) };
+        found = list(objects, folder.id)?.remove(name);
     }
+    Ok(found)
+}
 
-    pub fn diff(&self, before: Id, after: Id) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        self.diff_into(before, after, Path::new(""), &mut changes)?;
-        Ok(changes)
+/// The tree of a folder's contents. Anything but a folder has the empty tree.
+fn contents_of(entry: Option<Entry>) -> Id {
+    match entry {
+        Some(entry) if entry.is_folder() => entry.id,
+        _ => Id::EMPTY,
     }
+}
 
-    /// [`Self::diff`] without the folders.
-    pub fn changed_files(&self, before: Id, after: Id) -> Result<Vec<Change>> {
-        let mut changes = self.diff(before, after)?;
-        changes.retain_mut(|change| {
-            change.before.take_if(|entry| entry.is_folder());
-            change.after.take_if(|entry| entry.is_folder());
-            change.before != change.after
-        });
-        Ok(changes)
+pub fn diff(objects: &Objects, before: Id, after: Id) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    diff_into(objects, before, after, Path::new(""), &mut changes)?;
+    Ok(changes)
+}
+
+pub fn changed_files(objects: &Objects, before: Id, after: Id) -> Result<Vec<Change>> {
+    let mut changes = diff(objects, before, after)?;
+    changes.retain_mut(|change| {
+        change.before = change.before.filter(|entry| !entry.is_folder());
+        change.after = change.after.filter(|entry| !entry.is_folder());
+        change.before != change.after
+    });
+    Ok(changes)
+}
+
+fn diff_into(objects: &Objects, before: Id, after: Id, folder: &Path, changes: &mut Vec<Change>) -> Result<()> {
+    if before == after {
+        return Ok(());
     }
-
-    fn diff_into(&self, before: Id, after: Id, at: &Path, changes: &mut Vec<Change>) -> Result<()> {
+    let mut pairs: BTreeMap<_, _> =
+        list(objects, before)?.into_iter().map(|(name, old)| (name, (Some(old), None))).collect();
+    for (name, new) in list(objects, after)? {
+        let (_, after) = pairs.entry(name).or_default();
+        *after = Some(new);
+    }
+    for (name, (before, after)) in pairs {
         if before == after {
-            return Ok(());
+            continue;
         }
-        let mut pairs: BTreeMap<_, _> =
-            self.list(before)?.into_iter().map(|(name, old)| (name, (Some(old), None))).collect();
-        for (name, new) in self.list(after)? {
-            pairs.entry(name).or_default().1 = Some(new);
+        let path = folder.join(name);
+        let only_contents_differ = before.zip(after).is_some_and(|(old, new)| old.is_folder() && old.mode == new.mode);
+        if !only_contents_differ {
+            changes.push(Change { path: path.clone(), before, after });
         }
-        for (name, (before, after)) in pairs.into_iter().filter(|(_, (before, after))| before != after) {
-            let path = at.join(name);
-            let same_folder = before.zip(after).is_some_and(|(old, new)| old.is_folder() && old.mode == new.mode);
-            if !same_folder {
-                changes.push(Change { path: path.clone(), before, after });
+        diff_into(objects, contents_of(before), contents_of(after), &path, changes)?;
+    }
+    Ok(())
+}
+
+pub fn without_empty_folders(objects: &Objects, tree: Id, other: Id) -> Result<Id> {
+    let mut removals = Vec::new();
+    for change in diff(objects, other, tree)? {
+        let is_new_folder = change.before.is_none() && change.after.is_some_and(Entry::is_folder);
+        // An edit removes a folder only if it ends up empty, so one that has a file further down stays.
+        if is_new_folder && list(objects, contents_of(change.after))?.values().all(|entry| entry.is_folder()) {
+            removals.push((change.path, None));
+        }
+    }
+    edit(objects, tree, &removals)
+}
+
+pub fn edit(objects: &Objects, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {
+    edit_folder(objects, tree, edits.iter().map(|(path, entry)| Edit { path, entry: *entry }).collect())
+}
+
+/// Sets a path to an entry, or removes it.
+struct Edit<'a> {
+    path: &'a Path,
+    entry: Option<Entry>,
+}
+
+/// The edits whose paths start with the same name.
+#[derive(Default)]
+struct EditsOfName<'a> {
+    /// The edit of that name itself.
+    own: Option<Edit<'a>>,
+    /// The edits inside it, with paths relative to it.
+    inside: Vec<Edit<'a>>,
+}
+
+fn edit_folder(objects: &Objects, tree: Id, edits: Vec<Edit>) -> Result<Id> {
+    if edits.is_empty() {
+        return Ok(tree);
+    }
+    let mut by_name: BTreeMap<&OsStr, EditsOfName> = BTreeMap::new();
+    for edit in edits {
+        let mut parts = edit.path.iter();
+        let group = by_name.entry(parts.next().context("an edit with no path")?).or_default();
+        if parts.as_path().as_os_str().is_empty() {
+            group.own = Some(edit);
+        } else {
+            group.inside.push(Edit { path: parts.as_path(), entry: edit.entry });
+        }
+    }
+
+    let mut listing = list(objects, tree)?;
+    for (name, EditsOfName { own, inside }) in by_name {
+        let old = listing.remove(name);
+        let contents = edit_folder(objects, contents_of(old), inside)?;
+        let requested = own.as_ref().map_or(old, |edit| edit.entry);
+        let new = match requested {
+            Some(folder) if folder.is_folder() => Entry { id: contents, ..folder },
+            Some(file) if own.is_some() || contents == Id::EMPTY => file,
+            None if contents == Id::EMPTY => continue,
+            // There are files inside it, so it must be a folder.
+            _ => {
+                let old_folder = old.filter(|entry| entry.is_folder());
+                Entry::folder(contents, old_folder.map_or(DEFAULT_FOLDER_PERMISSIONS, Entry::permissions))
             }
-            let inside =
-                |entry: Option<Entry>| entry.filter(|entry| entry.is_folder()).map_or(Id::EMPTY, |entry| entry.id);
-            self.diff_into(inside(before), inside(after), &path, changes)?;
-        }
-        Ok(())
+        };
+        listing.insert(name.to_owned(), new);
     }
-
-    /// `tree` without the empty folders that `other` lacks, as git can't commit those.
-    pub fn without_empty_folders(&self, tree: Id, other: Id) -> Result<Id> {
-        let added = self.diff(other, tree)?.into_iter().filter(|change| change.before.is_none());
-        let folders = added.filter(|change| change.after.is_some_and(Entry::is_folder));
-        let mut empty = Vec::new();
-        for Change { path, after, .. } in folders {
-            let inside = self.list(after.map_or(Id::EMPTY, |entry| entry.id))?;
-            empty.extend(inside.values().all(|entry| entry.is_folder()).then_some((path, None)));
-        }
-        self.edit(tree, &empty)
-    }
-
-    /// `tree` with each path set or removed. An edit of a folder is about the folder alone, as in a
-    /// [`Change`]: it keeps its contents, and goes only when it is empty.
-    pub fn edit(&self, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {
-        self.edit_below(tree, edits.iter().map(|(path, entry)| (path.as_path(), *entry)).collect())
-    }
-
-    fn edit_below(&self, tree: Id, edits: Vec<(&Path, Option<Entry>)>) -> Result<Id> {
-        if edits.is_empty() {
-            return Ok(tree);
-        }
-        let mut by_name: BTreeMap<&OsStr, (Option<Option<Entry>>, Vec<_>)> = BTreeMap::new();
-        for (path, entry) in edits {
-            let mut parts = path.iter();
-            let (own, below) = by_name.entry(parts.next().context("an edit with no path")?).or_default();
-            match parts.as_path().as_os_str().is_empty() {
-                true => *own = Some(entry),
-                false => below.push((parts.as_path(), entry)),
-            }
-        }
-        let mut listing = self.list(tree)?;
-        for (name, (own, below)) in by_name {
-            let present = listing.remove(name);
-            let folder = present.filter(|entry| entry.is_folder());
-            let inside = self.edit_below(folder.map_or(Id::EMPTY, |entry| entry.id), below)?;
-            let entry = match own.unwrap_or(present) {
-                Some(entry) if entry.is_folder() => Some(Entry { id: inside, ..entry }),
-                Some(entry) if own.is_some() || inside == Id::EMPTY => Some(entry),
-                None if inside == Id::EMPTY => None,
-                _ => Some(Entry::folder(inside, folder.map_or(USUAL_FOLDER, Entry::permissions))),
-            };
-            listing.extend(entry.map(|entry| (name.to_owned(), entry)));
-        }
-        self.write_tree(listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)))
-    }
+    write_listing(objects, &listing)
 }

@@ -1,0 +1,6 @@
+//! The user's ignored files, such as `.env` or a generated `_version.py`, which a proof may need in a copy.
+
+mod copyable;
+pub(super) mod listing;
+
+pub use copyable::{has_changed, lendable, not_compiled, snapshot};

@@ -1,0 +1,7 @@
+//! The folder in which visidog keeps a work tree's journals, snapshots, logs and lock.
+
+mod claim;
+pub(super) mod location;
+
+pub use claim::claim;
+pub use location::{point, state_home};
