@@ -42,7 +42,8 @@ impl SavedRefs {
         Ok(SavedRefs { checked_for_secrets: objects.clone(), objects, stashes: stashes(git) })
     }
 
-    /// Restores the refs that have lost commits, and removes new commits that hold a secret.
+    /// Restores the refs that have lost commits, and removes new commits that hold a secret. This fails only if git
+    /// can't list the refs. Any other failure goes into the report.
     pub fn check(&mut self, restorer: &mut Restorer, git: &Git) -> Result<()> {
         let current_objects = objects(git)?;
         let mut moved_by_user = Vec::new();
@@ -71,7 +72,11 @@ impl SavedRefs {
             }
         }
         for (name, current) in advanced {
-            self.remove_leaked_commits(restorer, git, &name, current)?;
+            if let Err(error) = self.remove_leaked_commits(restorer, git, &name, current) {
+                let branch = name.trim_start_matches("refs/heads/");
+                let description = format!("the branch {branch} without the new commits that may hold a secret");
+                restorer.report.failed.push(format!("{description} ({error:#})"));
+            }
         }
         for name in moved_by_user {
             if let Some(object) = current_objects.get(&name) {
@@ -195,4 +200,60 @@ fn stashes(git: &Git) -> Vec<Stash> {
         line.split_once(' ').map(|(commit, message)| Stash { commit: CommitId::new(commit), message: message.into() })
     };
     records(&listing).filter_map(stash).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::workspace::saved::moment::Moment;
+    use crate::workspace::saved::report::BackupReport;
+    use crate::workspace::{Project, Store};
+
+    #[test]
+    fn a_secret_that_cannot_be_removed_is_reported_and_stashes_are_still_restored() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("project");
+        fs::create_dir(&root).unwrap();
+        let git = Git::at(&root);
+        let run = |command: &str| git.text(&command.split(' ').collect::<Vec<_>>()).unwrap();
+        let write = |text: &str| fs::write(root.join("file"), text).unwrap();
+        run("init -q");
+        run("symbolic-ref HEAD refs/heads/main");
+        run("config user.name Test");
+        run("config user.email test@example.invalid");
+        run("config commit.gpgsign false");
+        write("first\n");
+        run("add file");
+        run("commit -qm first");
+        write("stashed\n");
+        run("stash -q");
+        let mut refs = SavedRefs::read(&git, None).unwrap();
+
+        run("stash drop -q");
+        write("plain-words-here\n");
+        run("commit -qam leak");
+        // A git that was killed leaves this behind, and the branch can't be moved while it is there.
+        fs::write(git.dir.join("refs/heads/main.lock"), "").unwrap();
+
+        let state = folder.path().join("state");
+        let store = Store::open(&state.join("store")).unwrap();
+        let project =
+            Project { dir: root.clone(), root: root.clone(), prefix: PathBuf::new(), git: Some(git.clone()), state };
+        let secrets = Secrets::default().with_variables(&[("API_TOKEN".into(), "plain-words-here".into())]);
+        let mut report = BackupReport::default();
+        let mut restorer = Restorer {
+            project: &project,
+            store: &store,
+            moment: Moment::SessionEnd,
+            secrets: &secrets,
+            report: &mut report,
+            warnings: Vec::new(),
+        };
+        refs.check(&mut restorer, &git).unwrap();
+
+        assert_eq!(report.restored, ["a stash"]);
+        assert!(matches!(report.failed.as_slice(), [failure] if failure.contains("may hold a secret")));
+    }
 }
