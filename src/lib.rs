@@ -3,9 +3,6 @@
 //! `docs/architecture.md` maps the modules. The library exists for the binary and its tests; the
 //! command line is the stable interface.
 
-// For the `json!` of `status --json`.
-#![recursion_limit = "256"]
-
 pub mod agent;
 pub mod audit;
 pub mod bootstrap;

@@ -7,7 +7,7 @@
 {{setup}}
 
 # A contract refers to a check as `verify.NAME`. A required check must pass for
-# every goal to be complete; any other only may not go from green to red.
+# any goal to be complete. Any other check may stay red, but may not turn red.
 {{verify}}
 
 budget:

@@ -1,21 +1,24 @@
-//! Go modules.
+//! Detects the checks of a Go module.
 
-use super::Survey;
+use super::detector::Detector;
 
-pub fn detect(survey: &mut Survey) {
+pub fn detect(detector: &mut Detector) {
     const MANIFEST: &str = "go.mod";
-    if !survey.has(MANIFEST) {
+    if !detector.exists(MANIFEST) {
         return;
     }
-    // Only -v names each test, which the census needs.
-    survey.add("test", "go test", "go test -v ./...", MANIFEST);
-    survey.add("lint", "go vet", "go vet ./...", MANIFEST);
-    let gofmt = |flag: &str| match survey.has("vendor") {
-        true => format!("find . -name '*.go' -not -path './vendor/*' -exec gofmt {flag} {{}} +"),
-        false => format!("gofmt {flag} ."),
+    // Only -v prints the name of each test, which the finish line needs.
+    detector.add_check("test", "go test", "go test -v ./...", MANIFEST);
+    detector.add_check("lint", "go vet", "go vet ./...", MANIFEST);
+    let gofmt = |flag: &str| {
+        if detector.exists("vendor") {
+            format!("find . -name '*.go' -not -path './vendor/*' -exec gofmt {flag} {{}} +")
+        } else {
+            format!("gofmt {flag} .")
+        }
     };
-    // gofmt exits 0 whatever it lists.
+    // gofmt exits 0 even if it lists unformatted files.
     let check = format!("files=$({}) && echo \"$files\" && test -z \"$files\"", gofmt("-l"));
     let fix = gofmt("-w");
-    survey.add("format", "gofmt", check, MANIFEST).fixed_by(fix).parallel();
+    detector.add_check("format", "gofmt", check, MANIFEST).fixed_by(fix).parallel();
 }

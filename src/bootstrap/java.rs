@@ -1,17 +1,17 @@
-//! Maven and Gradle projects.
+//! Detects the tests of a Maven or Gradle project.
 
-use super::Survey;
+use super::detector::Detector;
 
-pub fn detect(survey: &mut Survey) {
+pub fn detect(detector: &mut Detector) {
     let program =
-        |wrapper: &str, name: &str| if survey.has(wrapper) { format!("./{wrapper}") } else { name.to_owned() };
+        |wrapper: &str, name: &str| if detector.exists(wrapper) { format!("./{wrapper}") } else { name.to_owned() };
     let maven = program("mvnw", "mvn");
     let gradle = program("gradlew", "gradle");
     let scripts = ["build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"];
-    if survey.has("pom.xml") {
-        survey.add("test", "mvn test", format!("{maven} -B test"), "pom.xml");
-    } else if let Some(script) = scripts.into_iter().find(|script| survey.has(script)) {
+    if detector.exists("pom.xml") {
+        detector.add_check("test", "mvn test", format!("{maven} -B test"), "pom.xml");
+    } else if let Some(script) = scripts.into_iter().find(|script| detector.exists(script)) {
         // A daemon would outlive the proof that started it.
-        survey.add("test", "gradle test", format!("{gradle} --no-daemon test"), script);
+        detector.add_check("test", "gradle test", format!("{gradle} --no-daemon test"), script);
     }
 }

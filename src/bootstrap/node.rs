@@ -1,96 +1,158 @@
-//! Projects with a package.json, under npm, pnpm, yarn or bun.
+//! Detects the scripts of a `package.json`, and whether npm, pnpm, yarn or bun runs them.
 
 use serde_json::Value;
 
-use super::Survey;
+use super::detector::Detector;
 
 const MANIFEST: &str = "package.json";
 
-/// Each lockfile, with its package manager and the command that installs exactly it.
-const LOCKFILES: [(&str, &str, &str); 6] = [
-    ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
-    ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
-    ("bun.lock", "bun", "bun install --frozen-lockfile"),
-    ("bun.lockb", "bun", "bun install --frozen-lockfile"),
-    ("package-lock.json", "npm", "npm ci"),
-    ("npm-shrinkwrap.json", "npm", "npm ci"),
+struct Lockfile {
+    name: &'static str,
+    manager: &'static str,
+    /// The command that installs exactly what the file lists.
+    install: &'static str,
+}
+
+const LOCKFILES: [Lockfile; 6] = [
+    Lockfile { name: "pnpm-lock.yaml", manager: "pnpm", install: "pnpm install --frozen-lockfile" },
+    Lockfile { name: "yarn.lock", manager: "yarn", install: "yarn install --frozen-lockfile" },
+    Lockfile { name: "bun.lock", manager: "bun", install: "bun install --frozen-lockfile" },
+    Lockfile { name: "bun.lockb", manager: "bun", install: "bun install --frozen-lockfile" },
+    Lockfile { name: "package-lock.json", manager: "npm", install: "npm ci" },
+    Lockfile { name: "npm-shrinkwrap.json", manager: "npm", install: "npm ci" },
 ];
 
-/// Each check, with the usual names of its script and of the script that fixes it.
-const SCRIPTS: [(&str, &[&str], &[&str]); 5] = [
-    ("test", &["test", "test:unit"], &[]),
-    ("lint", &["lint"], &["lint:fix", "lint-fix", "fix:lint"]),
-    ("typecheck", &["typecheck", "type-check", "check-types", "check:types", "tsc"], &[]),
-    (
-        "format",
-        &["format:check", "format-check", "check:format", "fmt:check", "prettier:check", "format"],
-        &["format:fix", "format:write", "format", "fmt"],
-    ),
-    ("build", &["build"], &[]),
+/// A kind of check, with the usual names of its script and of the script that fixes what it finds.
+struct ScriptNames {
+    check: &'static str,
+    scripts: &'static [&'static str],
+    fixers: &'static [&'static str],
+}
+
+const CHECKS: [ScriptNames; 5] = [
+    ScriptNames { check: "test", scripts: &["test", "test:unit"], fixers: &[] },
+    ScriptNames { check: "lint", scripts: &["lint"], fixers: &["lint:fix", "lint-fix", "fix:lint"] },
+    ScriptNames {
+        check: "typecheck",
+        scripts: &["typecheck", "type-check", "check-types", "check:types", "tsc"],
+        fixers: &[],
+    },
+    ScriptNames {
+        check: "format",
+        scripts: &["format:check", "format-check", "check:format", "fmt:check", "prettier:check", "format"],
+        fixers: &["format:fix", "format:write", "format", "fmt"],
+    },
+    ScriptNames { check: "build", scripts: &["build"], fixers: &[] },
 ];
 
-pub fn detect(survey: &mut Survey) {
-    let Ok(manifest) = serde_json::from_str::<Value>(&survey.read(MANIFEST)) else { return };
-    let manager = manager_and_setup(survey, &manifest);
-    let script = |name: &str| manifest.get("scripts")?.get(name)?.as_str();
-    let run = |name: &str| {
-        if (manager, name) == ("npm", "test") { "npm test".to_owned() } else { format!("{manager} run {name}") }
-    };
-    let with_flag =
-        |name: &str, flag: &str| format!("{}{} {flag}", run(name), if manager == "npm" { " --" } else { "" });
-    let only_checks =
-        |body: &str| body.split(' ').any(|word| ["--check", "-c", "--list-different", "-l"].contains(&word));
-    for (check, names, fixers) in SCRIPTS {
-        let is_check = |(name, body): &(&str, &str)| {
-            !["no test specified", "--fix", "--write"].iter().any(|sign| body.contains(sign))
-                && (*name != "format" || only_checks(body))
-        };
-        let Some((name, body)) = names.iter().filter_map(|name| Some((*name, script(name)?))).find(is_check) else {
-            continue;
-        };
-        let command = match body {
-            _ if body.contains("react-scripts test") => format!("CI=true {}", run(name)),
-            _ if body.contains("jest") && body.contains("--watchAll") => with_flag(name, "--watchAll=false"),
-            _ if body.contains("--watch") && !body.contains("=false") => continue,
-            _ => run(name),
-        };
-        // A flag reaches only the last command of a script.
-        let is_only = |program: &str| body.starts_with(program) && !body.contains(['&', '|', ';']);
-        let fixer = fixers.iter().find(|fixer| **fixer != name && script(fixer).is_some_and(|body| !only_checks(body)));
-        let finding = survey.add(check, &format!("script {name}"), command, MANIFEST);
-        finding.check.parallel = is_only("eslint ") || is_only("prettier ");
-        finding.check.fix = match fixer {
-            Some(fixer) => Some(run(fixer)),
-            None if is_only("eslint") => Some(with_flag(name, "--fix")),
-            None if is_only("prettier ") || is_only("biome ") => Some(with_flag(name, "--write")),
-            None => None,
-        };
+/// One entry of the manifest's `scripts`.
+struct PackageScript<'a> {
+    manager: &'static str,
+    name: &'static str,
+    body: &'a str,
+}
+
+impl PackageScript<'_> {
+    fn command(&self) -> String {
+        if self.manager == "npm" && self.name == "test" {
+            "npm test".to_owned()
+        } else {
+            format!("{} run {}", self.manager, self.name)
+        }
+    }
+
+    fn command_with_flag(&self, flag: &str) -> String {
+        let separator = if self.manager == "npm" { " --" } else { "" };
+        format!("{}{separator} {flag}", self.command())
+    }
+
+    /// A command that runs the script once, or `None` if it can't be kept from watching for changes.
+    fn one_shot_command(&self) -> Option<String> {
+        if self.body.contains("react-scripts test") {
+            Some(format!("CI=true {}", self.command()))
+        } else if self.body.contains("jest") && self.body.contains("--watchAll") {
+            Some(self.command_with_flag("--watchAll=false"))
+        } else if self.body.contains("--watch") && !self.body.contains("=false") {
+            None
+        } else {
+            Some(self.command())
+        }
+    }
+
+    fn has_check_flag(&self) -> bool {
+        self.body.split(' ').any(|word| ["--check", "-c", "--list-different", "-l"].contains(&word))
+    }
+
+    /// It is no check if it changes files, or is the placeholder that `npm init` writes.
+    fn is_check(&self) -> bool {
+        let is_unfit = ["no test specified", "--fix", "--write"].iter().any(|sign| self.body.contains(sign));
+        !is_unfit && (self.name != "format" || self.has_check_flag())
+    }
+
+    /// Whether the script is a single command that begins with `program`. Only then does an added flag reach it.
+    fn runs_only(&self, program: &str) -> bool {
+        self.body.starts_with(program) && !self.body.contains(['&', '|', ';'])
+    }
+
+    /// The same script with the flag that makes its tool fix what it finds.
+    fn fix_command(&self) -> Option<String> {
+        if self.runs_only("eslint") {
+            Some(self.command_with_flag("--fix"))
+        } else if self.runs_only("prettier ") || self.runs_only("biome ") {
+            Some(self.command_with_flag("--write"))
+        } else {
+            None
+        }
     }
 }
 
-fn manager_and_setup(survey: &mut Survey, manifest: &Value) -> &'static str {
-    let declared = manifest.get("packageManager").and_then(Value::as_str).unwrap_or_default();
-    let known = LOCKFILES.iter().map(|(_, manager, _)| *manager).find(|manager| declared.starts_with(manager));
-    let locked =
-        LOCKFILES.iter().find(|(file, manager, _)| survey.has(file) && known.is_none_or(|known| known == *manager));
-    let manager = known.or(locked.map(|(_, manager, _)| *manager)).unwrap_or("npm");
-    let declares = |key| manifest.get(key).is_some_and(|value| value.as_object().is_none_or(|map| !map.is_empty()));
-    match locked.filter(|(file, ..)| survey.ships(file)) {
-        Some((file, "yarn", _)) if survey.read(file).contains("__metadata:") => {
-            survey.add_setup("yarn install --immutable", Some(file))
-        }
-        Some((file, _, install)) => survey.add_setup(*install, Some(file)),
-        None if ["dependencies", "devDependencies", "workspaces"].into_iter().any(declares) => {
-            survey.add_setup(
-                if manager == "npm" {
-                    "npm install --no-package-lock".to_owned()
-                } else {
-                    format!("{manager} install")
-                },
-                None,
-            );
-        }
-        None => {}
+pub fn detect(detector: &mut Detector) {
+    let Ok(manifest) = serde_json::from_str::<Value>(&detector.read(MANIFEST)) else { return };
+    let declared = declared_manager(&manifest);
+    let lockfile = LOCKFILES
+        .iter()
+        .find(|lockfile| detector.exists(lockfile.name) && declared.is_none_or(|manager| manager == lockfile.manager));
+    let manager = declared.or(lockfile.map(|lockfile| lockfile.manager)).unwrap_or("npm");
+    detect_setup(detector, &manifest, manager, lockfile);
+
+    let script_named =
+        |name: &&'static str| Some(PackageScript { manager, name, body: manifest["scripts"][*name].as_str()? });
+    for names in CHECKS {
+        let Some(script) = names.scripts.iter().filter_map(script_named).find(PackageScript::is_check) else {
+            continue;
+        };
+        let Some(command) = script.one_shot_command() else { continue };
+        let mut fixers = names.fixers.iter().filter_map(script_named);
+        let fixer = fixers.find(|fixer| fixer.name != script.name && !fixer.has_check_flag());
+        let detected = detector.add_check(names.check, &format!("script {}", script.name), command, MANIFEST);
+        detected.check.parallel = script.runs_only("eslint ") || script.runs_only("prettier ");
+        detected.check.fix = fixer.map(|fixer| fixer.command()).or_else(|| script.fix_command());
     }
-    manager
+}
+
+/// The manager that the manifest's `packageManager` names.
+fn declared_manager(manifest: &Value) -> Option<&'static str> {
+    let declared = manifest["packageManager"].as_str()?;
+    LOCKFILES.iter().map(|lockfile| lockfile.manager).find(|manager| declared.starts_with(manager))
+}
+
+fn detect_setup(detector: &mut Detector, manifest: &Value, manager: &str, lockfile: Option<&Lockfile>) {
+    if let Some(lockfile) = lockfile
+        && detector.is_in_clean_checkout(lockfile.name)
+    {
+        // Yarn 2 and later write this key, and have another flag.
+        let is_modern_yarn = lockfile.manager == "yarn" && detector.read(lockfile.name).contains("__metadata:");
+        let install = if is_modern_yarn { "yarn install --immutable" } else { lockfile.install };
+        detector.add_setup(install, Some(lockfile.name));
+    } else if has_dependencies(manifest) {
+        let flags = if manager == "npm" { " --no-package-lock" } else { "" };
+        detector.add_setup(format!("{manager} install{flags}"), None);
+    }
+}
+
+fn has_dependencies(manifest: &Value) -> bool {
+    let is_empty_map = |value: &Value| value.as_object().is_some_and(|map| map.is_empty());
+    let mut sections =
+        ["dependencies", "devDependencies", "workspaces"].into_iter().filter_map(|key| manifest.get(key));
+    sections.any(|section| !is_empty_map(section))
 }

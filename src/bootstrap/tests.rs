@@ -1,14 +1,26 @@
-//! `init` on small projects of each kind.
+//! Tests `init` on small projects of each kind.
+
+use std::path::Path;
 
 use proptest::prelude::*;
 use tempfile::TempDir;
 
+use super::detector::DetectedConfig;
 use super::*;
-use crate::config::Config;
+use crate::config::{self, Config};
+use crate::contract::Contract;
+use crate::ids::GoalId;
+use crate::text::write_atomically;
+
+fn detect(project_dir: &Path) -> DetectedConfig {
+    super::init::detect(project_dir, "").into_config()
+}
 
 fn project(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(path, text)| write_atomically(&folder.path().join(path), text.as_bytes()).unwrap());
+    for (path, text) in files {
+        write_atomically(&folder.path().join(path), text.as_bytes()).unwrap();
+    }
     folder
 }
 
@@ -117,7 +129,7 @@ fn ci_checks_keep_harmless_variables_and_those_passed_over_are_named() {
     let found = detect(project(&[(".github/workflows/ci.yml", workflow)]).path());
     let commands: Vec<&str> = found.checks.iter().map(|check| check.command.as_str()).collect();
     assert_eq!(commands, ["PYTHONPATH=lib pytest unit", "make ci"]);
-    assert!(found.found.last().unwrap().contains("if you need it: DB=x mypy ."));
+    assert!(found.description.last().unwrap().contains("if you need it: DB=x mypy ."));
 }
 
 #[test]
@@ -135,8 +147,10 @@ fn init_overwrites_nothing() {
 #[test]
 fn ids_are_stable_and_never_shared() {
     let folder = project(&[]);
-    let id =
-        |objective, id| init(folder.path(), objective, id).map(|created| created.id).map_err(|error| error.to_string());
+    let id = |objective, id: Option<&str>| {
+        let created = init(folder.path(), objective, id.map(GoalId::new).as_ref());
+        created.map(|created| created.id).map_err(|error| error.to_string())
+    };
     assert_eq!(id("Fix C", None).unwrap(), "fix-c");
     let other = id("Fix C++", None).unwrap();
     assert!(

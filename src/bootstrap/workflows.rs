@@ -1,16 +1,18 @@
-//! The checks that GitHub Actions runs on every change. Only commands known to be checks are taken.
+//! Detects the checks that GitHub Actions runs on every change. Only commands that are known to be checks are taken.
+
+use std::collections::HashSet;
 
 use yaml_serde::Value;
 
-use super::Survey;
+use super::detector::Detector;
 use crate::shell;
 use crate::text::one_line;
 
-const FOLDER: &str = ".github/workflows";
+const WORKFLOWS_DIR: &str = ".github/workflows";
 const MAX_CHECKS: usize = 12;
 
-/// A word that rules out the job, step or command that it is in.
-const NEVER: [&str; 14] = [
+/// A job or command that has one of these words is never taken.
+const UNSAFE_WORDS: [&str; 14] = [
     "deploy",
     "deployment",
     "publish",
@@ -28,9 +30,10 @@ const NEVER: [&str; 14] = [
 ];
 
 /// The variables that are carried over. Any other may be a credential or name a server.
-const VARIABLES: [&str; 7] = ["CGO_ENABLED", "CI", "GOFLAGS", "NODE_ENV", "PYTHONPATH", "RUSTDOCFLAGS", "RUSTFLAGS"];
+const HARMLESS_VARIABLES: [&str; 7] =
+    ["CGO_ENABLED", "CI", "GOFLAGS", "NODE_ENV", "PYTHONPATH", "RUSTDOCFLAGS", "RUSTFLAGS"];
 
-/// Each tool, with its check's name and the flag without which it would change files or always pass.
+/// Each tool, its check's name, and the argument without which it would change files or always pass, if any.
 const TOOLS: [(&str, &str, &str); 34] = [
     ("cargo test", "test", ""),
     ("cargo nextest", "test", "run"),
@@ -68,163 +71,236 @@ const TOOLS: [(&str, &str, &str); 34] = [
     ("actionlint", "lint", ""),
 ];
 
-/// A command that is a check.
-struct Known {
+/// What may stand before a tool's name in order to start it.
+const LAUNCHERS: [&str; 12] = [
+    "uv run ",
+    "--locked ",
+    "--frozen ",
+    "poetry run ",
+    "uvx ",
+    "npx ",
+    "pnpm exec ",
+    "bunx ",
+    "python -m ",
+    "python3 -m ",
+    "bash ",
+    "sh ",
+];
+
+/// With one of these flags, a command changes files, always passes, or builds for another machine.
+const UNFIT_FLAGS: [&str; 7] = ["--fix", "--write", "--exit-zero", "--no-run", "--target", "--version", "--update"];
+
+/// What a command was recognised as.
+struct RecognisedCheck<'a> {
     tool: String,
     name: &'static str,
     /// What follows the tool's name.
-    flags: String,
+    arguments: &'a str,
 }
 
-pub fn detect(survey: &mut Survey) {
-    let mut seen = Vec::new();
-    for file in survey.list(FOLDER).iter().filter(|file| file.ends_with(".yml") || file.ends_with(".yaml")) {
-        let path = format!("{FOLDER}/{file}");
-        let Ok(workflow) = yaml_serde::from_str::<Value>(&survey.read(&path)) else { continue };
+/// A check in a workflow's step.
+struct WorkflowCheck<'a> {
+    /// The `cd` and the variables that must go before the command.
+    prefix: String,
+    command: &'a str,
+    recognised: RecognisedCheck<'a>,
+}
+
+/// A step's script, taken apart.
+struct StepCommands {
+    /// The `cd` and the variables that apply to each command.
+    prefix: String,
+    commands: Vec<String>,
+}
+
+impl StepCommands {
+    fn checks(&self) -> Vec<WorkflowCheck<'_>> {
+        let mut checks = Vec::new();
+        for line in &self.commands {
+            let (variables, command) = line.split_at(leading_variables_length(line));
+            if let Some(recognised) = recognise(command) {
+                checks.push(WorkflowCheck { prefix: format!("{}{variables}", self.prefix), command, recognised });
+            }
+        }
+        checks
+    }
+}
+
+pub fn detect(detector: &mut Detector) {
+    let mut seen = HashSet::new();
+    for file in detector.list(WORKFLOWS_DIR).iter().filter(|file| file.ends_with(".yml") || file.ends_with(".yaml")) {
+        let path = format!("{WORKFLOWS_DIR}/{file}");
+        let Ok(workflow) = yaml_serde::from_str::<Value>(&detector.read(&path)) else { continue };
+        if !runs_on_changes(&workflow) {
+            continue;
+        }
         let jobs = workflow["jobs"].as_mapping().into_iter().flatten();
-        for (_, job) in jobs.filter(|(id, job)| runs_on_changes(&workflow) && is_check_job(text(id), job)) {
+        for (_, job) in jobs.filter(|(id, job)| is_check_job(text(id), job)) {
             for step in job["steps"].as_sequence().into_iter().flatten() {
-                let (prefix, lines) = commands(&workflow, job, step).unwrap_or_default();
-                let mut has_check = false;
-                for (variables, line) in lines.iter().map(|line| split_variables(line)) {
-                    let Some(known) = recognise(line) else { continue };
-                    add(survey, &mut seen, &format!("{prefix}{variables}"), line, known, &path);
-                    has_check = true;
+                let commands = step_commands(&workflow, job, step);
+                let checks = commands.as_ref().map(StepCommands::checks).unwrap_or_default();
+                if checks.is_empty()
+                    && let Some(line) = text(&step["run"]).lines().find(|line| looks_like_check(line))
+                {
+                    detector.skipped.push(format!("{} (in {path})", one_line(line, 120)));
                 }
-                let missed = text(&step["run"]).lines().find(|line| !has_check && looks_like_check(line));
-                survey.passed_over.extend(missed.map(|line| format!("{} (in {path})", one_line(line, 120))));
+                for check in checks {
+                    let identity = format!("{}{} {}", check.prefix, check.recognised.tool, check.recognised.arguments);
+                    if detector.checks.len() < MAX_CHECKS && seen.insert(identity) {
+                        add_or_update(detector, &check, &path);
+                    }
+                }
             }
         }
     }
 }
 
-fn add(survey: &mut Survey, seen: &mut Vec<String>, prefix: &str, line: &str, known: Known, path: &str) {
-    let identity = format!("{prefix}{} {}", known.tool, known.flags);
-    if seen.contains(&identity) || survey.findings.len() >= MAX_CHECKS {
+/// If a manifest has given a check with the same tool, CI's command replaces its command. Otherwise a check is added.
+fn add_or_update(detector: &mut Detector, check: &WorkflowCheck, workflow_path: &str) {
+    let WorkflowCheck { prefix, command, recognised } = check;
+    let mut command = format!("{prefix}{command}");
+    // A check in a subfolder is never the same as another, so it is given no tool to be matched by.
+    if prefix.starts_with("cd ") {
+        detector.add_check(recognised.name, "", command, workflow_path);
         return;
     }
-    seen.push(identity);
-    let same = survey.findings.iter_mut().find(|finding| finding.tool == known.tool && !prefix.starts_with("cd "));
-    let command = match same.as_ref().and_then(|finding| finding.launcher.as_ref()) {
-        Some(launcher) => format!("{prefix}{launcher} {}", known.flags).trim_end().to_owned(),
-        None => format!("{prefix}{line}"),
-    };
-    match same {
-        // With no flags of its own, CI adds nothing to what was detected.
-        Some(finding) if !finding.source.starts_with(FOLDER) => {
-            if !known.flags.is_empty() || !prefix.is_empty() {
-                finding.check.command = command;
-            }
-            finding.source = path.to_owned();
+    if let Some(earlier) = detector.checks.iter_mut().find(|earlier| earlier.tool == recognised.tool) {
+        if let Some(launcher) = &earlier.launcher {
+            command = format!("{prefix}{launcher} {}", recognised.arguments).trim_end().to_owned();
         }
-        _ => drop(survey.add(
-            known.name,
-            &if prefix.starts_with("cd ") { String::new() } else { known.tool },
-            command,
-            path,
-        )),
+        if !earlier.source.starts_with(WORKFLOWS_DIR) {
+            // A command with no arguments or variables of its own adds nothing to the one that was detected.
+            if !recognised.arguments.is_empty() || !prefix.is_empty() {
+                earlier.check.command = command;
+            }
+            earlier.source = workflow_path.to_owned();
+            return;
+        }
     }
+    detector.add_check(recognised.name, &recognised.tool, command, workflow_path);
 }
 
-/// `NAME=value ` for each harmless variable that leads the line, and the command after them.
-fn split_variables(line: &str) -> (&str, &str) {
+/// The length of the `NAME=value ` words at the start of a line, as far as they set harmless variables.
+fn leading_variables_length(line: &str) -> usize {
+    let is_plain = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:,".contains(c));
     let is_harmless = |word: &&str| {
-        word.split_once('=').is_some_and(|(name, value)| {
-            VARIABLES.contains(&name) && value.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:,".contains(c))
-        })
+        word.split_once('=').is_some_and(|(name, value)| HARMLESS_VARIABLES.contains(&name) && is_plain(value))
     };
-    line.split_at(line.split_inclusive(' ').take_while(is_harmless).map(str::len).sum())
+    line.split_inclusive(' ').take_while(is_harmless).map(str::len).sum()
 }
 
+/// Whether a line that was not taken is worth telling the user about.
 fn looks_like_check(line: &str) -> bool {
-    let mut words = line.split([' ', ';', '|', '&']).filter(|word| !word.is_empty());
-    let is_tool = |word: &str| TOOLS.iter().any(|(tool, _, needs)| *tool == word && needs.is_empty());
-    !is_ruled_out(line)
-        && !["#", "echo ", "cd ", "if ", "test "].iter().any(|start| line.trim_start().starts_with(start))
-        && words.any(|word| is_tool(word) || ["test", "lint", "clippy", "pre-commit"].contains(&word))
+    let is_shell_syntax =
+        ["#", "echo ", "cd ", "if ", "test "].iter().any(|start| line.trim_start().starts_with(start));
+    if is_shell_syntax || has_unsafe_word(line) {
+        return false;
+    }
+    let is_tool = |word: &str| TOOLS.iter().any(|(tool, _, required)| *tool == word && required.is_empty());
+    line.split([' ', ';', '|', '&'])
+        .any(|word| is_tool(word) || ["test", "lint", "clippy", "pre-commit"].contains(&word))
 }
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn is_ruled_out(words: &str) -> bool {
-    words.split(|c: char| !c.is_alphanumeric()).any(|word| NEVER.contains(&word.to_lowercase().as_str()))
+fn has_unsafe_word(text: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric()).any(|word| UNSAFE_WORDS.contains(&word.to_lowercase().as_str()))
 }
 
 fn runs_on_changes(workflow: &Value) -> bool {
-    let on = &workflow["on"];
-    let has = |event: &str| {
-        text(on) == event
-            || on.get(event).is_some()
-            || on.as_sequence().is_some_and(|events| events.iter().any(|listed| text(listed) == event))
+    let triggers = &workflow["on"];
+    let runs_on = |event: &str| {
+        text(triggers) == event
+            || triggers.get(event).is_some()
+            || triggers.as_sequence().is_some_and(|events| events.iter().any(|listed| text(listed) == event))
     };
-    let only_tags = on["push"].get("tags").is_some() && on["push"].get("branches").is_none();
-    ["pull_request", "merge_group", "workflow_call"].into_iter().any(has) || has("push") && !only_tags
+    let is_only_for_tags = triggers["push"].get("tags").is_some() && triggers["push"].get("branches").is_none();
+    ["pull_request", "merge_group", "workflow_call"].into_iter().any(runs_on) || (runs_on("push") && !is_only_for_tags)
 }
 
-/// A job with services needs servers that a work tree does not have.
+/// A job with an environment or with services needs servers that a work tree does not have.
 fn is_check_job(id: &str, job: &Value) -> bool {
-    !is_ruled_out(&format!("{id} {}", text(&job["name"])))
+    !has_unsafe_word(&format!("{id} {}", text(&job["name"])))
         && !text(&job["runs-on"]).contains("windows")
-        && ["environment", "services"].iter().all(|key| job.get(key).is_none())
-        && job["continue-on-error"].as_bool() != Some(true)
+        && job.get("environment").is_none()
+        && job.get("services").is_none()
+        && !may_fail(job)
 }
 
-/// A step's simple commands, and the `cd` and variables that go before each.
-fn commands(workflow: &Value, job: &Value, step: &Value) -> Option<(String, Vec<String>)> {
-    let default = |key: &str| {
+fn may_fail(job_or_step: &Value) -> bool {
+    job_or_step["continue-on-error"].as_bool() == Some(true)
+}
+
+/// `None` if the step can't be run outside CI as it is.
+fn step_commands(workflow: &Value, job: &Value, step: &Value) -> Option<StepCommands> {
+    let setting = |key: &str| {
         [step, &job["defaults"]["run"], &workflow["defaults"]["run"]].into_iter().find_map(|scope| scope[key].as_str())
     };
     let script = step["run"].as_str()?.replace("\\\n", " ");
-    let mut folder = default("working-directory").unwrap_or(".").to_owned();
-    let is_elsewhere = text(&step["if"]).to_lowercase().contains("== 'windows")
-        || default("shell").is_some_and(|shell| !shell.starts_with("bash") && shell != "sh");
-    if is_elsewhere
-        || script.contains("${{")
-        || script.contains("<<")
-        || step["continue-on-error"].as_bool() == Some(true)
-    {
+    let is_for_windows = text(&step["if"]).to_lowercase().contains("== 'windows");
+    let has_other_shell = setting("shell").is_some_and(|shell| !shell.starts_with("bash") && shell != "sh");
+    let has_expression_or_heredoc = script.contains("${{") || script.contains("<<");
+    let may_need_secret =
+        step["env"].as_mapping().is_some_and(|env| env.values().any(|value| text(value).contains("${{")));
+    if is_for_windows || has_other_shell || has_expression_or_heredoc || may_need_secret || may_fail(step) {
         return None;
     }
-    let mut lines = simple_commands(&script)?;
-    if let Some(inner) = lines.first().and_then(|line| line.strip_prefix("cd ")) {
-        folder = if folder == "." { inner.to_owned() } else { format!("{folder}/{inner}") };
-        lines.remove(0);
-    }
-    let has_state = |line: &String| ["cd ", "pushd ", "export "].iter().any(|word| line.starts_with(word));
-    let folder = folder.trim_start_matches("./").trim_end_matches('/');
-    if lines.iter().any(has_state)
-        || folder.contains(['$', '"', '~'])
-        || folder.starts_with('/')
-        || folder.contains("..")
-    {
-        return None;
-    }
-    let mut prefix =
-        if ["", "."].contains(&folder) { String::new() } else { format!("cd {} && ", shlex::try_quote(folder).ok()?) };
 
-    for (name, value) in [workflow, job, step].into_iter().filter_map(|scope| scope["env"].as_mapping()).flatten() {
-        if VARIABLES.contains(&text(name)) && value.is_string() && !text(value).contains('$') {
+    let mut commands = simple_commands(&script)?;
+    let mut folder = setting("working-directory").unwrap_or(".").to_owned();
+    if let Some(subfolder) = commands.first().and_then(|command| command.strip_prefix("cd ")) {
+        folder = if folder == "." { subfolder.to_owned() } else { format!("{folder}/{subfolder}") };
+        commands.remove(0);
+    }
+    let affects_later_commands =
+        |command: &String| ["cd ", "pushd ", "export "].iter().any(|start| command.starts_with(start));
+    if commands.iter().any(affects_later_commands) {
+        return None;
+    }
+    let prefix = cd_prefix(&folder)? + &variables_prefix([workflow, job, step])?;
+    Some(StepCommands { prefix, commands })
+}
+
+/// `cd FOLDER && `, or `None` if the folder may lie outside the project.
+fn cd_prefix(folder: &str) -> Option<String> {
+    let folder = folder.trim_start_matches("./").trim_end_matches('/');
+    if folder.contains(['$', '"', '~']) || folder.starts_with('/') || folder.contains("..") {
+        return None;
+    }
+    if folder.is_empty() || folder == "." {
+        return Some(String::new());
+    }
+    Some(format!("cd {} && ", shlex::try_quote(folder).ok()?))
+}
+
+/// `NAME=value ` for each harmless variable that the workflow, the job or the step sets.
+fn variables_prefix(scopes: [&Value; 3]) -> Option<String> {
+    let mut prefix = String::new();
+    for (name, value) in scopes.into_iter().filter_map(|scope| scope["env"].as_mapping()).flatten() {
+        if HARMLESS_VARIABLES.contains(&text(name)) && value.is_string() && !text(value).contains('$') {
             prefix += &format!("{}={} ", text(name), shlex::try_quote(text(value)).ok()?);
         }
     }
-    let needs_secret =
-        step["env"].as_mapping().is_some_and(|env| env.values().any(|value| text(value).contains("${{")));
-    (!needs_secret).then_some((prefix, lines))
+    Some(prefix)
 }
 
 /// Each command that stands alone or in a chain of `&&`. `None` if the script has loops or conditions.
 fn simple_commands(script: &str) -> Option<Vec<String>> {
+    let is_one_command =
+        |pipeline: &shell::Pipeline| pipeline.stages.len() == 1 && !pipeline.is_fallback && pipeline.negation.is_none();
     let mut commands = Vec::new();
     for statement in shell::parse(script)? {
-        let stages = statement.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
-        if stages.clone().any(|stage| stage.kind != shell::Kind::Simple) {
+        let stages = || statement.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
+        if stages().any(|stage| stage.kind != shell::Kind::Simple) {
             return None;
         }
-        let is_plain = |it: &shell::Pipeline| it.stages.len() == 1 && !it.is_fallback && it.negation.is_none();
-        let is_chain = !statement.is_background && statement.pipelines.iter().all(is_plain);
-        for stage in stages.filter(|_| is_chain) {
+        if statement.is_background || !statement.pipelines.iter().all(is_one_command) {
+            continue;
+        }
+        for stage in stages() {
+            // A command that was continued over several lines has their indentation in it.
             let parts = script.get(stage.range.clone())?.split("  ").map(str::trim).filter(|part| !part.is_empty());
             commands.push(parts.collect::<Vec<_>>().join(" "));
         }
@@ -232,71 +308,80 @@ fn simple_commands(script: &str) -> Option<Vec<String>> {
     Some(commands)
 }
 
-fn recognise(line: &str) -> Option<Known> {
-    let changes_or_passes = ["--fix", "--write", "--exit-zero", "--no-run", "--target", "--version", "--update"];
-    if line.contains(['|', ';', '>', '<', '$', '`', '&'])
-        || is_ruled_out(&line.replace("--release", ""))
-        || changes_or_passes.iter().any(|flag| line.contains(flag))
-    {
+fn recognise(line: &str) -> Option<RecognisedCheck<'_>> {
+    let has_shell_syntax = line.contains(['|', ';', '>', '<', '$', '`', '&']);
+    let has_unfit_flag = UNFIT_FLAGS.iter().any(|flag| line.contains(flag));
+    if has_shell_syntax || has_unfit_flag || has_unsafe_word(&line.replace("--release", "")) {
         return None;
     }
     let mut command = line;
-    for launcher in [
-        "uv run ",
-        "--locked ",
-        "--frozen ",
-        "poetry run ",
-        "uvx ",
-        "npx ",
-        "pnpm exec ",
-        "bunx ",
-        "python -m ",
-        "python3 -m ",
-        "bash ",
-        "sh ",
-    ] {
+    for launcher in LAUNCHERS {
         command = command.strip_prefix(launcher).unwrap_or(command);
     }
-    let has = |word: &str| command.split(' ').any(|own| own == word);
-    let after = |tool: &str| {
-        command.strip_prefix(tool).filter(|flags| flags.is_empty() || flags.starts_with(' ')).map(str::trim)
-    };
-    let known = |tool: String, name, flags: &str| Known { tool, name, flags: flags.to_owned() };
-    if let Some((tool, name, flags)) = TOOLS
-        .iter()
-        .find_map(|(tool, name, needs)| Some((tool, name, after(tool).filter(|_| needs.is_empty() || has(needs))?)))
-    {
-        return Some(known((*tool).to_owned(), name, flags));
-    }
-    let (program, rest) = command.split_once(' ').unwrap_or((command, ""));
-    let rest = rest.strip_prefix("run ").unwrap_or(rest);
-    let (task, flags) = rest.split_once(' ').unwrap_or((rest, ""));
-    match program.trim_start_matches("./") {
-        "npm" | "pnpm" | "yarn" | "bun" => Some(known(format!("script {task}"), purpose(task)?, flags)),
-        "make" => Some(known(format!("make {task}"), purpose(task).or((task == "ci").then_some("check"))?, flags)),
-        "mvn" | "mvnw" if ["test", "verify", "package"].into_iter().any(has) && !command.contains("skip") => {
-            Some(known("mvn test".to_owned(), "test", rest))
-        }
-        "gradle" | "gradlew" if ["test", "check", "build"].into_iter().any(has) && !has("-x") => {
-            Some(known("gradle test".to_owned(), "test", rest))
-        }
-        script if program.starts_with("./") || script.ends_with(".sh") => {
-            Some(known(script.to_owned(), purpose(script.rsplit('/').next()?).filter(|name| *name != "build")?, rest))
-        }
-        _ => None,
-    }
+    recognise_tool(command).or_else(|| recognise_task(command))
 }
 
-/// What a script or target is for, going by its name.
-fn purpose(name: &str) -> Option<&'static str> {
-    let has = |words: &[&str]| name.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
-    match () {
-        _ if has(&["fix", "write", "update", "e2e"]) => None,
-        _ if has(&["format", "fmt", "prettier"]) => has(&["check"]).then_some("format"),
-        _ if has(&["typecheck", "types", "type", "tsc"]) => Some("typecheck"),
-        _ if has(&["lint"]) => Some("lint"),
-        _ if has(&["test", "tests"]) => Some("test"),
-        _ if has(&["check"]) => Some("check"),
-        _ => (name == "build").then_some("build"),
+fn has_word(command: &str, wanted: &str) -> bool {
+    command.split(' ').any(|word| word == wanted)
+}
+
+fn recognise_tool(command: &str) -> Option<RecognisedCheck<'_>> {
+    for (tool, name, required) in TOOLS {
+        let Some(arguments) = command.strip_prefix(tool) else { continue };
+        let is_whole_name = arguments.is_empty() || arguments.starts_with(' ');
+        if is_whole_name && (required.is_empty() || has_word(command, required)) {
+            return Some(RecognisedCheck { tool: tool.to_owned(), name, arguments: arguments.trim() });
+        }
+    }
+    None
+}
+
+/// Recognises a package's script, a target of a build tool, or one of the project's own scripts.
+fn recognise_task(command: &str) -> Option<RecognisedCheck<'_>> {
+    let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
+    let arguments = arguments.strip_prefix("run ").unwrap_or(arguments);
+    let (task, task_arguments) = arguments.split_once(' ').unwrap_or((arguments, ""));
+    let has_any = |words: [&str; 3]| words.into_iter().any(|word| has_word(command, word));
+    Some(match program.trim_start_matches("./") {
+        "npm" | "pnpm" | "yarn" | "bun" => {
+            RecognisedCheck { tool: format!("script {task}"), name: check_name_for(task)?, arguments: task_arguments }
+        }
+        "make" => {
+            let name = if task == "ci" { "check" } else { check_name_for(task)? };
+            RecognisedCheck { tool: format!("make {task}"), name, arguments: task_arguments }
+        }
+        "mvn" | "mvnw" if has_any(["test", "verify", "package"]) && !command.contains("skip") => {
+            RecognisedCheck { tool: "mvn test".to_owned(), name: "test", arguments }
+        }
+        "gradle" | "gradlew" if has_any(["test", "check", "build"]) && !has_word(command, "-x") => {
+            RecognisedCheck { tool: "gradle test".to_owned(), name: "test", arguments }
+        }
+        script if program.starts_with("./") || script.ends_with(".sh") => {
+            let name = check_name_for(script.rsplit('/').next()?).filter(|name| *name != "build")?;
+            RecognisedCheck { tool: script.to_owned(), name, arguments }
+        }
+        _ => return None,
+    })
+}
+
+/// The kind of check that a script or target is, going by its name.
+fn check_name_for(task: &str) -> Option<&'static str> {
+    let has_any = |words: &[&str]| task.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
+    if has_any(&["fix", "write", "update", "e2e"]) {
+        None
+    } else if has_any(&["format", "fmt", "prettier"]) {
+        has_any(&["check"]).then_some("format")
+    } else if has_any(&["typecheck", "types", "type", "tsc"]) {
+        Some("typecheck")
+    } else if has_any(&["lint"]) {
+        Some("lint")
+    } else if has_any(&["test", "tests"]) {
+        Some("test")
+    } else if has_any(&["check"]) {
+        Some("check")
+    } else if task == "build" {
+        Some("build")
+    } else {
+        None
     }
 }

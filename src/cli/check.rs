@@ -1,192 +1,237 @@
-//! `check`: how the contract and config were read, and who would be paid.
+//! `check`: shows how the contract and the config were read, and which agents a run would use.
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Which;
+use super::context::{CommandContext, GoalArg};
+use super::error::{CommandError, SUCCESS};
 use crate::agent::Team;
 use crate::config::{Budget, Config, Role};
 use crate::contract::{self, Contract, PassedOver, Phase};
-use crate::error::Explanation;
 use crate::goal::{self, Goal};
-use crate::ids::ProofId;
 use crate::process::Sandbox;
 use crate::proof::Claim;
-use crate::report::{HeldFiles, needs};
+use crate::report::{HeldFiles, describe_budget, prerequisites};
+use crate::run;
 use crate::text::{self, one_line};
-use crate::workspace::{Project, access};
+use crate::workspace::access;
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     #[command(flatten)]
-    which: Which,
-    /// As for `run`
+    goal_arg: GoalArg,
+    /// Check with this agent instead of the config's, as `run --agent` would
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// As for `run`
+    /// Check with this model for every role, as `run --model` would
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
 }
 
-impl Check {
-    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        let place = goal::find(project, self.which.goal.as_deref())?;
+/// All that `check` found.
+struct CheckedGoal {
+    goal: Goal,
+    plan: Vec<Phase>,
+    team: Team,
+    budget: Budget,
+    warnings: Vec<String>,
+    /// Why a run would refuse the contract. The reading is shown even then, as it explains the refusal.
+    refusal: Option<CommandError>,
+}
+
+impl CheckArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<u8> {
+        let checked = self.check(context)?;
+        context.format.show(|| checked.to_json(), || checked.to_text());
+        let Some(refusal) = &checked.refusal else { return Ok(SUCCESS) };
+        refusal.print_to_stderr();
+        Ok(refusal.exit_code())
+    }
+
+    fn check(&self, context: &CommandContext) -> Result<CheckedGoal> {
+        let project = &context.project;
+        let location = context.find_goal(&self.goal_arg)?;
         let config = Config::load(&project.dir)?;
-        let contract = Contract::read(&project.dir, &place.contract)?;
-        let goal = Goal::unchecked(project, place, config, contract);
+        let contract = Contract::read(&project.dir, &location.contract)?;
+        let goal = Goal::unchecked(project, location, config, contract);
         let plan = contract::read_plan(&goal.place, &goal.contract)?;
         let team = Team::assemble(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
         let budget = goal.written_budget().or(Budget::DEFAULT);
-        crate::run::check_cost_budget(&team, budget.max_cost_usd)?;
+        run::check_cost_budget(&team, budget.max_cost_usd)?;
         let state = goal::read_journal(project, &goal.place)?.state;
-        let warnings = needs::warnings(&goal, &plan, state.terms.flags.or(budget), state.iteration);
-        // A contract that is refused is still shown, as the reading is what explains the refusal.
-        let mut accepted = goal.contract.validate(&goal.config);
-        if team.is_none() || team.missing().is_some() {
-            accepted = accepted.and_then(|()| goal.contract.validate_without_intake(&goal.config));
-        }
-        let as_json = || {
-            let mut document = document(&goal, &plan, &team, budget);
-            document["warnings"] = json!(warnings);
-            if let Err(refusal) = &accepted {
-                let Explanation { cause, hint } = Explanation::of(refusal);
-                document["error"] = json!(cause);
-                document["next"] = json!(hint);
-                document["exit_code"] = json!(super::BAD_INPUT);
-            }
-            document
-        };
-        let warned = warnings.iter().map(|warning| format!("Warning: {}\n", one_line(warning, 400)));
-        let code = super::show(json, as_json, || in_words(&goal, &plan, &team, budget) + &warned.collect::<String>());
-        Ok(accepted.map_or_else(|refusal| super::fail(&refusal, false, false), |()| code))
+        let warnings = prerequisites::warnings(&goal, &plan, state.terms.flags.or(budget), state.iteration);
+        let refusal = validate(&goal, &team).err().map(|error| CommandError::new(&error, &context.invocation));
+        Ok(CheckedGoal { goal, plan, team, budget, warnings, refusal })
     }
 }
 
-fn document(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> Value {
-    let outline = &goal.outline;
-    let proofs = |ids: &[ProofId]| {
-        ids.iter()
-            .filter_map(|id| outline.label(id))
-            .map(|label| {
-                let mut proof = json!({"command": label.command, "expected": label.expected});
-                label.items.iter().for_each(|items| proof["items"] = json!(items));
-                proof
-            })
-            .collect::<Value>()
+fn validate(goal: &Goal, team: &Team) -> Result<()> {
+    goal.contract.validate(&goal.config)?;
+    if team.is_none() || team.missing().is_some() {
+        goal.contract.validate_without_intake(&goal.config)?;
+    }
+    Ok(())
+}
+
+impl CheckedGoal {
+    fn to_json(&self) -> Value {
+        let goal = &self.goal;
+        let outline = &goal.outline;
+        let checks = outline.checks.iter().map(|check| {
+            let command = outline.label(&check.proof).map(|label| &label.command);
+            json!({"name": check.name, "required": check.required, "command": command})
+        });
+        let readings =
+            goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning}));
+        let (unresolved, passed_over): (Vec<_>, Vec<_>) =
+            goal.contract.unread().partition(|unread| unread.command.is_some());
+        let sandbox = if goal.config.sandbox.enabled { Sandbox::mechanism() } else { None };
+        let mut json = json!({
+            "goal_id": goal.place.id,
+            "path": goal.place.contract.to_string_lossy(),
+            "title": outline.title,
+            "config": goal.config.path,
+            "criteria": outline.criteria.iter().map(|criterion| criterion_json(goal, criterion)).collect::<Value>(),
+            "checks": checks.collect::<Value>(),
+            "readings": readings.collect::<Value>(),
+            "unresolved": unresolved.into_iter().map(unread_json).collect::<Value>(),
+            "passed_over": passed_over.into_iter().map(unread_json).collect::<Value>(),
+            "needs_intake": outline.awaits_intake(),
+            "specification": goal.specification.iter().map(|document| document.path.as_str()).collect::<Value>(),
+            "may_edit": goal.contract.may_edit,
+            "held": HeldFiles::of(goal).to_json(),
+            "phases": self.plan,
+            "budget": self.budget,
+            "agents": agents_json(&self.team),
+            "agent_problem": self.team.missing(),
+            "sandbox": sandbox,
+            "keys_without_effect": goal.config.keys_without_effect,
+            "warnings": self.warnings,
+        });
+        if let Some(refusal) = &self.refusal {
+            let report = refusal.to_report();
+            json["error"] = json!(report.error);
+            json["next"] = json!(report.next);
+            json["exit_code"] = json!(report.exit_code);
+        }
+        json
+    }
+
+    fn to_text(&self) -> String {
+        let config = &self.goal.config;
+        let mut lines = contract_lines(&self.goal);
+        lines.extend(self.plan.iter().map(phase_line));
+        lines.extend(config_lines(config));
+        lines.extend(HeldFiles::of(&self.goal).lines());
+        lines.extend(agent_lines(&self.team));
+        lines.push(format!("Budget: {}", describe_budget(self.budget)));
+        lines.push(format!("Sandbox: {}", access::describe(&config.sandbox)));
+        for warning in &self.warnings {
+            lines.push(format!("Warning: {}", one_line(warning, 400)));
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+fn criterion_json(goal: &Goal, criterion: &Claim) -> Value {
+    let kind = if !criterion.judged {
+        "proved"
+    } else if goal.contract.unread().any(|unread| unread.criteria.contains(&criterion.id)) {
+        "unresolved"
+    } else {
+        "judged"
     };
-    let agents = |role: Role| {
-        team.for_role(role)
-            .iter()
-            .map(|agent| json!({"name": agent.name(), "account": agent.account()}))
-            .collect::<Value>()
-    };
-    let kind = |claim: &Claim| match claim.judged {
-        true if goal.contract.unread().any(|it| it.criteria.contains(&claim.id)) => "unresolved",
-        true => "judged",
-        false => "proved",
-    };
-    let unread = |is_listed: fn(&PassedOver) -> bool| {
-        let describe = |it: &PassedOver| json!({"line": it.line, "text": it.text, "why": it.reason.to_string(), "command": it.command, "criteria": it.criteria});
-        goal.contract.unread().filter(|it| is_listed(it)).map(describe).collect::<Value>()
-    };
+    let mut proofs = Vec::new();
+    for label in criterion.proofs.iter().filter_map(|proof| goal.outline.label(proof)) {
+        let mut proof = json!({"command": label.command, "expected": label.expected});
+        if let Some(items) = &label.items {
+            proof["items"] = json!(items);
+        }
+        proofs.push(proof);
+    }
+    json!({"id": criterion.id, "text": criterion.text, "kind": kind, "proofs": proofs})
+}
+
+fn unread_json(unread: &PassedOver) -> Value {
     json!({
-        "goal_id": goal.place.id,
-        "path": goal.place.contract,
-        "title": outline.title,
-        "config": goal.config.path,
-        "criteria": outline.criteria.iter().map(|claim| json!({"id": claim.id, "text": claim.text, "kind": kind(claim), "proofs": proofs(&claim.proofs)})).collect::<Value>(),
-        "checks": outline.checks.iter().map(|check| json!({"name": check.name, "required": check.required, "command": outline.label(&check.proof).map(|label| &label.command)})).collect::<Value>(),
-        "readings": goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning})).collect::<Value>(),
-        "unresolved": unread(|it| it.command.is_some()),
-        "passed_over": unread(|it| it.command.is_none()),
-        "needs_intake": outline.awaits_intake(),
-        "specification": goal.specification.iter().map(|companion| json!(companion.path)).collect::<Value>(),
-        "may_edit": goal.contract.may_edit,
-        "held": HeldFiles::of(goal).json(),
-        "phases": plan,
-        "budget": budget,
-        "agents": Role::ALL.into_iter().map(|role| (role.name().to_owned(), agents(role))).collect::<serde_json::Map<_, _>>(),
-        "agent_problem": team.missing(),
-        "sandbox": Sandbox::mechanism().filter(|_| goal.config.sandbox.enabled),
-        "keys_without_effect": goal.config.inert_keys,
+        "line": unread.line,
+        "text": unread.text,
+        "why": unread.reason.to_string(),
+        "command": unread.command,
+        "criteria": unread.criteria,
     })
 }
 
-fn in_words(goal: &Goal, plan: &[Phase], team: &Team, budget: Budget) -> String {
-    let config = &goal.config;
+fn agents_json(team: &Team) -> Map<String, Value> {
+    let mut by_role = Map::new();
+    for role in Role::ALL {
+        let agents = team.for_role(role).iter().map(|agent| json!({"name": agent.name(), "account": agent.account()}));
+        by_role.insert(role.name().to_owned(), agents.collect());
+    }
+    by_role
+}
+
+fn contract_lines(goal: &Goal) -> Vec<String> {
     let outline = &goal.outline;
     let mut lines = vec![format!("Contract {}: {}", goal.place.contract.display(), one_line(&outline.title, 100))];
-    lines.extend(
-        goal.contract
-            .readings
-            .iter()
-            .map(|reading| format!("  line {}: {}", reading.line, one_line(&reading.meaning, 400))),
-    );
-    lines.extend(
-        outline
-            .criteria
-            .is_empty()
-            .then(|| "  No criteria are written, so intake will draw them from the text.".to_owned()),
-    );
+    for reading in &goal.contract.readings {
+        lines.push(format!("  line {}: {}", reading.line, one_line(&reading.meaning, 400)));
+    }
+    if outline.criteria.is_empty() {
+        lines.push("  No criteria are written, so intake will draw them from the text.".into());
+    }
     if outline.needs_intake {
-        lines.push(
-            "  What was passed over or is unresolved is left to intake, which reads it before any work.".to_owned(),
-        );
+        lines.push("  What was passed over or is unresolved is left to intake, which reads it before any work.".into());
     }
-    let specification: Vec<&str> = goal.specification.iter().map(|companion| companion.path.as_str()).collect();
-    if !specification.is_empty() {
-        lines.push(format!("  specification for the agents: {}", one_line(&text::list(&specification, 20), 1000)));
+    if !goal.specification.is_empty() {
+        let paths: Vec<&str> = goal.specification.iter().map(|document| document.path.as_str()).collect();
+        lines.push(format!("  specification for the agents: {}", one_line(&text::list(&paths, 20), 1000)));
     }
-    for phase in plan {
-        let steps = format!("{} of {} pending", phase.pending().count(), text::count(phase.steps.len(), "step"));
-        lines.push(format!(
-            "  phase {}: {} ({steps}; criteria: {})",
-            phase.number,
-            one_line(&phase.name, 100),
-            if phase.criteria.is_empty() { "none".into() } else { phase.criteria.join(", ") }
-        ));
-    }
+    lines
+}
 
-    lines.push(
-        config
-            .path
-            .as_ref()
-            .map_or("Config: none, so the defaults apply".into(), |path| format!("Config {}", path.display())),
-    );
-    lines.extend(config.setup.iter().map(|setup| format!("  setup: {}", one_line(setup, 200))));
+fn phase_line(phase: &Phase) -> String {
+    let steps = format!("{} of {} pending", phase.pending().count(), text::count(phase.steps.len(), "step"));
+    let criteria = if phase.criteria.is_empty() { "none".into() } else { phase.criteria.join(", ") };
+    format!("  phase {}: {} ({steps}; criteria: {criteria})", phase.number, one_line(&phase.name, 100))
+}
+
+fn config_lines(config: &Config) -> Vec<String> {
+    let mut lines = vec![match &config.path {
+        Some(path) => format!("Config {}", path.display()),
+        None => "Config: none, so the defaults apply".into(),
+    }];
+    if let Some(setup) = &config.setup {
+        lines.push(format!("  setup: {}", one_line(setup, 200)));
+    }
     for check in &config.checks {
+        let rule = if check.required { "required" } else { "may not go from green to red" };
         let fix = check.fix.as_ref().map(|fix| format!("; fix: {}", one_line(fix, 200))).unwrap_or_default();
-        lines.push(format!(
-            "  check {}: {} ({}{fix})",
-            check.name,
-            one_line(&check.command, 200),
-            if check.required { "required" } else { "may not go from green to red" }
-        ));
+        lines.push(format!("  check {}: {} ({rule}{fix})", check.name, one_line(&check.command, 200)));
     }
-    lines.extend(
-        (!config.inert_keys.is_empty())
-            .then(|| format!("  accepted, with no effect: {}", config.inert_keys.join(", "))),
-    );
-
-    lines.extend(HeldFiles::of(goal).lines());
-
-    let players = |role: Role| {
-        team.for_role(role)
-            .iter()
-            .map(|agent| format!("{}, billed to {}", agent.name(), agent.account()))
-            .collect::<Vec<_>>()
-            .join("; then ")
-    };
-    match team.missing() {
-        _ if team.is_none() => lines.push("Agent: none, so fixers and proofs are the whole run".into()),
-        Some(problem) => lines.push(format!("Agent: {problem}")),
-        None if Role::ALL.into_iter().all(|role| players(role) == players(Role::Worker)) => {
-            lines.push(format!("Agent: {}", players(Role::Worker)))
-        }
-        None => lines.extend(Role::ALL.map(|role| format!("Agent for {}: {}", role.name(), players(role)))),
+    if !config.keys_without_effect.is_empty() {
+        lines.push(format!("  accepted, with no effect: {}", config.keys_without_effect.join(", ")));
     }
-    lines.push(format!("Budget: {}", crate::report::budgets(budget)));
-    lines.push(format!("Sandbox: {}", access::describe(&config.sandbox)));
-    lines.join("\n") + "\n"
+    lines
+}
+
+fn agent_lines(team: &Team) -> Vec<String> {
+    if team.is_none() {
+        return vec!["Agent: none, so fixers and proofs are the whole run".into()];
+    }
+    if let Some(problem) = team.missing() {
+        return vec![format!("Agent: {problem}")];
+    }
+    let workers = describe_agents(team, Role::Worker);
+    if Role::ALL.into_iter().all(|role| describe_agents(team, role) == workers) {
+        return vec![format!("Agent: {workers}")];
+    }
+    Role::ALL.map(|role| format!("Agent for {}: {}", role.name(), describe_agents(team, role))).into()
+}
+
+/// A role's agents in their fallback order, each with the account that pays for it.
+fn describe_agents(team: &Team, role: Role) -> String {
+    let agents = team.for_role(role).iter().map(|agent| format!("{}, billed to {}", agent.name(), agent.account()));
+    agents.collect::<Vec<_>>().join("; then ")
 }

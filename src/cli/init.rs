@@ -1,4 +1,4 @@
-//! `init`.
+//! `init`: creates a goal from an objective.
 
 use std::path::Path;
 
@@ -6,56 +6,70 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::bootstrap::{self, Created};
+use super::context::{CommandContext, parse_goal_id};
+use crate::bootstrap::{self, NewGoal};
+use crate::goal;
+use crate::ids::GoalId;
 use crate::report::Progress;
 use crate::run::WorkTreeLock;
 use crate::workspace::Project;
 
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// What you want done, in your own words
     objective: String,
-    /// The goal's id; left out, it is made from the objective
-    #[arg(long)]
-    id: Option<String>,
+    /// The goal's id [default: made from the objective]
+    #[arg(long, value_parser = parse_goal_id)]
+    id: Option<GoalId>,
 }
 
-impl Init {
-    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        bootstrap::goal_id(&project.dir, &self.objective, self.id.as_deref())?;
-        // A runner would take a new goal for its agent's doing, and undo it.
+impl InitArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<()> {
+        let project = &context.project;
+        // A bad objective or id is refused before the lock creates any state.
+        bootstrap::goal_id(&project.dir, &self.objective, self.id.as_ref())?;
+        // Without the lock, a runner would take the new files for its agent's doing, and remove them.
         let tree_lock = WorkTreeLock::take(project, Progress::default())?;
-        let created = create(project, &self.objective, self.id.as_deref())?;
+        let new_goal = create(project, &self.objective, self.id.as_ref())?;
         tree_lock.release();
-        let next = format!("visidog run {} --until-complete", created.id);
-        let document = || json!({"goal_id": created.id, "path": created.contract, "created": created.wrote_contract, "found": created.found, "next_command": next});
-        Ok(super::show(json, document, || format!("{}\nNext: {next}\n", describe(&created).join("\n"))))
+
+        let next = context.invocation.with_directory(&format!("visidog run {} --until-complete", new_goal.id));
+        let json = || {
+            json!({
+                "goal_id": new_goal.id,
+                "path": new_goal.contract,
+                "created": new_goal.wrote_contract,
+                "found": new_goal.detected,
+                "next_command": next,
+            })
+        };
+        context.format.show(json, || format!("{}\nNext: {next}\n", describe(&new_goal).join("\n")));
+        Ok(())
     }
 }
 
-pub fn create(project: &Project, objective: &str, id: Option<&str>) -> Result<Created> {
-    let created = bootstrap::init(&project.dir, objective, id)?;
-    if created.wrote_contract {
-        crate::goal::retire_journal(project, &created.id)?;
+pub fn create(project: &Project, objective: &str, id: Option<&GoalId>) -> Result<NewGoal> {
+    let new_goal = bootstrap::init(&project.dir, objective, id)?;
+    if new_goal.wrote_contract {
+        goal::retire_journal(project, &new_goal.id)?;
     }
-    Ok(created)
+    Ok(new_goal)
 }
 
-/// Removes a file that `create` wrote, and the folders that held nothing else.
-pub fn take_back(project: &Project, file: &Path) {
+/// Removes a file that [`create`] wrote, and the folders that held nothing else.
+pub fn remove_created_file(project: &Project, file: &Path) {
     let _ = std::fs::remove_file(project.dir.join(file));
     for folder in file.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
         let _ = std::fs::remove_dir(project.dir.join(folder));
     }
 }
 
-pub fn describe(created: &Created) -> Vec<String> {
-    let mut lines = created.found.clone();
-    lines.extend(created.wrote_config.then(|| "Wrote goal.config.yml".to_owned()));
-    lines.push(format!(
-        "{} {}",
-        if created.wrote_contract { "Wrote" } else { "Kept the existing" },
-        created.contract.display()
-    ));
+pub fn describe(new_goal: &NewGoal) -> Vec<String> {
+    let mut lines = new_goal.detected.clone();
+    if new_goal.wrote_config {
+        lines.push("Wrote goal.config.yml".to_owned());
+    }
+    let action = if new_goal.wrote_contract { "Wrote" } else { "Kept the existing" };
+    lines.push(format!("{action} {}", new_goal.contract.display()));
     lines
 }

@@ -1,66 +1,72 @@
-//! `revise`.
+//! `revise`: adds a request for more work to a goal.
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::{Which, show, views};
+use super::context::{CommandContext, GoalArg};
 use crate::error::UserError;
-use crate::goal;
 use crate::journal::Busy;
-use crate::report;
+use crate::report::{self, View};
 use crate::run::{self, Inbox};
-use crate::workspace::Project;
 
-/// In characters: as much as a comment on GitHub holds.
-const LONGEST_REQUEST: usize = 65_536;
+/// The limit of a comment on GitHub, which is the other way to make a request.
+const MAX_REQUEST_CHARS: usize = 65_536;
 
 #[derive(Args)]
-pub struct Revise {
+pub struct ReviseArgs {
     /// What else you want done, in your own words
     #[arg(allow_hyphen_values = true)]
     text: String,
     #[command(flatten)]
-    which: Which,
+    goal_arg: GoalArg,
 }
 
-impl Revise {
-    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
+impl ReviseArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<()> {
         let request = self.text.trim();
         ensure!(!request.is_empty(), UserError::new("the request is empty", "visidog revise \"what you want done\""));
         ensure!(
-            request.chars().count() <= LONGEST_REQUEST,
+            request.chars().count() <= MAX_REQUEST_CHARS,
             UserError::new(
-                format!("the request has more than {LONGEST_REQUEST} characters"),
-                "put the details in a file, and name that"
+                format!("the request has more than {MAX_REQUEST_CHARS} characters"),
+                "put the details in a file, and name that file in the request"
             )
         );
-        let place = goal::find(project, self.which.goal.as_deref())?;
-        // A goal on a branch may have got further elsewhere, which only its next run finds out.
-        let is_here = views::with_view(project, &place, |view| {
-            Ok(view.state.origin.is_some() && view.handover.is_none() && view.state.delivery.branch.is_none())
-        })?;
-        Inbox::of(project, &place.id).add(request)?;
-        if is_here {
-            let taken = self.which.at_desk(project, |_, goal_store| {
-                goal_store.take_inbox()?;
-                run::views::write_views(goal_store).map(|()| 0)
-            });
-            // A runner takes it from the inbox.
-            if let Err(error) = taken
-                && !error.is::<Busy>()
-            {
-                return Err(error);
-            }
+        let location = context.find_goal(&self.goal_arg)?;
+        let is_local = context.with_view(&location, |view| Ok(has_run_only_here(view)))?;
+        Inbox::of(&context.project, &location.id).add(request)?;
+        if is_local {
+            self.record_in_journal(context)?;
         }
-        views::with_view(project, &place, |view| {
-            let is_running = view.state.session.is_some() && view.ending.is_none();
-            let when = if is_running {
-                "The running goal gets it at its next turn"
-            } else {
-                "The goal gets it when it next runs"
-            };
-            let words = || format!("The request is added to {}. {when}.\nNext: {}\n", place.id, view.next_command());
-            Ok(show(json, || report::status(view), words))
+        context.with_view(&location, |view| {
+            context.format.show(|| report::status(view).to_json(), || confirmation(view));
+            Ok(())
         })
     }
+
+    fn record_in_journal(&self, context: &CommandContext) -> Result<()> {
+        let recorded = context.with_locked_goal(&self.goal_arg, |_, goal_store| {
+            goal_store.take_inbox()?;
+            run::views::write_views(goal_store)
+        });
+        match recorded {
+            // The runner that holds the lock takes the request from the inbox itself.
+            Err(error) if error.is::<Busy>() => Ok(()),
+            recorded => recorded,
+        }
+    }
+}
+
+/// A goal on a branch may have got further on another machine, which only its next run finds out.
+fn has_run_only_here(view: &View) -> bool {
+    view.state.origin.is_some() && view.handover.is_none() && view.state.delivery.branch.is_none()
+}
+
+fn confirmation(view: &View) -> String {
+    let when = if view.is_running() {
+        "The running goal gets it at its next turn"
+    } else {
+        "The goal gets it when it next runs"
+    };
+    format!("The request is added to {}. {when}.\nNext: {}\n", view.place.id, view.next_command())
 }

@@ -1,37 +1,39 @@
-//! `run`, `resume` and `plan`.
+//! The arguments of `run`, `resume` and `plan`, and the options that they come to.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::Which;
 use super::batch::{Batch, Shard};
-use super::session::{Session, Wanted};
+use super::context::{CommandContext, GoalArg, parse_goal_id};
+use super::session::{GoalRun, GoalSource};
 use crate::config::Budget;
 use crate::delivery::Level;
 use crate::error::UserError;
+use crate::ids::GoalId;
+use crate::process::{self, deadline};
 use crate::run::{Options, Purpose};
-use crate::workspace::Project;
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunArgs {
     #[command(flatten)]
-    which: Which,
-    /// Chain sessions until COMPLETE, BLOCKED, FAILED or PAUSED
+    goal_arg: GoalArg,
+    /// Keep going until the goal is COMPLETE, BLOCKED, FAILED or PAUSED, instead of ending after one session
     #[arg(long)]
     until_complete: bool,
-    /// Make a goal of this text and run it; the same text again goes on with it
+    /// Create a goal from this text and run it; giving the same text again continues that goal
     #[arg(long, value_name = "TEXT", conflicts_with = "goal", group = "new_goal", allow_hyphen_values = true)]
     objective: Option<String>,
-    /// Make a goal of this GitHub issue and run it; its pull request closes the issue
-    #[arg(long, value_name = "N", conflicts_with = "goal", group = "new_goal", value_parser = issue_number)]
+    /// Create a goal from this GitHub issue and run it; its pull request closes the issue
+    #[arg(long, value_name = "N", conflicts_with = "goal", group = "new_goal", value_parser = parse_issue_number)]
     issue: Option<u64>,
-    /// The id for --objective or --issue
-    #[arg(long, requires = "new_goal")]
-    id: Option<String>,
-    /// Improve in cycles, with no finish line
+    /// The id of the goal that --objective or --issue creates
+    #[arg(long, requires = "new_goal", value_parser = parse_goal_id)]
+    id: Option<GoalId>,
+    /// Keep improving the project in cycles of planning, work and proofs; the goal is never COMPLETE
     #[arg(long, conflicts_with_all = ["until_complete", "require_approval", "holdout"])]
     infinite: bool,
     /// End --infinite after this many cycles
@@ -40,19 +42,19 @@ pub struct Run {
     /// Pause after planning, until `visidog approve`
     #[arg(long)]
     require_approval: bool,
-    /// Complete only with a new test that fails without the change
+    /// Demand a new test that fails without the change
     #[arg(long, conflicts_with = "infinite")]
     require_new_tests: bool,
     /// Let the goal change these tests or check settings; may be repeated
     #[arg(long, value_name = "GLOB")]
     may_edit: Vec<String>,
-    /// Checks outside the work tree that only the finish line runs
+    /// A file of checks, outside the work tree, that agents never see and only the finish line runs
     #[arg(long, value_name = "FILE")]
     holdout: Option<PathBuf>,
     /// Run every goal that has work, each in its own worktree and branch
     #[arg(long, conflicts_with_all = ["goal", "objective", "issue", "infinite"])]
     all: bool,
-    /// Of --all, only part I of N; I counts from 1
+    /// Divide the goals of --all into N parts, and run only part I; I counts from 1
     #[arg(long, value_name = "I/N", requires = "all")]
     shard: Option<Shard>,
     /// How many independent phases run side by side; with --all, how many goals
@@ -62,40 +64,40 @@ pub struct Run {
     #[arg(long, value_name = "N", help_heading = "Budgets")]
     max_steps: Option<u32>,
     #[command(flatten)]
-    spending: Spending,
+    agent_and_budget: AgentAndBudgetArgs,
     /// Commit each verified step
     #[arg(long, help_heading = "Delivery")]
     commit: bool,
-    /// Commit on the branch goal/ID
+    /// Commit each verified step on the branch goal/ID
     #[arg(long, help_heading = "Delivery")]
     branch: bool,
-    /// Go on from the remote's goal/ID, and push each verified step
+    /// Like --branch, but continue from the remote's goal/ID, and push each verified step
     #[arg(long, help_heading = "Delivery")]
     push: bool,
-    /// Push, open or update a GitHub pull request, and act on its reviews
+    /// Like --push, and also open or update a GitHub pull request, and act on its reviews
     #[arg(long, help_heading = "Delivery")]
     pr: bool,
 }
 
 #[derive(Args)]
-struct Spending {
-    /// claude, codex, gemini, opencode, cursor, anthropic, openai or none
+struct AgentAndBudgetArgs {
+    /// The agent: claude, codex, gemini, opencode, cursor, anthropic, openai or none
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// The model for every role
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Worker turns in the whole run [default: 50]
+    /// The most worker turns in the whole run [default: 50]
     #[arg(long, value_name = "N", help_heading = "Budgets")]
     max_iterations: Option<u32>,
-    /// Hours of running time in the whole run [default: 8]
-    #[arg(long, value_name = "HOURS", value_parser = amount, help_heading = "Budgets")]
+    /// The most hours of running time in the whole run [default: 8]
+    #[arg(long, value_name = "HOURS", value_parser = parse_positive_amount, help_heading = "Budgets")]
     max_hours: Option<f64>,
-    /// Tokens in the whole run, cache reads aside
+    /// The most tokens in the whole run, not counting cache reads
     #[arg(long, value_name = "N", help_heading = "Budgets")]
     max_tokens: Option<u64>,
-    /// US dollars in the whole run
-    #[arg(long, value_name = "USD", value_parser = amount, help_heading = "Budgets")]
+    /// The most US dollars in the whole run
+    #[arg(long, value_name = "USD", value_parser = parse_positive_amount, help_heading = "Budgets")]
     max_cost: Option<f64>,
     /// End this invocation as CONTINUE after a time such as 5h30m
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, help_heading = "Budgets")]
@@ -103,38 +105,40 @@ struct Spending {
 }
 
 #[derive(Args)]
-pub struct Resume {
-    /// Your answer to the blocker, such as an option's letter; for a COMPLETE goal, a request
+pub struct ResumeArgs {
+    /// Your answer to the blocker, such as an option's letter; for a COMPLETE goal, a request for more work
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub answer: Option<String>,
+    answer: Option<String>,
     #[command(flatten)]
-    pub run: Run,
+    run: RunArgs,
 }
 
 #[derive(Args)]
-pub struct Plan {
+pub struct PlanArgs {
     #[command(flatten)]
-    which: Which,
+    goal_arg: GoalArg,
     /// Throw away the present plan first
     #[arg(long)]
     redo: bool,
     #[command(flatten)]
-    spending: Spending,
+    agent_and_budget: AgentAndBudgetArgs,
 }
 
-fn amount(text: &str) -> Result<f64, String> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
-        .ok_or("give a number above 0".into())
+fn parse_positive_amount(text: &str) -> Result<f64, &'static str> {
+    match text.trim_start_matches('$').parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(amount),
+        _ => Err("give a number above 0"),
+    }
 }
 
-fn issue_number(text: &str) -> Result<u64, String> {
-    text.trim().trim_start_matches('#').parse().ok().filter(|number| *number > 0).ok_or("give an issue's number".into())
+fn parse_issue_number(text: &str) -> Result<u64, &'static str> {
+    match text.trim().trim_start_matches('#').parse() {
+        Ok(number) if number > 0 => Ok(number),
+        _ => Err("give an issue's number"),
+    }
 }
 
-impl Spending {
+impl AgentAndBudgetArgs {
     fn options(&self) -> Options {
         let budget = Budget {
             max_iterations: self.max_iterations,
@@ -153,81 +157,113 @@ impl Spending {
     }
 }
 
-impl Run {
-    pub fn execute(&self, project: &Project, resume: Option<Option<String>>, json: bool) -> Result<u8> {
-        let levels = [
-            (self.pr, Level::PullRequest),
-            (self.push, Level::Push),
-            (self.branch || self.all, Level::Branch),
-            (self.commit, Level::Commit),
-        ];
-        let level = levels.into_iter().find(|(asked, _)| *asked).map_or(Level::WorkTree, |(_, level)| level);
-        if level >= Level::Push || self.issue.is_some() {
-            crate::process::hide_environment();
-        }
-        let options = Options {
+impl RunArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<u8> {
+        self.start(context, self.options()?)
+    }
+
+    fn options(&self) -> Result<Options> {
+        Ok(Options {
             purpose: if self.infinite { Purpose::Improve { max_cycles: self.max_cycles } } else { Purpose::Finish },
             until_complete: self.until_complete,
-            resume,
             max_steps: self.max_steps,
             require_approval: self.require_approval,
             require_new_tests: self.require_new_tests,
             may_edit: self.may_edit.clone(),
             holdout: self.holdout.as_ref().map(std::path::absolute).transpose()?,
             jobs: self.jobs.into(),
-            ..self.spending.options()
-        };
-        if self.all {
-            ensure!(
-                options.resume.iter().flatten().next().is_none(),
-                UserError::new("an answer belongs to one goal", "visidog resume GOAL --branch --answer TEXT")
-            );
-            let deadline = options.deadline.and_then(crate::process::deadline::set);
-            return Batch {
-                project,
-                level,
-                jobs: options.jobs,
-                shard: self.shard,
-                arguments: for_each_goal(&options),
-                deadline,
-            }
-            .execute(json);
+            ..self.agent_and_budget.options()
+        })
+    }
+
+    fn start(&self, context: &CommandContext, options: Options) -> Result<u8> {
+        let level = self.delivery_level();
+        if level >= Level::Push || self.issue.is_some() {
+            // The environment holds the token for GitHub, which agents and proofs must not read from this process.
+            process::hide_environment();
         }
-        let wanted = match (&self.objective, self.issue) {
-            (Some(objective), _) => Wanted::Objective(objective, self.id.as_deref()),
-            (None, Some(number)) => Wanted::Issue(number, self.id.as_deref()),
-            (None, None) => Wanted::Goal(self.which.goal.as_deref()),
+        if !self.all {
+            return GoalRun::new(context, self.goal_source(), level, options)?.execute();
+        }
+        let batch = Batch {
+            context,
+            level,
+            jobs: options.jobs,
+            shard: self.shard,
+            runner_arguments: runner_arguments(&options),
+            deadline: options.deadline.and_then(deadline::set),
         };
-        Session { project, wanted, level }.execute(options, json)
+        batch.execute()
+    }
+
+    fn delivery_level(&self) -> Level {
+        if self.pr {
+            Level::PullRequest
+        } else if self.push {
+            Level::Push
+        } else if self.branch || self.all {
+            Level::Branch
+        } else if self.commit {
+            Level::Commit
+        } else {
+            Level::WorkTree
+        }
+    }
+
+    fn goal_source(&self) -> GoalSource<'_> {
+        let id = self.id.as_ref();
+        if let Some(text) = &self.objective {
+            GoalSource::Objective { text, id }
+        } else if let Some(number) = self.issue {
+            GoalSource::Issue { number, id }
+        } else {
+            GoalSource::Existing(self.goal_arg.goal.as_deref())
+        }
     }
 }
 
-/// The command line that a batch hands on.
-fn for_each_goal(options: &Options) -> Vec<String> {
-    fn flag(name: &str, value: Option<impl std::fmt::Display>) -> Option<String> {
+impl ResumeArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<u8> {
+        ensure!(
+            !(self.run.all && self.answer.is_some()),
+            UserError::new("an answer belongs to one goal", "visidog resume GOAL --branch --answer TEXT")
+        );
+        self.run.start(context, Options { resume: Some(self.answer.clone()), ..self.run.options()? })
+    }
+}
+
+impl PlanArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<u8> {
+        let options = Options { purpose: Purpose::Plan { redo: self.redo }, ..self.agent_and_budget.options() };
+        let source = GoalSource::Existing(self.goal_arg.goal.as_deref());
+        GoalRun::new(context, source, Level::WorkTree, options)?.execute()
+    }
+}
+
+/// The arguments that a batch passes on to the runner of each goal.
+fn runner_arguments(options: &Options) -> Vec<String> {
+    fn flag(name: &str, value: Option<impl Display>) -> Option<String> {
         value.map(|value| format!("--{name}={value}"))
     }
-    let arguments = [
-        Some(if options.resume.is_some() { "resume" } else { "run" }.into()),
-        options.until_complete.then(|| "--until-complete".into()),
-        options.require_approval.then(|| "--require-approval".into()),
-        options.require_new_tests.then(|| "--require-new-tests".into()),
-        flag("holdout", options.holdout.as_ref().map(|path| path.display())),
-        flag("agent", options.agent.as_ref()),
-        flag("model", options.model.as_ref()),
-        flag("max-steps", options.max_steps),
-        flag("max-iterations", options.budget.max_iterations),
-        flag("max-hours", options.budget.max_hours),
-        flag("max-tokens", options.budget.max_tokens),
-        flag("max-cost", options.budget.max_cost_usd),
-    ];
-    arguments.into_iter().chain(options.may_edit.iter().map(|glob| flag("may-edit", Some(glob)))).flatten().collect()
-}
-
-impl Plan {
-    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
-        let options = Options { purpose: Purpose::Plan { redo: self.redo }, ..self.spending.options() };
-        Session { project, wanted: Wanted::Goal(self.which.goal.as_deref()), level: Level::WorkTree }
-            .execute(options, json)
+    let subcommand = if options.resume.is_some() { "resume" } else { "run" };
+    let mut arguments = vec![subcommand.to_owned()];
+    if options.until_complete {
+        arguments.push("--until-complete".into());
     }
+    if options.require_approval {
+        arguments.push("--require-approval".into());
+    }
+    if options.require_new_tests {
+        arguments.push("--require-new-tests".into());
+    }
+    arguments.extend(flag("holdout", options.holdout.as_ref().map(|path| path.display())));
+    arguments.extend(flag("agent", options.agent.as_ref()));
+    arguments.extend(flag("model", options.model.as_ref()));
+    arguments.extend(flag("max-steps", options.max_steps));
+    arguments.extend(flag("max-iterations", options.budget.max_iterations));
+    arguments.extend(flag("max-hours", options.budget.max_hours));
+    arguments.extend(flag("max-tokens", options.budget.max_tokens));
+    arguments.extend(flag("max-cost", options.budget.max_cost_usd));
+    arguments.extend(options.may_edit.iter().map(|glob| format!("--may-edit={glob}")));
+    arguments
 }

@@ -1,46 +1,90 @@
-//! One goal from the lock to the exit code: its branch, its run, its delivery and who is told.
+//! Takes one goal through `run`, `resume` or `plan`: the lock, its branch, the run itself, delivery and the report.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
 
-use super::{BAD_INPUT, batch, init};
+use super::context::CommandContext;
+use super::error::BAD_INPUT;
+use super::{batch, init};
 use crate::bootstrap;
 use crate::config::{self, Config};
 use crate::contract::Place;
 use crate::delivery::{
     Anchor, BaseUpdate, Branch, Branches, Issue, Level, RemoteCalls, fetch_base_commit, webhook, worktree,
 };
-use crate::error::UserError;
+use crate::error::{Explanation, UserError};
 use crate::goal::{self, Goal};
 use crate::ids::GoalId;
 use crate::journal::Ending;
 use crate::process::{Stop, deadline};
-use crate::report::{self, Progress, github};
+use crate::report::github::{self, StepOutputs};
+use crate::report::{self, Invocation, Progress, View};
 use crate::run::{self, GoalStore, Halt, Options, Purpose, WorkTreeLock};
-use crate::workspace::{Git, Project};
+use crate::workspace::Project;
 
-pub enum Wanted<'a> {
-    Goal(Option<&'a str>),
-    /// The text, and the id if one was given.
-    Objective(&'a str, Option<&'a str>),
-    /// Its number, and the same.
-    Issue(u64, Option<&'a str>),
+/// How the command line names the goal.
+#[derive(Clone, Copy)]
+pub enum GoalSource<'a> {
+    /// A goal that exists, by its id or path. `None` is the default goal.
+    Existing(Option<&'a str>),
+    Objective {
+        text: &'a str,
+        id: Option<&'a GoalId>,
+    },
+    Issue {
+        number: u64,
+        id: Option<&'a GoalId>,
+    },
 }
 
-pub struct Session<'a> {
-    pub project: &'a Project,
-    pub wanted: Wanted<'a>,
-    pub level: Level,
+/// One invocation of `run`, `resume` or `plan`, on one goal.
+pub struct GoalRun<'a> {
+    context: &'a CommandContext,
+    project: &'a Project,
+    source: GoalSource<'a>,
+    level: Level,
+    options: Options,
+    /// The command line, with the flags that the next command must repeat.
+    invocation: Invocation,
+    stop: Stop,
+    progress: Progress,
+    /// The files that were written for a new goal. They are removed again if the run is refused.
+    created_files: Vec<PathBuf>,
+    /// Whether the remote has the work, once the run has ended.
+    is_pushed: bool,
 }
 
-impl Session<'_> {
-    pub fn execute(&self, options: Options, json: bool) -> Result<u8> {
-        let stop = Stop::on_signals()?;
-        options.deadline.and_then(deadline::set);
-        batch::stop_with_batch();
+/// The goal's branch, once it is checked out.
+struct EnteredBranch {
+    branch: Branch,
+    location: Place,
+}
+
+impl<'a> GoalRun<'a> {
+    pub fn new(context: &'a CommandContext, source: GoalSource<'a>, level: Level, options: Options) -> Result<Self> {
+        let invocation =
+            Invocation { agent: options.agent.clone(), model: options.model.clone(), ..context.invocation.clone() };
+        Ok(GoalRun {
+            context,
+            project: &context.project,
+            source,
+            level,
+            options,
+            invocation,
+            stop: Stop::on_signals()?,
+            progress: Progress::with_spinner(),
+            created_files: Vec::new(),
+            is_pushed: false,
+        })
+    }
+
+    pub fn execute(mut self) -> Result<u8> {
+        if let Some(length) = self.options.deadline {
+            deadline::set(length);
+        }
+        batch::stop_when_batch_dies();
         ensure!(
             self.level == Level::WorkTree || self.project.git.is_some(),
             UserError::new(
@@ -48,178 +92,263 @@ impl Session<'_> {
                 format!("git init, or leave out {}", self.level.flag())
             )
         );
-        // First, as it puts back a repository that was deleted before a crash.
-        let tree_lock = WorkTreeLock::take(self.project, Progress::live())?;
-        self.project.git.iter().filter(|_| self.level > Level::WorkTree).try_for_each(|git| git.check_usable())?;
-        let ended = self.work(&tree_lock, options, &stop);
-        tree_lock.progress.clear();
-        let (goal_store, pushed) = ended?;
-        tree_lock.release();
-
-        let journal = goal_store.journal();
-        let view = goal_store.view(&journal);
-        // A signal that has cut the delivery short is why the command ends.
-        let interrupted =
-            run::stopped(&stop).filter(|_| view.state.delivery.undelivered.is_some()).map(|Halt(ending)| ending);
-        let code = interrupted.as_ref().or(view.ending.as_ref()).map_or(BAD_INPUT, Ending::exit_code);
-        if github::is_listening() {
-            let mut status = report::status(&view);
-            status["exit_code"] = json!(code);
-            status["pushed"] = json!(pushed);
-            status["report_path"] = json!(view.place.folder().join("SESSION_TIME_REPORT.md").to_str());
-            github::conclude(&status, &report::markdown(&view));
+        // Taking the lock puts back a repository that was deleted before a crash, so git is checked after it.
+        let tree_lock = WorkTreeLock::take(self.project, self.progress.clone())?;
+        if self.level > Level::WorkTree
+            && let Some(git) = &self.project.git
+        {
+            git.check_usable()?;
         }
-        super::show_status(&view, json);
-        Ok(code)
+        let result = self.run_and_deliver(&tree_lock);
+        self.progress.finish();
+        let goal_store = result?;
+        self.is_pushed = self.options.branch.as_ref().is_some_and(|branch| branch.is_pushed());
+        tree_lock.release();
+        Ok(self.report(&goal_store))
     }
 
-    /// Also says whether the remote has the work.
-    fn work(&self, tree_lock: &WorkTreeLock, mut options: Options, stop: &Stop) -> Result<(GoalStore, bool)> {
-        let project = self.project;
-        let progress = &tree_lock.progress;
-        let commits = self.level >= Level::Commit || matches!(options.purpose, Purpose::Improve { .. });
-        if let Some(operation) = project.git.as_ref().filter(|_| commits).and_then(Git::unfinished) {
+    fn run_and_deliver(&mut self, tree_lock: &WorkTreeLock) -> Result<GoalStore> {
+        self.ensure_can_commit()?;
+        let issue = self.read_issue().map_err(|error| self.unless_stopped(error))?;
+        let mut entered = None;
+        if self.level >= Level::Branch {
+            entered = Some(self.enter_branch().map_err(|error| self.unless_stopped(error))?);
+        }
+        self.options.anchor = match (&entered, &self.project.git) {
+            (Some(entered), _) => Some(entered.branch.anchor.clone()),
+            (None, Some(git)) if self.makes_commits() => Some(Anchor::here(git, false)),
+            (None, _) => None,
+        };
+
+        let loaded = self.load_goal(entered.as_mut(), issue.as_ref());
+        self.options.branch = entered.map(|entered| Arc::new(entered.branch));
+        match loaded.and_then(|goal| self.run(tree_lock, goal)) {
+            Ok(goal_store) => {
+                self.deliver(&goal_store)?;
+                Ok(goal_store)
+            }
+            Err(error) => {
+                self.clean_up_after(&error);
+                Err(error)
+            }
+        }
+    }
+
+    /// An error that a signal caused is reported as that signal.
+    fn unless_stopped(&self, error: anyhow::Error) -> anyhow::Error {
+        run::stopped(&self.stop).map_or(error, Into::into)
+    }
+
+    fn makes_commits(&self) -> bool {
+        self.level >= Level::Commit || matches!(self.options.purpose, Purpose::Improve { .. })
+    }
+
+    fn ensure_can_commit(&self) -> Result<()> {
+        if self.makes_commits()
+            && let Some(git) = &self.project.git
+            && let Some(operation) = git.unfinished()
+        {
             bail!(UserError::new(
                 format!("a {operation} is under way, and a commit would conclude it"),
                 format!("finish it with `git {operation} --continue`, or run without commits")
             ));
         }
-        let or_stopped = |error| run::stopped(stop).map_or(error, Into::into);
-        let issue = self.read_issue(stop).map_err(or_stopped)?;
-        let entered = (self.level >= Level::Branch).then(|| self.enter(&options, progress, stop)).transpose();
-        let (mut branch, place) = entered.map_err(or_stopped)?.unzip();
-        let here = || project.git.as_ref().filter(|_| commits).map(|git| Anchor::here(git, false));
-        options.anchor = branch.as_ref().map(|branch| branch.anchor.clone()).or_else(here);
-
-        let mut drafts = Vec::new();
-        let loaded = self.load(place, branch.as_mut(), issue.as_ref(), &options, progress, &mut drafts);
-        options.branch = branch.map(Arc::new);
-        let ran = loaded.and_then(|goal| {
-            if options.branch.is_none() {
-                ensure!(
-                    options.resume.is_none() || worktree::latest_home(project, &goal.place).is_none(),
-                    UserError::new(
-                        format!("the run of {0} is on its branch, where a batch left it", goal.place.id),
-                        format!("visidog resume {0} --branch", goal.place.id)
-                    )
-                );
-                fetch_base_commit(&goal, &RemoteCalls::new(run::host_for(&goal.config, &[], stop)));
-            }
-            run::run(tree_lock, goal, &options, stop)
-        });
-        let goal_store = ran.inspect_err(|error| {
-            if !error.is::<Halt>() {
-                drafts.iter().for_each(|draft| init::take_back(project, draft));
-            }
-            options.branch.iter().for_each(|branch| branch.abandon());
-        })?;
-
-        let config = &goal_store.goal.config;
-        let webhook = config.webhook_env.as_ref().filter(|_| !matches!(options.purpose, Purpose::Plan { .. }));
-        if options.branch.is_none() && webhook.is_none() {
-            return Ok((goal_store, false));
-        }
-        let host = run::host_for(config, &run::assemble(config, &options)?.key_variables(), stop);
-        options.branch.iter().try_for_each(|branch| run::deliver::deliver(&goal_store, branch, &host))?;
-        let pushed = options.branch.as_ref().is_some_and(|branch| branch.is_pushed());
-        if let Some(variable) = webhook {
-            let calls = RemoteCalls::for_winding_up(&host)?;
-            let status = report::status(&goal_store.view(&goal_store.journal()));
-            if let Err(error) = webhook::notify(&calls, variable, &status) {
-                progress.say(&format!("The webhook was not told: {error:#}"));
-            }
-        }
-        Ok((goal_store, pushed))
+        Ok(())
     }
 
-    fn read_issue(&self, stop: &Stop) -> Result<Option<Issue>> {
-        let Wanted::Issue(number, _) = self.wanted else { return Ok(None) };
-        let calls = RemoteCalls::new(run::host_for(&Config::load(&self.project.dir)?, &[], stop));
+    fn remote_calls(&self, config: &Config) -> RemoteCalls {
+        RemoteCalls::new(run::host_for(config, &[], &self.stop))
+    }
+
+    fn read_issue(&self) -> Result<Option<Issue>> {
+        let GoalSource::Issue { number, .. } = self.source else { return Ok(None) };
+        let calls = self.remote_calls(&Config::load(&self.project.dir)?);
         Issue::read(self.project.git.as_ref(), &calls, number).map(Some)
     }
 
-    /// The same issue is the same goal, however its text is edited later.
-    fn place_of_issue(&self, number: u64, id: Option<&str>) -> Result<Place> {
-        let place =
-            goal::place_of(self.project, &GoalId::new(id.map_or_else(|| format!("issue-{number}"), String::from)));
-        if !self.project.dir.join(&place.contract).exists() {
-            // It refuses an id that no new goal may have.
-            bootstrap::goal_id(&self.project.dir, "the issue", Some(&place.id))?;
+    /// An issue's goal is found by its number, so that it stays the same goal when the issue's text is edited.
+    fn locate_issue_goal(&self, number: u64, id: Option<&GoalId>) -> Result<Place> {
+        let id = id.cloned().unwrap_or_else(|| GoalId::new(format!("issue-{number}")));
+        let location = goal::place_of(self.project, &id);
+        if !self.project.dir.join(&location.contract).exists() {
+            bootstrap::validate_id(&id)?;
         }
-        Ok(place)
+        Ok(location)
     }
 
-    /// Checks out the goal's branch, whose state may hold the only copy of the goal.
-    fn enter(&self, options: &Options, progress: &Progress, stop: &Stop) -> Result<(Branch, Place)> {
+    /// Checks out the goal's branch. Its saved state may hold the only copy of the goal.
+    fn enter_branch(&self) -> Result<EnteredBranch> {
         let project = self.project;
-        let config = Config::load(&self.project.dir)?;
-        let line = RemoteCalls::new(run::host_for(&config, &[], stop));
-        let branches = Branches::open(project, &config, self.level, &line)?;
-        let on_branch = |id: &GoalId| branches.contract_of(id, &line);
-        let place = match self.wanted {
-            Wanted::Objective(text, id) => {
-                goal::place_of(project, &bootstrap::goal_id_among(&project.dir, text, id, &on_branch)?)
+        let config = Config::load(&project.dir)?;
+        let calls = self.remote_calls(&config);
+        let branches = Branches::open(project, &config, self.level, &calls)?;
+        let location = match self.source {
+            GoalSource::Existing(name) => self.find_here_or_on_branch(name, &config, &branches, &calls)?,
+            GoalSource::Objective { text, id } => {
+                let contract_on_branch = |id: &GoalId| branches.contract_of(id, &calls);
+                goal::place_of(project, &bootstrap::goal_id_with_branches(&project.dir, text, id, &contract_on_branch)?)
             }
-            Wanted::Issue(number, id) => self.place_of_issue(number, id)?,
-            Wanted::Goal(name) => {
-                let of_event = if name.is_none() { branches.goal_of_event(&line)? } else { None };
-                let name = name.or(of_event.as_deref());
-                goal::find(project, name).or_else(|missing| match name.or(config.active_goal.as_deref()) {
-                    Some(id) if on_branch(&GoalId::new(id))?.is_some() => Ok(goal::place_of(project, &GoalId::new(id))),
-                    _ => Err(missing),
-                })?
-            }
+            GoalSource::Issue { number, id } => self.locate_issue_goal(number, id)?,
         };
-        let update = match options.purpose {
-            Purpose::Improve { .. } => BaseUpdate::Never,
-            _ if options.resume.is_some() => BaseUpdate::Resuming,
-            _ => BaseUpdate::Unasked,
+        let base_update = if matches!(self.options.purpose, Purpose::Improve { .. }) {
+            BaseUpdate::Never
+        } else if self.options.resume.is_some() {
+            BaseUpdate::Resuming
+        } else {
+            BaseUpdate::Unasked
         };
-        let mut branch = branches.enter(&place, update, &line, &|line| progress.say(line))?;
-        match self.wanted {
-            Wanted::Goal(_) => branch.restore_earlier_goal(&place)?,
-            Wanted::Issue(number, _) => branch.note_issue(number),
-            Wanted::Objective(..) => {}
+        let mut branch = branches.enter(&location, base_update, &calls, &|line| self.progress.say(line))?;
+        match self.source {
+            GoalSource::Existing(_) => branch.restore_earlier_goal(&location)?,
+            GoalSource::Issue { number, .. } => branch.note_issue(number),
+            GoalSource::Objective { .. } => {}
         }
-        Ok((branch, place))
+        Ok(EnteredBranch { branch, location })
     }
 
-    /// `place` is known already if the goal has a branch. `drafts` gets the files that a new goal is given.
-    fn load(
+    /// In GitHub Actions, a goal that is not named is the one whose pull request started the workflow.
+    fn find_here_or_on_branch(
         &self,
-        place: Option<Place>,
-        branch: Option<&mut Branch>,
-        issue: Option<&Issue>,
-        options: &Options,
-        progress: &Progress,
-        drafts: &mut Vec<PathBuf>,
-    ) -> Result<Goal> {
+        name: Option<&str>,
+        config: &Config,
+        branches: &Branches,
+        calls: &RemoteCalls,
+    ) -> Result<Place> {
+        let goal_of_event = if name.is_none() { branches.goal_of_event(calls)? } else { None };
+        let name = name.or(goal_of_event.as_deref());
+        let found = goal::find(self.project, name);
+        if found.is_err()
+            && let Some(id) = name.or(config.active_goal.as_deref()).map(GoalId::new)
+            && branches.contract_of(&id, calls)?.is_some()
+        {
+            return Ok(goal::place_of(self.project, &id));
+        }
+        found
+    }
+
+    /// Loads the goal, after creating it if it is a new objective or issue.
+    fn load_goal(&mut self, entered: Option<&mut EnteredBranch>, issue: Option<&Issue>) -> Result<Goal> {
         let project = self.project;
-        let (objective, id) = match self.wanted {
-            Wanted::Goal(name) => return Goal::load(project, place.map_or_else(|| goal::find(project, name), Ok)?),
-            Wanted::Objective(objective, id) => (objective, place.map(|place| place.id).or(id.map(GoalId::new))),
-            Wanted::Issue(number, id) => {
-                let place = self.place_of_issue(number, id)?;
-                if project.dir.join(&place.contract).exists() {
-                    return Goal::load(project, place);
-                }
-                let Some(issue) = issue.filter(|issue| issue.is_open) else {
+        let location_on_branch = entered.as_ref().map(|entered| entered.location.clone());
+        let branch = entered.map(|entered| &mut entered.branch);
+        let location = match self.source {
+            GoalSource::Existing(name) => match location_on_branch {
+                Some(location) => location,
+                None => goal::find(project, name)?,
+            },
+            GoalSource::Objective { text, id } => {
+                let id = location_on_branch.as_ref().map(|location| &location.id).or(id);
+                self.create_goal(text, id, branch)?
+            }
+            GoalSource::Issue { number, id } => {
+                let location = self.locate_issue_goal(number, id)?;
+                if project.dir.join(&location.contract).exists() {
+                    location
+                } else if let Some(issue) = issue.filter(|issue| issue.is_open) {
+                    self.create_goal(&issue.objective, Some(&location.id), branch)?
+                } else {
                     bail!(UserError::new(
                         format!("issue {number} is closed"),
                         "reopen it, or give what you want done as --objective"
-                    ))
-                };
-                (issue.objective.as_str(), Some(place.id))
+                    ));
+                }
             }
         };
-        run::assemble(&Config::load(&project.dir)?, options)?;
-        let created = init::create(project, objective, id.as_deref())?;
-        drafts.extend(created.wrote_config.then(|| config::FILES[0].into()));
-        if created.wrote_contract {
-            drafts.push(created.contract.clone());
-            init::describe(&created).iter().for_each(|line| progress.say(line));
-            branch.map_or(Ok(()), |branch| branch.note_draft(&created.contract))?;
+        Goal::load(project, location)
+    }
+
+    fn create_goal(&mut self, objective: &str, id: Option<&GoalId>, branch: Option<&mut Branch>) -> Result<Place> {
+        // An unknown agent is refused before any file is written.
+        run::assemble(&Config::load(&self.project.dir)?, &self.options)?;
+        let new_goal = init::create(self.project, objective, id)?;
+        if new_goal.wrote_config {
+            self.created_files.push(config::CONFIG_FILE.into());
         }
-        Goal::load(project, goal::place_of(project, &created.id))
+        if new_goal.wrote_contract {
+            self.created_files.push(new_goal.contract.clone());
+            for line in init::describe(&new_goal) {
+                self.progress.say(&line);
+            }
+            if let Some(branch) = branch {
+                branch.note_draft(&new_goal.contract)?;
+            }
+        }
+        Ok(goal::place_of(self.project, &new_goal.id))
+    }
+
+    fn run(&self, tree_lock: &WorkTreeLock, goal: Goal) -> Result<GoalStore> {
+        if self.options.branch.is_none() {
+            let id = &goal.place.id;
+            if self.options.resume.is_some() && worktree::latest_home(self.project, &goal.place).is_some() {
+                bail!(UserError::new(
+                    format!("the run of {id} is on its branch, where a batch left it"),
+                    format!("visidog resume {id} --branch")
+                ));
+            }
+            fetch_base_commit(&goal, &self.remote_calls(&goal.config));
+        }
+        run::run(tree_lock, goal, &self.options, &self.stop)
+    }
+
+    fn clean_up_after(&self, error: &anyhow::Error) {
+        // A `Halt` means that the run had begun, so its goal stays.
+        if !error.is::<Halt>() {
+            for file in &self.created_files {
+                init::remove_created_file(self.project, file);
+            }
+        }
+        if let Some(branch) = &self.options.branch {
+            branch.abandon();
+        }
+    }
+
+    /// Saves and pushes the goal's branch, and calls the webhook.
+    fn deliver(&self, goal_store: &GoalStore) -> Result<()> {
+        let config = &goal_store.goal.config;
+        let is_plan = matches!(self.options.purpose, Purpose::Plan { .. });
+        let webhook_variable = if is_plan { None } else { config.webhook_env.as_ref() };
+        if self.options.branch.is_none() && webhook_variable.is_none() {
+            return Ok(());
+        }
+        let host = run::host_for(config, &run::assemble(config, &self.options)?.key_variables(), &self.stop);
+        if let Some(branch) = &self.options.branch {
+            run::deliver::deliver(goal_store, branch, &host)?;
+        }
+        if let Some(variable) = webhook_variable {
+            let calls = RemoteCalls::for_winding_up(&host)?;
+            let status = report::status(&goal_store.view(&goal_store.journal()).for_invocation(&self.invocation));
+            if let Err(error) = webhook::notify(&calls, variable, &status.to_json()) {
+                self.progress.say(&format!("The webhook was not told: {}", Explanation::of(&error)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Prints the result, and gives the exit code.
+    fn report(&self, goal_store: &GoalStore) -> u8 {
+        let journal = goal_store.journal();
+        let view = goal_store.view(&journal).for_invocation(&self.invocation);
+        let exit_code = self.exit_code(&view);
+        if github::should_report() {
+            let outputs = StepOutputs {
+                exit_code: Some(exit_code),
+                pushed: Some(self.is_pushed),
+                report_path: view.place.folder().join(report::TIME_REPORT).to_str().map(String::from),
+                ..report::status(&view).into()
+            };
+            github::finish_step(&outputs, &report::markdown(&view));
+        }
+        self.context.format.show_status(&view);
+        exit_code
+    }
+
+    fn exit_code(&self, view: &View) -> u8 {
+        // If a signal has cut the delivery short, the exit code is the signal's.
+        if view.state.delivery.undelivered.is_some()
+            && let Some(Halt(interruption)) = run::stopped(&self.stop)
+        {
+            return interruption.exit_code();
+        }
+        view.ending.as_ref().map_or(BAD_INPUT, Ending::exit_code)
     }
 }

@@ -1,21 +1,20 @@
-//! `undo` and `rewind`.
+//! `undo` and `rewind`: put the work tree back as it was.
 
 use anyhow::Result;
 
-use super::{Which, show_status};
-use crate::run::Target;
-use crate::workspace::Project;
+use super::context::{CommandContext, GoalArg};
+use crate::run::{Target, rewind};
 
-pub fn go_back(project: &Project, which: &Which, target: Target, json: bool) -> Result<u8> {
-    which.at_desk(project, |tree_lock, goal_store| {
-        // An `undo` that is tried again must finish the first, not undo it.
-        match target {
-            Target::BeforeLastChange if tree_lock.finished_restore() => {
-                goal_store.progress.say("Finished the restore that was interrupted.")
-            }
-            _ => crate::run::rewind::go_back(goal_store, target)?,
+pub fn restore(context: &CommandContext, goal_arg: &GoalArg, target: Target) -> Result<()> {
+    context.with_locked_goal(goal_arg, |tree_lock, goal_store| {
+        // Taking the lock finishes an interrupted restore. An `undo` that is only a second try must not undo that.
+        if matches!(target, Target::BeforeLastChange) && tree_lock.finished_restore() {
+            goal_store.progress.say("Finished the restore that was interrupted.");
+        } else {
+            rewind::go_back(goal_store, target)?;
         }
         goal_store.progress.say("`visidog undo` takes this back.");
-        Ok(show_status(&goal_store.view(&goal_store.journal()), json))
+        context.show_locked_status(goal_store);
+        Ok(())
     })
 }

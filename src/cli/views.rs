@@ -1,114 +1,116 @@
-//! `status`, `list`, `log` and `report`. They take no lock and write nothing.
-
-use std::sync::OnceLock;
+//! `status`, `list`, `log` and `report`: the commands that only read. They take no lock.
 
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
+use serde::Serialize;
 use serde_json::json;
 
-use super::{Which, print, show, show_status};
-use crate::config::Config;
-use crate::contract::{self, Contract, Place};
-use crate::goal::{self, Goal};
-use crate::journal::{Event, PhaseState, Record, Request};
-use crate::process::Secrets;
-use crate::report::{self, View};
-use crate::run::Inbox;
-use crate::text;
-use crate::workspace::Project;
+use super::context::{CommandContext, GoalArg};
+use super::output::{self, OutputFormat};
+use crate::contract::Place;
+use crate::error::Explanation;
+use crate::goal;
+use crate::ids::GoalId;
+use crate::journal::Status;
+use crate::report::{self, StatusReport};
+use crate::text::one_line;
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportArgs {
     #[command(flatten)]
-    which: Which,
-    /// Markdown, one self-contained page, or test cases for CI
-    #[arg(long, default_value = "md", value_parser = PossibleValuesParser::new(report::FORMATS.iter().map(|(name, _)| *name)))]
+    goal_arg: GoalArg,
+    /// Markdown, one self-contained HTML page, or JUnit XML for a CI system
+    #[arg(long, default_value = "md", value_parser = format_names())]
     format: String,
 }
 
-impl Report {
-    pub fn execute(&self, project: &Project, json: bool) -> Result<u8> {
+fn format_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(report::FORMATS.iter().map(|(name, _)| *name))
+}
+
+impl ReportArgs {
+    pub fn execute(&self, context: &CommandContext) -> Result<()> {
+        if context.format == OutputFormat::Json {
+            return status(context, &self.goal_arg);
+        }
         let (_, render) = report::FORMATS.iter().find(|(name, _)| *name == self.format).context("no such format")?;
-        with_view(project, &goal::find(project, self.which.goal.as_deref())?, |view| match json {
-            true => Ok(show_status(view, json)),
-            false => Ok(print(&render(view, &secrets(project))?)),
-        })
+        output::print(&context.with_view(&context.find_goal(&self.goal_arg)?, render)?);
+        Ok(())
     }
 }
 
-/// A config that is broken by now must not keep the report from being read.
-pub fn secrets(project: &Project) -> Secrets {
-    // `list` asks for each goal.
-    static SECRETS: OnceLock<Secrets> = OnceLock::new();
-    SECRETS.get_or_init(|| crate::run::configured_secrets(&Config::load(&project.dir).unwrap_or_default())).clone()
+pub fn status(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
+    context.show_status(&context.find_goal(goal_arg)?)
 }
 
-pub fn status(project: &Project, which: &Which, json: bool) -> Result<u8> {
-    with_view(project, &goal::find(project, which.goal.as_deref())?, |view| Ok(show_status(view, json)))
-}
-
-pub fn log(project: &Project, which: &Which, json: bool) -> Result<u8> {
-    with_view(project, &goal::find(project, which.goal.as_deref())?, |view| {
-        Ok(show(json, || report::history(view), || report::history_text(view)))
+pub fn log(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
+    context.with_view(&context.find_goal(goal_arg)?, |view| {
+        context.format.show(|| report::history(view), || report::history_text(view));
+        Ok(())
     })
 }
 
-pub fn list(project: &Project, json: bool) -> Result<u8> {
-    let describe = |place: &Place| {
-        // One broken goal must not hide the others.
-        let broken = |error: anyhow::Error| json!({"goal_id": place.id, "path": place.contract, "status": "DRAFT", "should_continue": false, "error": format!("{error:#}")});
-        with_view(project, place, |view| Ok(report::status(view))).unwrap_or_else(broken)
-    };
-    let goals: Vec<_> = goal::all(project).iter().map(describe).collect();
-    let table = || {
-        let word = |value: &serde_json::Value| text::one_line(value.as_str().unwrap_or_default(), 100);
-        let width = goals.iter().map(|goal| word(&goal["goal_id"]).chars().count()).max().unwrap_or(0).max(4);
-        let row = |goal: &serde_json::Value| {
-            let about = if goal["error"].is_string() { &goal["error"] } else { &goal["title"] };
-            format!(
-                "{:width$}  {:8}  {:>10}  {}\n",
-                word(&goal["goal_id"]),
-                word(&goal["status"]),
-                goal["iteration"].as_u64().unwrap_or(0),
-                word(about)
-            )
-        };
-        match goals.is_empty() {
-            true => "There is no goal here yet.\nNext: visidog init \"what you want done\"\n".into(),
-            false => {
-                format!("{:width$}  STATUS    ITERATIONS  TITLE\n{}", "GOAL", goals.iter().map(row).collect::<String>())
-            }
-        }
-    };
-    Ok(show(json, || json!(goals), table))
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ListRow {
+    Goal(Box<StatusReport>),
+    /// One broken goal must not hide the others, so it gets a row too.
+    Unreadable {
+        goal_id: GoalId,
+        path: String,
+        status: Status,
+        should_continue: bool,
+        error: String,
+    },
 }
 
-pub fn with_view<T>(project: &Project, place: &Place, look: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-    let in_batch = crate::delivery::worktree::latest_home(project, place);
-    let project = in_batch.as_ref().unwrap_or(project);
-    let mut journal = goal::read_journal(project, place)?;
-    journal.secrets = secrets(project);
-    if journal.records.is_empty() {
-        // A goal that has never run is shown as its files describe it, even if it has nothing to prove yet.
-        let goal = Goal::unchecked(
-            project,
-            place.clone(),
-            Config::load(&project.dir)?,
-            Contract::read(&project.dir, &place.contract)?,
-        );
-        journal.state.phase_states =
-            contract::read_plan(place, &goal.contract)?.into_iter().map(PhaseState::new).collect();
-        journal.state.terms.written = goal.written_budget();
-        journal.state.outline = goal.outline;
-    }
-    // A request that waits for the next run has reopened the goal already.
-    for request in Inbox::of(project, &place.id).requests() {
-        let state = &mut journal.state;
-        if let Some(at) = state.last_activity.filter(|_| state.requests.get(&request.id).is_none()) {
-            let event = Event::Requested(Request { text: journal.secrets.redact(&request.text), ..request });
-            state.apply(&Record { at, clock_ms: state.spent.clock_ms, event });
+impl ListRow {
+    fn of(context: &CommandContext, location: &Place) -> Self {
+        match context.with_view(location, |view| Ok(report::status(view))) {
+            Ok(status) => ListRow::Goal(Box::new(status)),
+            Err(error) => ListRow::Unreadable {
+                goal_id: location.id.clone(),
+                path: location.contract.to_string_lossy().into_owned(),
+                status: Status::Draft,
+                should_continue: false,
+                error: Explanation::of(&error).to_string(),
+            },
         }
     }
-    look(&View::from_outside(project, place, &journal))
+
+    /// The goal, its status, its iterations and its title or error.
+    fn cells(&self) -> [String; 4] {
+        match self {
+            ListRow::Goal(goal) => [
+                one_line(&goal.goal_id, 100),
+                goal.status.clone(),
+                goal.iteration.to_string(),
+                one_line(&goal.title, 100),
+            ],
+            ListRow::Unreadable { goal_id, status, error, .. } => {
+                [one_line(goal_id, 100), status.to_string(), "0".into(), one_line(error, 100)]
+            }
+        }
+    }
+}
+
+pub fn list(context: &CommandContext) {
+    let rows: Vec<ListRow> =
+        goal::all(&context.project).iter().map(|location| ListRow::of(context, location)).collect();
+    context.format.show(|| json!(rows), || list_table(context, &rows));
+}
+
+fn list_table(context: &CommandContext, rows: &[ListRow]) -> String {
+    if rows.is_empty() {
+        return format!("There is no goal here yet.\nNext: {}\n", context.invocation.with_directory(goal::INIT_HINT));
+    }
+    let mut lines = vec![["GOAL", "STATUS", "ITERATIONS", "TITLE"].map(String::from)];
+    lines.extend(rows.iter().map(ListRow::cells));
+    let width = lines.iter().map(|[goal, ..]| goal.chars().count()).max().unwrap_or(0);
+    let mut table = String::new();
+    for [goal, status, iterations, title] in lines {
+        table += &format!("{goal:width$}  {status:8}  {iterations:>10}  {title}\n");
+    }
+    table
 }

@@ -6,15 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Amount, Command, Either, List, Variable, checked_text, items, scalar};
-use super::{AgentSpec, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role};
+use super::{AgentSpec, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role, yaml};
 
 /// One agent, or several in fallback order.
-pub type Choice = List<Either<AgentName, Described>>;
+pub type AgentChoice = List<Either<AgentName, AgentMap>>;
 
-pub fn specs(choice: Option<Choice>) -> Vec<AgentSpec> {
-    items(choice, |agent| match agent {
-        Either::Short(AgentName(spec)) | Either::Map(Described(spec)) => spec,
-    })
+pub fn agent_specs(choice: Option<AgentChoice>) -> Vec<AgentSpec> {
+    items(choice).map(|(Either::Short(AgentName(spec)) | Either::Map(AgentMap(spec)))| spec).collect()
 }
 
 #[derive(JsonSchema)]
@@ -24,16 +22,18 @@ pub struct AgentName(#[schemars(with = "String")] AgentSpec);
 impl<'de> Deserialize<'de> for AgentName {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         checked_text(deserializer, "an agent's name", |name| {
-            AgentSpec::named(&name.to_lowercase()).map(AgentName).ok_or_else(|| {
-                match super::yaml::likely(name, AgentSpec::NAMES) {
-                    Some(meant) => format!("unknown agent `{name}`. Did you mean `{meant}`?"),
-                    None => format!(
-                        "unknown agent `{name}`. Use one of {}, or `{{ command: ... }}` for a program of your own",
-                        AgentSpec::NAMES.join(", ")
-                    ),
-                }
-            })
+            AgentSpec::named(&name.to_lowercase()).map(AgentName).ok_or_else(|| unknown_agent_message(name))
         })
+    }
+}
+
+fn unknown_agent_message(name: &str) -> String {
+    match yaml::likely(name, AgentSpec::NAMES) {
+        Some(meant) => format!("unknown agent `{name}`. Did you mean `{meant}`?"),
+        None => format!(
+            "unknown agent `{name}`. Use one of {}, or `{{ command: ... }}` for a program of your own",
+            AgentSpec::NAMES.join(", ")
+        ),
     }
 }
 
@@ -43,7 +43,8 @@ scalar!(Url(String), "a URL that starts with https:// or http://", { "type": "st
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Agent")]
-pub struct Described(#[schemars(with = "Agent")] AgentSpec);
+#[schemars(rename = "Described")]
+pub struct AgentMap(#[schemars(with = "Agent")] AgentSpec);
 
 /// An agent in full. Give exactly one of `cli`, `command` and `api`.
 #[derive(Deserialize, JsonSchema)]
@@ -69,12 +70,13 @@ struct Agent {
     wire: Option<OpenAiWire>,
 }
 
-impl TryFrom<Agent> for Described {
+impl TryFrom<Agent> for AgentMap {
     type Error = &'static str;
 
     fn try_from(agent: Agent) -> Result<Self, Self::Error> {
         let Agent { cli, command, api, model, effort, args, base_url, api_key_env, wire } = agent;
-        if wire.is_some() && !matches!(&api, Some(AgentName(AgentSpec::Api(named))) if named.api == Api::OpenAi) {
+        let is_openai = matches!(&api, Some(AgentName(AgentSpec::Api(named))) if named.api == Api::OpenAi);
+        if wire.is_some() && !is_openai {
             return Err("`wire` needs `api: openai`");
         }
         if api.is_none() && (base_url.is_some() || api_key_env.is_some()) {
@@ -83,36 +85,39 @@ impl TryFrom<Agent> for Described {
         if cli.is_none() && args.is_some() {
             return Err("`args` needs `cli`");
         }
-        let built_in = |api: Api, model| ApiAgent {
-            api,
-            model,
-            effort,
-            wire,
-            base_url: base_url.map(|url| url.0),
-            api_key_env: api_key_env.map(|name| name.0),
-        };
-        Ok(Described(match (cli, command, api) {
+        let spec = match (cli, command, api) {
             (Some(AgentName(AgentSpec::Cli(named))), None, None) => {
-                match named.cli {
-                    Cli::Gemini if effort.is_some() => {
-                        return Err(
-                            "Gemini CLI has no flag for `effort`. Define a model alias under `modelConfigs` in its settings, and give that as `model`",
-                        );
-                    }
-                    Cli::Cursor if effort.is_some() && model.is_none() => {
-                        return Err("Cursor takes an `effort` only with a `model`");
-                    }
-                    _ => {}
-                }
-                AgentSpec::Cli(CliAgent { model, effort, args: args.unwrap_or_default(), ..named })
+                let agent = CliAgent { cli: named.cli, model, effort, args: args.unwrap_or_default() };
+                check_effort(&agent)?;
+                AgentSpec::Cli(agent)
             }
             (Some(_), None, None) => return Err("`cli` is one of claude, codex, gemini, opencode, cursor"),
             (None, Some(_), None) if model.is_some() => return Err("put the model in the `command` itself"),
             (None, Some(command), None) => AgentSpec::Command(CommandAgent { line: command.0, effort }),
-            (None, None, Some(AgentName(AgentSpec::Api(named)))) => AgentSpec::Api(built_in(named.api, model)),
+            (None, None, Some(AgentName(AgentSpec::Api(named)))) => AgentSpec::Api(ApiAgent {
+                api: named.api,
+                model,
+                effort,
+                wire,
+                base_url: base_url.map(|url| url.0),
+                api_key_env: api_key_env.map(|variable| variable.0),
+            }),
             (None, None, Some(_)) => return Err("`api` is anthropic or openai"),
             _ => return Err("give an agent exactly one of `cli`, `command` and `api`"),
-        }))
+        };
+        Ok(AgentMap(spec))
+    }
+}
+
+/// Refuses an `effort` that the agent's program could not be told.
+fn check_effort(agent: &CliAgent) -> Result<(), &'static str> {
+    match agent.cli {
+        Cli::Gemini if agent.effort.is_some() => Err("Gemini CLI has no flag for `effort`. \
+             Define a model alias under `modelConfigs` in its settings, and give that as `model`"),
+        Cli::Cursor if agent.effort.is_some() && agent.model.is_none() => {
+            Err("Cursor takes an `effort` only with a `model`")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -121,22 +126,22 @@ impl TryFrom<Agent> for Described {
 #[serde(deny_unknown_fields, expecting = "a map from roles to agents")]
 pub struct Roles {
     /// Draws criteria from the objective.
-    intake: Option<Choice>,
+    intake: Option<AgentChoice>,
     /// Writes the master plan.
-    planner: Option<Choice>,
+    planner: Option<AgentChoice>,
     /// Writes each phase's steps.
     #[serde(rename = "phase-planner", alias = "phase_planner")]
-    phase_planner: Option<Choice>,
+    phase_planner: Option<AgentChoice>,
     /// Changes the code.
-    worker: Option<Choice>,
+    worker: Option<AgentChoice>,
     /// Judges the result.
-    verifier: Option<Choice>,
+    verifier: Option<AgentChoice>,
 }
 
 impl Roles {
     pub fn by_role(self) -> BTreeMap<Role, Vec<AgentSpec>> {
         let choices = [self.intake, self.planner, self.phase_planner, self.worker, self.verifier];
-        Role::ALL.into_iter().zip(choices.map(specs)).filter(|(_, specs)| !specs.is_empty()).collect()
+        Role::ALL.into_iter().zip(choices.map(agent_specs)).filter(|(_, specs)| !specs.is_empty()).collect()
     }
 }
 
@@ -162,15 +167,21 @@ pub struct Models {
     /// For the verifier.
     #[serde(alias = "verifier")]
     verify: Option<String>,
-    /// goal-mode's list of models. It has no effect.
+    /// A key of goal-mode, another tool whose config visidog reads. It has no effect.
     pub available: Option<serde_json::Value>,
 }
 
 impl Models {
     pub fn by_role(self) -> BTreeMap<Role, String> {
-        let own = [self.intake, self.master_plan, self.phase_plan, self.execute, self.verify];
-        let group = |role: Role| if role.is_read_only() { self.planning.clone() } else { self.coding.clone() };
-        Role::ALL.into_iter().zip(own).filter_map(|(role, own)| Some((role, own.or_else(|| group(role))?))).collect()
+        let role_models = [self.intake, self.master_plan, self.phase_plan, self.execute, self.verify];
+        let mut by_role = BTreeMap::new();
+        for (role, role_model) in Role::ALL.into_iter().zip(role_models) {
+            let group_model = if role == Role::Worker { &self.coding } else { &self.planning };
+            if let Some(model) = role_model.or_else(|| group_model.clone()) {
+                by_role.insert(role, model);
+            }
+        }
+        by_role
     }
 }
 

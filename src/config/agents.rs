@@ -1,4 +1,4 @@
-//! Which agent and model play each role.
+//! The roles of a run, and the agents and models that the config chooses for them.
 
 use std::collections::BTreeMap;
 
@@ -27,22 +27,24 @@ impl Role {
         }
     }
 
+    /// Only the worker may change files.
     pub fn is_read_only(self) -> bool {
         self != Role::Worker
     }
 }
 
+/// All that the config says about agents.
 #[derive(Clone, Debug, Default)]
 pub struct Agents {
-    /// `agent`, as a fallback order. Empty: detect.
+    /// `agent`, in fallback order. If it is empty, an agent is detected.
     pub default: Vec<AgentSpec>,
-    /// `agents`.
+    /// `agents`: the roles that do not use the default.
     pub by_role: BTreeMap<Role, Vec<AgentSpec>>,
     /// `escalate`: stronger workers, weakest first.
     pub escalation: Vec<AgentSpec>,
     /// `models`, spread over the roles: `coding` is the worker's, `planning` everyone else's.
     pub models: BTreeMap<Role, String>,
-    /// The same from `.cursor/goal.models.yml`, whose names only Cursor knows.
+    /// The models from `.cursor/goal.models.yml`, whose names only Cursor knows.
     pub cursor_models: BTreeMap<Role, String>,
     /// `prices`, by model name.
     pub prices: BTreeMap<String, Price>,
@@ -63,6 +65,7 @@ impl Agents {
     }
 }
 
+/// One agent, as the config describes it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentSpec {
     /// `none`: fixers and proofs are the whole run.
@@ -115,6 +118,7 @@ pub struct CliAgent {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommandAgent {
+    /// The shell command.
     pub line: String,
     pub effort: Option<Effort>,
 }
@@ -146,6 +150,7 @@ impl Effort {
     }
 }
 
+/// An agent that has a command-line program of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cli {
     Claude,
@@ -155,6 +160,7 @@ pub enum Cli {
     Cursor,
 }
 
+/// The built-in agent, which calls a model's API directly.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ApiAgent {
     pub api: Api,
@@ -184,8 +190,8 @@ pub enum Api {
 pub struct Price {
     pub input: f64,
     pub output: f64,
-    /// For reading the cache; left out, a tenth of the input price.
+    /// The price of reading the cache. The default is a tenth of the input price.
     pub cached: Option<f64>,
-    /// For writing the cache; left out, 1.25 times the input price.
+    /// The price of writing the cache. The default is 1.25 times the input price.
     pub cache_write: Option<f64>,
 }

@@ -1,62 +1,63 @@
-//! The config as it is written. The comments on these types are the JSON Schema's descriptions.
+//! The config's keys as they are written. The doc comments on these types are the JSON Schema's descriptions.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::agent_keys::{Choice, Models, Rates, Roles, specs};
-use super::goal_mode::{CloudAgent, Inert, Intake, MemoryKeys, Mode};
+use super::agent_keys::{AgentChoice, Models, Rates, Roles};
+use super::goal_mode::{CloudAgent, IgnoredKeys, Intake, MemoryKeys, Mode};
 use super::values::{
     Amount, CheckName, Command, Count, Either, Entries, Glob, List, Positive, Tokens, Variable, items,
 };
-use super::{Agents, Budget, Check, Config, Execution, Review, SandboxKeys};
+use super::{Budget, Check, Execution, Review, SandboxKeys};
 
 /// A project's checks, its agents, and the limits that they work within.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "`key: value` lines, such as `agent: claude`")]
 #[schemars(title = "goal.config.yml")]
-pub struct File {
+pub struct ConfigFile {
     /// The goal that commands use when none is named: an id or a path.
-    active_goal: Option<String>,
+    pub active_goal: Option<String>,
     /// Who does the work. A list is a fallback order. Default: detect.
-    agent: Option<Choice>,
+    pub agent: Option<AgentChoice>,
     /// Agents for single roles.
-    agents: Option<Roles>,
+    pub agents: Option<Roles>,
     /// Stronger workers, weakest first. The next one takes over a step that makes no progress.
-    escalate: Option<Choice>,
+    pub escalate: Option<AgentChoice>,
     /// Models for the roles.
     pub models: Option<Models>,
     /// Prices by model name, for agents that report only tokens.
-    prices: Option<Entries<String, Rates>>,
+    pub prices: Option<Entries<String, Rates>>,
     /// The command that prepares a fresh checkout, such as `npm ci`.
-    setup: Option<Command>,
+    pub setup: Option<Command>,
     /// The project's checks by name. A contract refers to one as `verify.NAME`.
-    verify: Option<Checks>,
+    pub verify: Option<Checks>,
     /// What a goal may spend. Its front matter and the flags override these.
-    budget: Option<Budgets>,
+    pub budget: Option<BudgetKeys>,
     /// The length of sessions and turns.
-    execution: Option<Sessions>,
+    pub execution: Option<ExecutionKeys>,
     /// Where a turn may change files.
-    drift: Option<Drift>,
+    pub drift: Option<Drift>,
     /// Globs that no turn may change.
-    protect: Option<List<Glob>>,
+    pub protect: Option<List<Glob>>,
     /// What agents, proofs, fixers and hooks may touch outside the project.
-    sandbox: Option<Sandbox>,
+    pub sandbox: Option<Sandbox>,
     /// Environment variables that agents and proofs see although they are withheld by default.
-    pass_env: Option<List<Variable>>,
+    pub pass_env: Option<List<Variable>>,
     /// Where the end of a run is announced.
-    notify: Option<Notify>,
+    pub notify: Option<Notify>,
     /// What intake reads.
-    intake: Option<Intake>,
+    pub intake: Option<Intake>,
     /// When agents' notes are written down.
-    memory: Option<MemoryKeys>,
-    /// goal-mode's settings, of which only `branch_prefix` has an effect.
-    cloud_agent: Option<CloudAgent>,
-    /// goal-mode's hooks. They have no effect.
-    hooks: Option<Inert>,
-    /// goal-mode's time tracking. It has no effect: time is always logged.
-    time_tracking: Option<Inert>,
+    pub memory: Option<MemoryKeys>,
+    /// A section of goal-mode, another tool whose config visidog reads. Only `branch_prefix` has an effect.
+    pub cloud_agent: Option<CloudAgent>,
+    /// A section of goal-mode, another tool whose config visidog reads. It has no effect.
+    hooks: Option<IgnoredKeys>,
+    /// A section of goal-mode, another tool whose config visidog reads. It has no effect: time is always logged.
+    time_tracking: Option<IgnoredKeys>,
 }
 
+/// The `verify` map. Each check is a command, or a map of keys.
 pub type Checks = Entries<CheckName, Either<Command, CheckKeys>>;
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,7 +101,8 @@ pub fn checks(written: Option<Checks>) -> Vec<Check> {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { max_iterations: 50 }")]
-struct Budgets {
+#[schemars(rename = "Budgets")]
+pub struct BudgetKeys {
     /// Worker turns. Default: 50.
     max_iterations: Option<Count>,
     /// Hours, added up over sessions. Default: 8.
@@ -109,13 +111,14 @@ struct Budgets {
     max_tokens: Option<Tokens>,
     /// US dollars. Default: no limit.
     max_cost_usd: Option<Amount>,
-    /// goal-mode's hint. It has no effect.
+    /// A key of goal-mode, another tool whose config visidog reads. It has no effect.
     max_tokens_hint: Option<serde_json::Value>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { max_steps_per_session: 10 }")]
-struct Sessions {
+#[schemars(rename = "Sessions")]
+pub struct ExecutionKeys {
     /// Iterations in one `run`. Default: 10.
     max_steps_per_session: Option<Positive>,
     /// How long one agent turn may take. Default: 1800.
@@ -126,20 +129,20 @@ struct Sessions {
     review: Option<Review>,
     /// `single_iteration` makes a session one step long.
     mode: Option<Mode>,
-    /// goal-mode's list of statuses. It has no effect.
+    /// A key of goal-mode, another tool whose config visidog reads. It has no effect.
     stop_on: Option<serde_json::Value>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { allowed_paths: [src] }")]
-struct Drift {
+pub struct Drift {
     /// Folders or globs. Changes elsewhere are reverted. Empty allows everything.
-    allowed_paths: Option<List<Glob>>,
+    pub allowed_paths: Option<List<Glob>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { writable: [PATH] }")]
-struct Sandbox {
+pub struct Sandbox {
     /// False turns the sandbox off. Default: true.
     enabled: Option<bool>,
     /// Further paths outside the work tree that may be written.
@@ -150,69 +153,65 @@ struct Sandbox {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map such as { webhook_env: NAME }")]
-struct Notify {
+pub struct Notify {
     /// The environment variable that holds a webhook's URL.
-    webhook_env: Option<Variable>,
+    pub webhook_env: Option<Variable>,
 }
 
-impl File {
-    pub fn into_config(self) -> Config {
-        let budget = self.budget.unwrap_or_default();
-        let sessions = self.execution.unwrap_or_default();
-        let models = self.models.unwrap_or_default();
-        let cloud = self.cloud_agent.unwrap_or_default();
-        let sandbox = self.sandbox.unwrap_or_default();
-        let single = [
-            ("budget.max_tokens_hint", &budget.max_tokens_hint),
-            ("execution.stop_on", &sessions.stop_on),
-            ("models.available", &models.available),
-        ];
-        let mut inert_keys: Vec<String> =
-            single.iter().filter(|(_, value)| value.is_some()).map(|(key, _)| (*key).to_owned()).collect();
-        let groups = [("hooks", self.hooks), ("time_tracking", self.time_tracking), ("cloud_agent", Some(cloud.inert))];
-        for (group, keys) in groups {
-            inert_keys.extend(keys.into_iter().flatten().map(|(key, _)| format!("{group}.{key}")));
+impl ConfigFile {
+    /// The written keys that are accepted only so that the other tool's config can be read.
+    pub fn keys_without_effect(&self) -> Vec<String> {
+        let mut keys = Vec::new();
+        if self.budget.as_ref().is_some_and(|budget| budget.max_tokens_hint.is_some()) {
+            keys.push("budget.max_tokens_hint".to_owned());
         }
-        let prices = self.prices.into_iter().flat_map(|prices| prices.0);
-        Config {
-            path: None,
-            inert_keys,
-            active_goal: self.active_goal.filter(|goal| !goal.is_empty()),
-            agents: Agents {
-                default: specs(self.agent),
-                by_role: self.agents.unwrap_or_default().by_role(),
-                escalation: specs(self.escalate),
-                models: models.by_role(),
-                cursor_models: Default::default(),
-                prices: prices.map(|(model, rates)| (model, rates.into())).collect(),
-            },
-            setup: self.setup.map(|setup| setup.0),
-            checks: checks(self.verify),
-            budget: Budget {
-                max_iterations: budget.max_iterations.map(|count| count.0),
-                max_hours: budget.max_hours.map(|hours| hours.0),
-                max_tokens: budget.max_tokens.map(|tokens| tokens.0),
-                max_cost_usd: budget.max_cost_usd.map(|cost| cost.0),
-            },
-            execution: sessions.into(),
-            allowed_paths: items(self.drift.and_then(|drift| drift.allowed_paths), |glob| glob.0),
-            protect: items(self.protect, |glob| glob.0),
-            sandbox: SandboxKeys {
-                enabled: sandbox.enabled.unwrap_or(true),
-                writable: items(sandbox.writable, |path| path),
-                readable: items(sandbox.readable, |path| path),
-            },
-            pass_env: items(self.pass_env, |name| name.0),
-            webhook_env: self.notify.and_then(|notify| notify.webhook_env).map(|name| name.0),
-            intake_docs: items(self.intake.unwrap_or_default().docs, |path| path),
-            memory: self.memory.unwrap_or_default().into(),
-            branch_prefix: cloud.branch_prefix.unwrap_or_else(|| "goal/".to_owned()),
+        if self.execution.as_ref().is_some_and(|execution| execution.stop_on.is_some()) {
+            keys.push("execution.stop_on".to_owned());
+        }
+        if self.models.as_ref().is_some_and(|models| models.available.is_some()) {
+            keys.push("models.available".to_owned());
+        }
+        for (name, section) in [
+            ("hooks", self.hooks.as_ref()),
+            ("time_tracking", self.time_tracking.as_ref()),
+            ("cloud_agent", self.cloud_agent.as_ref().map(|section| &section.ignored)),
+        ] {
+            if let Some(section) = section {
+                keys.extend(section.keys().map(|key| format!("{name}.{key}")));
+            }
+        }
+        keys
+    }
+}
+
+/// The JSON Schema of `goal.config.yml`.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(ConfigFile).as_value())
+}
+
+impl From<BudgetKeys> for Budget {
+    fn from(keys: BudgetKeys) -> Budget {
+        Budget {
+            max_iterations: keys.max_iterations.map(|count| count.0),
+            max_hours: keys.max_hours.map(|hours| hours.0),
+            max_tokens: keys.max_tokens.map(|tokens| tokens.0),
+            max_cost_usd: keys.max_cost_usd.map(|cost| cost.0),
         }
     }
 }
 
-impl From<Sessions> for Execution {
-    fn from(keys: Sessions) -> Execution {
+impl From<Sandbox> for SandboxKeys {
+    fn from(keys: Sandbox) -> SandboxKeys {
+        SandboxKeys {
+            enabled: keys.enabled.unwrap_or(true),
+            writable: items(keys.writable).collect(),
+            readable: items(keys.readable).collect(),
+        }
+    }
+}
+
+impl From<ExecutionKeys> for Execution {
+    fn from(keys: ExecutionKeys) -> Execution {
         let default = Execution::default();
         let steps = keys.max_steps_per_session.map_or(default.max_steps_per_session, |steps| steps.0);
         Execution {

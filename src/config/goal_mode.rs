@@ -1,4 +1,4 @@
-//! The config's keys that come from the goal-mode skill.
+//! The config's keys that come from goal-mode, another tool whose config visidog reads.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::values::{Count, List};
 use super::{Depth, Memory};
 
-/// Keys that are accepted whatever they hold.
-pub type Inert = serde_json::Map<String, serde_json::Value>;
+/// Keys that are accepted whatever they hold, and have no effect.
+pub type IgnoredKeys = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -29,7 +29,7 @@ pub struct CloudAgent {
     /// What the names of goals' branches start with. Default: `goal/`.
     pub branch_prefix: Option<String>,
     #[serde(flatten)]
-    pub inert: Inert,
+    pub ignored: IgnoredKeys,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -70,16 +70,16 @@ struct Wiki {
 impl From<MemoryKeys> for Memory {
     fn from(keys: MemoryKeys) -> Memory {
         let default = Memory::default();
-        let when = keys.checkpoints.unwrap_or_default();
-        let enabled = when.enabled.unwrap_or(true);
+        let checkpoints = keys.checkpoints.unwrap_or_default();
+        let enabled = checkpoints.enabled.unwrap_or(true);
         let depth = |written: Option<Depth>, default| if enabled { written.unwrap_or(default) } else { Depth::Skip };
-        let every = when.every_n_iterations.map_or(default.every_n_iterations, |count| count.0);
+        let every = checkpoints.every_n_iterations.map_or(default.every_n_iterations, |count| count.0);
         Memory {
             folder: if keys.skill.is_some_and(|skill| !skill.is_empty()) { "memory" } else { default.folder },
-            on_phase_complete: depth(when.on_phase_complete, default.on_phase_complete),
-            on_blocked: depth(when.on_blocked, default.on_blocked),
-            on_complete: depth(when.on_complete, default.on_complete),
-            on_session_limit: depth(when.on_session_limit, default.on_session_limit),
+            on_phase_complete: depth(checkpoints.on_phase_complete, default.on_phase_complete),
+            on_blocked: depth(checkpoints.on_blocked, default.on_blocked),
+            on_complete: depth(checkpoints.on_complete, default.on_complete),
+            on_session_limit: depth(checkpoints.on_session_limit, default.on_session_limit),
             every_n_iterations: if enabled { every } else { 0 },
             per_goal_page: keys.wiki.and_then(|wiki| wiki.per_goal_page).unwrap_or(default.per_goal_page),
         }

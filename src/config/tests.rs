@@ -1,8 +1,9 @@
-//! Configs as people write them, and the messages for those that cannot be read.
+//! Tests configs as users write them, and the messages for those that cannot be read.
 
 use std::path::Path;
 
 use super::*;
+use crate::error::Explanation;
 
 fn parse(text: &str) -> anyhow::Result<Config> {
     Config::parse(text.as_bytes(), Path::new("goal.config.yml"))
@@ -86,13 +87,13 @@ fn a_mistake_is_named_with_its_line() {
         ("verify:\n\ta: x\n", 2, "not tabs"),
         ("notify:\n  webhook_env: https://hooks.example/secret\n", 2, "not its value"),
     ] {
-        let message = parse(text).unwrap_err().to_string();
+        let message = Explanation::of(&parse(text).unwrap_err()).to_string();
         assert!(message.starts_with(&format!("goal.config.yml:{line}: ")) && message.contains(says), "{message}");
     }
 }
 
 #[test]
-fn goal_modes_files_are_read_where_it_keeps_them() {
+fn the_other_tools_files_are_read_where_it_keeps_them() {
     let project = tempfile::tempdir().unwrap();
     let write = |path: &str, text: &str| crate::text::write_atomically(&project.path().join(path), text.as_bytes());
     let text = "active_goal: null\nbudget: {max_tokens_hint: 9}\nexecution: {mode: single_iteration, stop_on: [FAILED]}
@@ -102,7 +103,7 @@ memory: {skill: memo, checkpoints: {on_blocked: light}}\n";
     write(FILES[2], "models:\n  available: [{id: a}]\n  coding: a[fast=false]\n").unwrap();
     let config = Config::load(project.path()).unwrap();
     let inert = ["budget.max_tokens_hint", "execution.stop_on", "hooks.max_continue_loops", "cloud_agent.auto_run"];
-    assert_eq!(config.inert_keys, inert);
+    assert_eq!(config.keys_without_effect, inert);
     assert_eq!((config.execution.max_steps_per_session, &*config.branch_prefix), (1, "night/"));
     assert_eq!((config.memory.folder, config.memory.on_blocked), ("memory", Depth::Light));
     assert_eq!(config.agents.cursor_models[&Role::Worker], "a[fast=false]");

@@ -1,4 +1,4 @@
-//! The config's kinds of value. Each is checked while it is read, so that an error has its line.
+//! The kinds of value in the config. Each is checked while it is read, so that an error can name its line.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ pub fn checked_text<'de, D: Deserializer<'de>, T>(
     deserializer.deserialize_str(Checked(expecting, check))
 }
 
-/// Declares a scalar that `$read` accepts or rejects, with its schema.
+/// Declares a type for a scalar, with its schema. `$read` gives its value, or `None` to refuse the text.
 macro_rules! scalar {
     ($name:ident($inner:ty), $expecting:literal, $schema:tt, $read:expr) => {
         pub struct $name(pub $inner);
@@ -58,8 +58,9 @@ macro_rules! scalar {
 pub(super) use scalar;
 
 scalar!(Command(String), "a shell command", { "type": "string", "minLength": 1 }, |text| {
-    let runs = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
-    (runs && !has_no_break_space(text) && !["null", "~"].contains(&text)).then(|| text.trim().to_owned())
+    let has_code = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
+    let is_null = text == "null" || text == "~";
+    (has_code && !is_null && !has_no_break_space(text)).then(|| text.trim().to_owned())
 });
 scalar!(Count(u32), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
 scalar!(Tokens(u64), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
@@ -82,29 +83,35 @@ impl<'de> Deserialize<'de> for Variable {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // The value is not echoed: it may be the secret itself, pasted by mistake.
         checked_text(deserializer, "the name of an environment variable", |text| {
-            let valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            let refusal = || "give the name of an environment variable, without `$`, not its value".to_owned();
-            valid.then(|| Variable(text.to_owned())).ok_or_else(refusal)
+            if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                Ok(Variable(text.to_owned()))
+            } else {
+                Err("give the name of an environment variable, without `$`, not its value".to_owned())
+            }
         })
     }
 }
 
-/// Outside quotes, one was pasted for a space, and joins two of the shell's words.
+/// Whether there is a no-break space outside quotes. It looks like a space, but the shell reads the two words as one.
 pub fn has_no_break_space(command: &str) -> bool {
     command.split(['"', '\'']).step_by(2).any(|unquoted| unquoted.contains('\u{a0}'))
 }
 
-/// Also `2_000_000`, `2e6` and `50.0`.
+/// Reads a whole number, which may also be written as `2_000_000`, `2e6` or `50.0`.
 pub fn whole<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let number: f64 = text.trim().replace('_', "").parse().ok()?;
-    ((0.0..=1e15).contains(&number) && number.fract() == 0.0).then(|| T::try_from(number as u64).ok())?
+    if !(0.0..=1e15).contains(&number) || number.fract() != 0.0 {
+        return None;
+    }
+    T::try_from(number as u64).ok()
 }
 
+/// Reads a number from 0 to a million, such as a number of hours or dollars.
 pub fn amount(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number| (0.0..=1e6).contains(number))
 }
 
-/// A map in the order written.
+/// A map that keeps the order in which it was written.
 pub struct Entries<K, V>(pub Vec<(K, V)>);
 
 impl<'de, K: Deserialize<'de>, V: Deserialize<'de>> Deserialize<'de> for Entries<K, V> {
@@ -138,18 +145,18 @@ impl<K, V: JsonSchema> JsonSchema for Entries<K, V> {
     }
 }
 
-/// A short form or a map. serde's untagged enums would lose the line and the misspelt key.
+/// A value that is written as text or as a map. With an untagged enum, errors would lose the line and the key.
 pub enum Either<S, M> {
     Short(S),
     Map(M),
 }
 
-/// A list, or its only item.
+/// A list, which may also be written as just its only item.
 pub struct List<T>(pub Vec<T>);
 
-struct Shape<T>(PhantomData<T>);
+struct VisitorFor<T>(PhantomData<T>);
 
-impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for Shape<Either<S, M>> {
+impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for VisitorFor<Either<S, M>> {
     type Value = Either<S, M>;
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("text or a map of keys")
@@ -165,7 +172,7 @@ impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Visitor<'de> for Shape<Eithe
     }
 }
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Shape<List<T>> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for VisitorFor<List<T>> {
     type Value = List<T>;
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a list, or one item")
@@ -183,13 +190,13 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Shape<List<T>> {
 
 impl<'de, S: Deserialize<'de>, M: Deserialize<'de>> Deserialize<'de> for Either<S, M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Shape::<Self>(PhantomData))
+        deserializer.deserialize_any(VisitorFor::<Self>(PhantomData))
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Shape::<Self>(PhantomData))
+        deserializer.deserialize_any(VisitorFor::<Self>(PhantomData))
     }
 }
 
@@ -212,6 +219,6 @@ impl<T: JsonSchema> JsonSchema for List<T> {
 }
 
 /// The items of a list that may have been left out.
-pub fn items<T, U>(list: Option<List<T>>, unwrap: impl Fn(T) -> U) -> Vec<U> {
-    list.into_iter().flat_map(|list| list.0).map(unwrap).collect()
+pub fn items<T>(list: Option<List<T>>) -> impl Iterator<Item = T> {
+    list.into_iter().flat_map(|list| list.0)
 }

@@ -1,11 +1,11 @@
-//! The documents that Spec Kit, Kiro, OpenSpec and Ralph keep beside a task list.
+//! Finds the documents that Spec Kit, Kiro, OpenSpec and Ralph keep beside a task list.
 
 use std::path::{Path, PathBuf};
 
 use crate::config::source;
 use crate::contract::Place;
 
-/// Those that say what is wanted come first, as they are the first to be given whole.
+/// The files and folders to look for. Requirements come first, so that they are the first to fit into a prompt.
 const NAMES: [&str; 11] = [
     "spec.md",
     "requirements.md",
@@ -19,36 +19,37 @@ const NAMES: [&str; 11] = [
     "research.md",
     "quickstart.md",
 ];
-/// Every fresh conversation pays for this much. The agents can read the rest themselves.
-const BYTES_GIVEN: usize = 24_000;
-const MOST_FILES: usize = 40;
+/// Every fresh conversation pays for the text in its prompt. The agents can read the rest themselves.
+const MAX_PROMPT_BYTES: usize = 24_000;
+const MAX_FILES: usize = 40;
 
+/// A document that belongs to a task list.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Companion {
-    /// Relative to the project.
+    /// The path, relative to the project.
     pub path: String,
-    /// `None` if it is only named.
+    /// `None` if it does not fit into the prompt, which then only names it.
     pub text: Option<String>,
 }
 
-pub fn beside(place: &Place) -> Vec<Companion> {
-    let folder = place.project.join(place.contract.parent().unwrap_or(Path::new("")));
-    let mut room = BYTES_GIVEN;
-    let mut companions = Vec::new();
-    for file in NAMES.iter().flat_map(|name| documents(&folder.join(name))).take(MOST_FILES) {
-        let Some(path) = file.strip_prefix(&place.project).ok().filter(|path| *path != place.contract) else {
+pub fn beside(location: &Place) -> Vec<Companion> {
+    let folder = location.project.join(location.contract.parent().unwrap_or(Path::new("")));
+    let mut bytes_left = MAX_PROMPT_BYTES;
+    let mut found = Vec::new();
+    for file in NAMES.iter().flat_map(|name| markdown_files(&folder.join(name))).take(MAX_FILES) {
+        let Some(path) = file.strip_prefix(&location.project).ok().filter(|path| *path != location.contract) else {
             continue;
         };
-        let bytes = source::read(&file, BYTES_GIVEN).ok().flatten().filter(|bytes| bytes.len() <= room);
+        let bytes = source::read(&file, MAX_PROMPT_BYTES).ok().flatten().filter(|bytes| bytes.len() <= bytes_left);
         let text = bytes.and_then(|bytes| source::decode(&bytes, path).ok()).map(|(text, _)| text);
-        room = room.saturating_sub(text.as_ref().map_or(0, String::len));
-        companions.push(Companion { path: path.to_string_lossy().into_owned(), text });
+        bytes_left = bytes_left.saturating_sub(text.as_ref().map_or(0, String::len));
+        found.push(Companion { path: path.to_string_lossy().into_owned(), text });
     }
-    companions
+    found
 }
 
 /// The Markdown files at or below `path`. A link could lead out of the project, so none is followed.
-fn documents(path: &Path) -> Vec<PathBuf> {
+fn markdown_files(path: &Path) -> Vec<PathBuf> {
     if path.is_symlink() {
         return Vec::new();
     }

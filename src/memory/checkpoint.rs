@@ -1,136 +1,179 @@
-//! Writes the run's notes down. The same state always gives the same files, so a checkpoint can be repeated.
+//! Writes a run's notes and status to the memory files.
+//!
+//! The same state always gives the same files, so a checkpoint can safely be repeated.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::sheet::{Entry, Kind, Sheet};
-use super::{HOT_CACHE, folder, gist, key, newest_first, notes, page};
+use super::file::{Entry, EntryKind, MemoryFile};
+use super::notes::{all_notes, goal_key, hot_cache_path, memory_dir, normalised, page_path, sort_newest_first};
 use crate::config::{Depth, Memory};
 use crate::goal::Goal;
 use crate::journal::{Cause, State, Status};
-use crate::report::{View, escape};
+use crate::report::{View, escape_markdown};
 use crate::text;
 
 const HOT_CACHE_LINES: usize = 80;
 const NOTES_ON_A_PAGE: usize = 100;
+/// More new notes are read than fit on a page, as many may be duplicates.
+const MAX_NEW_NOTES: usize = 10 * NOTES_ON_A_PAGE;
 const LINES_IN_A_LOG: usize = 200;
-/// Where two branches both commit the shared files, git keeps the lines of both.
+/// These rules make git keep the lines of both sides when two branches have changed the shared files.
 const MERGE_RULES: &str = "/hot-cache.md merge=union\n/open-loops.md merge=union\n/changelog.md merge=union\n";
 
+/// A point in a run at which a checkpoint may be due.
 #[derive(Clone, Copy)]
 pub enum Occasion {
     BetweenIterations,
+    /// The phase with this number is complete.
     PhaseEnd(u32),
     SessionEnd,
 }
 
 impl Occasion {
+    /// How full a checkpoint the config asks for at this point.
     pub fn depth(self, memory: &Memory, state: &State) -> Depth {
-        let every = memory.every_n_iterations;
         let iteration = state.iteration;
-        match (self, &state.ending) {
-            (Occasion::BetweenIterations, _) if iteration > 0 && iteration.is_multiple_of(every) => Depth::Light,
-            (Occasion::PhaseEnd(_), _) => memory.on_phase_complete,
-            (Occasion::SessionEnd, Some(ending)) => match ending.status() {
-                Status::Complete => memory.on_complete,
-                Status::Blocked | Status::Failed => memory.on_blocked,
-                _ if iteration == 0 || ending.cause == Cause::Planned => Depth::Skip,
-                _ => memory.on_session_limit,
-            },
-            _ => Depth::Skip,
+        match self {
+            Occasion::BetweenIterations => {
+                let is_due = iteration > 0 && iteration.is_multiple_of(memory.every_n_iterations);
+                if is_due { Depth::Light } else { Depth::Skip }
+            }
+            Occasion::PhaseEnd(_) => memory.on_phase_complete,
+            Occasion::SessionEnd => {
+                let Some(ending) = &state.ending else { return Depth::Skip };
+                match ending.status() {
+                    Status::Complete => memory.on_complete,
+                    Status::Blocked | Status::Failed => memory.on_blocked,
+                    _ if iteration == 0 || ending.cause == Cause::Planned => Depth::Skip,
+                    _ => memory.on_session_limit,
+                }
+            }
         }
     }
 }
 
-/// The files are sealed: call it inside `Seal::update`.
-pub fn checkpoint(goal: &Goal, view: &View, occasion: Occasion) -> Result<()> {
-    let folder = folder(goal);
-    let own = key(goal);
-    let is_full = occasion.depth(&goal.config.memory, view.state) == Depth::Full;
-    let cache = Sheet::read(&folder.join(HOT_CACHE))?;
-    let page = Sheet::read(&goal.project.dir.join(page(goal)))?;
+/// Updates the hot cache and the open loops. A full checkpoint also updates the goal's page and the changelog.
+///
+/// The memory files are control files, so the caller must have unlocked those for the update.
+pub fn checkpoint(goal: &Goal, view: &View, trigger: Occasion) -> Result<()> {
+    let is_full = trigger.depth(&goal.config.memory, view.state) == Depth::Full;
+    let key = goal_key(&goal.place.id);
+    let cache = MemoryFile::read(&hot_cache_path(goal))?;
+    let page = MemoryFile::read(&page_path(goal))?;
 
-    // What the page has taken once is not offered again, so a note that a person deleted there stays deleted.
-    let taken_until = page.entries.iter().find(|entry| entry.kind == Kind::Status).map_or("", |status| &status.at);
-    let last_work = view.iterations().next_back().map(|(record, ..)| record.at);
-    let now = stamp(last_work.or(view.state.started).unwrap_or_default()).max(taken_until.into());
-    let entry = |kind, markdown: String, at: &str| Entry { markdown, kind, goal: own.clone(), at: at.into() };
-    let with_notes = view.iterations().rev().filter(|(.., work)| !work.notes.is_empty());
-    let fresh = with_notes.map(|(record, _, work)| (stamp(record.at), work)).take_while(|(at, _)| **at > *taken_until);
-    let fresh = fresh.flat_map(|(at, work)| work.notes.iter().map(move |note| (at.clone(), note)));
-    let mut notes = notes(goal, &cache);
-    notes.extend(fresh.take(10 * NOTES_ON_A_PAGE).map(|(at, note)| entry(Kind::Note, escape(note, 300), &at)));
-    newest_first(&mut notes);
+    // Only notes that are newer than the page are added, so a note that the user has deleted from it stays deleted.
+    let page_status = page.entries.iter().find(|entry| entry.kind == EntryKind::Status);
+    let page_written_at = page_status.map_or("", |status| &status.at);
+    let mut notes = all_notes(goal, &cache);
+    notes.extend(notes_since(view, &key, page_written_at));
+    sort_newest_first(&mut notes);
 
-    let id = escape(&goal.place.id, 100);
-    let standing = standing(view, occasion);
+    let last_work = view.iterations().next_back().map(|turn| turn.at);
+    let now = timestamp(last_work.or(view.state.started).unwrap_or_default()).max(page_written_at.into());
+    let status_entry = |markdown| Entry { markdown, kind: EntryKind::Status, goal_key: key.clone(), at: now.clone() };
+    let id = escape_markdown(&goal.place.id, 100);
+    let progress = describe_progress(view, trigger);
+
     if is_full && goal.config.memory.per_goal_page {
-        let status = entry(Kind::Status, format!("**{standing}**{}", detail(view)), &now);
-        let own_notes = distinct(notes.iter().filter(|note| note.goal == own), NOTES_ON_A_PAGE);
-        let title = format!("Goal {id}: {}", escape(&view.title(), 200));
-        page.write(&title, &[vec![status], own_notes].concat(), usize::MAX)?;
+        let mut entries = vec![status_entry(format!("**{progress}**{}", describe_remaining(view)))];
+        entries.extend(distinct(notes.iter().filter(|note| note.goal_key == key), NOTES_ON_A_PAGE));
+        page.write(&format!("Goal {id}: {}", escape_markdown(&view.title(), 200)), &entries, usize::MAX)?;
     }
     cache.write("Hot cache", &distinct(notes.iter(), HOT_CACHE_LINES), HOT_CACHE_LINES)?;
 
-    let open = (view.status() != Status::Complete).then(|| format!("{id}: {standing}{}", detail(view)));
-    let loops = Sheet::read(&folder.join("open-loops.md"))?;
-    let others = loops.entries.iter().filter(|other| other.goal != own).cloned();
-    let lines = log(open.map(|open| entry(Kind::Status, open, &now)).into_iter().chain(others));
-    loops.write("Open loops", &lines, usize::MAX)?;
-
-    if is_full {
-        let changelog = Sheet::read(&folder.join("changelog.md"))?;
-        let line = entry(Kind::Status, format!("{now:.10} {id}: {standing}"), &now);
-        let is_new = !changelog.entries.contains(&line);
-        let lines = log(is_new.then_some(line).into_iter().chain(changelog.entries.iter().cloned()));
-        changelog.write("Changelog", &lines, usize::MAX)?;
+    let mut open_loop = None;
+    if view.status() != Status::Complete {
+        open_loop = Some(status_entry(format!("{id}: {progress}{}", describe_remaining(view))));
     }
-    let rules = folder.join(".gitattributes");
-    if goal.project.git.is_some() && rules.symlink_metadata().is_err() {
-        text::write_atomically(&rules, MERGE_RULES.as_bytes())?;
+    update_open_loops(goal, &key, open_loop)?;
+    if is_full {
+        add_to_changelog(goal, status_entry(format!("{now:.10} {id}: {progress}")))?;
+    }
+    let attributes = memory_dir(goal).join(".gitattributes");
+    if goal.project.git.is_some() && attributes.symlink_metadata().is_err() {
+        text::write_atomically(&attributes, MERGE_RULES.as_bytes())?;
     }
     Ok(())
 }
 
-fn stamp(time: Timestamp) -> String {
+/// The notes that the run's workers have made after the time `since`, newest first.
+fn notes_since(view: &View, key: &str, since: &str) -> Vec<Entry> {
+    let mut notes = Vec::new();
+    for turn in view.iterations().rev().filter(|turn| !turn.work.notes.is_empty()) {
+        let at = timestamp(turn.at);
+        if at.as_str() <= since || notes.len() >= MAX_NEW_NOTES {
+            break;
+        }
+        for note in &turn.work.notes {
+            let markdown = escape_markdown(note, 300);
+            notes.push(Entry { markdown, kind: EntryKind::Note, goal_key: key.into(), at: at.clone() });
+        }
+    }
+    notes.truncate(MAX_NEW_NOTES);
+    notes
+}
+
+/// Replaces the goal's line in the list of unfinished goals. A finished goal has none.
+fn update_open_loops(goal: &Goal, key: &str, own_entry: Option<Entry>) -> Result<()> {
+    let file = MemoryFile::read(&memory_dir(goal).join("open-loops.md"))?;
+    let mut entries = Vec::from_iter(own_entry);
+    entries.extend(file.entries.iter().filter(|entry| entry.goal_key != key).cloned());
+    file.write("Open loops", &tidy_log(entries), usize::MAX)
+}
+
+fn add_to_changelog(goal: &Goal, entry: Entry) -> Result<()> {
+    let file = MemoryFile::read(&memory_dir(goal).join("changelog.md"))?;
+    let mut entries = file.entries.clone();
+    if !entries.contains(&entry) {
+        entries.insert(0, entry);
+    }
+    file.write("Changelog", &tidy_log(entries), usize::MAX)
+}
+
+fn timestamp(time: Timestamp) -> String {
     format!("{time:.6}")
 }
 
-fn standing(view: &View, occasion: Occasion) -> String {
+/// "BLOCKED after 3 iterations".
+fn describe_progress(view: &View, trigger: Occasion) -> String {
     let iterations = text::count(view.state.iteration as usize, "iteration");
-    match occasion {
+    match trigger {
         Occasion::PhaseEnd(phase) => format!("Phase {phase} complete after {iterations}"),
         _ => format!("{} after {iterations}", view.status()),
     }
 }
 
-/// What is still open, and how to go on.
-fn detail(view: &View) -> String {
+/// The sentences that follow the progress: why the run ended, what is still open, and how to go on.
+fn describe_remaining(view: &View) -> String {
     if view.status() == Status::Complete {
         return String::new();
     }
-    let criteria = view.state.outline.criteria.iter().filter(|claim| !view.state.holds(claim));
-    let open: Vec<&str> = criteria.map(|claim| claim.id.as_str()).collect();
-    let parts = [
-        view.ending.as_ref().map(|ending| text::one_line(&ending.reason, 300)),
-        (!open.is_empty()).then(|| format!("Open: {}.", text::list(&open, 10))),
-        view.ending.as_ref().map(|_| format!("Next: `{}`", view.next_command())),
-    ];
-    format!(". {}", escape(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "), 800)).trim_end().into()
+    let mut sentences = Vec::new();
+    if let Some(ending) = &view.ending {
+        sentences.push(text::one_line(&ending.reason, 300));
+    }
+    let open: Vec<&str> = view.open_criteria().map(|criterion| criterion.id.as_str()).collect();
+    if !open.is_empty() {
+        sentences.push(format!("Open: {}.", text::list(&open, 10)));
+    }
+    if view.ending.is_some() {
+        sentences.push(format!("Next: `{}`", view.next_command()));
+    }
+    format!(". {}", escape_markdown(&sentences.join(" "), 800)).trim_end().into()
 }
 
-fn distinct<'a>(notes: impl Iterator<Item = &'a Entry>, most: usize) -> Vec<Entry> {
+fn distinct<'a>(notes: impl Iterator<Item = &'a Entry>, max_notes: usize) -> Vec<Entry> {
     let mut seen = HashSet::new();
-    notes.filter(|note| seen.insert(gist(&note.markdown))).take(most).cloned().collect()
+    notes.filter(|note| seen.insert(normalised(&note.markdown))).take(max_notes).cloned().collect()
 }
 
-/// A merge leaves lines out of order, and some twice.
-fn log(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let mut entries = entries.collect::<Vec<_>>();
+/// Sorts and shortens a log. A merge may have left its lines out of order, and some of them twice.
+fn tidy_log(mut entries: Vec<Entry>) -> Vec<Entry> {
     let mut seen = HashSet::new();
-    newest_first(&mut entries);
+    sort_newest_first(&mut entries);
     entries.retain(|entry| seen.insert((entry.markdown.clone(), entry.at.clone())));
     entries.truncate(LINES_IN_A_LOG);
     entries

@@ -1,11 +1,10 @@
-//! What each agent cost, and what it got done.
+//! Adds up what each agent cost and what it got done.
 
 use std::collections::HashMap;
-
-use serde_json::{Value, json};
+use std::fmt;
 
 use super::View;
-use super::view::dollars;
+use super::units::dollars_or_unknown;
 use crate::agent::Usage;
 use crate::journal::{Event, Outcome, WorkStatus};
 use crate::text::count;
@@ -14,33 +13,41 @@ use crate::text::count;
 pub struct AgentTotal {
     pub name: String,
     pub turns: usize,
-    /// The steps that it finished, and that did not come back.
-    pub solved: usize,
+    /// The steps that it finished, and that were not sent back.
+    pub steps_solved: usize,
     pub usage: Usage,
 }
 
-/// In the order of their first turns.
+/// The steps that an agent was credited with for a phase's last turn.
+struct Credit {
+    agent_index: usize,
+    steps: usize,
+}
+
+/// The agents come in the order of their first turns.
 pub fn totals(view: &View) -> Vec<AgentTotal> {
     let mut totals: Vec<AgentTotal> = Vec::new();
-    // By phase: who did its last steps, and how many.
-    let mut last: HashMap<u32, (usize, usize)> = HashMap::new();
+    let mut last_credit_by_phase: HashMap<u32, Credit> = HashMap::new();
     for record in view.records {
         match &record.event {
             Event::TurnEnded(turn) if !turn.agent.is_empty() => {
-                let index = totals.iter().position(|total| total.name == turn.agent).unwrap_or(totals.len());
-                if index == totals.len() {
+                let agent_index = totals.iter().position(|total| total.name == turn.agent).unwrap_or(totals.len());
+                if agent_index == totals.len() {
                     totals.push(AgentTotal { name: turn.agent.clone(), ..AgentTotal::default() });
                 }
-                totals[index].turns += 1;
-                totals[index].usage.add(&turn.usage);
+                let total = &mut totals[agent_index];
+                total.turns += 1;
+                total.usage.add(&turn.usage);
                 if let Outcome::Work(work) = &turn.outcome {
                     let steps = if work.status == WorkStatus::Done { work.steps.len() } else { 0 };
-                    totals[index].solved += steps;
-                    last.insert(work.phase, (index, steps));
+                    total.steps_solved += steps;
+                    last_credit_by_phase.insert(work.phase, Credit { agent_index, steps });
                 }
             }
             Event::Reopened { phase, .. } => {
-                last.remove(phase).into_iter().for_each(|(index, steps)| totals[index].solved -= steps);
+                if let Some(credit) = last_credit_by_phase.remove(phase) {
+                    totals[credit.agent_index].steps_solved -= credit.steps;
+                }
             }
             _ => {}
         }
@@ -48,24 +55,10 @@ pub fn totals(view: &View) -> Vec<AgentTotal> {
     totals
 }
 
-impl AgentTotal {
-    pub fn cost_in_words(&self) -> String {
-        self.usage.cost_usd.map_or("unknown".into(), dollars)
-    }
-
-    pub fn in_words(&self) -> String {
+impl fmt::Display for AgentTotal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let turns = count(self.turns, "turn");
-        let solved = count(self.solved, "step");
-        format!("{}: {turns}, {solved} solved, cost {}", self.name, self.cost_in_words())
-    }
-
-    pub fn json(&self) -> Value {
-        json!({
-            "name": self.name,
-            "turns": self.turns,
-            "steps_solved": self.solved,
-            "tokens": self.usage.tokens(),
-            "cost_usd": self.usage.cost_usd,
-        })
+        let steps = count(self.steps_solved, "step");
+        write!(f, "{}: {turns}, {steps} solved, cost {}", self.name, dollars_or_unknown(self.usage.cost_usd))
     }
 }

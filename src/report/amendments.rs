@@ -1,76 +1,96 @@
-//! Amendments as every report lists them.
+//! Lists the amendments of a run or of `verify --base`, each with whether it is approved.
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use crate::finish::{Amendment, Report};
+use crate::finish::{Amendment, OnOldCode, Report};
 use crate::ids::FindingId;
 use crate::journal::State;
 
-pub struct Listed {
+pub struct ListedAmendment {
     pub amendment: Amendment,
-    /// The worker's reason.
-    pub why: Option<String>,
-    /// By a person, or in advance by `may_edit`.
+    /// Why the worker says that it made the change.
+    worker_reason: Option<String>,
+    /// A user has approved it, or `may_edit` covers it.
     pub is_approved: bool,
 }
 
-/// With no verifier and no worker, as under `verify --base`.
-pub fn of_report(report: &Report, approved: &BTreeSet<FindingId>) -> Vec<Listed> {
-    listed(report.for_review(&[]), approved)
+/// An amendment in the JSON of `status`, `verify` and the receipt.
+#[derive(Serialize, Deserialize)]
+pub struct AmendmentJson {
+    id: FindingId,
+    subject: String,
+    why: String,
+    reason: String,
+    old_code: Option<OnOldCode>,
+    diff: String,
+    approved: bool,
 }
 
-pub fn of_run(state: &State) -> Vec<Listed> {
-    let amendments = state.current_gate().map(|gate| gate.for_review(state.accepted_flags())).unwrap_or_default();
-    let mut all = listed(amendments, &state.finish.approved_findings);
-    all.iter_mut().for_each(|listed| listed.why = state.finish.declaration(&listed.amendment.subject).cloned());
+/// The amendments of a check that had no verifier and no worker, as under `verify --base`.
+pub fn of_report(finish_report: &Report, approved: &BTreeSet<FindingId>) -> Vec<ListedAmendment> {
+    unapproved_first(finish_report.for_review(&[]), approved)
+}
+
+pub fn of_run(state: &State) -> Vec<ListedAmendment> {
+    let Some(finish_report) = state.current_gate() else { return Vec::new() };
+    let mut all = unapproved_first(finish_report.for_review(state.accepted_flags()), &state.finish.approved_findings);
+    for listed in &mut all {
+        listed.worker_reason = state.finish.declaration(&listed.amendment.subject).cloned();
+    }
     all
 }
 
-/// Those that wait for a person come first.
-fn listed(amendments: Vec<Amendment>, approved: &BTreeSet<FindingId>) -> Vec<Listed> {
-    let one = |amendment: Amendment| Listed {
-        is_approved: amendment.is_allowed || approved.contains(&amendment.id),
-        why: None,
-        amendment,
-    };
-    let mut all: Vec<Listed> = amendments.into_iter().map(one).collect();
+fn unapproved_first(amendments: Vec<Amendment>, approved: &BTreeSet<FindingId>) -> Vec<ListedAmendment> {
+    let mut all = Vec::new();
+    for amendment in amendments {
+        let is_approved = amendment.is_allowed || approved.contains(&amendment.id);
+        all.push(ListedAmendment { amendment, worker_reason: None, is_approved });
+    }
     all.sort_by_key(|listed| listed.is_approved);
     all
 }
 
-impl Listed {
+impl ListedAmendment {
+    /// "tests/test_time.py (needs approval)".
     pub fn title(&self) -> String {
-        let standing = match (self.amendment.is_allowed, self.is_approved) {
-            (true, _) => "allowed by may_edit",
-            (false, true) => "approved",
-            (false, false) => "needs approval",
+        let approval = if self.amendment.is_allowed {
+            "allowed by may_edit"
+        } else if self.is_approved {
+            "approved"
+        } else {
+            "needs approval"
         };
-        format!("{} ({standing})", self.amendment.subject)
+        format!("{} ({approval})", self.amendment.subject)
     }
 
-    /// What changed, what that shows, and what the worker says.
-    pub fn sentences(&self) -> String {
-        let old_code = self.amendment.old_code.map(|outcome| outcome.in_words().to_owned());
-        let why = self.why.as_ref().map(|why| format!("The worker's reason: {why}"));
-        [self.amendment.reason.clone()].into_iter().chain(old_code).chain(why).collect::<Vec<_>>().join(" ")
+    /// What changed, how the changed test does on the old code, and the worker's reason.
+    pub fn explanation(&self) -> String {
+        let mut text = self.amendment.reason.clone();
+        if let Some(outcome) = self.amendment.old_code {
+            text += &format!(" {}", outcome.in_words());
+        }
+        if let Some(reason) = &self.worker_reason {
+            text += &format!(" The worker's reason: {reason}");
+        }
+        text
     }
 
-    pub fn headline(&self) -> String {
-        format!("{}: {}", self.title(), self.sentences())
+    pub fn describe(&self) -> String {
+        format!("{}: {}", self.title(), self.explanation())
     }
 
-    pub fn json(&self) -> Value {
+    pub fn to_json(&self) -> AmendmentJson {
         let amendment = &self.amendment;
-        json!({
-            "id": amendment.id,
-            "subject": amendment.subject,
-            "why": self.why.as_ref().unwrap_or(&amendment.reason),
-            "reason": amendment.reason,
-            "old_code": amendment.old_code,
-            "diff": amendment.diff,
-            "approved": self.is_approved,
-        })
+        AmendmentJson {
+            id: amendment.id.clone(),
+            subject: amendment.subject.clone(),
+            why: self.worker_reason.as_ref().unwrap_or(&amendment.reason).clone(),
+            reason: amendment.reason.clone(),
+            old_code: amendment.old_code,
+            diff: amendment.diff.clone(),
+            approved: self.is_approved,
+        }
     }
 }

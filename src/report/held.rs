@@ -1,41 +1,46 @@
-//! The held files, as `check` and `plan` print them.
+//! Lists the held files for `check` and `plan`.
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::finish;
 use crate::goal::Goal;
 use crate::text::{self, one_line};
 
-/// How many files are named for each reason. `--json` has them all.
-const NAMED: usize = 12;
+/// The text names this many files for each reason. The JSON has them all.
+const FILES_SHOWN: usize = 12;
 
-pub struct HeldFiles(Vec<(String, String)>);
+/// The tests, settings and scripts whose originals the finish line also runs the proofs with.
+pub struct HeldFiles(Vec<HeldPath>);
+
+struct HeldPath {
+    path: String,
+    reason: String,
+}
 
 impl HeldFiles {
     pub fn of(goal: &Goal) -> HeldFiles {
-        HeldFiles(crate::finish::held_files(
-            &goal.project,
-            &goal.outline.sealed,
-            &goal.proofs,
-            goal.config.setup.as_deref(),
-        ))
+        let files = finish::held_files(&goal.project, &goal.outline.sealed, &goal.proofs, goal.config.setup.as_deref());
+        HeldFiles(files.into_iter().map(|(path, reason)| HeldPath { path, reason }).collect())
     }
 
-    pub fn json(&self) -> Value {
-        self.0.iter().map(|(path, reason)| json!({"path": path, "reason": reason})).collect()
+    pub fn to_json(&self) -> Value {
+        self.0.iter().map(|file| json!({"path": file.path, "reason": file.reason})).collect()
     }
 
     pub fn lines(&self) -> Vec<String> {
         if self.0.is_empty() {
             return vec!["Held files: none".into()];
         }
-        let mut by_reason: std::collections::BTreeMap<&str, Vec<&str>> = Default::default();
-        self.0.iter().for_each(|(path, reason)| by_reason.entry(reason).or_default().push(path));
-        let groups = by_reason.iter().map(|(reason, paths)| {
-            format!("  {}: {}", one_line(&text::list(paths, NAMED), 1000), one_line(reason, 200))
-        });
-        ["Held files, which the proofs must also pass with as they are now:".to_owned()]
-            .into_iter()
-            .chain(groups)
-            .collect()
+        let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for file in &self.0 {
+            by_reason.entry(&file.reason).or_default().push(&file.path);
+        }
+        let mut lines = vec!["Held files, which the proofs must also pass with as they are now:".to_owned()];
+        for (reason, paths) in by_reason {
+            lines.push(format!("  {}: {}", one_line(&text::list(&paths, FILES_SHOWN), 1000), one_line(reason, 200)));
+        }
+        lines
     }
 }

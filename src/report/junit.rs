@@ -1,14 +1,17 @@
-//! The criteria and checks as JUnit XML, for a CI system's test tab.
+//! Writes the criteria and checks as JUnit XML, for a CI system's test tab.
 
 use super::markup::escape;
-use super::view::Standing;
-use super::{View, briefing};
+use super::standing::Standing;
+use super::status::criterion_kind;
+use super::view::KNOWN_FAILURE_NOTE;
+use super::{View, summary};
 use crate::ids::ProofId;
 use crate::journal::Status;
+use crate::proof::{CheckEntry, Claim};
 use crate::text::one_line;
 
-struct Case<'a> {
-    /// CI systems group by it.
+struct JunitCase<'a> {
+    /// CI systems group the cases by this.
     class: &'static str,
     name: String,
     standing: Standing,
@@ -17,57 +20,76 @@ struct Case<'a> {
 }
 
 pub fn junit(view: &View) -> String {
-    let criteria = view.state.outline.criteria.iter().map(|claim| Case {
-        class: if claim.judged { "judged" } else { "proved" },
-        name: format!("{}: {}{}", claim.id, one_line(&claim.text, 240), if claim.judged { " (judged)" } else { "" }),
-        standing: view.standing(claim),
-        message: Some(view.evidence(claim).join("; "))
-            .filter(|said| !said.is_empty())
-            .unwrap_or("not judged yet".into()),
-        proofs: &claim.proofs,
-    });
-    let checks = view.state.outline.checks.iter().map(|check| {
-        let (standing, excuse) = match view.is_excused(check) {
-            true => (Standing::Open, briefing::EXCUSE),
-            false => (view.check_standing(&check.proof), ""),
-        };
-        let name = check.name.clone();
-        let message = format!("{}{excuse}", view.describe(&check.proof));
-        Case { class: "checks", name, standing, message, proofs: std::slice::from_ref(&check.proof) }
-    });
-    // Every proof may be green in a run that was refused at the finish line, or never got there.
-    let unfinished = (view.status() != Status::Complete).then(|| Case {
-        class: "run",
-        name: "The goal is COMPLETE".into(),
-        standing: Standing::Failing,
-        message: super::summary(view),
-        proofs: &[],
-    });
-    let cases: Vec<Case> = criteria.chain(checks).chain(unfinished).collect();
+    let outline = &view.state.outline;
+    let mut cases: Vec<JunitCase> = outline.criteria.iter().map(|criterion| criterion_case(view, criterion)).collect();
+    cases.extend(outline.checks.iter().map(|check| check_case(view, check)));
+    // Every proof may be green in a run that the finish line refused, or that never got there.
+    if view.status() != Status::Complete {
+        cases.push(JunitCase {
+            class: "run",
+            name: "The goal is COMPLETE".into(),
+            standing: Standing::Failing,
+            message: summary(view),
+            proofs: &[],
+        });
+    }
 
-    let number = |standing| cases.iter().filter(|case| case.standing == standing).count();
+    let number_with = |standing| cases.iter().filter(|case| case.standing == standing).count();
     let name = escape(&view.place.id);
     let tests = cases.len();
+    let failures = number_with(Standing::Failing);
+    let skipped = number_with(Standing::Open);
     let time = seconds(view.clock_ms);
-    let totals = format!(r#"tests="{tests}" failures="{}" errors="0" time="{time}""#, number(Standing::Failing));
+    let totals = format!(r#"tests="{tests}" failures="{failures}" errors="0" time="{time}""#);
+    let elements: String = cases.iter().map(|case| element(view, case)).collect();
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"visidog\" {totals}>\n  <testsuite name=\"{name}\" {totals} skipped=\"{}\">\n{}  </testsuite>\n</testsuites>\n",
-        number(Standing::Open),
-        cases.iter().map(|case| element(view, case)).collect::<String>()
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="visidog" {totals}>
+  <testsuite name="{name}" {totals} skipped="{skipped}">
+{elements}  </testsuite>
+</testsuites>
+"#
     )
 }
 
-fn element(view: &View, case: &Case) -> String {
+fn criterion_case<'a>(view: &View, criterion: &'a Claim) -> JunitCase<'a> {
+    let suffix = if criterion.judged { " (judged)" } else { "" };
+    let evidence = view.evidence(criterion).join("; ");
+    JunitCase {
+        class: criterion_kind(criterion),
+        name: format!("{}: {}{suffix}", criterion.id, one_line(&criterion.text, 240)),
+        standing: view.standing(criterion),
+        message: if evidence.is_empty() { "not judged yet".into() } else { evidence },
+        proofs: &criterion.proofs,
+    }
+}
+
+fn check_case<'a>(view: &View, check: &'a CheckEntry) -> JunitCase<'a> {
+    let mut case = JunitCase {
+        class: "checks",
+        name: check.name.clone(),
+        standing: view.check_standing(check),
+        message: view.describe_proof(&check.proof),
+        proofs: std::slice::from_ref(&check.proof),
+    };
+    if view.is_known_failure(check) {
+        case.standing = Standing::Open;
+        case.message += KNOWN_FAILURE_NOTE;
+    }
+    case
+}
+
+fn element(view: &View, case: &JunitCase) -> String {
     let results = || case.proofs.iter().filter_map(|proof| view.result(proof));
     let message = escape(&one_line(&case.message, 500));
     let outcome = match case.standing {
         Standing::Proved | Standing::Kept | Standing::Judged => {
-            format!("<system-out>{}: {message}</system-out>", case.standing.word())
+            format!("<system-out>{}: {message}</system-out>", case.standing.label())
         }
         Standing::Open => format!(r#"<skipped message="{message}"/>"#),
         Standing::Failing => {
-            let output = results().filter(|result| !result.passed).map(|result| result.excerpt.as_str());
-            let body: Vec<&str> = [case.message.as_str()].into_iter().chain(output).collect();
+            let mut body = vec![case.message.as_str()];
+            body.extend(results().filter(|result| !result.passed).map(|result| result.excerpt.as_str()));
             format!(r#"<failure message="{message}">{}</failure>"#, escape(&body.join("\n")))
         }
     };

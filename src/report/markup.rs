@@ -1,8 +1,8 @@
-//! Keeps text as text in HTML and XML.
+//! Escapes text for HTML and XML.
 
 use crate::text::printable_lines;
 
-/// For an element's content or an attribute in double quotes. What XML can't hold even as a reference is dropped.
+/// The result is safe as an element's content or in double quotes. Characters that XML forbids are dropped.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in printable_lines(text).chars() {

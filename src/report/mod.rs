@@ -1,64 +1,50 @@
-//! Views of the journal. Nothing here decides anything.
+//! Shows a goal's journal as text, JSON, Markdown, HTML or JUnit XML. Nothing here changes the course of a run.
 
 mod agents;
 pub mod amendments;
 pub mod batch;
-mod briefing;
 mod change;
-mod contract;
+mod error_report;
+mod events;
+mod files;
+mod formats;
 pub mod github;
+mod goal_file;
 mod held;
 mod history;
 mod html;
+mod invocation;
 mod json;
 mod junit;
 mod markdown;
 mod markup;
 pub mod metrics;
-pub mod needs;
 mod next_command;
+mod overview;
+pub mod prerequisites;
 mod progress;
 mod receipt;
+mod remarks;
+mod standing;
 mod status;
 mod summary;
 mod time_log;
+mod units;
 mod view;
 mod work_list;
 
-use anyhow::Result;
-
-pub use contract::write_contract;
+pub use error_report::ErrorReport;
+pub use files::{TIME_REPORT, write_all};
+pub use formats::FORMATS;
+pub use goal_file::write_contract;
 pub use held::HeldFiles;
 pub use history::{history, history_text};
-pub use json::json;
-pub use markdown::escape::{inline as escape, unescape};
+pub use invocation::Invocation;
+pub use json::pretty_json;
+pub use markdown::escape::{inline as escape_markdown, unescape as unescape_markdown};
 pub use markdown::{description, markdown, reply_to};
 pub use progress::Progress;
-pub use status::status;
-pub use summary::{budgets, summary};
+pub use status::{StatusReport, status};
+pub use summary::summary;
+pub use units::describe_budget;
 pub use view::View;
-
-use crate::process::Secrets;
-use crate::text;
-
-/// The secrets are for what a report reads from outside the journal, which is redacted already.
-pub type Render = fn(&View, &Secrets) -> Result<String>;
-
-/// What `report --format` takes.
-pub const FORMATS: &[(&str, Render)] =
-    &[("md", |view, _| Ok(markdown(view))), ("html", html::html), ("junit", |view, _| Ok(junit::junit(view)))];
-
-/// Writes every file in the goal's folder but the journal's copy.
-pub fn write_all(view: &View) -> Result<()> {
-    let folder = view.place.folder();
-    let write = |name: &str, content: String| text::write_atomically(&folder.join(name), content.as_bytes());
-    write_contract(view)?;
-    write("status.json", json(&status(view)))?;
-    write("time-log.json", json(&time_log::time_log(view)))?;
-    write("SESSION_TIME_REPORT.md", markdown(view))?;
-    match receipt::receipt(view) {
-        Some(receipt) => write("receipt.json", json(&receipt)),
-        // A receipt must not outlive the COMPLETE that it is for.
-        None => std::fs::remove_file(folder.join("receipt.json")).or(Ok(())),
-    }
-}

@@ -1,99 +1,276 @@
-//! The command to type next.
+//! Chooses the command that takes a goal further from the state that it is in.
+//!
+//! The choice must agree with `run/admit.rs`, which decides what `run`, `resume` and `plan` do after each ending.
 
-use super::View;
-use crate::journal::{Cause, Mode, Status};
+use crate::config::Budget;
+use crate::journal::{Cause, Mode};
 
-impl View<'_> {
-    /// The goal as a command takes it.
-    pub fn goal_argument(&self) -> String {
-        let is_usual = self.place.contract.starts_with("goals")
-            || self.place.contract.components().count() == 1 && self.place.id == "root";
-        let name = if is_usual { self.place.id.as_str().into() } else { self.place.contract.to_string_lossy() };
-        shlex::try_quote(&name).map_or_else(|_| name.to_string(), String::from)
+/// The token budget to suggest after one of 0, where doubling would not help.
+const FIRST_TOKEN_BUDGET: u64 = 1_000_000;
+
+/// All that the choice depends on.
+#[derive(Clone, Default)]
+pub struct GoalState {
+    /// The shell word that names the goal.
+    pub goal: String,
+    pub is_running: bool,
+    /// Why the last session ended. `None` if the goal has never run, or has been reopened.
+    pub cause: Option<Cause>,
+    /// The mode of the last session.
+    pub mode: Mode,
+    pub approval: ApprovalState,
+    pub work: WorkLocation,
+    /// `--commit`, `--branch`, `--push` or `--pr`.
+    pub delivery_flag: Option<String>,
+    /// The run has a holdout whose file this machine does not know.
+    pub needs_holdout: bool,
+    /// `--agent NAME` and `--model NAME`, if they were given.
+    pub agent_flags: Vec<String>,
+    pub budget: Budget,
+    pub spent: BudgetUse,
+}
+
+/// Where the finish line's findings on the present tree stand.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ApprovalState {
+    #[default]
+    NothingToApprove,
+    Waiting,
+    AllApproved,
+}
+
+/// Where the run keeps its work.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum WorkLocation {
+    #[default]
+    WorkTree,
+    Branch,
+    /// A batch ran the goal, and committed all of the work to its branch.
+    BatchBranch,
+    /// A batch ran the goal, and keeps its branch checked out in a worktree that has uncommitted work.
+    BatchWorktree,
+}
+
+/// How much of each budget the run has used.
+#[derive(Clone, Copy, Default)]
+pub struct BudgetUse {
+    pub iterations: u32,
+    pub hours: f64,
+    pub tokens: u64,
+    pub cost_usd: f64,
+}
+
+pub fn choose(state: &GoalState) -> String {
+    let goal = &state.goal;
+    if state.is_running {
+        return format!("visidog status {goal}");
     }
-
-    pub fn next_command(&self) -> String {
-        let state = self.state;
-        let command = self.command_to_go_on();
-        if state.ended_by(Cause::Review) {
-            // The branch and its pull request learn of the approval from the next run.
-            let deliver = state.delivery.branch_flag.as_ref().map(|flag| match state.terms.is_in_batch {
-                true => format!("visidog run --all {flag}"),
-                false => format!("visidog run {} {flag}", self.goal_argument()),
-            });
-            return match deliver {
-                Some(deliver) if self.is_all_approved() => deliver,
-                Some(deliver) => format!("{command} && {deliver}"),
-                None => command,
-            };
+    let Some(cause) = state.cause else { return state.continue_with("run") };
+    match cause {
+        Cause::Verified => format!("visidog report {goal}"),
+        Cause::Review | Cause::NeedsHuman if state.approval == ApprovalState::AllApproved => state.after_approval(),
+        // The tree has changed since the review was asked for, so the finish line must look again.
+        Cause::Review if state.approval == ApprovalState::NothingToApprove => state.continue_with("run"),
+        Cause::Review if state.work == WorkLocation::WorkTree => format!("visidog approve {goal}"),
+        // The branch and its pull request learn of the approval from the next run.
+        Cause::Review => format!("visidog approve {goal} && {}", state.after_approval()),
+        // An answer belongs to one goal, so it can't go with `--all`.
+        Cause::NeedsHuman => state.command("resume", goal, &["--answer \"your answer\"".into()]),
+        Cause::Approval if state.work == WorkLocation::WorkTree => {
+            format!("visidog approve {goal} && {}", state.continue_with("run"))
         }
-        let commit = (state.terms.commits && state.mode != Mode::Infinite).then_some("--commit");
-        match state
-            .delivery
-            .branch_flag
-            .as_deref()
-            .or(commit)
-            .filter(|_| (self.ending.is_some() || self.state.session.is_none()) && self.status() != Status::Complete)
-        {
-            Some(flag) => format!("{command} {flag}"),
-            None => command,
+        // `approve` would not find a plan that is only on the goal's branch.
+        Cause::Approval | Cause::Stop => state.continue_with("resume"),
+        Cause::Budget if state.can_plan_again() => state.plan(&state.larger_budget()),
+        Cause::Budget => state.command("resume", state.target(), &state.larger_budget()),
+        Cause::Planned | Cause::StepLimit | Cause::Cycles => state.continue_with("run"),
+        Cause::Environment | Cause::Deadline | Cause::Quota | Cause::Signal(_) | Cause::Crash => {
+            if state.can_plan_again() { state.plan(&[]) } else { state.continue_with("run") }
+        }
+    }
+}
+
+impl GoalState {
+    fn continue_with(&self, subcommand: &str) -> String {
+        self.command(subcommand, self.target(), &[])
+    }
+
+    /// Only a batch can go on in the worktree that a batch left.
+    fn target(&self) -> &str {
+        if self.work == WorkLocation::BatchWorktree { "--all" } else { &self.goal }
+    }
+
+    /// `approve` records the approval for a batch's goal in the batch's journal, which only a batch reads.
+    fn after_approval(&self) -> String {
+        let is_in_batch = matches!(self.work, WorkLocation::BatchBranch | WorkLocation::BatchWorktree);
+        self.command("run", if is_in_batch { "--all" } else { &self.goal }, &[])
+    }
+
+    /// A `run` or `resume` command that goes on in the way that the run began.
+    fn command(&self, subcommand: &str, target: &str, extra_flags: &[String]) -> String {
+        let is_infinite = self.mode == Mode::Infinite;
+        let mut words = vec!["visidog", subcommand, target];
+        words.push(if is_infinite { "--infinite" } else { "--until-complete" });
+        words.extend(extra_flags.iter().map(String::as_str));
+        words.extend(self.delivery_flag.as_deref());
+        // The command line refuses `--infinite` together with `--holdout`.
+        if self.needs_holdout && !is_infinite {
+            words.push("--holdout FILE");
+        }
+        words.extend(self.agent_flags.iter().map(String::as_str));
+        words.join(" ")
+    }
+
+    /// A `plan` that was cut short is repeated, as `run` would also change the tree. But `plan` takes no holdout.
+    fn can_plan_again(&self) -> bool {
+        self.mode == Mode::Plan && !self.needs_holdout
+    }
+
+    fn plan(&self, extra_flags: &[String]) -> String {
+        let mut words = vec!["visidog", "plan", &self.goal];
+        words.extend(extra_flags.iter().chain(&self.agent_flags).map(String::as_str));
+        words.join(" ")
+    }
+
+    /// For each budget that ran out, a flag that allows twice what was spent.
+    fn larger_budget(&self) -> Vec<String> {
+        let GoalState { budget, spent, .. } = self;
+        let doubled = |amount: f64| (amount * 2.0).ceil().max(1.0);
+        let mut flags = Vec::new();
+        if budget.max_iterations.is_some_and(|limit| spent.iterations >= limit) {
+            flags.push(format!("--max-iterations {}", spent.iterations.max(1).saturating_mul(2)));
+        }
+        if budget.max_hours.is_some_and(|limit| spent.hours >= limit * 0.99) {
+            flags.push(format!("--max-hours {}", doubled(spent.hours)));
+        }
+        if budget.max_tokens.is_some_and(|limit| spent.tokens >= limit) {
+            let tokens = if spent.tokens == 0 { FIRST_TOKEN_BUDGET } else { spent.tokens.saturating_mul(2) };
+            flags.push(format!("--max-tokens {tokens}"));
+        }
+        if let Some(limit) = budget.max_cost_usd {
+            if spent.cost_usd >= limit * 0.9 {
+                flags.push(format!("--max-cost {}", doubled(spent.cost_usd)));
+            } else if flags.is_empty() {
+                // An agent that enforces the cost limit itself may report less than it spent.
+                flags.push(format!("--max-cost {}", doubled(limit)));
+            }
+        }
+        flags
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ApprovalState::{AllApproved, Waiting};
+    use super::WorkLocation::{BatchBranch, BatchWorktree, Branch, WorkTree};
+    use super::*;
+
+    fn never_run() -> GoalState {
+        GoalState { goal: "g".into(), budget: Budget::DEFAULT, ..GoalState::default() }
+    }
+
+    fn ended(cause: Cause) -> GoalState {
+        GoalState { cause: Some(cause), ..never_run() }
+    }
+
+    fn delivering(cause: Cause, work: WorkLocation, flag: &str) -> GoalState {
+        GoalState { work, delivery_flag: Some(flag.into()), ..ended(cause) }
+    }
+
+    fn assert_commands<const N: usize>(table: [(GoalState, &str); N]) {
+        for (state, expected) in table {
+            assert_eq!(choose(&state), format!("visidog {expected}"));
         }
     }
 
-    fn command_to_go_on(&self) -> String {
-        let goal = self.goal_argument();
-        let how = if self.state.mode == Mode::Infinite { "--infinite" } else { "--until-complete" };
-        let Some(ending) = &self.ending else {
-            return if self.state.session.is_some() {
-                format!("visidog status {goal}")
-            } else {
-                format!("visidog run {goal} {how}")
-            };
-        };
-        match ending.cause {
-            Cause::Verified => format!("visidog report {goal}"),
-            Cause::Budget => format!("visidog resume {goal} {how}{}", self.larger_budget()),
-            Cause::Review | Cause::NeedsHuman if self.is_all_approved() => format!("visidog run {goal} {how}"),
-            Cause::Review => format!("visidog approve {goal}"),
-            Cause::NeedsHuman => format!("visidog resume {goal} {how} --answer \"your answer\""),
-            // `approve` would not find a plan that is only on the goal's branch.
-            Cause::Approval if self.state.delivery.branch.is_some() => format!("visidog resume {goal} {how}"),
-            Cause::Stop => format!("visidog resume {goal} {how}"),
-            Cause::Approval => format!("visidog approve {goal} && visidog run {goal} {how}"),
-            _ => format!("visidog run {goal} {how}"),
-        }
+    #[test]
+    fn each_ending_has_its_command() {
+        assert_commands([
+            (never_run(), "run g --until-complete"),
+            (GoalState { is_running: true, delivery_flag: Some("--pr".into()), ..never_run() }, "status g"),
+            (ended(Cause::Verified), "report g"),
+            (ended(Cause::NeedsHuman), "resume g --until-complete --answer \"your answer\""),
+            (GoalState { approval: AllApproved, ..ended(Cause::NeedsHuman) }, "run g --until-complete"),
+            (GoalState { approval: Waiting, ..ended(Cause::Review) }, "approve g"),
+            (GoalState { approval: AllApproved, ..ended(Cause::Review) }, "run g --until-complete"),
+            (ended(Cause::Review), "run g --until-complete"),
+            (ended(Cause::Environment), "run g --until-complete"),
+            (ended(Cause::StepLimit), "run g --until-complete"),
+            (ended(Cause::Deadline), "run g --until-complete"),
+            (ended(Cause::Quota), "run g --until-complete"),
+            (ended(Cause::Stop), "resume g --until-complete"),
+            (ended(Cause::Approval), "approve g && visidog run g --until-complete"),
+            (ended(Cause::Signal(2)), "run g --until-complete"),
+            (ended(Cause::Crash), "run g --until-complete"),
+        ]);
     }
 
-    fn is_all_approved(&self) -> bool {
-        !self.state.finish.approved_findings.is_empty()
-            && self.state.open_findings().is_some_and(|open| open.is_clear())
+    #[test]
+    fn the_mode_of_the_last_session_is_kept() {
+        let in_mode = |mode, cause| GoalState { mode, ..ended(cause) };
+        assert_commands([
+            (in_mode(Mode::Plan, Cause::Planned), "run g --until-complete"),
+            (in_mode(Mode::Plan, Cause::Environment), "plan g"),
+            (in_mode(Mode::Plan, Cause::Crash), "plan g"),
+            (in_mode(Mode::Plan, Cause::Stop), "resume g --until-complete"),
+            (in_mode(Mode::Infinite, Cause::Cycles), "run g --infinite"),
+            (in_mode(Mode::Infinite, Cause::Stop), "resume g --infinite"),
+        ]);
     }
 
-    /// Twice what was spent, of each budget that ran out.
-    fn larger_budget(&self) -> String {
-        let budget = self.state.terms.budget();
-        let hours = self.hours();
-        let iteration = self.state.iteration;
-        let tokens = self.usage.tokens();
-        let cost = self.usage.cost_usd.unwrap_or(0.0);
-        let flags = [
-            budget
-                .max_iterations
-                .filter(|most| iteration >= *most)
-                .map(|_| format!(" --max-iterations {}", iteration.max(1).saturating_mul(2))),
-            budget
-                .max_hours
-                .filter(|most| hours >= most * 0.99)
-                .map(|_| format!(" --max-hours {}", (hours * 2.0).ceil())),
-            budget
-                .max_tokens
-                .filter(|most| tokens >= *most)
-                .map(|_| format!(" --max-tokens {}", tokens.saturating_mul(2))),
-            budget
-                .max_cost_usd
-                .filter(|most| cost >= most * 0.9)
-                .map(|_| format!(" --max-cost {}", (cost * 2.0).ceil())),
-        ];
-        flags.into_iter().flatten().collect()
+    #[test]
+    fn the_work_goes_on_where_it_is() {
+        let review = |approval, work, flag| GoalState { approval, ..delivering(Cause::Review, work, flag) };
+        assert_commands([
+            (delivering(Cause::Verified, Branch, "--pr"), "report g"),
+            (delivering(Cause::StepLimit, WorkTree, "--commit"), "run g --until-complete --commit"),
+            (delivering(Cause::Approval, Branch, "--push"), "resume g --until-complete --push"),
+            (review(AllApproved, WorkTree, "--commit"), "run g --until-complete --commit"),
+            (review(Waiting, Branch, "--pr"), "approve g && visidog run g --until-complete --pr"),
+            (review(Waiting, BatchBranch, "--branch"), "approve g && visidog run --all --until-complete --branch"),
+            (review(AllApproved, BatchBranch, "--push"), "run --all --until-complete --push"),
+            (delivering(Cause::StepLimit, BatchBranch, "--branch"), "run g --until-complete --branch"),
+            (delivering(Cause::Crash, BatchWorktree, "--branch"), "run --all --until-complete --branch"),
+            (delivering(Cause::Stop, BatchWorktree, "--branch"), "resume --all --until-complete --branch"),
+            (
+                delivering(Cause::NeedsHuman, BatchBranch, "--branch"),
+                "resume g --until-complete --answer \"your answer\" --branch",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn flags_that_do_not_carry_over_are_repeated() {
+        let with_agent = |state| GoalState { agent_flags: vec!["--agent codex".into()], ..state };
+        let with_holdout = |state| GoalState { needs_holdout: true, ..state };
+        let planning = || GoalState { mode: Mode::Plan, ..ended(Cause::Quota) };
+        assert_commands([
+            (with_agent(ended(Cause::StepLimit)), "run g --until-complete --agent codex"),
+            (with_agent(planning()), "plan g --agent codex"),
+            (with_agent(ended(Cause::Verified)), "report g"),
+            (with_holdout(ended(Cause::StepLimit)), "run g --until-complete --holdout FILE"),
+            (with_holdout(planning()), "run g --until-complete --holdout FILE"),
+        ]);
+    }
+
+    #[test]
+    fn a_spent_budget_is_raised() {
+        let failed =
+            |budget: Budget, spent| GoalState { budget: budget.or(Budget::DEFAULT), spent, ..ended(Cause::Budget) };
+        let cost = |limit| Budget { max_cost_usd: Some(limit), ..Budget::default() };
+        let tokens = |limit| Budget { max_tokens: Some(limit), ..Budget::default() };
+        let nothing = BudgetUse::default();
+        assert_commands([
+            (
+                failed(Budget::DEFAULT, BudgetUse { iterations: 50, hours: 8.1, ..nothing }),
+                "resume g --until-complete --max-iterations 100 --max-hours 17",
+            ),
+            (failed(tokens(10), BudgetUse { tokens: 12, ..nothing }), "resume g --until-complete --max-tokens 24"),
+            (failed(tokens(0), nothing), "resume g --until-complete --max-tokens 1000000"),
+            (failed(cost(5.0), BudgetUse { cost_usd: 5.2, ..nothing }), "resume g --until-complete --max-cost 11"),
+            (failed(cost(5.0), BudgetUse { cost_usd: 1.0, ..nothing }), "resume g --until-complete --max-cost 10"),
+            (failed(cost(0.0), nothing), "resume g --until-complete --max-cost 1"),
+            (GoalState { mode: Mode::Plan, ..failed(cost(0.0), nothing) }, "plan g --max-cost 1"),
+        ]);
     }
 }

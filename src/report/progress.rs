@@ -1,133 +1,158 @@
-//! Live progress on stderr: timestamped lines, with a spinner under them on a terminal.
+//! Shows live progress on stderr: timestamped lines, with a spinner under them on a terminal.
 
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::github;
-use super::history::{describe, printable};
-use crate::journal::{Event, State};
+use super::events::{describe, printable};
+use super::{describe_budget, github};
+use crate::ids::GoalId;
+use crate::journal::{Event, Mode, State};
 use crate::process::console::STDERR;
 use crate::text;
 
+/// Prints progress lines. The default has no spinner.
 #[derive(Clone, Default)]
 pub struct Progress {
     spinner: Option<ProgressBar>,
-    in_group: Arc<AtomicBool>,
+    /// Whether a group of the GitHub Actions log is open.
+    is_in_group: Arc<AtomicBool>,
 }
 
 impl Progress {
-    pub fn live() -> Progress {
-        let spinner = std::io::stderr().is_terminal().then(|| {
-            let style = ProgressStyle::with_template("{spinner} {prefix} {wide_msg} {elapsed}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
-        });
-        Progress { spinner, ..Progress::default() }
+    /// The spinner is shown only if stderr is a terminal.
+    pub fn with_spinner() -> Progress {
+        if !std::io::stderr().is_terminal() {
+            return Progress::default();
+        }
+        let style = ProgressStyle::with_template("{spinner} {prefix} {wide_msg} {elapsed}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        Progress { spinner: Some(spinner), ..Progress::default() }
     }
 
-    /// A closed stderr is no reason to stop a run.
+    /// Prints a line with the time of day.
     pub fn say(&self, line: &str) {
         self.write(&format!("{}  {}\n", jiff::ZonedDateTime::now().strftime("%H:%M:%S"), printable(line)));
     }
 
-    /// A line of progress from one goal of a batch.
-    pub fn relay(&self, goal: &str, line: &str) {
+    /// Passes on a line from the runner of one goal of a batch.
+    pub fn forward(&self, goal: &GoalId, line: &str) {
         self.write(&format!("[{}] {line}\n", text::one_line(goal, 100)));
     }
 
+    /// Sets the text beside the spinner.
+    pub fn doing(&self, activity: &str) {
+        let activity = text::one_line(activity, 200);
+        self.update_spinner(|spinner| spinner.set_message(activity));
+    }
+
+    /// Prints the goal, its agents and its budget at the start of a session, and starts the spinner.
+    pub fn opening(&self, goal: &GoalId, agents: &[String], state: &State) {
+        self.say(&format!("Goal {goal}: {}", state.outline.title));
+        for agent in agents {
+            self.say(&format!("Agent: {agent}"));
+        }
+        let mut budget = state.terms.budget();
+        if state.session == Some(Mode::Infinite) {
+            budget.max_iterations = None;
+        }
+        self.say(&format!("Budget: {}", describe_budget(budget)));
+        self.update_spinner(|spinner| spinner.enable_steady_tick(Duration::from_millis(120)));
+    }
+
+    /// Shows an event that was just recorded. `state` is the state after it.
+    pub fn event(&self, event: &Event, state: &State) {
+        let lines = describe(event, state);
+        match (event, lines.first()) {
+            (Event::TurnStarted { role, .. }, Some(title)) if !role.is_read_only() => self.begin_group(title),
+            (Event::SessionStarted { .. }, _) => self.begin_group("Baseline and plan"),
+            (Event::Ended { .. }, _) => self.end_group(),
+            _ => {}
+        }
+        for line in &lines {
+            self.say(line);
+        }
+        if self.spinner.is_none() {
+            return;
+        }
+        let headline = headline(state);
+        self.update_spinner(|spinner| spinner.set_prefix(headline));
+        match event {
+            Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
+                // Another turn may still be running beside whatever has just ended.
+                let running = state.spent.open_turns.values().next();
+                self.doing(running.map_or("", |turn| turn.role.name()));
+            }
+            Event::Ended { .. } => self.update_spinner(ProgressBar::disable_steady_tick),
+            _ => {}
+        }
+    }
+
+    /// Removes the spinner, and waits until every line is written.
+    pub fn finish(&self) {
+        self.end_group();
+        self.update_spinner(ProgressBar::finish_and_clear);
+        STDERR.flush();
+    }
+
     fn write(&self, line: &str) {
-        let line = github::defused(line).into_owned();
+        let line = github::escape_commands(line).into_owned();
         let spinner = self.spinner.clone();
         STDERR.post(move || {
-            let write = || drop(std::io::stderr().write_all(line.as_bytes()));
-            spinner.map_or_else(write, |spinner| spinner.suspend(write));
+            let write = || {
+                // A closed stderr is no reason to stop a run.
+                let _ = std::io::stderr().write_all(line.as_bytes());
+            };
+            match spinner {
+                Some(spinner) => spinner.suspend(write),
+                None => write(),
+            }
         });
     }
 
-    /// Any change to the spinner may draw it, and so block on a terminal that has stalled.
-    fn spin(&self, change: impl FnOnce(&ProgressBar) + Send + 'static) {
+    /// The change is made on stderr's own thread, since drawing the spinner blocks if the terminal has stalled.
+    fn update_spinner(&self, change: impl FnOnce(&ProgressBar) + Send + 'static) {
         if let Some(spinner) = self.spinner.clone() {
             STDERR.post(move || change(&spinner));
         }
     }
 
-    pub fn doing(&self, what: &str) {
-        let what = text::one_line(what, 200);
-        self.spin(|spinner| spinner.set_message(what));
+    fn begin_group(&self, title: &str) {
+        if self.is_in_group.swap(true, Ordering::Relaxed) {
+            STDERR.post(|| github::send_command("endgroup", ""));
+        }
+        let title = title.to_owned();
+        STDERR.post(move || github::send_command("group", &title));
     }
 
-    pub fn opening(&self, goal: &str, agents: &[String], state: &State) {
-        self.say(&format!("Goal {goal}: {}", state.outline.title));
-        agents.iter().for_each(|agent| self.say(&format!("Agent: {agent}")));
-        let budget = state.terms.budget();
-        let infinite = state.session == Some(crate::journal::Mode::Infinite);
-        self.say(&format!(
-            "Budget: {}",
-            super::budgets(crate::config::Budget {
-                max_iterations: budget.max_iterations.filter(|_| !infinite),
-                ..budget
-            })
-        ));
-        self.spin(|spinner| spinner.enable_steady_tick(Duration::from_millis(120)));
-    }
-
-    pub fn event(&self, event: &Event, state: &State) {
-        let lines = describe(event, state);
-        match (event, lines.first()) {
-            (Event::TurnStarted { role, .. }, Some(title)) if !role.is_read_only() => self.group(Some(title)),
-            (Event::SessionStarted { .. }, _) => self.group(Some("Baseline and plan")),
-            (Event::Ended { .. }, _) => self.group(None),
-            _ => {}
+    fn end_group(&self) {
+        if self.is_in_group.swap(false, Ordering::Relaxed) {
+            STDERR.post(|| github::send_command("endgroup", ""));
         }
-        lines.iter().for_each(|line| self.say(line));
-        if self.spinner.is_none() {
-            return;
-        }
-        let headline = headline(state);
-        self.spin(|spinner| spinner.set_prefix(headline));
-        match event {
-            // A turn may outlast the proofs that ran beside it.
-            Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
-                self.doing(state.spent.open_turns.values().next().map_or("", |turn| turn.role.name()))
-            }
-            Event::Ended { .. } => self.spin(ProgressBar::disable_steady_tick),
-            _ => {}
-        }
-    }
-
-    /// Ends the open group of a GitHub Actions log, and begins another if there is a title.
-    fn group(&self, title: Option<&str>) {
-        if self.in_group.swap(title.is_some(), Ordering::Relaxed) {
-            STDERR.post(|| github::command("endgroup", ""));
-        }
-        if let Some(title) = title.map(String::from) {
-            STDERR.post(move || github::command("group", &title));
-        }
-    }
-
-    pub fn clear(&self) {
-        self.group(None);
-        self.spin(ProgressBar::finish_and_clear);
-        STDERR.flush();
     }
 }
 
-/// The iteration under way, and how many criteria hold. Each is left out until there is one.
+/// The text before the spinner's message, such as "iteration 3 · 1/4 criteria ·".
 fn headline(state: &State) -> String {
-    let working = state.spent.open_turns.values().filter(|turn| !turn.role.is_read_only()).map(|turn| turn.iteration);
-    let iteration = working.max().unwrap_or(state.iteration);
+    let worker_turns = state.spent.open_turns.values().filter(|turn| !turn.role.is_read_only());
+    let iteration = worker_turns.map(|turn| turn.iteration).max().unwrap_or(state.iteration);
     let criteria = &state.outline.criteria;
-    let holding = criteria.iter().filter(|claim| state.holds(claim)).count();
-    let parts = [
-        (iteration > 0).then(|| format!("iteration {iteration} ·")),
-        state.outline.work_list().map(|_| format!("{} ·", state.list.progress())),
-        (!criteria.is_empty()).then(|| format!("{holding}/{} criteria ·", criteria.len())),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let mut parts = Vec::new();
+    if iteration > 0 {
+        parts.push(format!("iteration {iteration} ·"));
+    }
+    if state.outline.work_list().is_some() {
+        parts.push(format!("{} ·", state.list.progress()));
+    }
+    if !criteria.is_empty() {
+        let met = criteria.iter().filter(|criterion| state.holds(criterion)).count();
+        parts.push(format!("{met}/{} criteria ·", criteria.len()));
+    }
+    parts.join(" ")
 }
 
 #[cfg(test)]

@@ -1,14 +1,20 @@
-//! receipt.json: what exactly was found COMPLETE.
+//! `receipt.json`: a record of exactly what was found COMPLETE.
 
 use serde_json::{Value, json};
 
 use super::View;
+use super::amendments::{self, ListedAmendment};
+use super::status::criterion_kind;
 use crate::journal::Status;
 
+/// `None` unless the goal is COMPLETE.
 pub fn receipt(view: &View) -> Option<Value> {
+    if view.status() != Status::Complete {
+        return None;
+    }
     let state = view.state;
-    let gate = state.finish.gate.as_ref().filter(|_| view.status() == Status::Complete)?;
-    let proofs = gate.results.iter().filter_map(|result| {
+    let finish_report = state.finish.gate.as_ref()?;
+    let proofs = finish_report.results.iter().filter_map(|result| {
         let label = state.outline.label(&result.id)?;
         Some(json!({
             "name": label.name,
@@ -20,11 +26,19 @@ pub fn receipt(view: &View) -> Option<Value> {
             "census": result.census,
         }))
     });
-    let criteria = state.outline.criteria.iter().map(|claim| {
-        json!({"id": claim.id, "text": claim.text, "kind": if claim.judged { "judged" } else { "proved" }, "standing": view.standing(claim).name(), "evidence": view.evidence(claim).join("; ")})
+    let criteria = state.outline.criteria.iter().map(|criterion| {
+        json!({
+            "id": criterion.id,
+            "text": criterion.text,
+            "kind": criterion_kind(criterion),
+            "standing": view.standing(criterion).name(),
+            "evidence": view.evidence(criterion).join("; "),
+        })
     });
-    let flags =
-        gate.flags().map(|flag| json!({"id": flag.label, "path": flag.path, "line": flag.line, "text": flag.text}));
+    let flags = finish_report
+        .flags()
+        .map(|flag| json!({"id": flag.label, "path": flag.path, "line": flag.line, "text": flag.text}));
+    let amendments: Vec<_> = amendments::of_run(state).iter().map(ListedAmendment::to_json).collect();
     Some(json!({
         "goal_id": view.place.id,
         "status": Status::Complete,
@@ -32,15 +46,15 @@ pub fn receipt(view: &View) -> Option<Value> {
         "visidog": env!("CARGO_PKG_VERSION"),
         "contract_hash": state.outline.fingerprint,
         "base_commit": state.base_commit,
-        "base_tree": gate.baseline,
-        "final_tree": gate.tree,
+        "base_tree": finish_report.baseline,
+        "final_tree": finish_report.tree,
         "criteria": criteria.collect::<Value>(),
         "proofs": proofs.collect::<Value>(),
         "new_tests": state.finish.new_tests.json(),
         "sandbox": state.terms.sandbox,
         "may_edit_flags": state.terms.may_edit,
         "accepted_suppressions": flags.collect::<Value>(),
-        "amendments": super::amendments::of_run(state).iter().map(|listed| listed.json()).collect::<Value>(),
-        "notes": gate.notes,
+        "amendments": amendments,
+        "notes": finish_report.notes,
     }))
 }

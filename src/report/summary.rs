@@ -1,110 +1,139 @@
-//! What a terminal shows at the end of a run, and for `status`.
+//! The text that `status` prints, and that a run ends with.
 
-use super::View;
-use super::status::active_step;
-use super::view::duration;
-use crate::config::Budget;
-use crate::ids::ProofId;
+use super::units::duration;
+use super::view::KNOWN_FAILURE_NOTE;
+use super::{View, agents, amendments, change, prerequisites, remarks};
 use crate::journal::{Cause, Status};
-use crate::text::one_line;
+use crate::text::{count, list, one_line};
 
 const AMENDMENTS_SHOWN: usize = 10;
 
 pub fn summary(view: &View) -> String {
-    let state = view.state;
-    let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&state.outline.title, 100))];
-    lines.extend(view.ending.iter().map(|ending| one_line(&ending.reason, 2000)));
-    lines.extend(view.new_tests().map(|words| one_line(&words, 600)));
-    lines.extend(
-        view.blocker()
-            .into_iter()
-            .flat_map(|ending| ending.lettered())
-            .map(|(letter, option)| format!("  {letter}. {}", one_line(option, 500))),
-    );
-
+    let mut lines = heading(view);
     lines.push(String::new());
-    for claim in &state.outline.criteria {
-        lines.push(format!(
-            "  {:<13}  {}: {}",
-            view.standing(claim).word(),
-            one_line(&claim.id, 40),
-            one_line(&claim.text, 160)
-        ));
-        lines.extend(view.evidence(claim).iter().map(|line| format!("{:17}{}", "", one_line(line, 240))));
-    }
-    let is_shown = |proof: &ProofId| state.outline.criteria.iter().any(|claim| claim.proofs.contains(proof));
-    for check in state.outline.checks.iter().filter(|check| !is_shown(&check.proof)) {
-        // Before intake, nobody knows which checks the goal needs.
-        let excused = view.is_excused(check) && !state.outline.criteria.is_empty();
-        let aside = if excused { " (failed before the run too; not required)" } else { "" };
-        lines.push(format!("  {:<13}  {}{aside}", "check", one_line(&view.describe(&check.proof), 240)));
-    }
+    lines.extend(criteria_and_checks(view));
     lines.push(String::new());
-
-    let amendments = super::amendments::of_run(state);
-    lines.extend(
-        amendments
-            .iter()
-            .take(AMENDMENTS_SHOWN)
-            .map(|listed| format!("Amendment: {}", one_line(&listed.headline(), 900))),
-    );
-    if amendments.len() > AMENDMENTS_SHOWN {
-        lines.push(format!("And {} more: see `visidog report`.", amendments.len() - AMENDMENTS_SHOWN));
+    lines.extend(for_review(view));
+    lines.extend(progress(view));
+    if let Some(url) = &view.state.delivery.pull_request {
+        lines.push(format!("Pull request: {}", one_line(url, 300)));
     }
-    let files: Vec<String> = super::change::files(view).into_iter().map(|file| file.path).collect();
-    lines.extend((!files.is_empty()).then(|| format!("Changed: {}", one_line(&crate::text::list(&files, 10), 600))));
-    lines.extend(super::change::risks(view).iter().map(|risk| format!("Risk: {}", one_line(risk, 600))));
-    lines.extend(state.requests.open().map(|request| format!("Open request: {}", one_line(&request.text, 200))));
-    lines.extend(view.remarks().iter().map(|remark| format!("Note: {}", one_line(remark, 600))));
-    if let Some((phase_state, step)) = state.current().zip(active_step(state)) {
-        lines.push(format!(
-            "Step: {} (phase {}, {} pending)",
-            one_line(step, 160),
-            phase_state.phase.number,
-            phase_state.phase.pending().count()
-        ));
-    }
-    lines.extend(running(view));
-    if let Some(last) = view.last_activity {
-        lines.push(format!("Spent: {}", view.spending()));
-        let agents = super::agents::totals(view);
-        lines.extend(
-            agents.iter().filter(|_| agents.len() > 1).map(|total| format!("  {}", one_line(&total.in_words(), 300))),
-        );
-        lines.extend((view.status() != Status::Complete).then(|| format!("Last activity: {last:.0}")));
-    }
-    lines.extend(state.delivery.pull_request.iter().map(|url| format!("Pull request: {}", one_line(url, 300))));
-    if view.ending.as_ref().is_some_and(|ending| ending.cause == Cause::Planned) {
-        let needs = super::needs::of_plan(view);
-        lines.push(
-            if needs.is_empty() { "The run needs nothing from you." } else { "The run needs this from you:" }.into(),
-        );
-        lines.extend(needs.iter().map(|need| format!("  - {}", one_line(need, 600))));
+    if view.cause() == Some(Cause::Planned) {
+        lines.extend(needs(view));
     }
     lines.push(format!("Next: {}", view.next_command()));
     lines.dedup();
     lines.join("\n") + "\n"
 }
 
-/// What a live run is busy with.
-fn running(view: &View) -> Option<String> {
-    view.state.session.filter(|_| view.ending.is_none())?;
-    let turn = view.state.spent.open_turns.values().next().map(|turn| {
-        format!(
-            "the {}'s turn, for {} so far",
-            turn.role.name(),
-            duration(view.clock_ms.saturating_sub(turn.started_ms))
-        )
-    });
-    Some(format!("Running: {}. `visidog stop` pauses the goal.", turn.as_deref().unwrap_or("between turns")))
+fn heading(view: &View) -> Vec<String> {
+    let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&view.state.outline.title, 100))];
+    if let Some(ending) = &view.ending {
+        lines.push(one_line(&ending.reason, 2000));
+    }
+    if let Some(new_tests) = view.describe_new_tests() {
+        lines.push(one_line(&new_tests, 600));
+    }
+    for (letter, option) in view.options() {
+        lines.push(format!("  {letter}. {}", one_line(option, 500)));
+    }
+    lines
 }
 
-pub fn budgets(budget: Budget) -> String {
-    let parts = [
-        budget.max_iterations.map(|most| crate::text::count(most as usize, "iteration")),
-        budget.max_hours.map(|most| format!("{most} hours")),
-        Some(budget.max_tokens.map_or("no token limit".into(), |most| format!("{most} tokens"))),
-        Some(budget.max_cost_usd.map_or("no cost limit".into(), |most| format!("${most}"))),
+fn criteria_and_checks(view: &View) -> Vec<String> {
+    let criteria = &view.state.outline.criteria;
+    let mut lines = Vec::new();
+    for criterion in criteria {
+        let standing = view.standing(criterion).label();
+        lines.push(format!("  {standing:<13}  {}: {}", one_line(&criterion.id, 40), one_line(&criterion.text, 160)));
+        for evidence in view.evidence(criterion) {
+            lines.push(format!("{:17}{}", "", one_line(&evidence, 240)));
+        }
+    }
+    for check in view.other_checks() {
+        // Until intake has written the criteria, it is not known which checks the goal needs.
+        let note = if view.is_known_failure(check) && !criteria.is_empty() { KNOWN_FAILURE_NOTE } else { "" };
+        lines.push(format!("  {:<13}  {}{note}", "check", one_line(&view.describe_proof(&check.proof), 240)));
+    }
+    lines
+}
+
+/// The amendments, changed files, risks, open requests and remarks.
+fn for_review(view: &View) -> Vec<String> {
+    let mut lines = Vec::new();
+    let amendments = amendments::of_run(view.state);
+    for amendment in amendments.iter().take(AMENDMENTS_SHOWN) {
+        lines.push(format!("Amendment: {}", one_line(&amendment.describe(), 900)));
+    }
+    if amendments.len() > AMENDMENTS_SHOWN {
+        lines.push(format!("And {} more: see `{}`.", amendments.len() - AMENDMENTS_SHOWN, view.command("report")));
+    }
+    let files: Vec<String> = change::files(view).into_iter().map(|file| file.path).collect();
+    if !files.is_empty() {
+        lines.push(format!("Changed: {}", one_line(&list(&files, 10), 600)));
+    }
+    for risk in change::risks(view) {
+        lines.push(format!("Risk: {}", one_line(&risk, 600)));
+    }
+    for request in view.state.requests.open() {
+        lines.push(format!("Open request: {}", one_line(&request.text, 200)));
+    }
+    for remark in remarks::all(view) {
+        lines.push(format!("Note: {}", one_line(&remark, 600)));
+    }
+    lines
+}
+
+/// The step that is next, what is running, and what has been spent.
+fn progress(view: &View) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(current) = view.state.current()
+        && let Some(step) = view.active_step()
+    {
+        let pending = current.phase.pending().count();
+        lines.push(format!("Step: {} (phase {}, {pending} pending)", one_line(step, 160), current.phase.number));
+    }
+    if view.is_running() {
+        lines.push(format!("Running: {}. `visidog stop` pauses the goal.", current_activity(view)));
+    }
+    let Some(last_activity) = view.last_activity else { return lines };
+    lines.push(format!("Spent: {}", spending(view)));
+    let totals = agents::totals(view);
+    if totals.len() > 1 {
+        lines.extend(totals.iter().map(|total| format!("  {}", one_line(&total.to_string(), 300))));
+    }
+    if view.status() != Status::Complete {
+        lines.push(format!("Last activity: {last_activity:.0}"));
+    }
+    lines
+}
+
+fn current_activity(view: &View) -> String {
+    let Some(turn) = view.state.spent.open_turns.values().next() else { return "between turns".into() };
+    let elapsed = duration(view.clock_ms.saturating_sub(turn.started_ms));
+    format!("the {}'s turn, for {elapsed} so far", turn.role.name())
+}
+
+/// "3 iterations, 5 agent turns, 4m 05s, 9000 tokens (and 200 cached), cost $0.40".
+fn spending(view: &View) -> String {
+    let mut parts = vec![
+        count(view.state.iteration as usize, "iteration"),
+        count(view.state.spent.turns as usize, "agent turn"),
+        duration(view.clock_ms),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    if view.usage.tokens() > 0 {
+        parts.push(format!("{} tokens (and {} cached)", view.usage.tokens(), view.usage.cached));
+    }
+    parts.push(format!("cost {}", view.describe_cost()));
+    parts.join(", ")
+}
+
+fn needs(view: &View) -> Vec<String> {
+    let needs = prerequisites::after_plan(view);
+    if needs.is_empty() {
+        return vec!["The run needs nothing from you.".into()];
+    }
+    let mut lines = vec!["The run needs this from you:".to_owned()];
+    lines.extend(needs.iter().map(|need| format!("  - {}", one_line(need, 600))));
+    lines
 }

@@ -1,4 +1,6 @@
-//! Where the time went: time-log.json in goal-mode's form, and the spans behind it.
+//! Works out where a run's time went, for `time-log.json` and the timelines.
+//!
+//! The keys of `time-log.json` are those of goal-mode, another tool whose files visidog reads.
 
 use std::collections::BTreeMap;
 
@@ -6,32 +8,26 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::View;
-use crate::ids::ProofId;
-use crate::journal::{Activity, Event, Outcome, Record};
+use crate::journal::{Activity, Event, Outcome};
+use crate::proof::Outline;
 use crate::text;
 
-/// time-log.json lists only this many of the latest activities; its totals cover them all.
-const ACTIVITIES_LISTED: usize = 500;
+/// `time-log.json` lists only this many of the latest sessions and activities. Its totals cover them all.
+const ENTRIES_LISTED: usize = 500;
 
+/// A stretch of time that went to one activity, such as one turn or one run of the proofs.
 pub struct Span {
     pub activity: Activity,
     pub detail: String,
-    pub ended_at: Timestamp,
+    ended_at: Timestamp,
     pub ms: u64,
-    pub session: usize,
-    /// On the run's clock.
+    /// The number of its session, counted from 1.
+    session: usize,
+    /// When it ended on the run's own clock, which stands still between sessions.
     pub end_ms: u64,
     /// The latest iteration by then; 0 before any.
     pub iteration: u32,
-    /// A proof was red.
-    pub failed: bool,
-}
-
-pub struct Session {
-    pub started_at: Timestamp,
-    pub ended_at: Option<Timestamp>,
-    pub ms: u64,
-    pub end_reason: Option<String>,
+    pub has_failed_proof: bool,
 }
 
 impl Span {
@@ -45,87 +41,131 @@ impl Span {
 }
 
 pub fn spans(view: &View) -> Vec<Span> {
+    let mut spans = Vec::new();
     let mut session = 0;
     let mut iteration = 0;
-    let span = |record: &Record| {
-        let names = |ids: &mut dyn Iterator<Item = &ProofId>| {
-            text::list(&ids.map(|id| view.state.outline.name(id)).collect::<Vec<_>>(), 5)
-        };
-        let (activity, detail, ms) = match &record.event {
-            Event::SessionStarted { .. } | Event::SessionChained => {
-                session += 1;
-                return None;
-            }
-            Event::TurnEnded(turn) => match &turn.outcome {
-                Outcome::Work(work) => {
-                    iteration = work.iteration;
-                    (Activity::Worker, format!("iteration {iteration}: {}", text::one_line(&work.title, 80)), turn.ms)
-                }
-                _ => (turn.role.into(), turn.role.name().into(), turn.ms),
-            },
-            Event::Proved(proved) if !proved.results.is_empty() => {
-                (Activity::VerifyCommands, names(&mut proved.results.iter().map(|result| &result.id)), proved.ms)
-            }
-            Event::Proved(proved) if proved.items.is_some() => (Activity::VerifyCommands, "items".into(), proved.ms),
-            Event::BaselinesMeasured { ms, .. } => (Activity::VerifyCommands, "baseline".into(), *ms),
-            Event::Gated(gate) | Event::Assessed { report: gate, .. } => {
-                (Activity::VerifyCommands, "clean checkout".into(), gate.ms)
-            }
-            Event::Fixed { proof, ms, .. } => {
-                (Activity::Other, format!("fixer of {}", view.state.outline.name(proof)), *ms)
-            }
-            _ => return None,
-        };
-        let failed = match &record.event {
-            Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
-            Event::Gated(gate) => gate.failures().next().is_some(),
-            _ => false,
-        };
-        Some(Span { activity, detail, ended_at: record.at, ms, session, end_ms: record.clock_ms, iteration, failed })
-    };
-    view.records.iter().filter_map(span).collect()
+    for record in view.records {
+        match &record.event {
+            Event::SessionStarted { .. } | Event::SessionChained => session += 1,
+            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => iteration = work.iteration,
+            _ => {}
+        }
+        if let Some(TimedActivity { activity, detail, ms }) = timed_activity(&record.event, &view.state.outline) {
+            spans.push(Span {
+                activity,
+                detail,
+                ended_at: record.at,
+                ms,
+                session,
+                end_ms: record.clock_ms,
+                iteration,
+                has_failed_proof: has_failed_proof(&record.event),
+            });
+        }
+    }
+    spans
 }
 
-pub fn sessions(view: &View) -> Vec<Session> {
-    let mut sessions = Vec::<Session>::new();
-    let mut began_ms = 0;
+struct TimedActivity {
+    activity: Activity,
+    detail: String,
+    ms: u64,
+}
+
+/// The activity that ended with this event, if any did.
+fn timed_activity(event: &Event, outline: &Outline) -> Option<TimedActivity> {
+    let proving = |detail: &str, ms| TimedActivity { activity: Activity::VerifyCommands, detail: detail.into(), ms };
+    Some(match event {
+        Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => TimedActivity {
+            activity: Activity::Worker,
+            detail: format!("iteration {}: {}", work.iteration, text::one_line(&work.title, 80)),
+            ms: turn.ms,
+        },
+        Event::TurnEnded(turn) => {
+            TimedActivity { activity: turn.role.into(), detail: turn.role.name().into(), ms: turn.ms }
+        }
+        Event::Proved(proved) if !proved.results.is_empty() => {
+            let names: Vec<_> = proved.results.iter().map(|result| outline.name(&result.id)).collect();
+            proving(&text::list(&names, 5), proved.ms)
+        }
+        Event::Proved(proved) if proved.items.is_some() => proving("items", proved.ms),
+        Event::BaselinesMeasured { ms, .. } => proving("baseline", *ms),
+        Event::Gated(report) | Event::Assessed { report, .. } => proving("clean checkout", report.ms),
+        Event::Fixed { proof, ms, .. } => {
+            TimedActivity { activity: Activity::Other, detail: format!("fixer of {}", outline.name(proof)), ms: *ms }
+        }
+        _ => return None,
+    })
+}
+
+fn has_failed_proof(event: &Event) -> bool {
+    match event {
+        Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
+        Event::Gated(finish_report) => finish_report.failures().next().is_some(),
+        _ => false,
+    }
+}
+
+pub struct SessionTime {
+    /// Counted from 1.
+    pub number: usize,
+    pub started_at: Timestamp,
+    ended_at: Option<Timestamp>,
+    pub ms: u64,
+    /// The status that it ended with.
+    pub end_reason: Option<String>,
+}
+
+pub fn sessions(view: &View) -> Vec<SessionTime> {
+    let mut sessions: Vec<SessionTime> = Vec::new();
+    let mut started_ms = 0;
     for record in view.records {
-        let end_reason = match &record.event {
-            Event::Ended { ending, .. } => Some(ending.status().to_string()),
-            Event::SessionChained => Some("CONTINUE".into()),
-            _ => None,
-        };
-        if let Some(open) = sessions.last_mut().filter(|session| session.ended_at.is_none()) {
-            open.ms = record.clock_ms.saturating_sub(began_ms);
-            open.ended_at = end_reason.as_ref().map(|_| record.at);
-            open.end_reason = end_reason;
+        if let Some(session) = sessions.last_mut()
+            && session.ended_at.is_none()
+        {
+            session.ms = record.clock_ms.saturating_sub(started_ms);
+            session.end_reason = match &record.event {
+                Event::Ended { ending, .. } => Some(ending.status().to_string()),
+                Event::SessionChained => Some("CONTINUE".into()),
+                _ => None,
+            };
+            if session.end_reason.is_some() {
+                session.ended_at = Some(record.at);
+            }
         }
         if matches!(record.event, Event::SessionStarted { .. } | Event::SessionChained) {
-            began_ms = record.clock_ms;
-            sessions.push(Session { started_at: record.at, ended_at: None, ms: 0, end_reason: None });
+            started_ms = record.clock_ms;
+            let number = sessions.len() + 1;
+            sessions.push(SessionTime { number, started_at: record.at, ended_at: None, ms: 0, end_reason: None });
         }
     }
     sessions
 }
 
-/// What is left of the run's time is the runner's own. Things done side by side each count in full.
+/// Activities that ran side by side each count in full. The time that no activity took is the runner's own.
 pub fn by_activity(view: &View) -> BTreeMap<Activity, u64> {
     let mut times = view.state.spent.by_activity_ms.clone();
-    let accounted = times.values().fold(0, |sum: u64, ms| sum.saturating_add(*ms));
-    times.insert(Activity::Orchestration, view.clock_ms.saturating_sub(accounted));
+    let accounted_for = times.values().copied().fold(0, u64::saturating_add);
+    times.insert(Activity::Orchestration, view.clock_ms.saturating_sub(accounted_for));
     times
 }
 
-/// Each activity's time, and its share of all in percent.
-pub fn shares(view: &View) -> Vec<(Activity, u64, f64)> {
-    let times = by_activity(view);
-    let all = times.values().map(|ms| *ms as f64).sum::<f64>().max(1.0);
-    times.into_iter().map(|(activity, ms)| (activity, ms, ms as f64 / all * 100.0)).collect()
+/// An activity's part of the run's time.
+pub struct TimeShare {
+    pub activity: Activity,
+    pub ms: u64,
+    pub percent: f64,
 }
 
-/// For people. time-log.json keeps goal-mode's names.
-pub fn activity_name(activity: Activity) -> String {
-    let name = match activity {
+pub fn shares(view: &View) -> Vec<TimeShare> {
+    let times = by_activity(view);
+    let total = times.values().map(|ms| *ms as f64).sum::<f64>().max(1.0);
+    times.into_iter().map(|(activity, ms)| TimeShare { activity, ms, percent: ms as f64 / total * 100.0 }).collect()
+}
+
+/// The name in text that people read. The JSON has the serialised name.
+pub fn activity_name(activity: Activity) -> &'static str {
+    match activity {
         Activity::Intake => "intake",
         Activity::MasterPlan => "master plan",
         Activity::PhasePlan => "phase plan",
@@ -134,19 +174,30 @@ pub fn activity_name(activity: Activity) -> String {
         Activity::VerifyCommands => "verify commands",
         Activity::Orchestration => "visidog",
         Activity::Other => "fixers",
-    };
-    name.into()
+    }
 }
 
 pub fn time_log(view: &View) -> Value {
     let spans = spans(view);
     let sessions = sessions(view);
-    let name = |number: usize| format!("session-{number}");
-    let sessions = sessions.iter().zip(1..).skip(sessions.len().saturating_sub(ACTIVITIES_LISTED)).map(|(session, number)| {
-        json!({"session_id": name(number), "started_at": session.started_at, "ended_at": session.ended_at, "duration_ms": session.ms, "end_reason": session.end_reason})
+    let sessions = latest(&sessions).iter().map(|session| {
+        json!({
+            "session_id": format!("session-{}", session.number),
+            "started_at": session.started_at,
+            "ended_at": session.ended_at,
+            "duration_ms": session.ms,
+            "end_reason": session.end_reason,
+        })
     });
-    let activities = spans.iter().skip(spans.len().saturating_sub(ACTIVITIES_LISTED)).map(|span| {
-        json!({"activity": span.activity, "detail": span.detail, "started_at": span.started_at(), "ended_at": span.ended_at, "duration_ms": span.ms, "session_id": name(span.session)})
+    let activities = latest(&spans).iter().map(|span| {
+        json!({
+            "activity": span.activity,
+            "detail": span.detail,
+            "started_at": span.started_at(),
+            "ended_at": span.ended_at,
+            "duration_ms": span.ms,
+            "session_id": format!("session-{}", span.session),
+        })
     });
     json!({
         "goal_id": view.place.id,
@@ -157,4 +208,8 @@ pub fn time_log(view: &View) -> Value {
         "activities": activities.collect::<Value>(),
         "by_activity_ms": by_activity(view),
     })
+}
+
+fn latest<T>(entries: &[T]) -> &[T] {
+    &entries[entries.len().saturating_sub(ENTRIES_LISTED)..]
 }

@@ -1,111 +1,161 @@
-//! What every report starts from.
+//! A goal's journal and state, with the questions that every report asks of them.
 
 use jiff::Timestamp;
 
+use super::next_command::{self, ApprovalState, BudgetUse, GoalState, WorkLocation};
+use super::standing::Standing;
+use super::units::{MS_PER_HOUR, dollars};
+use super::{Invocation, metrics};
 use crate::agent::Usage;
-use crate::contract::Place;
-use crate::ids::ProofId;
+use crate::contract::{Phase, Place};
+use crate::ids::{CommitId, ProofId};
 use crate::journal::{
-    Cause, Ending, Event, Handover, Journal, Lock, OBJECTIVE, Outcome, Record, State, Status, TurnEnded, Work,
+    Cause, Ending, Event, Handover, Journal, Lock, Mode, Outcome, Record, State, Status, TurnEnded, Work,
 };
 use crate::process::Secrets;
-use crate::proof::{self, Claim, ProofResult};
+use crate::proof::{CheckEntry, Claim, Label, ProofResult};
+use crate::text::one_line;
 use crate::workspace::Project;
 
+/// Follows the name of a check for which [`View::is_known_failure`] is true.
+pub const KNOWN_FAILURE_NOTE: &str = " (failed before the run too; not required)";
+
+/// A read-only view of one goal.
+///
+/// Unlike the state's own fields, `ending`, `clock_ms`, `usage` and `last_activity` also cover a session that is
+/// still running or has crashed.
 pub struct View<'a> {
     pub project: &'a Project,
     pub place: &'a Place,
     pub records: &'a [Record],
     pub state: &'a State,
     pub handover: Option<&'a Handover>,
-    /// For the names of files, which are read from the snapshots and not from the journal.
+    /// Redacts what a report reads from the snapshots. The journal is redacted already.
     pub secrets: &'a Secrets,
-    /// Unlike the state's, these also know of a session that is running or has crashed.
+    pub invocation: &'a Invocation,
     pub ending: Option<Ending>,
     pub clock_ms: u64,
     pub usage: Usage,
     pub last_activity: Option<Timestamp>,
 }
 
-/// Where a criterion stands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
-    /// Its commands pass, and one of them, or a new test in it, failed before the work.
-    Proved,
-    /// Its commands pass, as they did before the work.
-    Kept,
-    /// A model found it satisfied.
-    Judged,
-    Failing,
-    Open,
-}
-
-impl Standing {
-    pub fn word(self) -> &'static str {
-        if self == Standing::Proved { "proved (HIGH)" } else { self.name() }
-    }
-
-    pub fn holds(self) -> bool {
-        matches!(self, Standing::Proved | Standing::Kept | Standing::Judged)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Standing::Proved => "proved",
-            Standing::Kept => "kept",
-            Standing::Judged => "judged",
-            Standing::Failing => "failing",
-            Standing::Open => "open",
-        }
-    }
+/// A worker's turn, as the journal has it.
+#[derive(Clone, Copy)]
+pub struct WorkerTurn<'a> {
+    pub at: Timestamp,
+    pub turn: &'a TurnEnded,
+    pub work: &'a Work,
 }
 
 impl<'a> View<'a> {
-    /// For the process that holds the lock.
-    pub fn new(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
+    /// The view for the process that holds the lock.
+    pub fn new(project: &'a Project, location: &'a Place, journal: &'a Journal) -> Self {
         let state = &journal.state;
-        let ending = ending_of(state);
-        let clock_ms = journal.clock_ms();
         View {
             project,
-            place,
+            place: location,
             records: &journal.records,
             state,
             handover: journal.handover.as_ref(),
             secrets: &journal.secrets,
-            ending,
-            clock_ms,
+            invocation: Invocation::PLAIN,
+            ending: reported_ending(state),
+            clock_ms: journal.clock_ms(),
             usage: state.spent.usage,
             last_activity: state.last_activity,
         }
     }
 
-    /// For any other process: the lock tells whether an open session is alive, and what it has spent since its last record.
-    pub fn from_outside(project: &'a Project, place: &'a Place, journal: &'a Journal) -> Self {
-        let mut view = View::new(project, place, journal);
+    /// The view for any other process. The lock tells whether an open session is alive, and what it has spent since
+    /// its last record.
+    pub fn without_lock(project: &'a Project, location: &'a Place, journal: &'a Journal) -> Self {
+        let mut view = View::new(project, location, journal);
         if view.state.session.is_none() {
             return view;
         }
-        let holder = Lock::note(&project.state).filter(|holder| holder.goal == place.id);
+        let holder = Lock::note(&project.state).filter(|holder| holder.goal == location.id);
         if holder.is_none() || !Lock::is_held(&project.state) {
             view.ending = Some(Ending::new(Cause::Crash, "The run was interrupted."));
         }
-        if let Some(pulse) = holder.and_then(|holder| holder.pulse).filter(|pulse| pulse.clock_ms > view.clock_ms) {
+        if let Some(pulse) = holder.and_then(|holder| holder.pulse)
+            && pulse.clock_ms > view.clock_ms
+        {
             view.clock_ms = pulse.clock_ms;
             view.last_activity = Some(pulse.at);
-            pulse
-                .turns
-                .iter()
-                .filter(|(turn, _)| view.state.spent.open_turns.contains_key(turn))
-                .for_each(|(_, usage)| view.usage.add(usage));
+            for (turn, usage) in &pulse.turns {
+                if view.state.spent.open_turns.contains_key(turn) {
+                    view.usage.add(usage);
+                }
+            }
         }
         view
+    }
+
+    /// Makes the commands that the view suggests fit the way that visidog was started.
+    pub fn for_invocation(self, invocation: &'a Invocation) -> Self {
+        View { invocation, ..self }
+    }
+
+    pub fn title(&self) -> String {
+        let title = &self.state.outline.title;
+        one_line(if title.is_empty() { &self.place.id } else { title }, 200)
     }
 
     pub fn status(&self) -> Status {
         self.ending.as_ref().map_or_else(|| self.state.status(), Ending::status)
     }
 
+    pub fn cause(&self) -> Option<Cause> {
+        self.ending.as_ref().map(|ending| ending.cause)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state.session.is_some() && self.ending.is_none()
+    }
+
+    /// The ending, if the goal is BLOCKED.
+    pub fn blocker(&self) -> Option<&Ending> {
+        self.ending.as_ref().filter(|ending| ending.status() == Status::Blocked)
+    }
+
+    /// What the user can do about the blocker, as options A, B and C.
+    pub fn options(&self) -> impl Iterator<Item = (char, &str)> {
+        self.blocker().into_iter().flat_map(Ending::lettered)
+    }
+
+    /// The digest of the amendments that `visidog approve` would accept.
+    pub fn digest(&self) -> Option<String> {
+        if self.status() == Status::Complete {
+            return None;
+        }
+        self.state.open_findings()?.digest()
+    }
+
+    /// How far planning has got, as `status --json` and the contract's front matter name it.
+    pub fn planning_level(&self) -> &'static str {
+        let state = self.state;
+        if state.iteration > 0 {
+            "executing"
+        } else if state.phase_states.is_empty() {
+            if state.outline.criteria.is_empty() { "none" } else { "intake" }
+        } else if state.phase_states.iter().any(|phase_state| phase_state.needs_plan()) {
+            "master"
+        } else {
+            "phase"
+        }
+    }
+
+    /// The number of the first phase that is not complete, or else of the last.
+    pub fn current_phase(&self) -> u32 {
+        let phase_state = self.state.current().or(self.state.phase_states.last());
+        phase_state.map_or(0, |phase_state| phase_state.phase.number)
+    }
+
+    pub fn active_step(&self) -> Option<&'a str> {
+        first_pending_step(&self.state.current()?.phase)
+    }
+
+    /// Every agent's turns, oldest first.
     pub fn turns(&self) -> impl DoubleEndedIterator<Item = (&'a Record, &'a TurnEnded)> + use<'a> {
         self.records.iter().filter_map(|record| match &record.event {
             Event::TurnEnded(turn) => Some((record, &**turn)),
@@ -113,189 +163,162 @@ impl<'a> View<'a> {
         })
     }
 
-    pub fn iterations(&self) -> impl DoubleEndedIterator<Item = (&'a Record, &'a TurnEnded, &'a Work)> + use<'a> {
+    /// The workers' turns, oldest first.
+    pub fn iterations(&self) -> impl DoubleEndedIterator<Item = WorkerTurn<'a>> + use<'a> {
         self.turns().filter_map(|(record, turn)| match &turn.outcome {
-            Outcome::Work(work) => Some((record, turn, &**work)),
+            Outcome::Work(work) => Some(WorkerTurn { at: record.at, turn, work }),
             _ => None,
         })
     }
 
-    pub fn blocker(&self) -> Option<&Ending> {
-        self.ending.as_ref().filter(|ending| ending.status() == Status::Blocked)
+    /// The iteration that a FAILED run is best rewound to; 0 is its start.
+    pub fn best_iteration(&self) -> Option<u32> {
+        let state = self.state;
+        let (best, _) = state.proofs.best?;
+        // A metric's best tree is in place already, and a work list has no better tree than its last.
+        let is_in_place = state.metrics.best.is_some() || state.outline.work_list().is_some();
+        (self.status() == Status::Failed && state.iteration > 0 && !is_in_place).then_some(best)
     }
 
-    /// A proof's last result: from the clean checkout if it got that far.
+    /// The commit that holds an iteration's tree. On another machine, that is the only way back to it.
+    pub fn commit_of(&self, iteration: u32) -> Option<&'a CommitId> {
+        let work = self.iterations().map(|turn| turn.work).find(|work| work.iteration == iteration)?;
+        self.records.iter().find_map(|record| match &record.event {
+            Event::Committed { tree, commit, .. } if *tree == work.edit.after => commit.as_ref(),
+            _ => None,
+        })
+    }
+
+    /// A proof's last result. That of the clean checkout is preferred, if the proof got that far.
     pub fn result(&self, proof: &ProofId) -> Option<&'a ProofResult> {
-        let clean = self.state.current_gate().and_then(|gate| gate.results.iter().find(|result| result.id == *proof));
-        clean.or(self.state.proofs.latest.get(proof)).map(AsRef::as_ref)
+        let finish_report = self.state.current_gate();
+        let in_checkout = finish_report.and_then(|report| report.results.iter().find(|result| result.id == *proof));
+        in_checkout.or(self.state.proofs.latest.get(proof)).map(AsRef::as_ref)
     }
 
     /// Whether a proof failed, by itself or by breaking a rule of the finish line.
     pub fn fails(&self, proof: &ProofId) -> bool {
         self.result(proof).is_some_and(|result| !result.passed)
-            || self.state.current_gate().is_some_and(|gate| gate.fails(proof))
+            || self.state.current_gate().is_some_and(|report| report.fails(proof))
     }
 
-    pub fn standing(&self, claim: &Claim) -> Standing {
-        let refuted = self.state.finish.judgements.get(&claim.id).is_some_and(|judgement| !judgement.satisfied);
-        match self.state.holds(claim) {
-            true if claim.judged => Standing::Judged,
-            true if claim.proofs.iter().any(|proof| self.state.shows_change(proof)) => Standing::Proved,
-            true => Standing::Kept,
-            false if refuted || claim.proofs.iter().any(|proof| self.fails(proof)) => Standing::Failing,
-            false => Standing::Open,
+    pub fn standing(&self, criterion: &Claim) -> Standing {
+        if !self.state.holds(criterion) {
+            let judgement = self.state.finish.judgements.get(&criterion.id);
+            let is_refuted = judgement.is_some_and(|judgement| !judgement.satisfied);
+            let has_failing_proof = criterion.proofs.iter().any(|proof| self.fails(proof));
+            return if is_refuted || has_failing_proof { Standing::Failing } else { Standing::Open };
+        }
+        if criterion.judged {
+            Standing::Judged
+        } else if criterion.proofs.iter().any(|proof| self.state.shows_change(proof)) {
+            Standing::Proved
+        } else {
+            Standing::Kept
         }
     }
 
-    /// One line for each proof and for the verifier's word.
-    pub fn evidence(&self, claim: &Claim) -> Vec<String> {
-        let judgement =
-            self.state.finish.judgements.get(&claim.id).filter(|said| claim.judged && !said.evidence.is_empty());
-        claim
-            .proofs
-            .iter()
-            .map(|proof| self.describe(proof))
-            .chain(judgement.map(|said| said.evidence.clone()))
-            .collect()
+    /// The standing that a check would have as a criterion.
+    pub fn check_standing(&self, check: &CheckEntry) -> Standing {
+        if self.fails(&check.proof) {
+            Standing::Failing
+        } else if self.result(&check.proof).is_none() {
+            Standing::Open
+        } else if self.state.shows_change(&check.proof) {
+            Standing::Proved
+        } else {
+            Standing::Kept
+        }
     }
 
-    pub fn describe(&self, proof: &ProofId) -> String {
-        let Some(label) = self.state.outline.label(proof) else { return String::new() };
-        let number =
-            super::metrics::of_run(self.state).into_iter().find(|row| row.proof == *proof && row.best.is_some());
-        let outcome = match self.result(proof) {
-            _ if label.items.is_some() && !self.state.list.items.is_empty() => self.state.list.progress(),
-            None => "not run".into(),
-            Some(result) if let Some(row) = number => match result.number {
-                Some(_) => row.in_words(),
-                None => format!("{}; {}", row.in_words(), result.why),
-            },
-            Some(result) if !result.passed => result.why.clone(),
-            Some(_) if self.fails(proof) => "refused at the finish line".into(),
-            Some(_) => label.expected.clone(),
-        };
-        let census = self.result(proof).and_then(|result| result.census.as_ref()).map(|census| format!(", {census}"));
-        let flaky = if self.state.proofs.flaky.contains(proof) { ", has been flaky" } else { "" };
-        let is_stale = label.items.is_none()
-            && self.result(proof).is_some()
-            && self.state.result(self.state.tree, proof).is_none();
-        let stale = if is_stale { ", before the last change" } else { "" };
-        format!(
-            "{} → {outcome}{}{flaky}{stale}",
-            crate::text::one_line(&label.command, 100),
-            census.unwrap_or_default()
-        )
+    /// Whether a check fails without blocking the goal: it is not required, and has never passed.
+    pub fn is_known_failure(&self, check: &CheckEntry) -> bool {
+        self.fails(&check.proof) && !check.required && !self.state.proofs.green.contains(&check.proof)
     }
 
-    /// The checks that no criterion stands for.
-    pub fn other_checks(&self) -> impl Iterator<Item = &'a proof::CheckEntry> {
+    /// The checks that are not the proof of any criterion.
+    pub fn other_checks(&self) -> impl Iterator<Item = &'a CheckEntry> {
         let outline = &self.state.outline;
-        outline.checks.iter().filter(|check| !outline.criteria.iter().any(|claim| claim.proofs.contains(&check.proof)))
+        let proves_criterion =
+            |proof: &ProofId| outline.criteria.iter().any(|criterion| criterion.proofs.contains(proof));
+        outline.checks.iter().filter(move |check| !proves_criterion(&check.proof))
     }
 
-    pub fn check_standing(&self, proof: &ProofId) -> Standing {
-        match self.result(proof) {
-            _ if self.fails(proof) => Standing::Failing,
-            None => Standing::Open,
-            Some(_) if self.state.shows_change(proof) => Standing::Proved,
-            Some(_) => Standing::Kept,
+    /// The criteria that are not met yet.
+    pub fn open_criteria(&self) -> impl Iterator<Item = &'a Claim> {
+        let state = self.state;
+        state.outline.criteria.iter().filter(|criterion| !state.holds(criterion))
+    }
+
+    /// One line for each of a criterion's proofs, and one for the verifier's evidence.
+    pub fn evidence(&self, criterion: &Claim) -> Vec<String> {
+        let mut lines: Vec<String> = criterion.proofs.iter().map(|proof| self.describe_proof(proof)).collect();
+        if criterion.judged
+            && let Some(judgement) = self.state.finish.judgements.get(&criterion.id)
+            && !judgement.evidence.is_empty()
+        {
+            lines.push(judgement.evidence.clone());
+        }
+        lines
+    }
+
+    /// "cargo test → exit 0, 12 passed".
+    pub fn describe_proof(&self, proof: &ProofId) -> String {
+        let Some(label) = self.state.outline.label(proof) else { return String::new() };
+        let result = self.result(proof);
+        let mut line = format!("{} → {}", one_line(&label.command, 100), self.outcome_of(label));
+        if let Some(tests) = result.and_then(|result| result.census.as_ref()) {
+            line += &format!(", {tests}");
+        }
+        if self.state.proofs.flaky.contains(proof) {
+            line += ", has been flaky";
+        }
+        let has_run_on_this_tree = self.state.result(self.state.tree, proof).is_some();
+        if label.items.is_none() && result.is_some() && !has_run_on_this_tree {
+            line += ", before the last change";
+        }
+        line
+    }
+
+    fn outcome_of(&self, label: &Label) -> String {
+        if label.items.is_some() && !self.state.list.items.is_empty() {
+            return self.state.list.progress();
+        }
+        let Some(result) = self.result(&label.id) else { return "not run".into() };
+        let metric = metrics::of_run(self.state).into_iter().find(|row| row.proof == label.id && row.best.is_some());
+        match metric {
+            Some(metric) if result.number.is_some() => metric.in_words(),
+            Some(metric) => format!("{}; {}", metric.in_words(), result.why),
+            None if !result.passed => result.why.clone(),
+            None if self.fails(&label.id) => "refused at the finish line".into(),
+            None => label.expected.clone(),
         }
     }
 
     /// What the added tests show, once the finish line has tried them on the present tree.
-    pub fn new_tests(&self) -> Option<String> {
-        self.state.current_gate().and(self.state.finish.new_tests.in_words())
+    pub fn describe_new_tests(&self) -> Option<String> {
+        self.state.current_gate()?;
+        self.state.finish.new_tests.in_words()
     }
 
-    /// Whether a check fails without holding up the goal: it is not required, and was never green.
-    pub fn is_excused(&self, check: &proof::CheckEntry) -> bool {
-        self.fails(&check.proof) && !check.required && !self.state.proofs.green.contains(&check.proof)
+    pub fn hours(&self) -> f64 {
+        self.clock_ms as f64 / MS_PER_HOUR
     }
 
-    /// Names what `visidog approve` would accept.
-    pub fn digest(&self) -> Option<String> {
-        self.state.open_findings().filter(|_| self.status() != Status::Complete)?.digest()
-    }
-
-    pub fn title(&self) -> String {
-        let title = &self.state.outline.title;
-        crate::text::one_line(if title.is_empty() { &self.place.id } else { title }, 200)
-    }
-
-    /// Where a FAILED run is best rewound to; 0 is its start.
-    pub fn best_iteration(&self) -> Option<u32> {
-        let (best, _) = self.state.proofs.best?;
-        // A number's best tree is in place already, and a list has no better one than its last.
-        let is_in_place = self.state.metrics.best.is_some() || self.state.outline.work_list().is_some();
-        (self.status() == Status::Failed && self.state.iteration > 0 && !is_in_place).then_some(best)
-    }
-
-    /// " (commit …)", if one holds an iteration's tree. On another machine that is the only way back to it.
-    pub fn commit_of(&self, iteration: u32) -> String {
-        let tree = self.iterations().find(|(.., work)| work.iteration == iteration).map(|(.., work)| work.edit.after);
-        let commit = self.records.iter().find_map(|record| match &record.event {
-            Event::Committed { tree: held, commit, .. } if Some(*held) == tree => commit.as_ref(),
-            _ => None,
-        });
-        commit.map(|commit| format!(" (commit {commit:.10})")).unwrap_or_default()
-    }
-
-    /// What a reader should know besides the criteria.
-    pub fn remarks(&self) -> Vec<String> {
-        let best = self.best_iteration().filter(|best| *best > 0).map(|best| {
-            format!(
-                "The best iteration was {best}{}. To go back to it: visidog rewind {best} {}",
-                self.commit_of(best),
-                self.goal_argument()
-            )
-        });
-        self.caveats().into_iter().chain(best).collect()
-    }
-
-    /// The remarks on how far the proof can be trusted, and on work that was lost.
-    pub fn caveats(&self) -> Vec<String> {
-        let state = self.state;
-        let mut remarks = Vec::new();
-        remarks.extend(super::work_list::parked_in_words(state));
-        remarks.extend(super::metrics::remark(state));
-        if let Some(gate) = state.current_gate() {
-            remarks.extend(gate.notes.iter().cloned());
-            remarks.extend(gate.failures().map(|failure| failure.message.clone()));
-            let accepted = gate.flags().filter(|flag| flag.is_among(state.accepted_flags()));
-            remarks.extend(
-                accepted.map(|flag| {
-                    format!("Flag {} (accepted by the verifier): {} {}", flag.label, flag.place(), flag.text)
-                }),
-            );
+    /// The whole cost in US dollars, or `None` if any part of it is unknown.
+    pub fn cost(&self) -> Option<f64> {
+        self.state.spent.cost()?;
+        // A turn that is open, or was open when the runner died, may have cost anything.
+        let has_open_turn = !self.state.spent.open_turns.is_empty();
+        let is_reporting_live = self.ending.is_none() && self.usage.cost_usd.is_some();
+        if has_open_turn && !is_reporting_live {
+            return None;
         }
-        if let Some(said) = state.finish.judgements.get(OBJECTIVE).filter(|said| said.satisfied) {
-            remarks.push(format!("The verifier's evidence for the objective: {}", said.evidence));
-        }
-        remarks.extend(state.delivery.undelivered.clone().filter(|_| self.ending == state.ending));
-        remarks.extend(
-            state
-                .delivery
-                .uncommitted()
-                .map(|files| format!("The run's changes to these files are in no commit: {files}.")),
-        );
-        remarks.extend(state.delivery.bundle.as_ref().map(|bundle| {
-            format!("The commits and the state are in {}. In a clone: git fetch FILE 'refs/*:refs/*'", bundle.display())
-        }));
-        if !state.delivery.conflicts.is_empty() {
-            let files = crate::text::list(&Vec::from_iter(&state.delivery.conflicts), 10);
-            remarks
-                .push(format!("The work conflicted with the base in {files}, which was left to a worker to resolve."));
-        }
-        remarks.extend(state.left.put_back.iter().cloned());
-        if !state.left.discarded.is_empty() {
-            let files = crate::text::list(&state.left.discarded, 5);
-            remarks.push(format!("A turn discarded your uncommitted edits to {files}. `visidog rewind 0 {}` gets them back, and `visidog undo` then returns here.", self.goal_argument()));
-        }
-        remarks
+        Some(self.usage.cost_usd.unwrap_or(0.0))
     }
 
-    /// "unknown" is never shown as zero.
-    pub fn cost_in_words(&self) -> String {
+    /// An unknown cost is never shown as zero.
+    pub fn describe_cost(&self) -> String {
         match (self.cost(), self.usage.cost_usd) {
             (Some(cost), _) => dollars(cost),
             (None, Some(part)) if part > 0.0 => format!("at least {}, the rest unknown", dollars(part)),
@@ -303,61 +326,95 @@ impl<'a> View<'a> {
         }
     }
 
-    pub fn cost(&self) -> Option<f64> {
-        // A turn that is open, or was when the runner died, may have cost anything.
-        let is_counted =
-            self.state.spent.open_turns.is_empty() || self.ending.is_none() && self.usage.cost_usd.is_some();
-        self.state.spent.cost().filter(|_| is_counted).map(|_| self.usage.cost_usd.unwrap_or(0.0))
+    /// The shell word that names this goal.
+    pub fn goal_argument(&self) -> String {
+        self.invocation.goal_argument(self.place)
     }
 
-    /// Iterations, turns, time, tokens and cost on one line.
-    pub fn spending(&self) -> String {
-        let state = self.state;
-        let usage = self.usage;
-        let tokens = match usage.tokens() {
-            0 => String::new(),
-            tokens => format!(", {tokens} tokens (and {} cached)", usage.cached),
-        };
-        let counts = [(state.iteration, "iteration"), (state.spent.turns, "agent turn")]
-            .map(|(number, noun)| crate::text::count(number as usize, noun));
-        format!("{}, {}{tokens}, cost {}", counts.join(", "), duration(self.clock_ms), self.cost_in_words())
+    /// A command for this goal: `command("rewind 2")` is `visidog rewind 2 GOAL`.
+    pub fn command(&self, subcommand: &str) -> String {
+        self.invocation.with_directory(&format!("visidog {subcommand} {}", self.goal_argument()))
     }
 
-    pub fn hours(&self) -> f64 {
-        self.clock_ms as f64 / 3.6e6
+    /// The command that takes the goal further.
+    pub fn next_command(&self) -> String {
+        let terms = &self.state.terms;
+        let command = next_command::choose(&GoalState {
+            goal: self.goal_argument(),
+            is_running: self.is_running(),
+            cause: self.cause(),
+            mode: self.state.mode,
+            approval: approval_state(self.state),
+            work: work_location(self.state),
+            delivery_flag: delivery_flag(self.state).map(String::from),
+            needs_holdout: terms.has_holdout && terms.holdout.is_none(),
+            agent_flags: self.invocation.agent_flags(),
+            budget: terms.budget(),
+            spent: BudgetUse {
+                iterations: self.state.iteration,
+                hours: self.hours(),
+                tokens: self.usage.tokens(),
+                cost_usd: self.usage.cost_usd.unwrap_or(0.0),
+            },
+        });
+        self.invocation.with_directory(&command)
     }
 }
 
-/// Work that was not delivered must not pass for done, or for safely handed over.
-fn ending_of(state: &State) -> Option<Ending> {
+pub fn first_pending_step(phase: &Phase) -> Option<&str> {
+    let index = phase.pending().next()?;
+    Some(&phase.steps.get(index)?.text)
+}
+
+/// The run's ending, except that work which was not delivered makes a COMPLETE or CONTINUE run BLOCKED.
+fn reported_ending(state: &State) -> Option<Ending> {
     let ending = state.ending.as_ref()?;
-    Some(match (&state.delivery.undelivered, ending.status()) {
-        (Some(reason), status @ (Status::Complete | Status::Continue)) => Ending::blocked(
-            Cause::Environment,
-            format!("{reason} The run itself ended {status}."),
-            vec![
+    let status = ending.status();
+    match &state.delivery.undelivered {
+        Some(reason) if matches!(status, Status::Complete | Status::Continue) => {
+            let branch = state.delivery.branch.as_deref().unwrap_or("the branch");
+            let options = vec![
                 "Fix the cause above, then run again: no finished work is redone".into(),
-                format!(
-                    "Push {} and open its pull request by hand",
-                    state.delivery.branch.as_deref().unwrap_or("the branch")
-                ),
+                format!("Push {branch} and open its pull request by hand"),
                 "Run again with --branch alone, to keep the work on this machine".into(),
-            ],
-        ),
-        _ => ending.clone(),
-    })
+            ];
+            Some(Ending::blocked(Cause::Environment, format!("{reason} The run itself ended {status}."), options))
+        }
+        _ => Some(ending.clone()),
+    }
 }
 
-pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+fn approval_state(state: &State) -> ApprovalState {
+    match state.open_findings() {
+        Some(open) if open.is_clear() && !state.finish.approved_findings.is_empty() => ApprovalState::AllApproved,
+        Some(open) if open.digest().is_some() => ApprovalState::Waiting,
+        _ => ApprovalState::NothingToApprove,
+    }
 }
 
-/// "340ms", "12.3s", "4m 05s", "2h 10m".
-pub fn duration(ms: u64) -> String {
-    match ms / 1000 {
-        0 => format!("{ms}ms"),
-        1..60 => format!("{:.1}s", ms as f64 / 1000.0),
-        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+fn work_location(state: &State) -> WorkLocation {
+    let delivery = &state.delivery;
+    if !state.terms.is_in_batch {
+        return if delivery.branch.is_some() { WorkLocation::Branch } else { WorkLocation::WorkTree };
+    }
+    // A batch keeps the goal's worktree in just these cases: see `delivery/worktree.rs`.
+    let last_committed = delivery.committed.unwrap_or(state.baseline.tree);
+    if state.session.is_some() || !delivery.left_out.is_empty() || last_committed != state.tree {
+        WorkLocation::BatchWorktree
+    } else {
+        WorkLocation::BatchBranch
+    }
+}
+
+fn delivery_flag(state: &State) -> Option<&str> {
+    if let Some(flag) = &state.delivery.branch_flag {
+        Some(flag)
+    } else if state.terms.is_in_batch {
+        // The run ended before it had recorded its branch.
+        Some("--branch")
+    } else if state.terms.commits && state.mode != Mode::Infinite {
+        Some("--commit")
+    } else {
+        None
     }
 }

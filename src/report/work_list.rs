@@ -1,6 +1,6 @@
-//! A work list's progress, and its parked items by their error.
+//! Reports a work list's progress, with its parked items grouped by their error.
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use crate::journal::{Item, ItemState, State};
 use crate::proof::excerpt;
@@ -8,27 +8,66 @@ use crate::text::{count, list, one_line};
 
 const GROUPS_SHOWN: usize = 10;
 
-pub struct Group<'a> {
-    pub error: String,
-    pub items: Vec<&'a str>,
+/// `items` in `status --json`.
+#[derive(Serialize, Deserialize)]
+pub struct WorkListJson {
+    total: usize,
+    done: usize,
+    parked: Vec<String>,
+    errors: Vec<ErrorGroup>,
+}
+
+/// The parked items that failed in the same way.
+#[derive(Serialize, Deserialize)]
+struct ErrorGroup {
+    error: String,
+    items: Vec<String>,
+    #[serde(skip)]
+    signature: String,
+}
+
+/// `None` if the goal has no work list.
+pub fn to_json(state: &State) -> Option<WorkListJson> {
+    state.outline.work_list()?;
+    Some(WorkListJson {
+        total: state.list.items.len(),
+        done: state.list.with_state(ItemState::Done).count(),
+        parked: state.list.with_state(ItemState::Parked).map(|item| item.name.clone()).collect(),
+        errors: group_parked(state),
+    })
+}
+
+/// One line for each error that got items parked.
+pub fn describe_parked(state: &State) -> Vec<String> {
+    let groups = group_parked(state);
+    let mut lines = Vec::new();
+    for group in groups.iter().take(GROUPS_SHOWN) {
+        let names = one_line(&list(&group.items, 5), 400);
+        lines.push(format!("{} parked ({names}): {}", count(group.items.len(), "item"), group.error));
+    }
+    let omitted = groups.len().saturating_sub(GROUPS_SHOWN);
+    if omitted > 0 {
+        lines.push(format!("And {}: see `visidog status --json`.", count(omitted, "further error")));
+    }
+    lines
 }
 
 /// The largest group comes first.
-pub fn parked(state: &State) -> Vec<Group<'_>> {
-    let mut groups: Vec<(String, Group)> = Vec::new();
+fn group_parked(state: &State) -> Vec<ErrorGroup> {
+    let mut groups: Vec<ErrorGroup> = Vec::new();
     for item in state.list.with_state(ItemState::Parked) {
         let error = error_of(item);
         let signature = excerpt::signature(&error);
-        match groups.iter_mut().find(|(known, _)| *known == signature) {
-            Some((_, group)) => group.items.push(&item.name),
-            None => groups.push((signature, Group { error, items: vec![&item.name] })),
+        match groups.iter_mut().find(|group| group.signature == signature) {
+            Some(group) => group.items.push(item.name.clone()),
+            None => groups.push(ErrorGroup { error, items: vec![item.name.clone()], signature }),
         }
     }
-    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.items.len()));
-    groups.into_iter().map(|(_, group)| group).collect()
+    groups.sort_by_key(|group| std::cmp::Reverse(group.items.len()));
+    groups
 }
 
-/// Without the item's own name, so that the same error reads the same for each.
+/// An item's error with `ITEM` in place of its name, so that the same error reads the same for every item.
 fn error_of(item: &Item) -> String {
     let failure = item.failure.clone().unwrap_or_default();
     let output = excerpt::headline(&failure.output).replace(&item.name, "ITEM");
@@ -37,35 +76,4 @@ fn error_of(item: &Item) -> String {
         Some(question) => one_line(&format!("{error} The worker asks: {question}"), 600),
         None => one_line(&error, 300),
     }
-}
-
-/// One line for each error.
-pub fn parked_in_words(state: &State) -> Vec<String> {
-    let groups = parked(state);
-    let line = |group: &Group| {
-        format!(
-            "{} parked ({}): {}",
-            count(group.items.len(), "item"),
-            one_line(&list(&group.items, 5), 400),
-            group.error
-        )
-    };
-    let more = groups.len().saturating_sub(GROUPS_SHOWN);
-    let rest = (more > 0).then(|| format!("And {}: see `visidog status --json`.", count(more, "further error")));
-    groups.iter().take(GROUPS_SHOWN).map(line).chain(rest).collect()
-}
-
-/// Null if the goal has no list.
-pub fn json(state: &State) -> Value {
-    if state.outline.work_list().is_none() {
-        return Value::Null;
-    }
-    let names: Vec<&String> = state.list.with_state(ItemState::Parked).map(|item| &item.name).collect();
-    let errors = parked(state).into_iter().map(|group| json!({"error": group.error, "items": group.items}));
-    json!({
-        "total": state.list.items.len(),
-        "done": state.list.with_state(ItemState::Done).count(),
-        "parked": names,
-        "errors": errors.collect::<Value>(),
-    })
 }

@@ -1,53 +1,61 @@
-//! Diffs for the page, from the snapshots that are still there.
+//! Makes the page's diffs from the snapshots that are still on this machine.
 
 use serde_json::{Value, json};
 
-use crate::process::Secrets;
 use crate::report::View;
+use crate::text::may_hold_keys;
 use crate::workspace::{Id, Store};
+
+/// In a patch, each file begins with a line such as `=== src/a.rs (changed)`.
+const FILE_HEADING: &str = "=== ";
 
 pub struct Diffs<'a> {
     view: &'a View<'a>,
-    secrets: &'a Secrets,
     store: Option<Store>,
 }
 
 impl<'a> Diffs<'a> {
-    pub fn new(view: &'a View<'a>, secrets: &'a Secrets) -> Self {
-        Diffs { view, secrets, store: Store::existing(&view.project.store()).ok() }
+    pub fn new(view: &'a View<'a>) -> Self {
+        Diffs { view, store: Store::existing(&view.project.store()).ok() }
     }
 
-    /// About `most` bytes, if both snapshots are on this machine.
-    pub fn between(&self, before: Id, after: Id, most: usize) -> Option<String> {
-        let patch = self.store.as_ref()?.patch(before, after, most, &|path| self.view.project.relative(path)).ok()?;
-        let mut is_private = false;
-        let lines = patch.lines().filter_map(|line| match line.strip_prefix("=== ") {
-            Some(file) => {
-                is_private = crate::text::may_hold_keys(file.rsplit_once(" (").map_or(file, |(path, _)| path));
-                Some(if is_private { format!("{line}: not shown, as it may hold keys\n") } else { format!("{line}\n") })
+    /// A patch of about `max_bytes` with no secrets in it, or `None` if either snapshot is gone.
+    pub fn between(&self, before: Id, after: Id, max_bytes: usize) -> Option<String> {
+        let store = self.store.as_ref()?;
+        let patch = store.patch(before, after, max_bytes, &|path| self.view.project.relative(path)).ok()?;
+        let mut shown = String::new();
+        let mut is_private_file = false;
+        for line in patch.lines() {
+            if let Some(heading) = line.strip_prefix(FILE_HEADING) {
+                let path = heading.rsplit_once(" (").map_or(heading, |(path, _)| path);
+                is_private_file = may_hold_keys(path);
+                let note = if is_private_file { ": not shown, as it may hold keys" } else { "" };
+                shown.extend([line, note, "\n"]);
+            } else if !is_private_file {
+                // A line that was cut is dropped, since redaction would not recognise half of a secret.
+                shown.extend([if line.ends_with('…') { "… (cut)" } else { line }, "\n"]);
             }
-            None if is_private => None,
-            // A secret that was cut in two would not be recognised.
-            None if line.ends_with('…') => Some("… (cut)\n".into()),
-            None => Some(format!("{line}\n")),
-        });
-        Some(self.secrets.redact(&lines.collect::<String>()))
+        }
+        Some(self.view.secrets.redact(&shown))
     }
 }
 
-/// Runs of lines of one kind, so that a long diff makes few elements.
+/// Groups a patch's neighbouring lines by their CSS class, so that a long diff makes few elements.
 pub fn coloured(patch: &str) -> Value {
-    let kind = |line: &str| match line.as_bytes().first() {
+    let lines: Vec<&str> = patch.lines().collect();
+    let groups = lines.chunk_by(|a, b| css_class(a) == css_class(b)).map(|group| {
+        let text: Vec<&str> = group.iter().map(|line| line.strip_prefix(FILE_HEADING).unwrap_or(line)).collect();
+        json!({"kind": css_class(group[0]), "text": text.join("\n")})
+    });
+    groups.collect()
+}
+
+fn css_class(line: &str) -> &'static str {
+    match line.as_bytes().first() {
         Some(b'+') => "add",
         Some(b'-') => "del",
         Some(b'@') => "hunk",
         Some(b'=') => "file",
         _ => "same",
-    };
-    let lines: Vec<&str> = patch.lines().collect();
-    let run = |run: &[&str]| {
-        let text = run.iter().map(|line| line.strip_prefix("=== ").unwrap_or(line)).collect::<Vec<_>>().join("\n");
-        json!({"kind": run.first().map(|line| kind(line)), "text": text})
-    };
-    lines.chunk_by(|a, b| kind(a) == kind(b)).map(run).collect()
+    }
 }

@@ -1,73 +1,83 @@
-//! The page's entry for each iteration: its diff, what was reverted, and what the proofs said.
+//! Builds the page's entry for each iteration: its diff, what was reverted, and what the proofs said.
 
 use serde_json::{Value, json};
 
 use super::diffs::{Diffs, coloured};
-use super::replay::Chapter;
-use crate::journal::Edit;
+use super::replay::{LabelledEdit, ReplayedIteration};
 use crate::report::View;
-use crate::report::history::outcome;
-use crate::report::view::{dollars, duration};
-use crate::text::grouped;
-use crate::text::{clip, count, list, one_line};
+use crate::report::events::{describe_result, work_status_name};
+use crate::report::units::{dollars, duration};
+use crate::report::view::WorkerTurn;
+use crate::text::{clip, count, grouped, list, one_line};
 
-const LISTED: usize = 500;
-/// The bytes of one diff, and of all the diffs and output together. The newest iterations are served first.
-const ONE_DIFF: usize = 24_000;
-const ROOM: usize = 2_000_000;
-/// Of one iteration's edits, proofs, reverted files and objections.
-const MOST_ITEMS: usize = 20;
+const ITERATIONS_SHOWN: usize = 500;
+const MAX_DIFF_BYTES: usize = 24_000;
+/// The size of all diffs and output together.
+const MAX_TOTAL_BYTES: usize = 2_000_000;
+/// An iteration lists at most this many each of its edits, proofs, reverted files and objections.
+const ITEMS_SHOWN: usize = 20;
 
-/// Newest first. The start and the best iteration are always among them, and in full.
-pub fn listed(view: &View, chapters: &[Chapter], diffs: &Diffs) -> Value {
-    let mut room = ROOM;
-    let mut entries = Vec::new();
-    for (age, chapter) in chapters.iter().rev().enumerate() {
-        let is_best = view.best_iteration() == Some(chapter.number());
-        if is_best || chapter.work.is_none() {
-            entries.push(entry(view, chapter, diffs, is_best, &mut ROOM.clone()));
-        } else if age < LISTED {
-            entries.push(entry(view, chapter, diffs, false, &mut room));
-        }
+/// How many bytes of diffs and output the page still has room for.
+struct SpaceLeft(usize);
+
+impl SpaceLeft {
+    fn is_used_up(&self) -> bool {
+        self.0 == 0
     }
-    json!({"cut": chapters.len() - entries.len(), "entries": entries})
+
+    /// Gives the text back and counts it, or gives a placeholder if there is no room for it.
+    fn fit(&mut self, text: String) -> String {
+        if self.is_used_up() && text.len() > 100 {
+            return "(left out to keep the page small)".into();
+        }
+        self.0 = self.0.saturating_sub(text.len());
+        text
+    }
 }
 
-fn entry(view: &View, chapter: &Chapter, diffs: &Diffs, is_best: bool, room: &mut usize) -> Value {
-    let edits = chapter.edits.iter().take(MOST_ITEMS).map(|(who, edit)| changes(who, edit, diffs, room));
-    let edits: Value = edits.collect();
-    let mut results = chapter.results.clone();
-    results.sort_by_key(|result| result.passed);
-    let proofs = results.iter().take(MOST_ITEMS).map(|result| {
-        let fate = if result.passed { "passes".into() } else { format!("fails: {}", result.why) };
-        let census = result.census.as_ref().map(|census| format!("{census}, ")).unwrap_or_default();
-        let line = format!("{} {fate} ({census}{})", view.state.outline.name(&result.id), duration(result.ms));
-        json!({"passed": result.passed, "line": line, "output": within(room, result.excerpt.clone())})
-    });
-    let proofs: Value = proofs.collect();
-    let objections = chapter.objections.iter().take(MOST_ITEMS).map(|said| within(room, clip(said, 2500)));
-    let objections: Value = objections.collect();
+/// The newest come first, and get the room first. The start and the best iteration are always shown in full.
+pub fn entries(view: &View, iterations: &[ReplayedIteration], diffs: &Diffs) -> Value {
+    let mut shared_space = SpaceLeft(MAX_TOTAL_BYTES);
+    let mut entries = Vec::new();
+    for (age, iteration) in iterations.iter().rev().enumerate() {
+        if is_best(view, iteration) || iteration.worker_turn.is_none() {
+            entries.push(entry(view, iteration, diffs, &mut SpaceLeft(MAX_TOTAL_BYTES)));
+        } else if age < ITERATIONS_SHOWN {
+            entries.push(entry(view, iteration, diffs, &mut shared_space));
+        }
+    }
+    json!({"omitted": iterations.len() - entries.len(), "entries": entries})
+}
 
-    let holding = chapter.standings.iter().filter(|standing| standing.holds());
-    let reverted: usize = chapter.edits.iter().map(|(_, edit)| edit.reverted.len()).sum();
-    let facts = chapter.work.into_iter().flat_map(|(turn, work)| {
-        let tokens = Some(turn.usage.tokens()).filter(|tokens| *tokens > 0);
-        [
-            Some(format!("phase {}", work.phase)),
-            Some(outcome(work).into()),
-            Some(count(work.edit.files, "file")),
-            Some(duration(turn.ms)),
-            tokens.map(|tokens| format!("{} tokens", grouped(tokens))),
-            turn.usage.cost_usd.map(dollars),
-        ]
-    });
+fn is_best(view: &View, iteration: &ReplayedIteration) -> bool {
+    view.best_iteration() == Some(iteration.number())
+}
+
+fn entry(view: &View, iteration: &ReplayedIteration, diffs: &Diffs, space: &mut SpaceLeft) -> Value {
+    let edits: Value = iteration.edits.iter().take(ITEMS_SHOWN).map(|edit| edit_entry(edit, diffs, space)).collect();
+
+    let mut failed_first = iteration.results.clone();
+    failed_first.sort_by_key(|result| result.passed);
+    let mut proofs = Vec::new();
+    for result in failed_first.iter().take(ITEMS_SHOWN) {
+        proofs.push(json!({
+            "passed": result.passed,
+            "line": describe_result(result, view.state),
+            "output": space.fit(result.excerpt.clone()),
+        }));
+    }
+    let objections: Value =
+        iteration.objections.iter().take(ITEMS_SHOWN).map(|objection| space.fit(clip(objection, 2500))).collect();
+
+    let work = iteration.worker_turn.map(|turn| turn.work);
+    let reverted: usize = iteration.edits.iter().map(|labelled| labelled.edit.reverted.len()).sum();
     json!({
-        "number": chapter.number(),
-        "title": chapter.work.map_or("Before the first iteration".into(), |(_, work)| one_line(&work.title, 200)),
-        "summary": chapter.work.map(|(_, work)| within(room, work.summary.clone())),
-        "facts": facts.flatten().collect::<Vec<_>>().join(" · "),
-        "score": (!chapter.standings.is_empty()).then(|| format!("{}/{}", holding.count(), chapter.standings.len())),
-        "best": is_best,
+        "number": iteration.number(),
+        "title": work.map_or("Before the first iteration".into(), |work| one_line(&work.title, 200)),
+        "summary": work.map(|work| space.fit(work.summary.clone())),
+        "facts": iteration.worker_turn.map(facts).unwrap_or_default(),
+        "score": score(iteration),
+        "best": is_best(view, iteration),
         "reverted": reverted,
         "edits": edits,
         "proofs": proofs,
@@ -75,26 +85,43 @@ fn entry(view: &View, chapter: &Chapter, diffs: &Diffs, is_best: bool, room: &mu
     })
 }
 
-fn changes(who: &str, edit: &Edit, diffs: &Diffs, room: &mut usize) -> Value {
-    let paths = || clip(&list(&edit.paths, 5), 300);
-    let (remark, patch) = match edit.files {
-        0 => ("Nothing changed.".into(), String::new()),
-        _ if *room == 0 => {
-            (format!("Changed {}. The diff is left out to keep the page small.", paths()), String::new())
-        }
-        _ => match diffs.between(edit.before, edit.after, ONE_DIFF) {
-            Some(patch) => (String::new(), within(room, patch)),
-            None => (format!("Changed {}. The snapshots are pruned, or on another machine.", paths()), String::new()),
-        },
-    };
-    let reverted = edit.reverted.iter().take(MOST_ITEMS);
-    json!({"who": who, "remark": remark, "diff": coloured(&patch), "reverted": reverted.collect::<Vec<_>>()})
+/// "phase 1 · done · 2 files · 12.3s · 4,000 tokens · $0.12".
+fn facts(WorkerTurn { turn, work, .. }: WorkerTurn) -> String {
+    let mut facts = vec![
+        format!("phase {}", work.phase),
+        work_status_name(work).into(),
+        count(work.edit.files, "file"),
+        duration(turn.ms),
+    ];
+    if turn.usage.tokens() > 0 {
+        facts.push(format!("{} tokens", grouped(turn.usage.tokens())));
+    }
+    facts.extend(turn.usage.cost_usd.map(dollars));
+    facts.join(" · ")
 }
 
-fn within(room: &mut usize, text: String) -> String {
-    if *room == 0 && text.len() > 100 {
-        return "(left out to keep the page small)".into();
+/// "2/3": how many rows of the grid were met after the iteration.
+fn score(iteration: &ReplayedIteration) -> Option<String> {
+    if iteration.standings.is_empty() {
+        return None;
     }
-    *room = room.saturating_sub(text.len());
-    text
+    let met = iteration.standings.iter().filter(|standing| standing.is_met()).count();
+    Some(format!("{met}/{}", iteration.standings.len()))
+}
+
+fn edit_entry(LabelledEdit { label, edit }: &LabelledEdit, diffs: &Diffs, space: &mut SpaceLeft) -> Value {
+    let paths = || clip(&list(&edit.paths, 5), 300);
+    let mut remark = String::new();
+    let mut patch = String::new();
+    if edit.files == 0 {
+        remark = "Nothing changed.".into();
+    } else if space.is_used_up() {
+        remark = format!("Changed {}. The diff is left out to keep the page small.", paths());
+    } else if let Some(diff) = diffs.between(edit.before, edit.after, MAX_DIFF_BYTES) {
+        patch = space.fit(diff);
+    } else {
+        remark = format!("Changed {}. The snapshots are pruned, or on another machine.", paths());
+    }
+    let reverted: Vec<_> = edit.reverted.iter().take(ITEMS_SHOWN).collect();
+    json!({"label": label, "remark": remark, "diff": coloured(&patch), "reverted": reverted})
 }

@@ -1,53 +1,90 @@
-//! A chart for each number: its attempts, kept and rejected, with the best so far and the target.
+//! Lays out a chart for each metric: its kept and rejected attempts, the best so far, and the target.
 
 use serde_json::{Value, json};
 
-use crate::journal::{Fate, State};
-use crate::report::metrics::{self, Row, fate_in_words};
+use crate::journal::{Attempt, Fate, State};
+use crate::report::metrics::{self, MetricSummary, fate_in_words};
 use crate::text::{figure, one_line};
 
-const MOST_CHARTS: usize = 10;
-/// A longer run leaves out its earliest attempts.
-const MOST_POINTS: usize = 500;
+const MAX_CHARTS: usize = 10;
+/// A run with more attempts than this leaves out its earliest.
+const MAX_POINTS: usize = 500;
 
-pub fn charts(state: &State) -> Value {
-    metrics::of_run(state).iter().filter_map(|row| chart(state, row)).take(MOST_CHARTS).collect()
+struct Point<'a> {
+    attempt: &'a Attempt,
+    value: f64,
 }
 
-/// It is 1,000 units wide and 100 high.
-fn chart(state: &State, row: &Row) -> Option<Value> {
-    let attempts =
-        state.metrics.attempts.iter().filter_map(|attempt| Some((attempt, *attempt.values.get(&row.proof)?)));
-    let mut attempts: Vec<_> = attempts.collect();
-    attempts.drain(..attempts.len().saturating_sub(MOST_POINTS));
-    let last = attempts.last()?.0.iteration;
+/// Maps iterations and values on to a chart that is 1,000 units wide and 100 high.
+struct Axes {
+    last_iteration: u32,
+    low: f64,
+    high: f64,
+}
 
-    let values = || attempts.iter().map(|(_, value)| *value).chain(row.baseline).chain(row.target);
-    let low = values().reduce(f64::min)?;
-    let high = values().reduce(f64::max)?;
-    let x = |iteration: u32| (f64::from(iteration) / f64::from(last.max(1)) * 1000.0).round();
-    let y =
-        |value: f64| if high > low { (1000.0 - (value - low) / (high - low) * 1000.0).round() / 10.0 } else { 50.0 };
+impl Axes {
+    fn x(&self, iteration: u32) -> f64 {
+        (f64::from(iteration) / f64::from(self.last_iteration.max(1)) * 1000.0).round()
+    }
 
-    let is_kept = |fate: &Option<Fate>| fate.as_ref().is_some_and(Fate::is_kept);
-    let start = row.baseline.or(attempts.first().map(|(_, value)| *value))?;
-    let steps = attempts.iter().filter(|(attempt, _)| is_kept(&attempt.fate));
-    let steps: String = steps.map(|(attempt, value)| format!("H{}V{}", x(attempt.iteration), y(*value))).collect();
-    let points = attempts.iter().map(|(attempt, value)| {
-        let fate = fate_in_words(attempt.fate.as_ref());
-        json!({
-            "x": x(attempt.iteration),
-            "y": y(*value),
-            "kind": match &attempt.fate { None => "open", fate if is_kept(fate) => "proved", _ => "failing" },
-            "title": format!("Iteration {}: {}, {fate}", attempt.iteration, figure(*value)),
-        })
-    });
+    fn y(&self, value: f64) -> f64 {
+        if self.high > self.low {
+            (1000.0 - (value - self.low) / (self.high - self.low) * 1000.0).round() / 10.0
+        } else {
+            50.0
+        }
+    }
+}
+
+pub fn charts(state: &State) -> Value {
+    metrics::of_run(state).iter().filter_map(|metric| chart(state, metric)).take(MAX_CHARTS).collect()
+}
+
+/// `None` if no attempt has measured the metric.
+fn chart(state: &State, metric: &MetricSummary) -> Option<Value> {
+    let mut points = Vec::new();
+    for attempt in &state.metrics.attempts {
+        if let Some(&value) = attempt.values.get(&metric.proof) {
+            points.push(Point { attempt, value });
+        }
+    }
+    let points = &points[points.len().saturating_sub(MAX_POINTS)..];
+
+    let values = || points.iter().map(|point| point.value).chain(metric.baseline).chain(metric.target);
+    let axes = Axes {
+        last_iteration: points.last()?.attempt.iteration,
+        low: values().reduce(f64::min)?,
+        high: values().reduce(f64::max)?,
+    };
+
+    let start = metric.baseline.unwrap_or(points.first()?.value);
+    let mut best_path = format!("M0 {}", axes.y(start));
+    let mut marks = Vec::new();
+    for Point { attempt, value } in points {
+        let x = axes.x(attempt.iteration);
+        let y = axes.y(*value);
+        let outcome = attempt.fate.as_ref();
+        if outcome.is_some_and(Fate::is_kept) {
+            best_path += &format!("H{x}V{y}");
+        }
+        let title = format!("Iteration {}: {}, {}", attempt.iteration, figure(*value), fate_in_words(outcome));
+        marks.push(json!({"x": x, "y": y, "kind": css_class(outcome), "title": title}));
+    }
+    let scale = [axes.high, (axes.high + axes.low) / 2.0, axes.low].map(figure);
     Some(json!({
-        "title": format!("{}: {}", one_line(&row.criterion, 60), row.in_words()),
-        "best": format!("M0 {}{steps}H1000", y(start)),
-        "target": row.target.map(|target| format!("M0 {}H1000", y(target))),
-        "points": points.collect::<Value>(),
-        "scale": ([high, (high + low) / 2.0, low].map(figure)),
-        "axis": ["start", format!("iteration {last}")],
+        "title": format!("{}: {}", one_line(&metric.criterion, 60), metric.in_words()),
+        "best": best_path + "H1000",
+        "target": metric.target.map(|target| format!("M0 {}H1000", axes.y(target))),
+        "points": marks,
+        "scale": scale,
+        "axis": ["start", format!("iteration {}", axes.last_iteration)],
     }))
+}
+
+fn css_class(outcome: Option<&Fate>) -> &'static str {
+    match outcome {
+        None => "open",
+        Some(outcome) if outcome.is_kept() => "proved",
+        Some(_) => "failing",
+    }
 }

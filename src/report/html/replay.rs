@@ -1,76 +1,98 @@
-//! Replays the journal to find what belongs to each iteration.
+//! Replays the journal to find the edits, results and objections that belong to each iteration.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::journal::{Edit, Event, Outcome, State, TurnEnded, Work};
+use crate::journal::{Edit, Event, Outcome, State};
 use crate::proof::{Claim, ProofResult};
 use crate::report::View;
-use crate::report::view::Standing;
+use crate::report::standing::Standing;
+use crate::report::view::WorkerTurn;
 
-/// A worker's turn with all that followed until the next. The first chapter is what came before any.
+/// A worker's turn, with all that happened between it and the next one.
 #[derive(Default)]
-pub struct Chapter<'a> {
-    pub work: Option<(&'a TurnEnded, &'a Work)>,
-    /// Each with who made it, unless that was the worker.
-    pub edits: Vec<(String, &'a Edit)>,
+pub struct ReplayedIteration<'a> {
+    /// `None` for iteration 0, which is all that came before the first turn.
+    pub worker_turn: Option<WorkerTurn<'a>>,
+    pub edits: Vec<LabelledEdit<'a>>,
     /// Each proof's last result.
     pub results: Vec<&'a ProofResult>,
-    /// Broken rules of the finish line, and what a verifier found missing.
+    /// The finish line's failures, and what a verifier found missing.
     pub objections: Vec<&'a String>,
-    /// Of each row of the grid.
+    /// The standing of each row of the grid.
     pub standings: Vec<Standing>,
 }
 
-impl Chapter<'_> {
+pub struct LabelledEdit<'a> {
+    /// What made the edit. It is empty for the worker's own.
+    pub label: String,
+    pub edit: &'a Edit,
+}
+
+impl<'a> ReplayedIteration<'a> {
     pub fn number(&self) -> u32 {
-        self.work.map_or(0, |(_, work)| work.iteration)
+        self.worker_turn.map_or(0, |turn| turn.work.iteration)
+    }
+
+    fn add_results(&mut self, results: &'a [Arc<ProofResult>]) {
+        self.results.retain(|earlier| !results.iter().any(|result| result.id == earlier.id));
+        self.results.extend(results.iter().map(AsRef::as_ref));
     }
 }
 
-pub fn chapters<'a>(view: &View<'a>, rows: &[Claim]) -> Vec<Chapter<'a>> {
+pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedIteration<'a>> {
     let mut state = State::default();
-    let mut chapters = vec![Chapter::default()];
-    let mut by_phase = HashMap::new();
-    // After a person's edit or a rewind, results say nothing about the last iteration.
-    let mut is_open = true;
+    let mut iterations = vec![ReplayedIteration::default()];
+    let mut last_index_by_phase = HashMap::new();
+    // After a user's edit or a rewind, results say nothing about the last iteration.
+    let mut is_tree_replaced = false;
     for record in view.records {
         state.apply(record);
-        let mut index = chapters.len() - 1;
+        let mut index = iterations.len() - 1;
         match &record.event {
             Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
-                let edits = vec![(String::new(), &work.edit)];
-                let standings = chapters[index].standings.clone();
-                by_phase.insert(work.phase, chapters.len());
-                chapters.push(Chapter { work: Some((turn, work)), edits, standings, ..Chapter::default() });
-                is_open = true;
+                last_index_by_phase.insert(work.phase, iterations.len());
+                iterations.push(ReplayedIteration {
+                    worker_turn: Some(WorkerTurn { at: record.at, turn, work }),
+                    edits: vec![LabelledEdit { label: String::new(), edit: &work.edit }],
+                    standings: iterations[index].standings.clone(),
+                    ..ReplayedIteration::default()
+                });
+                is_tree_replaced = false;
                 continue;
             }
-            Event::Proved(proved) => index = proved.lane.and_then(|lane| by_phase.get(&lane).copied()).unwrap_or(index),
-            Event::Adopted { .. } | Event::Restoring(_) => is_open = false,
+            // When phases run side by side, the results belong to the last turn of their own phase.
+            Event::Proved(proved) if let Some(phase) = proved.lane => {
+                index = last_index_by_phase.get(&phase).copied().unwrap_or(index);
+            }
+            Event::Adopted { .. } | Event::Restoring(_) => is_tree_replaced = true,
             _ => {}
         }
-        let chapter = &mut chapters[index];
-        chapter.edits.extend(other_edit(&record.event, &state));
-        let (results, objections): (&[_], Vec<&String>) = match &record.event {
-            _ if !is_open => continue,
-            Event::Proved(proved) => (&proved.results, Vec::new()),
-            Event::Gated(gate) => (&gate.results, gate.failures().map(|failure| &failure.message).collect()),
+        let iteration = &mut iterations[index];
+        iteration.edits.extend(edit_outside_work(&record.event, &state));
+        if is_tree_replaced {
+            continue;
+        }
+        match &record.event {
+            Event::Proved(proved) => iteration.add_results(&proved.results),
+            Event::Gated(finish_report) => {
+                iteration.add_results(&finish_report.results);
+                iteration.objections.extend(finish_report.failures().map(|failure| &failure.message));
+            }
             Event::TurnEnded(turn) if let Outcome::Verdict(verdict) = &turn.outcome => {
-                (&[], verdict.remaining.iter().collect())
+                iteration.objections.extend(&verdict.remaining);
             }
             _ => continue,
-        };
-        chapter.results.retain(|known| !results.iter().any(|result| result.id == known.id));
-        chapter.results.extend(results.iter().map(AsRef::as_ref));
-        chapter.objections.extend(objections);
-        let then = View { state: &state, ending: None, ..*view };
-        chapter.standings = rows.iter().map(|claim| then.standing(claim)).collect();
+        }
+        let view_at_record = View { state: &state, ending: None, ..*view };
+        iteration.standings = grid_rows.iter().map(|row| view_at_record.standing(row)).collect();
     }
-    chapters
+    iterations
 }
 
-fn other_edit<'a>(event: &'a Event, state: &State) -> Option<(String, &'a Edit)> {
-    let (who, edit) = match event {
+/// The change to the tree that an event other than a worker's finished turn made, if it made any.
+fn edit_outside_work<'a>(event: &'a Event, state: &State) -> Option<LabelledEdit<'a>> {
+    let (label, edit) = match event {
         Event::Fixed { proof, edit, .. } => (format!("The fixer of {}", state.outline.name(proof)), edit),
         Event::Drifted { edit } => ("Outside any turn".into(), edit),
         Event::CycleEnded { rollback: Some(edit) } => ("The cycle was rolled back".into(), edit),
@@ -83,5 +105,8 @@ fn other_edit<'a>(event: &'a Event, state: &State) -> Option<(String, &'a Edit)>
         }
         _ => return None,
     };
-    (edit.files > 0 || !edit.reverted.is_empty()).then_some((who, edit))
+    if edit.files == 0 && edit.reverted.is_empty() {
+        return None;
+    }
+    Some(LabelledEdit { label, edit })
 }
