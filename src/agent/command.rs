@@ -1,9 +1,10 @@
-//! Any program as an agent: the prompt goes to its stdin, and its stdout is the reply.
+//! Runs any program as an agent: the prompt goes to its stdin, and its stdout is the reply.
 
 use std::path::{Path, PathBuf};
 
-use super::failure::last_words;
-use super::{Agent, Failure, FailureKind, Reply, Turn, name_of};
+use super::failure::output_tail;
+use super::interface::agent_name;
+use super::{Agent, Failure, FailureKind, Reply, Turn};
 use crate::config::{CommandAgent, Effort};
 use crate::process::{Ending, Job, Output, WORK_TREE_VARIABLE};
 use crate::text::one_line;
@@ -12,7 +13,7 @@ pub struct Command(pub CommandAgent);
 
 impl Agent for Command {
     fn name(&self) -> String {
-        name_of("command", [one_line(&self.0.line, 200)], self.0.effort)
+        agent_name("command", vec![one_line(&self.0.line, 200)], self.0.effort)
     }
 
     fn account(&self) -> String {
@@ -29,67 +30,70 @@ impl Agent for Command {
 
     /// Such a program is often a wrapper around one of the CLIs.
     fn own_paths(&self) -> Vec<PathBuf> {
-        super::cli::paths_of_all()
+        super::cli::login_paths_of_all()
     }
 
     fn take(&self, turn: &Turn) -> Reply {
-        let mut shell = Job::shell(&self.line_for(turn), turn.dir);
+        let mut shell = Job::shell(&self.command_line(turn), turn.dir);
         shell.env.push(("VISIDOG_EFFORT".into(), self.0.effort.map_or("", Effort::name).into()));
-        let job = turn.equip(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
-        let present = |failure: Failure| failure.presented(turn, "Install it, or correct `command` in the config.");
+        let job = turn.configure(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
+        let for_display =
+            |failure: Failure| failure.for_display(turn, "Install it, or correct `command` in the config.");
         match turn.host.run(&job) {
             Ok(output) => Reply {
-                failure: self.failure(&output, turn).map(present),
+                failure: self.failure(&output, turn).map(for_display),
                 transcript: output.text(),
                 text: output.stdout,
                 ..Reply::default()
             },
-            Err(error) => {
-                let failure = Failure::new(FailureKind::Failed, format!("{error:#}"));
-                Reply { failure: Some(present(failure)), ..Reply::default() }
-            }
+            Err(error) => Reply::failed(for_display(Failure::new(FailureKind::Failed, format!("{error:#}")))),
         }
     }
 }
 
 impl Command {
-    /// A copy of the tree lacks a program or script that git ignores, so there it is named by its path in the work tree.
-    fn line_for(&self, turn: &Turn) -> String {
-        let work_tree =
-            turn.env.iter().find(|(name, _)| name == WORK_TREE_VARIABLE).map(|(_, folder)| Path::new(folder));
-        let located = |word: &str| {
-            let original = work_tree?.join(word);
-            let is_missing = original.is_file() && !turn.dir.join(word).exists();
-            shlex::try_quote(original.to_str().filter(|_| is_missing)?).ok().map(String::from)
+    /// The configured command line. A copy of the tree lacks a program or script that git ignores, so there the first
+    /// two words, as in `python agent.py`, may become paths into the work tree.
+    fn command_line(&self, turn: &Turn) -> String {
+        let Some((_, work_tree)) = turn.env.iter().find(|(name, _)| name == WORK_TREE_VARIABLE) else {
+            return self.0.line.clone();
         };
         let mut words: Vec<String> = self.0.line.splitn(3, ' ').map(String::from).collect();
-        words.iter_mut().take(2).for_each(|word| *word = located(word).unwrap_or(word.clone()));
+        for word in words.iter_mut().take(2) {
+            let original = Path::new(work_tree).join(&*word);
+            if original.is_file()
+                && !turn.dir.join(&*word).exists()
+                && let Ok(quoted) = shlex::try_quote(&original.to_string_lossy())
+            {
+                *word = quoted.into_owned();
+            }
+        }
         words.join(" ")
     }
 
     fn failure(&self, output: &Output, turn: &Turn) -> Option<Failure> {
         let Ending::Exited(code @ 1..) = output.ending else {
-            return Failure::of_ending(output.ending, turn, turn.idle);
+            return Failure::from_ending(output.ending, turn, turn.idle);
         };
-        let said = last_words(output, turn);
+        let tail = output_tail(output, turn);
         Some(match code {
             126 | 127 if self.could_not_start(&output.stderr) => {
-                Failure::new(FailureKind::Unusable, format!("the agent command cannot be run: {said}"))
+                Failure::new(FailureKind::Unusable, format!("the agent command cannot be run: {tail}"))
             }
-            _ if said.is_empty() => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}")),
-            _ => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}: {said}")),
+            _ if tail.is_empty() => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}")),
+            _ => Failure::new(FailureKind::Failed, format!("the agent exited with code {code}: {tail}")),
         })
     }
 
-    /// A script that ran and then missed some tool also exits 127, but the complaint is then the
-    /// script's (`./agent.sh: line 3: jq: …`) and not the shell's about a word of the command line.
+    /// Whether the shell itself could not run the command. A script that ran and then missed some tool also exits
+    /// 127, but its error starts with the script's name: `./agent.sh: line 3: jq: …`.
     fn could_not_start(&self, stderr: &str) -> bool {
         let words = shlex::split(&self.0.line).unwrap_or_default();
         stderr.lines().any(|line| {
             let mut parts = line.split(": ").filter(|part| !part.starts_with("line "));
-            let speaker = parts.next().unwrap_or("");
+            let reporter = parts.next().unwrap_or("");
             let subject = parts.next().unwrap_or("");
-            match speaker {
+            match reporter {
                 "/bin/bash" | "/bin/sh" | "/usr/bin/env" | "env" => true,
                 "bash" | "sh" => words.iter().any(|word| word == subject),
                 _ => false,

@@ -1,4 +1,4 @@
-//! Tells what kind of failure an error is. Only error events come here, never a tool's output.
+//! Classifies the ways in which a turn can fail. It reads only error events, never a tool's output.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -6,13 +6,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
-use super::{Failure, FailureKind, Turn};
+use super::turn::Turn;
 use crate::process::{Ending, Output};
 use crate::text::one_line;
 
-const LONGEST_MESSAGE: usize = 600;
+const MAX_MESSAGE_CHARS: usize = 600;
 const REFUSED: &str = "the model refused to answer";
 
+/// Phrases which say that the prompt is too long.
 const OVERFLOW: &[&str] = &[
     "context length",
     "context limit",
@@ -24,7 +25,8 @@ const OVERFLOW: &[&str] = &[
     "prompt_too_long",
     "request_too_large",
 ];
-/// These come with status 400 or 429, but neither a smaller prompt nor waiting fixes them.
+/// Phrases which say that the account has no access. They come with status 400 or 429,
+/// but neither a smaller prompt nor waiting fixes them.
 const NO_ACCESS: &[&str] = &[
     "api key not valid",
     "billing_error",
@@ -39,8 +41,8 @@ const NO_ACCESS: &[&str] = &[
     "spend_limit_exceeded",
     "spend_limit_reached",
 ];
-/// For errors that come without a status.
-const BY_WORDS: &[(FailureKind, &[&str])] = &[
+/// The phrases that classify an error with no status.
+const KIND_BY_PHRASE: &[(FailureKind, &[&str])] = &[
     (FailureKind::RateLimited(None), &["rate limit", "rate_limit", "usage limit", "too many requests"]),
     (FailureKind::Unusable, &["api key", "authenticat", "unauthorized", "not logged in", "permission_error"]),
     (
@@ -59,13 +61,61 @@ const BY_WORDS: &[(FailureKind, &[&str])] = &[
     ),
 ];
 
+/// Why a turn failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The cause in a sentence or two, with the remedy where there is one.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailureKind {
+    /// Only the user can fix it: not installed, a bad key, no credit, an unknown model, denied permissions,
+    /// a model that refuses the task.
+    Unusable,
+    /// The provider is overloaded or out of reach. The runner backs off.
+    Overloaded,
+    /// The provider took the request and sent nothing.
+    Silent,
+    /// A rate limit or a usage window, with its end if that is known.
+    RateLimited(Option<jiff::Timestamp>),
+    ContextOverflow,
+    /// The conversation that the turn was to continue is gone. The runner asks again with a whole prompt.
+    ConversationLost,
+    /// The turn's time limit or its idle limit ran out.
+    TimedOut,
+    /// A budget ran out: the runner's, or the agent's own cost limit.
+    OverBudget,
+    /// The run was told to stop.
+    Stopped,
+    /// Anything else, such as a non-zero exit.
+    Failed,
+}
+
+impl FailureKind {
+    /// Whether the provider turned the request down. Such a turn doesn't count as an iteration or as a stall.
+    pub fn is_refusal(self) -> bool {
+        use FailureKind::*;
+        matches!(self, Unusable | Overloaded | Silent | RateLimited(_) | ContextOverflow | ConversationLost)
+    }
+}
+
+/// Whether the model had done anything in a turn by the time that it failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TurnProgress {
+    NotStarted,
+    Started,
+}
+
 impl Failure {
     pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Failure { kind, message: message.into() }
     }
 
-    /// A provider's error, from its HTTP status if that is known, and its code and message.
-    pub(super) fn of_provider(status: Option<u64>, message: &str, reset: Option<Timestamp>) -> Self {
+    /// Classifies a provider's error by its HTTP status, if that is known, and its message.
+    /// `reset` is when a rate limit ends, if a header says so.
+    pub(super) fn from_provider(status: Option<u64>, message: &str, reset: Option<Timestamp>) -> Self {
         let lower = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status {
@@ -78,25 +128,31 @@ impl Failure {
             Some(300..=399 | 401..=405 | 407) => FailureKind::Unusable,
             Some(408 | 409 | 500..) => FailureKind::Overloaded,
             Some(_) => FailureKind::Failed,
-            None => BY_WORDS.iter().find(|(_, phrases)| says(phrases)).map_or(FailureKind::Failed, |(kind, _)| *kind),
+            None => {
+                KIND_BY_PHRASE.iter().find(|(_, phrases)| says(phrases)).map_or(FailureKind::Failed, |(kind, _)| *kind)
+            }
         };
-        let reset = reset.or_else(|| wait_in(&lower));
-        let kind = if kind == FailureKind::RateLimited(None) { FailureKind::RateLimited(reset) } else { kind };
-        match status.map(|status| status.to_string()).filter(|status| !message.contains(status)) {
-            Some(status) => Failure::new(kind, format!("HTTP {status}: {message}")),
-            None => Failure::new(kind, message),
+        let kind = match kind {
+            FailureKind::RateLimited(_) => FailureKind::RateLimited(reset.or_else(|| wait_in(&lower))),
+            kind => kind,
+        };
+        match status {
+            Some(status) if !message.contains(&status.to_string()) => {
+                Failure::new(kind, format!("HTTP {status}: {message}"))
+            }
+            _ => Failure::new(kind, message),
         }
     }
 
-    /// What it means that a turn ended in this way, if the runner ended it.
-    pub(super) fn of_ending(ending: Ending, turn: &Turn, idle: Option<Duration>) -> Option<Self> {
-        let spell = |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs().max(1)));
+    /// The failure of a turn that the runner ended, by the stop signal or a time limit.
+    pub(super) fn from_ending(ending: Ending, turn: &Turn, idle: Option<Duration>) -> Option<Self> {
+        let format = |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs().max(1)));
         let (kind, message) = match ending {
             Ending::Exited(_) | Ending::Cut => return None,
             Ending::Stopped => (FailureKind::Stopped, "the run was stopped".to_owned()),
-            Ending::TimedOut => (FailureKind::TimedOut, format!("the turn timed out after {}", spell(turn.limit))),
+            Ending::TimedOut => (FailureKind::TimedOut, format!("the turn timed out after {}", format(turn.limit))),
             Ending::Idle => {
-                let silence = spell(idle.unwrap_or_default());
+                let silence = format(idle.unwrap_or_default());
                 (FailureKind::TimedOut, format!("the turn was idle for {silence} (execution.idle_timeout_seconds)"))
             }
         };
@@ -111,16 +167,16 @@ impl Failure {
         Failure::new(FailureKind::ConversationLost, "the saved conversation cannot be read")
     }
 
-    /// The same model would refuse again, but the next agent may not.
+    /// The model refused the task. It would do so again, but the next agent may not.
     pub(super) fn refused(why: &str) -> Self {
         Failure::new(FailureKind::Unusable, format!("{REFUSED}. {why}").trim_end())
     }
 
-    /// For a turn that went on with a conversation, which may itself be what doesn't fit or is turned down.
-    /// If the fault lies elsewhere, a fresh turn will show it.
-    pub(super) fn given_conversation(self, has_worked: bool) -> Self {
+    /// Reclassifies the failure of a turn that continued a conversation. The conversation may be the cause, so it
+    /// counts as lost. If the cause lies elsewhere, a fresh turn will show it.
+    pub(super) fn in_resumed_conversation(self, progress: TurnProgress) -> Self {
         match self.kind {
-            FailureKind::Failed if has_worked => self,
+            FailureKind::Failed if progress == TurnProgress::Started => self,
             FailureKind::Failed | FailureKind::ContextOverflow => {
                 Failure { kind: FailureKind::ConversationLost, ..self }
             }
@@ -128,23 +184,26 @@ impl Failure {
         }
     }
 
-    /// Whether a conversation that ended in this way is sound.
-    pub(super) fn spares_conversation(&self) -> bool {
+    /// Whether the conversation can still be continued after this failure.
+    pub(super) fn leaves_conversation_usable(&self) -> bool {
         use FailureKind::*;
         matches!(self.kind, Overloaded | Silent | RateLimited(_) | OverBudget | Stopped)
     }
 
+    /// Reclassifies the failure of a turn that began a conversation.
     /// A provider that turns down the very first request, for no known reason, will do so again.
-    pub(super) fn given_progress(self, has_worked: bool) -> Self {
+    pub(super) fn in_new_conversation(self, progress: TurnProgress) -> Self {
         match self.kind {
-            FailureKind::Failed if !has_worked => Failure { kind: FailureKind::Unusable, ..self },
+            FailureKind::Failed if progress == TurnProgress::NotStarted => {
+                Failure { kind: FailureKind::Unusable, ..self }
+            }
             _ => self,
         }
     }
 
-    /// Fit to be shown: one bounded line without secrets, and `remedy` if only a person can fix it.
-    pub(super) fn presented(self, turn: &Turn, remedy: &str) -> Self {
-        let cause = one_line(&turn.host.secrets.redact(&self.message), LONGEST_MESSAGE);
+    /// Makes the message one bounded line without secrets, and adds `remedy` if only the user can fix the cause.
+    pub(super) fn for_display(self, turn: &Turn, remedy: &str) -> Self {
+        let cause = one_line(&turn.host.secrets.redact(&self.message), MAX_MESSAGE_CHARS);
         let remedy = if cause.starts_with(REFUSED) { "Reword the goal, or use another model." } else { remedy };
         match self.kind {
             FailureKind::Unusable => Failure::new(self.kind, format!("{}. {remedy}", cause.trim_end_matches('.'))),
@@ -161,7 +220,7 @@ pub fn retry_at(header: &str) -> Option<Timestamp> {
     }
 }
 
-/// A limit that is reported inside a stream has its wait only in words, such as "try again in 1m8.5s".
+/// Reads the end of a wait from words such as "try again in 1m8.5s". An error inside a stream has no header for it.
 fn wait_in(message: &str) -> Option<Timestamp> {
     static WAIT: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"(?:try again|retry) (?:in|after) ((?:[0-9.]+ ?(?:hours?|minutes?|seconds?|ms|[hms]) ?)+)").ok()
@@ -170,12 +229,12 @@ fn wait_in(message: &str) -> Option<Timestamp> {
     Timestamp::now().checked_add(wait).ok()
 }
 
-/// The end of what a failed program said, without stack frames.
-pub fn last_words(output: &Output, turn: &Turn) -> String {
-    let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
-    let said = turn.host.secrets.redact(&strip_ansi_escapes::strip_str(said));
-    let telling = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
-    let mut last: Vec<String> = telling.rev().take(3).map(|line| one_line(line, 180)).collect();
+/// The last three lines of a failed program's output, without stack frames.
+pub fn output_tail(output: &Output, turn: &Turn) -> String {
+    let text = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
+    let text = turn.host.secrets.redact(&strip_ansi_escapes::strip_str(text));
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("at "));
+    let mut last: Vec<String> = lines.rev().take(3).map(|line| one_line(line, 180)).collect();
     last.reverse();
     last.join(" ")
 }
@@ -195,7 +254,7 @@ mod tests {
         ] {
             let wait = SignedDuration::from_millis(millis);
             let before = Timestamp::now();
-            let kind = Failure::of_provider(None, &format!("Rate limit reached. {words}"), None).kind;
+            let kind = Failure::from_provider(None, &format!("Rate limit reached. {words}"), None).kind;
             let FailureKind::RateLimited(Some(reset)) = kind else { panic!("{words}: {kind:?}") };
             assert!((before + wait..=Timestamp::now() + wait).contains(&reset), "{words}");
         }

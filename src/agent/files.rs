@@ -1,4 +1,4 @@
-//! The files in a work tree that steer an agent CLI: instructions, settings, hooks, plugins and MCP servers.
+//! Names the files in a work tree that steer an agent CLI: instructions, settings, hooks, plugins and MCP servers.
 
 pub const AGENT_FILES: &[&str] = &[
     ".agents",
@@ -22,7 +22,7 @@ pub const AGENT_FILES: &[&str] = &[
 
 /// The CLIs load these names from subfolders too, and macOS ignores their case.
 pub fn is_agent_file(path: &str) -> bool {
-    let same = |name: &str, part: &str| name == part || cfg!(target_os = "macos") && name.eq_ignore_ascii_case(part);
+    let same = |name: &str, part: &str| name == part || (cfg!(target_os = "macos") && name.eq_ignore_ascii_case(part));
     path.split('/').any(|part| AGENT_FILES.iter().any(|name| same(name, part)))
 }
 

@@ -1,20 +1,21 @@
-//! Turns the config and the flags into agents for each role.
+//! Chooses the agents for each role, from the config and the flags.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Agent;
-use super::builtin::Builtin;
-use super::cli::CliRunner;
+use super::builtin::{self, Builtin};
 use super::command::Command;
+use super::{Agent, cli};
 use crate::config::{AgentSpec, Agents, Cli, Role};
+use crate::error::{OrUserError, UserError};
 
 const NO_AGENT: &str = "no agent was found. Install one (npm install -g @anthropic-ai/claude-code; codex, gemini, \
     opencode and cursor work too), set ANTHROPIC_API_KEY or OPENAI_API_KEY for the built-in agent, or set `agent` in \
     goal.config.yml. With `--agent none`, only fixers and proofs run.";
 
+/// The agents that play each role.
 pub struct Team {
     /// Each role's fallback order. Empty when nothing was configured or found.
     specs: BTreeMap<Role, Vec<AgentSpec>>,
@@ -24,33 +25,39 @@ pub struct Team {
 }
 
 impl Team {
-    /// `agent` and `model` are the flags, which beat the config for every role. Spawns nothing.
+    /// `agent` and `model` are the flags, which override the config for every role. This starts no process.
     pub fn assemble(config: &Agents, agent: Option<&str>, model: Option<&str>) -> Result<Team> {
-        let unknown = |name| format!("unknown agent `{name}`; choose one of {}", AgentSpec::NAMES.join(", "));
-        let flagged = agent.map(|name| AgentSpec::named(name).with_context(|| unknown(name))).transpose()?;
+        let unknown = |name| {
+            UserError::new(format!("unknown agent `{name}`"), format!("choose one of {}", AgentSpec::NAMES.join(", ")))
+        };
+        let flagged = agent.map(|name| AgentSpec::named(name).or_user_error(|| unknown(name))).transpose()?;
         let detected = if flagged.is_none() && config.default.is_empty() { detect() } else { None };
         let mut specs = BTreeMap::new();
         let mut agents = BTreeMap::new();
         for role in Role::ALL {
             let listed = configured(config, role);
             let order = match &flagged {
-                // The flag picks the agent; what the config says about that agent, such as its server, holds.
+                // The flag picks the agent, but the config's settings for that agent, such as its server, still apply.
                 Some(flagged) => vec![listed.iter().find(|spec| same_kind(spec, flagged)).unwrap_or(flagged).clone()],
                 None if listed.is_empty() => Vec::from_iter(detected.clone()),
                 None => listed.to_vec(),
             };
             let mut built = Vec::new();
-            for (place, spec) in order.iter().enumerate() {
+            for (position, spec) in order.iter().enumerate() {
                 // A model's name means nothing to the other vendors in a fallback order.
-                let flag = model.filter(|_| place == 0);
+                let flag = if position == 0 { model } else { None };
                 built.extend(build(spec, flag.or_else(|| model_for(config, role, spec)), config)?);
             }
             agents.insert(role, built);
             specs.insert(role, order);
         }
-        let key = |spec: &AgentSpec| if let AgentSpec::Api(api) = spec { api.api_key_env.clone() } else { None };
-        let mut team =
-            Team { specs, agents, escalation: Vec::new(), key_variables: distinct(config.all().filter_map(key)) };
+        let mut key_variables = BTreeSet::new();
+        for spec in config.all() {
+            if let AgentSpec::Api(api) = spec {
+                key_variables.extend(api.api_key_env.clone());
+            }
+        }
+        let mut team = Team { specs, agents, escalation: Vec::new(), key_variables: Vec::from_iter(key_variables) };
         if !team.is_none() {
             for spec in &config.escalation {
                 team.escalation.extend(build(spec, model_for(config, Role::Worker, spec), config)?);
@@ -59,7 +66,7 @@ impl Team {
         Ok(team)
     }
 
-    /// In fallback order. Empty with `none`, or when no agent was found.
+    /// The role's agents in fallback order. There are none with `--agent none`, or when no agent was found.
     pub fn for_role(&self, role: Role) -> &[Arc<dyn Agent>] {
         self.agents.get(&role).map_or(&[], Vec::as_slice)
     }
@@ -69,21 +76,28 @@ impl Team {
         &self.escalation
     }
 
+    /// Whether the user has asked for no agent, as with `--agent none`.
     pub fn is_none(&self) -> bool {
         self.specs.get(&Role::Worker).is_some_and(|order| order == &[AgentSpec::None])
     }
 
     /// Why some role can't be played, and how to get an agent for it.
     pub fn missing(&self) -> Option<String> {
-        let in_a_role = self.specs.iter().find_map(|(role, order)| {
-            if order.is_empty() {
-                return (!self.is_none()).then(|| NO_AGENT.to_owned());
+        for (role, order) in &self.specs {
+            if order.is_empty() && !self.is_none() {
+                return Some(NO_AGENT.into());
             }
-            let causes: Vec<String> = self.for_role(*role).iter().map(|it| it.unavailable()).collect::<Option<_>>()?;
-            (!causes.is_empty()).then(|| causes.join(" "))
-        });
-        let escalated = || self.escalation.iter().find_map(|agent| agent.unavailable());
-        in_a_role.or_else(|| escalated().map(|cause| format!("An agent in `escalate` cannot run: {cause}")))
+            let agents = self.for_role(*role);
+            // This is `None` as soon as one of the agents is available.
+            let causes: Option<Vec<String>> = agents.iter().map(|agent| agent.unavailable()).collect();
+            if !agents.is_empty()
+                && let Some(causes) = causes
+            {
+                return Some(causes.join(" "));
+            }
+        }
+        let cause = self.escalation.iter().find_map(|agent| agent.unavailable())?;
+        Some(format!("An agent in `escalate` cannot run: {cause}"))
     }
 
     /// The config's `api_key_env` names, to withhold and redact.
@@ -96,13 +110,14 @@ fn configured(config: &Agents, role: Role) -> &[AgentSpec] {
     config.by_role.get(&role).filter(|order| !order.is_empty()).unwrap_or(&config.default)
 }
 
+/// Finds an agent that is installed or has a key.
 fn detect() -> Option<AgentSpec> {
     let found = AgentSpec::NAMES.into_iter().filter_map(AgentSpec::named).filter(|spec| match spec {
-        AgentSpec::Cli(agent) => super::cli::is_detected(agent.cli),
-        AgentSpec::Api(agent) => super::builtin::is_detected(agent.api),
+        AgentSpec::Cli(agent) => cli::is_detected(agent.cli),
+        AgentSpec::Api(agent) => builtin::is_detected(agent.api),
         AgentSpec::None | AgentSpec::Command(_) => false,
     });
-    found.min_by_key(|spec| matches!(spec, AgentSpec::Cli(agent) if super::cli::is_last_resort(agent.cli)))
+    found.min_by_key(|spec| matches!(spec, AgentSpec::Cli(agent) if cli::is_last_resort(agent.cli)))
 }
 
 /// The agent's own `model`, else the role's from `models` if that was meant for this agent.
@@ -112,11 +127,18 @@ fn model_for<'a>(config: &'a Agents, role: Role, spec: &'a AgentSpec) -> Option<
         AgentSpec::Api(agent) => (agent.model.as_ref(), false),
         AgentSpec::None | AgentSpec::Command(_) => return None,
     };
+    if let Some(model) = own {
+        return Some(model);
+    }
     // `planning` names a model of the planner's agent, which a verifier from another vendor can't use.
     let shares_planning = role.is_read_only() && config.models.get(&role) == config.models.get(&Role::Planner);
     let meant_for = configured(config, if shares_planning { Role::Planner } else { role }).first();
-    let by_role = config.models.get(&role).filter(|_| meant_for.is_none_or(|first| same_kind(first, spec)));
-    own.or(by_role).or(config.cursor_models.get(&role).filter(|_| is_cursor)).map(String::as_str)
+    if meant_for.is_none_or(|first| same_kind(first, spec))
+        && let Some(model) = config.models.get(&role)
+    {
+        return Some(model);
+    }
+    if is_cursor { config.cursor_models.get(&role).map(String::as_str) } else { None }
 }
 
 fn same_kind(one: &AgentSpec, other: &AgentSpec) -> bool {
@@ -131,11 +153,7 @@ fn build(spec: &AgentSpec, model: Option<&str>, config: &Agents) -> Result<Optio
     Ok(Some(match spec {
         AgentSpec::None => return Ok(None),
         AgentSpec::Command(agent) => Arc::new(Command(agent.clone())),
-        AgentSpec::Cli(agent) => Arc::new(CliRunner::new(agent, model, &config.prices)),
+        AgentSpec::Cli(agent) => Arc::new(cli::runner(agent, model, &config.prices)),
         AgentSpec::Api(agent) => Arc::new(Builtin::new(agent, model, &config.prices)?),
     }))
-}
-
-fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
-    items.collect::<std::collections::BTreeSet<T>>().into_iter().collect()
 }

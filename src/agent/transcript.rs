@@ -1,13 +1,13 @@
-//! A record of a turn that stays bounded however long the turn runs.
+//! Records a turn for the log, keeping only its start and its end if it is very long.
 
 use std::collections::VecDeque;
 
 use crate::process::Secrets;
 use crate::text::clip;
 
-const LONGEST_ENTRY: usize = 16_000;
+const MAX_ENTRY_CHARS: usize = 16_000;
 /// Bytes kept from each end of the turn.
-const KEPT: usize = 512 * 1024;
+const KEPT_BYTES: usize = 512 * 1024;
 
 pub struct Transcript<'a> {
     secrets: &'a Secrets,
@@ -27,14 +27,17 @@ impl<'a> Transcript<'a> {
             return;
         }
         // Redacted first, because half of a secret would not be recognised later.
-        let entry = clip(&self.secrets.redact(entry.trim_end()), LONGEST_ENTRY) + "\n";
-        if self.head.len() < KEPT {
-            return self.head.push_str(&entry);
+        let entry = clip(&self.secrets.redact(entry.trim_end()), MAX_ENTRY_CHARS) + "\n";
+        if self.head.len() < KEPT_BYTES {
+            self.head.push_str(&entry);
+            return;
         }
         self.tail_bytes += entry.len();
         self.tail.push_back(entry);
-        while self.tail_bytes > KEPT {
-            self.tail_bytes -= self.tail.pop_front().map_or(self.tail_bytes, |oldest| oldest.len());
+        while self.tail_bytes > KEPT_BYTES
+            && let Some(oldest) = self.tail.pop_front()
+        {
+            self.tail_bytes -= oldest.len();
             self.dropped += 1;
         }
     }

@@ -1,4 +1,4 @@
-//! Tokens and money.
+//! Counts the tokens that a turn uses, and what they cost.
 
 use crate::config::Price;
 
@@ -20,7 +20,7 @@ impl Usage {
         self.input.saturating_add(self.cache_write).saturating_add(self.output)
     }
 
-    /// The cost is the sum of the known ones.
+    /// An unknown cost adds nothing, and the sum is unknown only if both costs are.
     pub fn add(&mut self, other: &Usage) {
         self.input = self.input.saturating_add(other.input);
         self.cached = self.cached.saturating_add(other.cached);
@@ -46,32 +46,32 @@ impl Usage {
     }
 
     /// The size of the conversation, if this is the usage of one request.
-    pub(super) fn context(&self) -> u64 {
+    pub(super) fn context_tokens(&self) -> u64 {
         self.tokens().saturating_add(self.cached)
     }
 
-    /// With the cost at `price`, unless the agent reported one. Without any count it stays unknown.
-    pub(super) fn priced(self, price: Option<&Price>) -> Usage {
-        Usage {
-            cost_usd: self.cost_usd.or(price.filter(|_| self.tokens() > 0).map(|price| self.cost_at(price))),
-            ..self
+    /// Adds the cost at `price`, unless the agent reported one. If no tokens were counted, the cost stays unknown.
+    pub(super) fn priced(mut self, price: Option<&Price>) -> Usage {
+        if self.cost_usd.is_none() && self.tokens() > 0 {
+            self.cost_usd = price.map(|price| self.cost_at(price));
         }
+        self
     }
 
-    /// From the fields of `counts` that hold input, cache reads, cache writes and output, as JSON pointers.
+    /// Reads `counts`. `fields` are the JSON pointers to input, cache reads, cache writes and output, in that order.
     pub(super) fn read(counts: &serde_json::Value, fields: [&str; 4]) -> Usage {
         let [input, cached, cache_write, output] =
             fields.map(|field| counts.pointer(field).and_then(serde_json::Value::as_u64).unwrap_or(0));
         Usage { input, cached, cache_write, output, cost_usd: None }
     }
 
-    /// The same for providers whose count of input includes what the cache read and wrote.
+    /// Like `read`, for providers whose count of input includes what the cache read and wrote.
     pub(super) fn read_inclusive(counts: &serde_json::Value, fields: [&str; 4]) -> Usage {
         let all = Usage::read(counts, fields);
         Usage { input: all.input.saturating_sub(all.cached).saturating_sub(all.cache_write), ..all }
     }
 
-    /// From the `usage` of Anthropic's Messages API, whose stream repeats some counts and leaves out others.
+    /// Reads the `usage` of Anthropic's Messages API, whose stream repeats some counts and leaves out others.
     pub(super) fn update_from_anthropic(&mut self, counts: &serde_json::Value) {
         let fields = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens", "/output_tokens"];
         let new = Usage::read(counts, fields);
@@ -81,7 +81,7 @@ impl Usage {
         self.output = self.output.max(new.output);
     }
 
-    pub fn cost_at(&self, price: &Price) -> f64 {
+    pub(super) fn cost_at(&self, price: &Price) -> f64 {
         let parts = [
             (self.input, price.input),
             (self.cached, price.cached.unwrap_or(price.input * 0.1)),

@@ -1,4 +1,4 @@
-//! Calls to GitHub's API for one repository.
+//! Makes calls to GitHub's API for one repository.
 
 use std::time::Duration;
 
@@ -7,103 +7,135 @@ use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::RemoteCalls;
-use super::github::GitHub;
+use super::github::{GitHub, RepositoryName};
 use super::remote::Remote;
-use super::remote_calls::Response;
+use super::remote_calls::{RemoteCalls, Response};
 use crate::error::{OrUserError, UserError};
 use crate::text;
 use crate::workspace::Git;
 
 const ATTEMPTS: u32 = 3;
-const MOST_PAGES: usize = 200;
+const MAX_PAGES: usize = 200;
 
 pub struct Api {
     token: Option<String>,
     pub owner: String,
     /// The repository's address in the REST API.
-    repository: String,
+    repository_url: String,
     pub graphql: Url,
 }
 
-/// GitHub answered, but not with success.
+/// GitHub answered with a status other than success.
 #[derive(Debug)]
-pub struct Refusal {
-    pub status: StatusCode,
+pub struct ApiError {
+    status: StatusCode,
+    kind: ApiErrorKind,
     message: String,
 }
 
-impl std::error::Error for Refusal {}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "GitHub answered {}: {}{}", self.status, self.message, self.hint())
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ApiErrorKind {
+    RateLimited,
+    BadToken,
+    RepositoryMoved,
+    /// Some of GitHub's plans have no draft pull requests.
+    DraftsUnsupported,
+    /// The token lacks a permission. GitHub may answer "not found" to that.
+    Denied,
+    Other,
 }
 
-impl Refusal {
+impl ApiError {
+    fn new(status: StatusCode, message: String) -> ApiError {
+        let kind = match status.as_u16() {
+            _ if message.contains("Draft pull requests are not supported") => ApiErrorKind::DraftsUnsupported,
+            403 | 429 if message.contains("rate limit") => ApiErrorKind::RateLimited,
+            401 => ApiErrorKind::BadToken,
+            301 | 307 => ApiErrorKind::RepositoryMoved,
+            403 | 404 => ApiErrorKind::Denied,
+            _ => ApiErrorKind::Other,
+        };
+        ApiError { status, kind, message }
+    }
+
     pub fn status_of(error: &anyhow::Error) -> Option<StatusCode> {
-        error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+        error.downcast_ref::<ApiError>().map(|error| error.status)
     }
 
-    fn hint(&self) -> &'static str {
-        match self.status.as_u16() {
-            403 | 429 if self.message.contains("rate limit") => " (run again later)",
-            401 => " (the token is wrong, or has expired)",
-            301 | 307 => " (the repository has moved: update the remote's address)",
-            _ => "",
-        }
+    pub fn kind_of(error: &anyhow::Error) -> Option<ApiErrorKind> {
+        error.downcast_ref::<ApiError>().map(|error| error.kind)
+    }
+
+    /// Adds a hint where the fix is the same for every call.
+    fn with_hint(self) -> anyhow::Error {
+        let context = match self.kind {
+            ApiErrorKind::RateLimited => UserError::new("GitHub's rate limit is reached", "run again later"),
+            ApiErrorKind::BadToken => {
+                UserError::new("the token is wrong, or has expired", "set GH_TOKEN or GITHUB_TOKEN to a valid token")
+            }
+            ApiErrorKind::RepositoryMoved => UserError::new("the repository has moved", "update the remote's address"),
+            ApiErrorKind::DraftsUnsupported | ApiErrorKind::Denied | ApiErrorKind::Other => return self.into(),
+        };
+        context.because(self)
     }
 }
+
+impl std::fmt::Display for ApiError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "GitHub answered {}: {}", self.status, self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}
 
 impl Api {
     pub fn new(github: &GitHub, remote_url: &str) -> Result<Api> {
-        let (owner, name) = github.repository(remote_url).or_user_error(|| {
+        let RepositoryName { owner, name } = github.repository(remote_url).or_user_error(|| {
             UserError::new(
                 format!("cannot tell the repository's name, as the remote is not on {}", github.server),
                 "set GITHUB_REPOSITORY to OWNER/NAME",
             )
         })?;
-        let repository = format!("{}/repos/{owner}/{name}", github.api.as_str().trim_end_matches('/'));
-        Ok(Api { token: github.token.clone(), owner, repository, graphql: github.graphql.clone() })
+        let repository_url = format!("{}/repos/{owner}/{name}", github.api.as_str().trim_end_matches('/'));
+        Ok(Api { token: github.token.clone(), owner, repository_url, graphql: github.graphql.clone() })
     }
 
-    /// For reading, which needs neither a remote nor, in a public repository, a token.
+    /// A client for reading only, which needs neither a remote nor, in a public repository, a token.
     pub fn for_reading(git: Option<&Git>) -> Result<Api> {
         let github = GitHub::from_environment()?;
-        Api::new(&github, &git.and_then(Remote::address).unwrap_or_default())
+        Api::new(&github, &git.and_then(Remote::push_url).unwrap_or_default())
     }
 
-    /// The address of something in the repository. Each part is escaped.
+    /// The address of a resource in the repository, such as `["pulls", "17"]`. Each part is escaped.
     pub fn url(&self, parts: &[&str]) -> Result<Url> {
-        let mut url = Url::parse(&self.repository)?;
+        let mut url = Url::parse(&self.repository_url)?;
         url.path_segments_mut().ok().context("GITHUB_API_URL can have no path")?.extend(parts);
         Ok(url)
     }
 
     pub fn get<T: DeserializeOwned>(&self, calls: &RemoteCalls, url: &Url) -> Result<T> {
-        read(url, self.call(calls, Method::GET, url, None)?)
+        parse_reply(url, self.call(calls, Method::GET, url, None)?)
     }
 
-    /// Every page of a list.
+    /// Reads every page of a list.
     pub fn list<T: DeserializeOwned>(&self, calls: &RemoteCalls, mut url: Url) -> Result<Vec<T>> {
         url.query_pairs_mut().append_pair("per_page", "100");
         let mut items = Vec::new();
-        for _ in 0..MOST_PAGES {
-            let Response { body, link, .. } = self.with_retries(calls, Method::GET, &url, None)?;
-            items.extend(read::<Vec<T>>(&url, body)?);
+        for _ in 0..MAX_PAGES {
+            let Response { body, link, .. } = self.call_with_retries(calls, Method::GET, &url, None)?;
+            items.extend(parse_reply::<Vec<T>>(&url, body)?);
             // Only the query is taken, so that no link can lead the token elsewhere.
             match next_page_query(&link) {
                 Some(query) => url.set_query(Some(query)),
                 None => return Ok(items),
             }
         }
-        bail!("{} has more than {MOST_PAGES} pages", url.path())
+        bail!("{} has more than {MAX_PAGES} pages", url.path())
     }
 
-    /// For a call that does no harm if it takes effect twice.
+    /// Retries after a server error, so the call must do no harm if it takes effect twice.
     pub fn call(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Value> {
-        Ok(self.with_retries(calls, method, url, body)?.body)
+        Ok(self.call_with_retries(calls, method, url, body)?.body)
     }
 
     pub fn call_once(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
@@ -121,48 +153,68 @@ impl Api {
             }
         })?;
         if !response.status.is_success() {
-            let message = calls.host.secrets.redact(&complaint(&response.body));
-            return Err(Refusal { status: response.status, message }.into());
+            let message = calls.host.secrets.redact(&error_message(&response.body));
+            return Err(ApiError::new(response.status, message).with_hint());
         }
         Ok(response)
     }
 
-    fn with_retries(&self, calls: &RemoteCalls, method: Method, url: &Url, body: Option<&Value>) -> Result<Response> {
+    fn call_with_retries(
+        &self,
+        calls: &RemoteCalls,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<Response> {
         for attempt in 1..ATTEMPTS {
             match self.call_once(calls, method.clone(), url, body) {
-                Err(error) if Refusal::status_of(&error).is_some_and(|status| status.is_server_error()) => {
+                Err(error) if ApiError::status_of(&error).is_some_and(|status| status.is_server_error()) => {
                     calls.host.stop.sleep(Duration::from_millis(500) * attempt);
                 }
-                answered => return answered,
+                result => return result,
             }
         }
         self.call_once(calls, method, url, body)
     }
 }
 
-fn read<T: DeserializeOwned>(url: &Url, body: Value) -> Result<T> {
+fn parse_reply<T: DeserializeOwned>(url: &Url, body: Value) -> Result<T> {
     serde_json::from_value(body).with_context(|| format!("GitHub's reply for {} has an unknown form", url.path()))
 }
 
-/// From a header such as `<https://…?page=2>; rel="next", <https://…?page=9>; rel="last"`.
+/// Reads a `Link` header such as `<https://…?page=2>; rel="next", <https://…?page=9>; rel="last"`.
 fn next_page_query(link: &str) -> Option<&str> {
     let mut links = link.split('<').filter_map(|link| link.split_once('>'));
     let (address, _) = links.find(|(_, parameters)| parameters.contains("rel=\"next\""))?;
     Some(address.split_once('?')?.1)
 }
 
-pub fn complaint(reply: &Value) -> String {
+/// The message of an error reply and of each item in its `errors`, on one line.
+pub fn error_message(reply: &Value) -> String {
     let details = reply["errors"].as_array().into_iter().flatten();
-    let parts = [reply].into_iter().chain(details).filter_map(|part| {
-        let of_field = || Some(format!("{} is {}", part["field"].as_str()?, part["code"].as_str()?));
-        part["message"].as_str().or(part.as_str()).map(String::from).or_else(of_field)
-    });
-    text::one_line(&parts.collect::<Vec<_>>().join(": "), 400)
+    let mut messages = Vec::new();
+    for error in std::iter::once(reply).chain(details) {
+        if let Some(message) = error["message"].as_str().or(error.as_str()) {
+            messages.push(message.to_owned());
+        } else if let (Some(field), Some(code)) = (error["field"].as_str(), error["code"].as_str()) {
+            messages.push(format!("{field} is {code}"));
+        }
+    }
+    text::one_line(&messages.join(": "), 400)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::next_page_query;
+    use super::*;
+    use crate::error::Explanation;
+
+    #[test]
+    fn an_error_with_a_hint_keeps_its_status() {
+        let error = ApiError::new(StatusCode::FORBIDDEN, "API rate limit exceeded".into()).with_hint();
+        assert_eq!(ApiError::status_of(&error), Some(StatusCode::FORBIDDEN));
+        assert_eq!(ApiError::kind_of(&error), Some(ApiErrorKind::RateLimited));
+        assert_eq!(Explanation::of(&error).hint.as_deref(), Some("run again later"));
+    }
 
     #[test]
     fn the_next_page_is_found_among_the_links() {

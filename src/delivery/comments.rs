@@ -1,4 +1,4 @@
-//! What people with write access have said on a pull request, and the replies to it.
+//! Reads what people with write access have said on a pull request, and posts the replies.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,10 +8,12 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::RemoteCalls;
-use super::api::{Api, Refusal};
+use super::api::{Api, ApiError};
+use super::github;
+use super::remote_calls::RemoteCalls;
 use crate::journal::Request;
 use crate::text;
+use crate::workspace::Git;
 
 /// Each reply begins with this and the id of what it answers, so the page itself tells what has been answered.
 const REPLY_MARK: &str = "<!-- visidog answers ";
@@ -19,28 +21,34 @@ const REPLY_MARK: &str = "<!-- visidog answers ";
 const INTERIM: &str = "for now";
 const HUNK_LINES: usize = 8;
 
+/// A comment or review by someone with write access.
 #[derive(Clone, Debug)]
 pub struct Comment {
-    /// Such as `comment-17`. Each kind of comment is numbered apart.
+    /// Such as `comment-17`. It names the kind, because GitHub numbers each kind separately.
     pub id: String,
     pub author: String,
     pub text: String,
     pub meaning: Meaning,
     /// The id of a reply which says that the work is still to come.
     pub interim_reply: Option<u64>,
-    about: Option<String>,
-    /// The first comment of its thread, if it is on the diff.
+    /// The file, line and diff hunk that it is on.
+    location: Option<String>,
+    /// The id of the first comment of its thread, if it is on the diff.
     thread: Option<u64>,
 }
 
+/// The runner's answer to a comment.
 pub struct Reply<'a> {
     pub comment: &'a Comment,
     pub markdown: String,
+    /// False if the reply only says that the work is still to come.
     pub is_final: bool,
 }
 
+/// What a comment asks of the runner.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
+    /// A change to the work.
     Request,
     /// `/visidog approve`, with each digest that it names.
     Approval(Vec<String>),
@@ -49,14 +57,14 @@ pub enum Meaning {
 /// An issue comment, a review comment or a review, as the API gives it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Posted {
+struct RawComment {
     id: u64,
     body: Option<String>,
-    /// Absent for an account that was deleted.
+    /// `None` for an account that was deleted.
     user: Option<User>,
     created_at: Option<String>,
     submitted_at: Option<String>,
-    /// Of a review.
+    /// A review's state, such as `APPROVED`.
     state: Option<String>,
     pull_request_review_id: Option<u64>,
     in_reply_to_id: Option<u64>,
@@ -83,10 +91,10 @@ enum Kind {
 impl Comment {
     pub fn request(&self) -> Request {
         let text = self.text.clone();
-        Request { id: self.id.clone(), text, author: Some(self.author.clone()), about: self.about.clone() }
+        Request { id: self.id.clone(), text, author: Some(self.author.clone()), about: self.location.clone() }
     }
 
-    /// Present if it is an approval.
+    /// The digests that it approves, or `None` if it is no approval.
     pub fn digests(&self) -> Option<&[String]> {
         if let Meaning::Approval(digests) = &self.meaning { Some(digests) } else { None }
     }
@@ -95,22 +103,22 @@ impl Comment {
         self.digests().is_some_and(|digests| digests.iter().any(|given| given == digest))
     }
 
-    /// What a reply must quote. In a thread it stands below what it answers.
+    /// The text that a reply must quote. A reply in a thread needs none, as it appears below the comment.
     pub fn quote(&self) -> Option<&str> {
-        (self.thread.is_none() && self.meaning == Meaning::Request).then_some(&self.text)
+        if self.thread.is_none() && self.meaning == Meaning::Request { Some(&self.text) } else { None }
     }
 }
 
 /// The comments of one pull request, oldest first.
 #[derive(Default)]
 pub struct Comments {
-    pub all: Vec<Comment>,
+    all: Vec<Comment>,
     answered: HashSet<String>,
     interim_replies: HashMap<String, u64>,
 }
 
 impl Comments {
-    /// Those with no final reply.
+    /// The comments that have no final reply.
     pub fn into_unanswered(mut self) -> Vec<Comment> {
         self.all.retain(|comment| !self.answered.contains(&comment.id));
         for comment in &mut self.all {
@@ -118,85 +126,103 @@ impl Comments {
         }
         self.all
     }
+
+    /// Notes one of the runner's replies. `mark` is the text between `REPLY_MARK` and the end of the HTML comment.
+    fn note_reply(&mut self, mark: &str, reply_id: u64) {
+        if let Some(id) = mark.strip_suffix(INTERIM) {
+            self.interim_replies.insert(id.trim().into(), reply_id);
+        } else {
+            self.answered.insert(mark.into());
+        }
+    }
 }
 
-impl Api {
-    /// Only those of people with write access.
-    pub fn comments(&self, calls: &RemoteCalls, pull: u64) -> Result<Comments> {
-        let number = pull.to_string();
-        let list = |parts: &[&str]| self.list::<Posted>(calls, self.url(parts)?);
-        let mut reviews = list(&["pulls", &number, "reviews"])?;
-        let mut on_diff = list(&["pulls", &number, "comments"])?;
-        let conversation = list(&["issues", &number, "comments"])?;
+/// Who has approved `digest` on the pull request that this workflow runs for.
+pub fn approver_of(git: Option<&Git>, calls: &RemoteCalls, digest: &str) -> Result<Option<String>> {
+    let Some(pull) = github::pull_request_of_event() else { return Ok(None) };
+    let comments = list(&Api::for_reading(git)?, calls, pull)?;
+    Ok(comments.all.into_iter().find(|comment| comment.approves(digest)).map(|comment| comment.author))
+}
 
-        let is_void = |review: &Posted| matches!(review.state.as_deref(), Some("PENDING" | "DISMISSED"));
-        let void: HashSet<u64> = reviews.iter().filter(|review| is_void(review)).map(|review| review.id).collect();
-        reviews.retain(|review| !void.contains(&review.id));
-        on_diff.retain(|comment| comment.pull_request_review_id.is_none_or(|review| !void.contains(&review)));
-        let mut posted = Vec::new();
-        for (kind, list) in [(Kind::Conversation, conversation), (Kind::Review, reviews), (Kind::OnDiff, on_diff)] {
-            posted.extend(list.into_iter().map(|posted| (kind, posted)));
+/// Lists the comments of people with write access.
+pub fn list(api: &Api, calls: &RemoteCalls, pull: u64) -> Result<Comments> {
+    let mut comments = Comments::default();
+    let mut write_access = HashMap::new();
+    for (kind, raw) in fetch_all(api, calls, pull)? {
+        let Some(user) = &raw.user else { continue };
+        let body = raw.body.as_deref().unwrap_or_default().trim();
+        if body.is_empty() {
+            continue;
         }
-        posted.sort_by_key(|(_, posted)| posted.created_at.clone().or(posted.submitted_at.clone()));
-
-        let mut comments = Comments::default();
-        let mut writers = HashMap::new();
-        for (kind, posted) in &posted {
-            let body = posted.body.as_deref().unwrap_or_default().trim();
-            let Some(user) = posted.user.as_ref().filter(|_| !body.is_empty()) else { continue };
-            let is_bot = user.kind == "Bot" || user.login.ends_with("[bot]");
-            if !is_bot && !writers.contains_key(&user.login) {
-                writers.insert(&user.login, self.can_write(calls, &user.login)?);
-            }
-            let is_writer = writers.get(&user.login) == Some(&true);
-            match mark_in(body) {
-                // With a person's token, the runner's replies come under that person's name.
-                Some(mark) if is_bot || is_writer => match mark.strip_suffix(INTERIM) {
-                    Some(id) => drop(comments.interim_replies.insert(id.trim().into(), posted.id)),
-                    None => drop(comments.answered.insert(mark.into())),
-                },
-                None if is_writer => comments.all.extend(comment(*kind, posted, &user.login, body)),
-                _ => {}
-            }
+        let is_bot = user.kind == "Bot" || user.login.ends_with("[bot]");
+        if !is_bot && !write_access.contains_key(&user.login) {
+            write_access.insert(user.login.clone(), can_write(api, calls, &user.login)?);
         }
-        Ok(comments)
-    }
-
-    /// `author_association` would not do: a member or a collaborator may have read access only.
-    fn can_write(&self, calls: &RemoteCalls, login: &str) -> Result<bool> {
-        match self.get::<serde_json::Value>(calls, &self.url(&["collaborators", login, "permission"])?) {
-            Ok(reply) => Ok(matches!(reply["permission"].as_str(), Some("admin" | "maintain" | "write"))),
-            Err(error) if Refusal::status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(false),
-            Err(error) => Err(error).with_context(|| format!("cannot tell whether {login} has write access")),
+        let is_writer = write_access.get(&user.login) == Some(&true);
+        match mark_in(body) {
+            // With a user's token, the runner's replies come under that user's name.
+            Some(mark) if is_bot || is_writer => comments.note_reply(mark, raw.id),
+            None if is_writer => comments.all.extend(to_comment(kind, &raw, &user.login, body)),
+            _ => {}
         }
     }
+    Ok(comments)
+}
 
-    /// It is not tried again here: if only GitHub's answer was lost, the next run finds the reply on the page.
-    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
-        let number = pull.to_string();
-        let comment = reply.comment;
-        let (method, url) = match (comment.interim_reply, comment.thread) {
-            (Some(own), Some(_)) => (Method::PATCH, self.url(&["pulls", "comments", &own.to_string()])?),
-            (Some(own), None) => (Method::PATCH, self.url(&["issues", "comments", &own.to_string()])?),
-            (None, Some(first)) => {
-                (Method::POST, self.url(&["pulls", &number, "comments", &first.to_string(), "replies"])?)
-            }
-            (None, None) => (Method::POST, self.url(&["issues", &number, "comments"])?),
-        };
-        let mark = if reply.is_final { comment.id.clone() } else { format!("{} {INTERIM}", comment.id) };
-        let body = format!("{REPLY_MARK}{mark} -->\n{}", calls.host.secrets.redact(&reply.markdown));
-        self.call_once(calls, method, &url, Some(&json!({"body": body}))).map(drop)
+/// Fetches comments of all kinds, oldest first, without those of pending or dismissed reviews.
+fn fetch_all(api: &Api, calls: &RemoteCalls, pull: u64) -> Result<Vec<(Kind, RawComment)>> {
+    let number = pull.to_string();
+    let fetch = |parts: &[&str]| api.list::<RawComment>(calls, api.url(parts)?);
+    let mut reviews = fetch(&["pulls", &number, "reviews"])?;
+    let mut on_diff = fetch(&["pulls", &number, "comments"])?;
+    let conversation = fetch(&["issues", &number, "comments"])?;
+
+    let is_void = |review: &&RawComment| matches!(review.state.as_deref(), Some("PENDING" | "DISMISSED"));
+    let void: HashSet<u64> = reviews.iter().filter(is_void).map(|review| review.id).collect();
+    reviews.retain(|review| !void.contains(&review.id));
+    on_diff.retain(|comment| comment.pull_request_review_id.is_none_or(|review| !void.contains(&review)));
+    let mut all = Vec::new();
+    for (kind, list) in [(Kind::Conversation, conversation), (Kind::Review, reviews), (Kind::OnDiff, on_diff)] {
+        all.extend(list.into_iter().map(|raw| (kind, raw)));
     }
+    all.sort_by_key(|(_, raw)| raw.created_at.clone().or(raw.submitted_at.clone()));
+    Ok(all)
+}
+
+/// A comment's `author_association` can't tell this: a member or a collaborator may have read access only.
+fn can_write(api: &Api, calls: &RemoteCalls, login: &str) -> Result<bool> {
+    match api.get::<serde_json::Value>(calls, &api.url(&["collaborators", login, "permission"])?) {
+        Ok(reply) => Ok(matches!(reply["permission"].as_str(), Some("admin" | "maintain" | "write"))),
+        Err(error) if ApiError::status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(false),
+        Err(error) => Err(error).with_context(|| format!("cannot tell whether {login} has write access")),
+    }
+}
+
+/// Posts a reply, or updates the interim one. There is no retry, which could post it twice. If only GitHub's answer
+/// was lost, the next run finds the reply on the page.
+pub fn post_reply(api: &Api, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
+    let number = pull.to_string();
+    let comment = reply.comment;
+    let (method, url) = match (comment.interim_reply, comment.thread) {
+        (Some(interim), Some(_)) => (Method::PATCH, api.url(&["pulls", "comments", &interim.to_string()])?),
+        (Some(interim), None) => (Method::PATCH, api.url(&["issues", "comments", &interim.to_string()])?),
+        (None, Some(first)) => (Method::POST, api.url(&["pulls", &number, "comments", &first.to_string(), "replies"])?),
+        (None, None) => (Method::POST, api.url(&["issues", &number, "comments"])?),
+    };
+    let mark = if reply.is_final { comment.id.clone() } else { format!("{} {INTERIM}", comment.id) };
+    let body = format!("{REPLY_MARK}{mark} -->\n{}", calls.host.secrets.redact(&reply.markdown));
+    api.call_once(calls, method, &url, Some(&json!({"body": body})))?;
+    Ok(())
 }
 
 fn mark_in(body: &str) -> Option<&str> {
     Some(body.strip_prefix(REPLY_MARK)?.split_once(" -->")?.0)
 }
 
-fn comment(kind: Kind, posted: &Posted, author: &str, body: &str) -> Option<Comment> {
+fn to_comment(kind: Kind, raw: &RawComment, author: &str, body: &str) -> Option<Comment> {
     let meaning = meaning(body);
     // "Looks good" on an approving review asks for nothing.
-    if meaning == Meaning::Request && posted.state.as_deref() == Some("APPROVED") {
+    if meaning == Meaning::Request && raw.state.as_deref() == Some("APPROVED") {
         return None;
     }
     let name = match kind {
@@ -205,25 +231,26 @@ fn comment(kind: Kind, posted: &Posted, author: &str, body: &str) -> Option<Comm
         Kind::Review => "review",
     };
     Some(Comment {
-        id: format!("{name}-{}", posted.id),
+        id: format!("{name}-{}", raw.id),
         author: text::one_line(author, 100),
         text: body.replace("\r\n", "\n"),
         meaning,
         interim_reply: None,
-        about: posted.path.as_ref().map(|path| about(path, posted)),
-        thread: (kind == Kind::OnDiff).then(|| posted.in_reply_to_id.unwrap_or(posted.id)),
+        location: raw.path.as_ref().map(|path| describe_location(path, raw)),
+        thread: if kind == Kind::OnDiff { Some(raw.in_reply_to_id.unwrap_or(raw.id)) } else { None },
     })
 }
 
-/// The hunk ends with the line that the comment is on.
-fn about(path: &str, posted: &Posted) -> String {
-    let line = posted.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let hunk: Vec<&str> = posted.diff_hunk.as_deref().unwrap_or_default().lines().collect();
+/// `path:line`, then the end of the diff hunk, whose last line is the one that the comment is on.
+fn describe_location(path: &str, raw: &RawComment) -> String {
+    let line = raw.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let hunk: Vec<&str> = raw.diff_hunk.as_deref().unwrap_or_default().lines().collect();
     let end = hunk[hunk.len().saturating_sub(HUNK_LINES)..].join("\n");
     text::clip(format!("{path}{line}\n{end}").trim_end(), 2000)
 }
 
-/// The command must begin a line, outside any quotation, list, code block or HTML, so that a mention of it approves nothing.
+/// `/visidog approve` must begin a line, outside any quotation, list, code block or HTML, so that a mention of it
+/// approves nothing.
 fn meaning(body: &str) -> Meaning {
     let mut digests = None;
     for line in plain_paragraphs(body).lines() {
@@ -236,16 +263,19 @@ fn meaning(body: &str) -> Meaning {
     digests.map_or(Meaning::Request, Meaning::Approval)
 }
 
+/// The text of the top-level paragraphs.
 fn plain_paragraphs(markdown: &str) -> String {
     let mut text = String::new();
-    let mut open = Vec::new();
+    let mut open_tags = Vec::new();
     for event in Parser::new(markdown) {
         match event {
-            Event::Start(tag) => open.push(tag),
-            Event::Text(words) | Event::Code(words) if open.first() == Some(&Tag::Paragraph) => text += &words,
+            Event::Start(tag) => open_tags.push(tag),
+            Event::Text(words) | Event::Code(words) if open_tags.first() == Some(&Tag::Paragraph) => text += &words,
             Event::End(end) => {
-                open.pop();
-                text.extend((end == TagEnd::Paragraph).then_some('\n'));
+                open_tags.pop();
+                if end == TagEnd::Paragraph {
+                    text.push('\n');
+                }
             }
             Event::SoftBreak | Event::HardBreak => text.push('\n'),
             _ => {}

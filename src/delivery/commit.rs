@@ -1,4 +1,4 @@
-//! Commits what a run changed, and never a person's uncommitted work.
+//! Commits what a run changed, and never the user's uncommitted work.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::Anchor;
-use super::index::Index;
+use super::commit_checks::{self, AgentCommits};
+use super::commit_target::Anchor;
+use super::commit_tree::fallback_identity;
+use super::index::{self, Index};
 use super::signing::Signer;
 use super::staging::{self, Staging};
 use crate::ids::CommitId;
@@ -16,22 +18,24 @@ use crate::process::{Output, deadline};
 use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
 use crate::report::Progress;
 use crate::text;
-use crate::workspace::{Change, Checkout, Favour, Git, Id, LocalPaths, Workspace};
+use crate::workspace::{Change, Checkout, Favour, Git, Id, Loan, LocalPaths, Workspace};
 
 const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --no-gpg-sign --allow-empty --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
 const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
+/// The outcome of an attempt to commit.
 pub enum Committed {
-    /// `commit` is absent if HEAD held the changes already.
+    /// `commit` is `None` if HEAD had the changes already.
     Made { commit: Option<CommitId>, left_out: Vec<LeftOut> },
-    /// In words for the worker.
+    /// A hook or the search for secrets refused the commit. The text tells the worker why.
     Refused(String),
 }
 
+/// Whether the repository's git hooks run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hooks {
     Run,
-    /// For handing a run over, when no worker is left to answer a refusal.
+    /// Used after the session, when no worker is left to fix what a hook refuses.
     Skip,
 }
 
@@ -44,202 +48,259 @@ pub struct Committer<'a> {
 }
 
 impl Committer<'_> {
-    /// The repository, with HEAD where commits are meant to go.
+    /// Moves HEAD back to where the run's commits go, and returns the repository.
     pub fn git(&self) -> Result<&Git> {
         let git = self.workspace.project.git.as_ref().context("there is no git repository")?;
-        self.anchor.hold(git).map(|()| git)
+        self.anchor.restore_head(git)?;
+        Ok(git)
     }
 
-    /// Fails if no commit could be made, whatever it held.
+    /// Fails if no commit at all could be made, because the index is locked or signing doesn't work.
     pub fn try_out(&self) -> Result<()> {
         let git = self.git()?;
-        staging::await_lock(git)?;
+        staging::wait_for_index_lock(git)?;
         if git.signs_commits() {
             self.signer(git).commit_tree(&git.text(&["mktree"])?, &[], "Try the signer")?;
         }
         Ok(())
     }
 
-    fn signer<'a>(&'a self, git: &'a Git) -> Signer<'a> {
-        Signer { git, host: self.prover.host, anchor: self.anchor }
-    }
-
     /// Commits the changes between two snapshots.
     pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
-        let workspace = self.workspace;
         let git = self.git()?;
-        let store = &workspace.store;
-        let project = &workspace.project;
+        let store = &self.workspace.store;
+        let project = &self.workspace.project;
+        let secrets = &self.prover.host.secrets;
         self.vet_other_commits(git, from, to)?;
-        let mut all = store.changed_files(from, to)?;
+
+        let mut changes = store.changed_files(from, to)?;
         let sparse = git.sparse();
-        all.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
-        let paths: HashSet<&Path> = all.iter().map(|change| change.path.as_path()).collect();
-        let tip = self.anchor.tip();
-        let head = git.commit("HEAD");
-        let version = |commit: &Option<CommitId>, paths: &HashSet<&Path>| match commit {
-            Some(commit) => workspace.as_in_commit(from, commit, &|path| paths.contains(path)),
-            None => store.edit(from, &paths.iter().map(|path| (path.to_path_buf(), None)).collect::<Vec<_>>()),
-        };
-        let mut in_head = version(&tip, &paths)?;
-        if tip != head {
-            // What others have committed since is no uncommitted work of a person's.
-            let dirty = store.changed_files(in_head, from)?;
-            in_head = version(&head, &dirty.iter().map(|change| change.path.as_path()).collect())?;
-            self.anchor.advance(head);
-        }
+        changes.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
+        let paths = paths_of(&changes);
+        let in_head = self.without_user_edits(git, from, &paths)?;
         // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
         let merged = store.merge(from, in_head, to, Favour::Ours)?;
-        let moved = self.moved_edits(in_head, from, &all)?;
+        let moved = commit_checks::files_with_moved_edits(self.workspace, in_head, from, &changes)?;
 
-        let is_repository = |folder: &Path| folder != Path::new("") && git.root.join(folder).join(".git").exists();
         let mut left_out = BTreeMap::new();
-        for change in &all {
-            let why = match self.new_secret(from, change)? {
-                _ if change.path.ancestors().skip(1).any(is_repository) => "in a submodule".to_owned(),
-                _ if change.path == Path::new(".gitmodules") => "submodules are not committed".to_owned(),
-                _ if merged.conflicts.contains(&change.path) || moved.contains(&change.path) => {
-                    "mixed with your uncommitted work".to_owned()
-                }
-                None => continue,
-                Some(name) if self.hooks == Hooks::Skip => format!("holds the value of {name}"),
-                Some(name) => {
+        for change in &changes {
+            let secret = commit_checks::added_secret(self.workspace, secrets, from, change)?;
+            let why = if is_in_submodule(git, &change.path) {
+                "in a submodule".to_owned()
+            } else if change.path == Path::new(".gitmodules") {
+                "submodules are not committed".to_owned()
+            } else if merged.conflicts.contains(&change.path) || moved.contains(&change.path) {
+                "mixed with your uncommitted work".to_owned()
+            } else if let Some(name) = secret {
+                if self.hooks == Hooks::Run {
                     return Ok(Committed::Refused(format!(
                         "{} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time.",
-                        self.prover.host.secrets.redact(&project.relative(&change.path))
+                        secrets.redact(&project.relative(&change.path))
                     )));
                 }
+                format!("holds the value of {name}")
+            } else {
+                continue;
             };
             left_out.insert(change.path.clone(), why);
         }
-        let mut staged = store.changed_files(in_head, merged.tree)?;
-        staged.retain(|change| paths.contains(change.path.as_path()) && !left_out.contains_key(&change.path));
+        let mut to_stage = store.changed_files(in_head, merged.tree)?;
+        to_stage.retain(|change| paths.contains(change.path.as_path()) && !left_out.contains_key(&change.path));
         let left_out = left_out.into_iter().map(|(path, why)| LeftOut { path: project.relative(&path), why }).collect();
 
-        let index = Index::new(project, git)?;
-        let mixed: HashSet<PathBuf> =
-            store.changed_files(merged.tree, to)?.into_iter().map(|change| change.path).collect();
-        let (mixed, whole): (Vec<&Change>, Vec<&Change>) =
-            staged.iter().partition(|change| mixed.contains(&change.path));
-        index.add(whole.iter().map(|change| change.path.as_path()))?;
-        for (change, entry) in mixed.iter().filter_map(|change| Some((change, change.after?))) {
-            index.add_content(&change.path, entry.git_mode(), store.read(entry.id)?)?;
-        }
+        let index = self.stage(git, &to_stage, &store.changed_files(merged.tree, to)?)?;
         if index.differences()?.is_empty() {
             return Ok(Committed::Made { commit: None, left_out });
         }
-        self.commit(git, &index, message, left_out)
+        self.commit_index(git, &index, message, left_out)
     }
 
-    /// Commits what `index` holds, even if that is no change. Hooks may run, so this is a supervised job like a proof.
-    pub(super) fn commit(&self, git: &Git, index: &Index, message: &str, left_out: Vec<LeftOut>) -> Result<Committed> {
+    /// Takes an agent's own commits off a goal's branch, unless they are exactly the changes from `from` to `to`.
+    /// On any other branch, new commits may be the user's, and are left alone.
+    pub fn vet_other_commits(&self, git: &Git, from: Id, to: Id) -> Result<()> {
+        let (Some(tip), Some(head)) = (self.anchor.tip(), git.commit("HEAD")) else { return Ok(()) };
+        if tip == head || !self.anchor.is_goal_branch {
+            return Ok(());
+        }
+        let changed = git.changed_between(&tip, &head)?;
+        let paths = changed.iter().map(PathBuf::as_path).collect();
+        let commits = AgentCommits { workspace: self.workspace, git, tip: &tip, head: &head, paths };
+        let Some(objection) = commits.objection(from, to, &self.prover.host.secrets)? else { return Ok(()) };
+
+        git.keep_aside(&head)?;
+        git.output(&["update-ref", "-m", "visidog: not the proved changes alone", "HEAD", &tip])?;
+        self.progress.say(&format!(
+            "Commit {head:.12} {objection}, so it is taken off the branch. `git show {head:.12}` still shows it."
+        ));
+        index::unstage(git, &changed)
+    }
+
+    /// The snapshot `to`, plus the changes that a hook made and that got into the commit.
+    pub fn with_hooks_changes(&self, to: Id) -> Result<Id> {
+        let store = &self.workspace.store;
+        let now = self.workspace.tree.snapshot()?;
+        let changes = store.changed_files(to, now)?;
+        if changes.is_empty() {
+            return Ok(to);
+        }
+        let Some(head) = self.anchor.tip() else { return Ok(to) };
+        let in_head = self.with_committed_versions(now, Some(&head), &paths_of(&changes))?;
+        let uncommitted = store.changed_files(now, in_head)?;
+        let uncommitted = paths_of(&uncommitted);
+        let committed = changes.iter().filter(|change| !uncommitted.contains(change.path.as_path()));
+        store.edit(to, &committed.map(|change| (change.path.clone(), change.after)).collect::<Vec<_>>())
+    }
+
+    /// Commits `index`, even if it is the same as HEAD.
+    pub(super) fn commit_index(
+        &self,
+        git: &Git,
+        index: &Index,
+        message: &str,
+        left_out: Vec<LeftOut>,
+    ) -> Result<Committed> {
+        let secrets = &self.prover.host.secrets;
         let message = LocalPaths::of(&self.workspace.project).hide(message);
-        std::fs::write(index.scratch.path().join("message"), self.prover.host.secrets.redact(&message))?;
+        std::fs::write(message_file(index), secrets.redact(&message))?;
         let parent = git.commit("HEAD");
-        let staging = Staging::begin(git, index, &index.differences()?)?;
-        let output = self.run_commit(git, index, parent.as_deref());
+        let staging = Staging::begin(git, index)?;
+        let output = self.run_commit(git, index, parent.as_ref());
         // Even an interrupted call may have got as far as the commit.
         let commit = git.commit("HEAD");
         if commit != parent {
-            self.anchor.advance(commit.clone());
-            staging.finish(parent.as_deref());
+            self.anchor.set_tip(commit.clone());
+            staging.finish(parent.as_ref());
             return Ok(Committed::Made { commit, left_out });
         }
         staging.undo()?;
-        let said = excerpt::telling(&self.prover.host.secrets.redact(&output?.text()), 2500);
+        let reason = excerpt::telling(&secrets.redact(&output?.text()), 2500);
         if self.hooks == Hooks::Skip {
-            bail!("git commit failed: {}", text::one_line(&said, 600));
+            bail!("git commit failed: {}", text::one_line(&reason, 600));
         }
         Ok(Committed::Refused(format!(
-            "`git commit` was refused, most likely by one of the repository's hooks:\n{said}"
+            "`git commit` was refused, most likely by one of the repository's hooks:\n{reason}"
         )))
     }
 
-    fn run_commit(&self, git: &Git, index: &Index, parent: Option<&str>) -> Result<Output> {
-        let (hooks, limit) = match self.hooks {
+    /// The snapshot `from`, with the user's uncommitted edits to `paths` undone.
+    fn without_user_edits(&self, git: &Git, from: Id, paths: &HashSet<&Path>) -> Result<Id> {
+        let tip = self.anchor.tip();
+        let head = git.commit("HEAD");
+        let in_tip = self.with_committed_versions(from, tip.as_ref(), paths)?;
+        if tip == head {
+            return Ok(in_tip);
+        }
+        // Someone else has committed since. Only the files that differ from the run's own tip can have such edits.
+        let edited = self.workspace.store.changed_files(in_tip, from)?;
+        let in_head = self.with_committed_versions(from, head.as_ref(), &paths_of(&edited))?;
+        self.anchor.set_tip(head);
+        Ok(in_head)
+    }
+
+    /// `snapshot`, with `paths` as they are in `commit`. Before the first commit, those paths are removed.
+    fn with_committed_versions(&self, snapshot: Id, commit: Option<&CommitId>, paths: &HashSet<&Path>) -> Result<Id> {
+        match commit {
+            Some(commit) => self.workspace.as_in_commit(snapshot, commit, &|path| paths.contains(path)),
+            None => {
+                let removals: Vec<_> = paths.iter().map(|path| (path.to_path_buf(), None)).collect();
+                self.workspace.store.edit(snapshot, &removals)
+            }
+        }
+    }
+
+    /// An index of HEAD plus `changes`. A file in `user_edits` has the user's lines on disk, so its content comes
+    /// from the store.
+    fn stage<'g>(&self, git: &'g Git, changes: &[Change], user_edits: &[Change]) -> Result<Index<'g>> {
+        let index = Index::from_head(&self.workspace.project, git)?;
+        let edited = paths_of(user_edits);
+        let (from_store, from_disk): (Vec<&Change>, Vec<&Change>) =
+            changes.iter().partition(|change| edited.contains(change.path.as_path()));
+        index.add(from_disk.iter().map(|change| &change.path))?;
+        for change in from_store {
+            if let Some(entry) = change.after {
+                index.add_content(&change.path, entry.git_mode(), self.workspace.store.read(entry.id)?)?;
+            }
+        }
+        Ok(index)
+    }
+
+    /// Hooks may run, so `git commit` is a supervised job, like a proof.
+    fn run_commit(&self, git: &Git, index: &Index, parent: Option<&CommitId>) -> Result<Output> {
+        let (hooks_path, limit) = match self.hooks {
             Hooks::Run => ("", DEFAULT_LIMIT),
             Hooks::Skip => ("/dev/null", deadline::time_to_save().unwrap_or(Duration::MAX).min(LIMIT_WITHOUT_HOOKS)),
         };
-        let mut env = identity(git);
-        env.push(("VISIDOG_HOOKS".into(), hooks.into()));
-        for (name, file) in
-            [("GIT_INDEX_FILE", index.file()), ("VISIDOG_MESSAGE", index.scratch.path().join("message"))]
-        {
-            env.push((name.into(), file.to_string_lossy().into_owned()));
-        }
+        let mut env = fallback_identity(git);
+        env.push(("VISIDOG_HOOKS".into(), hooks_path.into()));
+        env.push(path_variable("GIT_INDEX_FILE", &index.file()));
+        env.push(path_variable("VISIDOG_MESSAGE", &message_file(index)));
 
         (self.prover.announce)("git commit");
         let mut output = self.prover.run(COMMIT, limit, Site::in_work_tree(&git.root, &env));
-        let is_runners = |word: &str| {
-            let path = Path::new(word.trim_start_matches("./"));
-            self.workspace.is_sealed(path) && git.root.join(path).is_file()
-        };
-        let blames_runner =
-            |output: &Output| !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_runners);
-        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(blames_runner) {
-            output = self.in_copy(git, COMMIT, env.clone());
+        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(|output| self.failed_on_control_file(git, output)) {
+            output = self.commit_in_copy(git, env.clone());
         }
-        if git.commit("HEAD").as_deref() != parent && git.signs_commits() {
-            // A hook could have named a signing program of its own.
+        if git.commit("HEAD").as_ref() != parent && git.signs_commits() {
+            // A hook could have set a signing program of its own.
             self.workspace.saved.put_back(&self.workspace.project)?;
             self.signer(git).sign_head(parent, &env)?;
         }
         output
     }
 
-    /// A hook that checks the whole tree must not trip over visidog's own files, which no worker can fix.
-    fn in_copy(&self, git: &Git, command: &str, mut env: Vec<(String, String)>) -> Result<Output> {
+    /// Whether the commit failed with output that names a control file, which no worker can fix.
+    fn failed_on_control_file(&self, git: &Git, output: &Output) -> bool {
+        let is_control_file = |word: &str| {
+            let path = Path::new(word.trim_start_matches("./"));
+            self.workspace.is_sealed(path) && git.root.join(path).is_file()
+        };
+        !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_control_file)
+    }
+
+    /// Commits from a copy of the work tree, so that a hook which checks every file doesn't see the control files.
+    fn commit_in_copy(&self, git: &Git, mut env: Vec<(String, String)>) -> Result<Output> {
         let workspace = self.workspace;
         let tree = workspace.tree.snapshot()?;
-        let copy = Checkout::new(workspace, tree, &crate::workspace::Loan::of_everything(workspace, false))?;
-        // The last setting is the one by which the runner's own calls turn hooks off.
-        let settings = git.text(&["config", "--get-all", "core.hooksPath"])?;
-        let hooks =
-            settings.lines().nth_back(1).filter(|hooks| !hooks.starts_with('~')).map(|hooks| git.root.join(hooks));
-
-        // The copy lacks hooks that git ignores, as it does husky's, and git would skip them without a word.
-        let places =
-            [("GIT_DIR", Some(&git.dir)), ("GIT_WORK_TREE", Some(&copy.tree.root)), ("VISIDOG_HOOKS", hooks.as_ref())];
-        env.extend(places.into_iter().filter_map(|(name, path)| Some((name.into(), path?.to_string_lossy().into()))));
+        let copy = Checkout::new(workspace, tree, &Loan::of_everything(workspace, false))?;
+        env.push(path_variable("GIT_DIR", &git.dir));
+        env.push(path_variable("GIT_WORK_TREE", &copy.tree.root));
+        // The copy lacks ignored hooks, such as husky's, and git would skip them silently.
+        if let Some(hooks) = configured_hooks_dir(git)? {
+            env.push(path_variable("VISIDOG_HOOKS", &hooks));
+        }
         env.extend(copy.environment.variables.clone());
-        // The commit goes to the work tree's repository, so the copy is not cut off from it.
-        let output = self.prover.run(command, DEFAULT_LIMIT, Site::in_work_tree(&copy.tree.root, &env))?;
+        // The commit goes to the work tree's repository, so the copy is not isolated from it.
+        let output = self.prover.run(COMMIT, DEFAULT_LIMIT, Site::in_work_tree(&copy.tree.root, &env))?;
         // What the hook changed must be proved like any other change.
         workspace.tree.restore(tree, copy.tree.snapshot()?)?;
         Ok(output)
     }
 
-    /// `to` with those changes of a hook's that got into the commit.
-    pub fn with_hooks_changes(&self, to: Id) -> Result<Id> {
-        let workspace = self.workspace;
-        let store = &self.workspace.store;
-        let now = workspace.tree.snapshot()?;
-        let changes = store.changed_files(to, now)?;
-        let Some(head) = self.anchor.tip().filter(|_| !changes.is_empty()) else { return Ok(to) };
-        let paths: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
-        let in_head = workspace.as_in_commit(now, &head, &|path| paths.contains(path))?;
-        let unstaged: HashSet<PathBuf> =
-            store.changed_files(now, in_head)?.into_iter().map(|change| change.path).collect();
-        let staged = changes.iter().filter(|change| !unstaged.contains(&change.path));
-        store.edit(to, &staged.map(|change| (change.path.clone(), change.after)).collect::<Vec<_>>())
+    fn signer<'a>(&'a self, git: &'a Git) -> Signer<'a> {
+        Signer { git, host: self.prover.host, target: self.anchor }
     }
 }
 
-/// The variables that give a commit an author where git knows of none.
-pub(super) fn identity(git: &Git) -> Vec<(String, String)> {
-    let is_unknown =
-        |role: &&str| git.output(&["-c", "user.useConfigOnly=true", "var", &format!("GIT_{role}_IDENT")]).is_err();
-    let ours = |role| {
-        [(format!("GIT_{role}_NAME"), "visidog".into()), (format!("GIT_{role}_EMAIL"), "visidog@localhost".into())]
-    };
-    ["AUTHOR", "COMMITTER"].into_iter().filter(is_unknown).flat_map(ours).collect()
+/// The user's `core.hooksPath`, unless it starts with `~` and so means the same in a copy.
+fn configured_hooks_dir(git: &Git) -> Result<Option<PathBuf>> {
+    let values = git.text(&["config", "--get-all", "core.hooksPath"])?;
+    // The last value is the one with which the runner's own git calls turn hooks off.
+    let configured = values.lines().nth_back(1);
+    Ok(configured.filter(|dir| !dir.starts_with('~')).map(|dir| git.root.join(dir)))
 }
 
-/// Makes an unsigned commit that is on no branch yet, and gives its id.
-pub(super) fn commit_tree(git: &Git, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
-    let mut arguments = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree];
-    arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-    let command =
-        identity(git).into_iter().fold(git.command(&arguments), |command, (name, value)| command.env(name, value));
-    Ok(CommitId::new(String::from_utf8_lossy(Git::finish(command)?.trim_ascii())))
+fn is_in_submodule(git: &Git, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| folder != Path::new("") && git.root.join(folder).join(".git").exists())
+}
+
+fn paths_of(changes: &[Change]) -> HashSet<&Path> {
+    changes.iter().map(|change| change.path.as_path()).collect()
+}
+
+fn message_file(index: &Index) -> PathBuf {
+    index.scratch_dir().join("message")
+}
+
+fn path_variable(name: &str, path: &Path) -> (String, String) {
+    (name.into(), path.to_string_lossy().into_owned())
 }

@@ -1,20 +1,22 @@
-//! A few files as a commit that belongs to no branch, for what travels beside the work.
+//! Stores a few files as a commit that is on no branch, and reads them back. The state and memory refs use it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::commit::commit_tree;
-use super::index::Index;
+use super::commit_tree::commit_tree;
+use super::index::{self, Entry, Index, Version};
 use crate::ids::CommitId;
 use crate::text;
-use crate::workspace::{Git, Project, records};
+use crate::workspace::{Git, Project};
 
-/// By path from the repository's root.
+const REGULAR_MODE: &str = "100644";
+const EXECUTABLE_MODE: &str = "100755";
+
+/// Files by their path from the repository's root.
 pub type Files = BTreeMap<PathBuf, File>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,55 +44,54 @@ impl File {
     }
 }
 
-/// The regular files of a commit. A path that would lead out of the work tree is left out.
-pub fn read(git: &Git, commit: &str) -> Result<Files> {
-    let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit])?;
-    let mut entries = Vec::new();
-    let mut ids = String::new();
-    for record in records(&listing) {
-        let tab = record.iter().position(|byte| *byte == b'\t').context("git listed a file with no name")?;
-        let facts = String::from_utf8_lossy(&record[..tab]);
-        let path = Path::new(OsStr::from_bytes(&record[tab + 1..]));
-        let is_inside = path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
-        if is_inside && facts.starts_with("100") {
-            entries.push((path, facts.starts_with("100755")));
-            ids += &format!("{}\n", facts.rsplit(' ').next().unwrap_or_default());
-        }
-    }
+/// The regular files of a commit. A path that would lead out of the work tree, or into `.git`, is left out.
+pub fn read(git: &Git, commit: &CommitId) -> Result<Files> {
+    let is_safe = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+    let mut entries = index::tree_entries(git, commit, is_safe)?;
+    entries.retain(|entry| entry.version.mode.starts_with("100"));
 
+    let ids: String = entries.iter().map(|entry| format!("{}\n", entry.version.id)).collect();
     let output = Git::finish(git.command(&["cat-file", "--batch=%(objectsize)"]).stdin_bytes(ids))?;
-    let mut rest = output.as_slice();
+    let mut unread = output.as_slice();
     let mut files = Files::new();
-    for (path, is_executable) in entries {
-        let (content, after) = next_object(rest).with_context(|| format!("{commit} lacks {}", path.display()))?;
-        files.insert(path.into(), File { content: content.into(), is_executable });
-        rest = after;
+    for Entry { path, version } in entries {
+        let content = take_object(&mut unread).with_context(|| format!("{commit} lacks {}", path.display()))?;
+        files.insert(path, File { content: content.into(), is_executable: version.mode == EXECUTABLE_MODE });
     }
     Ok(files)
 }
 
-/// Each object is its size on a line, then its bytes and a line end.
-fn next_object(output: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (size, rest) = output.split_at(output.iter().position(|byte| *byte == b'\n')?);
-    let (content, rest) = rest[1..].split_at_checked(std::str::from_utf8(size).ok()?.parse().ok()?)?;
-    Some((content, rest.get(1..)?))
+/// Takes the first object off the output of `git cat-file`: its size on a line, then its bytes and a line end.
+fn take_object<'a>(output: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let line_end = output.iter().position(|byte| *byte == b'\n')?;
+    let size = std::str::from_utf8(&output[..line_end]).ok()?.parse().ok()?;
+    let (content, rest) = output[line_end + 1..].split_at_checked(size)?;
+    *output = rest.get(1..)?;
+    Some(content)
 }
 
-/// Gives the commit. The bytes go through no filter, so that they come back the same on any machine.
-pub fn commit(project: &Project, git: &Git, files: &Files, parent: Option<&str>, message: &str) -> Result<CommitId> {
-    let index = Index::of(project, git, None)?;
+/// Makes a commit of `files`. The bytes go through no filter, so that they come back the same on any machine.
+pub fn commit(
+    project: &Project,
+    git: &Git,
+    files: &Files,
+    parent: Option<&CommitId>,
+    message: &str,
+) -> Result<CommitId> {
+    let index = Index::empty(project, git)?;
     let mut copies = Vec::new();
     for (number, file) in files.values().enumerate() {
-        let copy = index.scratch.path().join(number.to_string());
+        let copy = index.scratch_dir().join(number.to_string());
         std::fs::write(&copy, &file.content)?;
-        copies.extend([copy.as_os_str().as_bytes(), b"\n"].concat());
+        copies.extend(copy.as_os_str().as_bytes());
+        copies.push(b'\n');
     }
     let ids = Git::finish(git.command(&["hash-object", "-w", "--no-filters", "--stdin-paths"]).stdin_bytes(copies))?;
     let mut entries = Vec::new();
-    for ((path, file), id) in files.iter().zip(ids.split(|byte| *byte == b'\n')) {
-        let mode: &[u8] = if file.is_executable { b"100755 " } else { b"100644 " };
-        entries.extend([mode, id, b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+    for ((path, file), id) in files.iter().zip(String::from_utf8_lossy(&ids).lines()) {
+        let mode = if file.is_executable { EXECUTABLE_MODE } else { REGULAR_MODE };
+        entries.push(Entry { path: path.clone(), version: Version { mode: mode.into(), id: id.into() } });
     }
-    index.set(entries)?;
+    index.set(&entries)?;
     commit_tree(git, &index.write_tree()?, parent.as_slice(), message)
 }

@@ -1,11 +1,12 @@
-//! `--issue N`: an issue's title and text as the objective.
+//! Reads an issue's title and text as the objective, for `--issue N`.
 
 use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::Value;
 
-use super::RemoteCalls;
 use super::api::Api;
+use super::github;
+use super::remote_calls::RemoteCalls;
 use crate::error::{OrUserError, UserError};
 use crate::workspace::Git;
 
@@ -27,35 +28,35 @@ impl Issue {
             issue["pull_request"].is_null(),
             UserError::new(format!("{number} is a pull request"), "give --issue an issue's number")
         );
-        // Its author may have rewritten it since the person who started this workflow read it.
-        let event = super::github::event();
+        // The event has the text that was current when this workflow was started. Its author may have edited it since.
+        let event = github::event();
         let is_in_event = event["issue"]["number"] == number && event["issue"]["title"].is_string();
-        let as_read = if is_in_event { &event["issue"] } else { &issue };
-        let title = as_read["title"].as_str().with_context(|| format!("GitHub gave issue {number} no title"))?;
-        let body = without_comments(&as_read["body"].as_str().unwrap_or_default().replace("\r\n", "\n"));
+        let source = if is_in_event { &event["issue"] } else { &issue };
+        let title = source["title"].as_str().with_context(|| format!("GitHub gave issue {number} no title"))?;
+        let body = without_comments(&source["body"].as_str().unwrap_or_default().replace("\r\n", "\n"));
         let objective = format!("{}\n\n{}", title.trim(), body.trim()).trim().to_owned();
         Ok(Issue { objective, is_open: issue["state"] != "closed" })
     }
 }
 
-/// GitHub doesn't show HTML comments, so whoever chose the issue has not read them.
+/// Removes HTML comments. GitHub doesn't show them, so whoever chose the issue has not read them.
 fn without_comments(markdown: &str) -> String {
     let mut shown = String::new();
-    let mut done = 0;
+    let mut copied_to = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
-        if !matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) || range.start < done {
+        if !matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) || range.start < copied_to {
             continue;
         }
-        shown += &markdown[done..range.start];
+        shown += &markdown[copied_to..range.start];
         let mut html = &markdown[range.clone()];
         while let Some((before, comment)) = html.split_once("<!--") {
             shown += before;
             html = comment.split_once("-->").map_or("", |(_, after)| after);
         }
         shown += html;
-        done = range.end;
+        copied_to = range.end;
     }
-    shown + &markdown[done..]
+    shown + &markdown[copied_to..]
 }
 
 #[cfg(test)]

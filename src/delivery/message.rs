@@ -1,4 +1,4 @@
-//! Commit messages: the style of a repository's log, and the layout of the runner's commits.
+//! Lays out the runner's commit messages, in the style of the repository's log.
 
 use std::sync::LazyLock;
 
@@ -9,20 +9,20 @@ use crate::text;
 use crate::workspace::Git;
 
 const TRAILER: &str = "Visidog-Goal";
-const SUBJECTS_READ: &str = "6";
+const RECENT_SUBJECTS: &str = "6";
 const WIDTH: usize = 72;
 /// A worker's own subject is cut only if it is far too long.
-const LONGEST_SUBJECT: usize = 100;
+const MAX_SUBJECT_CHARS: usize = 100;
 
 static CONVENTIONAL: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(\(.+?\))?!?: ").ok());
 
-/// The latest subjects that people wrote.
+/// The subjects of the latest commits that visidog did not make.
 pub fn recent_subjects(git: &Git) -> Vec<String> {
     let not_ours = format!("--grep=^{TRAILER}:");
     let log =
-        ["log", "-n", SUBJECTS_READ, "--no-merges", "--no-show-signature", "--format=%s", "--invert-grep", &not_ours];
-    git.text(&log).unwrap_or_default().lines().map(|subject| text::one_line(subject, LONGEST_SUBJECT)).collect()
+        ["log", "-n", RECENT_SUBJECTS, "--no-merges", "--no-show-signature", "--format=%s", "--invert-grep", &not_ours];
+    git.text(&log).unwrap_or_default().lines().map(|subject| text::one_line(subject, MAX_SUBJECT_CHARS)).collect()
 }
 
 pub struct Message {
@@ -31,22 +31,24 @@ pub struct Message {
 }
 
 impl Message {
-    /// One that the runner has worded. It gets a type if the log's subjects have one.
+    /// A message in the runner's own words. It gets the prefix `chore:` if the log uses Conventional Commits.
     pub fn in_style(git: &Git, subject: &str, body: &str) -> Message {
         let subject = styled(subject, &recent_subjects(git));
         Message { subject: text::one_line(&subject, WIDTH), body: body.into() }
     }
 
+    /// The whole message, with a trailer that names the goal.
     pub fn text(&self, goal: &GoalId) -> String {
         let body = self.body.replace(|c: char| c.is_control() && c != '\n', " ");
         let lines: Vec<String> = body.trim().lines().map(wrapped).collect();
-        format!("{}\n\n{}\n\n{TRAILER}: {goal}\n", text::one_line(&self.subject, LONGEST_SUBJECT), lines.join("\n"))
+        format!("{}\n\n{}\n\n{TRAILER}: {goal}\n", text::one_line(&self.subject, MAX_SUBJECT_CHARS), lines.join("\n"))
     }
 }
 
 fn styled(subject: &str, others: &[String]) -> String {
     let has_type = |subject: &str| CONVENTIONAL.as_ref().is_some_and(|form| form.is_match(subject));
-    if has_type(subject) || others.iter().filter(|other| has_type(other)).count() * 2 <= others.len() {
+    let most_have_type = others.iter().filter(|other| has_type(other)).count() * 2 > others.len();
+    if has_type(subject) || !most_have_type {
         return subject.into();
     }
     // A word such as README keeps its capitals.
@@ -56,9 +58,9 @@ fn styled(subject: &str, others: &[String]) -> String {
     }
 }
 
-/// Only a line that is too long for the usual commit linters is broken, and never an indented one.
+/// Wraps a line that is too long for the usual commit linters, unless it is indented.
 fn wrapped(line: &str) -> String {
-    if line.chars().count() <= LONGEST_SUBJECT || line.starts_with(' ') {
+    if line.chars().count() <= MAX_SUBJECT_CHARS || line.starts_with(' ') {
         return line.into();
     }
     let mut lines: Vec<String> = Vec::new();

@@ -1,36 +1,38 @@
-//! `--pr`: finding, opening and updating the pull request of a goal's branch.
+//! Finds, opens and updates the pull request of a goal's branch, for `--pr`.
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::RemoteCalls;
-use super::api::{Api, Refusal, complaint};
+use super::api::{Api, ApiError, ApiErrorKind, error_message};
+use super::remote_calls::RemoteCalls;
+use crate::error::UserError;
 use crate::ids::CommitId;
 use crate::text;
 
 /// GitHub allows 256 and 65,536 characters, and a character may count as two.
-const LONGEST_TITLE: usize = 120;
-const LONGEST_BODY: usize = 32_000;
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_BODY_CHARS: usize = 32_000;
 /// Ends each description, so that a workflow can tell a goal's pull request from the others.
 const MARK: &str = "<!-- visidog goal -->";
 
+/// What a pull request is opened or updated with.
 pub struct Proposal {
     pub title: String,
     pub body: String,
     pub draft: bool,
-    /// Without it, only a pull request that is open already is brought up to date.
+    /// If this is false, an open pull request is updated, but no new one is opened.
     pub worth_opening: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Pull {
+pub struct PullRequest {
     pub number: u64,
     pub html_url: String,
-    pub head: End,
-    base: End,
+    pub head: BranchTip,
+    base: BranchTip,
     node_id: String,
     state: String,
     draft: bool,
@@ -40,7 +42,7 @@ pub struct Pull {
 /// A pull request's head or base.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct End {
+pub struct BranchTip {
     #[serde(rename = "ref")]
     pub branch: String,
     pub sha: Option<CommitId>,
@@ -48,7 +50,7 @@ pub struct End {
     repo: serde_json::Value,
 }
 
-impl Pull {
+impl PullRequest {
     pub fn is_from_fork(&self) -> bool {
         self.head.repo["full_name"] != self.base.repo["full_name"] && self.base.repo["full_name"].is_string()
     }
@@ -66,70 +68,72 @@ impl Pull {
     }
 }
 
-impl Api {
-    pub fn pull(&self, calls: &RemoteCalls, number: u64) -> Result<Pull> {
-        self.get(calls, &self.url(&["pulls", &number.to_string()])?)
-    }
+pub fn get(api: &Api, calls: &RemoteCalls, number: u64) -> Result<PullRequest> {
+    api.get(calls, &api.url(&["pulls", &number.to_string()])?)
+}
 
-    /// The branch's open pull request, or else its latest.
-    pub fn pull_of(&self, calls: &RemoteCalls, branch: &str) -> Result<Option<Pull>> {
-        let mut url = self.url(&["pulls"])?;
-        url.query_pairs_mut().append_pair("head", &format!("{}:{branch}", self.owner)).append_pair("state", "all");
-        let listed: Vec<Pull> = self.list(calls, url).map_err(with_permissions)?;
-        // GitHub ignores a filter that it cannot read.
-        let ours = listed.into_iter().filter(|pull| pull.head.branch == branch);
-        Ok(ours.max_by_key(|pull| (pull.is_open(), pull.number)))
-    }
+/// The branch's open pull request, or else its latest.
+pub fn find(api: &Api, calls: &RemoteCalls, branch: &str) -> Result<Option<PullRequest>> {
+    let mut url = api.url(&["pulls"])?;
+    url.query_pairs_mut().append_pair("head", &format!("{}:{branch}", api.owner)).append_pair("state", "all");
+    let listed: Vec<PullRequest> = api.list(calls, url).map_err(with_permission_hint)?;
+    // GitHub ignores a filter that it cannot read.
+    let of_branch = listed.into_iter().filter(|pull| pull.head.branch == branch);
+    Ok(of_branch.max_by_key(|pull| (pull.is_open(), pull.number)))
+}
 
-    pub fn open_pull(&self, calls: &RemoteCalls, head: &str, base: &str, proposal: &Proposal) -> Result<Pull> {
-        let title = text::one_line(&calls.host.secrets.redact(&proposal.title), LONGEST_TITLE);
-        let open = |draft: bool| {
-            let pull =
-                json!({"title": title, "head": head, "base": base, "body": body(calls, proposal), "draft": draft});
-            let opened = self.call(calls, Method::POST, &self.url(&["pulls"])?, Some(&pull))?;
-            serde_json::from_value::<Pull>(opened).context("GitHub's reply names no pull request")
-        };
-        let opened = match open(proposal.draft) {
-            // Some of GitHub's plans have none.
-            Err(error) if error.to_string().contains("Draft pull requests are not supported") => open(false),
-            opened => opened,
-        };
-        // An attempt whose reply was lost may have opened it.
-        opened
-            .or_else(|error| self.pull_of(calls, head).ok().flatten().filter(Pull::is_open).ok_or(error))
-            .map_err(with_permissions)
+pub fn open(api: &Api, calls: &RemoteCalls, head: &str, base: &str, proposal: &Proposal) -> Result<PullRequest> {
+    let title = text::one_line(&calls.host.secrets.redact(&proposal.title), MAX_TITLE_CHARS);
+    let mut request =
+        json!({"title": title, "head": head, "base": base, "body": body(calls, proposal), "draft": proposal.draft});
+    let post = |request: &serde_json::Value| {
+        let reply = api.call(calls, Method::POST, &api.url(&["pulls"])?, Some(request))?;
+        serde_json::from_value::<PullRequest>(reply).context("GitHub's reply names no pull request")
+    };
+    let mut opened = post(&request);
+    if opened.as_ref().is_err_and(|error| ApiError::kind_of(error) == Some(ApiErrorKind::DraftsUnsupported)) {
+        request["draft"] = false.into();
+        opened = post(&request);
     }
+    // An attempt whose reply was lost may have opened it.
+    opened.or_else(|error| match find(api, calls, head) {
+        Ok(Some(pull)) if pull.is_open() => Ok(pull),
+        _ => Err(with_permission_hint(error)),
+    })
+}
 
-    /// The title is left alone, as reviewers edit it. A pull request that is ready never becomes a draft again.
-    pub fn update_pull(&self, calls: &RemoteCalls, pull: &Pull, proposal: &Proposal) -> Result<()> {
-        let url = self.url(&["pulls", &pull.number.to_string()])?;
-        self.call(calls, Method::PATCH, &url, Some(&json!({"body": body(calls, proposal)})))
-            .map_err(with_permissions)?;
-        if pull.draft && !proposal.draft {
-            self.mark_ready(calls, pull)?;
-        }
-        Ok(())
+/// Leaves the title alone, as reviewers edit it. A pull request that is ready never becomes a draft again.
+pub fn update(api: &Api, calls: &RemoteCalls, pull: &PullRequest, proposal: &Proposal) -> Result<()> {
+    let url = api.url(&["pulls", &pull.number.to_string()])?;
+    let request = json!({"body": body(calls, proposal)});
+    api.call(calls, Method::PATCH, &url, Some(&request)).map_err(with_permission_hint)?;
+    if pull.draft && !proposal.draft {
+        mark_ready(api, calls, pull)?;
     }
+    Ok(())
+}
 
-    /// REST cannot do this.
-    fn mark_ready(&self, calls: &RemoteCalls, pull: &Pull) -> Result<()> {
-        let query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
-        let request = json!({"query": query, "variables": {"id": pull.node_id}});
-        let reply = self.call(calls, Method::POST, &self.graphql, Some(&request))?;
-        ensure!(reply["errors"][0].is_null(), "GitHub refused to mark it ready for review: {}", complaint(&reply));
-        Ok(())
-    }
+/// Uses GraphQL, because the REST API has no call for this.
+fn mark_ready(api: &Api, calls: &RemoteCalls, pull: &PullRequest) -> Result<()> {
+    let query =
+        "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
+    let request = json!({"query": query, "variables": {"id": pull.node_id}});
+    let reply = api.call(calls, Method::POST, &api.graphql, Some(&request))?;
+    ensure!(reply["errors"][0].is_null(), "GitHub refused to mark it ready for review: {}", error_message(&reply));
+    Ok(())
 }
 
 fn body(calls: &RemoteCalls, proposal: &Proposal) -> String {
-    format!("{}\n{MARK}\n", text::clip(&calls.host.secrets.redact(&proposal.body), LONGEST_BODY))
+    format!("{}\n{MARK}\n", text::clip(&calls.host.secrets.redact(&proposal.body), MAX_BODY_CHARS))
 }
 
-fn with_permissions(error: anyhow::Error) -> anyhow::Error {
-    match Refusal::status_of(&error) {
-        Some(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => anyhow::anyhow!(
-            "{error} (the token needs `pull-requests: write`, and the repository's settings must let Actions create pull requests)"
-        ),
-        _ => error,
+fn with_permission_hint(error: anyhow::Error) -> anyhow::Error {
+    if ApiError::kind_of(&error) != Some(ApiErrorKind::Denied) {
+        return error;
     }
+    UserError::new(
+        "access was denied",
+        "give the token `pull-requests: write`, and let Actions create pull requests in the repository's settings",
+    )
+    .because(error)
 }

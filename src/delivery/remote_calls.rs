@@ -1,8 +1,8 @@
-//! Calls over the network: each has a time limit and ends with the stop signal.
+//! Runs git commands and HTTP requests over the network. Each has a time limit and ends with the stop signal.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
@@ -12,53 +12,98 @@ use crate::text;
 
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
 const REQUEST_LIMIT: Duration = Duration::from_secs(20);
-const LARGEST_REPLY: usize = 8 * 1024 * 1024;
+const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 
+/// What every call over the network needs: the stop signal, the secrets to redact and a deadline.
 pub struct RemoteCalls {
     pub host: Host,
     /// When all calls must have ended.
-    ends: Option<Instant>,
+    deadline: Option<Instant>,
 }
 
 pub struct Response {
     pub status: StatusCode,
-    /// A reply that is no JSON is given as a string.
+    /// A body that is not JSON becomes a JSON string.
     pub body: Value,
     /// The header that names the next page.
     pub link: String,
 }
 
+/// A git command that talks to the remote has failed.
+#[derive(Debug)]
+pub struct GitError {
+    kind: GitErrorKind,
+    /// Git's output, redacted and on one line.
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GitErrorKind {
+    NeedsLogin,
+    AtomicUnsupported,
+    /// The remote's ref is no longer where this run saw it.
+    RefMoved,
+    Other,
+}
+
+impl GitError {
+    fn from_output(output: &str) -> GitError {
+        let lines: Vec<&str> = output.lines().filter(|line| !line.starts_with("hint:")).collect();
+        let message = text::one_line(&lines.join(" "), 800);
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        let kind = if says(&["could not read Username", "Authentication failed"]) {
+            GitErrorKind::NeedsLogin
+        } else if says(&["does not support --atomic"]) {
+            GitErrorKind::AtomicUnsupported
+        } else if says(&["(fetch first)", "(non-fast-forward)", "(stale info)"]) {
+            GitErrorKind::RefMoved
+        } else {
+            GitErrorKind::Other
+        };
+        GitError { kind, message }
+    }
+
+    pub fn kind_of<T>(result: &Result<T>) -> Option<GitErrorKind> {
+        Some(result.as_ref().err()?.downcast_ref::<GitError>()?.kind)
+    }
+}
+
+impl std::fmt::Display for GitError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for GitError {}
+
 impl RemoteCalls {
+    /// These calls may use the time that is reserved for saving the run's work.
     pub fn new(host: Host) -> RemoteCalls {
-        RemoteCalls { host: host.unconfined(), ends: deadline::time_to_save().map(|left| Instant::now() + left) }
+        RemoteCalls { host: host.unconfined(), deadline: deadline::time_to_save().map(|left| Instant::now() + left) }
     }
 
-    /// For a call that is made again when the run winds up.
+    /// These calls end at the run's deadline. That suits a push that is repeated after the session anyway.
     pub fn until_deadline(host: Host) -> RemoteCalls {
-        RemoteCalls { host: host.unconfined(), ends: deadline::get() }
+        RemoteCalls { host: host.unconfined(), deadline: deadline::get() }
     }
 
-    /// A run that was told to stop still gets a moment to hand its work over.
+    /// These calls ignore a stop signal that has come already, so that a stopped run can still deliver its work.
     pub fn for_winding_up(host: &Host) -> Result<RemoteCalls> {
         let stop = if host.stop.reason().is_some() { Stop::never()? } else { host.stop.clone() };
         Ok(RemoteCalls::new(Host { stop, ..host.clone() }))
     }
 
     fn limit(&self, usual: Duration) -> Duration {
-        self.ends.map_or(usual, |ends| usual.min(ends.saturating_duration_since(Instant::now())))
+        self.deadline.map_or(usual, |end| usual.min(end.saturating_duration_since(Instant::now())))
     }
 
-    /// The standard output of a job that must succeed.
-    pub(super) fn run(&self, job: Job) -> Result<String> {
+    /// Runs a git command and returns its standard output. A non-zero exit is a [`GitError`].
+    pub(super) fn run_git(&self, job: Job) -> Result<String> {
         let output = self.host.run(&Job { limit: Some(self.limit(TRANSFER_LIMIT)), ..job })?;
         match output.ending {
             Ending::Exited(0) => Ok(output.stdout),
-            Ending::Exited(_) => {
-                let said = self.host.secrets.redact(&output.text());
-                let lines: Vec<&str> = said.lines().filter(|line| !line.starts_with("hint:")).collect();
-                bail!("{}", text::one_line(&lines.join(" "), 800))
-            }
-            ending => Err(cut_short(ending)),
+            Ending::Exited(_) => Err(GitError::from_output(&self.host.secrets.redact(&output.text())).into()),
+            ending => Err(interruption(ending)),
         }
     }
 
@@ -68,7 +113,7 @@ impl RemoteCalls {
         let exchange = async {
             let mut response = build(&net.client).send().await?;
             let mut body = Vec::new();
-            while body.len() < LARGEST_REPLY
+            while body.len() < MAX_REPLY_BYTES
                 && let Some(chunk) = response.chunk().await?
             {
                 body.extend_from_slice(&chunk);
@@ -78,11 +123,11 @@ impl RemoteCalls {
             let link = links.collect::<Vec<_>>().join(", ");
             reqwest::Result::Ok(Response { status: response.status(), body, link })
         };
-        let ends = Instant::now() + self.limit(REQUEST_LIMIT);
-        Ok(net.wait(&self.host.stop, ends, exchange).map_err(cut_short)?.map_err(reqwest::Error::without_url)?)
+        let end = Instant::now() + self.limit(REQUEST_LIMIT);
+        Ok(net.wait(&self.host.stop, end, exchange).map_err(interruption)?.map_err(reqwest::Error::without_url)?)
     }
 }
 
-fn cut_short(ending: Ending) -> anyhow::Error {
+fn interruption(ending: Ending) -> anyhow::Error {
     anyhow!(if ending == Ending::Stopped { "the run was told to stop" } else { "no answer came in time" })
 }

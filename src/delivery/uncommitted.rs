@@ -1,68 +1,72 @@
-//! A person's uncommitted changes, which a pushed branch will lack and so must not rely on.
+//! Finds the user's uncommitted changes, which a pushed branch will lack and so must not rely on.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Anchor, index};
+use super::commit_target::Anchor;
+use super::index;
 use crate::journal::State;
 use crate::text;
 use crate::workspace::{Favour, Id, Workspace};
 
+/// The changes in the work tree that are not committed, and that the run did not make.
 pub struct Uncommitted<'a> {
     workspace: &'a Workspace,
-    with: Id,
-    without: Id,
-    files: Vec<String>,
-    /// What the proofs wrote themselves, and will write again.
-    outputs: Vec<PathBuf>,
+    with_changes: Id,
+    without_changes: Id,
+    user_files: Vec<String>,
+    /// The files that the proofs wrote themselves, and will write again.
+    proof_outputs: Vec<PathBuf>,
 }
 
 impl<'a> Uncommitted<'a> {
-    pub fn find(workspace: &'a Workspace, anchor: &Anchor, state: &State) -> Result<Option<Uncommitted<'a>>> {
-        // The work tree before the run's latest changes.
-        let tree = state.delivery.committed.unwrap_or(state.baseline.tree);
-        let Some((git, tip)) = workspace.project.git.as_ref().zip(anchor.tip()) else { return Ok(None) };
+    pub fn find(workspace: &'a Workspace, target: &Anchor, state: &State) -> Result<Option<Uncommitted<'a>>> {
+        // This is the work tree before the run's latest changes.
+        let with_changes = state.delivery.committed.unwrap_or(state.baseline.tree);
+        let (Some(git), Some(tip)) = (&workspace.project.git, target.tip()) else { return Ok(None) };
         let changed = git.output(&["diff", "-z", "--name-only", "--no-renames", "--no-relative", &tip, "--"])?;
         let untracked = git.output(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let listed = index::paths_in(&changed).chain(index::paths_in(&untracked));
         let is_left_out =
-            |path: &Path| state.delivery.left_out.iter().any(|it| it.path == workspace.project.relative(path));
+            |path: &Path| state.delivery.left_out.iter().any(|file| file.path == workspace.project.relative(path));
         let dirty: HashSet<&Path> = listed.filter(|path| !workspace.is_sealed(path) && !is_left_out(path)).collect();
         if dirty.is_empty() {
             return Ok(None);
         }
-        let without = workspace.as_in_commit(tree, &tip, &|path| path.ancestors().any(|path| dirty.contains(path)))?;
-        let changes = workspace.store.changed_files(without, tree)?;
-        let (outputs, persons): (Vec<_>, Vec<_>) = changes
-            .into_iter()
-            .partition(|change| change.before.is_none() && state.proofs.rewritten.contains(&change.path));
-        let outputs: Vec<PathBuf> = outputs.into_iter().map(|change| change.path).collect();
-        let files: Vec<String> = persons.iter().map(|change| workspace.project.relative(&change.path)).collect();
-        Ok((!files.is_empty() || !outputs.is_empty()).then_some(Uncommitted {
-            workspace,
-            with: tree,
-            without,
-            files,
-            outputs,
-        }))
+        let is_dirty = |path: &Path| path.ancestors().any(|path| dirty.contains(path));
+        let without_changes = workspace.as_in_commit(with_changes, &tip, &is_dirty)?;
+        let mut user_files = Vec::new();
+        let mut proof_outputs = Vec::new();
+        for change in workspace.store.changed_files(without_changes, with_changes)? {
+            if change.before.is_none() && state.proofs.rewritten.contains(&change.path) {
+                proof_outputs.push(change.path);
+            } else {
+                user_files.push(workspace.project.relative(&change.path));
+            }
+        }
+        if user_files.is_empty() && proof_outputs.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Uncommitted { workspace, with_changes, without_changes, user_files, proof_outputs }))
     }
 
-    /// Where the run has changed the same lines, its side stays. Such a change is left out of its commits, and named.
+    /// The snapshot `tree` without these changes. Where the run has changed the same lines, the run's version stays.
     pub fn take_out_of(&self, tree: Id) -> Result<Id> {
         let store = &self.workspace.store;
-        let tree = store.merge(self.with, self.without, tree, Favour::Theirs)?.tree;
-        store.edit(tree, &self.outputs.iter().map(|path| (path.clone(), None)).collect::<Vec<_>>())
+        let tree = store.merge(self.with_changes, self.without_changes, tree, Favour::Theirs)?.tree;
+        store.edit(tree, &self.proof_outputs.iter().map(|path| (path.clone(), None)).collect::<Vec<_>>())
     }
 
+    /// A note that names the user's files, if there are any.
     pub fn in_words(&self) -> Option<String> {
-        if self.files.is_empty() {
+        if self.user_files.is_empty() {
             return None;
         }
         Some(format!(
             "The uncommitted changes to {} are not the run's, so they are not pushed, and the work must pass without them.",
-            text::list(&self.files, 5)
+            text::list(&self.user_files, 5)
         ))
     }
 }

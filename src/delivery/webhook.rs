@@ -1,18 +1,18 @@
-//! `notify`: one call at the end of a run, in a form that Slack's incoming webhooks accept.
+//! Calls the `notify` webhook at the end of a run, in a form that Slack's incoming webhooks accept.
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::RemoteCalls;
 use super::github::variable;
+use super::remote_calls::RemoteCalls;
 use crate::text;
 
-/// `status` is the goal's `status --json`, and `name` the variable that holds the address.
-pub fn notify(line: &RemoteCalls, name: &str, status: &Value) -> Result<()> {
-    let address = variable(name).with_context(|| format!("{name} is not set"))?;
-    let url = Url::parse(&address).with_context(|| format!("{name} holds no URL"))?;
-    let field = |key: &str| text::one_line(&line.host.secrets.redact(status[key].as_str().unwrap_or_default()), 1000);
+/// Posts `status`, the goal's `status --json`, to the address in the environment variable `url_variable`.
+pub fn notify(calls: &RemoteCalls, url_variable: &str, status: &Value) -> Result<()> {
+    let address = variable(url_variable).with_context(|| format!("{url_variable} is not set"))?;
+    let url = Url::parse(&address).with_context(|| format!("{url_variable} holds no URL"))?;
+    let field = |key: &str| text::one_line(&calls.host.secrets.redact(status[key].as_str().unwrap_or_default()), 1000);
     let lines = [
         format!("{} {}: {}", field("status"), field("goal_id"), field("title")),
         field("reason"),
@@ -25,7 +25,7 @@ pub fn notify(line: &RemoteCalls, name: &str, status: &Value) -> Result<()> {
     for key in ["goal_id", "status", "exit_code", "iteration", "cost_usd", "branch", "pull_request"] {
         message[key] = status[key].clone();
     }
-    let code = line.request(&url, |client| client.post(url.clone()).json(&message))?.status;
+    let code = calls.request(&url, |client| client.post(url.clone()).json(&message))?.status;
     ensure!(code.is_success(), "it answered {code}");
     Ok(())
 }

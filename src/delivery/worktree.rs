@@ -1,11 +1,12 @@
-//! The git worktree in which `run --all` works on one goal, and the state that outlives it.
+//! Manages the git worktree in which `run --all` works on one goal, and the state that outlives it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::config::{self};
+use super::remote::branch_ref;
+use crate::config;
 use crate::contract::Place;
 use crate::ids::GoalId;
 use crate::journal::{Cause, Journal, Lock};
@@ -17,10 +18,10 @@ pub struct Worktree {
     root: PathBuf,
     /// The project's folder in the worktree.
     pub dir: PathBuf,
-    /// What commands need in order to use the worktree instead of the main checkout.
+    /// The environment that commands need in order to use the worktree instead of the main checkout.
     pub env: Vec<(String, String)>,
     /// The main checkout's project, with this goal's state.
-    home: Project,
+    goal_project: Project,
 }
 
 /// The folder of the batch's own lock.
@@ -28,95 +29,112 @@ pub fn batch_state(project: &Project) -> PathBuf {
     project.state.join("batch")
 }
 
-/// The project as it is for a goal that a batch has run: its journal, logs and lock are apart from the others'.
+/// The project with the state folder that a batch gives one goal, for its own journal, logs and lock.
 pub fn home(project: &Project, id: &GoalId) -> Project {
     Project { state: batch_state(project).join("goals").join(project.goal_key(id)), ..project.clone() }
 }
 
-/// The main checkout's state, also when `project` is a goal's `home`.
+/// The main checkout's state folder, even if `project` has the state folder of a goal in a batch.
 pub fn main_state(project: &Project, id: &GoalId) -> PathBuf {
-    let is_home = project.state.ends_with(Path::new("batch/goals").join(project.goal_key(id)));
-    project.state.ancestors().nth(if is_home { 3 } else { 0 }).unwrap_or(&project.state).into()
+    let is_in_batch = project.state.ends_with(Path::new("batch/goals").join(project.goal_key(id)));
+    match project.state.ancestors().nth(3) {
+        Some(main) if is_in_batch => main.into(),
+        _ => project.state.clone(),
+    }
 }
 
-/// `home`, if a batch holds the goal's latest run and its branch is still there.
+/// The project with the goal's state folder in the batch, if the goal last ran in a batch and its branch still exists.
 pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
-    let home = Some(home(project, &place.id)).filter(|home| goal::journal_path(home, &place.id).exists())?;
-    let state = |project| goal::read_journal(project, place).ok().map(|journal| journal.state);
-    let batch = state(&home)?;
-    let is_later = state(project).is_none_or(|own| own.last_activity < batch.last_activity);
-    let exists = |branch: &String| {
-        let reference = format!("refs/heads/{branch}");
-        project
-            .git
-            .as_ref()
-            .is_some_and(|git| git.common.join(&reference).is_file() || git.commit(&reference).is_some())
-    };
-    (is_later && batch.delivery.branch.as_ref().is_none_or(exists)).then_some(home)
+    let in_batch = home(project, &place.id);
+    if !goal::journal_path(&in_batch, &place.id).exists() {
+        return None;
+    }
+    let batch_run = goal::read_journal(&in_batch, place).ok()?.state;
+    if goal::read_journal(project, place).is_ok_and(|main| main.state.last_activity >= batch_run.last_activity) {
+        return None;
+    }
+    if let Some(branch) = &batch_run.delivery.branch {
+        let git = project.git.as_ref()?;
+        let reference = branch_ref(branch);
+        // Looking for the file first saves a call to git for each goal.
+        if !git.common.join(&reference).is_file() && git.commit(&reference).is_none() {
+            return None;
+        }
+    }
+    Some(in_batch)
 }
 
-/// Git's own locks fail instead of waiting, so those who fetch, switch or add a worktree take turns.
-pub(super) fn take_turn(git: &Git) -> Result<File> {
+/// Waits until no other runner is fetching, switching or adding a worktree. Git's own locks would fail instead of
+/// waiting. The lock lasts until the file is dropped.
+pub(super) fn lock_repository(git: &Git) -> Result<File> {
     let path = git.common.join("visidog-turn");
-    File::create(&path)
-        .and_then(|file| file.lock().map(|()| file))
-        .with_context(|| format!("cannot lock {}", path.display()))
+    let cannot_lock = || format!("cannot lock {}", path.display());
+    let file = File::create(&path).with_context(cannot_lock)?;
+    file.lock().with_context(cannot_lock)?;
+    Ok(file)
+}
+
+/// The folder for a goal's worktree. It is outside the main checkout, or cargo, node and pytest would find that
+/// checkout's files in a parent folder.
+fn parent_dir(project: &Project, id: &GoalId) -> Result<PathBuf> {
+    let folder = match workspace::state_home() {
+        Some(folder) if !folder.starts_with(&project.root) && fs::create_dir_all(&folder).is_ok() => folder,
+        _ => workspace::scratch_parent(project),
+    };
+    let prefix = project.scratch_prefix().replace("visidog", "worktree");
+    Ok(folder.canonicalize()?.join(format!("{prefix}{}", project.goal_key(id))))
 }
 
 impl Worktree {
-    /// A checkout of HEAD with the goal's uncommitted files, or the worktree that an interrupted batch left.
-    pub fn open(main: &Workspace, place: &Place, loan: &Loan) -> Result<Worktree> {
+    /// Checks out HEAD with the goal's uncommitted files, or reuses the worktree that an interrupted batch left.
+    pub fn open(main: &Workspace, place: &Place, ignored_files: &Loan) -> Result<Worktree> {
         let project = &main.project;
         let git = project.git.clone().context("there is no git repository")?;
-        let home = home(project, &place.id);
-        // Outside the main checkout, or cargo, node and pytest would find its files in a parent folder.
-        let lasting = workspace::state_home()
-            .filter(|folder| !folder.starts_with(&project.root) && fs::create_dir_all(folder).is_ok());
-        let parent = lasting.unwrap_or_else(|| workspace::scratch_parent(project)).canonicalize()?;
-        let parent = parent.join(format!(
-            "{}{}",
-            project.scratch_prefix().replace("visidog", "worktree"),
-            project.goal_key(&place.id)
-        ));
+        let goal_project = home(project, &place.id);
+        let parent = parent_dir(project, &place.id)?;
         let root = parent.join(project.root.file_name().unwrap_or("project".as_ref()));
         let dir: PathBuf = root.join(&project.prefix).components().collect();
-        Lock::wait_until_free(&home.state);
+        Lock::wait_until_free(&goal_project.state);
 
-        let mut worktree = Worktree { env: Vec::new(), git, root, dir, home };
-        let is_there = Project::find(&worktree.root)
+        let mut worktree = Worktree { env: Vec::new(), git, root, dir, goal_project };
+        let exists = Project::find(&worktree.root)
             .is_ok_and(|found| found.git.is_some_and(|git| git.common == worktree.git.common));
-        if !is_there || !worktree.holds_work(place) {
+        if !exists || !worktree.has_undelivered_work(place) {
             worktree.remove()?;
             worktree.add()?;
-            let own = config::FILES
-                .map(PathBuf::from)
-                .into_iter()
-                .chain([place.contract.clone(), Path::new("goals").join(&place.id)]);
-            own.into_iter().try_for_each(|path| copy(&project.dir.join(&path), &worktree.dir.join(&path)))?;
+            let mut goal_files = config::FILES.map(PathBuf::from).to_vec();
+            goal_files.extend([place.contract.clone(), Path::new("goals").join(&place.id)]);
+            for path in goal_files {
+                copy_recursively(&project.dir.join(&path), &worktree.dir.join(&path))?;
+            }
         }
-        let Environment { variables, mut isolation, .. } = workspace::supply(main, &parent, &worktree.root, loan)?;
-        // The goal's runner commits to it.
+        let Environment { variables, mut isolation, .. } =
+            workspace::supply(main, &parent, &worktree.root, ignored_files)?;
+        // The goal's runner commits to the repository, so it can't be isolated from it.
         isolation.repository.clear();
         worktree.env = variables;
         worktree.env.push((crate::process::ISOLATION_VARIABLE.into(), serde_json::to_string(&isolation)?));
-        let own = Project::find(&worktree.root)?.git.context("the new worktree is no repository")?;
-        text::make_private_folder(&worktree.home.state)?;
-        workspace::state::point(&own, &worktree.home.state)?;
+        let own_git = worktree.own_git()?;
+        text::make_private_folder(&worktree.goal_project.state)?;
+        workspace::state::point(&own_git, &worktree.goal_project.state)?;
         Ok(worktree)
     }
 
     fn add(&self) -> Result<()> {
         let root = self.root.to_string_lossy();
-        take_turn(&self.git).and_then(|_turn| {
-            self.git.output(&["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", &root, "HEAD"])
-        })?;
-        let own = Project::find(&self.root)?;
-        own.git.as_ref().context("the new worktree is no repository")?.output(&["reset", "--quiet", "--hard"])?;
+        let lock = lock_repository(&self.git)?;
+        self.git.output(&["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", &root, "HEAD"])?;
+        drop(lock);
+        self.own_git()?.output(&["reset", "--quiet", "--hard"])?;
         Ok(())
     }
 
+    fn own_git(&self) -> Result<Git> {
+        Project::find(&self.root)?.git.context("the new worktree is no repository")
+    }
+
     /// Whether a session was cut off, or has changes that are in no commit.
-    fn holds_work(&self, place: &Place) -> bool {
+    fn has_undelivered_work(&self, place: &Place) -> bool {
         self.journal(place).is_ok_and(|Journal { state, .. }| {
             state.session.is_some()
                 || !state.delivery.left_out.is_empty()
@@ -125,20 +143,20 @@ impl Worktree {
     }
 
     fn journal(&self, place: &Place) -> Result<Journal> {
-        goal::read_journal(&self.home, &Place { project: self.dir.clone(), ..place.clone() })
+        goal::read_journal(&self.goal_project, &Place { project: self.dir.clone(), ..place.clone() })
     }
 
-    /// Removes the worktree once its branch has everything, so that a person can check the branch out.
+    /// Removes the worktree once its branch has everything, so that the user can check the branch out.
     pub fn close(self, place: &Place) -> Result<()> {
-        if self.holds_work(place) {
+        if self.has_undelivered_work(place) {
             return Ok(());
         }
         if self.journal(place).is_ok_and(|journal| journal.state.ended_by(Cause::Verified)) {
             // The snapshots are as large as the project, and there may be hundreds of goals.
-            let _ = fs::remove_dir_all(self.home.state.join("store"));
-            let _ = fs::remove_dir_all(self.home.state.join("saved"));
+            let _ = fs::remove_dir_all(self.goal_project.state.join("store"));
+            let _ = fs::remove_dir_all(self.goal_project.state.join("saved"));
         }
-        let _ = workspace::remove_all(&self.home.state.join("checkout"));
+        let _ = workspace::remove_all(&self.goal_project.state.join("checkout"));
         self.remove()
     }
 
@@ -146,16 +164,19 @@ impl Worktree {
         if let Some(parent) = self.root.parent().filter(|parent| parent.exists()) {
             workspace::remove_all(parent).with_context(|| format!("cannot remove {}", parent.display()))?;
         }
+        let _lock = lock_repository(&self.git)?;
         // This fails if git knows of no such worktree.
-        let _turn = take_turn(&self.git)?;
         let _ = self.git.output(&["worktree", "remove", "--force", &self.root.to_string_lossy()]);
         Ok(())
     }
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
+/// Copies a file or a folder. What is missing or unreadable is skipped.
+fn copy_recursively(from: &Path, to: &Path) -> Result<()> {
     match fs::read_dir(from) {
-        Ok(entries) => entries.flatten().try_for_each(|entry| copy(&entry.path(), &to.join(entry.file_name()))),
+        Ok(entries) => {
+            entries.flatten().try_for_each(|entry| copy_recursively(&entry.path(), &to.join(entry.file_name())))
+        }
         Err(_) => fs::read(from).map_or(Ok(()), |content| text::write_atomically(to, &content)),
     }
 }

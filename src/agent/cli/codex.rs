@@ -1,17 +1,18 @@
-//! Codex: `codex exec --json`. It reports usage only at the end of a turn that succeeded.
+//! The preset for Codex: `codex exec --json`. It reports usage only at the end of a turn that succeeded.
 
 use jiff::{Timestamp, ZonedDateTime, civil};
 use serde_json::{Value, json};
 
-use super::login::Home;
-use super::{Launch, Preset, Reader, Seen, text};
+use super::preset::{Home, Launch, Preset, Reader};
+use super::turn_state::TurnState;
+use crate::agent::json::text;
 use crate::agent::{Failure, Turn, Usage};
 
 pub const PRESET: Preset = Preset {
     name: "codex",
     program: "codex",
-    install: "Install it with `npm install -g @openai/codex`.",
-    log_in: "Check CODEX_API_KEY or `codex login`, and the model: `codex exec hello` must work.",
+    install_hint: "Install it with `npm install -g @openai/codex`.",
+    login_hint: "Check CODEX_API_KEY or `codex login`, and the model: `codex exec hello` must work.",
     accounts: &[("CODEX_API_KEY", "an API key, paid per token")],
     default_account: "Codex's own login, usually a ChatGPT subscription",
     home: Home {
@@ -20,9 +21,9 @@ pub const PRESET: Preset = Preset {
         settings: &["$CODEX_HOME/config.toml|~/.codex/config.toml"],
     },
     reports_cost: false,
-    forget: Some("--ephemeral"),
+    no_save_flag: Some("--ephemeral"),
     launch,
-    reader: || Box::new(Stream),
+    reader: || Box::new(EventReader),
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
@@ -31,7 +32,9 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     if let Some(id) = launch.resumed {
         launch.last_args = ["resume", id, "-"].map(String::from).into();
     }
-    launch.option("-c", launch.effort.map(|effort| format!("model_reasoning_effort={}", effort.name())).as_deref());
+    if let Some(effort) = launch.effort {
+        launch.args(["-c", &format!("model_reasoning_effort={}", effort.name())]);
+    }
     launch.args(["-c", "analytics.enabled=false", "-c", "approval_policy=never"]);
     // Codex's sandbox works neither inside ours nor in most containers: every command fails, yet it exits 0.
     // These are settings and not flags, so that `--sandbox` in the user's `args` wins.
@@ -50,54 +53,57 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
     Ok(())
 }
 
-struct Stream;
+struct EventReader;
 
-impl Reader for Stream {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
+impl Reader for EventReader {
+    fn read(&mut self, event: &Value, state: &mut TurnState) {
         let item = &event["item"];
         let message = text(&event["message"]);
         match text(&event["type"]) {
-            "thread.started" => seen.note_thread(&event["thread_id"]),
+            "thread.started" => state.note_conversation_id(&event["thread_id"]),
             "item.started" if item["type"] == "command_execution" || item["type"] == "mcp_tool_call" => {
-                seen.running.insert(text(&item["id"]).into());
-                seen.announce("run", item);
+                state.running_tools.insert(text(&item["id"]).into());
+                state.note_tool_call("run", item);
             }
             "item.completed" => {
-                seen.running.remove(text(&item["id"]));
+                state.running_tools.remove(text(&item["id"]));
                 if item["type"] == "agent_message" {
-                    seen.text = text(&item["text"]).into();
+                    state.text = text(&item["text"]).into();
                 }
-                seen.retried = None;
+                state.retry = None;
             }
             "turn.completed" => {
                 let fields = ["/input_tokens", "/cached_input_tokens", "/cache_write_input_tokens", "/output_tokens"];
                 let total = Usage::read_inclusive(&event["usage"], fields);
-                seen.usage = total.since(&seen.earlier);
-                seen.finished = true;
+                state.usage = total.since(&state.earlier_usage);
+                state.finished = true;
             }
             // Where a gateway or proxy turns down WebSockets, Codex goes on to try plain HTTP.
             "error" if message.starts_with("Reconnecting") && !message.contains("url: ws") => {
-                seen.retrying(classify(message))
+                state.note_retry(classify(message))
             }
-            "turn.failed" => (seen.failure, seen.finished) = (Some(classify(text(&event["error"]["message"]))), true),
+            "turn.failed" => {
+                state.failure = Some(classify(text(&event["error"]["message"])));
+                state.finished = true;
+            }
             _ => {}
         }
     }
 }
 
-/// Codex's errors are prose.
+/// Codex gives an error only as a sentence, so the status and the reset time are read from that.
 fn classify(message: &str) -> Failure {
     let retried = message.strip_prefix("Reconnecting").and_then(|rest| rest.split_once('(')?.1.strip_suffix(')'));
     let message = retried.unwrap_or(message);
-    Failure::of_provider(status(message), message, reset(message, &ZonedDateTime::now()))
+    Failure::from_provider(status_in(message), message, reset_time(message, &ZonedDateTime::now()))
 }
 
-fn status(message: &str) -> Option<u64> {
+fn status_in(message: &str) -> Option<u64> {
     message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
 }
 
-/// From "try again at 4:06 AM." or "try again at Jan 3rd, 2027 4:06 AM.", which are in local time.
-fn reset(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+/// Reads "try again at 4:06 AM." or "try again at Jan 3rd, 2027 4:06 AM.", which are in local time.
+fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let when = message.split_once("ry again at ")?.1.split('.').next()?;
     let moment = match civil::Time::strptime("%I:%M %p", when) {
         Ok(time) => civil::DateTime::from_parts(now.date(), time),
@@ -119,7 +125,7 @@ mod tests {
     #[test]
     fn a_usage_window_ends_at_the_local_time_in_the_message() {
         let now: ZonedDateTime = "2027-01-01T03:00+01:00[+01:00]".parse().unwrap();
-        let ends = |when: &str| reset(&format!("You’ve hit your usage limit. Or try again at {when}."), &now);
+        let ends = |when: &str| reset_time(&format!("You’ve hit your usage limit. Or try again at {when}."), &now);
         assert_eq!(ends("4:06 AM"), "2027-01-01T03:07Z".parse().ok());
         assert_eq!(ends("Jan 3rd, 2027 4:06 PM"), "2027-01-03T15:07Z".parse().ok());
         assert_eq!(ends("1:00 AM"), None);

@@ -1,17 +1,18 @@
-//! Cursor: `cursor-agent -p --output-format stream-json`. Never run against the real program.
+//! The preset for Cursor: `cursor-agent -p --output-format stream-json`. It has not been tested with the real program.
 
 use serde_json::Value;
 
-use super::login::Home;
-use super::{Launch, Preset, Reader, Seen, items, text};
+use super::preset::{Home, Launch, Preset, Reader};
+use super::turn_state::TurnState;
+use crate::agent::json::{items, text};
 use crate::agent::{Failure, Turn, Usage};
 
 pub const PRESET: Preset = Preset {
     name: "cursor",
     // It is also installed as `agent`, a name that other programs use too.
     program: "cursor-agent",
-    install: "Install it from https://cursor.com/cli.",
-    log_in: "Check CURSOR_API_KEY or `cursor-agent login`, and the model: `cursor-agent -p hello` must work.",
+    install_hint: "Install it from https://cursor.com/cli.",
+    login_hint: "Check CURSOR_API_KEY or `cursor-agent login`, and the model: `cursor-agent -p hello` must work.",
     accounts: &[("CURSOR_API_KEY", "a Cursor account")],
     default_account: "Cursor's own login",
     home: Home {
@@ -20,9 +21,9 @@ pub const PRESET: Preset = Preset {
         settings: &[],
     },
     reports_cost: false,
-    forget: None,
+    no_save_flag: None,
     launch,
-    reader: || Box::new(Stream),
+    reader: || Box::new(EventReader),
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
@@ -33,40 +34,43 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
         let opening = model.strip_suffix(']').map_or(format!("{model}["), |open| format!("{open},"));
         launch.model = Some(format!("{opening}effort={}]", effort.name()));
     }
-    match turn.role.is_read_only() {
-        true => launch.args(["--mode", "ask"]),
-        false => launch.args(["--force"]),
+    if turn.role.is_read_only() {
+        launch.args(["--mode", "ask"]);
+    } else {
+        launch.args(["--force"]);
     }
     Ok(())
 }
 
-struct Stream;
+struct EventReader;
 
-impl Reader for Stream {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
-        seen.note_thread(&event["session_id"]);
+impl Reader for EventReader {
+    fn read(&mut self, event: &Value, state: &mut TurnState) {
+        state.note_conversation_id(&event["session_id"]);
         match text(&event["type"]) {
-            "user" | "thinking" => seen.is_noise = true,
+            "user" | "thinking" => state.skip_in_transcript = true,
             "assistant" => {
                 let blocks = items(&event["message"]["content"]);
-                seen.text = blocks.iter().map(|block| text(&block["text"])).collect();
+                state.text = blocks.iter().map(|block| text(&block["text"])).collect();
             }
             "tool_call" if event["subtype"] == "started" => {
-                seen.running.insert(text(&event["call_id"]).into());
+                state.running_tools.insert(text(&event["call_id"]).into());
                 if let Some((tool, call)) = event["tool_call"].as_object().and_then(|call| call.iter().next()) {
-                    seen.announce(tool.trim_end_matches("ToolCall"), &call["args"]);
+                    state.note_tool_call(tool.trim_end_matches("ToolCall"), &call["args"]);
                 }
             }
-            "tool_call" => drop(seen.running.remove(text(&event["call_id"]))),
+            "tool_call" => {
+                state.running_tools.remove(text(&event["call_id"]));
+            }
             "result" => {
                 let fields = ["/inputTokens", "/cacheReadTokens", "/cacheWriteTokens", "/outputTokens"];
-                seen.usage = Usage::read(&event["usage"], fields);
-                seen.finished = true;
+                state.usage = Usage::read(&event["usage"], fields);
+                state.finished = true;
                 if event["is_error"] == true {
-                    seen.failure = Some(Failure::of_provider(None, text(&event["result"]), None));
-                } else if seen.text.is_empty() {
-                    // The last message is preferred, as this joins all of them.
-                    seen.text = text(&event["result"]).into();
+                    state.failure = Some(Failure::from_provider(None, text(&event["result"]), None));
+                } else if state.text.is_empty() {
+                    // The result joins all the messages, so it is used only if the last one is missing.
+                    state.text = text(&event["result"]).into();
                 }
             }
             _ => {}

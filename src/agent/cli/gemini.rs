@@ -1,17 +1,19 @@
-//! Gemini CLI: `gemini -o stream-json`. It reports usage only at the end of a turn.
+//! The preset for Gemini CLI: `gemini -o stream-json`. It reports usage only at the end of a turn.
 
 use serde_json::Value;
 
-use super::login::Home;
-use super::{Launch, Preset, Reader, Seen, text};
-use crate::agent::{Failure, Turn, Usage, variable};
+use super::preset::{Home, Launch, Preset, Reader};
+use super::turn_state::TurnState;
+use crate::agent::environment::variable;
+use crate::agent::json::text;
+use crate::agent::{Failure, Turn, Usage};
 use crate::workspace::access::places::locate;
 
 pub const PRESET: Preset = Preset {
     name: "gemini",
     program: "gemini",
-    install: "Install it with `npm install -g @google/gemini-cli`.",
-    log_in: "Check GEMINI_API_KEY or the login, and the model: `gemini -p hello` must work.",
+    install_hint: "Install it with `npm install -g @google/gemini-cli`.",
+    login_hint: "Check GEMINI_API_KEY or the login, and the model: `gemini -p hello` must work.",
     accounts: &[
         ("GOOGLE_GENAI_USE_VERTEXAI", "Google Vertex AI, paid per token"),
         ("GEMINI_API_KEY", "an API key, paid per token"),
@@ -23,28 +25,29 @@ pub const PRESET: Preset = Preset {
         settings: &["$GEMINI_CLI_HOME/.gemini/settings.json|~/.gemini/settings.json"],
     },
     reports_cost: false,
-    forget: None,
+    no_save_flag: None,
     launch,
-    reader: || Box::<Stream>::default(),
+    reader: || Box::<EventReader>::default(),
 };
 
-/// The plan mode is no guard: the model can leave it, and is then allowed everything.
+/// Keeps a turn read-only. The plan mode wouldn't: the model can leave it, and is then allowed everything.
 const READ_ONLY_POLICY: &str = r#"[[rule]]
 toolName = ["enter_plan_mode", "exit_plan_mode", "write_file", "replace", "run_shell_command"]
 decision = "deny"
 priority = 999
 "#;
-const LONGEST_REPLY: usize = 1024 * 1024;
+const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
-/// Google serves a Google login only with a Cloud project, no longer as a personal account.
+/// Whether the CLI has an account that works. A Google login does so only together with a Cloud project.
 pub fn has_account() -> bool {
-    let is_set = |names: &[&str]| names.iter().any(|name| variable(name).is_some());
+    let is_set = |name: &str| variable(name).is_some();
     let settings = PRESET.home.settings.iter().find_map(|file| std::fs::read_to_string(locate(file)?).ok());
+    let settings = settings.unwrap_or_default();
     // The file may hold comments, so it isn't parsed.
-    match settings.unwrap_or_default() {
-        said if said.contains("\"oauth-personal\"") => is_set(&["GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"]),
-        said => said.contains("\"selectedType\"") || PRESET.accounts.iter().any(|(name, _)| is_set(&[name])),
+    if settings.contains("\"oauth-personal\"") {
+        return is_set("GOOGLE_CLOUD_PROJECT") || is_set("GOOGLE_CLOUD_PROJECT_ID");
     }
+    settings.contains("\"selectedType\"") || PRESET.accounts.iter().any(|(name, _)| is_set(name))
 }
 
 fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
@@ -67,46 +70,48 @@ fn launch(turn: &Turn, launch: &mut Launch) -> anyhow::Result<()> {
 }
 
 #[derive(Default)]
-struct Stream {
+struct EventReader {
     error: Option<String>,
 }
 
-impl Reader for Stream {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
+impl Reader for EventReader {
+    fn read(&mut self, event: &Value, state: &mut TurnState) {
         match text(&event["type"]) {
-            "init" => seen.note_thread(&event["session_id"]),
-            "message" if event["role"] == "user" => seen.is_noise = true,
-            "message" if seen.text.len() < LONGEST_REPLY => seen.text += text(&event["content"]),
+            "init" => state.note_conversation_id(&event["session_id"]),
+            "message" if event["role"] == "user" => state.skip_in_transcript = true,
+            "message" if state.text.len() < MAX_REPLY_BYTES => state.text += text(&event["content"]),
             "tool_use" => {
-                seen.running.insert(text(&event["tool_id"]).into());
-                seen.announce(text(&event["tool_name"]), &event["parameters"]);
+                state.running_tools.insert(text(&event["tool_id"]).into());
+                state.note_tool_call(text(&event["tool_name"]), &event["parameters"]);
             }
             "tool_result" => {
-                seen.running.remove(text(&event["tool_id"]));
-                seen.text.clear();
+                state.running_tools.remove(text(&event["tool_id"]));
+                state.text.clear();
             }
             "result" => {
                 let fields = ["/input_tokens", "/cached", "/cache_write", "/output_tokens"];
-                seen.usage = Usage::read_inclusive(&event["stats"], fields);
-                seen.finished = true;
-                self.error = (event["status"] != "success").then(|| text(&event["error"]["message"]).into());
+                state.usage = Usage::read_inclusive(&event["stats"], fields);
+                state.finished = true;
+                self.error =
+                    if event["status"] == "success" { None } else { Some(text(&event["error"]["message"]).into()) };
             }
             _ => {}
         }
     }
 
-    fn read_log(&mut self, line: &str, seen: &mut Seen) {
+    fn read_log(&mut self, line: &str, state: &mut TurnState) {
         let retried = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed with status "));
         if let Some((_, cause)) = retried {
             let status = cause.get(..3).and_then(|status| status.parse().ok());
-            seen.retrying(Failure::of_provider(status, cause.split_once("Error: ").map_or(cause, |it| it.1), None));
+            let message = cause.split_once("Error: ").map_or(cause, |(_, message)| message);
+            state.note_retry(Failure::from_provider(status, message, None));
         }
     }
 
     /// The error event has no status, but the exit code is the status modulo 256.
-    fn exited(&mut self, code: i32, seen: &mut Seen) {
+    fn exited(&mut self, code: i32, state: &mut TurnState) {
         let statuses = [400, 401, 403, 404, 429, 500, 502, 503, 504, 529];
         let status = statuses.into_iter().find(|status| u64::try_from(code) == Ok(status % 256));
-        seen.failure = self.error.take().map(|message| Failure::of_provider(status, &message, None));
+        state.failure = self.error.take().map(|message| Failure::from_provider(status, &message, None));
     }
 }

@@ -1,166 +1,160 @@
-//! The branch that a goal is meant to be merged into, and taking it in when it has moved.
+//! Finds the branch that a goal is to be merged into, and merges it into the goal's branch when it has moved.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Branch, Branches};
-use crate::delivery::RemoteCalls;
+use super::local::LocalBranch;
+use super::repository::Repository;
 use crate::delivery::index::{self, Index};
 use crate::delivery::message::Message;
 use crate::delivery::remote::branch_ref;
-use crate::delivery::signing::Signer;
+use crate::delivery::{Comment, RemoteCalls};
 use crate::ids::CommitId;
 use crate::journal::{Cause, State};
 use crate::text;
 use crate::workspace::{Git, OTHER_SIDE};
 
-#[derive(Clone)]
 pub struct Base {
     pub name: String,
     pub commit: CommitId,
-    /// Where the remote has it.
-    pub reference: Option<String>,
+    /// Its ref on the remote, or `None` if it was found only in this clone.
+    pub remote_ref: Option<String>,
 }
 
-/// What an invocation does about a base that has moved.
+impl Base {
+    /// Looks for the remote's branch `name`, then the remote's default branch, then the local branch `name`.
+    pub fn find(repository: &mut Repository, name: Option<&str>, calls: &RemoteCalls) -> Result<Option<Base>> {
+        if let Some(remote) = &mut repository.remote {
+            if let Some(name) = name
+                && remote.listed_tip(name).is_none()
+            {
+                remote.list_refs(calls, &[branch_ref(name)])?;
+            }
+            let on_remote = name.filter(|name| remote.listed_tip(name).is_some());
+            if let Some(name) = on_remote.or(remote.default_branch.as_deref())
+                && let Some(commit) = remote.fetch_listed(calls, &branch_ref(name))?
+            {
+                return Ok(Some(Base { name: name.into(), commit, remote_ref: Some(branch_ref(name)) }));
+            }
+        }
+        let Some(name) = name else { return Ok(None) };
+        let commit = repository.git.commit(&branch_ref(name));
+        Ok(commit.map(|commit| Base { name: name.into(), commit, remote_ref: None }))
+    }
+}
+
+/// When an invocation merges a base that has moved.
 #[derive(Clone, Copy, PartialEq)]
 pub enum BaseUpdate {
-    /// `--infinite` holds each cycle to the one before, and not to the base.
+    /// `--infinite` compares each cycle with the one before, so it never merges the base.
     Never,
-    /// As far as the run's last ending lets it be proved again.
+    /// `run` merges it unless the goal is paused, or the merge conflicts and no worker would get a turn.
     Unasked,
-    /// The run goes on, however it ended.
+    /// `resume` merges it however the last session ended.
     Resuming,
 }
 
-pub struct Merged {
-    /// With conflict markers.
+pub struct TreeMerge {
+    /// The merged tree, with conflict markers in its files.
     pub tree: String,
     pub conflicts: Vec<PathBuf>,
 }
 
-/// Touches neither the index nor the work tree.
-pub fn merge(git: &Git, ours: &str, theirs: &str) -> Result<Merged> {
-    let output =
-        Git::attempt(git.command(&["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]))?;
-    let mut listed = index::paths_in(&output.stdout);
-    match (output.status.code(), listed.next()) {
+/// Merges two revisions without touching the index or the work tree.
+pub fn merge_trees(git: &Git, ours: &str, theirs: &str) -> Result<TreeMerge> {
+    let arguments = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
+    let output = Git::attempt(git.command(&arguments))?;
+    let mut records = index::paths_in(&output.stdout);
+    match (output.status.code(), records.next()) {
         (Some(0 | 1), Some(tree)) => {
-            Ok(Merged { tree: tree.to_string_lossy().into(), conflicts: listed.map(Into::into).collect() })
+            Ok(TreeMerge { tree: tree.to_string_lossy().into(), conflicts: records.map(Into::into).collect() })
         }
-        (Some(129), _) => bail!("that needs git 2.38 or later"),
+        (Some(129), _) => bail!("merging it needs git 2.38 or later"),
         _ => bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim()),
     }
 }
 
-impl Branches {
-    /// With a remote, that is where work gets merged: into the branch of this name, or else the default one.
-    pub(super) fn find_base(&mut self, name: Option<&str>, calls: &RemoteCalls) -> Result<Option<Base>> {
-        if let Some(remote) = &mut self.remote {
-            if let Some(name) = name.filter(|name| remote.head(name).is_none()) {
-                remote.look(calls, &[branch_ref(name)])?;
-            }
-            if let Some(name) = name.filter(|name| remote.head(name).is_some()).or(remote.default_branch.as_deref())
-                && let Some(commit) = remote.fetch_known(calls, &branch_ref(name))?
-            {
-                return Ok(Some(Base { name: name.into(), commit, reference: Some(branch_ref(name)) }));
-            }
-        }
-        let local =
-            |name: &str| Some(Base { name: name.into(), commit: self.git.commit(&branch_ref(name))?, reference: None });
-        Ok(name.and_then(local))
-    }
+/// A merge of the base into the goal's branch.
+pub struct BaseMerge<'a> {
+    pub branch: &'a mut LocalBranch,
+    pub base: &'a Base,
+    pub calls: &'a RemoteCalls,
+    /// Receives the files that are left for the worker to resolve.
+    pub conflicts: &'a mut Vec<PathBuf>,
 }
 
-impl Branch {
-    /// `run` is the goal's run so far.
-    pub(super) fn follow_base(
-        &mut self,
-        base: &Base,
-        update: BaseUpdate,
-        run: &State,
-        calls: &RemoteCalls,
-    ) -> Result<()> {
-        let git = self.git().clone();
-        if update == BaseUpdate::Never || self.origin.start.as_ref() == Some(&base.commit) {
+impl BaseMerge<'_> {
+    /// Merges the base if `update` and the goal's run so far allow it. `comments` are the unanswered ones.
+    pub fn run(&mut self, update: BaseUpdate, run: &State, comments: &[Comment]) -> Result<()> {
+        let git = &self.branch.git().clone();
+        let base = self.base;
+        if update == BaseUpdate::Never || self.branch.origin.start.as_ref() == Some(&base.commit) {
             return Ok(());
         }
         let Some(fork) = git.merge_base("HEAD", &base.commit) else { return Ok(()) };
-        self.note_fork(&fork);
-        let cause = run.ending.as_ref().map(|ending| ending.cause).filter(|_| update != BaseUpdate::Resuming);
-        let is_paused = matches!(cause, Some(Cause::Stop | Cause::Approval));
+        // The user may have merged the base, or rebased the branch.
+        self.advance_start(&fork);
+        let ended_by = match &run.ending {
+            Some(ending) if update != BaseUpdate::Resuming => Some(ending.cause),
+            _ => None,
+        };
+        let is_paused = matches!(ended_by, Some(Cause::Stop | Cause::Approval));
         if fork == base.commit || is_paused {
             return Ok(());
         }
 
-        let merged = merge(&git, "HEAD", &base.commit)?;
-        let (conflicts, in_own_files): (Vec<PathBuf>, Vec<PathBuf>) =
-            merged.conflicts.iter().cloned().partition(|path| self.paths.is_work(path));
-        let has_new_comment = self.comments.iter().any(|comment| comment.interim_reply.is_none());
-        let gets_no_turn = cause == Some(Cause::Budget) || cause == Some(Cause::NeedsHuman) && !has_new_comment;
-        if !conflicts.is_empty() && gets_no_turn {
+        let merged = merge_trees(git, "HEAD", &base.commit)?;
+        let (work_conflicts, goal_file_conflicts): (Vec<PathBuf>, Vec<PathBuf>) =
+            merged.conflicts.into_iter().partition(|path| self.branch.paths.is_work(path));
+        let will_worker_run = match ended_by {
+            Some(Cause::Budget) => false,
+            Some(Cause::NeedsHuman) => comments.iter().any(|comment| comment.interim_reply.is_none()),
+            _ => true,
+        };
+        if !work_conflicts.is_empty() && !will_worker_run {
             bail!("it conflicts, and no worker will run until the goal is resumed");
         }
-        let index = Index::of(&self.repository.project, &git, Some(&merged.tree))?;
-        index.take_from(&base.commit, &in_own_files)?;
-        let for_work_tree = index.write_tree()?;
-        // No commit holds conflict markers. The worker's next one brings the goal's side back.
-        index.take_from(&base.commit, &conflicts)?;
-        let commit = self.merge_commit(base, &index.write_tree()?, &fork, &conflicts, calls)?;
-        self.check_out_merge(&for_work_tree, &commit).context("your uncommitted changes may be in the way")?;
+        let index = Index::from_tree(self.branch.project(), git, &merged.tree)?;
+        index.copy_from(&base.commit, &goal_file_conflicts)?;
+        let tree_with_markers = index.write_tree()?;
+        // The commit gets the base's version instead of conflict markers. The next commit brings the goal's side back.
+        index.copy_from(&base.commit, &work_conflicts)?;
+        let commit = self.make_commit(&index.write_tree()?, &fork, &work_conflicts)?;
+        self.check_out(&tree_with_markers, &commit).context("your uncommitted changes may be in the way")?;
 
-        for path in self.paths.sources() {
-            let in_base = git.file_at(&base.commit, &path);
-            if let Some(content) = in_base.filter(|content| git.file_at(&fork, &path).as_ref() != Some(content)) {
-                self.origin.sources.insert(path, text::sha256(content));
+        for path in self.branch.paths.sources() {
+            if let Some(content) = git.file_at(&base.commit, &path)
+                && git.file_at(&fork, &path).as_ref() != Some(&content)
+            {
+                self.branch.origin.sources.insert(path, text::sha256(content));
             }
         }
-        self.note_fork(&base.commit);
-        for path in conflicts {
-            self.conflicts.extend(self.show_conflict(&path, base)?);
+        self.advance_start(&base.commit);
+        for path in work_conflicts {
+            if let Some(side_file) = self.write_side_file(&path)? {
+                self.conflicts.push(side_file);
+            }
             self.conflicts.push(path);
         }
         self.conflicts.sort();
         Ok(())
     }
 
-    /// A conflict that can have no markers gets a file beside it, which the finish line refuses as it does those.
-    fn show_conflict(&self, path: &Path, base: &Base) -> Result<Option<PathBuf>> {
-        let git = self.git();
-        let on_disk = std::fs::read(git.root.join(path)).unwrap_or_default();
-        if on_disk.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD")) {
-            return Ok(None);
-        }
-        let content = match git.file_at(&base.commit, path) {
-            Some(theirs) if theirs != on_disk => theirs,
-            Some(_) => b"The base changed this file, and the goal deleted or moved it.\n".into(),
-            None => b"The base deleted or moved this file, and the goal changed it.\n".into(),
-        };
-        let mut beside = path.to_owned();
-        beside.as_mut_os_string().push(OTHER_SIDE);
-        text::write_atomically(&git.root.join(&beside), &content)?;
-        Ok(Some(beside))
-    }
-
-    /// A person may have merged the base, or rebased the branch.
-    fn note_fork(&mut self, fork: &str) {
-        if self.origin.start.as_ref().is_none_or(|start| !self.git().is_ancestor(fork, start)) {
-            self.origin.start = Some(CommitId::new(fork));
+    /// Makes `fork` the branch's start, unless the start is later already.
+    fn advance_start(&mut self, fork: &CommitId) {
+        let start = self.branch.origin.start.as_ref();
+        if start.is_none_or(|start| !self.branch.git().is_ancestor(fork, start)) {
+            self.branch.origin.start = Some(fork.clone());
         }
     }
 
-    fn merge_commit(
-        &self,
-        base: &Base,
-        tree: &str,
-        fork: &str,
-        conflicts: &[PathBuf],
-        calls: &RemoteCalls,
-    ) -> Result<CommitId> {
-        let git = self.git();
+    /// Returns the merge commit, or the base's own commit if the merge is a fast-forward.
+    fn make_commit(&self, tree: &str, fork: &CommitId, conflicts: &[PathBuf]) -> Result<CommitId> {
+        let git = self.branch.git();
+        let base = self.base;
         let head = git.commit("HEAD").context("the branch has no commit")?;
-        if head == fork {
+        if head == *fork {
             return Ok(base.commit.clone());
         }
         let mut body = format!("{} has moved on, and the goal must hold on top of it.", base.name);
@@ -172,25 +166,45 @@ impl Branch {
                 text::list(&files, 20)
             );
         }
-        let message = Message::in_style(git, &format!("Merge {} into {}", base.name, self.name), &body).text(&self.id);
-        Signer { git, host: &calls.host, anchor: &self.anchor }.commit_tree(tree, &[&head, &base.commit], &message)
+        let subject = format!("Merge {} into {}", base.name, self.branch.name);
+        let message = Message::in_style(git, &subject, &body).text(&self.branch.id);
+        self.branch.signer(self.calls).commit_tree(tree, &[&head, &base.commit], &message)
     }
 
-    /// Changes nothing if it would overwrite a person's uncommitted work.
-    fn check_out_merge(&self, tree: &str, commit: &CommitId) -> Result<()> {
-        let git = self.git();
-        let project = &self.repository.project;
-        // A contract or config that was brought along, or that a person has just edited, stays as it is.
-        let on_disk = Index::new(project, git)?;
-        on_disk.add_below(&self.paths.own())?;
-        let index = Index::of(project, git, Some(tree))?;
-        index.take_from("HEAD", &on_disk.staged()?)?;
+    /// Moves HEAD to `commit` and the files to `tree`. Changes nothing if that would overwrite uncommitted work.
+    fn check_out(&self, tree: &str, commit: &CommitId) -> Result<()> {
+        let git = self.branch.git();
+        let project = self.branch.project();
+        // A contract or config that was copied from the base, or that the user has just edited, stays as it is.
+        let on_disk = Index::from_head(project, git)?;
+        on_disk.add_recursively(&self.branch.paths.all())?;
+        let index = Index::from_tree(project, git, tree)?;
+        index.copy_from("HEAD", &on_disk.staged_paths()?)?;
         let tree = index.write_tree()?;
 
         let _ = git.output(&["update-index", "-q", "--refresh"]);
         git.output(&["read-tree", "-m", "-u", "HEAD", &tree])?;
-        git.output(&["update-ref", "-m", "visidog: took in the base", "HEAD", commit])?;
-        self.anchor.advance(Some(commit.clone()));
-        index::for_paths(git, &["reset", "-q"], git.changed_between(&tree, commit)?.iter().map(PathBuf::as_path))
+        git.output(&["update-ref", "-m", "visidog: merged the base", "HEAD", commit])?;
+        self.branch.target.set_tip(Some(commit.clone()));
+        index::unstage(git, git.changed_between(&tree, commit)?)
+    }
+
+    /// Writes the base's side beside a conflicted file that has no markers, such as a binary or a deleted one, and
+    /// returns its path. The finish line refuses such a file as it refuses markers.
+    fn write_side_file(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let git = self.branch.git();
+        let on_disk = std::fs::read(git.root.join(path)).unwrap_or_default();
+        if on_disk.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD")) {
+            return Ok(None);
+        }
+        let content = match git.file_at(&self.base.commit, path) {
+            Some(in_base) if in_base != on_disk => in_base,
+            Some(_) => b"The base changed this file, and the goal deleted or moved it.\n".into(),
+            None => b"The base deleted or moved this file, and the goal changed it.\n".into(),
+        };
+        let mut side_file = path.to_owned();
+        side_file.as_mut_os_string().push(OTHER_SIDE);
+        text::write_atomically(&git.root.join(&side_file), &content)?;
+        Ok(Some(side_file))
     }
 }

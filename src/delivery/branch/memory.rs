@@ -1,91 +1,141 @@
-//! `refs/visidog/memory`: what outlives a goal's state. That is each goal's notes, and the contract of each goal
-//! that was finished and merged, so that running it again only proves it.
+//! Reads and writes `refs/visidog/memory`, which outlives a goal's state.
+//!
+//! The ref has each goal's notes. It also has the contract of each goal that was finished and merged, so that running
+//! that goal again only proves it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::paths::Paths;
-use super::{Branch, Branches};
-use crate::contract::Contract;
+use super::local::LocalBranch;
+use super::repository::{MEMORY_REF, Repository};
 use crate::delivery::files::{self, File, Files};
-use crate::delivery::remote::Update;
+use crate::delivery::remote::RefUpdate;
 use crate::delivery::{RemoteCalls, worktree};
 use crate::goal::Goal;
 use crate::ids::{CommitId, GoalId};
 use crate::workspace::LocalPaths;
 use crate::{memory, text};
 
-pub const MEMORY_REF: &str = "refs/visidog/memory";
-/// Other goals push to the same ref.
-const ATTEMPTS: usize = 3;
+/// A push can lose a race, because other goals push to the same ref.
+const PUSH_ATTEMPTS: usize = 3;
 
-/// The memory files before the session.
-#[derive(Default)]
-pub struct Found {
-    shared: BTreeMap<PathBuf, Vec<u8>>,
-    /// Other goals' pages, which are on disk only for this session.
-    borrowed: Vec<PathBuf>,
+/// The files of the local ref and the remote's together. Where both have a file, the remote's wins.
+pub fn read(repository: &Repository, calls: &RemoteCalls) -> Result<Files> {
+    let on_remote = match &repository.remote {
+        Some(remote) => remote.fetch_listed(calls, MEMORY_REF)?,
+        None => None,
+    };
+    let mut all = Files::new();
+    for commit in [repository.git.commit(MEMORY_REF), on_remote].into_iter().flatten() {
+        all.extend(files::read(&repository.git, &commit)?);
+    }
+    Ok(all)
 }
 
-impl Branches {
-    /// This machine's and the remote's together.
-    pub(super) fn memory(&self, calls: &RemoteCalls) -> Result<Files> {
-        let theirs = self.remote.as_ref().map(|remote| remote.fetch_known(calls, MEMORY_REF)).transpose()?.flatten();
-        let mut all = Files::new();
-        for commit in [self.git.commit(MEMORY_REF), theirs].into_iter().flatten() {
-            all.extend(files::read(&self.git, &commit)?);
+/// The goal's files as they were when it was last merged.
+pub fn merged_files(repository: &Repository, memory: &Files, id: &GoalId) -> Files {
+    let folder = merged_folder(repository, id);
+    let mut merged = Files::new();
+    for (path, file) in memory {
+        if let Ok(path) = path.strip_prefix(&folder) {
+            merged.insert(path.into(), file.clone());
         }
-        Ok(all)
+    }
+    merged
+}
+
+fn merged_folder(repository: &Repository, id: &GoalId) -> PathBuf {
+    Path::new("merged").join(repository.project.goal_key(id))
+}
+
+/// Adds the goal's notes and its `merged` files to the ref, here and on the remote.
+pub fn save(branch: &LocalBranch, goal: &Goal, merged: &Files, calls: &RemoteCalls) -> Result<()> {
+    let git = branch.git();
+    let folder = merged_folder(&branch.repository, &branch.id);
+    let mut additions: Files = merged.iter().map(|(path, file)| (folder.join(path), file.clone())).collect();
+    if memory::has_notes(goal) {
+        let notes = std::fs::read_to_string(git.root.join(&branch.paths.notes))?;
+        additions.insert(branch.paths.notes.clone(), File::new(LocalPaths::of(&goal.project).hide(&notes)));
+    }
+    if additions.is_empty() {
+        return Ok(());
     }
 
-    fn merged_folder(&self, id: &GoalId) -> PathBuf {
-        Path::new("merged").join(self.project.goal_key(id))
+    let lock = worktree::lock_repository(git)?;
+    if let Some(commit) = commit_additions(branch, git.commit(MEMORY_REF).as_ref(), &additions)? {
+        git.output(&["update-ref", MEMORY_REF, &commit])?;
     }
-
-    /// The goal's files as they were when it was last merged.
-    pub(super) fn merged_files(&self, memory: &Files, id: &GoalId) -> Files {
-        let folder = self.merged_folder(id);
-        let own = |(path, file): (&PathBuf, &File)| Some((path.strip_prefix(&folder).ok()?.into(), file.clone()));
-        memory.iter().filter_map(own).collect()
+    drop(lock);
+    for _ in 1..PUSH_ATTEMPTS {
+        if push(branch, calls, &additions).is_ok() {
+            return Ok(());
+        }
     }
+    push(branch, calls, &additions)
+}
 
-    pub(super) fn borrow_notes(&self, memory: &Files, paths: &Paths) -> Result<Found> {
-        let mut borrowed = Vec::new();
-        for (path, page) in memory.iter().filter(|(path, _)| path.parent() == paths.page.parent()) {
-            let on_disk = self.git.root.join(path);
+fn push(branch: &LocalBranch, calls: &RemoteCalls, additions: &Files) -> Result<()> {
+    let Some(remote) = &branch.repository.remote else { return Ok(()) };
+    let parent = match remote.current_commit(calls, MEMORY_REF)? {
+        Some(commit) => Some(remote.fetch_ref(calls, MEMORY_REF, &commit)?),
+        None => None,
+    };
+    if let Some(commit) = commit_additions(branch, parent.as_ref(), additions)? {
+        remote.push(calls, &[RefUpdate::fast_forward(MEMORY_REF.into(), commit)])?;
+    }
+    Ok(())
+}
+
+/// Makes a commit that adds files to `parent`. Returns `None` if `parent` has them all.
+fn commit_additions(branch: &LocalBranch, parent: Option<&CommitId>, additions: &Files) -> Result<Option<CommitId>> {
+    let mut all = match parent {
+        Some(parent) => files::read(branch.git(), parent)?,
+        None => Files::new(),
+    };
+    if additions.iter().all(|(path, file)| all.get(path) == Some(file)) {
+        return Ok(None);
+    }
+    all.extend(additions.clone());
+    let message = format!("Remember goal {}", branch.id);
+    files::commit(branch.project(), branch.git(), &all, parent, &message).map(Some)
+}
+
+/// What it takes to put the memory folder back as it was before the session.
+pub struct SessionMemory {
+    /// The content of the files that all goals write to.
+    shared_files: BTreeMap<PathBuf, Vec<u8>>,
+    /// Other goals' pages of notes, which are on disk only for this session.
+    copied_pages: Vec<PathBuf>,
+}
+
+impl SessionMemory {
+    /// Writes those pages of notes in `memory` that the work tree lacks.
+    pub fn begin(branch: &LocalBranch, memory: &Files) -> Result<SessionMemory> {
+        let own_page = &branch.paths.notes;
+        let mut copied_pages = Vec::new();
+        for (path, page) in memory.iter().filter(|(path, _)| path.parent() == own_page.parent()) {
+            let on_disk = branch.git().root.join(path);
             if on_disk.symlink_metadata().is_err() {
                 page.write(&on_disk)?;
-                borrowed.extend((*path != paths.page).then_some(on_disk));
+                if path != own_page {
+                    copied_pages.push(on_disk);
+                }
             }
         }
-        Ok(Found { shared: self.shared_memory(), borrowed })
+        Ok(SessionMemory { shared_files: read_shared_files(&branch.repository), copied_pages })
     }
 
-    fn shared_memory(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let entries = std::fs::read_dir(self.project.dir.join(self.config.memory.folder)).into_iter().flatten();
-        entries.flatten().filter_map(|entry| Some((entry.path(), std::fs::read(entry.path()).ok()?))).collect()
-    }
-}
-
-impl Branch {
-    /// Whether a goal with this very contract was finished, and merged.
-    pub fn was_merged(&self, goal: &Goal) -> bool {
-        let merged = self.merged.get(&self.paths.contract);
-        let merged = merged.and_then(|file| Contract::parse(&file.content, &goal.place.contract).ok());
-        merged.is_some_and(|merged| merged.fingerprint() == goal.outline.fingerprint)
-    }
-
-    /// The memory files that all goals write would be in the way of the next switch or pull. The goal's page has
-    /// the notes, so they are put back.
-    pub fn tidy_memory(&self, goal: &Goal) -> Result<()> {
-        self.return_notes();
+    /// Changes to the shared files would block the next switch or pull. They are undone if the goal's own page has
+    /// the notes too.
+    pub fn restore(&self, repository: &Repository, goal: &Goal) -> Result<()> {
+        self.remove_copied_pages();
         if !goal.config.memory.per_goal_page {
             return Ok(());
         }
-        for path in self.repository.shared_memory().into_keys() {
-            match self.found.shared.get(&path) {
+        for path in read_shared_files(repository).into_keys() {
+            match self.shared_files.get(&path) {
                 Some(content) => text::write_atomically(&path, content)?,
                 None => std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?,
             }
@@ -93,57 +143,22 @@ impl Branch {
         Ok(())
     }
 
-    pub(super) fn return_notes(&self) {
-        for page in &self.found.borrowed {
+    pub fn remove_copied_pages(&self) {
+        for page in &self.copied_pages {
             let _ = std::fs::remove_file(page);
         }
     }
+}
 
-    /// Adds the goal's notes and its merged contract to the memory, here and on the remote.
-    pub fn save_memory(&self, goal: &Goal, calls: &RemoteCalls) -> Result<()> {
-        let folder = self.repository.merged_folder(&self.id);
-        let mut own: Files = self.merged.iter().map(|(path, file)| (folder.join(path), file.clone())).collect();
-        if memory::has_notes(goal) {
-            let page = std::fs::read_to_string(self.git().root.join(&self.paths.page))?;
-            own.insert(self.paths.page.clone(), File::new(LocalPaths::of(&goal.project).hide(&page)));
-        }
-        if own.is_empty() {
-            return Ok(());
-        }
-
-        let turn = worktree::take_turn(self.git())?;
-        if let Some(commit) = self.add_to_memory(self.git().commit(MEMORY_REF), &own)? {
-            self.git().output(&["update-ref", MEMORY_REF, &commit])?;
-        }
-        drop(turn);
-        let mut pushed = Ok(());
-        for _ in 0..ATTEMPTS {
-            pushed = self.push_memory(calls, &own);
-            if pushed.is_ok() {
-                break;
-            }
-        }
-        pushed
-    }
-
-    fn push_memory(&self, calls: &RemoteCalls, own: &Files) -> Result<()> {
-        let Some(remote) = &self.repository.remote else { return Ok(()) };
-        let theirs = remote.ask(calls, MEMORY_REF)?;
-        let theirs = theirs.map(|commit| remote.fetch_ref(calls, MEMORY_REF, &commit)).transpose()?;
-        match self.add_to_memory(theirs, own)? {
-            None => Ok(()),
-            commit => remote.push(calls, &[Update { reference: MEMORY_REF.into(), commit, replaces: None }]),
+fn read_shared_files(repository: &Repository) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    let Ok(entries) = std::fs::read_dir(repository.project.dir.join(repository.config.memory.folder)) else {
+        return files;
+    };
+    for entry in entries.flatten() {
+        if let Ok(content) = std::fs::read(entry.path()) {
+            files.insert(entry.path(), content);
         }
     }
-
-    /// The commit that adds `own` to `parent`, unless that has it all.
-    fn add_to_memory(&self, parent: Option<CommitId>, own: &Files) -> Result<Option<CommitId>> {
-        let mut all = parent.as_ref().map(|parent| files::read(self.git(), parent)).transpose()?.unwrap_or_default();
-        if own.iter().all(|(path, file)| all.get(path) == Some(file)) {
-            return Ok(None);
-        }
-        all.extend(own.clone());
-        let message = format!("Remember goal {}", self.id);
-        files::commit(&self.repository.project, self.git(), &all, parent.as_deref(), &message).map(Some)
-    }
+    files
 }

@@ -1,210 +1,240 @@
-//! Gets a goal's branch and its state to the remote, or else into a bundle.
+//! Pushes a goal's branch and its state, opens its pull request, or else writes them to a bundle.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::Branch;
-use super::survey::Fate;
-use crate::delivery::commit::commit_tree;
+use super::discovery::{BranchStatus, Discovery};
+use super::local::LocalBranch;
+use super::state::StateRef;
 use crate::delivery::github::variable;
 use crate::delivery::message::Message;
-use crate::delivery::remote::{Remote, Update, branch_ref};
-use crate::delivery::signing::{Signer, UNSIGNED};
-use crate::delivery::{Proposal, RemoteCalls, Reply, worktree};
+use crate::delivery::remote::{RefUpdate, Remote};
+use crate::delivery::signing::UNSIGNED_REF;
+use crate::delivery::{Proposal, RemoteCalls, pull_request, worktree};
 use crate::ids::CommitId;
 
-/// What the remote has, as far as this run knows.
-#[derive(Default)]
-pub struct Pushed {
-    pub tip: Option<CommitId>,
-    pub state: Option<CommitId>,
-    /// Of the work that `tip` holds.
-    pub fate: Fate,
-    /// Someone added to a rejected branch, and the pull request doesn't keep those commits.
-    pub has_unkept_commits: bool,
-    /// The tip and the state of a push that was cut off, and may have arrived all the same.
-    pub attempt: Option<(CommitId, CommitId)>,
+/// Pushes a goal's refs, and keeps track of what the remote has.
+pub struct Publisher {
+    on_remote: Mutex<RemoteRefs>,
 }
 
-/// What has become of a goal's pull request.
+/// The goal's refs on the remote, as far as this run knows.
+struct RemoteRefs {
+    tip: Option<CommitId>,
+    state: Option<CommitId>,
+    /// What has become of the work in `tip`.
+    status: BranchStatus,
+    /// `tip` has commits that someone else added, and that the pull request doesn't preserve.
+    has_foreign_commits: bool,
+    /// A push that failed or was cut off, and may have arrived all the same.
+    unconfirmed: Option<Push>,
+}
+
+#[derive(Clone)]
+struct Push {
+    tip: CommitId,
+    state: CommitId,
+}
+
+impl RemoteRefs {
+    fn after(push: Push) -> RemoteRefs {
+        RemoteRefs {
+            tip: Some(push.tip),
+            state: Some(push.state),
+            status: BranchStatus::Live,
+            has_foreign_commits: false,
+            unconfirmed: None,
+        }
+    }
+}
+
+impl Publisher {
+    pub fn new(found: &Discovery) -> Publisher {
+        let remote = &found.remote;
+        let tip_in_pull = found.pull.as_ref().and_then(|pull| pull.head.sha.as_ref());
+        let is_runners_tip = remote.origin.as_ref().is_some_and(|origin| origin.tip == remote.tip);
+        let on_remote = RemoteRefs {
+            tip: remote.tip.clone(),
+            state: remote.state.as_ref().map(|state| state.commit.clone()),
+            status: remote.status,
+            has_foreign_commits: !is_runners_tip && tip_in_pull != remote.tip.as_ref(),
+            unconfirmed: None,
+        };
+        Publisher { on_remote: Mutex::new(on_remote) }
+    }
+
+    fn on_remote(&self) -> MutexGuard<'_, RemoteRefs> {
+        self.on_remote.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has_live_commits(&self, branch: &LocalBranch) -> bool {
+        let on_remote = self.on_remote();
+        on_remote.status == BranchStatus::Live && on_remote.tip != branch.origin.start && branch.has_commits()
+    }
+
+    pub fn is_up_to_date(&self, branch: &LocalBranch) -> bool {
+        let on_remote = self.on_remote();
+        on_remote.status == BranchStatus::Live && on_remote.tip == branch.tip()
+    }
+
+    pub fn push(&self, branch: &LocalBranch, state: &StateRef, calls: &RemoteCalls) -> Result<()> {
+        let remote = remote_of(branch)?;
+        let mut on_remote = self.on_remote();
+        if let Some(push) = on_remote.unconfirmed.take()
+            && remote.current_commit(calls, &branch.state_ref())?.as_ref() == Some(&push.state)
+        {
+            *on_remote = RemoteRefs::after(push);
+        }
+        if on_remote.status == BranchStatus::Merged
+            && let Some(merged_tip) = &on_remote.tip
+        {
+            make_ancestor(merged_tip, branch, state, calls)?;
+        }
+        let push = Push {
+            tip: branch.tip().context("there is no commit")?,
+            state: state.commit_on_top_of(branch, on_remote.state.as_ref())?,
+        };
+
+        let rejected_tip = if on_remote.status == BranchStatus::Rejected { on_remote.tip.clone() } else { None };
+        if on_remote.has_foreign_commits
+            && let Some(tip) = &rejected_tip
+        {
+            remote.push(calls, &[RefUpdate::fast_forward(format!("refs/visidog/earlier/{tip:.12}"), tip.clone())])?;
+        }
+        let mut updates = Vec::new();
+        if on_remote.state.as_ref() != Some(&push.state) {
+            updates.push(RefUpdate::fast_forward(branch.state_ref(), push.state.clone()));
+        }
+        if on_remote.tip.as_ref() != Some(&push.tip) {
+            let commit = Some(push.tip.clone());
+            updates.push(RefUpdate { reference: branch.reference(), commit, replaces: rejected_tip });
+        }
+        if !updates.is_empty() {
+            on_remote.unconfirmed = Some(push.clone());
+            push_or_recreate(remote, calls, updates)?;
+        }
+        *on_remote = RemoteRefs::after(push);
+        branch.repository.record_remote_tip(&branch.name, on_remote.tip.as_ref())
+    }
+
+    /// Deletes the state ref from the remote, and the branch too if it is live.
+    pub fn delete_refs(&self, branch: &LocalBranch, calls: &RemoteCalls) -> Result<()> {
+        let mut on_remote = self.on_remote();
+        if let Some(state) = on_remote.state.take() {
+            remote_of(branch)?.push(calls, &[RefUpdate::delete(branch.state_ref(), state)])?;
+        }
+        if on_remote.status == BranchStatus::Live
+            && let Some(tip) = on_remote.tip.take()
+        {
+            on_remote.status = BranchStatus::Missing;
+            branch.repository.record_remote_tip(&branch.name, None)?;
+            remote_of(branch)?.push(calls, &[RefUpdate::delete(branch.reference(), tip)])?;
+        }
+        Ok(())
+    }
+}
+
+fn remote_of(branch: &LocalBranch) -> Result<&Remote> {
+    branch.repository.remote.as_ref().context("there is no remote")
+}
+
+/// Adds a merge commit that has the remote's old tip as its second parent, so that the push needs no force.
+/// After a squash or a rebase, that tip is not in the base's history.
+fn make_ancestor(merged_tip: &CommitId, branch: &LocalBranch, state: &StateRef, calls: &RemoteCalls) -> Result<()> {
+    let git = branch.git();
+    let tip = branch.tip().context("there is no commit")?;
+    if git.is_ancestor(merged_tip, &tip) {
+        return Ok(());
+    }
+    let subject = format!("Begin {} again after its merge", branch.name);
+    let body = "Its earlier commits were squashed or rebased into the base. This changes no file.";
+    let message = Message::in_style(git, &subject, body).text(&branch.id);
+    let commit = branch.signer(calls).commit_tree(&format!("{tip}^{{tree}}"), &[&tip, merged_tip], &message)?;
+    git.output(&["update-ref", &branch.reference(), &commit])?;
+    branch.target.set_tip(Some(commit));
+    state.save(branch)
+}
+
+/// If a forced push fails, deletes the rejected branch and pushes again. Some remotes allow only that.
+fn push_or_recreate(remote: &Remote, calls: &RemoteCalls, mut updates: Vec<RefUpdate>) -> Result<()> {
+    let Err(error) = remote.push(calls, &updates) else { return Ok(()) };
+    let Some(forced) = updates.iter_mut().find(|update| update.replaces.is_some()) else { return Err(error) };
+    let deletion = RefUpdate { reference: forced.reference.clone(), commit: None, replaces: forced.replaces.take() };
+    if remote.push(calls, &[deletion]).is_err() {
+        return Err(error);
+    }
+    remote.push(calls, &updates)
+}
+
+/// The state of a goal's pull request after the runner has tried to open or update it.
 pub enum Proposed {
+    /// No pull request is open, and none is needed.
     Nothing,
     Open {
         number: u64,
         url: String,
     },
-    /// A person closed it during the run.
+    /// Someone closed it during the run.
     Rejected,
 }
 
-impl Branch {
-    fn remote(&self) -> Result<&Remote> {
-        self.repository.remote.as_ref().context("there is no remote")
+pub fn open_or_update_pull_request(
+    branch: &LocalBranch,
+    calls: &RemoteCalls,
+    mut proposal: Proposal,
+) -> Result<Proposed> {
+    let Some(api) = &branch.repository.api else { return Ok(Proposed::Nothing) };
+    if let Some(issue) = branch.origin.issue {
+        proposal.body.insert_str(0, &format!("Closes #{issue}\n\n"));
     }
-
-    /// Whether the remote has a branch of this name with commits that are neither merged nor rejected.
-    pub fn has_commits_on_remote(&self) -> bool {
-        let pushed = self.pushed();
-        pushed.fate == Fate::Live && pushed.tip != self.origin.start && self.has_commits()
-    }
-
-    /// Whether the remote has all that is committed.
-    pub fn is_pushed(&self) -> bool {
-        let pushed = self.pushed();
-        pushed.fate == Fate::Live && pushed.tip == self.tip()
-    }
-
-    /// Pushes the branch and its saved state together.
-    pub fn push(&self, calls: &RemoteCalls) -> Result<()> {
-        let remote = self.remote()?;
-        let mut pushed = self.pushed();
-        if let Some((tip, state)) = pushed.attempt.take()
-            && remote.ask(calls, &self.state_ref())?.as_ref() == Some(&state)
-        {
-            *pushed = Pushed { tip: Some(tip), state: Some(state), fate: Fate::Live, ..Pushed::default() };
+    if let Some(pull) = pull_request::find(api, calls, &branch.name)? {
+        if pull.is_open() {
+            pull_request::update(api, calls, &pull, &proposal)?;
+            return Ok(Proposed::Open { number: pull.number, url: pull.html_url });
         }
-        if let Some(merged) = pushed.tip.as_ref().filter(|_| pushed.fate == Fate::Merged) {
-            self.join(merged, calls)?;
+        if pull.is_rejected() && pull.number > branch.origin.earlier_pull {
+            return Ok(Proposed::Rejected);
         }
-        let tip = self.tip().context("there is no commit")?;
-        let state = self.state_on_top_of(pushed.state.as_deref())?;
-
-        let rejected = pushed.tip.clone().filter(|_| pushed.fate == Fate::Rejected);
-        let mut updates = Vec::new();
-        if let Some(unkept) = rejected.as_ref().filter(|_| pushed.has_unkept_commits) {
-            let reference = format!("refs/visidog/earlier/{unkept:.12}");
-            remote.push(calls, &[Update { reference, commit: Some(unkept.clone()), replaces: None }])?;
-        }
-        if pushed.state.as_ref() != Some(&state) {
-            updates.push(Update { reference: self.state_ref(), commit: Some(state.clone()), replaces: None });
-        }
-        if pushed.tip.as_ref() != Some(&tip) {
-            updates.push(Update { reference: branch_ref(&self.name), commit: Some(tip.clone()), replaces: rejected });
-        }
-        if !updates.is_empty() {
-            pushed.attempt = Some((tip.clone(), state.clone()));
-            push_or_recreate(remote, calls, updates)?;
-        }
-        *pushed = Pushed { tip: Some(tip.clone()), state: Some(state), fate: Fate::Live, ..Pushed::default() };
-        self.repository.remember(&self.name, Some(&tip))
-    }
-
-    /// After a squash the old commits are in no other branch. As a second parent they need no force.
-    fn join(&self, merged: &str, calls: &RemoteCalls) -> Result<()> {
-        let git = self.git();
-        let tip = self.tip().context("there is no commit")?;
-        if git.is_ancestor(merged, &tip) {
-            return Ok(());
-        }
-        let body = "Its earlier commits were squashed or rebased into the base. This changes no file.";
-        let message =
-            Message::in_style(git, &format!("Begin {} again after its merge", self.name), body).text(&self.id);
-        let signer = Signer { git, host: &calls.host, anchor: &self.anchor };
-        let join = signer.commit_tree(&format!("{tip}^{{tree}}"), &[&tip, merged], &message)?;
-        git.output(&["update-ref", &branch_ref(&self.name), &join])?;
-        self.anchor.advance(Some(join));
-        self.save_state()
-    }
-
-    /// The saved state as a commit that follows the remote's, so that two machines can't overwrite each other.
-    fn state_on_top_of(&self, parent: Option<&str>) -> Result<CommitId> {
-        let git = self.git();
-        let saved = self.saved().as_ref().map(|saved| saved.commit.clone()).context("no state was saved")?;
-        let tree_of = |commit: &str| git.text(&["rev-parse", &format!("{commit}^{{tree}}")]);
-        let tree = tree_of(&saved)?;
-        match parent {
-            Some(parent) if tree_of(parent)? == tree => Ok(CommitId::new(parent)),
-            _ => commit_tree(git, &tree, parent.as_slice(), &self.state_message()),
+        if pull.is_merged() && pull.head.sha == branch.tip() {
+            return Ok(Proposed::Nothing);
         }
     }
-
-    /// For a goal with nothing to merge: removes the remote's state, and its branch if that has no commit of its own.
-    pub fn withdraw(&self, calls: &RemoteCalls) -> Result<()> {
-        let mut pushed = self.pushed();
-        let deletion = |reference, present| [Update { reference, commit: None, replaces: Some(present) }];
-        if let Some(state) = pushed.state.take() {
-            self.remote()?.push(calls, &deletion(self.state_ref(), state))?;
-        }
-        if pushed.fate == Fate::Live
-            && let Some(tip) = pushed.tip.take()
-        {
-            pushed.fate = Fate::Gone;
-            self.repository.remember(&self.name, None)?;
-            self.remote()?.push(calls, &deletion(branch_ref(&self.name), tip))?;
-        }
-        Ok(())
+    if !proposal.worth_opening {
+        return Ok(Proposed::Nothing);
     }
-
-    /// Opens or updates the pull request.
-    pub fn propose(&self, calls: &RemoteCalls, mut proposal: Proposal) -> Result<Proposed> {
-        let Some(api) = &self.repository.api else { return Ok(Proposed::Nothing) };
-        if let Some(issue) = self.origin.issue {
-            proposal.body.insert_str(0, &format!("Closes #{issue}\n\n"));
-        }
-        let pull = match api.pull_of(calls, &self.name)? {
-            Some(pull) if pull.is_open() => api.update_pull(calls, &pull, &proposal).map(|()| pull)?,
-            Some(pull) if pull.is_rejected() && pull.number > self.origin.earlier_pull => {
-                return Ok(Proposed::Rejected);
-            }
-            Some(pull) if pull.is_merged() && pull.head.sha == self.tip() => return Ok(Proposed::Nothing),
-            _ if !proposal.worth_opening => return Ok(Proposed::Nothing),
-            _ => {
-                let base = self.base_on_remote().context("the remote has no default branch to merge into")?;
-                api.open_pull(calls, &self.name, base, &proposal)?
-            }
-        };
-        Ok(Proposed::Open { number: pull.number, url: pull.html_url })
-    }
-
-    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
-        self.repository.api.as_ref().context("there is no pull request")?.reply(calls, pull, reply)
-    }
-
-    fn base_on_remote(&self) -> Option<&String> {
-        let remote = self.repository.remote.as_ref()?;
-        self.origin.base.as_ref().filter(|base| remote.head(base).is_some()).or(remote.default_branch.as_ref())
-    }
-
-    pub fn fetch_some_history(&self, calls: &RemoteCalls) {
-        if let Some((remote, base)) = self.repository.remote.as_ref().zip(self.base_on_remote()) {
-            remote.fetch_some_history(calls, base);
-        }
-    }
-
-    /// A file from which any clone of the base can fetch the branch and its state. Gives its path.
-    pub fn bundle(&self) -> Result<PathBuf> {
-        let git = self.git();
-        let project = &self.repository.project;
-        let folder = variable("RUNNER_TEMP").map_or_else(|| worktree::main_state(project, &self.id), PathBuf::from);
-        let folder = folder.join("visidog-bundles");
-        std::fs::create_dir_all(&folder)?;
-        let path = folder.join(format!("{}.bundle", project.goal_key(&self.id)));
-
-        let mut revisions = vec![branch_ref(&self.name)];
-        if let Some(saved) = &*self.saved() {
-            // Without the state's history, which a shallow clone lacks.
-            let alone = commit_tree(git, &format!("{}^{{tree}}", saved.commit), &[], &self.state_message())?;
-            git.output(&["update-ref", &self.state_ref(), &alone])?;
-            revisions.push(self.state_ref());
-        }
-        if git.commit(&format!("{UNSIGNED}^")).is_some_and(|parent| Some(parent) == self.tip()) {
-            revisions.push(UNSIGNED.into());
-        }
-        let on_remote = self.base_on_remote().and_then(|base| self.repository.remote.as_ref()?.head(base));
-        let shared = on_remote.and_then(|base| git.merge_base(base, &branch_ref(&self.name)));
-        revisions.extend(shared.or(self.origin.start.clone()).map(|start| format!("^{start}")));
-        let create = ["bundle", "create", "--quiet", &path.to_string_lossy()].map(String::from);
-        git.output(&[&create[..], &revisions].concat())?;
-        Ok(path)
-    }
+    let base = branch.base_on_remote().context("the remote has no default branch to merge into")?;
+    let pull = pull_request::open(api, calls, &branch.name, base, &proposal)?;
+    Ok(Proposed::Open { number: pull.number, url: pull.html_url })
 }
 
-/// A remote that allows no forced push may still let a rejected branch be deleted.
-fn push_or_recreate(remote: &Remote, calls: &RemoteCalls, mut updates: Vec<Update>) -> Result<()> {
-    let Err(error) = remote.push(calls, &updates) else { return Ok(()) };
-    let Some(forced) = updates.iter_mut().find(|update| update.replaces.is_some()) else { return Err(error) };
-    let deletion = Update { reference: forced.reference.clone(), commit: None, replaces: forced.replaces.take() };
-    remote.push(calls, &[deletion]).map_err(|_| error)?;
-    remote.push(calls, &updates)
+pub fn write_bundle(branch: &LocalBranch, state: &StateRef) -> Result<PathBuf> {
+    let git = branch.git();
+    let project = branch.project();
+    let parent = variable("RUNNER_TEMP").map_or_else(|| worktree::main_state(project, &branch.id), PathBuf::from);
+    let folder = parent.join("visidog-bundles");
+    std::fs::create_dir_all(&folder)?;
+    let path = folder.join(format!("{}.bundle", project.goal_key(&branch.id)));
+
+    let mut arguments = ["bundle", "create", "--quiet", &path.to_string_lossy()].map(String::from).to_vec();
+    arguments.push(branch.reference());
+    // A shallow clone lacks the state's history.
+    if let Some(commit) = state.commit_without_history(branch)? {
+        git.output(&["update-ref", &branch.state_ref(), &commit])?;
+        arguments.push(branch.state_ref());
+    }
+    if git.commit(&format!("{UNSIGNED_REF}^")).is_some_and(|parent| Some(parent) == branch.tip()) {
+        arguments.push(UNSIGNED_REF.into());
+    }
+    if let Some(start) = fork_from_remote_base(branch).or(branch.origin.start.clone()) {
+        arguments.push(format!("^{start}"));
+    }
+    git.output(&arguments)?;
+    Ok(path)
+}
+
+fn fork_from_remote_base(branch: &LocalBranch) -> Option<CommitId> {
+    let base_tip = branch.repository.remote.as_ref()?.listed_tip(branch.base_on_remote()?)?;
+    branch.git().merge_base(base_tip, &branch.reference())
 }

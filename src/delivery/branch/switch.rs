@@ -1,4 +1,4 @@
-//! Checks out a goal's branch, and brings along the contract and config that a person has just edited.
+//! Checks out a goal's branch, and brings along the contract and config that the user has just edited.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,98 +6,127 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::paths::Paths;
+use super::paths::GoalPaths;
 use crate::delivery::files::File;
 use crate::delivery::index::{self, Index};
 use crate::error::{OrUserError, UserError};
-use crate::text;
+use crate::ids::CommitId;
 use crate::workspace::{Git, Project};
+use crate::{process, text};
 
 pub struct Switch<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
-    pub paths: &'a Paths,
-    /// HEAD is on no goal's branch, so even its committed files speak for the person.
+    pub paths: &'a GoalPaths,
+    /// HEAD is on the goal's base, so even a committed change to the contract or config is the user's edit.
     pub from_base: bool,
 }
 
 #[derive(Default)]
 pub struct Switched {
-    /// Holds uncommitted files that the branch has other versions of.
-    pub shelf: Option<PathBuf>,
-    /// Committed files that were brought along.
-    pub brought: Vec<PathBuf>,
+    /// The folder with the user's uncommitted files, if the branch has replaced any of them.
+    pub backup_dir: Option<PathBuf>,
+    /// The committed files that were brought along.
+    pub copied_from_base: Vec<PathBuf>,
 }
 
 impl Switch<'_> {
-    /// Points `branch` at `commit` and checks it out. `seen` is `Origin::sources`.
-    pub fn to(&self, branch: &str, commit: Option<&str>, seen: &mut BTreeMap<PathBuf, String>) -> Result<Switched> {
+    /// Points `branch` at `commit` and checks it out. `source_hashes` is `Origin::sources`, which this updates.
+    pub fn to(
+        &self,
+        branch: &str,
+        commit: Option<&CommitId>,
+        source_hashes: &mut BTreeMap<PathBuf, String>,
+    ) -> Result<Switched> {
         let git = self.git;
-        let root = &self.git.root;
-        let sources = self.paths.sources();
-        let held: Vec<(&PathBuf, Vec<u8>)> =
-            sources.iter().filter_map(|path| Some((path, fs::read(root.join(path)).ok()?))).collect();
-        let hashes =
-            held.iter().filter(|_| self.from_base).map(|(path, content)| ((*path).clone(), text::sha256(content)));
-        let before = seen.clone();
-        seen.extend(hashes);
-        let Some(commit) = commit.filter(|commit| git.commit("HEAD").as_deref() != Some(commit)) else {
+        let root = &git.root;
+        let earlier_hashes = source_hashes.clone();
+        let mut sources = Vec::new();
+        for path in self.paths.sources() {
+            let Ok(content) = fs::read(root.join(&path)) else { continue };
+            if self.from_base {
+                source_hashes.insert(path.clone(), text::sha256(&content));
+            }
+            sources.push((path, content));
+        }
+        let Some(commit) = commit.filter(|commit| git.commit("HEAD").as_ref() != Some(*commit)) else {
             if git.branch().as_deref() != Some(branch) {
-                git.output(&["switch", "--quiet", "--no-track", "-C", branch]).or_user_error(|| refusal(branch))?;
+                git.output(&["switch", "--quiet", "--no-track", "-C", branch])
+                    .or_user_error(|| cannot_switch(branch))?;
             }
             return Ok(Switched::default());
         };
 
-        let index = Index::new(self.project, git)?;
-        index.add_below(&self.paths.own())?;
-        let uncommitted = index.staged()?;
-        let shelf = self
-            .project
-            .state
-            .join("before-switch")
-            .join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
-        let shelved: Vec<&PathBuf> = uncommitted.iter().filter(|path| root.join(path).is_file()).collect();
-        let copy = |from: &Path, to: &Path, path: &Path| {
-            File::read(&from.join(path))
-                .with_context(|| format!("cannot read {}", path.display()))?
-                .write(&to.join(path))
-        };
-        for path in &shelved {
-            copy(root, &shelf, path)?;
-            fs::remove_file(root.join(path))?;
-        }
-        let switched = git.output(&["switch", "--quiet", "--no-track", "--no-overwrite-ignore", "-C", branch, commit]);
-        let (in_branch, own): (Vec<&PathBuf>, Vec<&PathBuf>) =
-            shelved.iter().partition(|path| switched.is_ok() && git.file_at(commit, path).is_some());
-        own.iter().try_for_each(|path| copy(&shelf, root, path))?;
-        switched.or_user_error(|| refusal(branch))?;
-        index::for_paths(git, &super::RESTORE, in_branch.iter().map(|path| path.as_path()))?;
+        let index = Index::from_head(self.project, git)?;
+        index.add_recursively(&self.paths.all())?;
+        let uncommitted = index.staged_paths()?;
+        let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string();
+        let backup_dir = self.project.state.join("before-switch").join(now);
+        let replaced = self.switch_with_backup(branch, commit, &uncommitted, &backup_dir)?;
 
-        let mut brought = Vec::new();
-        for (path, content) in held {
-            let is_uncommitted = uncommitted.contains(path);
-            let is_edit = match before.get(path) {
-                _ if is_uncommitted && *path != self.paths.contract => true,
-                // The branch's contract has grown out of the one that was seen, with criteria and a plan.
+        let mut copied_from_base = Vec::new();
+        for (path, content) in sources {
+            let is_uncommitted = uncommitted.contains(&path);
+            let is_edit = match earlier_hashes.get(&path) {
+                _ if is_uncommitted && path != self.paths.contract => true,
+                // An unchanged contract must not replace the branch's, to which the run has added criteria and a plan.
                 Some(hash) => *hash != text::sha256(&content) && (self.from_base || is_uncommitted),
                 None => is_uncommitted,
             };
-            if is_edit || !root.join(path).exists() {
-                text::write_atomically(&root.join(path), &content)?;
-                brought.extend((!is_uncommitted).then(|| path.clone()));
+            if is_edit || !root.join(&path).exists() {
+                text::write_atomically(&root.join(&path), &content)?;
+                if !is_uncommitted {
+                    copied_from_base.push(path);
+                }
             }
         }
-        let is_replaced = |path: &&PathBuf| fs::read(root.join(path)).ok() != fs::read(shelf.join(path)).ok();
-        // A batch's worktree holds only copies.
-        let shelf = match in_branch.iter().any(is_replaced) && !crate::process::is_in_batch() {
-            true => Some(shelf),
-            false => fs::remove_dir_all(shelf).ok().and(None),
-        };
-        Ok(Switched { shelf, brought })
+
+        let differs = |path: &PathBuf| fs::read(root.join(path)).ok() != fs::read(backup_dir.join(path)).ok();
+        // A batch's worktree has only copies of the user's files.
+        if replaced.iter().any(differs) && !process::is_in_batch() {
+            return Ok(Switched { backup_dir: Some(backup_dir), copied_from_base });
+        }
+        let _ = fs::remove_dir_all(backup_dir);
+        Ok(Switched { backup_dir: None, copied_from_base })
+    }
+
+    /// Moves the `uncommitted` files to `backup_dir`, switches, and puts back those that `commit` lacks.
+    /// Returns the others, which are now as `commit` has them.
+    fn switch_with_backup(
+        &self,
+        branch: &str,
+        commit: &CommitId,
+        uncommitted: &[PathBuf],
+        backup_dir: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        let git = self.git;
+        let root = &git.root;
+        let backed_up: Vec<&PathBuf> = uncommitted.iter().filter(|path| root.join(path).is_file()).collect();
+        for path in &backed_up {
+            copy_file(path, root, backup_dir)?;
+            fs::remove_file(root.join(path))?;
+        }
+        let switched = git.output(&["switch", "--quiet", "--no-track", "--no-overwrite-ignore", "-C", branch, commit]);
+        let mut replaced = Vec::new();
+        for path in backed_up {
+            if switched.is_ok() && git.file_at(commit, path).is_some() {
+                replaced.push(path.clone());
+            } else {
+                copy_file(path, backup_dir, root)?;
+            }
+        }
+        switched.or_user_error(|| cannot_switch(branch))?;
+        index::restore_from_head(git, &replaced)?;
+        Ok(replaced)
     }
 }
 
-fn refusal(branch: &str) -> UserError {
+fn copy_file(path: &Path, from_dir: &Path, to_dir: &Path) -> Result<()> {
+    let file = File::read(&from_dir.join(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    file.write(&to_dir.join(path))
+}
+
+fn cannot_switch(branch: &str) -> UserError {
     UserError::new(
         format!("cannot switch to {branch}"),
         format!("commit or stash the changes that are in the way, or work where {branch} is checked out"),

@@ -1,35 +1,36 @@
-//! Anthropic's Messages API.
+//! Speaks Anthropic's Messages API.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Decoder, Request, items, stream_error, text};
+use super::protocol::{Decoder, Request, stream_error};
 use crate::agent::Failure;
-use crate::agent::builtin::history::{Answer, Call, End};
+use crate::agent::builtin::history::{Answer, StopReason, ToolCall};
+use crate::agent::json::{items, text};
 
-pub fn body(request: &Request, most_output: u32) -> Value {
-    let say = |text: &str| json!({"type": "text", "text": text});
-    let mut messages = vec![("user", vec![say(request.prompt)])];
+pub fn body(request: &Request, max_output_tokens: u32) -> Value {
+    let mut messages = vec![("user", vec![text_block(request.prompt)])];
     for round in request.rounds {
         messages.push(("assistant", content(&round.answer)));
-        let results = round.results().map(|(call, outcome)| {
-            json!({"type": "tool_result", "tool_use_id": call.id, "content": outcome.text, "is_error": outcome.is_error})
+        let results = round.results().map(|(call, result)| {
+            json!({"type": "tool_result", "tool_use_id": call.id, "content": result.text, "is_error": result.is_error})
         });
-        messages.push(("user", results.chain(round.note.as_deref().map(say)).collect()));
+        messages.push(("user", results.chain(round.note.as_deref().map(text_block)).collect()));
     }
     // The last mark writes the cache, and the one before finds what the previous request wrote.
     let mark = json!({"type": "ephemeral"});
-    for block in messages.iter_mut().rev().step_by(2).take(2).filter_map(|(_, content)| content.last_mut()) {
+    let last_user_messages = messages.iter_mut().rev().step_by(2).take(2);
+    for block in last_user_messages.filter_map(|(_, content)| content.last_mut()) {
         block["cache_control"] = mark.clone();
     }
     let messages = messages.into_iter().map(|(role, content)| json!({"role": role, "content": content}));
     let tools = request.tools.iter();
     let tools =
-        tools.map(|tool| json!({"name": tool.name, "description": tool.purpose, "input_schema": tool.schema()}));
+        tools.map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema()}));
     json!({
         "model": request.model,
-        "max_tokens": most_output,
+        "max_tokens": max_output_tokens,
         "stream": true,
         "system": [{"type": "text", "text": request.system, "cache_control": mark}],
         "tools": tools.collect::<Vec<_>>(),
@@ -42,20 +43,35 @@ fn content(answer: &Answer) -> Vec<Value> {
         return answer.native.clone();
     }
     // The API refuses blank text, and a message without content.
-    let said = if answer.text.trim().is_empty() { "…" } else { &answer.text };
-    let said = (said != "…" || answer.calls.is_empty()).then(|| json!({"type": "text", "text": said}));
-    let calls = answer.calls.iter();
-    let calls = calls.map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input()}));
-    said.into_iter().chain(calls).collect()
+    let mut blocks = Vec::new();
+    if !answer.text.trim().is_empty() && answer.text != "…" {
+        blocks.push(text_block(&answer.text));
+    } else if answer.calls.is_empty() {
+        blocks.push(text_block("…"));
+    }
+    for call in &answer.calls {
+        blocks.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input()}));
+    }
+    blocks
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
 }
 
 #[derive(Default)]
-pub struct Stream {
-    /// By index: each block so far, and the JSON of its input.
-    blocks: BTreeMap<u64, (Map<String, Value>, String)>,
+pub struct StreamDecoder {
+    /// The content blocks so far, by index.
+    blocks: BTreeMap<u64, PartialBlock>,
 }
 
-impl Decoder for Stream {
+struct PartialBlock {
+    fields: Map<String, Value>,
+    /// The JSON text of a tool call's input.
+    input: String,
+}
+
+impl Decoder for StreamDecoder {
     fn read(&mut self, event: &Value, answer: &mut Answer) -> Result<(), Failure> {
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
@@ -65,7 +81,9 @@ impl Decoder for Stream {
             "content_block_delta" => self.extend(index, &event["delta"]),
             "message_delta" => self.close(&event["delta"], &event["usage"], answer),
             "message" => {
-                (0..).zip(items(&event["content"])).for_each(|(index, block)| self.open(index, block));
+                for (index, block) in (0..).zip(items(&event["content"])) {
+                    self.open(index, block);
+                }
                 self.close(event, &event["usage"], answer);
             }
             _ => {}
@@ -74,17 +92,20 @@ impl Decoder for Stream {
     }
 }
 
-impl Stream {
+impl StreamDecoder {
     fn open(&mut self, index: u64, block: &Value) {
-        self.blocks.insert(index, (block.as_object().cloned().unwrap_or_default(), String::new()));
+        self.blocks.insert(
+            index,
+            PartialBlock { fields: block.as_object().cloned().unwrap_or_default(), input: String::new() },
+        );
     }
 
     fn extend(&mut self, index: u64, delta: &Value) {
-        let Some((block, input)) = self.blocks.get_mut(&index) else { return };
+        let Some(PartialBlock { fields, input }) = self.blocks.get_mut(&index) else { return };
         *input += text(&delta["partial_json"]);
         for field in ["text", "thinking", "signature"] {
             if let Some(more) = delta[field].as_str()
-                && let Value::String(so_far) = block.entry(field).or_insert(json!(""))
+                && let Value::String(so_far) = fields.entry(field).or_insert(json!(""))
             {
                 *so_far += more;
             }
@@ -92,29 +113,29 @@ impl Stream {
     }
 
     fn close(&mut self, stop: &Value, usage: &Value, answer: &mut Answer) {
-        let grounds = ["category", "explanation"].map(|field| stop["stop_details"][field].as_str());
-        answer.grounds = grounds.into_iter().flatten().collect::<Vec<_>>().join(": ");
+        let details = ["category", "explanation"].map(|field| stop["stop_details"][field].as_str());
+        answer.refusal_reason = details.into_iter().flatten().collect::<Vec<_>>().join(": ");
         answer.usage.update_from_anthropic(usage);
-        answer.end = match stop["stop_reason"].as_str() {
+        answer.stop_reason = match stop["stop_reason"].as_str() {
             None => return,
-            Some("max_tokens" | "model_context_window_exceeded") => Some(End::Truncated),
-            Some("refusal") => Some(End::Refused),
-            Some(_) => Some(End::Complete),
+            Some("max_tokens" | "model_context_window_exceeded") => Some(StopReason::Truncated),
+            Some("refusal") => Some(StopReason::Refused),
+            Some(_) => Some(StopReason::Complete),
         };
-        for (block, input) in std::mem::take(&mut self.blocks).into_values() {
-            let mut block = Value::Object(block);
+        for PartialBlock { fields, input } in std::mem::take(&mut self.blocks).into_values() {
+            let mut block = Value::Object(fields);
             if block["type"] == "tool_use" {
                 let arguments = if input.is_empty() { block["input"].to_string() } else { input };
                 let id = text(&block["id"]).into();
                 let name = text(&block["name"]).into();
-                let call = Call { id, name, arguments, ..Call::default() };
+                let call = ToolCall { id, name, arguments, ..ToolCall::default() };
                 block["input"] = call.input();
                 answer.calls.push(call);
             }
             answer.text += text(&block["text"]);
             // Thinking that was cut has no signature, so a truncated reply is rebuilt without it.
             let is_blank = block["type"] == "text" && text(&block["text"]).trim().is_empty();
-            if !is_blank && answer.end == Some(End::Complete) {
+            if !is_blank && answer.stop_reason == Some(StopReason::Complete) {
                 answer.native.push(block);
             }
         }

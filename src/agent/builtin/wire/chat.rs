@@ -1,33 +1,41 @@
-//! Chat Completions, as OpenAI, OpenRouter, Ollama, llama.cpp and vLLM serve it.
+//! Speaks the Chat Completions API, as OpenAI, OpenRouter, Ollama, llama.cpp and vLLM serve it.
 
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Request, items, stream_error, text};
-use crate::agent::builtin::history::{Answer, Call, End};
+use super::protocol::{Decoder, Request, stream_error};
+use crate::agent::builtin::history::{Answer, StopReason, ToolCall};
+use crate::agent::json::{items, text};
 use crate::agent::{Failure, Usage};
 
-pub fn body(request: &Request, marks_cache: bool) -> Value {
-    let say = |role: &str, text: &str| json!({"role": role, "content": text});
-    let mut messages = vec![say("system", request.system), say("user", request.prompt)];
+/// Whether a request marks the messages that the server should cache.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CacheMarks {
+    Add,
+    Omit,
+}
+
+pub fn body(request: &Request, marks: CacheMarks) -> Value {
+    let text_message = |role: &str, text: &str| json!({"role": role, "content": text});
+    let mut messages = vec![text_message("system", request.system), text_message("user", request.prompt)];
     for round in request.rounds {
-        messages.push(message(&round.answer));
+        messages.push(assistant_message(&round.answer));
         for (call, outcome) in round.results() {
             messages.push(json!({"role": "tool", "tool_call_id": call.id, "content": outcome.text}));
         }
-        messages.extend(round.note.as_deref().map(|note| say("user", note)));
+        messages.extend(round.note.as_deref().map(|note| text_message("user", note)));
     }
-    if marks_cache {
+    if marks == CacheMarks::Add {
         // The last mark writes the cache, and the one before finds what the previous request wrote.
         let previous = messages.iter().rposition(|message| message["role"] == "assistant").map_or(0, |at| at - 1);
-        for place in BTreeSet::from([0, previous, messages.len() - 1]) {
-            let content = &mut messages[place]["content"];
+        for position in BTreeSet::from([0, previous, messages.len() - 1]) {
+            let content = &mut messages[position]["content"];
             *content = json!([{"type": "text", "text": content.take(), "cache_control": {"type": "ephemeral"}}]);
         }
     }
     let tools = request.tools.iter().map(|tool| {
-        let function = json!({"name": tool.name, "description": tool.purpose, "parameters": tool.schema()});
+        let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema()});
         json!({"type": "function", "function": function})
     });
     json!({
@@ -39,10 +47,10 @@ pub fn body(request: &Request, marks_cache: bool) -> Value {
     })
 }
 
-fn message(answer: &Answer) -> Value {
+fn assistant_message(answer: &Answer) -> Value {
     // Some servers refuse a message with neither text nor calls.
-    let said = if answer.text.trim().is_empty() && answer.calls.is_empty() { "…" } else { &answer.text };
-    let mut message = json!({"role": "assistant", "content": said});
+    let content = if answer.text.trim().is_empty() && answer.calls.is_empty() { "…" } else { &answer.text };
+    let mut message = json!({"role": "assistant", "content": content});
     let calls = answer.calls.iter().map(|call| {
         let function = json!({"name": call.name, "arguments": call.input().to_string()});
         let mut entry = json!({"id": call.id, "type": "function", "function": function});
@@ -64,14 +72,14 @@ fn message(answer: &Answer) -> Value {
 }
 
 #[derive(Default)]
-pub struct Stream {
-    /// The place among the answer's calls that each index now stands for.
-    places: HashMap<u64, usize>,
+pub struct StreamDecoder {
+    /// For each `index` in the stream, the position in the answer's calls that it now refers to.
+    positions: HashMap<u64, usize>,
     /// A refusal has a field of its own, and ends like any other reply.
     refused: bool,
 }
 
-impl Decoder for Stream {
+impl Decoder for StreamDecoder {
     fn read(&mut self, event: &Value, answer: &mut Answer) -> Result<(), Failure> {
         if !event["error"].is_null() {
             return Err(stream_error(event));
@@ -92,35 +100,39 @@ impl Decoder for Stream {
         answer.text += text(&delta["refusal"]);
         self.refused |= !text(&delta["refusal"]).is_empty();
         answer.reasoning += text(&delta["reasoning_content"]);
-        let sealed = items(&delta["reasoning_details"]).iter().filter(|it| it["type"] == "reasoning.encrypted");
-        answer.native.extend(sealed.cloned());
-        items(&delta["tool_calls"]).iter().for_each(|piece| self.extend(piece, &mut answer.calls));
+        let encrypted =
+            items(&delta["reasoning_details"]).iter().filter(|detail| detail["type"] == "reasoning.encrypted");
+        answer.native.extend(encrypted.cloned());
+        for piece in items(&delta["tool_calls"]) {
+            self.extend(piece, &mut answer.calls);
+        }
         match text(&choice["finish_reason"]) {
             "" | "error" => {}
-            _ if self.refused => answer.end = Some(End::Refused),
-            "length" => answer.end = Some(End::Truncated),
-            "content_filter" => answer.end = Some(End::Refused),
-            _ => answer.end = Some(End::Complete),
+            _ if self.refused => answer.stop_reason = Some(StopReason::Refused),
+            "length" => answer.stop_reason = Some(StopReason::Truncated),
+            "content_filter" => answer.stop_reason = Some(StopReason::Refused),
+            _ => answer.stop_reason = Some(StopReason::Complete),
         }
         Ok(())
     }
 }
 
-impl Stream {
+impl StreamDecoder {
     /// Some servers give every call the same index, or none, so a new id also starts a new call.
-    fn extend(&mut self, piece: &Value, calls: &mut Vec<Call>) {
+    fn extend(&mut self, piece: &Value, calls: &mut Vec<ToolCall>) {
         let index = piece["index"].as_u64().unwrap_or(0);
         let id = text(&piece["id"]);
         let function = &piece["function"];
         let name = text(&function["name"]);
-        let continues =
-            |place: &usize| calls.get(*place).is_some_and(|call| id.is_empty() || name.is_empty() || call.id == id);
-        let place = self.places.get(&index).copied().filter(continues).unwrap_or(calls.len());
-        if place == calls.len() {
-            calls.push(Call { id: id.into(), extra: piece["extra_content"].clone(), ..Call::default() });
-            self.places.insert(index, place);
+        let continues = |position: &usize| {
+            calls.get(*position).is_some_and(|call| id.is_empty() || name.is_empty() || call.id == id)
+        };
+        let position = self.positions.get(&index).copied().filter(continues).unwrap_or(calls.len());
+        if position == calls.len() {
+            calls.push(ToolCall { id: id.into(), extra: piece["extra_content"].clone(), ..ToolCall::default() });
+            self.positions.insert(index, position);
         }
-        let Some(call) = calls.get_mut(place) else { return };
+        let Some(call) = calls.get_mut(position) else { return };
         if !name.is_empty() {
             call.name = name.into();
         }
