@@ -99,7 +99,7 @@ impl Worktree {
         let mut worktree = Worktree { env: Vec::new(), git, root, dir, goal_project };
         let exists = Project::find(&worktree.root)
             .is_ok_and(|found| found.git.is_some_and(|git| git.common == worktree.git.common));
-        if !exists || !worktree.has_undelivered_work(place) {
+        if !exists || !worktree.has_undelivered_work(place)? {
             worktree.remove()?;
             worktree.add()?;
             let mut goal_files = config::FILES.map(PathBuf::from).to_vec();
@@ -134,12 +134,12 @@ impl Worktree {
     }
 
     /// Whether a session was cut off, or has changes that are in no commit.
-    fn has_undelivered_work(&self, place: &Place) -> bool {
-        self.journal(place).is_ok_and(|Journal { state, .. }| {
-            state.session.is_some()
-                || !state.delivery.left_out.is_empty()
-                || state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree
-        })
+    /// An unreadable journal is an error, because the answer "no" would have the worktree deleted.
+    fn has_undelivered_work(&self, place: &Place) -> Result<bool> {
+        let state = self.journal(place)?.state;
+        Ok(state.session.is_some()
+            || !state.delivery.left_out.is_empty()
+            || state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree)
     }
 
     fn journal(&self, place: &Place) -> Result<Journal> {
@@ -148,7 +148,7 @@ impl Worktree {
 
     /// Removes the worktree once its branch has everything, so that the user can check the branch out.
     pub fn close(self, place: &Place) -> Result<()> {
-        if self.has_undelivered_work(place) {
+        if self.has_undelivered_work(place)? {
             return Ok(());
         }
         if self.journal(place).is_ok_and(|journal| journal.state.ended_by(Cause::Verified)) {
@@ -178,5 +178,29 @@ fn copy_recursively(from: &Path, to: &Path) -> Result<()> {
             entries.flatten().try_for_each(|entry| copy_recursively(&entry.path(), &to.join(entry.file_name())))
         }
         Err(_) => fs::read(from).map_or(Ok(()), |content| text::write_atomically(to, &content)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worktree_whose_journal_cannot_be_read_is_kept() {
+        let scratch = tempfile::tempdir().unwrap();
+        let main = scratch.path().join("main");
+        let root = scratch.path().join("worktree/project");
+        let git = Git { root: main.clone(), dir: main.join(".git"), common: main.join(".git") };
+        let state = scratch.path().join("state");
+        let goal_project = Project { dir: main.clone(), root: main, prefix: PathBuf::new(), git: None, state };
+        let place = goal::place_of(&goal_project, &"g".into());
+        // A folder in the journal's place can't be read as a file.
+        fs::create_dir_all(goal::journal_path(&goal_project, &place.id)).unwrap();
+        fs::create_dir_all(&root).unwrap();
+        fs::write(root.join("work.txt"), "uncommitted").unwrap();
+
+        let worktree = Worktree { git, root: root.clone(), dir: root.clone(), env: Vec::new(), goal_project };
+        assert!(worktree.close(&place).is_err());
+        assert!(root.join("work.txt").exists());
     }
 }
