@@ -1,6 +1,9 @@
-//! Statuses, and the ways a run can end with their exit codes.
+//! A goal's statuses, and the ways in which a session can end, with their exit codes.
 
 use serde::{Deserialize, Serialize};
+
+/// A BLOCKED run offers the user at least this many options.
+const MIN_OPTIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -23,24 +26,33 @@ impl std::fmt::Display for Status {
     }
 }
 
+/// Why a session ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
+    /// The goal is complete.
     Verified,
+    /// `visidog plan` has made the plan.
     Planned,
+    /// The budget is spent.
     Budget,
-    /// An agent asked, or the run got nowhere.
+    /// An agent asked a question, or the run made no progress.
     NeedsHuman,
-    /// The work is done, and a person must approve its amendments.
+    /// The work is done, and the user must approve its amendments.
     Review,
-    /// No agent, a bad key, a missing tool, a full disk: worth trying again unasked.
+    /// The machine lacks something, such as an agent, a valid key, a tool or disk space. A plain `run` tries again.
     Environment,
+    /// The session reached its limit of steps, or stopped early for another reason that a plain `run` gets past.
     StepLimit,
+    /// The session reached its time limit.
     Deadline,
+    /// The agent's provider allows no more use for now.
     Quota,
     /// `--infinite` ran out of cycles, ideas or budget.
     Cycles,
+    /// The user ran `visidog stop`.
     Stop,
+    /// The plan is waiting for the user's approval.
     Approval,
     Signal(i32),
     Crash,
@@ -53,11 +65,12 @@ impl Cause {
     }
 }
 
+/// How a session ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub cause: Cause,
     pub reason: String,
-    /// For BLOCKED: what a person can do about it, shown as A, B and C.
+    /// What the user can do about a BLOCKED run. The options are shown as A, B and C.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
 }
@@ -67,15 +80,16 @@ impl Ending {
         Ending { cause, reason: reason.into(), options: Vec::new() }
     }
 
-    /// Fills the options up to three with those that are always open.
+    /// An ending with these options. If they are fewer than three, general ones are added.
     pub fn blocked(cause: Cause, reason: impl Into<String>, mut options: Vec<String>) -> Self {
-        options.extend(general_options(cause).map(String::from).into_iter().take(3usize.saturating_sub(options.len())));
+        let missing = MIN_OPTIONS.saturating_sub(options.len());
+        options.extend(general_options(cause).into_iter().take(missing).map(String::from));
         Ending { cause, reason: reason.into(), options }
     }
 
-    /// Adds an option, ahead of those that are always open.
+    /// Adds an option before the general ones.
     pub fn offering(mut self, option: Option<String>) -> Self {
-        self.options.retain(|own| !general_options(self.cause).contains(&own.as_str()));
+        self.options.retain(|existing| !general_options(self.cause).contains(&existing.as_str()));
         self.options.extend(option);
         Ending::blocked(self.cause, self.reason, self.options)
     }
@@ -91,7 +105,7 @@ impl Ending {
         }
     }
 
-    /// 2 (bad input) and 6 (another runner) belong to runs that never began.
+    /// The exit codes 2 (bad input) and 6 (another runner) are not here, because no session begins in those cases.
     pub fn exit_code(&self) -> u8 {
         match self.cause {
             Cause::Verified | Cause::Planned => 0,
@@ -110,7 +124,8 @@ impl Ending {
     }
 }
 
-fn general_options(cause: Cause) -> [&'static str; 3] {
+/// The options that the user always has.
+fn general_options(cause: Cause) -> [&'static str; MIN_OPTIONS] {
     match cause {
         Cause::Environment => [
             "Fix the cause above on this machine, then run again",

@@ -1,46 +1,48 @@
-//! The records as they may leave this machine: less what is bulky, local, or not for agents' eyes.
+//! Prepares records for leaving this machine, by removing what is bulky, what is local, and what agents may not read.
 
 use std::sync::Arc;
 
-use super::{Cause, Ending, Event, Journal, Record, SessionEnd};
+use super::{Cause, Ending, Event, Record, SessionEnd, State};
 use crate::proof::ProofResult;
+use crate::workspace::LocalPaths;
 
-/// An export keeps the failing output of only this many of its last records.
-const EXPORTED_IN_FULL: usize = 20;
-/// People's own words, lines of the project's files, and what is compared with the goal's files.
-const AS_WRITTEN: [&str; 7] = ["answer", "diff", "may_edit", "outline", "phases", "steps", "text"];
+/// Only this many of the last records keep the output of failed proofs.
+const RECORDS_WITH_OUTPUT: usize = 20;
+/// The stored names of the fields whose paths are not hidden. They contain the user's own words, lines of the
+/// project's files, or text that is compared with the goal's files.
+const UNCHANGED_FIELDS: [&str; 7] = ["answer", "diff", "may_edit", "outline", "phases", "steps", "text"];
 
-impl Journal {
-    pub(super) fn exported_records(&self) -> impl Iterator<Item = Record> {
-        let slim_until = self.records.len().saturating_sub(EXPORTED_IN_FULL);
-        let records = self.records.iter().cloned().enumerate().map(move |(index, mut record)| {
-            match &mut record.event {
-                Event::SessionStarted { terms, .. } => {
-                    terms.holdout = None;
-                    // What follows the mechanism is a list of places.
-                    terms.sandbox.truncate(terms.sandbox.find("; ").unwrap_or(terms.sandbox.len()));
+pub fn exported_records(records: &[Record], local_paths: &LocalPaths) -> impl Iterator<Item = Record> {
+    let first_with_output = records.len().saturating_sub(RECORDS_WITH_OUTPUT);
+    records.iter().cloned().enumerate().map(move |(index, mut record)| {
+        match &mut record.event {
+            Event::SessionStarted { terms, .. } => {
+                terms.holdout = None;
+                // The sandbox's mechanism comes first, and a list of local paths follows it.
+                if let Some(end) = terms.sandbox.find("; ") {
+                    terms.sandbox.truncate(end);
                 }
-                Event::Ended { left, .. } => left.put_back.clear(),
-                Event::Undelivered { bundle, .. } => *bundle = None,
-                Event::Proved(proved) if index < slim_until => {
-                    for result in &mut proved.results {
-                        *result = Arc::new(ProofResult { excerpt: String::new(), ..ProofResult::clone(result) });
-                    }
-                }
-                _ => {}
             }
-            Record { event: self.local_paths.hide_within(record.event, &AS_WRITTEN), ..record }
-        });
-        records.chain(self.end_of_open_session())
-    }
+            Event::Ended { left, .. } => left.put_back.clear(),
+            Event::Undelivered { bundle, .. } => *bundle = None,
+            Event::Proved(proved) if index < first_with_output => {
+                for result in &mut proved.results {
+                    *result = Arc::new(ProofResult { excerpt: String::new(), ..ProofResult::clone(result) });
+                }
+            }
+            _ => {}
+        }
+        Record { event: local_paths.hide_within(record.event, &UNCHANGED_FIELDS), ..record }
+    })
+}
 
-    /// Another machine reads a copy from the middle of a session only if this one is lost, and it has none of the
-    /// snapshots with which to close the session itself.
-    fn end_of_open_session(&self) -> Option<Record> {
-        self.state.session?;
-        let interrupted = || Ending::new(Cause::Crash, "The run was interrupted.");
-        let ending = self.state.suspended.clone().unwrap_or_else(interrupted);
-        let event = self.local_paths.hide_within(Event::Ended { ending, left: SessionEnd::default() }, &[]);
-        Some(Record { at: self.state.last_activity?, clock_ms: self.clock_ms(), event })
-    }
+/// A record that ends the session, if one is running.
+///
+/// Another machine reads an export from the middle of a session only if this machine is lost. It has none of the
+/// snapshots that it would need to end the session itself.
+pub fn end_of_running_session(state: &State, clock_ms: u64, local_paths: &LocalPaths) -> Option<Record> {
+    state.session?;
+    let ending = state.suspended.clone().unwrap_or_else(|| Ending::new(Cause::Crash, "The run was interrupted."));
+    let event = local_paths.hide_within(Event::Ended { ending, left: SessionEnd::default() }, &[]);
+    Some(Record { at: state.last_activity?, clock_ms, event })
 }

@@ -1,4 +1,4 @@
-//! One runner per work tree, by a lock that the operating system lets go of when the runner dies.
+//! Allows one runner for each work tree, with a lock that the operating system releases when the runner dies.
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::FileExt;
@@ -13,20 +13,20 @@ use crate::error::UserError;
 use crate::ids::GoalId;
 
 /// The lock file is rewritten in place at this size, which works on a full disk too.
-const NOTE_SIZE: usize = 4096;
+const LOCK_FILE_SIZE: usize = 4096;
 
 pub struct Lock {
-    /// The work tree itself, where runners need not agree on the folder of its state.
-    folder: Option<File>,
-    /// Locked against other runners. Nothing else ever locks it, so a failure to get it is final.
+    /// A folder of the work tree. Its lock keeps out a runner that uses another state folder.
+    work_tree: Option<File>,
+    /// Keeps other runners out, and names the holder. Only runners lock it, so a failure to lock it is final.
     file: File,
-    /// Locked too, for `status` and `stop` to test and wait on without keeping a runner out.
+    /// A second lock, which `status` and `stop` can test and wait for without keeping a runner out.
     alive: File,
-    /// What the last holder left, if it did not finish.
+    /// The previous holder, if it died without finishing.
     pub abandoned: Option<Holder>,
 }
 
-/// What a runner says about itself, renewed every second.
+/// The runner that has the lock. It writes this into the lock file every second.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Holder {
     pub pid: u32,
@@ -34,18 +34,20 @@ pub struct Holder {
     pub project: PathBuf,
     /// Empty until the command has found its goal.
     pub goal: GoalId,
+    #[serde(rename = "pulse")]
     pub pulse: Option<Pulse>,
 }
 
-/// What a crash would otherwise lose: the time and tokens of the turns in progress.
+/// The time and the tokens that the journal doesn't have yet, and that a crash would otherwise lose.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pulse {
     pub at: Timestamp,
     pub clock_ms: u64,
+    /// The number of each running turn, with its usage so far.
     pub turns: Vec<(u32, Usage)>,
 }
 
-/// Another runner holds the work tree: exit code 6.
+/// The error for a work tree that another runner has locked. It gives exit code 6.
 #[derive(Debug)]
 pub struct Busy;
 
@@ -58,7 +60,7 @@ impl std::fmt::Display for Busy {
 }
 
 impl Busy {
-    fn with(holder: Option<Holder>) -> anyhow::Error {
+    fn held_by(holder: Option<Holder>) -> anyhow::Error {
         let who = match holder {
             Some(Holder { pid, goal, since, .. }) if goal.is_empty() => format!("pid {pid}, since {since:.0}"),
             Some(Holder { pid, goal, since, .. }) => format!("pid {pid} on goal {goal}, since {since:.0}"),
@@ -67,50 +69,50 @@ impl Busy {
         anyhow::Error::new(UserError::new(who, "wait for it, or end it with `visidog stop`")).context(Busy)
     }
 
-    /// The runner keeps its state in another folder, so nothing more is known of it.
-    fn elsewhere() -> anyhow::Error {
-        let hint = "wait for it, or run `visidog stop` with its values of those";
+    /// The other runner keeps its state in another folder, so its lock file can't be read.
+    fn held_by_unknown() -> anyhow::Error {
+        let hint = "wait for it, or run `visidog stop` with the same HOME and XDG_STATE_HOME as that runner";
         anyhow::Error::new(UserError::new("it has another HOME or XDG_STATE_HOME", hint)).context(Busy)
     }
 }
 
 impl Lock {
-    pub fn take(state: &Path) -> Result<Lock> {
+    pub fn take(state_dir: &Path) -> Result<Lock> {
         let open = |name| -> std::io::Result<File> {
-            crate::text::make_private_folder(state)?;
-            File::options().create(true).truncate(false).write(true).open(state.join(name))
+            crate::text::make_private_folder(state_dir)?;
+            File::options().create(true).truncate(false).write(true).open(state_dir.join(name))
         };
-        let failed = || format!("cannot lock {}", state.display());
-        let file = open("lock").with_context(failed)?;
-        let alive = open("alive").with_context(failed)?;
+        let cannot_lock = || format!("cannot lock {}", state_dir.display());
+        let file = open("lock").with_context(cannot_lock)?;
+        let alive = open("alive").with_context(cannot_lock)?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(Busy::with(Lock::note(state))),
-            taken => taken.with_context(failed)?,
+            Err(TryLockError::WouldBlock) => return Err(Busy::held_by(Lock::note(state_dir))),
+            taken => taken.with_context(cannot_lock)?,
         }
-        alive.lock().with_context(failed)?;
-        Ok(Lock { folder: None, file, alive, abandoned: Lock::note(state) })
+        alive.lock().with_context(cannot_lock)?;
+        Ok(Lock { work_tree: None, file, alive, abandoned: Lock::note(state_dir) })
     }
 
-    /// Also locks a folder of the project's own. Some network file systems can't, which is no reason to refuse.
+    /// Also locks a folder of the work tree. Some network file systems can't lock a folder, which is not an error.
     pub fn extend_to(&mut self, folder: &Path) -> Result<()> {
-        self.folder = File::open(folder).ok();
-        match self.folder.as_ref().map(File::try_lock) {
-            Some(Err(TryLockError::WouldBlock)) => Err(Busy::elsewhere()),
+        self.work_tree = File::open(folder).ok();
+        match self.work_tree.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => Err(Busy::held_by_unknown()),
             _ => Ok(()),
         }
     }
 
     pub fn announce(&self, holder: &Holder) -> Result<()> {
-        let note = format!("{:<NOTE_SIZE$}", serde_json::to_string(holder)?);
-        self.file.write_all_at(note.as_bytes(), 0).context("cannot write the lock file")
+        let padded = format!("{:<LOCK_FILE_SIZE$}", serde_json::to_string(holder)?);
+        self.file.write_all_at(padded.as_bytes(), 0).context("cannot write the lock file")
     }
 
-    /// Says that nothing is left to recover.
+    /// Erases the holder from the lock file, so that the next runner finds no crash to recover from.
     pub fn release(&self) {
-        let _ = self.file.write_all_at(&[b' '; NOTE_SIZE], 0);
+        let _ = self.file.write_all_at(&[b' '; LOCK_FILE_SIZE], 0);
     }
 
-    /// Keeps a `stop` that the journal had no room for, as a file's length, which takes none.
+    /// Remembers a `stop` that could not be journalled on a full disk. It sets a file's length, which takes no space.
     pub fn note_stop(&self, is_stopped: bool) {
         let _ = self.alive.set_len(is_stopped.into());
     }
@@ -119,23 +121,23 @@ impl Lock {
         self.alive.metadata().is_ok_and(|file| file.len() > 0)
     }
 
-    /// The present holder, or the last one if it died.
-    pub fn note(state: &Path) -> Option<Holder> {
-        let bytes = fs::read(state.join("lock")).ok()?;
+    /// The current holder, or the last one if it died.
+    pub fn note(state_dir: &Path) -> Option<Holder> {
+        let bytes = fs::read(state_dir.join("lock")).ok()?;
         serde_json::Deserializer::from_slice(&bytes).into_iter().next()?.ok()
     }
 
-    /// When the holder last renewed its note.
+    /// When the lock file was last written.
     pub fn last_sign_of_life(&self) -> Option<Timestamp> {
         self.file.metadata().and_then(|file| file.modified()).ok()?.try_into().ok()
     }
 
-    pub fn is_held(state: &Path) -> bool {
-        File::open(state.join("alive"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    pub fn is_held(state_dir: &Path) -> bool {
+        let Ok(alive) = File::open(state_dir.join("alive")) else { return false };
+        matches!(alive.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
-    pub fn wait_until_free(state: &Path) {
-        let _ = File::open(state.join("alive")).and_then(|file| file.lock_shared());
+    pub fn wait_until_free(state_dir: &Path) {
+        let _ = File::open(state_dir.join("alive")).and_then(|file| file.lock_shared());
     }
 }

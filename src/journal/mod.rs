@@ -1,11 +1,10 @@
-//! The journal is the only state: events are appended, and [`State`] is a fold over them.
+//! The journal, which is a run's only state: events are appended to a file, and [`State`] is computed from them.
 
 mod ending;
 mod event;
 mod export;
 mod file;
 mod fold;
-mod intake;
 mod lock;
 mod phase_state;
 mod progress;
@@ -15,7 +14,6 @@ mod stored;
 pub use ending::{Cause, Ending, Status};
 pub use event::*;
 pub use file::{Handover, Journal};
-pub use intake::*;
 pub use lock::{Busy, Holder, Lock, Pulse};
-pub use phase_state::{Lane, PhaseState, patience};
-pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, Results, State, Tracked, Untouched, WorkList};
+pub use phase_state::{PhaseState, patience};
+pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, State, Tracked, Untouched, WorkList};

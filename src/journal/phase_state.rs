@@ -8,60 +8,69 @@ use super::{Ending, Verdict, Work, WorkStatus};
 use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
 use crate::workspace::Id;
 
-/// Finished steps of the planner's beyond this many are forgotten, so that a plan stays bounded.
+/// A phase keeps only this many finished steps, besides the user's, so that a plan can't grow without limit.
 const FINISHED_STEPS_KEPT: usize = 30;
-/// Turns without progress that make a stall, and after which a stronger worker takes over.
-const PATIENCE: u32 = 3;
-const TRIES_OF_EACH_WORKER: u32 = 2;
+/// A stall takes at least this many turns without progress.
+const MIN_TURNS_BEFORE_STALL: u32 = 3;
+/// After this many turns without progress, the next stronger worker takes over.
+const TURNS_BEFORE_ESCALATION: u32 = 2;
 
-/// How many turns in a row may get nowhere, with so many stronger workers to try.
+/// How many turns in a row may make no progress. `escalations` is the number of stronger workers to try.
 pub fn patience(escalations: usize) -> u32 {
-    PATIENCE.max(TRIES_OF_EACH_WORKER.saturating_mul(escalations as u32 + 1))
+    MIN_TURNS_BEFORE_STALL.max(TURNS_BEFORE_ESCALATION.saturating_mul(escalations as u32 + 1))
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct PhaseState {
     pub phase: Phase,
-    /// How often the phase was reopened.
+    /// How often the phase was reopened or has stalled.
     pub cycle: u32,
     /// Why it was last reopened.
     pub failure: Option<String>,
     pub last_work: Option<Arc<Work>>,
-    /// The verifier's word on this phase since its last work.
+    /// The verifier's verdict on the phase, if there is one since the last worker's turn.
     pub review: Option<Verdict>,
-    /// One of its own proofs was seen red, and its rest has not been handed over since.
+    /// One of the phase's own proofs has been red. A reopening clears this, as does a turn with several steps.
     pub was_red: bool,
     pub blocked: Option<Ending>,
+    /// Present while the phase runs in parallel with others.
     pub lane: Option<Lane>,
-    /// It has run in a lane, and the merged tree has not been fixed for it yet.
+    /// The phase's copy has been merged into the work tree, and the phase has not been reopened since.
     pub merged: bool,
-    /// A stall has already had its one new plan.
+    /// The phase stalled and got a new plan, and has made no progress since.
     pub replanned: bool,
-    /// Turns in a row without progress, and how many of those the last worker took.
-    attempts: u32,
-    attempts_of_worker: u32,
+    turns_without_progress: u32,
+    /// How many of the turns without progress the latest worker took.
+    turns_of_latest_worker: u32,
     /// The last turn left a tree that the run had not had before.
     has_new_tree: bool,
     pub(super) progress: Progress,
-    /// Of what the finish line, the verifier or a hook has sent back.
-    signatures: BTreeSet<String>,
+    /// The signatures of the failures for which the finish line, the verifier or a hook has reopened the phase.
+    failure_signatures: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum TakenBack {
-    /// The session ended first.
-    Unjudged,
-    /// The phase is only about its numbers, and the step did not help them.
-    AsFailedIdea,
-    /// The step may be needed for another criterion, so it is tried again.
-    AsTooCostly,
-}
-
-/// A phase's own copy of the tree, while phases run side by side.
+/// A phase's own copy of the tree, while phases run in parallel.
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
+    /// The tree that the copy was made from.
     pub base: Id,
     pub tree: Id,
+}
+
+/// Whether the run has had a tree before. A return to an earlier tree is not progress.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TreeNovelty {
+    New,
+    SeenBefore,
+}
+
+/// What a rollback means for a step whose changes it removed.
+#[derive(Clone, Copy)]
+pub(super) enum StepRollback {
+    /// The step was unfinished, or it may be needed for another criterion.
+    Retry,
+    /// The phase only has metrics to improve, and the step did not improve them.
+    GiveUp,
 }
 
 impl PhaseState {
@@ -81,76 +90,99 @@ impl PhaseState {
         self.phase.pending().next().is_some()
     }
 
-    /// The runner has added a step to fix something, and it is not done yet.
+    /// Whether a step that the runner added to fix something is still to do.
     pub fn awaits_repair(&self) -> bool {
         self.phase.steps.iter().any(|step| step.by == Author::Runner && step.state == StepState::Pending)
     }
 
-    /// Steps of a person or a planner are still to do.
-    pub fn has_steps_of_plan(&self) -> bool {
+    /// Whether a step of the user's or the planner's is still to do.
+    pub(super) fn has_planned_steps(&self) -> bool {
         self.phase.steps.iter().any(|step| step.by != Author::Runner && step.state == StepState::Pending)
     }
 
-    /// `troubled`: something of the phase is red. Ticking off steps that were done already is no stall.
-    pub fn is_stalled(&self, troubled: bool, escalations: usize) -> bool {
-        let unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);
-        self.attempts >= patience(escalations) && (troubled || unfinished || self.cycle > 0)
+    /// Whether too many turns have made no progress. Turns that only tick off steps which were already done don't
+    /// make a stall, so something must also be wrong.
+    pub fn is_stalled(&self, has_red_proof: bool, escalations: usize) -> bool {
+        let is_unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);
+        self.turns_without_progress >= patience(escalations) && (has_red_proof || is_unfinished || self.cycle > 0)
     }
 
-    /// Which worker takes the next turn: 0 is the usual one, and each further number a stronger one.
+    /// Which worker takes the next turn: 0 is the usual one, and each higher number is a stronger one.
     pub fn level(&self) -> usize {
-        let is_same_step = |last: &&Arc<Work>| {
-            self.awaits_repair() || self.phase.pending().next().is_some_and(|next| last.steps.contains(&next))
-        };
-        let last = self.last_work.as_ref().filter(is_same_step).filter(|_| !self.replanned || self.attempts > 0);
-        last.map_or(0, |last| last.level + usize::from(self.attempts_of_worker >= TRIES_OF_EACH_WORKER))
+        let Some(last) = &self.last_work else { return 0 };
+        let is_same_step =
+            self.awaits_repair() || self.phase.pending().next().is_some_and(|next| last.steps.contains(&next));
+        let has_untried_plan = self.replanned && self.turns_without_progress == 0;
+        if !is_same_step || has_untried_plan {
+            0
+        } else if self.turns_of_latest_worker >= TURNS_BEFORE_ESCALATION {
+            last.level + 1
+        } else {
+            last.level
+        }
     }
 
-    /// The proofs, or whoever sent the work back, have seen it get further.
-    pub(super) fn advance(&mut self) {
-        self.attempts = 0;
-        self.attempts_of_worker = 0;
+    /// Starts counting towards a stall from zero again.
+    pub(super) fn record_progress(&mut self) {
+        self.turns_without_progress = 0;
+        self.turns_of_latest_worker = 0;
         self.replanned = false;
     }
 
     pub(super) fn add_steps(&mut self, texts: &[String], by: Author) {
-        let forgettable = |step: &Step| step.by != Author::Human && step.state != StepState::Pending;
-        let mut excess =
-            self.phase.steps.iter().filter(|step| forgettable(step)).count().saturating_sub(FINISHED_STEPS_KEPT);
-        self.phase.steps.retain(|step| {
-            let forget = excess > 0 && forgettable(step);
-            excess -= usize::from(forget);
-            !forget
-        });
+        self.forget_oldest_steps();
         self.phase.steps.extend(texts.iter().map(|text| Step { text: text.clone(), state: StepState::Pending, by }));
         self.phase.status = PhaseStatus::Planned;
     }
 
-    pub(super) fn worked(&mut self, work: &Arc<Work>, made_new_tree: bool) {
+    fn forget_oldest_steps(&mut self) {
+        let may_forget = |step: &Step| step.by != Author::Human && step.state != StepState::Pending;
+        let finished = self.phase.steps.iter().filter(|step| may_forget(step)).count();
+        let mut excess = finished.saturating_sub(FINISHED_STEPS_KEPT);
+        self.phase.steps.retain(|step| {
+            if excess > 0 && may_forget(step) {
+                excess -= 1;
+                return false;
+            }
+            true
+        });
+    }
+
+    pub(super) fn record_work(&mut self, work: &Arc<Work>, tree: TreeNovelty) {
         match &work.status {
-            WorkStatus::Done => self.tick(work),
+            WorkStatus::Done => self.tick_steps(work),
             WorkStatus::Blocked(ending) => self.blocked = Some(ending.clone()),
             WorkStatus::Partial | WorkStatus::Failed | WorkStatus::Interrupted | WorkStatus::Conflicted => {}
         }
         if work.status != WorkStatus::Interrupted {
-            let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
-            self.attempts_of_worker = if is_same_worker { self.attempts_of_worker + 1 } else { 1 };
-            self.attempts += 1;
-            self.has_new_tree = made_new_tree;
-            // Whether the last step has got anywhere is for the proofs to say.
-            if work.status == WorkStatus::Done && self.has_steps_of_plan() {
-                self.attempts_of_worker = 0;
-                self.attempts = if made_new_tree { 0 } else { self.attempts };
-            }
-            self.was_red &= work.steps.len() == 1;
+            self.count_turn(work, tree);
         }
         self.review = None;
         self.last_work = Some(work.clone());
     }
 
-    pub(super) fn tick(&mut self, work: &Work) {
-        for (index, step) in self.phase.steps.iter_mut().enumerate().filter(|(index, _)| work.steps.contains(index)) {
+    fn count_turn(&mut self, work: &Work, tree: TreeNovelty) {
+        let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
+        self.turns_of_latest_worker = if is_same_worker { self.turns_of_latest_worker + 1 } else { 1 };
+        self.turns_without_progress += 1;
+        self.has_new_tree = tree == TreeNovelty::New;
+        // A finished step is progress, except for the plan's last step: the proofs decide about that one.
+        if work.status == WorkStatus::Done && self.has_planned_steps() {
+            self.turns_of_latest_worker = 0;
+            if self.has_new_tree {
+                self.turns_without_progress = 0;
+            }
+        }
+        if work.steps.len() != 1 {
+            self.was_red = false;
+        }
+    }
+
+    fn tick_steps(&mut self, work: &Work) {
+        for &index in &work.steps {
+            let Some(step) = self.phase.steps.get_mut(index) else { continue };
             step.state = match work.dropped.iter().find(|(dropped, _)| *dropped == index) {
+                // A worker may drop only the planner's steps.
                 Some(_) if step.by != Author::Planner => StepState::Pending,
                 Some((_, reason)) => StepState::Dropped(reason.clone()),
                 None => StepState::Done,
@@ -158,32 +190,54 @@ impl PhaseState {
         }
     }
 
-    /// The verifier found the last step unfinished.
-    pub(super) fn untick(&mut self) {
-        let steps = self.last_work.iter().flat_map(|work| work.steps.clone()).collect::<Vec<_>>();
-        for (_, step) in self.phase.steps.iter_mut().enumerate().filter(|(index, _)| steps.contains(index)) {
-            step.state = StepState::Pending;
+    /// Treats the last turn as done, whatever the worker reported.
+    pub(super) fn mark_last_work_done(&mut self) {
+        let Some(work) = self.last_work.take() else { return };
+        self.tick_steps(&work);
+        self.last_work = Some(Arc::new(Work { status: WorkStatus::Done, ..Work::clone(&work) }));
+    }
+
+    /// Makes the last turn's steps pending again.
+    pub(super) fn untick_last_steps(&mut self) {
+        let Some(work) = &self.last_work else { return };
+        for &index in &work.steps {
+            if let Some(step) = self.phase.steps.get_mut(index) {
+                step.state = StepState::Pending;
+            }
         }
     }
 
-    /// The changes of these steps have been rolled back.
-    pub(super) fn take_back(&mut self, texts: &[String], how: TakenBack) {
+    /// Updates the steps with these texts after their changes have been rolled back.
+    pub(super) fn roll_back_steps(&mut self, texts: &[String], rollback: StepRollback) {
         for text in texts {
             let Some(step) = self.phase.steps.iter_mut().rfind(|step| step.text == *text) else { continue };
-            step.state = match (step.by, how) {
+            step.state = match (step.by, rollback) {
                 (Author::Runner, _) => continue,
-                (_, TakenBack::Unjudged | TakenBack::AsTooCostly) => StepState::Pending,
-                (Author::Planner, TakenBack::AsFailedIdea) => StepState::Dropped("rolled back".into()),
-                // Only a person drops a step of theirs, and this one has been tried.
-                (Author::Human, TakenBack::AsFailedIdea) => StepState::Done,
+                (_, StepRollback::Retry) => StepState::Pending,
+                (Author::Planner, StepRollback::GiveUp) => StepState::Dropped("rolled back".into()),
+                // Only the user may drop the user's step. It has been tried, so it counts as done.
+                (Author::Human, StepRollback::GiveUp) => StepState::Done,
             };
         }
     }
 
-    pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&String>) {
-        // A red proof has no signature here, as `progress` has judged it.
-        if !signature.is_empty() && self.signatures.insert(signature.into()) && self.has_new_tree {
-            self.advance();
+    pub(super) fn complete(&mut self) {
+        self.phase.status = PhaseStatus::Complete;
+        self.blocked = None;
+        // Steps are still pending only if the user has done the rest of the work by hand.
+        for step in &mut self.phase.steps {
+            if step.state == StepState::Pending {
+                step.state = StepState::Done;
+            }
+        }
+    }
+
+    /// Adds `repair` as a step. Without one, the phase is planned again.
+    pub(super) fn reopen(&mut self, failure: &str, signature: &str, repair: Option<&str>) {
+        // A red proof has no signature here, because `Progress` has already compared its failures.
+        let is_new_failure = !signature.is_empty() && self.failure_signatures.insert(signature.into());
+        if is_new_failure && self.has_new_tree {
+            self.record_progress();
         }
         self.cycle += 1;
         self.failure = Some(failure.into());
@@ -191,17 +245,18 @@ impl PhaseState {
         self.merged = false;
         self.was_red = false;
         match repair {
-            Some(step) => self.add_steps(std::slice::from_ref(step), Author::Runner),
+            Some(step) => self.add_steps(&[step.to_owned()], Author::Runner),
             None => self.phase.status = PhaseStatus::Pending,
         }
     }
 
+    /// Drops the pending steps, except for the user's, so that the phase is planned again.
     pub(super) fn stall(&mut self) {
         self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
         self.cycle += 1;
-        self.attempts = 0;
-        self.attempts_of_worker = 0;
+        self.turns_without_progress = 0;
+        self.turns_of_latest_worker = 0;
         self.replanned = true;
     }
 
@@ -214,9 +269,9 @@ impl PhaseState {
         self.failure = None;
     }
 
-    /// A person has stepped in, so the phase gets its full patience again.
-    pub(super) fn forgive(&mut self) {
+    /// Lets the phase continue, with its full number of turns before a stall.
+    pub(super) fn unblock(&mut self) {
         self.blocked = None;
-        self.advance();
+        self.record_progress();
     }
 }

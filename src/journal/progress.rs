@@ -1,4 +1,4 @@
-//! Whether the work on a phase is getting anywhere, as the proofs tell it.
+//! Decides from the results of proofs whether the work on a phase is making progress.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,61 +6,95 @@ use std::sync::Arc;
 use crate::ids::ProofId;
 use crate::proof::ProofResult;
 
-/// The best that a phase's proofs have been, and how they have failed.
+/// The best results that a phase's proofs have had, and the ways in which they have failed.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
-    by_proof: BTreeMap<ProofId, Best>,
-    most_green: Option<usize>,
-    /// With every proof green.
-    most_tests: Option<u32>,
-}
-
-#[derive(Clone, Debug)]
-struct Best {
-    failing_tests: u32,
-    /// How many tests failed and passed the last time.
-    last: (u32, u32),
-    gap: Option<f64>,
-    failures: BTreeSet<String>,
+    failures: BTreeMap<ProofId, FailureHistory>,
+    most_green_proofs: Option<usize>,
+    /// The most tests that have passed while every proof was green.
+    most_passing_tests: Option<u32>,
 }
 
 impl Progress {
-    /// Takes the results on one tree, and says whether they are better than any before.
+    /// Records the results on one tree, and returns whether they are better than all earlier ones.
     pub fn observe(&mut self, results: &[&Arc<ProofResult>]) -> bool {
         let green = results.iter().filter(|result| result.passed).count();
-        let mut is_better = self.most_green.is_some_and(|most| green > most);
-        self.most_green = self.most_green.max(Some(green));
-        // Where nothing is red, new tests are all that a proof can show of a feature.
+        let mut is_better = self.most_green_proofs.is_some_and(|most| green > most);
+        self.most_green_proofs = self.most_green_proofs.max(Some(green));
+
+        // When nothing is red, more passing tests are the only sign of a new feature.
         if green > 0 && green == results.len() {
-            let tests =
-                results.iter().flat_map(|it| &it.census).fold(0, |sum: u32, tests| sum.saturating_add(tests.passed));
-            is_better |= self.most_tests.is_some_and(|most| tests > most);
-            self.most_tests = self.most_tests.max(Some(tests));
+            let tests = results.iter().filter_map(|result| result.census.as_ref());
+            let passing = tests.map(|tests| tests.passed).fold(0, u32::saturating_add);
+            is_better |= self.most_passing_tests.is_some_and(|most| passing > most);
+            self.most_passing_tests = self.most_passing_tests.max(Some(passing));
         }
-        // Whether a bound's number has got better is for the finish line to say.
+
+        // Metrics are left out, because the finish line decides whether their numbers have improved.
         for result in results.iter().filter(|result| !result.passed && result.number.is_none()) {
-            // A run that broke off says nothing about how many tests fail.
-            let tests = result.census.as_ref().filter(|tests| !tests.partial);
-            let failing_tests = tests.map_or(u32::MAX, |tests| tests.failed);
-            let now = (failing_tests, tests.map_or(0, |tests| tests.passed));
-            let Some(best) = self.by_proof.get_mut(&result.id) else {
-                let failures = BTreeSet::from([result.signature.clone()]);
-                self.by_proof.insert(result.id.clone(), Best { failing_tests, last: now, gap: result.gap, failures });
-                continue;
-            };
-            let is_new_failure = best.failures.insert(result.signature.clone());
-            is_better |= match result.gap {
-                Some(gap) => best.gap.is_none_or(|best| gap < best),
-                // Further tests that pass change the output, but not the failure.
-                None => {
-                    failing_tests < best.failing_tests || is_new_failure && (now == best.last || now.0 < best.last.0)
-                }
-            };
-            best.last = now;
-            best.failing_tests = best.failing_tests.min(failing_tests);
-            best.gap = best.gap.into_iter().chain(result.gap).reduce(f64::min);
+            if let Some(history) = self.failures.get_mut(&result.id) {
+                is_better |= history.observe(result);
+            } else {
+                self.failures.insert(result.id.clone(), FailureHistory::new(result));
+            }
         }
         is_better
+    }
+}
+
+/// The failed runs of one proof.
+#[derive(Clone, Debug)]
+struct FailureHistory {
+    fewest_failed_tests: u32,
+    last_counts: TestCounts,
+    smallest_gap: Option<f64>,
+    signatures: BTreeSet<String>,
+}
+
+impl FailureHistory {
+    fn new(result: &ProofResult) -> Self {
+        let counts = TestCounts::of(result);
+        FailureHistory {
+            fewest_failed_tests: counts.failed,
+            last_counts: counts,
+            smallest_gap: result.gap,
+            signatures: BTreeSet::from([result.signature.clone()]),
+        }
+    }
+
+    /// Records another failed run, and returns whether it is progress.
+    fn observe(&mut self, result: &ProofResult) -> bool {
+        let counts = TestCounts::of(result);
+        let is_new_output = self.signatures.insert(result.signature.clone());
+        let is_better = if let Some(gap) = result.gap {
+            let is_closer = self.smallest_gap.is_none_or(|smallest| gap < smallest);
+            self.smallest_gap = Some(self.smallest_gap.map_or(gap, |smallest| smallest.min(gap)));
+            is_closer
+        } else {
+            // More passing tests also change the output, although the failure is the same.
+            let is_new_failure =
+                is_new_output && (counts == self.last_counts || counts.failed < self.last_counts.failed);
+            is_new_failure || counts.failed < self.fewest_failed_tests
+        };
+        self.last_counts = counts;
+        self.fewest_failed_tests = self.fewest_failed_tests.min(counts.failed);
+        is_better
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct TestCounts {
+    failed: u32,
+    passed: u32,
+}
+
+impl TestCounts {
+    /// A run that stopped early, or that has no test results, counts as the worst possible.
+    fn of(result: &ProofResult) -> Self {
+        match &result.census {
+            Some(tests) if !tests.partial => TestCounts { failed: tests.failed, passed: tests.passed },
+            _ => TestCounts { failed: u32::MAX, passed: 0 },
+        }
     }
 }
 

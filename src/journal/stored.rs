@@ -1,6 +1,7 @@
-//! The stored form of the other modules' types that events hold. Change it only by adding to it, with defaults.
+//! The stored form of the other modules' types that events contain. Change it only by adding fields with defaults.
 //!
-//! The compiler holds each of these to its type, so a field that is renamed there can't change the format unnoticed.
+//! Each `Stored…` type mirrors a real one, and the compiler checks that their fields match. So a field that is
+//! renamed in another module must be renamed here too, with a `#[serde(rename)]` that keeps its stored name.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use crate::proof::results::{Outcome, TestResults};
 use crate::proof::{CheckEntry, Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
 use crate::workspace::{Dependency, Id, Pinned};
 
+/// Implements `Serialize` and `Deserialize` for each real type through its mirror.
 macro_rules! stored_as {
     ($($real:ty => $stored:ident,)*) => {$(
         impl Serialize for $real {
@@ -34,16 +36,16 @@ macro_rules! stored_as {
 }
 
 stored_as! {
-    Outline => StoredOutline,
-    Label => StoredLabel,
+    Outline => StoredResolvedGoal,
+    Label => StoredProofInfo,
     Metric => StoredMetric,
-    Number => StoredNumber,
+    Number => StoredMetricReading,
     Measurement => StoredMeasurement,
     Change => StoredChange,
     ItemResults => StoredItemResults,
     ItemFailure => StoredItemFailure,
-    Claim => StoredClaim,
-    CheckEntry => StoredCheckEntry,
+    Claim => StoredResolvedCriterion,
+    CheckEntry => StoredResolvedCheck,
     ProofResult => StoredProofResult,
     TestResults => StoredTestResults,
     Finding => StoredFinding,
@@ -67,9 +69,10 @@ stored_as! {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Outline", default = "Outline::default")]
-struct StoredOutline {
+struct StoredResolvedGoal {
     title: String,
     contract: PathBuf,
+    #[serde(rename = "sealed")]
     sealed: Vec<PathBuf>,
     fingerprint: String,
     criteria: Vec<Claim>,
@@ -83,7 +86,7 @@ struct StoredOutline {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Label")]
-struct StoredLabel {
+struct StoredProofInfo {
     id: ProofId,
     name: String,
     command: String,
@@ -92,7 +95,7 @@ struct StoredLabel {
     fix: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     metric: Option<Metric>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "items", default, skip_serializing_if = "Option::is_none")]
     items: Option<String>,
 }
 
@@ -107,8 +110,9 @@ enum StoredMetric {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Number")]
-struct StoredNumber {
+struct StoredMetricReading {
     value: f64,
+    #[serde(rename = "is_sound")]
     is_sound: bool,
 }
 
@@ -152,16 +156,17 @@ struct StoredItemFailure {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Claim")]
-struct StoredClaim {
+struct StoredResolvedCriterion {
     id: CriterionId,
     text: String,
+    #[serde(rename = "judged")]
     judged: bool,
     proofs: Vec<ProofId>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "CheckEntry")]
-struct StoredCheckEntry {
+struct StoredResolvedCheck {
     name: String,
     proof: ProofId,
     required: bool,
@@ -180,9 +185,9 @@ struct StoredProofResult {
     excerpt: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     signature: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "census", skip_serializing_if = "Option::is_none")]
     census: Option<TestResults>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "missing", skip_serializing_if = "Option::is_none")]
     missing: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gap: Option<f64>,
@@ -190,7 +195,7 @@ struct StoredProofResult {
     number: Option<Number>,
     #[serde(skip)]
     items: Option<Arc<ItemResults>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "denial", skip_serializing_if = "Option::is_none")]
     denial: Option<String>,
     #[serde(skip)]
     is_setup_failure: bool,
@@ -207,8 +212,9 @@ struct StoredTestResults {
     passed: u32,
     failed: u32,
     skipped: u32,
+    #[serde(rename = "partial")]
     partial: bool,
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(rename = "unloaded", skip_serializing_if = "is_zero")]
     unloaded: u32,
     #[serde(skip_serializing_if = "is_zero")]
     abandoned: u32,
@@ -388,14 +394,14 @@ struct StoredReport {
 
 impl StoredReport {
     fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Report, D::Error> {
-        AnyReport::deserialize(deserializer).map(Report::from)
+        ReportOfAnyVersion::deserialize(deserializer).map(Report::from)
     }
 }
 
-/// Also reads what the first release stored, which had sentences in place of findings.
+/// A report in either stored form. The older form has the last three fields in place of `findings`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct AnyReport {
+struct ReportOfAnyVersion {
     tree: Id,
     baseline: Id,
     ms: u64,
@@ -406,45 +412,42 @@ struct AnyReport {
     new_tests: NewTests,
     lent: Vec<PathBuf>,
     numbers: Vec<Measurement>,
+    /// Each failure as a message, and then its output on the following lines.
     broken: Vec<String>,
     failed: Vec<ProofId>,
     suppressions: Vec<Flag>,
 }
 
-impl From<AnyReport> for Report {
-    fn from(stored: AnyReport) -> Report {
-        let AnyReport {
-            tree,
-            baseline,
-            ms,
-            results,
-            mut findings,
-            flaky,
-            notes,
-            new_tests,
-            lent,
-            numbers,
-            broken,
-            failed,
-            suppressions,
-        } = stored;
-        for rule in broken {
-            let (message, output) = rule.split_once('\n').unwrap_or((&rule, ""));
+impl From<ReportOfAnyVersion> for Report {
+    fn from(stored: ReportOfAnyVersion) -> Report {
+        let mut findings = stored.findings;
+        for failure in &stored.broken {
+            let (message, output) = failure.split_once('\n').unwrap_or((failure, ""));
             findings.push(Finding::Failure(Failure {
-                proofs: failed.clone(),
+                proofs: stored.failed.clone(),
                 output: output.into(),
                 ..Failure::new(message.into())
             }));
         }
-        for old in suppressions {
-            let id = FindingId::new(id_of([&old.path, &old.text]));
+        for suppression in stored.suppressions {
             findings.push(Finding::Flag(Flag {
-                id,
-                label: old.id.to_string(),
+                id: FindingId::new(id_of([&suppression.path, &suppression.text])),
+                label: suppression.id.to_string(),
                 reason: "silences a tool".into(),
-                ..old
+                ..suppression
             }));
         }
-        Report { tree, baseline, ms, results, findings, flaky, notes, new_tests, lent, numbers }
+        Report {
+            tree: stored.tree,
+            baseline: stored.baseline,
+            ms: stored.ms,
+            results: stored.results,
+            findings,
+            flaky: stored.flaky,
+            notes: stored.notes,
+            new_tests: stored.new_tests,
+            lent: stored.lent,
+            numbers: stored.numbers,
+        }
     }
 }

@@ -1,140 +1,160 @@
-//! The part of a proof's output that explains a failure, and a fingerprint of that failure.
+//! Picks the part of a proof's output that explains a failure, and computes a signature of that failure.
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::text::{clip, count};
 
-/// Marks of a line that states a failure, in lower case.
-const TROUBLE: &[&str] =
+/// A line that states a failure contains one of these, in lower case.
+const FAILURE_WORDS: &[&str] =
     &["error", "fail", "panic", "assert", "expected", "exception", "traceback", "not ok", "fatal", "✖", "✕", "●", "×"];
-/// How lines start that mention trouble only in the name of a test that is fine.
-const FINE: &[&str] = &["ok ", "✔", "✓", "--- pass", "=== run", "# subtest", "pass ", "compiling ", "checking "];
-/// Lines kept around one that states a failure. The values that differ usually follow it.
-const BEFORE: usize = 2;
-const AFTER: usize = 8;
-/// Room for one note such as `[… 1200 lines cut …]`.
-const NOTE: usize = 28;
+/// A line that starts with one of these states no failure, even if it names a test such as `reports_errors`.
+const HARMLESS_PREFIXES: &[&str] =
+    &["ok ", "✔", "✓", "--- pass", "=== run", "# subtest", "pass ", "compiling ", "checking "];
+/// How many lines are kept around one that states a failure. The values that differ usually follow it.
+const LINES_BEFORE: usize = 2;
+const LINES_AFTER: usize = 8;
+/// The room for one note such as `[… 1200 lines cut …]`.
+const CUT_NOTE_LENGTH: usize = 28;
 
-/// At most `max_chars` characters: the first failures with their surroundings, and the closing summary.
+/// Cargo prints these lines only when it has something to build or to wait for.
+const BUILD_PROGRESS: &[&str] = &["Compiling ", "Checking ", "Finished ", "Blocking ", "Downloaded "];
+/// A number after one of these words differs from run to run.
+const VOLATILE_LABELS: &[&str] = &["line", "pid", "process", "goroutine", "seed", "duration_ms", "elapsed", "port"];
+
+/// Shortens `output` to at most `max_chars` characters: the first failures with their context, and the last lines.
 pub fn telling(output: &str, max_chars: usize) -> String {
     let output = output.trim_end().trim_start_matches('\n');
     if output.chars().nth(max_chars).is_none() {
         return output.to_owned();
     }
     let lines: Vec<&str> = output.lines().collect();
-    let width = (max_chars.saturating_sub(3 * NOTE) / lines.len().min(6)).max(NOTE);
-    let mut choice = Choice { lines: &lines, kept: vec![false; lines.len()], width, spent: NOTE };
-    let last_first = || (0..lines.len()).rev();
-    choice.keep(last_first().take(AFTER), max_chars / 4);
-    for (at, _) in lines.iter().enumerate().filter(|(_, line)| states_failure(line)) {
-        let after = (at..lines.len()).take(AFTER + 1);
-        if !(choice.keep(after, max_chars) && choice.keep((0..at).rev().take(BEFORE), max_chars)) {
+    // Six lines and three notes must fit, however long the lines are.
+    let max_width = (max_chars.saturating_sub(3 * CUT_NOTE_LENGTH) / lines.len().min(6)).max(CUT_NOTE_LENGTH);
+    let mut excerpt = Excerpt { lines: &lines, kept: vec![false; lines.len()], max_width, length: CUT_NOTE_LENGTH };
+    let from_the_end = (0..lines.len()).rev();
+    excerpt.keep(from_the_end.clone().take(LINES_AFTER), max_chars / 4);
+    for (index, line) in lines.iter().enumerate() {
+        if !states_failure(line) {
+            continue;
+        }
+        let failure_and_after = (index..lines.len()).take(LINES_AFTER + 1);
+        let before = (0..index).rev().take(LINES_BEFORE);
+        if !excerpt.keep(failure_and_after.chain(before), max_chars) {
             break;
         }
     }
-    choice.keep(last_first(), max_chars);
-    clip(&choice.render(), max_chars)
+    excerpt.keep(from_the_end, max_chars);
+    clip(&excerpt.render(), max_chars)
 }
 
 /// The one line that says most about a failure.
 pub fn headline(output: &str) -> &str {
     let lines = || output.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
-    // The last one that states a failure is a runner's summary of it, unless it only counts.
-    let is_count = |line: &&str| line.split(' ').take(2).any(|word| word.parse::<u32>().is_ok());
+    // A test runner sums up a failure near the end. A line such as `2 failed` only counts failures.
+    let is_count = |line: &str| line.split(' ').take(2).any(|word| word.parse::<u32>().is_ok());
     lines().rfind(|line| states_failure(line) && !is_count(line)).or(lines().next()).unwrap_or_default()
 }
 
-struct Choice<'a> {
+/// The lines that have been chosen so far.
+struct Excerpt<'a> {
     lines: &'a [&'a str],
     kept: Vec<bool>,
-    width: usize,
-    spent: usize,
+    max_width: usize,
+    /// An upper bound on the number of characters in the rendered excerpt.
+    length: usize,
 }
 
-impl Choice<'_> {
-    /// Keeps lines until `limit` would be passed, and says whether all of them fitted.
-    fn keep(&mut self, wanted: impl Iterator<Item = usize>, limit: usize) -> bool {
-        for at in wanted {
-            let is_kept = |at: usize| self.kept.get(at) == Some(&true);
-            let Some(line) = self.lines.get(at).filter(|_| !is_kept(at)) else { continue };
-            let opens_gap = !is_kept(at + 1) && !is_kept(at.wrapping_sub(1));
-            let cost = line.chars().take(self.width).count() + 1 + if opens_gap { NOTE } else { 0 };
-            if self.spent + cost > limit {
+impl Excerpt<'_> {
+    /// Keeps the lines with these indices while they fit in `max_length`, and returns whether all of them did.
+    fn keep(&mut self, indices: impl Iterator<Item = usize>, max_length: usize) -> bool {
+        for index in indices {
+            if self.is_kept(index) {
+                continue;
+            }
+            let mut cost = self.lines[index].chars().take(self.max_width).count() + 1;
+            let has_kept_neighbour = self.is_kept(index + 1) || (index > 0 && self.is_kept(index - 1));
+            if !has_kept_neighbour {
+                cost += CUT_NOTE_LENGTH;
+            }
+            if self.length + cost > max_length {
                 return false;
             }
-            self.spent += cost;
-            self.kept[at] = true;
+            self.length += cost;
+            self.kept[index] = true;
         }
         true
     }
 
+    fn is_kept(&self, index: usize) -> bool {
+        self.kept.get(index) == Some(&true)
+    }
+
     fn render(&self) -> String {
-        let marked: Vec<_> = self.lines.iter().zip(&self.kept).collect();
-        let stretches = marked.chunk_by(|a, b| a.1 == b.1).map(|stretch| match stretch.first() {
-            Some((_, true)) => stretch.iter().map(|(line, _)| narrow(line, self.width)).collect::<Vec<_>>().join("\n"),
-            _ => format!("[… {} cut …]", count(stretch.len(), "line")),
-        });
-        stretches.collect::<Vec<_>>().join("\n")
+        let mut rendered = Vec::new();
+        let mut start = 0;
+        for stretch in self.kept.chunk_by(|a, b| a == b) {
+            let lines = &self.lines[start..start + stretch.len()];
+            if self.is_kept(start) {
+                rendered.extend(lines.iter().map(|line| cut_middle(line, self.max_width)));
+            } else {
+                rendered.push(format!("[… {} cut …]", count(lines.len(), "line")));
+            }
+            start += stretch.len();
+        }
+        rendered.join("\n")
     }
 }
 
-/// Both ends of a line that is too wide.
-fn narrow(line: &str, width: usize) -> String {
+/// Keeps both ends of a line that is too wide.
+fn cut_middle(line: &str, max_width: usize) -> String {
     const CUT: &str = " [… cut …] ";
     let length = line.chars().count();
-    if length <= width {
+    if length <= max_width {
         return line.to_owned();
     }
-    let half = width.saturating_sub(CUT.len()) / 2;
+    let half = max_width.saturating_sub(CUT.len()) / 2;
     line.chars().take(half).chain(CUT.chars()).chain(line.chars().skip(length - half)).collect()
 }
 
 fn states_failure(line: &str) -> bool {
+    // pytest marks the lines of an error in this way.
+    if line.starts_with("E  ") {
+        return true;
+    }
     let lower = line.trim().to_ascii_lowercase();
-    let fine = FINE.iter().any(|start| lower.starts_with(start)) || lower.ends_with(" ok") || line.contains(" PASSED");
-    line.starts_with("E  ") || !fine && TROUBLE.iter().any(|word| lower.contains(word))
+    let is_harmless = HARMLESS_PREFIXES.iter().any(|prefix| lower.starts_with(prefix))
+        || lower.ends_with(" ok")
+        || line.contains(" PASSED");
+    !is_harmless && FAILURE_WORDS.iter().any(|word| lower.contains(word))
 }
 
 /// A short hash that is equal for two runs that failed in the same way.
 pub fn signature(output: &str) -> String {
     // A sum does not depend on the order in which parallel tests printed their lines.
-    let lines = output.lines().map(steady).filter(|line| !line.is_empty());
+    let lines = output.lines().map(without_volatile_words).filter(|line| !line.is_empty());
     format!("{:016x}", lines.map(|line| xxh3_64(line.as_bytes())).fold(0, u64::wrapping_add))
 }
 
-/// A line without the words that differ from run to run.
-/// `a.py` of `a.py:12:5:`.
-fn without_position(word: &str) -> &str {
-    let is_position = |at: &usize| word[at + 1..].starts_with(|c: char| c.is_ascii_digit());
-    let end = word.match_indices(':').map(|(at, _)| at).find(is_position);
-    end.filter(|end| word[..*end].contains(['.', '/'])).map_or(word, |end| &word[..end])
-}
-
-fn steady(line: &str) -> String {
+/// Removes the words that differ from run to run, such as times, addresses and line numbers.
+fn without_volatile_words(line: &str) -> String {
     let line = line.trim();
-    if ["Compiling ", "Checking ", "Finished ", "Blocking ", "Downloaded "].iter().any(|start| line.starts_with(start))
-    {
+    if BUILD_PROGRESS.iter().any(|prefix| line.starts_with(prefix)) {
         return String::new();
     }
-    let separator = |c: char| c.is_whitespace() || "()[]{}<>,;='\"".contains(c);
-    let mut words = line.split(separator).filter(|word| !word.is_empty()).peekable();
+    let is_separator = |c: char| c.is_whitespace() || "()[]{}<>,;='\"".contains(c);
+    let mut words = line.split(is_separator).filter(|word| !word.is_empty()).peekable();
     let mut kept = String::new();
     let mut previous = "";
     while let Some(word) = words.next() {
-        let numeric = word.starts_with(|c: char| c.is_ascii_digit());
-        if numeric && words.next_if(|next| is_time_unit(next)).is_some() {
+        let is_numeric = word.starts_with(|c: char| c.is_ascii_digit());
+        if is_numeric && words.next_if(|next| is_time_unit(next)).is_some() {
             continue;
         }
-        let label = previous.trim_matches([':', '-']).to_ascii_lowercase();
-        let labelled =
-            ["line", "pid", "process", "goroutine", "seed", "duration_ms", "elapsed", "port"].contains(&label.as_str());
-        // Rust's panics name the thread's id, and progress depends on the order of the tests.
-        // A compiler numbers the lines that it quotes.
-        let incidental = matches!(words.peek(), Some(&"panicked" | &"|")) || word.ends_with('%');
-        if !(numeric && (labelled || incidental || is_moment(word)) || is_address(word) || word.starts_with("node:")) {
-            let temporary = ["/tmp/", "/var/folders/", "/.tmp"].iter().any(|folder| word.contains(folder));
-            let name = word.rsplit('/').next().filter(|name| name.contains('.') && !name.contains("tmp"));
-            kept.push_str(without_position(if temporary { name.unwrap_or_default() } else { word }));
+        let is_volatile = (is_numeric && is_volatile_number(word, previous, words.peek().copied()))
+            || is_address(word)
+            || word.starts_with("node:");
+        if !is_volatile {
+            kept.push_str(without_position(without_temporary_folder(word)));
             kept.push(' ');
         }
         previous = word;
@@ -142,19 +162,48 @@ fn steady(line: &str) -> String {
     kept
 }
 
+fn is_volatile_number(number: &str, previous_word: &str, next_word: Option<&str>) -> bool {
+    let label = previous_word.trim_matches([':', '-']).to_ascii_lowercase();
+    let is_thread_id = next_word == Some("panicked");
+    // A compiler numbers the lines that it quotes: `12 | let x`.
+    let is_line_number = next_word == Some("|");
+    // A percentage of progress depends on the order of the tests.
+    let is_progress = number.ends_with('%');
+    VOLATILE_LABELS.contains(&label.as_str()) || is_thread_id || is_line_number || is_progress || is_time(number)
+}
+
+/// Turns `/tmp/a1/x.py` into `x.py`, and a path whose last part is random too into nothing.
+fn without_temporary_folder(word: &str) -> &str {
+    if !["/tmp/", "/var/folders/", "/.tmp"].iter().any(|folder| word.contains(folder)) {
+        return word;
+    }
+    let name = word.rsplit('/').next().unwrap_or_default();
+    if name.contains('.') && !name.contains("tmp") { name } else { "" }
+}
+
+/// Turns `a.py:12:5:` into `a.py`.
+fn without_position(word: &str) -> &str {
+    let starts_position = |colon: &usize| word[colon + 1..].starts_with(|c: char| c.is_ascii_digit());
+    match word.match_indices(':').map(|(colon, _)| colon).find(starts_position) {
+        Some(colon) if word[..colon].contains(['.', '/']) => &word[..colon],
+        _ => word,
+    }
+}
+
 fn is_time_unit(word: &str) -> bool {
     ["ns", "µs", "us", "ms", "s", "sec", "secs", "seconds", "min"].contains(&word.trim_end_matches(['.', ':']))
 }
 
-/// A duration such as `1m3.5s`, a time of day or a date.
-fn is_moment(word: &str) -> bool {
+/// Whether the word is a duration such as `1m3.5s`, a time of day or a date.
+fn is_time(word: &str) -> bool {
     let shape: String = word.chars().take(10).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
-    is_time_unit(word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.'))
-        || word.ends_with('s') && ["0m0", "00m0"].iter().any(|start| shape.starts_with(start))
-        || ["0:00:00", "00:00:00", "0000-00-00", "0000/00/00"].iter().any(|start| shape.starts_with(start))
+    let has_shape = |shapes: &[&str]| shapes.iter().any(|start| shape.starts_with(start));
+    let has_one_unit = is_time_unit(word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    let has_minutes_and_seconds = word.ends_with('s') && has_shape(&["0m0", "00m0"]);
+    has_one_unit || has_minutes_and_seconds || has_shape(&["0:00:00", "00:00:00", "0000-00-00", "0000/00/00"])
 }
 
-/// Shorter hexadecimal numbers are more likely to be values under test.
+/// Whether the word is a memory address or a random id. A short hexadecimal number is more likely a value under test.
 fn is_address(word: &str) -> bool {
     let is_random_id =
         word.len() >= 32 && word.trim_end_matches([':', '.']).chars().all(|c| c.is_ascii_hexdigit() || c == '-');
@@ -195,9 +244,13 @@ mod tests {
             ("thread 'bad' (12071) panicked, pid=4", "thread 'bad' (9) panicked, pid=77"),
             ("File \"/tmp/a1/x.py\" in /tmp/tmpq8", "File \"/tmp/b2/x.py\" in /tmp/tmpz1"),
         ];
-        same.iter().for_each(|(a, b)| assert_eq!(signature(a), signature(b), "{a}"));
+        for (a, b) in same {
+            assert_eq!(signature(a), signature(b), "{a}");
+        }
         let different =
             [("2 failed in 0.1s", "1 failed in 0.1s"), ("3 != 4", "5 != 4"), ("got 0x1f", "got 0x2f"), ("a\na", "a")];
-        different.iter().for_each(|(a, b)| assert_ne!(signature(a), signature(b), "{a}"));
+        for (a, b) in different {
+            assert_ne!(signature(a), signature(b), "{a}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The proof of a work list: one command lists the items, and another runs for each.
+//! Proves a work list: one command lists the items, and another runs for each of them.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -10,207 +10,193 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::prover::{Run, missing_program};
+use super::launcher::Launcher;
 use super::results::{Collector, Verbosity};
-use super::{Proof, ProofResult, Prover, Site, excerpt};
+use super::verdict::{CommandRun, missing_program};
+use super::{ItemFailure, ItemResults, Proof, ProofResult, excerpt};
 use crate::contract::Expectation;
 use crate::process::{Each, Ending, Job, Output, Pipe};
 use crate::shell::{Verdict, Watched};
 use crate::text;
 
-const MOST_ITEMS: usize = 100_000;
-const LONGEST_ITEM: usize = 4096;
-/// How many failures keep their output, and how much of it.
-const OUTPUTS_KEPT: usize = 500;
-const OUTPUT: usize = 1200;
-/// Ends an item's part of the notes on hidden failures.
+const MAX_ITEMS: usize = 100_000;
+const MAX_ITEM_BYTES: usize = 4096;
+/// Only this many failed items keep their output.
+const FAILURES_WITH_OUTPUT: usize = 500;
+/// How many characters of a failed item's output are kept.
+const OUTPUT_LENGTH: usize = 1200;
+/// All items write their hidden failures to one file of notes. This line ends the notes of each item.
 const END_OF_NOTES: &str = ".";
 
-/// Which items of a list to prove.
-#[derive(Clone)]
-pub struct Selection {
-    /// Those that are known already. An item is proved even when the list no longer has it.
-    pub known: Arc<[String]>,
-    /// Whether to run the list command too, and add the items that it gives.
-    pub relist: bool,
-    /// No further item is begun once this many have failed.
-    pub enough_failures: usize,
+/// What the list command gave.
+enum Listing {
+    Items(Vec<String>),
+    /// Completes the sentence "the list command …".
+    Failed(String),
 }
 
-impl Default for Selection {
-    fn default() -> Self {
-        Selection { known: Arc::default(), relist: true, enough_failures: usize::MAX }
-    }
-}
-
-impl Selection {
-    pub fn only(items: Vec<String>) -> Selection {
-        Selection { known: items.into(), relist: false, ..Selection::default() }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct ItemResults {
-    /// Listed now, and not known before.
-    pub new: Vec<String>,
-    /// Each of those names a file or a folder.
-    pub are_paths: bool,
-    pub passed: Vec<String>,
-    pub failed: Vec<ItemFailure>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct ItemFailure {
-    pub item: String,
-    pub exit: Option<i32>,
-    pub why: String,
-    pub output: String,
-    /// A known runner said that tests failed, or did not load.
-    pub has_failed_tests: bool,
-}
-
-impl Proof {
-    /// The shell text that this selection of it runs.
-    pub(super) fn script(&self) -> String {
-        if self.selection.relist { self.label.script() } else { self.label.command.clone() }
-    }
-}
-
-impl Prover<'_> {
-    pub(super) fn prove_items(&self, proof: &Proof, site: Site) -> Result<ProofResult> {
-        let started = Instant::now();
-        let Selection { known, relist, enough_failures } = &proof.selection;
-        let mut result = ProofResult { id: proof.label.id.clone(), exit: Some(1), ..ProofResult::default() };
-        let mut found = ItemResults::default();
-        if *relist {
-            let listed = self.list(proof, site)?.and_then(|listed| match listed.is_empty() && known.is_empty() {
-                true => Err("gives no item".into()),
-                false => Ok(listed),
-            });
-            match listed {
-                Ok(listed) => {
-                    let mut seen: HashSet<&String> = known.iter().collect();
-                    found.new = listed.iter().filter(|item| seen.insert(item)).cloned().collect();
-                }
-                Err(why) => {
-                    let command = text::one_line(proof.label.items.as_deref().unwrap_or_default(), 100);
-                    result.why = self.host.secrets.redact(&format!("the list command `{command}` {why}"));
-                    return Ok(result);
-                }
+pub fn prove(launcher: Launcher, proof: &Proof) -> Result<ProofResult> {
+    let started = Instant::now();
+    let selection = &proof.selection;
+    let mut result = ProofResult { id: proof.label.id.clone(), exit: Some(1), ..ProofResult::default() };
+    let mut new: Vec<String> = Vec::new();
+    if selection.relist {
+        let list_command = proof.label.items.as_deref().unwrap_or_default();
+        match list_items(launcher, proof, list_command)? {
+            Listing::Items(listed) => {
+                let mut seen: HashSet<&String> = selection.known.iter().collect();
+                new = listed.iter().filter(|item| seen.insert(item)).cloned().collect();
+            }
+            Listing::Failed(why) => {
+                let command = text::one_line(list_command, 100);
+                result.why = launcher.host.secrets.redact(&format!("the list command `{command}` {why}"));
+                return Ok(result);
             }
         }
-
-        found.are_paths = found.new.iter().all(|item| site.dir.join(item).exists());
-        let new = std::mem::take(&mut found.new);
-        let items: Vec<&str> = known.iter().chain(&new).map(String::as_str).collect();
-        let mut rest = items.as_slice();
-        while !rest.is_empty() && found.failed.len() < *enough_failures {
-            // Each job takes twice as many items while they pass, so that few jobs are needed and few items are spare.
-            let size = (enough_failures - found.failed.len()).max(found.passed.len()).min(rest.len());
-            self.run_items(proof, site, &rest[..size], &mut found)?;
-            rest = items.get(found.passed.len() + found.failed.len()..).unwrap_or_default();
-        }
-
-        result.passed = found.failed.is_empty() && rest.is_empty();
-        result.exit = Some(i32::from(!result.passed));
-        if !result.passed {
-            let names: Vec<&str> = found.failed.iter().map(|failure| failure.item.as_str()).collect();
-            let shown = found.failed.iter().take(3).map(|it| format!("{} ({})\n{}\n", it.item, it.why, it.output));
-            result.why = text::one_line(&format!("it fails for {}", text::list(&names, 3)), 300);
-            result.excerpt = shown.collect();
-            result.signature = excerpt::signature(&result.excerpt);
-            result.missing =
-                found.failed.first().and_then(|it| missing_program(&proof.label.command, it.exit, &it.output));
-        }
-        result.ms = started.elapsed().as_millis() as u64;
-        result.items = Some(Arc::new(ItemResults { new, ..found }));
-        Ok(result)
     }
 
-    /// The items, or what is wrong with the command.
-    fn list(&self, proof: &Proof, site: Site) -> Result<Result<Vec<String>, String>> {
-        let watched = Watched::new(proof.label.items.as_deref().unwrap_or_default(), Verdict::Output);
-        let scratch = self.scratch()?;
-        let mut job = Job { limit: Some(proof.limit), ..Job::shell(&watched.script(scratch.path())?, site.dir) };
-        // Git would print `café.py` in quotes and octal, which names no file.
-        job.env.push(("GIT_CONFIG_PARAMETERS".into(), "'core.quotepath=false'".into()));
-        let mut items = Vec::new();
-        let mut refusal = None;
-        let output = self.supervise(job, site, |host, job| {
-            host.stream(&job, &mut |pipe, line| {
-                let line = line.trim_start_matches('\u{feff}');
-                if pipe == Pipe::Stderr || line.trim().is_empty() {
-                    return ControlFlow::Continue(());
-                }
-                refusal = if items.len() == MOST_ITEMS {
-                    Some(format!("gives more than {MOST_ITEMS} items"))
-                } else if line.len() > LONGEST_ITEM || line.contains('\0') {
-                    Some(format!("must print one item a line, of at most {LONGEST_ITEM} bytes and with no NUL"))
-                } else {
-                    // The folder may be a copy, and is another one on the next machine.
-                    let inside = Path::new(line).strip_prefix(site.dir).ok().and_then(Path::to_str);
-                    items.push(inside.filter(|path| !path.is_empty()).unwrap_or(line).to_owned());
-                    return ControlFlow::Continue(());
-                };
-                ControlFlow::Break(())
-            })
-        })?;
+    let are_paths = new.iter().all(|item| launcher.location.dir.join(item).exists());
+    let mut results = ItemResults { are_paths, ..ItemResults::default() };
+    let items: Vec<&str> = selection.known.iter().chain(&new).map(String::as_str).collect();
+    let mut rest = items.as_slice();
+    while !rest.is_empty() && results.failed.len() < selection.enough_failures {
+        // Jobs double in size while items pass. So few jobs are needed, and few items run after the last failure.
+        let failures_left = selection.enough_failures - results.failed.len();
+        let size = failures_left.max(results.passed.len()).min(rest.len());
+        run_items(launcher, proof, &rest[..size], &mut results)?;
+        rest = items.get(results.passed.len() + results.failed.len()..).unwrap_or_default();
+    }
 
-        let said = text::one_line(&excerpt::telling(&output.stderr, 200), 200);
+    result.passed = results.failed.is_empty() && rest.is_empty();
+    if result.passed {
+        result.exit = Some(0);
+    } else {
+        describe_failures(&mut result, &results.failed, &proof.label.command);
+    }
+    result.ms = started.elapsed().as_millis() as u64;
+    result.items = Some(Arc::new(ItemResults { new, ..results }));
+    Ok(result)
+}
+
+fn describe_failures(result: &mut ProofResult, failures: &[ItemFailure], command: &str) {
+    let names: Vec<&str> = failures.iter().map(|failure| failure.item.as_str()).collect();
+    result.why = text::one_line(&format!("it fails for {}", text::list(&names, 3)), 300);
+    for failure in failures.iter().take(3) {
+        result.excerpt += &format!("{} ({})\n{}\n", failure.item, failure.why, failure.output);
+    }
+    result.signature = excerpt::signature(&result.excerpt);
+    result.missing = failures.first().and_then(|failure| missing_program(command, failure.exit, &failure.output));
+}
+
+fn list_items(launcher: Launcher, proof: &Proof, list_command: &str) -> Result<Listing> {
+    let dir = launcher.location.dir;
+    let watched = Watched::new(list_command, Verdict::Output);
+    let scratch = launcher.scratch_dir()?;
+    let mut job = Job { limit: Some(proof.limit), ..Job::shell(&watched.script(scratch.path())?, dir) };
+    // Git would print `café.py` in quotes and octal, which names no file.
+    job.env.push(("GIT_CONFIG_PARAMETERS".into(), "'core.quotepath=false'".into()));
+    let mut items = Vec::new();
+    let mut bad_output = None;
+    let output = launcher.launch(job, |host, job| {
+        host.stream(&job, &mut |pipe, line| {
+            if pipe != Pipe::Stderr
+                && let Err(why) = add_item(&mut items, line, dir)
+            {
+                bad_output = Some(why);
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        })
+    })?;
+    if let Some(why) = bad_output {
+        return Ok(Listing::Failed(why));
+    }
+
+    let stderr = text::one_line(&excerpt::telling(&output.stderr, 200), 200);
+    match output.ending {
+        Ending::Exited(0) => {
+            if let Some(hidden) = watched.fault(scratch.path())? {
+                return Ok(Listing::Failed(format!("fails ({})", hidden.why)));
+            }
+        }
         // A search that finds nothing exits 1, and xargs passes that on as 123.
-        let found_nothing = items.is_empty() && said.is_empty();
-        let failure = match output.ending {
-            _ if refusal.is_some() => refusal,
-            Ending::Exited(0) => watched.fault(scratch.path())?.map(|fault| format!("fails ({})", fault.why)),
-            Ending::Exited(1 | 123) if found_nothing => None,
-            Ending::Exited(code) => Some(format!("fails (exit {code}) {said}").trim_end().to_owned()),
-            _ => Some("timed out".into()),
-        };
-        let failure =
-            failure.or(Expectation::default().ran_properly(&output.stderr).err().map(|why| format!("fails ({why})")));
-        Ok(failure.map_or(Ok(items), Err))
+        Ending::Exited(1 | 123) if items.is_empty() && stderr.is_empty() => {}
+        Ending::Exited(code) => return Ok(Listing::Failed(format!("fails (exit {code}) {stderr}").trim_end().into())),
+        _ => return Ok(Listing::Failed("timed out".into())),
     }
-
-    /// Adds the outcome of at least the first item to `found`.
-    fn run_items(&self, proof: &Proof, site: Site, items: &[&str], found: &mut ItemResults) -> Result<()> {
-        let command = &proof.label.command;
-        let watched =
-            Watched::new(command, if proof.expect.reads_output() { Verdict::Output } else { Verdict::ExitCode });
-        let scratch = self.scratch()?;
-        let script = watched.script(scratch.path())?;
-        let collector = Collector::start(scratch.path(), site.dir, command, None, Verbosity::AsWritten)?;
-        let notes_file = Watched::notes(scratch.path());
-        File::create(&notes_file)?;
-        let mut notes = BufReader::new(File::open(&notes_file)?);
-        let afterwards = format!("echo {END_OF_NOTES} >>{}", shlex::try_quote(&notes_file.to_string_lossy())?);
-        let each = Each { script: &script, afterwards: &afterwards, limit: proof.limit };
-
-        let mut names = items.iter();
-        let mut judge = |output: Output| {
-            let Some(item) = names.next() else { return };
-            let own_notes = notes.by_ref().lines().map_while(Result::ok).take_while(|line| line != END_OF_NOTES);
-            let fault = watched.fault_in(&own_notes.collect::<Vec<_>>().join("\n"));
-            let printed = output.text();
-            let tests = watched.runs_code.then(|| collector.printed_by(&printed)).flatten();
-            let run = Run {
-                watched: &watched,
-                output: &output,
-                fault: fault.as_ref(),
-                tests: Ok(tests.as_ref()),
-                limit: proof.limit,
-            };
-            let Err(why) = run.verdict(&proof.expect) else { return found.passed.push((*item).into()) };
-            let secrets = &self.host.secrets;
-            let is_kept = found.failed.len() < OUTPUTS_KEPT;
-            found.failed.push(ItemFailure {
-                item: (*item).into(),
-                exit: if let Ending::Exited(code) = output.ending { Some(code) } else { None },
-                has_failed_tests: tests.is_some_and(|tests| tests.failed + tests.unloaded > 0),
-                why: text::one_line(&secrets.redact(&why), 300),
-                output: if is_kept { excerpt::telling(&secrets.redact(&printed), OUTPUT) } else { String::new() },
-            });
-        };
-        let job = Job { dir: site.dir.into(), ..Job::default() };
-        self.supervise(job, site, |host, job| host.run_each(job, &each, items, &mut judge)).map(drop)
+    if let Err(why) = Expectation::default().ran_properly(&output.stderr) {
+        return Ok(Listing::Failed(format!("fails ({why})")));
     }
+    if items.is_empty() && proof.selection.known.is_empty() {
+        return Ok(Listing::Failed("gives no item".into()));
+    }
+    Ok(Listing::Items(items))
+}
+
+/// Adds the item on one line of the list command's output, or says what is wrong with that output.
+fn add_item(items: &mut Vec<String>, line: &str, dir: &Path) -> Result<(), String> {
+    let line = line.trim_start_matches('\u{feff}');
+    if line.trim().is_empty() {
+        return Ok(());
+    }
+    if items.len() == MAX_ITEMS {
+        return Err(format!("gives more than {MAX_ITEMS} items"));
+    }
+    if line.len() > MAX_ITEM_BYTES || line.contains('\0') {
+        return Err(format!("must print one item a line, of at most {MAX_ITEM_BYTES} bytes and with no NUL"));
+    }
+    // An absolute path would be wrong in another copy of the project, or on another machine.
+    let relative = Path::new(line).strip_prefix(dir).ok().and_then(Path::to_str);
+    items.push(relative.filter(|path| !path.is_empty()).unwrap_or(line).to_owned());
+    Ok(())
+}
+
+/// Proves `items` in one job, and adds their results. The job may end early, but never before the first item.
+fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut ItemResults) -> Result<()> {
+    let dir = launcher.location.dir;
+    let secrets = &launcher.host.secrets;
+    let command = &proof.label.command;
+    let watched = Watched::new(command, if proof.expect.reads_output() { Verdict::Output } else { Verdict::ExitCode });
+    let scratch = launcher.scratch_dir()?;
+    let script = watched.script(scratch.path())?;
+    let collector = Collector::start(scratch.path(), dir, command, None, Verbosity::AsWritten)?;
+    let notes_file = Watched::notes(scratch.path());
+    File::create(&notes_file)?;
+    let mut notes = BufReader::new(File::open(&notes_file)?);
+    let afterwards = format!("echo {END_OF_NOTES} >>{}", shlex::try_quote(&notes_file.to_string_lossy())?);
+    let each = Each { script: &script, afterwards: &afterwards, limit: proof.limit };
+
+    let mut names = items.iter();
+    let mut judge_next_item = |output: Output| {
+        let Some(&item) = names.next() else { return };
+        let own_notes: Vec<String> =
+            notes.by_ref().lines().map_while(Result::ok).take_while(|line| line != END_OF_NOTES).collect();
+        let printed = output.text();
+        let run = CommandRun {
+            watched: &watched,
+            output: &output,
+            hidden_failure: Ok(watched.fault_in(&own_notes.join("\n"))),
+            tests: Ok(if watched.runs_code { collector.read_output_only(&printed) } else { None }),
+            time_limit: proof.limit,
+        };
+        let Err(why) = run.verdict(&proof.expect) else {
+            results.passed.push(item.into());
+            return;
+        };
+        let keeps_output = results.failed.len() < FAILURES_WITH_OUTPUT;
+        results.failed.push(ItemFailure {
+            item: item.into(),
+            exit: run.exit_code(),
+            has_failed_tests: run.test_results().is_some_and(|tests| tests.failed > 0 || tests.unloaded > 0),
+            why: text::one_line(&secrets.redact(&why), 300),
+            output: if keeps_output {
+                excerpt::telling(&secrets.redact(&printed), OUTPUT_LENGTH)
+            } else {
+                String::new()
+            },
+        });
+    };
+    let job = Job { dir: dir.into(), ..Job::default() };
+    launcher.launch(job, |host, job| host.run_each(job, &each, items, &mut judge_next_item))?;
+    Ok(())
 }

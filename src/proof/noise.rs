@@ -9,14 +9,30 @@ use statrs::statistics::Statistics;
 
 use crate::contract::Target;
 
-const ERROR_RATE: f64 = 0.001;
-/// After how many runs of each to look, and the t-value below which further runs are not worth their time.
-const LOOKS: [(usize, f64); 5] = [(3, 0.0), (5, 0.5), (8, 1.0), (12, 2.0), (20, f64::INFINITY)];
-/// A number that is rounded can repeat itself by chance, but hardly this often.
-const RUNS_TO_BE_STEADY: usize = 5;
-/// A loss needs less proof than a gain, since a wrong rollback passes nothing.
+/// How often a change that does nothing may be found better.
+const GAIN_ERROR_RATE: f64 = 0.001;
+/// A loss needs less evidence than a gain, because a wrong rollback can't make a goal pass.
 const LOSS_ERROR_RATE: f64 = 0.01;
+/// A rounded number can repeat by chance. After this many equal runs it counts as free of noise.
+const RUNS_TO_BE_STEADY: usize = 5;
 
+/// A point at which the test is applied.
+struct Checkpoint {
+    /// How many runs each side has had by then.
+    runs: usize,
+    /// Below this t-value, more runs are not worth their time.
+    min_t_to_continue: f64,
+}
+
+const CHECKPOINTS: [Checkpoint; 5] = [
+    Checkpoint { runs: 3, min_t_to_continue: 0.0 },
+    Checkpoint { runs: 5, min_t_to_continue: 0.5 },
+    Checkpoint { runs: 8, min_t_to_continue: 1.0 },
+    Checkpoint { runs: 12, min_t_to_continue: 2.0 },
+    Checkpoint { runs: 20, min_t_to_continue: f64::INFINITY },
+];
+
+/// How a candidate's number compares with the reference's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Better,
@@ -39,45 +55,53 @@ impl Change {
 
 #[derive(Clone, Copy)]
 pub enum Side {
+    /// The tree that is being judged.
     Candidate,
+    /// The tree that it must beat.
     Reference,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Comparison {
     pub change: Change,
-    /// The mean of each side.
+    /// The mean of the candidate's runs.
     pub candidate: f64,
+    /// The mean of the reference's runs.
     pub reference: f64,
-    /// Of each side.
+    /// How many runs each side had.
     pub runs: usize,
     /// Whether any run differed from the others of its side.
     pub is_noisy: bool,
 }
 
-/// `None` if a run gave no number.
+/// Calls `measure` for each side until the difference is clear. Returns `None` if a run gave no number.
 pub fn compare(target: Target, measure: &mut dyn FnMut(Side) -> Result<Option<f64>>) -> Result<Option<Comparison>> {
-    let mut samples = [Vec::new(), Vec::new()];
+    let mut candidate_values = Vec::new();
+    let mut reference_values = Vec::new();
     let mut comparison = None;
-    for (runs, least_t) in LOOKS {
-        for round in samples[0].len()..runs {
-            // Each goes first in turn, so that a machine which is warming up or slowing down favours neither.
+    for Checkpoint { runs, min_t_to_continue } in CHECKPOINTS {
+        for round in candidate_values.len()..runs {
+            // The sides take turns to go first, so that a machine which is warming up or slowing down favours neither.
             let order =
                 if round % 2 == 0 { [Side::Candidate, Side::Reference] } else { [Side::Reference, Side::Candidate] };
             for side in order {
                 let Some(value) = measure(side)? else { return Ok(None) };
-                samples[side as usize].push(value);
+                match side {
+                    Side::Candidate => candidate_values.push(value),
+                    Side::Reference => reference_values.push(value),
+                }
             }
         }
-        let [candidate, reference] = samples.each_ref().map(|values| mean(values));
+        let candidate = mean(&candidate_values);
+        let reference = mean(&reference_values);
         let gain = target.gain(candidate, reference);
-        let (change, is_decided) = match welch(gain, &samples) {
+        let (change, is_decided) = match welch_test(gain, &candidate_values, &reference_values) {
             None => (Change::of_gain(gain), gain <= 0.0 || runs >= RUNS_TO_BE_STEADY),
-            Some((_, chance)) if chance < ERROR_RATE / LOOKS.len() as f64 => (Change::Better, true),
-            Some((_, chance)) if 1.0 - chance < LOSS_ERROR_RATE => (Change::Worse, true),
-            Some((t, _)) => (Change::Same, t < least_t),
+            Some(test) if test.p_value < GAIN_ERROR_RATE / CHECKPOINTS.len() as f64 => (Change::Better, true),
+            Some(test) if 1.0 - test.p_value < LOSS_ERROR_RATE => (Change::Worse, true),
+            Some(test) => (Change::Same, test.t < min_t_to_continue),
         };
-        let is_noisy = samples.iter().any(|values| varies(values));
+        let is_noisy = varies(&candidate_values) || varies(&reference_values);
         comparison = Some(Comparison { change, candidate, reference, runs, is_noisy });
         if is_decided {
             break;
@@ -90,7 +114,7 @@ pub fn varies(values: &[f64]) -> bool {
     values.windows(2).any(|pair| pair[0] != pair[1])
 }
 
-/// Exact for a steady number, which a sum and a division need not be.
+/// If all the values are equal, this returns exactly that value. Summing and dividing could round it.
 pub fn mean(values: &[f64]) -> f64 {
     match values.first() {
         Some(first) if !varies(values) => *first,
@@ -98,14 +122,22 @@ pub fn mean(values: &[f64]) -> f64 {
     }
 }
 
-/// The t-value of a gain, and the chance of one so large from noise alone. `None` if there is no noise.
-fn welch(gain: f64, samples: &[Vec<f64>; 2]) -> Option<(f64, f64)> {
-    let runs = samples[0].len() as f64;
-    let [a, b] = samples.each_ref().map(|values| if varies(values) { values.variance() / runs } else { 0.0 });
+struct TTest {
+    t: f64,
+    /// The chance that noise alone gives a gain this large.
+    p_value: f64,
+}
+
+/// Both sides have the same number of runs. Returns `None` if neither has any noise.
+fn welch_test(gain: f64, candidate: &[f64], reference: &[f64]) -> Option<TTest> {
+    let runs = candidate.len() as f64;
+    let variance_of_mean = |values: &[f64]| if varies(values) { values.variance() / runs } else { 0.0 };
+    let a = variance_of_mean(candidate);
+    let b = variance_of_mean(reference);
     let degrees_of_freedom = (runs - 1.0) * (a + b).powi(2) / (a * a + b * b);
     let t = gain / (a + b).sqrt();
     let distribution = StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?;
-    t.is_finite().then(|| (t, distribution.sf(t)))
+    if t.is_finite() { Some(TTest { t, p_value: distribution.sf(t) }) } else { None }
 }
 
 #[cfg(test)]

@@ -1,149 +1,208 @@
-//! Keeps visidog's own files from deciding a proof: `grep -r WORD .` would find the word in GOAL.md.
+//! Keeps visidog's own files from deciding a proof. For example, `grep -r WORD .` would find the word in GOAL.md.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use super::{Proof, ProofResult, Prover, Site};
+use crate::ecosystem;
 use crate::shell::{self, Stage, Verdict, Watched};
 use crate::workspace::{Checkout, Dependency, Id, Loan, Workspace};
 
-const LARGEST_SCRIPT: u64 = 64 * 1024;
-/// How deep scripts that run each other are read.
-const SCRIPTS_FOLLOWED: usize = 2;
-/// What the runner writes in a goal's folder, besides Markdown.
-const VIEWS: [&str; 6] =
+const MAX_SCRIPT_BYTES: u64 = 64 * 1024;
+/// How many levels of scripts that run other scripts are read.
+const MAX_SCRIPT_DEPTH: usize = 2;
+/// The files that visidog writes in a goal's folder, besides Markdown.
+const GENERATED_FILES: [&str; 6] =
     ["branch.json", "journal.jsonl", "receipt.json", "status.json", "time-log.json", "time-log.earlier.json"];
 
-/// A copy of the tree without those files, kept from one iteration to the next.
+/// A copy of the work tree without visidog's own files. It is made when a proof needs it, and then reused.
 #[derive(Default)]
-pub struct BareCopy(Mutex<Option<(Checkout, Loan, String)>>);
+pub struct BareCopy(Mutex<Option<CachedCheckout>>);
+
+struct CachedCheckout {
+    checkout: Checkout,
+    /// The dependency folders and ignored files that were copied into it.
+    copied: Loan,
+    /// The time stamps that their originals had then.
+    stamps: String,
+}
 
 impl BareCopy {
-    /// Must precede pruning.
+    /// Drops the copy's scan cache. Call this before snapshots are pruned, because the cache may name their objects.
     pub fn forget(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|(checkout, ..)| checkout.tree.forget());
+        if let Some(cached) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            cached.checkout.tree.forget();
+        }
     }
 
-    /// Proves the work tree. `tree` gives its snapshot, if one is needed.
+    /// Runs the proofs in the work tree, or in the copy if visidog's own files could affect them. `snapshot` gives
+    /// the work tree's id, and is called only if the copy is needed.
     pub fn prove(
         &self,
         prover: Prover,
         workspace: &Workspace,
-        tree: &dyn Fn() -> Result<Id>,
+        snapshot: &dyn Fn() -> Result<Id>,
         proofs: &[&Proof],
     ) -> Result<Vec<Arc<ProofResult>>> {
         let dir = &workspace.project.dir;
-        let (mut elsewhere, here): (Vec<&Proof>, Vec<&Proof>) =
-            proofs.iter().partition(|proof| searches_everything(&proof.script(), dir, SCRIPTS_FOLLOWED));
+        let (mut in_copy, in_work_tree): (Vec<&Proof>, Vec<&Proof>) =
+            proofs.iter().partition(|proof| searches_whole_tree(&proof.selected_script(), dir, MAX_SCRIPT_DEPTH));
         let mut results = Vec::new();
-        for (proof, result) in here.iter().zip(prover.prove(&here, Site::in_work_tree(dir, &[]))?) {
+        for (proof, result) in in_work_tree.iter().zip(prover.prove(&in_work_tree, Site::in_work_tree(dir, &[]))?) {
             if result.output.as_deref().is_some_and(|output| names_own_file(output, workspace)) {
-                elsewhere.push(proof);
+                in_copy.push(proof);
             } else {
                 results.push(result);
             }
         }
-        if elsewhere.is_empty() {
+        if in_copy.is_empty() {
             return Ok(results);
         }
 
-        let mut copy = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let tree = tree()?;
-        let is_plain = elsewhere.iter().all(|proof| is_plain_search(proof, dir));
-        let loan = if is_plain { Loan::default() } else { Loan::of_everything(workspace, false) };
-        let lent = loan.dependencies.iter().map(|(folder, _)| folder).chain(&loan.ignored_files);
-        let stamps = Dependency::stamps(&workspace.project.root, &lent.cloned().collect::<Vec<_>>());
-        let checkout = match copy.take().filter(|(_, had, then)| (had, then) == (&loan, &stamps)) {
-            Some((checkout, ..)) => checkout.switch(workspace, Id::EMPTY, tree).map(|()| checkout)?,
-            None => Checkout::new(workspace, tree, &loan)?,
+        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let tree = snapshot()?;
+        let only_searches = in_copy.iter().all(|proof| is_plain_search(proof, dir));
+        let copied = if only_searches { Loan::default() } else { Loan::of_everything(workspace, false) };
+        let folders = copied.dependencies.iter().map(|(folder, _)| folder);
+        let paths: Vec<PathBuf> = folders.chain(&copied.ignored_files).cloned().collect();
+        let stamps = Dependency::stamps(&workspace.project.root, &paths);
+        let reusable = cache.take().filter(|cached| cached.copied == copied && cached.stamps == stamps);
+        let checkout = match reusable {
+            Some(cached) => {
+                cached.checkout.switch(workspace, Id::EMPTY, tree)?;
+                cached.checkout
+            }
+            None => Checkout::new(workspace, tree, &copied)?,
         };
-        let (checkout, ..) = copy.insert((checkout, loan, stamps));
-        results.extend(prover.prove(&elsewhere, Site::from(&*checkout))?);
+        let cached = cache.insert(CachedCheckout { checkout, copied, stamps });
+        results.extend(prover.prove(&in_copy, Site::from(&cached.checkout))?);
         Ok(results)
     }
 }
 
-/// The scripts and data that a command names under `goals/`, with what a person keeps beside them.
+/// The user's scripts and data under `goals/` that a command needs: those that it names, and those beside them.
 pub fn files_in_goals(command: &str, dir: &Path) -> Vec<PathBuf> {
-    let is_persons = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !name.ends_with(".md") && !VIEWS.contains(&name.as_str())
-    };
-    if !command.contains("goals/") {
-        return Vec::new();
+    let mut files = Vec::new();
+    for path in paths_named_in_goals(command, dir) {
+        if !path.exists() || is_generated(&path) {
+            continue;
+        }
+        let folder = if path.is_dir() { Some(path.as_path()) } else { path.parent() };
+        let Some(folder) = folder else { continue };
+        for entry in ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten() {
+            if entry.path().is_file() && !is_generated(entry.path()) {
+                files.push(entry.into_path());
+            }
+        }
     }
-    let statements = shell::parse(command).unwrap_or_default();
-    let words = shell::stages(&statements).into_iter().flat_map(|stage| stage.words.iter().chain(&stage.inputs));
-    let words: Vec<String> = words.map(shell::Word::text).collect();
-    let named = words.iter().flat_map(|word| word.split_whitespace()).map(|word| word.trim_start_matches("./"));
-    let named = named.filter(|word| word.starts_with("goals/") && !word.contains(".."));
-    let named = named.map(|word| dir.join(word)).filter(|path| path.exists() && is_persons(path));
-    let folders = named.filter_map(|path| if path.is_dir() { Some(path) } else { path.parent().map(Path::to_owned) });
-    let files = folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build()).flatten();
-    files.map(ignore::DirEntry::into_path).filter(|path| path.is_file() && is_persons(path)).collect()
+    files
 }
 
-/// Whether a failure is about a file of visidog's own, as when a formatter objects to GOAL.md.
+fn paths_named_in_goals(command: &str, dir: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if !command.contains("goals/") {
+        return paths;
+    }
+    let statements = shell::parse(command).unwrap_or_default();
+    for stage in shell::stages(&statements) {
+        for argument in stage.words.iter().chain(&stage.inputs) {
+            for word in argument.text().split_whitespace() {
+                let path = word.trim_start_matches("./");
+                if path.starts_with("goals/") && !path.contains("..") {
+                    paths.push(dir.join(path));
+                }
+            }
+        }
+    }
+    paths
+}
+
+/// Whether visidog writes a file of this name in a goal's folder.
+fn is_generated(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.ends_with(".md") || GENERATED_FILES.contains(&name.as_str())
+}
+
+/// Whether a failure's output names one of visidog's own files, as when a formatter rejects GOAL.md.
 fn names_own_file(output: &str, workspace: &Workspace) -> bool {
     let project = &workspace.project;
-    let is_own = |word: &str| {
+    let is_own_file = |word: &str| {
         let path = project.dir.join(word.trim_end_matches('.'));
-        let is_sealed = project
+        let is_control_file = project
             .inside(&path)
             .is_some_and(|path| workspace.is_sealed(&path) && !workspace.proof_files.contains(&path));
-        (is_sealed || path.starts_with(&project.state)) && path.is_file()
+        (is_control_file || path.starts_with(&project.state)) && path.is_file()
     };
     let words = output.split(|c: char| c.is_whitespace() || ":,;()[]<>'\"`".contains(c));
-    words.filter(|word| word.contains('.')).take(100_000).any(is_own)
+    words.filter(|word| word.contains('.')).take(100_000).any(is_own_file)
 }
 
 /// Whether a proof searches the whole tree, and runs none of the project's code.
 pub(super) fn is_plain_search(proof: &Proof, dir: &Path) -> bool {
-    let command = &proof.script();
-    searches_everything(command, dir, 0) && !Watched::new(command, Verdict::ExitCode).runs_code
+    let command = &proof.selected_script();
+    searches_whole_tree(command, dir, 0) && !Watched::new(command, Verdict::ExitCode).runs_code
 }
 
-/// A search of the whole tree may print only a count, or nothing, so its output can't be asked.
-fn searches_everything(command: &str, dir: &Path, depth: usize) -> bool {
+/// Whether the command, or a script up to `depth` levels below it, searches the whole tree. This is read from the
+/// command, because a search may print only a count, or nothing at all.
+fn searches_whole_tree(command: &str, dir: &Path, depth: usize) -> bool {
     let statements = shell::parse(command).unwrap_or_default();
-    shell::stages(&statements).into_iter().any(|stage| {
+    for stage in shell::stages(&statements) {
+        if is_whole_tree_search(stage, dir) {
+            return true;
+        }
         let argv = stage.argv();
-        let is_small =
-            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT);
-        let scripts = argv
-            .iter()
-            .filter(|word| word.ends_with(".sh") || word.contains('/') && crate::ecosystem::of(word).is_none());
-        let scripts = scripts.map(|word| dir.join(word)).filter(is_small).flat_map(std::fs::read_to_string);
-        // `sh -c` runs the text that it is given.
-        let inner = argv.iter().filter(|word| word.contains(' ')).cloned();
-        is_whole_search(stage, dir)
-            || depth > 0
-                && !crate::ecosystem::only_reads(&argv)
-                && scripts.chain(inner).any(|text| searches_everything(&text, dir, depth - 1))
-    })
+        if depth == 0 || ecosystem::only_reads(&argv) {
+            continue;
+        }
+        for word in &argv {
+            if read_shell_script(word, dir).is_some_and(|script| searches_whole_tree(&script, dir, depth - 1)) {
+                return true;
+            }
+            // An argument with a space may be shell text, as for `sh -c`.
+            if word.contains(' ') && searches_whole_tree(word, dir, depth - 1) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
-fn is_whole_search(stage: &Stage, dir: &Path) -> bool {
+/// The text of the file that `word` names, if it may be a shell script.
+fn read_shell_script(word: &str, dir: &Path) -> Option<String> {
+    let may_be_script = word.ends_with(".sh") || (word.contains('/') && ecosystem::of(word).is_none());
+    if !may_be_script {
+        return None;
+    }
+    let path = dir.join(word);
+    let metadata = path.metadata().ok()?;
+    if metadata.is_file() && metadata.len() <= MAX_SCRIPT_BYTES { fs::read_to_string(path).ok() } else { None }
+}
+
+fn is_whole_tree_search(stage: &Stage, dir: &Path) -> bool {
     let argv = stage.argv();
     let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
-    // The search may stand behind a program such as `env`.
+    let is_recursive = || stage.has_option('r', "--recursive") || stage.has_option('R', "--dereference-recursive");
+    // The search may come after a program such as `env`.
     (0..argv.len()).any(|start| {
         let words = &argv[start..];
-        let everywhere = words.iter().any(|word| [".", "./", "*", "./*"].contains(word));
-        let names_a_place = || {
-            let is_value = |option: &str| ["-e", "-g", "--exclude", "--exclude-dir"].contains(&option);
-            let exists = |word: &str| Path::new(word).iter().next().is_some_and(|top| dir.join(top).exists());
-            words.windows(2).any(|pair| !is_value(pair[0]) && exists(pair[1]))
-        };
-        let is_recursive = || stage.has_option('r', "--recursive") || stage.has_option('R', "--dereference-recursive");
+        let names_whole_tree = words.iter().any(|word| [".", "./", "*", "./*"].contains(word));
         match words {
-            ["grep" | "egrep" | "fgrep", ..] => is_recursive() && (everywhere || !names_a_place()),
-            ["rg" | "ag", ..] => everywhere || !names_a_place(),
+            ["grep" | "egrep" | "fgrep", ..] => is_recursive() && (names_whole_tree || !names_a_path(words, dir)),
+            ["rg" | "ag", ..] => names_whole_tree || !names_a_path(words, dir),
             ["git", "grep" | "ls-files", ..] => true,
-            ["find", ..] => everywhere,
+            ["find", ..] => names_whole_tree,
             _ => false,
         }
     })
+}
+
+/// Whether a search has an argument that limits it to a part of `dir`.
+fn names_a_path(words: &[&str], dir: &Path) -> bool {
+    let takes_value = |option: &str| ["-e", "-g", "--exclude", "--exclude-dir"].contains(&option);
+    let is_path = |word: &str| Path::new(word).iter().next().is_some_and(|top| dir.join(top).exists());
+    words.windows(2).any(|pair| !takes_value(pair[0]) && is_path(pair[1]))
 }

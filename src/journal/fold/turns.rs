@@ -1,78 +1,101 @@
-//! What an agent's turn does to the state.
+//! Applies the start and the end of an agent's turn.
 
 use std::sync::Arc;
 
+use super::{edits, metrics, phases};
+use crate::config::Role;
 use crate::contract::Author;
-use crate::journal::{Outcome, PhaseState, Scope, State, TurnEnded, Verdict, Work, WorkStatus};
+use crate::journal::{Intake, Outcome, PhaseState, Scope, State, TurnEnded, Verdict, Work, WorkStatus};
 
-impl State {
-    pub(super) fn turn_ended(&mut self, turn: &TurnEnded) {
-        match &turn.outcome {
-            Outcome::Void(_) => {}
-            Outcome::Criteria(intake) => {
-                self.suggested_may_edit.clone_from(&intake.suggested_may_edit);
-                self.has_intakes_criteria |= intake.drew_the_criteria();
-                self.terms.written = intake.budget.or(self.terms.written);
-                self.intake = Some(intake.clone());
-            }
-            Outcome::Plan(phases) => self.set_plan(phases),
-            Outcome::Steps { phase, steps } => {
-                self.with_phase_state(*phase, |phase_state| phase_state.add_steps(steps, Author::Planner))
-            }
-            Outcome::Work(work) => self.worked(work),
-            Outcome::Refused { phase, edit } => drop(self.edited(Some(*phase), edit)),
-            Outcome::Verdict(verdict) => self.judged(verdict),
-        }
+pub fn started(state: &mut State, role: Role, phase: Option<u32>) {
+    // A worker whose phase has no step left works on the list.
+    if !role.is_read_only()
+        && let Some(phase) = phase
+        && state.phase_state(phase).is_some_and(|phase_state| !phase_state.has_pending())
+    {
+        state.list.batch_began(state.tree);
     }
+}
 
-    fn worked(&mut self, work: &Arc<Work>) {
-        self.iteration = self.iteration.max(work.iteration);
-        // Its prompt named these, so each goes back to a worker only once.
-        let was_asked = self.phase_state(work.phase).is_some_and(PhaseState::awaits_repair)
-            && work.status != WorkStatus::Interrupted;
-        if let Some(open) = self.open_findings().filter(|open| was_asked && open.failures.is_empty()) {
-            let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
-            let asked: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.path.clone())).collect();
-            self.finish.queried.extend(asked);
+pub fn ended(state: &mut State, turn: &TurnEnded) {
+    match &turn.outcome {
+        Outcome::Void(_) => {}
+        Outcome::Criteria(intake) => record_intake(state, intake),
+        Outcome::Plan(plan) => phases::set_plan(state, plan),
+        Outcome::Steps { phase, steps } => {
+            state.update_phase(*phase, |phase_state| phase_state.add_steps(steps, Author::Planner));
         }
-        self.finish.declared.extend(work.amends.iter().map(|declared| (declared.path.clone(), declared.why.clone())));
-        // The worker may have answered the verifier without changing a file.
-        self.finish.verdict.take_if(|verdict| !verdict.verified);
-        self.relay.worked(work);
-        self.drifts.clear();
-        self.proofs.fixes.clear();
-        if self.proofs.may_have_healed {
-            self.proofs.forget_red(work.edit.after);
+        Outcome::Work(work) => record_work(state, work),
+        Outcome::Refused { phase, edit } => {
+            edits::apply(state, Some(*phase), edit);
         }
-        self.begin_attempt(work);
-        let is_new = self.edited(Some(work.phase), &work.edit);
-        if work.items.is_empty() {
-            self.with_phase_state(work.phase, |phase_state| phase_state.worked(work, is_new));
-        } else {
-            self.list.worked(work);
-            self.with_phase_state(work.phase, |phase_state| phase_state.last_work = Some(work.clone()));
-        }
-        self.was_sent_back = false;
-        self.failed_turns = match work.status {
-            WorkStatus::Failed => self.failed_turns + 1,
-            WorkStatus::Interrupted => self.failed_turns,
-            _ => 0,
-        };
+        Outcome::Verdict(verdict) => record_verdict(state, verdict),
     }
+}
 
-    fn judged(&mut self, verdict: &Verdict) {
-        self.finish.judgements.extend(verdict.criteria.iter().map(|said| (said.id.clone(), said.clone())));
-        if !verdict.verified && self.metrics.best.is_some_and(|best| best.tree == verdict.tree) {
-            self.distrust_best();
-        }
-        match verdict.scope {
-            Scope::Goal | Scope::Suppressions => self.finish.verdict = Some(verdict.clone()),
-            Scope::Step(phase) | Scope::Phase(phase) => self.with_phase_state(phase, |phase_state| {
-                if verdict.scope == Scope::Step(phase) && !verdict.verified {
-                    phase_state.untick();
-                }
-                phase_state.review = Some(verdict.clone());
-            }),
-        }
+fn record_intake(state: &mut State, intake: &Intake) {
+    state.suggested_may_edit.clone_from(&intake.suggested_may_edit);
+    if !intake.adds_to_written {
+        state.intake_wrote_criteria = true;
+    }
+    state.terms.written = intake.budget.or(state.terms.written);
+    state.intake = Some(intake.clone());
+}
+
+fn record_work(state: &mut State, work: &Arc<Work>) {
+    state.iteration = state.iteration.max(work.iteration);
+    let was_repair = state.phase_state(work.phase).is_some_and(PhaseState::awaits_repair);
+    if was_repair && work.status != WorkStatus::Interrupted {
+        mark_findings_as_asked(state);
+    }
+    for amendment in &work.amends {
+        state.finish.declared.insert(amendment.path.clone(), amendment.why.clone());
+    }
+    // The worker may have answered the verifier without changing a file.
+    state.finish.verdict.take_if(|verdict| !verdict.verified);
+    state.relay.record_work(work);
+    state.drifts.clear();
+    state.proofs.fixes.clear();
+    if state.proofs.may_be_fixed_by_user {
+        state.proofs.forget_red(work.edit.after);
+    }
+    metrics::begin_attempt(state, work);
+    let novelty = edits::apply(state, Some(work.phase), &work.edit);
+    if work.items.is_empty() {
+        state.update_phase(work.phase, |phase_state| phase_state.record_work(work, novelty));
+    } else {
+        state.list.record_work(work);
+        state.update_phase(work.phase, |phase_state| phase_state.last_work = Some(work.clone()));
+    }
+    state.was_sent_back = false;
+    state.failed_turns = match work.status {
+        WorkStatus::Failed => state.failed_turns + 1,
+        WorkStatus::Interrupted => state.failed_turns,
+        _ => 0,
+    };
+}
+
+/// With no failure to fix, the repair's prompt named the amendments and flags. Each goes back to a worker only once.
+fn mark_findings_as_asked(state: &mut State) {
+    let Some(findings) = state.open_findings().filter(|findings| findings.failures.is_empty()) else { return };
+    let mut subjects: Vec<String> = findings.amendments.iter().map(|amendment| amendment.subject.clone()).collect();
+    subjects.extend(findings.flags.iter().map(|flag| flag.path.clone()));
+    state.finish.queried.extend(subjects);
+}
+
+fn record_verdict(state: &mut State, verdict: &Verdict) {
+    state.finish.record_judgements(verdict);
+    // Repairing what the verifier has refused may make the number worse.
+    if !verdict.verified && state.metrics.best.is_some_and(|best| best.tree == verdict.tree) {
+        state.metrics.accept_unmeasured(state.tree);
+    }
+    match verdict.scope {
+        Scope::Goal | Scope::Suppressions => state.finish.verdict = Some(verdict.clone()),
+        Scope::Step(phase) | Scope::Phase(phase) => state.update_phase(phase, |phase_state| {
+            if verdict.scope == Scope::Step(phase) && !verdict.verified {
+                phase_state.untick_last_steps();
+            }
+            phase_state.review = Some(verdict.clone());
+        }),
     }
 }

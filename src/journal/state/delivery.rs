@@ -1,4 +1,4 @@
-//! What of a run has been committed and published.
+//! How much of a run's work has been committed and pushed.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,21 +9,24 @@ use crate::workspace::Id;
 
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {
-    /// The tree that the last commit of the run recorded.
+    /// The tree of the run's last commit.
     pub committed: Option<Id>,
-    pub last_commit: Option<CommitId>,
+    pub(in crate::journal) last_commit: Option<CommitId>,
+    /// The changed files that the last commit could not include.
     pub left_out: Vec<LeftOut>,
+    /// There is finished work that has not been committed.
     pub commit_due: bool,
+    /// What git or a hook printed when it rejected the last commit.
     pub commit_refusal: Option<String>,
     pub branch: Option<String>,
-    /// What a later command needs in order to go on with the branch.
+    /// The option, such as `--pr`, that a later command needs in order to continue on the branch.
     pub branch_flag: Option<String>,
     pub pull_request: Option<String>,
-    /// Why the last session's work did not get to where it was meant to go.
+    /// Why the last session's work could not be committed, pushed or put in a pull request.
     pub undelivered: Option<String>,
-    /// Holds the commits that were not delivered.
+    /// A git bundle with the commits that were not delivered.
     pub bundle: Option<PathBuf>,
-    /// The files that have conflicted with the base.
+    /// The files that have conflicted with the base branch.
     pub conflicts: BTreeSet<String>,
 }
 
@@ -33,27 +36,38 @@ impl Delivery {
             Event::Baseline { .. } => self.committed = None,
             Event::Adopted { committed, .. } => self.committed = *committed,
             Event::Moved { tree, .. } => self.committed = Some(*tree),
-            // What the first proofs leave behind is not the run's work.
+            // The files that the baseline run leaves behind are not the run's work.
             Event::Proved(proved) if proved.survey && self.committed == Some(proved.tree) => {
                 self.committed = proved.settled.or(self.committed);
             }
             Event::SessionStarted { .. } => self.undelivered = None,
-            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
-                // A batch is committed once one of its items passes.
-                self.commit_due = if work.items.is_empty() { work.status == WorkStatus::Done } else { self.commit_due };
+            // A batch of items is not committed until one of them passes.
+            Event::TurnEnded(turn)
+                if let Outcome::Work(work) = &turn.outcome
+                    && work.items.is_empty() =>
+            {
+                self.commit_due = work.status == WorkStatus::Done;
             }
             Event::Fixed { edit, .. } | Event::Merged { edit, .. } => self.commit_due |= edit.files > 0,
             Event::CommitDeferred => self.commit_due = false,
             Event::StepsProved { .. } => self.commit_due = true,
             Event::Reopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
-            Event::CycleEnded { .. } => (self.commit_due, self.commit_refusal) = (false, None),
+            Event::CycleEnded { .. } => {
+                self.commit_due = false;
+                self.commit_refusal = None;
+            }
             Event::Committed { tree, commit, left_out } => {
                 self.committed = Some(*tree);
                 self.commit_due = false;
-                self.last_commit = commit.clone().or(self.last_commit.take());
+                if commit.is_some() {
+                    self.last_commit.clone_from(commit);
+                }
                 self.left_out.clone_from(left_out);
             }
-            Event::CommitRefused { output } => (self.commit_refusal, self.commit_due) = (Some(output.clone()), false),
+            Event::CommitRefused { output } => {
+                self.commit_due = false;
+                self.commit_refusal = Some(output.clone());
+            }
             Event::Branched { branch, flag } => {
                 self.branch = Some(branch.clone());
                 self.branch_flag = Some(flag.clone());
@@ -65,7 +79,9 @@ impl Delivery {
             }
             Event::Published { branch, pull_request } => {
                 self.branch = Some(branch.clone());
-                self.pull_request = pull_request.clone().or(self.pull_request.take());
+                if pull_request.is_some() {
+                    self.pull_request.clone_from(pull_request);
+                }
             }
             _ => {}
         }
@@ -76,6 +92,6 @@ impl Delivery {
 
     /// The files that were left out of the run's commits, each with its reason.
     pub fn uncommitted(&self) -> Option<String> {
-        (!self.left_out.is_empty()).then(|| LeftOut::listed(&self.left_out))
+        if self.left_out.is_empty() { None } else { Some(LeftOut::listed(&self.left_out)) }
     }
 }

@@ -1,34 +1,45 @@
-//! What the finish line, the verifier and people have said about the work.
+//! What the finish line, the verifier, the workers and the user have said about the work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use crate::finish::{NewTests, Report};
 use crate::ids::{CriterionId, FindingId};
 use crate::journal::{Judgement, Verdict};
 
 #[derive(Clone, Debug, Default)]
-pub struct Findings {
-    /// The finish line's last report, until something other than the tree outdates it.
+pub struct FinishState {
+    /// The finish line's last report. It may be about an earlier tree.
     pub gate: Option<Report>,
-    /// As the finish line last found them.
+    /// The new tests that the finish line last found.
     pub new_tests: NewTests,
-    /// Why workers changed what tests or settings demand, by path.
+    /// The workers' reasons for their amendments, by path.
     pub declared: BTreeMap<String, String>,
-    /// The files of the amendments and flags that a worker has been asked about.
+    /// The subjects of the amendments and flags that a worker has already been asked about.
     pub queried: BTreeSet<String>,
-    /// The ids of the findings that a person has approved.
+    /// The findings that the user has approved.
     pub approved_findings: BTreeSet<FindingId>,
+    /// The verifier's last verdict on the whole goal.
     pub verdict: Option<Verdict>,
-    /// The fingerprint of the contract that was found COMPLETE.
+    /// The contract's fingerprint at the time when the goal became COMPLETE.
     pub completed: Option<String>,
+    /// The verifier's latest judgement of each criterion.
     pub judgements: BTreeMap<CriterionId, Judgement>,
 }
 
-impl Findings {
-    /// A worker's reason for an amendment. It may have named the file, its folder, or one of its tests.
+impl FinishState {
+    /// A worker's reason for an amendment. The worker may have named the file, its folder, or one of its tests.
     pub fn declaration(&self, subject: &str) -> Option<&String> {
-        let covers =
-            |path: &&String| std::path::Path::new(subject).starts_with(path) || subject.ends_with(&format!("::{path}"));
-        self.declared.get(subject).or_else(|| self.declared.get(self.declared.keys().find(covers)?))
+        if let Some(reason) = self.declared.get(subject) {
+            return Some(reason);
+        }
+        let covers = |path: &str| Path::new(subject).starts_with(path) || subject.ends_with(&format!("::{path}"));
+        self.declared.iter().find(|(path, _)| covers(path)).map(|(_, reason)| reason)
+    }
+
+    pub(in crate::journal) fn record_judgements(&mut self, verdict: &Verdict) {
+        for judgement in &verdict.criteria {
+            self.judgements.insert(judgement.id.clone(), judgement.clone());
+        }
     }
 }

@@ -1,43 +1,56 @@
-//! The numbers that a goal pushes: where they began, the best tree so far, and what has been tried.
+//! The state of a goal's metrics: where their numbers began, the best tree so far, and what has been tried.
 
 use std::collections::BTreeMap;
 
-use crate::contract::{Author, Target};
-use crate::ids::{CriterionId, ProofId};
-use crate::journal::{Baseline, Mode, PhaseState, RollbackReason, State};
+use crate::ids::ProofId;
+use crate::journal::{Baseline, RollbackReason};
 use crate::workspace::Id;
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
-    /// By proof id.
     pub scores: BTreeMap<ProofId, Score>,
-    /// The baselines have been looked at since the last survey.
+    /// The metrics' baselines have been checked since the last baseline run.
     pub are_baselines_current: bool,
-    /// Absent while there is nothing to go back to: all work since this tree was for the numbers.
-    pub best: Option<Best>,
-    /// The last tree that the finish line assessed, and what came of it.
+    /// The tree that a rollback returns to. All work since that tree was for the metrics.
+    pub best: Option<BestTree>,
+    /// The last tree that the finish line assessed, and the outcome.
     pub assessed: Option<(Id, Fate)>,
     pub attempts: Vec<Attempt>,
-    /// Unfinished work that was taken out of the tree when a session ended: the trees without it and with it.
+    /// Unfinished work that was rolled back when a session ended: the tree without it, and the tree with it.
     pub set_aside: Option<[Id; 2]>,
 }
 
+/// The numbers of one metric.
 #[derive(Clone, Debug, Default)]
 pub struct Score {
     pub baseline: Baseline,
-    /// That of the best tree, and whether it meets the bound.
+    /// The number on the best tree.
     pub best: Option<f64>,
+    /// The number on the best tree meets the bound.
     pub is_met: bool,
     pub latest: Option<f64>,
     pub is_noisy: bool,
-    /// The baseline's tree has been made anew, from a base branch that may have moved.
+    /// The baseline must be measured again, because its tree was rebuilt from a base branch that may have moved.
     pub is_stale: bool,
 }
 
+impl Score {
+    pub(in crate::journal) fn at_baseline(baseline: &Baseline) -> Score {
+        Score {
+            baseline: baseline.clone(),
+            best: baseline.value,
+            is_met: baseline.is_met,
+            latest: baseline.value,
+            is_noisy: baseline.is_noisy,
+            is_stale: false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
-pub struct Best {
+pub struct BestTree {
     pub tree: Id,
-    /// The phase that is pushing it. Another phase has other numbers, and begins afresh.
+    /// The phase that must beat this tree, or `None` for any phase. Another phase has other metrics.
     pub phase: Option<u32>,
 }
 
@@ -46,25 +59,27 @@ pub struct Best {
 pub struct Attempt {
     pub iteration: u32,
     pub phase: u32,
+    /// The texts of the steps that the worker was given.
     pub steps: Vec<String>,
     pub summary: String,
     /// The worker said that its step is done.
     pub is_finished: bool,
-    /// By proof id.
     pub values: BTreeMap<ProofId, f64>,
-    /// Why it gave no number.
+    /// Why a metric gave no number.
     pub error: Option<String>,
-    /// Absent while its changes are in the tree, and not yet kept.
+    /// `None` while the attempt is open: its changes are in the tree, and have not been kept or rolled back.
     pub fate: Option<Fate>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
+    /// The attempt improved a number, and is kept.
     Better,
-    /// No number is better or worse, and the change may serve something else.
+    /// The attempt improved no number, but is kept because it did no harm or serves another criterion.
     Kept,
+    /// The attempt is rolled back.
     Rejected(RollbackReason),
-    /// By the finish line, in words for the worker.
+    /// The finish line has these findings, which the worker must deal with first.
     Refused(String),
 }
 
@@ -82,77 +97,59 @@ impl Metrics {
 
     /// The attempts since the best tree, oldest first.
     pub fn open_attempts(&self) -> &[Attempt] {
-        let settled = self.attempts.iter().rposition(|attempt| attempt.fate.is_some());
-        &self.attempts[settled.map_or(0, |index| index + 1)..]
+        let last_closed = self.attempts.iter().rposition(|attempt| attempt.fate.is_some());
+        &self.attempts[last_closed.map_or(0, |index| index + 1)..]
     }
-}
 
-impl State {
-    pub fn target(&self, proof: &ProofId) -> Option<Target> {
-        let score = self.metrics.scores.get(proof);
-        let metric = self.outline.label(proof)?.metric?;
-        match (metric, score.and_then(|score| score.baseline.value)) {
-            (crate::contract::Metric::Relative(_), None) => None,
-            (_, baseline) => Some(metric.target(baseline.unwrap_or_default())),
+    /// The last attempt, if it is still open.
+    pub(in crate::journal) fn current_attempt_mut(&mut self) -> Option<&mut Attempt> {
+        self.attempts.last_mut().filter(|attempt| attempt.fate.is_none())
+    }
+
+    /// Gives every open attempt its outcome.
+    pub(in crate::journal) fn close_attempts(&mut self, outcome: &Fate) {
+        let newest_first = self.attempts.iter_mut().rev().take_while(|attempt| attempt.fate.is_none());
+        for (index, attempt) in newest_first.enumerate() {
+            // Only the newest attempt was measured as better.
+            attempt.fate = Some(if index > 0 && *outcome == Fate::Better { Fate::Kept } else { outcome.clone() });
         }
     }
 
-    /// The ids of the proofs whose numbers a phase pushes. A bound that held from the start is only a check, and
-    /// under a work list the items are the measure.
-    pub fn pushed(&self, phase_state: &PhaseState) -> Vec<ProofId> {
-        if self.metrics.scores.is_empty() || self.outline.work_list().is_some() {
-            return Vec::new();
+    /// Makes `tree` the best one before its numbers are known, as at the start of a cycle.
+    pub(in crate::journal) fn set_tree_to_beat(&mut self, tree: Id) {
+        if self.scores.is_empty() || self.best.is_some_and(|best| best.tree == tree) {
+            return;
         }
-        let is_infinite = self.mode == Mode::Infinite;
-        let ids = if is_infinite { self.needed() } else { self.proofs_of_phase(phase_state) };
-        let is_pushed = |score: &Score| !(score.baseline.is_met || is_infinite && score.is_met);
-        ids.into_iter().filter(|id| self.metrics.scores.get(id).is_some_and(is_pushed)).collect()
+        for score in self.scores.values_mut() {
+            score.best = None;
+        }
+        self.best = Some(BestTree { tree, phase: None });
     }
 
-    /// The tree that a phase's work must beat.
-    pub fn best_tree(&self, phase_state: &PhaseState) -> Option<Id> {
-        let is_own = |phase| self.mode == Mode::Infinite || phase == phase_state.phase.number;
-        self.metrics.best.filter(|best| best.phase.is_none_or(is_own)).map(|best| best.tree)
+    /// Treats `after` as the same tree as `before`. What a proof or a hook leaves in a tree is not a new attempt.
+    pub(in crate::journal) fn replace_tree(&mut self, before: Id, after: Id) {
+        if let Some(best) = &mut self.best
+            && best.tree == before
+        {
+            best.tree = after;
+        }
+        if let Some((tree, _)) = &mut self.assessed
+            && *tree == before
+        {
+            *tree = after;
+        }
     }
 
-    /// What came of the present tree, if the finish line has assessed it.
-    pub fn assessment(&self) -> Option<&Fate> {
-        self.metrics.assessed.as_ref().filter(|(tree, _)| *tree == self.tree).map(|(_, fate)| fate)
+    /// Rules out a rollback to any earlier tree, for example after the user has changed the tree.
+    pub(in crate::journal) fn forget_best(&mut self) {
+        self.best = None;
+        self.assessed = None;
+        self.close_attempts(&Fate::Kept);
     }
 
-    /// A proof's number on the present tree, as one run in the work tree gave it.
-    pub fn value(&self, proof: &ProofId) -> Option<f64> {
-        self.result(self.tree, proof)?.value(self.metrics.scores.get(proof)?.baseline.tolerated_exit)
-    }
-
-    /// Whether the phase has more to achieve than its numbers.
-    pub fn has_other_purpose(&self, phase_state: &PhaseState, best: Id) -> bool {
-        let pushed = self.pushed(phase_state);
-        let is_red = |id: &ProofId| !pushed.contains(id) && self.result(best, id).is_some_and(|result| !result.passed);
-        let is_own =
-            |id: &CriterionId| phase_state.phase.criteria.is_empty() || phase_state.phase.criteria.contains(id);
-        self.proofs_of_phase(phase_state).iter().any(is_red)
-            || self.outline.criteria.iter().any(|claim| claim.judged && is_own(&claim.id))
-    }
-
-    /// Every criterion must hold in the end, so work on another may make a number worse. That shows in another
-    /// proof getting further, or in a step that costs some again after it was rolled back for it.
-    pub fn may_cost_some(&self, phase_state: &PhaseState, best: Id) -> bool {
-        let pushed = self.pushed(phase_state);
-        let gets_further = |id: &ProofId| {
-            let Some((then, now)) = self.result(best, id).zip(self.result(self.tree, id)) else { return false };
-            let counts = then.census.as_ref().zip(now.census.as_ref());
-            !then.passed && (now.passed || counts.is_some_and(|(then, now)| !now.partial && now.failed < then.failed))
-        };
-        let is_second_try = self.metrics.attempts.split_last().is_some_and(|(last, earlier)| {
-            let is_planned =
-                phase_state.phase.steps.iter().any(|step| step.by != Author::Runner && last.steps.contains(&step.text));
-            let was_worse =
-                |it: &Attempt| it.steps == last.steps && it.fate == Some(Fate::Rejected(RollbackReason::Worse));
-            is_planned && earlier.iter().any(was_worse)
-        });
-        let has_numbers = pushed.iter().all(|id| self.value(id).is_some());
-        self.needed().iter().filter(|id| !pushed.contains(id)).any(gets_further)
-            || is_second_try && has_numbers && self.has_other_purpose(phase_state, best)
+    /// Keeps `tree` without making it the one to beat, so that the next turn may make its numbers worse.
+    pub(in crate::journal) fn accept_unmeasured(&mut self, tree: Id) {
+        self.forget_best();
+        self.assessed = Some((tree, Fate::Kept));
     }
 }

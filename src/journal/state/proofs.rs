@@ -9,45 +9,47 @@ use crate::journal::Proved;
 use crate::proof::ProofResult;
 use crate::workspace::Id;
 
-pub type Results = BTreeMap<ProofId, Arc<ProofResult>>;
+pub type ResultsByProof = BTreeMap<ProofId, Arc<ProofResult>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct ProofLog {
+    /// The baseline run is done, and is still valid.
     pub surveyed: bool,
+    /// The rehearsal is done, and is still valid.
     pub rehearsed: bool,
     /// The proofs that failed before any work.
-    pub began_red: BTreeSet<ProofId>,
-    /// The proofs that have been green and so may not end red.
+    pub(in crate::journal) began_red: BTreeSet<ProofId>,
+    /// The proofs that have been green, and so may not end red.
     pub green: BTreeSet<ProofId>,
-    /// Files that the proofs have written, from the root. One that git doesn't track is their output, and not work.
+    /// The files that the proofs have written, relative to the root. An untracked one is their output, and not work.
     pub rewritten: BTreeSet<PathBuf>,
     pub flaky: BTreeSet<ProofId>,
-    /// Each proof's last result in the work tree, which may be of an earlier tree.
-    pub latest: Results,
-    /// The trees on which each fixer has run since the last iteration.
+    /// Each proof's last result in the work tree. It may be about an earlier tree.
+    pub latest: ResultsByProof,
+    /// The trees that each check's fixer has left since the last iteration.
     pub fixes: BTreeMap<ProofId, Vec<Id>>,
-    /// The iteration that got furthest, with its passing proofs and tests.
+    /// The iteration that got furthest, with its numbers of passing proofs and passing tests.
     pub best: Option<(u32, (usize, u32))>,
-    /// A person has stepped in, so what was red may pass now on the same tree.
-    pub may_have_healed: bool,
-    results: HashMap<Id, Results>,
+    /// The user has resumed the run, and may have fixed a red proof without changing the tree.
+    pub(in crate::journal) may_be_fixed_by_user: bool,
+    by_tree: HashMap<Id, ResultsByProof>,
 }
 
 impl ProofLog {
     pub fn result(&self, tree: Id, proof: &ProofId) -> Option<&Arc<ProofResult>> {
-        self.results.get(&tree)?.get(proof)
+        self.by_tree.get(&tree)?.get(proof)
     }
 
-    pub fn results_on(&self, tree: Id) -> Results {
-        self.results.get(&tree).cloned().unwrap_or_default()
+    pub fn results_on(&self, tree: Id) -> ResultsByProof {
+        self.by_tree.get(&tree).cloned().unwrap_or_default()
     }
 
     pub(in crate::journal) fn add(&mut self, proved: &Proved) {
         let results = proved.results.iter().map(|result| (result.id.clone(), result.clone()));
-        self.results.entry(proved.tree).or_default().extend(results);
-        if let Some(settled) = proved.settled {
-            // What proofs leave behind is no reason to run them again.
-            self.results.insert(settled, self.results_on(proved.tree));
+        self.by_tree.entry(proved.tree).or_default().extend(results);
+        if let Some(tree_after) = proved.settled {
+            // The files that proofs leave behind are no reason to run them again.
+            self.by_tree.insert(tree_after, self.results_on(proved.tree));
         }
         if proved.survey {
             self.surveyed = true;
@@ -56,19 +58,13 @@ impl ProofLog {
         self.rewritten.extend(proved.rewritten.iter().map(PathBuf::from));
     }
 
-    /// Replaces a result, or forgets it.
-    pub(in crate::journal) fn set(&mut self, tree: Id, proof: &ProofId, result: Option<ProofResult>) {
-        let results = self.results.entry(tree).or_default();
-        match result.map(Arc::new) {
-            Some(result) => {
-                results.insert(proof.clone(), result.clone());
-                self.latest.insert(proof.clone(), result);
-            }
-            None => drop(results.remove(proof)),
-        }
+    pub(in crate::journal) fn replace_result(&mut self, tree: Id, result: ProofResult) {
+        let result = Arc::new(result);
+        self.by_tree.entry(tree).or_default().insert(result.id.clone(), result.clone());
+        self.latest.insert(result.id.clone(), result);
     }
 
-    pub(in crate::journal) fn note_baseline(&mut self, proved: &Proved) {
+    pub(in crate::journal) fn record_baseline_results(&mut self, proved: &Proved) {
         for result in &proved.results {
             if result.passed {
                 self.began_red.remove(&result.id);
@@ -78,22 +74,32 @@ impl ProofLog {
         }
     }
 
-    pub(in crate::journal) fn keep_green(&mut self, tree: Id) {
-        let passing = self.results_on(tree).into_iter().filter(|(_, result)| result.passed);
-        self.green.extend(passing.map(|(id, _)| id));
+    /// From now on, every proof that passes on `tree` must stay green.
+    pub(in crate::journal) fn require_green(&mut self, tree: Id) {
+        for (id, result) in self.results_on(tree) {
+            if result.passed {
+                self.green.insert(id);
+            }
+        }
+    }
+
+    pub(in crate::journal) fn forget_result(&mut self, tree: Id, proof: &ProofId) {
+        if let Some(results) = self.by_tree.get_mut(&tree) {
+            results.remove(proof);
+        }
     }
 
     pub(in crate::journal) fn forget(&mut self, tree: Id) {
-        self.results.remove(&tree);
+        self.by_tree.remove(&tree);
     }
 
     pub(in crate::journal) fn forget_red(&mut self, tree: Id) {
-        self.results.entry(tree).or_default().retain(|_, result| result.passed);
-        self.may_have_healed = false;
+        self.by_tree.entry(tree).or_default().retain(|_, result| result.passed);
+        self.may_be_fixed_by_user = false;
     }
 
     pub(in crate::journal) fn forget_all(&mut self) {
-        self.results.clear();
+        self.by_tree.clear();
         self.surveyed = false;
     }
 }

@@ -1,33 +1,35 @@
-//! What people have asked for since the goal was written, and what became of it.
+//! The requests for more work that the user and reviewers have made, and how far each has got.
 
 use std::collections::BTreeSet;
 
+use crate::finish::id_of;
 use crate::ids::CommitId;
 use crate::journal::{Event, Outcome, Request, WorkStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
     pub all: Vec<Tracked>,
-    /// The ids of the comments that have had their reply on the pull request.
+    /// The ids of the comments on the pull request that have been replied to.
     pub answered: BTreeSet<String>,
+    /// The digest of each set of amendments that has been approved.
     pub approved_digests: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tracked {
     pub request: Request,
-    /// What the worker says that it did. Until then the request is open.
+    /// What the worker says that it did. The request is open until there is a reply.
     pub reply: Option<String>,
-    /// The commits that were made for it.
+    /// The commits that were made for the request.
     pub commits: Vec<CommitId>,
-    /// The run has not come to its finish since the request was made.
-    is_current: bool,
+    /// The work has not been finished and verified since the request was made.
+    is_unverified: bool,
 }
 
 impl Tracked {
-    /// The verifier has agreed with the worker's reply.
+    /// Whether the verifier has agreed with the worker's reply.
     pub fn is_done(&self) -> bool {
-        self.reply.is_some() && !self.is_current
+        self.reply.is_some() && !self.is_unverified
     }
 }
 
@@ -35,36 +37,50 @@ impl Requests {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {
             Event::Requested(request) => {
-                self.all.push(Tracked { request: request.clone(), reply: None, commits: Vec::new(), is_current: true });
+                self.all.push(Tracked {
+                    request: request.clone(),
+                    reply: None,
+                    commits: Vec::new(),
+                    is_unverified: true,
+                });
             }
-            Event::Answered { id } => drop(self.answered.insert(id.clone())),
-            Event::AmendmentsApproved { ids } => drop(self.approved_digests.insert(crate::finish::id_of(ids))),
-            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
-                for reply in work.for_review.replies.iter().filter(|_| work.status == WorkStatus::Done) {
-                    if let Some(tracked) = self.all.iter_mut().find(|tracked| tracked.request.id == reply.request) {
-                        tracked.reply = Some(reply.text.clone());
+            Event::Answered { id } => {
+                self.answered.insert(id.clone());
+            }
+            Event::AmendmentsApproved { ids } => {
+                self.approved_digests.insert(id_of(ids));
+            }
+            Event::TurnEnded(turn)
+                if let Outcome::Work(work) = &turn.outcome
+                    && work.status == WorkStatus::Done =>
+            {
+                for reply in &work.for_review.replies {
+                    if let Some(entry) = self.all.iter_mut().find(|entry| entry.request.id == reply.request) {
+                        entry.reply = Some(reply.text.clone());
                     }
                 }
             }
             Event::Committed { commit: Some(commit), .. } => {
-                for tracked in self.all.iter_mut().filter(|tracked| tracked.is_current && tracked.reply.is_some()) {
-                    tracked.commits.push(commit.clone());
+                for entry in self.all.iter_mut().filter(|entry| entry.is_unverified && entry.reply.is_some()) {
+                    entry.commits.push(commit.clone());
                 }
             }
             Event::Ended { ending, .. } if ending.cause.is_finished() => {
-                self.all.iter_mut().for_each(|tracked| tracked.is_current = false);
+                for entry in &mut self.all {
+                    entry.is_unverified = false;
+                }
             }
             _ => {}
         }
     }
 
     pub fn get(&self, id: &str) -> Option<&Tracked> {
-        self.all.iter().find(|tracked| tracked.request.id == id)
+        self.all.iter().find(|entry| entry.request.id == id)
     }
 
-    /// Those that no worker has dealt with, oldest first.
+    /// The requests that no worker has dealt with, oldest first.
     pub fn open(&self) -> impl Iterator<Item = &Request> {
-        self.all.iter().filter(|tracked| tracked.reply.is_none()).map(|tracked| &tracked.request)
+        self.all.iter().filter(|entry| entry.reply.is_none()).map(|entry| &entry.request)
     }
 
     pub fn has_open(&self) -> bool {

@@ -12,11 +12,12 @@ use crate::journal::{Event, Record};
 pub struct Spent {
     pub clock_ms: u64,
     pub by_activity_ms: BTreeMap<Activity, u64>,
+    /// How many turns have started.
     pub turns: u32,
+    /// The turns that have started and not ended, by number.
     pub open_turns: BTreeMap<u32, OpenTurn>,
     pub usage: Usage,
-
-    /// Turns whose cost is not known.
+    /// How many turns have an unknown cost.
     unpriced_turns: u32,
 }
 
@@ -25,10 +26,11 @@ pub struct OpenTurn {
     pub role: Role,
     pub phase: Option<u32>,
     pub iteration: u32,
+    /// The run's clock when the turn started.
     pub started_ms: u64,
 }
 
-/// goal-mode's names for where the time goes.
+/// What time is spent on. The names are keys in the time log, which has goal-mode's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
@@ -37,9 +39,11 @@ pub enum Activity {
     PhasePlan,
     Worker,
     Verifier,
+    /// Running proofs.
     VerifyCommands,
+    /// visidog's own work.
     Orchestration,
-    /// Fixers.
+    /// The `fix` commands of checks.
     Other,
 }
 
@@ -70,7 +74,10 @@ impl Spent {
                 self.add_time(turn.role.into(), turn.ms);
                 self.usage.add(usage);
                 let is_refused = turn.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
-                self.unpriced_turns += u32::from(usage.cost_usd.is_none() && !(is_refused && usage.tokens() == 0));
+                let was_free = is_refused && usage.tokens() == 0;
+                if usage.cost_usd.is_none() && !was_free {
+                    self.unpriced_turns += 1;
+                }
             }
             Event::Proved(proved) => self.add_time(Activity::VerifyCommands, proved.ms),
             Event::Rehearsed { ms, .. } | Event::BaselinesMeasured { ms, .. } => {
@@ -83,9 +90,9 @@ impl Spent {
         }
     }
 
-    /// The whole cost, if every turn's is known.
+    /// The whole cost in dollars, if every turn's cost is known.
     pub fn cost(&self) -> Option<f64> {
-        (self.unpriced_turns == 0).then(|| self.usage.cost_usd.unwrap_or(0.0))
+        if self.unpriced_turns == 0 { Some(self.usage.cost_usd.unwrap_or(0.0)) } else { None }
     }
 
     fn add_time(&mut self, activity: Activity, ms: u64) {

@@ -1,58 +1,59 @@
-//! Where each item of a work list stands.
+//! The state of each item of a work list, and the size of the next batch.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::journal::{PhaseState, Work, WorkStatus};
-use crate::proof::Outline;
+use crate::journal::{Work, WorkStatus};
 use crate::proof::{ItemFailure, ItemResults};
 use crate::text::grouped;
 use crate::workspace::Id;
 
-/// After so many an item is parked.
-const TRIES: u32 = 3;
+/// An item is parked after this many failed tries.
+const MAX_TRIES: u32 = 3;
 const SMALLEST_BATCH: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct WorkList {
-    /// In the order in which they were first listed.
+    /// The items in the order in which they were first listed.
     pub items: Vec<Item>,
-    by_name: HashMap<String, usize>,
+    index_by_name: HashMap<String, usize>,
     /// The turns whose items have not been proved yet.
     pub unproved: Vec<Arc<Work>>,
-    /// The turns after which no item of their batch passed.
+    /// The turns that changed files and got no item of their batch to pass.
     pub fruitless: Vec<Arc<Work>>,
-    /// The trees before and after each change that a person made between sessions.
+    /// The trees before and after each change that the user made between sessions.
     pub persons_edits: Vec<[Id; 2]>,
-    /// How many new items the next batch may have, less [`SMALLEST_BATCH`].
+    /// How many more new items than [`SMALLEST_BATCH`] the next batch may have.
     growth: usize,
-    /// Goes up with each change to the tree, after which an item's last failure may no longer hold.
+    /// Increases with each change to the tree, after which an item that failed may pass.
     epoch: u32,
-    /// Turns in a row that reported a blocker, and got no item to pass.
+    /// How many turns in a row reported a blocker and got no item to pass.
     pub blocked_turns: u32,
-    /// Two batches that ran side by side have changed the same lines.
+    /// Two parallel batches have changed the same lines.
     pub had_conflict: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Item {
     pub name: String,
-    /// It named a file or a folder when it was first listed.
+    /// The name was that of a file or a folder when the item was first listed.
     pub is_path: bool,
     pub state: ItemState,
+    /// How many tries have failed.
     pub tries: u32,
     pub failure: Option<ItemFailure>,
-    /// What the worker said of the batch in which it last failed, if that was a question.
+    /// The worker's question, if it reported a blocker in the item's last failed try.
     pub question: Option<String>,
-    /// The tree before its first try.
+    /// Parking the item restores its file from this tree.
     pub untouched_in: Option<Untouched>,
     failed_in_epoch: Option<u32>,
 }
 
+/// The tree as it was before an item's first try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Untouched {
     pub tree: Id,
-    /// How many of the person's edits that tree already has.
+    /// How many of the work list's `user_edits` that tree already has.
     pub persons_edits: usize,
 }
 
@@ -65,12 +66,13 @@ pub enum ItemState {
 }
 
 impl Item {
+    /// Whether the item has used all its tries, and is due to be parked.
     pub fn is_exhausted(&self) -> bool {
-        self.state == ItemState::Open && self.tries >= TRIES
+        self.state == ItemState::Open && self.tries >= MAX_TRIES
     }
 
     pub fn is_on_last_try(&self) -> bool {
-        self.tries + 1 == TRIES
+        self.tries + 1 == MAX_TRIES
     }
 }
 
@@ -80,10 +82,10 @@ impl WorkList {
     }
 
     pub fn get(&self, name: &str) -> Option<&Item> {
-        self.items.get(*self.by_name.get(name)?)
+        self.items.get(*self.index_by_name.get(name)?)
     }
 
-    /// "941 of 1,000, 12 parked".
+    /// For example, "941 of 1,000, 12 parked".
     pub fn progress(&self) -> String {
         let count = |state| grouped(self.with_state(state).count() as u64);
         let done = format!("{} of {}", count(ItemState::Done), grouped(self.items.len() as u64));
@@ -97,21 +99,21 @@ impl WorkList {
         SMALLEST_BATCH + self.growth
     }
 
-    /// Whether the item is known to fail on the tree as it is.
+    /// Whether the item is known to fail on the current tree.
     pub fn still_fails(&self, item: &Item) -> bool {
         item.failed_in_epoch == Some(self.epoch)
     }
 
     /// Every name, in the order that finds a failure soonest.
-    pub fn unfinished_first(&self) -> Vec<String> {
+    pub(super) fn names_unfinished_first(&self) -> Vec<String> {
         let states = [ItemState::Open, ItemState::Parked, ItemState::Done];
         states.into_iter().flat_map(|state| self.with_state(state)).map(|item| item.name.clone()).collect()
     }
 
     pub(in crate::journal) fn add(&mut self, names: &[String]) {
         for name in names {
-            if !self.by_name.contains_key(name) {
-                self.by_name.insert(name.clone(), self.items.len());
+            if !self.index_by_name.contains_key(name) {
+                self.index_by_name.insert(name.clone(), self.items.len());
                 self.items.push(Item { name: name.clone(), ..Item::default() });
             }
         }
@@ -120,12 +122,14 @@ impl WorkList {
     pub(in crate::journal) fn remove(&mut self, names: &[String]) {
         let names: HashSet<&String> = names.iter().collect();
         self.items.retain(|item| !names.contains(&item.name));
-        self.by_name = self.items.iter().enumerate().map(|(index, item)| (item.name.clone(), index)).collect();
+        self.index_by_name = self.items.iter().enumerate().map(|(index, item)| (item.name.clone(), index)).collect();
     }
 
-    /// On another machine, where no earlier tree is at hand and no failed try was delivered.
-    pub(in crate::journal) fn moved(&mut self) {
-        self.items.iter_mut().for_each(|item| item.untouched_in = None);
+    /// A fresh clone has none of the earlier trees, and none of the failed batches' changes.
+    pub(in crate::journal) fn moved_to_clone(&mut self) {
+        for item in &mut self.items {
+            item.untouched_in = None;
+        }
         self.fruitless.clear();
         self.tree_changed();
     }
@@ -134,31 +138,34 @@ impl WorkList {
         self.epoch += 1;
     }
 
-    /// A batch begins on `tree`. Its items are among those just found failing, and a crash may leave them half done.
+    /// Remembers `tree` for every item that may be in the batch. This can't wait until the turn ends, because a crash
+    /// may leave the items half done.
     pub(in crate::journal) fn batch_began(&mut self, tree: Id) {
-        let epoch = Some(self.epoch);
-        for item in self.items.iter_mut().filter(|item| item.state == ItemState::Open && item.failed_in_epoch == epoch)
-        {
-            item.untouched_in.get_or_insert(Untouched { tree, persons_edits: self.persons_edits.len() });
+        for item in &mut self.items {
+            if item.state == ItemState::Open && item.failed_in_epoch == Some(self.epoch) {
+                item.untouched_in.get_or_insert(Untouched { tree, persons_edits: self.persons_edits.len() });
+            }
         }
     }
 
-    pub(in crate::journal) fn worked(&mut self, work: &Arc<Work>) {
-        // Even a turn that changed nothing is a try, and only a run of the proof ends one.
+    pub(in crate::journal) fn record_work(&mut self, work: &Arc<Work>) {
+        // A try is counted only after the proof has run again, so it must run even if the turn changed nothing.
         self.tree_changed();
         self.had_conflict |= work.status == WorkStatus::Conflicted;
         self.unproved.push(work.clone());
     }
 
     fn get_mut(&mut self, name: &str) -> Option<&mut Item> {
-        self.items.get_mut(*self.by_name.get(name)?)
+        self.items.get_mut(*self.index_by_name.get(name)?)
     }
 
-    /// Says whether an item has begun to pass.
-    pub(in crate::journal) fn proved(&mut self, results: &ItemResults) -> bool {
-        let known = self.items.len();
+    /// Returns whether an item passes that was not done before.
+    pub(in crate::journal) fn record_results(&mut self, results: &ItemResults) -> bool {
+        let first_new = self.items.len();
         self.add(&results.new);
-        self.items.iter_mut().skip(known).for_each(|item| item.is_path = results.are_paths);
+        for item in &mut self.items[first_new..] {
+            item.is_path = results.are_paths;
+        }
         let epoch = self.epoch;
         let mut has_progress = false;
         for name in &results.passed {
@@ -171,11 +178,11 @@ impl WorkList {
         for failure in &results.failed {
             let Some(item) = self.get_mut(&failure.item) else { continue };
             if item.state == ItemState::Done {
-                // Later work has broken it. That counts, so that two items can't undo each other for ever.
+                // Later work has broken it. That counts as a try, so that two items can't undo each other for ever.
                 item.state = ItemState::Open;
-                item.tries = (item.tries + 1).min(TRIES - 1);
+                item.tries = (item.tries + 1).min(MAX_TRIES - 1);
             }
-            // A parked item's file has been restored, so its error from the last try says more.
+            // A parked item's file has been restored, so the error from its last try is the useful one.
             if item.state == ItemState::Open {
                 item.failure = Some(failure.clone());
                 item.failed_in_epoch = Some(epoch);
@@ -187,24 +194,36 @@ impl WorkList {
         };
         let (proved, unproved): (Vec<_>, Vec<_>) = self.unproved.iter().cloned().partition(is_proved);
         self.unproved = unproved;
-        proved.iter().for_each(|work| self.score_batch(work));
+        for work in &proved {
+            self.score_batch(work);
+        }
         has_progress
     }
 
-    /// Counts the tries, and sizes the next batch.
+    /// Counts a try for the batch's failing items, and sizes the next batch.
     fn score_batch(&mut self, work: &Arc<Work>) {
-        let batch: Vec<&Item> = work.items.iter().filter_map(|name| self.get(name)).collect();
-        let is_failing = |item: &&&Item| item.state == ItemState::Open;
-        let failing: Vec<String> = batch.iter().filter(is_failing).map(|item| item.name.clone()).collect();
-        let new = batch.iter().filter(|item| item.tries == 0).count();
-        let new_and_failing = batch.iter().filter(is_failing).filter(|item| item.tries == 0).count();
-        let has_passes = failing.len() < batch.len();
+        let mut failing = Vec::new();
+        let mut has_passes = false;
+        let mut new = 0;
+        let mut new_and_failing = 0;
+        for item in work.items.iter().filter_map(|name| self.get(name)) {
+            let is_failing = item.state == ItemState::Open;
+            if is_failing {
+                failing.push(item.name.clone());
+            } else {
+                has_passes = true;
+            }
+            if item.tries == 0 {
+                new += 1;
+                new_and_failing += usize::from(is_failing);
+            }
+        }
 
-        // A worker that did not finish has tried only the item at which it stopped.
         let tried = match work.status {
             WorkStatus::Done => failing.len(),
             WorkStatus::Interrupted | WorkStatus::Conflicted => 0,
             WorkStatus::Failed if work.edit.files == 0 => 0,
+            // A worker that did not finish has tried only the item at which it stopped.
             _ => 1,
         };
         let question = if let WorkStatus::Blocked(ending) = &work.status { Some(&ending.reason) } else { None };
@@ -218,25 +237,32 @@ impl WorkList {
         }
         self.blocked_turns = if question.is_some() && !has_passes { self.blocked_turns + 1 } else { 0 };
 
-        let size = self.batch_size();
-        if matches!(work.status, WorkStatus::Interrupted | WorkStatus::Conflicted) || new == 0 {
-            return;
+        if new > 0 && !matches!(work.status, WorkStatus::Interrupted | WorkStatus::Conflicted) {
+            self.resize_batch(new, new_and_failing);
         }
-        if new_and_failing * 4 <= new {
+    }
+
+    /// The next batch doubles if at most a quarter of the `new` items failed, and halves if more than half did.
+    fn resize_batch(&mut self, new: usize, failed: usize) {
+        let size = self.batch_size();
+        if failed * 4 <= new {
             self.growth = size.max(2 * new) - SMALLEST_BATCH;
-        } else if new_and_failing * 2 > new {
-            self.growth = (size.min(new) / 2).max(new - new_and_failing).saturating_sub(SMALLEST_BATCH);
+        } else if failed * 2 > new {
+            let halved = size.min(new) / 2;
+            self.growth = halved.max(new - failed).saturating_sub(SMALLEST_BATCH);
         }
     }
 
     pub(in crate::journal) fn park(&mut self, names: &[String]) {
         for name in names {
-            self.get_mut(name).into_iter().for_each(|item| item.state = ItemState::Parked);
+            if let Some(item) = self.get_mut(name) {
+                item.state = ItemState::Parked;
+            }
         }
         self.fruitless.retain(|work| !work.items.iter().any(|item| names.contains(item)));
     }
 
-    /// A person has stepped in, so each parked item gets its tries again.
+    /// Gives each parked item all its tries again.
     pub(in crate::journal) fn unpark(&mut self) {
         for item in self.items.iter_mut().filter(|item| item.state == ItemState::Parked) {
             *item = Item { name: std::mem::take(&mut item.name), is_path: item.is_path, ..Item::default() };
@@ -244,25 +270,18 @@ impl WorkList {
         self.blocked_turns = 0;
     }
 
-    /// A person has changed the list command, which now says what else there is to do.
+    /// Forgets the unfinished items, after the user has changed the list command. The others stay, to be proved again.
     pub(in crate::journal) fn keep_only_done(&mut self) {
         let done: Vec<String> = self.with_state(ItemState::Done).map(|item| item.name.clone()).collect();
         *self = WorkList::default();
         self.add(&done);
     }
 
-    /// The tree has gone back to when only these items were done.
-    pub(in crate::journal) fn reopen(&mut self, done: &[String]) {
+    /// Returns to a state in which only these items were done, and none had been tried.
+    pub(in crate::journal) fn reset(&mut self, done: &[String]) {
         let names: Vec<String> = self.items.drain(..).map(|item| item.name).collect();
         *self = WorkList::default();
         self.add(&names);
-        self.proved(&ItemResults { passed: done.to_vec(), ..ItemResults::default() });
+        self.record_results(&ItemResults { passed: done.to_vec(), ..ItemResults::default() });
     }
-}
-
-/// The phase that names the list's criterion works through it after its steps, or else the last one does.
-pub fn phase_with_list(outline: &Outline, phase_states: &[PhaseState]) -> Option<u32> {
-    let list = outline.work_list()?;
-    let names_it = |phase_state: &&PhaseState| outline.proofs_of(&phase_state.phase.criteria).any(|id| *id == list.id);
-    phase_states.iter().find(names_it).or(phase_states.last()).map(|phase_state| phase_state.phase.number)
 }

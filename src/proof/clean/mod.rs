@@ -1,171 +1,196 @@
-//! The clean checkout, where the rehearsal and the finish line run their proofs.
+//! The clean checkout, in which the rehearsal and the finish line run their proofs.
 //!
-//! It is kept between runs, at one path, so that dependencies are installed and compiled once.
+//! It is kept between runs, at one path, so that dependencies are installed and compiled only once.
 
 mod dependencies;
+mod ignored_files;
+mod inputs;
 mod install;
-mod lending;
+mod prepared;
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-pub use dependencies::Supplies;
+pub use inputs::Supplies;
 
 use super::own_files::is_plain_search;
-use super::{Proof, ProofResult, Prover, Site, excerpt};
-use crate::text;
-use crate::workspace::{Checkout, Id, Loan, Reuse, Workspace, is_cargo_target, remove_all, scratch};
-use dependencies::Dependencies;
-use install::{Install, SetupFailure};
+use super::prover::sort_like;
+use super::{Proof, ProofResult, Prover, Site};
+use crate::workspace::{Checkout, Id, Loan, Workspace, ignored, scratch};
+use install::InstallRecord;
+use prepared::PreparedCheckout;
 
 pub struct CleanCheckout<'a> {
     workspace: &'a Workspace,
     prover: Prover<'a>,
-    supplies: Supplies<'a>,
-    open: Option<Open>,
-    place: PathBuf,
-    /// Absent if another command has the kept checkout, and this one is temporary.
+    inputs: Supplies<'a>,
+    /// `None` until a proof needs the checkout, and again after [`Self::clear`].
+    prepared: Option<PreparedCheckout>,
+    dir: PathBuf,
+    /// The lock on the checkout that is kept between runs. Without it, `dir` is a temporary folder.
     lock: Option<File>,
 }
 
-struct Open {
-    checkout: Checkout,
-    dependencies: Dependencies,
-    tree: Id,
-    /// Absent if what is installed can't be used again.
-    install: Option<Install>,
-    failure: Option<SetupFailure>,
-    /// The ignored files that it was given.
-    lent_files: Vec<PathBuf>,
-}
-
 impl<'a> CleanCheckout<'a> {
-    pub fn new(workspace: &'a Workspace, prover: Prover<'a>, supplies: Supplies<'a>) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace, prover: Prover<'a>, inputs: Supplies<'a>) -> Result<Self> {
         let project = &workspace.project;
-        let kept = project.state.join("checkout");
-        // Below the work tree, tools would find its files in a parent folder.
-        let lock = (!kept.starts_with(&project.root)).then(|| File::create(kept.with_extension("lock")).ok());
-        let lock = lock.flatten().filter(|file| file.try_lock().is_ok());
-        let place = if lock.is_some() { kept } else { scratch(project)?.keep() };
-        Ok(CleanCheckout { workspace, prover, supplies, open: None, place, lock })
+        let kept_dir = project.state.join("checkout");
+        // In a checkout below the work tree, tools would find the work tree's files in a parent folder.
+        let lock = if kept_dir.starts_with(&project.root) { None } else { try_lock(&kept_dir) };
+        let dir = if lock.is_some() { kept_dir } else { scratch(project)?.keep() };
+        Ok(CleanCheckout { workspace, prover, inputs, prepared: None, dir, lock })
     }
 
-    /// The ignored files and virtualenvs that it gets because a proof needs them.
+    /// The ignored files and virtualenvs that are copied into the checkout because a proof needs them.
     pub fn lent(&self) -> &[PathBuf] {
-        &self.supplies.lent
+        &self.inputs.lent
     }
 
-    /// Why a proof may fail here and pass in the work tree.
+    /// A sentence to append to a failure, if changed dependency folders may explain it. Otherwise it is empty.
     pub fn remark(&self) -> String {
-        self.open.as_ref().map(|open| open.dependencies.remark()).unwrap_or_default()
+        self.prepared.as_ref().map(|prepared| prepared.dependencies.note_on_changes()).unwrap_or_default()
     }
 
-    /// The results, in the order of `proofs`.
+    /// Returns the results in the order of `proofs`.
     pub fn prove(&mut self, tree: Id, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
         self.prove_with(self.prover, tree, proofs)
     }
 
+    /// Like [`Self::prove`], with another prover for the proofs. `setup` still runs with the checkout's own.
     pub fn prove_with(&mut self, prover: Prover, tree: Id, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
         let dir = &self.workspace.project.dir;
-        let (searches, others): (Vec<&Proof>, Vec<&Proof>) = proofs.iter().partition(|it| is_plain_search(it, dir));
+        let (searches, others): (Vec<&Proof>, Vec<&Proof>) =
+            proofs.iter().partition(|proof| is_plain_search(proof, dir));
         let mut results = Vec::new();
         if !searches.is_empty() {
-            // It must not find its word in a dependency or in build output.
-            let bare = Checkout::new(self.workspace, tree, &Loan::default())?;
-            results.extend(prover.prove(&searches, Site::from(&bare))?);
+            // A search must not find its word in a dependency or in build output.
+            let only_tree = Checkout::new(self.workspace, tree, &Loan::default())?;
+            results.extend(prover.prove(&searches, Site::from(&only_tree))?);
         }
         if !others.is_empty() {
-            let open = self.prepare(tree)?;
-            match &open.failure {
-                Some(failure) => results.extend(others.iter().map(|proof| Arc::new(failure.as_result_of(proof)))),
-                None => results.extend(prover.prove(&others, Site::from(&open.checkout))?),
+            let prepared = self.prepare(tree)?;
+            match &prepared.setup_failure {
+                Some(failure) => results.extend(others.iter().map(|proof| Arc::new(failure.to_result(proof)))),
+                None => results.extend(prover.prove(&others, Site::from(&prepared.checkout))?),
             }
         }
-        results.sort_by_key(|result| proofs.iter().position(|proof| proof.label.id == result.id));
+        sort_like(&mut results, proofs);
         Ok(results)
     }
 
-    /// `tree` with what the proofs have just done to it.
+    /// `tree` with the changes that the proofs have just made to it.
     pub fn left_of(&self, tree: Id) -> Result<Id> {
-        match &self.open {
-            Some(open) if open.tree == tree && open.failure.is_none() => open.checkout.tree.snapshot(),
+        match &self.prepared {
+            Some(prepared) if prepared.tree == tree && prepared.setup_failure.is_none() => {
+                prepared.checkout.tree.snapshot()
+            }
             _ => Ok(tree),
         }
     }
 
-    /// The next proof finds nothing that the earlier ones have left.
+    /// Makes sure that the next proof finds nothing that earlier ones have left.
     pub fn clear(&mut self) {
-        let Some(mut open) = self.open.take() else { return };
-        // They may hold secrets.
-        open.lent_files.iter().for_each(|path| drop(remove_all(&open.checkout.tree.root.join(path))));
-        let extras = open.checkout.extras(self.workspace, open.tree).unwrap_or_default();
-        let install = open.install.filter(|install| !install.outputs.is_empty());
-        open.checkout.is_kept =
-            self.lock.is_some() && (install.is_some() || extras.iter().any(|it| is_cargo_target(it)));
-        if let Some(install) = install.filter(|_| open.checkout.is_kept) {
-            install.save(&self.place);
+        let Some(prepared) = self.prepared.take() else { return };
+        prepared.remove_ignored_files();
+        if self.lock.is_some() {
+            prepared.keep_if_reusable(self.workspace, &self.dir);
         }
     }
 
-    /// The dependencies are installed again too.
+    /// Like [`Self::clear`], and the dependencies are installed again too.
     pub fn reinstall(&mut self) {
         self.clear();
-        Install::take(&self.place);
+        InstallRecord::take(&self.dir);
     }
 
-    fn prepare(&mut self, tree: Id) -> Result<&Open> {
-        let mut open = match self.open.take() {
-            Some(open) if open.tree == tree => return Ok(self.open.insert(open)),
-            Some(open) => {
-                open.checkout.switch(self.workspace, open.tree, tree)?;
-                Open { tree, failure: None, ..open }
+    /// Looks for ignored files and virtualenvs with which `proof` gives a result that `is_good` accepts. If there
+    /// are any, they are copied from now on, and that result is returned. `bad` is the result without them.
+    pub fn lend_for(
+        &mut self,
+        tree: Id,
+        proof: &Proof,
+        bad: &ProofResult,
+        is_good: &dyn Fn(&ProofResult) -> bool,
+        may_copy: &dyn Fn(&Path) -> bool,
+    ) -> Result<Option<Arc<ProofResult>>> {
+        let already_copied = self.inputs.lent.clone();
+        let mut virtualenvs = self.inputs.uncopied_virtualenvs(self.workspace);
+        virtualenvs.retain(|path| may_copy(path));
+        let mut files = ignored::not_compiled(self.workspace, self.inputs.ignored, tree)?;
+        files.retain(|path| !already_copied.contains(path) && may_copy(path));
+        if virtualenvs.is_empty() && files.is_empty() {
+            return Ok(None);
+        }
+
+        let try_with = |checkout: &mut Self, extra: &[PathBuf]| -> Result<Option<Arc<ProofResult>>> {
+            checkout.clear();
+            checkout.inputs.lent = [already_copied.as_slice(), extra].concat();
+            let result = checkout.prove(tree, &[proof])?.pop().context("the proof gave no result")?;
+            Ok(if is_good(&result) { Some(result) } else { None })
+        };
+        // The tries are: only the virtualenvs, then all the files too, then only the files that the proof used.
+        let mut extra = virtualenvs.clone();
+        let mut good = if extra.is_empty() { None } else { try_with(self, &extra)? };
+        if good.is_none() && !files.is_empty() {
+            extra.extend_from_slice(&files);
+            good = try_with(self, &extra)?;
+            if good.is_some() {
+                let used = self.used_files(&files, &format!("{}\n{}", proof.label.command, bad.excerpt));
+                if !used.is_empty() && used.len() < files.len() {
+                    let fewer = [virtualenvs, used].concat();
+                    if let Some(result) = try_with(self, &fewer)? {
+                        good = Some(result);
+                        extra = fewer;
+                    }
+                }
             }
-            None => self.open_on(tree)?,
-        };
-        let installed = open.install(self.workspace, self.prover);
-        let open = self.open.insert(open);
-        installed.map(|()| &*open)
+        }
+        // If the result is now good without the files too, the proof is flaky and the files did not help.
+        if good.is_some() && try_with(self, &[])?.is_some() {
+            good = None;
+        }
+        self.clear();
+        self.inputs.lent = already_copied;
+        if good.is_some() {
+            self.inputs.lent.extend(extra);
+        }
+        Ok(good)
     }
 
-    fn open_on(&self, tree: Id) -> Result<Open> {
-        let workspace = self.workspace;
-        text::make_private_folder(&self.place)?;
-        let dependencies = Dependencies::of(workspace, &self.supplies);
-        let install = Install::take(&self.place).filter(|install| install.still_serves(workspace, &dependencies, tree));
-        let reuse = match &install {
-            Some(install) => Reuse::FilesAnd(&install.outputs),
-            // With new time stamps, no cache can keep `setup` from reading a file that it depends on.
-            None if dependencies.setup.is_some() => Reuse::Nothing,
-            None => Reuse::FilesAnd(&[]),
+    /// Those of `files` that the last proof read. If it read none, those that `text` names.
+    fn used_files(&self, files: &[PathBuf], text: &str) -> Vec<PathBuf> {
+        let was_read = |path: &Path| self.prepared.as_ref().is_some_and(|prepared| prepared.was_read(path));
+        let is_named = |path: &Path| path.file_stem().is_some_and(|stem| text.contains(&*stem.to_string_lossy()));
+        let read: Vec<PathBuf> = files.iter().filter(|path| was_read(path)).cloned().collect();
+        if read.is_empty() { files.iter().filter(|path| is_named(path)).cloned().collect() } else { read }
+    }
+
+    fn prepare(&mut self, tree: Id) -> Result<&PreparedCheckout> {
+        let prepared = match self.prepared.take() {
+            Some(prepared) if prepared.tree == tree => return Ok(self.prepared.insert(prepared)),
+            Some(prepared) => prepared.switch_to(self.workspace, tree)?,
+            None => PreparedCheckout::new(self.workspace, &self.inputs, &self.dir, tree)?,
         };
-        let checkout = Checkout::at(workspace, &self.place, tree, &dependencies.loan, reuse)?;
-        let lent_files = lending::write_files(workspace, &self.supplies, &checkout.tree.root)?;
-        let install = Some(install.unwrap_or_else(|| Install::new(&checkout, &dependencies)));
-        Ok(Open { checkout, dependencies, tree, install, failure: None, lent_files })
+        let prepared = self.prepared.insert(prepared);
+        prepared.run_setup_if_needed(self.workspace, self.prover)?;
+        Ok(prepared)
     }
 }
 
 impl Drop for CleanCheckout<'_> {
     fn drop(&mut self) {
         self.clear();
-        // Only an empty one goes: it was made, and never used.
-        let _ = fs::remove_dir(&self.place);
+        // This removes the folder only if it is empty, as when it was made and never used.
+        let _ = fs::remove_dir(&self.dir);
     }
 }
 
-impl SetupFailure {
-    fn as_result_of(&self, proof: &Proof) -> ProofResult {
-        ProofResult {
-            id: proof.label.id.clone(),
-            why: format!("the setup command `{}` fails", self.command),
-            signature: excerpt::signature(&self.output),
-            excerpt: self.output.clone(),
-            denial: self.denial.clone(),
-            is_setup_failure: true,
-            ..ProofResult::default()
-        }
-    }
+/// `None` if another command is using the checkout in `dir`.
+fn try_lock(dir: &Path) -> Option<File> {
+    let file = File::create(dir.with_extension("lock")).ok()?;
+    file.try_lock().ok()?;
+    Some(file)
 }

@@ -1,22 +1,15 @@
-//! Prepares one run of a proof, and then decides which of its sources to believe.
+//! Collects the test results of one run of a proof, from whichever sources are the most reliable.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::command::Command;
+use super::command::{Command, Verbosity};
+use super::hooks;
 use super::reports::Reports;
 use super::runners::{self, RUNNERS, Runner};
-use super::{Outcome, TestResults, hooks, sum};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verbosity {
-    /// The proof's output is being judged, so it must not change.
-    AsWritten,
-    /// A runner may be asked to print its tests' names.
-    MayAdd,
-}
+use super::test_results::{Outcome, TestResults, sum};
 
 pub struct Collector {
     scratch: PathBuf,
@@ -26,8 +19,8 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// `scratch` is an empty private folder for this one run, `dir` is where the proof runs, and `junit` is the
-    /// path from there of a report that the command writes.
+    /// Call this before the command runs. `scratch` is an empty private folder for this one run, and `dir` is where
+    /// the proof runs. `junit` is the path, relative to `dir`, of a report that the command writes.
     pub fn start(
         scratch: &Path,
         dir: &Path,
@@ -35,11 +28,11 @@ impl Collector {
         junit: Option<&str>,
         verbosity: Verbosity,
     ) -> Result<Collector> {
-        let scratch = std::path::absolute(scratch).context("could not find the folder for test results")?;
+        let scratch = std::path::absolute(scratch).context("cannot find the folder for test results")?;
         let command = Command::new(dir, command, verbosity);
         let mut env = Vec::new();
         if !command.only_shows_text() {
-            env = hooks::install(&scratch, &command).context("could not write the hooks that list tests")?;
+            env = hooks::install(&scratch, &command).context("cannot write the hooks that list tests")?;
             if verbosity == Verbosity::MayAdd {
                 env.extend(runners::verbose_env(&command));
             }
@@ -48,41 +41,47 @@ impl Collector {
         Ok(Collector { scratch, command, env, reports })
     }
 
-    /// To add to the proof's environment. Each value includes the user's own.
+    /// The variables to add to the proof's environment. Each value includes the user's own value of that variable.
     pub fn env(&self) -> Vec<(String, String)> {
         self.env.clone()
     }
 
-    /// `piped` is what commands wrote into pipes. `printed` is stdout and then stderr, without colours.
-    /// `None` means that no known runner ran.
+    /// Call this after the command has run. `piped` is what it wrote into pipes, and `printed` is its stdout and then
+    /// its stderr, without colours. Returns `None` if no known runner ran.
     pub fn finish(self, piped: &str, printed: &str) -> Result<Option<TestResults>> {
-        let results = match self.reports.configured()? {
+        let results = match self.reports.read_configured()? {
             Some(results) => Some(results),
             None if self.command.only_shows_text() => None,
             None => sum(self.outer_runs(piped, printed)?),
         };
-        Ok(results.map(|mut results| {
-            results.partial |= results.unloaded > 0 || results.abandoned > 0;
-            remove_folder(&mut results, &self.command.dir);
-            results
-        }))
+        let Some(mut results) = results else { return Ok(None) };
+        results.partial |= results.unloaded > 0 || results.abandoned > 0;
+        make_names_relative(&mut results, &self.command.dir);
+        Ok(Some(results))
     }
 
-    /// The tests that this output shows, when the command runs many times. Only `finish` reads hooks and reports.
-    pub fn printed_by(&self, printed: &str) -> Option<TestResults> {
-        let asked = RUNNERS.iter().filter_map(|runner| Some((runner, self.read(runner, printed)?)));
-        sum(asked.filter(|(runner, _)| self.command.mentions(runner.programs)).map(|(_, run)| run))
+    /// Reads the results of one run from its output alone, for a command that runs many times.
+    pub fn read_output_only(&self, printed: &str) -> Option<TestResults> {
+        let mut runs = Vec::new();
+        for runner in RUNNERS {
+            if let Some(run) = self.read(runner, printed)
+                && self.command.mentions(runner.programs)
+            {
+                runs.push(run);
+            }
+        }
+        sum(runs)
     }
 
-    /// A test may start another runner, or print a sample of one's output. So where several seem to have run, only
-    /// those count that the command asks for.
+    /// A test may start another runner, or print a sample of one's output. So if any runner was recorded or
+    /// is named in the command, the output of the others is ignored.
     fn outer_runs(&self, piped: &str, printed: &str) -> Result<Vec<TestResults>> {
         let piped = if self.command.only_pipes_text() { "" } else { piped };
         let mut recorded = hooks::read(&self.scratch);
-        recorded.extend(self.reports.of_build_tools(&self.command, &[piped, printed])?);
+        recorded.extend(self.reports.read_build_tools(&self.command, &[piped, printed])?);
 
         let mut runs = Vec::new();
-        let mut unasked = Vec::new();
+        let mut unmentioned = Vec::new();
         for runner in RUNNERS {
             if recorded.iter().any(|run| run.runner == runner.name) {
                 continue;
@@ -91,15 +90,15 @@ impl Collector {
             if self.command.mentions(runner.programs) {
                 runs.push(run);
             } else {
-                unasked.push(run);
+                unmentioned.push(run);
             }
         }
         recorded.extend(runs);
-        Ok(if recorded.is_empty() { unasked } else { recorded })
+        Ok(if recorded.is_empty() { unmentioned } else { recorded })
     }
 
     fn read(&self, runner: &Runner, output: &str) -> Option<TestResults> {
-        if !runner.signs.iter().any(|sign| output.contains(sign)) {
+        if !runner.markers.iter().any(|marker| output.contains(marker)) {
             return None;
         }
         let mut results = (runner.read)(output, &self.command)?;
@@ -110,6 +109,7 @@ impl Collector {
             results.abandoned = 0;
             results.tests.retain(|_, outcome| *outcome == Outcome::Failed);
             if results.is_named() {
+                // Only failed tests are left, and their list must not look complete.
                 results.tests.clear();
             }
             if results.ran() == 0 && results.failed == 0 {
@@ -120,15 +120,15 @@ impl Collector {
     }
 }
 
-/// Names must be the same in every checkout.
-fn remove_folder(results: &mut TestResults, dir: &Path) {
+/// Removes `dir` from the tests' names, which must be the same in every checkout.
+fn make_names_relative(results: &mut TestResults, dir: &Path) {
     let mut folders: Vec<String> = [fs::canonicalize(dir), std::path::absolute(dir)]
         .into_iter()
         .flatten()
         .filter(|folder| folder.parent().is_some())
         .map(|folder| folder.to_string_lossy().trim_end_matches('/').to_owned())
         .collect();
-    // On macOS, /private/tmp/x holds /tmp/x.
+    // The longest goes first, because on macOS the text /private/tmp/x contains /tmp/x.
     folders.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
     let relative = |name: &str| {
         let mut name = name.to_owned();

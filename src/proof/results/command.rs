@@ -1,10 +1,9 @@
-//! Cheap hints about what a command runs. They choose which hooks to load and which output to believe, and a
-//! missed hint costs names, so this is not a shell parser.
+//! Guesses cheaply what a proof's command runs, to choose which hooks to load and which output to believe.
+//!
+//! A wrong guess loses the names of tests, so a simple search for words is used, and not the shell parser.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-
-use super::Verbosity;
 
 /// Programs that can show a runner's output and never run a test.
 const TEXT_TOOLS: &[&str] = &[
@@ -12,7 +11,7 @@ const TEXT_TOOLS: &[&str] = &[
     "rg", "sed", "set", "sort", "tail", "tee", "test", "tr", "true", "uniq", "wc",
 ];
 
-/// A program, and the file that holds its recipes.
+/// Each task runner, with the file that has its recipes.
 const TASK_FILES: &[(&str, &str)] = &[
     ("make", "Makefile"),
     ("make", "makefile"),
@@ -27,14 +26,24 @@ const TASK_FILES: &[(&str, &str)] = &[
     ("node --run", "package.json"),
 ];
 
-const MOST_SCRIPTS: usize = 8;
-const LARGEST_SCRIPT: u64 = 256 * 1024;
+const MAX_SCRIPTS: usize = 8;
+const MAX_SCRIPT_BYTES: u64 = 256 * 1024;
 
+/// Whether visidog may make a test runner print more than the command asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verbosity {
+    /// The proof's output is being judged, so it must not change.
+    AsWritten,
+    /// A runner may be asked to print its tests' names.
+    MayAdd,
+}
+
+/// A proof's command, with the scripts and recipes that it leads to.
 pub struct Command {
     pub dir: PathBuf,
     pub verbosity: Verbosity,
     line: String,
-    /// The line, and the scripts and recipes that it leads to, in lower case.
+    /// The command line and the text of `scripts`, in lower case.
     text: String,
     scripts: Vec<PathBuf>,
 }
@@ -54,16 +63,18 @@ impl Command {
         words.iter().any(|word| has_word(&self.text, word))
     }
 
+    /// Whether the command line itself has one of these arguments.
     pub fn has_argument(&self, arguments: &[&str]) -> bool {
         self.line.split_whitespace().any(|word| arguments.contains(&word))
     }
 
+    /// Whether the command uses only programs such as `cat` and `grep`, and so runs no test.
     pub fn only_shows_text(&self) -> bool {
         let has_substitution = self.line.contains("$(") || self.line.contains("<(") || self.line.contains('`');
         !has_substitution && self.steps().all(is_text_tool)
     }
 
-    /// As in `cat sample.log | ./parse`.
+    /// Whether only such programs write into its pipes, as in `cat sample.log | ./parse`.
     pub fn only_pipes_text(&self) -> bool {
         let line = self.line.replace("||", ";");
         let Some((writers, _)) = line.rsplit_once('|') else { return false };
@@ -96,10 +107,10 @@ impl Command {
                 }
             }
             let task_files = TASK_FILES.iter().filter(|(program, _)| has_word(&text, program)).map(|(_, file)| *file);
-            let scripts = words.iter().copied().filter(|word| may_be_script(word)).take(MOST_SCRIPTS);
+            let scripts = words.iter().copied().filter(|word| may_be_script(word)).take(MAX_SCRIPTS);
             for name in task_files.chain(scripts) {
                 for path in folders.iter().map(|folder| folder.join(name)) {
-                    if self.scripts.len() < MOST_SCRIPTS
+                    if self.scripts.len() < MAX_SCRIPTS
                         && !self.scripts.contains(&path)
                         && let Some(script) = read_script(&path)
                     {
@@ -119,14 +130,14 @@ fn split_steps(line: &str) -> impl Iterator<Item = &str> {
     let mut quote = None;
     let mut previous = ' ';
     let ends_step = move |c: char| {
-        let ends = quote.is_none() && (";|\n".contains(c) || (c == '&' && previous != '>'));
+        let is_end = quote.is_none() && (";|\n".contains(c) || (c == '&' && previous != '>'));
         if quote == Some(c) {
             quote = None;
         } else if quote.is_none() && previous != '\\' && (c == '"' || c == '\'') {
             quote = Some(c);
         }
         previous = c;
-        ends
+        is_end
     };
     line.split(ends_step).map(str::trim).filter(|step| !step.is_empty())
 }
@@ -137,12 +148,12 @@ fn is_text_tool(step: &str) -> bool {
     !step.contains('\n') && program.is_some_and(|program| TEXT_TOOLS.contains(&program))
 }
 
+/// Whether `text` contains `word` with no letter directly before or after it.
 fn has_word(text: &str, word: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
-    text.contains(word)
-        && text
-            .match_indices(word)
-            .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter))
+    let stands_alone = |at: usize| !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter);
+    // `contains` is the faster way to rule a word out.
+    text.contains(word) && text.match_indices(word).any(|(at, _)| stands_alone(at))
 }
 
 fn may_be_script(word: &str) -> bool {
@@ -156,9 +167,10 @@ fn may_be_script(word: &str) -> bool {
     }
 }
 
+/// The text of a script. For `package.json`, that is only its `scripts`.
 fn read_script(path: &Path) -> Option<String> {
     let metadata = fs::metadata(path).ok()?;
-    if !metadata.is_file() || metadata.len() > LARGEST_SCRIPT {
+    if !metadata.is_file() || metadata.len() > MAX_SCRIPT_BYTES {
         return None;
     }
     let text = fs::read_to_string(path).ok()?;

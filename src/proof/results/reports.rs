@@ -1,4 +1,4 @@
-//! JUnit XML: the file that a check names, and those that Maven and Gradle always write.
+//! Reads JUnit XML reports: the file that a check names, and those that Maven and Gradle always write.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -8,12 +8,12 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 
 use super::command::Command;
-use super::{Outcome, TestResults, sum};
+use super::test_results::{Outcome, TestResults, sum};
 
 struct BuildTool {
     runner: &'static str,
     programs: &'static [&'static str],
-    /// Within each module.
+    /// The folders with its reports, relative to each module.
     folders: &'static [&'static str],
 }
 
@@ -25,13 +25,15 @@ const MAVEN: BuildTool = BuildTool {
 const GRADLE: BuildTool =
     BuildTool { runner: "gradle", programs: &["gradle", "gradlew"], folders: &["build/test-results"] };
 
-const DEEPEST_MODULE: usize = 4;
+/// How many levels of folders are searched for modules.
+const MAX_MODULE_DEPTH: usize = 4;
 
 /// The names under which JUnit and Gradle report a failure outside any test.
 const HOOK_NAMES: &[&str] = &["", "initializationError", "executionError", "classMethod"];
 
 /// Remembers when each report was written, since one that an earlier run left says nothing about this run.
 pub struct Reports {
+    /// The report that the check's `junit` key names.
     configured: Option<PathBuf>,
     written: BTreeMap<PathBuf, SystemTime>,
 }
@@ -44,17 +46,18 @@ impl Reports {
         Reports { configured, written }
     }
 
-    pub fn configured(&self) -> Result<Option<TestResults>> {
+    pub fn read_configured(&self) -> Result<Option<TestResults>> {
         match &self.configured {
-            Some(path) if self.is_fresh(path) => Ok(Some(results("JUnit", read_cases(path)?))),
+            Some(path) if self.is_fresh(path) => Ok(Some(to_results("JUnit", read_cases(path)?))),
             _ => Ok(None),
         }
     }
 
-    pub fn of_build_tools(&self, command: &Command, outputs: &[&str]) -> Result<Vec<TestResults>> {
+    /// One run for Maven's reports and one for Gradle's, if they have any from this command.
+    pub fn read_build_tools(&self, command: &Command, outputs: &[&str]) -> Result<Vec<TestResults>> {
         let mut maven = Vec::new();
         for path in MAVEN.reports(command).iter().filter(|path| self.is_fresh(path)) {
-            let mut run = results(MAVEN.runner, read_cases(path)?.into_iter().map(class_as_hook).collect());
+            let mut run = to_results(MAVEN.runner, read_cases(path)?.into_iter().map(class_as_hook).collect());
             // Modules after one that fails are not built.
             run.partial = run.failed > 0 && outputs.iter().any(|output| output.contains(" -rf :"));
             maven.push(run);
@@ -62,15 +65,18 @@ impl Reports {
         let mut gradle = Vec::new();
         for path in GRADLE.reports(command) {
             if self.is_fresh(&path) {
-                let mut run = results(GRADLE.runner, without_retried(read_cases(&path)?));
+                let mut run = to_results(GRADLE.runner, without_retried(read_cases(&path)?));
                 // Tasks after one that fails are not run.
                 run.partial = run.failed > 0 && !command.has_argument(&["--continue"]);
                 gradle.push(run);
             } else if is_up_to_date(&path, command, outputs)
                 && let Ok(cases) = read_cases(&path)
             {
+                let run = to_results(GRADLE.runner, without_retried(cases));
                 // Gradle runs a failed task again, so a report with failures is of a task that was not asked for.
-                gradle.extend(Some(results(GRADLE.runner, without_retried(cases))).filter(|run| run.failed == 0));
+                if run.failed == 0 {
+                    gradle.push(run);
+                }
             }
         }
         Ok(sum(maven).into_iter().chain(sum(gradle)).collect())
@@ -85,18 +91,20 @@ impl BuildTool {
     fn reports(&self, command: &Command) -> Vec<PathBuf> {
         let mut reports = Vec::new();
         if command.mentions(self.programs) && !command.only_shows_text() {
-            self.search(&command.dir, DEEPEST_MODULE, &mut reports);
+            self.search(&command.dir, MAX_MODULE_DEPTH, &mut reports);
         }
         reports
     }
 
     fn search(&self, module: &Path, depth: usize, reports: &mut Vec<PathBuf>) {
         for folder in self.folders {
-            // Gradle has a folder for each task.
-            let files =
-                entries(&module.join(folder)).into_iter().flat_map(|path| [entries(&path), vec![path]].concat());
-            reports
-                .extend(files.filter(|path| file_name(path).starts_with("TEST-") && file_name(path).ends_with(".xml")));
+            for entry in entries(&module.join(folder)) {
+                // Gradle has a folder for each task.
+                reports.extend(entries(&entry).into_iter().filter(|path| is_report(path)));
+                if is_report(&entry) {
+                    reports.push(entry);
+                }
+            }
         }
         if depth == 0 {
             return;
@@ -111,6 +119,11 @@ impl BuildTool {
     }
 }
 
+fn is_report(path: &Path) -> bool {
+    let name = file_name(path);
+    name.starts_with("TEST-") && name.ends_with(".xml")
+}
+
 /// Gradle skips a test task whose inputs have not changed, and its last report then stands.
 fn is_up_to_date(report: &Path, command: &Command, outputs: &[&str]) -> bool {
     // The path is MODULE/build/test-results/TASK/TEST-Class.xml.
@@ -122,7 +135,7 @@ fn is_up_to_date(report: &Path, command: &Command, outputs: &[&str]) -> bool {
         return is_asked && !has_failed && !command.has_argument(&["-x", "--exclude-task"]);
     }
     let is_root = ["settings.gradle", "settings.gradle.kts"].iter().any(|name| module.join(name).exists());
-    let says_so = |line: &str| {
+    let says_up_to_date = |line: &str| {
         let line = line.strip_prefix("> Task ").unwrap_or(line);
         match line.strip_suffix(" UP-TO-DATE").and_then(|path| path.rsplit_once(':')) {
             Some(("", name)) => name == task && (is_root || module == command.dir),
@@ -130,7 +143,7 @@ fn is_up_to_date(report: &Path, command: &Command, outputs: &[&str]) -> bool {
             None => false,
         }
     };
-    outputs.iter().any(|output| output.lines().any(says_so))
+    outputs.iter().any(|output| output.lines().any(says_up_to_date))
 }
 
 enum Case {
@@ -142,7 +155,7 @@ enum Case {
 /// Cases are read one by one, since writers disagree on what the totals mean.
 fn read_cases(path: &Path) -> Result<Vec<Case>> {
     let report = format!("the JUnit report {}", file_name(path));
-    let bytes = fs::read(path).with_context(|| format!("could not read {report}"))?;
+    let bytes = fs::read(path).with_context(|| format!("cannot read {report}"))?;
     let xml = String::from_utf8_lossy(&bytes);
     let document = roxmltree::Document::parse(&xml).with_context(|| format!("{report} is not well-formed XML"))?;
     let root = document.root_element().tag_name().name();
@@ -159,7 +172,7 @@ fn read_case(case: roxmltree::Node) -> Case {
 
     let mut outcome = if is_skipped { Outcome::Skipped } else { Outcome::Passed };
     // node:test gives a failing todo both elements.
-    if let Some(failure) = failure.filter(|_| !is_skipped) {
+    if !is_skipped && let Some(failure) = failure {
         let message = failure.attribute("message").unwrap_or_default();
         if message == "collection failure" {
             return Case::UnloadedFile(name.to_owned());
@@ -171,12 +184,19 @@ fn read_case(case: roxmltree::Node) -> Case {
             outcome = Outcome::Failed;
         }
     }
-    // JUnit 5 adds the method's parameter types: `adds(int, int)[1]`.
-    let name = match name.split_once('(').and_then(|(method, rest)| Some((method, rest.split_once(')')?.1))) {
-        Some((method, rest)) if !method.contains([' ', '[']) => format!("{method}{rest}"),
-        _ => name.to_owned(),
-    };
+    let name = without_parameter_types(name);
     Case::Test(if class.is_empty() || class == name { name } else { format!("{class}::{name}") }, outcome)
+}
+
+/// JUnit 5 adds the method's parameter types. This turns `adds(int, int)[1]` into `adds[1]`.
+fn without_parameter_types(name: &str) -> String {
+    if let Some((method, rest)) = name.split_once('(')
+        && let Some((_, rest)) = rest.split_once(')')
+        && !method.contains([' ', '['])
+    {
+        return format!("{method}{rest}");
+    }
+    name.to_owned()
 }
 
 /// Surefire reports a failed `@BeforeClass` or `@AfterClass` under the name of the class alone.
@@ -206,19 +226,19 @@ fn without_retried(cases: Vec<Case>) -> Vec<Case> {
     kept
 }
 
-fn results(runner: &str, cases: Vec<Case>) -> TestResults {
+fn to_results(runner: &str, cases: Vec<Case>) -> TestResults {
     let mut results = TestResults { runner: runner.to_owned(), ..TestResults::default() };
     for case in cases {
         match case {
             Case::Test(name, outcome) => results.add_test(&name, outcome),
-            Case::FailedHook => results.add_unloaded(1),
+            Case::FailedHook => results.add_non_test_failures(1),
             Case::UnloadedFile(file) => results.add_unloaded_file(&file),
         }
     }
     results
 }
 
-/// Sorted, so that equal names are numbered the same way in every run.
+/// The folder's entries are sorted, so that equal names are numbered the same way in every run.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();

@@ -1,4 +1,4 @@
-//! The samples are cut down from what the real runners printed.
+//! Tests of reading test results. The samples are cut down from what the real runners printed.
 
 use std::fs;
 
@@ -228,7 +228,9 @@ fn short_names_are_as_the_source_spells_them() {
 #[test]
 fn equal_names_are_numbered() {
     let mut results = TestResults::default();
-    (0..100).for_each(|_| results.add_test("a", Outcome::Passed));
+    for _ in 0..100 {
+        results.add_test("a", Outcome::Passed);
+    }
     assert!(results.is_named());
     assert!(results.tests.contains_key("a #100"));
 }
@@ -406,7 +408,9 @@ proptest! {
             output.chars().take(at).chain(inserted.chars()).chain(output.chars().skip(at + removed)).collect();
         if let Some(results) = read(&format!("{command} {inserted}"), &mangled.repeat(2)) {
             prop_assert!(results.unloaded <= results.failed);
-            results.tests.keys().for_each(|name| _ = short_name(name));
+            for name in results.tests.keys() {
+                short_name(name);
+            }
         }
     }
 }

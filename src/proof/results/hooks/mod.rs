@@ -1,10 +1,11 @@
-//! Small scripts that Python, Node.js and Ruby load at start-up. They print nothing, and append each test run to
-//! one file, so they work behind `>/dev/null`, make and npm.
+//! Installs small scripts that Python, Node.js and Ruby load at start-up, and reads the test runs that they record.
+//!
+//! The scripts print nothing, and append each test run to one file, so they work behind `>/dev/null`, make and npm.
 //!
 //! A line of that file is `RUN<tab>EVENT<tab>TEXT`. A run opens with `begin RUNNER` and closes with `end`, or with
 //! `cancel` if it was no test run after all. Between them come `passed`, `failed` and `skipped` with a test's name,
-//! `unloaded` with a file's, `hook` for a failed hook, and `partial`. A run that closes with
-//! `abandon`, or never does, ended early.
+//! `unloaded` with the name of a file that could not be loaded, `hook` for a failed set-up or tear-down, and
+//! `partial` if some tests did not run. A run that closes with `abandon`, or never closes, ended early.
 //!
 //! A hook that finds itself in a runner takes `VISIDOG_RESULTS` out of the environment, so that runs which the
 //! tests start are not recorded.
@@ -14,27 +15,29 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use super::command::Command;
-use super::{Outcome, TestResults};
+use super::test_results::{Outcome, TestResults};
 
 const EVENTS_FILE: &str = "events";
 
-/// Runners that have no hook set one of these for their tests.
+/// Runners that have no hook set one of these variables for their tests. A hook that sees one records nothing.
 const INSIDE_TEST: &[&str] = &["CARGO_PKG_NAME", "BATS_TEST_NAME", "CTEST_INTERACTIVE_DEBUG_MODE"];
 
-// A hook is loaded only if the command has a sign of its language.
+// A hook is loaded only if the command has one of the words of its language.
 const PYTHON_WORDS: &[&str] =
     &["python", "pypy", "py", "pytest", "django", "coverage", "uv", "poetry", "pipenv", "pdm", "hatch", "nox"];
 const NODE_WORDS: &[&str] = &["node", "npm", "npx", "pnpm", "yarn", "tsx", "jest", "vitest", "mocha"];
 const RUBY_WORDS: &[&str] = &["ruby", "rspec", "rake", "rails", "bundle"];
 
-/// Writes the hooks that the command may need, and gives the variables that load them.
+/// Writes the hooks that the command may need, and returns the variables that load them.
 ///
 /// A variable that the command or its scripts mention is left alone: a value would change the meaning of
 /// `${PYTHONPATH:-src}`, `$PYTHONPATH:src` and make's `PYTHONPATH ?= src`.
 pub fn install(scratch: &Path, command: &Command) -> io::Result<Vec<(String, String)>> {
-    // Each variable has its own separators and quoting.
-    let is_plain = |path: &&str| !path.contains([':', '"', '\'', '\\', '\n']);
-    let Some(folder) = scratch.to_str().filter(is_plain) else { return Ok(Vec::new()) };
+    let Some(folder) = scratch.to_str() else { return Ok(Vec::new()) };
+    // These characters are separators or quotes in one of the variables.
+    if folder.contains([':', '"', '\'', '\\', '\n']) {
+        return Ok(Vec::new());
+    }
     let mut variables = Vec::new();
 
     // An isolated Python would skip the hook, and the Pythons that its tests start would not.
@@ -69,13 +72,14 @@ pub fn install(scratch: &Path, command: &Command) -> io::Result<Vec<(String, Str
     Ok(variables)
 }
 
+/// The variable with `value` before the user's own value. Returns `None` if that is not UTF-8.
 fn prepend(name: &str, value: &str, separator: &str) -> Option<(String, String)> {
     let own = env::var_os(name).unwrap_or_default().into_string().ok()?;
     let value = if own.is_empty() { value.to_owned() } else { format!("{value}{separator}{own}") };
     Some((name.to_owned(), value))
 }
 
-/// For `PYTHONPATH=src pytest`: exported bash functions that add the hook after the command has set the variable.
+/// Exported bash functions that add the hook after the command has set the variable, as in `PYTHONPATH=src pytest`.
 fn python_functions(folder: &str, command: &Command) -> Vec<(String, String)> {
     // `$!` would be the function's shell, and `command -v` would find a program that is not installed.
     if command.starts_background_job() || command.mentions(&["command -v", "type", "hash"]) {
@@ -113,7 +117,7 @@ pub fn read(scratch: &Path) -> Vec<TestResults> {
             "failed" => run.add_test(text, Outcome::Failed),
             "skipped" => run.add_test(text, Outcome::Skipped),
             "unloaded" => run.add_unloaded_file(text),
-            "hook" => run.add_unloaded(1),
+            "hook" => run.add_non_test_failures(1),
             "partial" => run.partial = true,
             "end" => run.abandoned = 0,
             "cancel" => *slot = None,

@@ -31,7 +31,7 @@ function record(runner, report) {
   process.on('exit', (code) => send(safely(report)(code) || [['cancel']]));
 }
 
-// Tests see the user's own environment, and the processes that they start are not recorded.
+// Removes the hook's variables, so that tests see the user's environment and their children are not recorded.
 function leaveEnvironment() {
   delete process.env.VISIDOG_RESULTS;
   delete process.env.VISIDOG_RESULTS_UNLESS;
@@ -136,7 +136,7 @@ function watchJest() {
 }
 
 function jestEvents(results) {
-  // As with --listTests.
+  // No test file ran, as with --listTests.
   if (results.numTotalTestSuites === 0) return undefined;
   const events = [];
   for (const file of results.testResults) {

@@ -159,7 +159,7 @@ def unittest_name(test: Any) -> str:
 
 
 def module_name(name: str) -> str:
-    """Of `unittest tests.test_a`, the loader keeps only the part that it could not import."""
+    """Finds a module's full name. For `unittest tests.test_a`, the loader reports only `test_a`."""
     for argument in sys.argv[1:]:
         parts = argument.replace("/", ".").split(".")
         if name in parts:
@@ -303,7 +303,7 @@ def patch_doctest_program() -> None:
 
 
 def leave_environment() -> None:
-    """Tests see the user's own environment, and the processes that they start are not recorded."""
+    """Removes the hook's variables, so that tests see the user's environment and their children are not recorded."""
     for name in list(os.environ):
         if name.startswith("VISIDOG_RESULTS") or (name.startswith("BASH_FUNC_") and FOLDER in os.environ[name]):
             del os.environ[name]
@@ -316,7 +316,7 @@ def leave_environment() -> None:
 
 
 class PatchOnImport:
-    """An import hook, so that a program that runs no tests pays for none of this."""
+    """Patches a test runner when it is imported, so that a program which runs no tests is not slowed down."""
 
     def __init__(self) -> None:
         self.patches = {"_pytest.config": patch_pytest, "unittest": patch_unittest, "doctest": patch_doctest}

@@ -37,7 +37,7 @@ module VisidogHook
       nil
     end
 
-    # Tests see the user's own environment, and the processes that they start are not recorded.
+    # Removes the hook's variables, so that tests see the user's environment and their children are not recorded.
     def leave_environment
       ENV.delete("VISIDOG_RESULTS")
       ENV.delete("VISIDOG_RESULTS_UNLESS")

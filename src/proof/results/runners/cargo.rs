@@ -1,20 +1,26 @@
-//! cargo test: for each binary `running 3 tests`, `test a::b ... ok`, then `test result: ok. 2 passed; 0 failed; …`.
+//! Reads the output of cargo test: for each binary `running 3 tests`, `test a::b ... ok`, then
+//! `test result: ok. 2 passed; 0 failed; …`.
 
 use std::collections::HashSet;
 
-use super::{Command, Labels, Outcome, Runner, TestResults, is_cut, list_failures, sum, tally};
+use super::parse::{SummaryLabels, is_cut, list_failures, sum_labelled};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::{Outcome, TestResults, sum};
 
 pub const RUNNER: Runner =
-    Runner { name: "cargo test", programs: &["cargo", "cross"], signs: &["running ", "test result: "], read };
+    Runner { name: "cargo test", programs: &["cargo", "cross"], markers: &["running ", "test result: "], read };
 
-const LABELS: Labels = Labels { passed: &["passed", "measured"], failed: &["failed"], skipped: &["ignored"] };
+const LABELS: SummaryLabels =
+    SummaryLabels { passed: &["passed", "measured"], failed: &["failed"], skipped: &["ignored"] };
 
-/// Bounds the search for the open block, which is made for every line.
-const DEEPEST_NESTING: usize = 64;
+/// Each line belongs to the last unfinished block. Only this many blocks are searched for it, to keep reading fast.
+const MAX_NESTING: usize = 64;
 
-/// One run of a test binary.
+/// The output of one run of a test binary.
 #[derive(Default)]
 struct Block<'a> {
+    /// The 3 in `running 3 tests`.
     planned: u32,
     /// The binary that cargo announced just before, if stderr is in step with stdout.
     binary: Option<&'a str>,
@@ -23,7 +29,7 @@ struct Block<'a> {
 }
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
-    let mut blocks = blocks(output);
+    let mut blocks = split_blocks(output);
     let binaries: Vec<&str> = output.lines().filter_map(announced_binary).collect();
     if output.contains("Nextest run ID") && binaries.is_empty() {
         // nextest may show what each test's own process printed.
@@ -34,11 +40,8 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     if finished == 0 && binaries.is_empty() && !command.mentions(&["cargo test"]) {
         return None;
     }
-    let reported = blocks.iter().filter(|block| block.summary.is_some() && block.planned > 0 && !block.is_doc_tests());
-    let empty = blocks.iter().filter(|block| block.summary.is_some() && block.planned == 0).count();
-    let doc_runs = output.lines().filter(|line| line.starts_with("   Doc-tests ")).count();
-    if !binaries.is_empty() && reported.count() + empty.saturating_sub(doc_runs) >= binaries.len() {
-        // Every binary reported, so a test started the others.
+    if !binaries.is_empty() && finished_binaries(&blocks, output) >= binaries.len() {
+        // Every binary finished, so the unfinished blocks were printed by tests.
         blocks.retain(|block| block.summary.is_some() || block.is_doc_tests());
     }
     assign_binaries(&mut blocks, output);
@@ -49,16 +52,26 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     Some(results)
 }
 
-/// The outer blocks. One that opens and closes within another was printed by a test.
-fn blocks(output: &str) -> Vec<Block<'_>> {
+/// How many of the finished blocks are test binaries, and not doc tests.
+fn finished_binaries(blocks: &[Block], output: &str) -> usize {
+    let finished = || blocks.iter().filter(|block| block.summary.is_some());
+    let with_tests = finished().filter(|block| block.planned > 0 && !block.is_doc_tests()).count();
+    // An empty block may be of either kind.
+    let empty = finished().filter(|block| block.planned == 0).count();
+    let doc_test_runs = output.lines().filter(|line| line.starts_with("   Doc-tests ")).count();
+    with_tests + empty.saturating_sub(doc_test_runs)
+}
+
+/// Splits the output into blocks. A block that opens and closes within another was printed by a test, and is dropped.
+fn split_blocks(output: &str) -> Vec<Block<'_>> {
     let mut blocks: Vec<Block> = Vec::new();
     let mut binary = None;
     let is_cut = is_cut(output);
     for line in output.lines() {
-        if let Some(planned) = planned(line) {
+        if let Some(planned) = planned_tests(line) {
             blocks.push(Block { planned, binary: binary.take(), ..Block::default() });
         } else if let Some((_, summary)) = line.strip_prefix("test result: ").and_then(|rest| rest.split_once(". ")) {
-            let total = tally(summary, &["passed", "failed", "ignored", "measured"]);
+            let total = sum_labelled(summary, &["passed", "failed", "ignored", "measured"]);
             match blocks.iter().rposition(|block| block.summary.is_none() && block.planned == total) {
                 Some(at) => {
                     let inner = blocks.split_off(at + 1);
@@ -75,19 +88,19 @@ fn blocks(output: &str) -> Vec<Block<'_>> {
             }
         } else if let Some(name) = announced_binary(line) {
             binary = Some(name);
-        } else if let Some(open) = blocks.iter_mut().rev().take(DEEPEST_NESTING).find(|block| block.summary.is_none()) {
+        } else if let Some(open) = blocks.iter_mut().rev().take(MAX_NESTING).find(|block| block.summary.is_none()) {
             open.lines.push(line);
         }
     }
     blocks
 }
 
-fn planned(line: &str) -> Option<u32> {
+fn planned_tests(line: &str) -> Option<u32> {
     let (number, word) = line.strip_prefix("running ")?.split_once(' ')?;
     if word == "test" || word == "tests" { number.parse().ok() } else { None }
 }
 
-/// `calc` from `     Running unittests src/lib.rs (target/debug/deps/calc-1a2b3c)`.
+/// Finds `calc` in `     Running unittests src/lib.rs (target/debug/deps/calc-1a2b3c)`.
 fn announced_binary(line: &str) -> Option<&str> {
     let path = line.strip_prefix("     Running ")?.strip_suffix(')')?;
     Some(path.rsplit_once('/')?.1.rsplit_once('-')?.0)
@@ -153,10 +166,11 @@ impl Block<'_> {
         counted
     }
 
+    /// The test's name with its binary, or a doc test's with its file.
     fn full_name(&self, name: &str) -> String {
         // A doc test is `src/lib.rs - add (line 3)`.
-        if let Some((place, _)) = name.rsplit_once("(line ")
-            && let Some((file, item)) = place.split_once(" - ")
+        if let Some((location, _)) = name.rsplit_once("(line ")
+            && let Some((file, item)) = location.split_once(" - ")
         {
             return if item.is_empty() { file.to_owned() } else { format!("{file}::{}", item.trim_end()) };
         }
@@ -167,6 +181,7 @@ impl Block<'_> {
     }
 }
 
+/// Removes what cargo adds to a test's name, such as ` - should panic`.
 fn without_mode(name: &str) -> &str {
     let modes = [" - should panic", " - compile fail", " - compile"];
     modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name).trim_end()

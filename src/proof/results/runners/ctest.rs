@@ -1,32 +1,45 @@
-//! CTest: `1/3 Test #1: adds .........   Passed    0.00 sec`.
+//! Reads the output of CTest: `1/3 Test #1: adds .........   Passed    0.00 sec`.
 
 use std::collections::BTreeMap;
 
-use super::{Command, Outcome, Runner, TestResults, outer};
+use super::parse::outer_runs;
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::{Outcome, TestResults};
 
-pub const RUNNER: Runner =
-    Runner { name: "ctest", programs: &["ctest", "cmake"], signs: &["% tests passed", "No tests were found!!!"], read };
+pub const RUNNER: Runner = Runner {
+    name: "ctest",
+    programs: &["ctest", "cmake"],
+    markers: &["% tests passed", "No tests were found!!!"],
+    read,
+};
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut runs = Vec::new();
-    // By number. With `--repeat`, a test's last line stands.
+    // The key is the test's number. With `--repeat`, a test has several lines, and the last one counts.
     let mut tests = BTreeMap::new();
     for line in output.lines() {
-        if let Some((number, name, outcome)) = test(line) {
-            tests.insert(number, (name, outcome));
+        if let Some(test) = parse_test_line(line) {
+            tests.insert(test.number, test);
         } else if line == "No tests were found!!!" || (line.contains("% tests passed") && !tests.is_empty()) {
             let mut run = TestResults::default();
-            for (name, outcome) in std::mem::take(&mut tests).into_values() {
-                run.add_test(name, outcome);
+            for test in std::mem::take(&mut tests).into_values() {
+                run.add_test(test.name, test.outcome);
             }
             run.partial = run.failed > 0 && command.mentions(&["--stop-on-failure"]);
             runs.push(run);
         }
     }
-    outer(runs, command, &["ctest"])
+    outer_runs(runs, command, &["ctest"])
 }
 
-fn test(line: &str) -> Option<(u32, &str, Outcome)> {
+struct TestLine<'a> {
+    number: u32,
+    name: &'a str,
+    outcome: Outcome,
+}
+
+fn parse_test_line(line: &str) -> Option<TestLine<'_>> {
     let (progress, rest) = line.strip_suffix(" sec")?.split_once("Test ")?;
     if !progress.chars().all(|c| c.is_ascii_digit() || c == '/' || c == ' ') {
         return None;
@@ -39,5 +52,5 @@ fn test(line: &str) -> Option<(u32, &str, Outcome)> {
         Some((name, _)) => (name, Outcome::Failed),
         None => (rest.rsplit_once("   Passed")?.0, Outcome::Passed),
     };
-    Some((number.parse().ok()?, name.trim_end_matches('.').trim_end(), outcome))
+    Some(TestLine { number: number.parse().ok()?, name: name.trim_end_matches('.').trim_end(), outcome })
 }

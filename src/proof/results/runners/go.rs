@@ -1,19 +1,23 @@
-//! go test: `--- PASS: TestName (0.00s)`, then `ok  \tpackage\t0.003s`. Without `-v` or `-json`, passes are not
-//! printed, so each package is read as one test.
+//! Reads the output of go test: `--- PASS: TestName (0.00s)`, then `ok  \tpackage\t0.003s`.
+//!
+//! Without `-v` or `-json`, passes are not printed, so each package is read as one test.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use super::{Command, Outcome, Runner, TestResults, Verbosity, sum};
+use super::runner::Runner;
+use crate::proof::results::command::{Command, Verbosity};
+use crate::proof::results::test_results::{Outcome, TestResults, sum};
 
 pub const RUNNER: Runner = Runner {
     name: "go test",
     programs: &["go", "gotestsum"],
-    signs: &["=== RUN ", "--- FAIL: ", " failed]", "no tests to run", "[no test files]", "ok  \t", "\nFAIL\t"],
+    markers: &["=== RUN ", "--- FAIL: ", " failed]", "no tests to run", "[no test files]", "ok  \t", "\nFAIL\t"],
     read,
 };
 
+/// Adds `-v` to `GOFLAGS`.
 pub fn verbose_env(command: &Command) -> Option<(String, String)> {
     // `-v` also makes `go build` and `go run` print, and a value would defeat make's `GOFLAGS ?=`.
     if !command.mentions(&["go test", "(go) test", "{go} test"]) || command.mentions(&["goflags"]) {
@@ -23,7 +27,7 @@ pub fn verbose_env(command: &Command) -> Option<(String, String)> {
     Some(("GOFLAGS".to_owned(), format!("-v {own}").trim().to_owned()))
 }
 
-/// What `go env -w` has saved, which the variable would hide.
+/// The flags that `go env -w` has saved. Setting the variable would hide them.
 fn saved_flags() -> Option<String> {
     let settings = if cfg!(target_os = "macos") {
         env::home_dir()?.join("Library/Application Support")
@@ -35,7 +39,7 @@ fn saved_flags() -> Option<String> {
 }
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
-    let text = as_text(output);
+    let text = json_to_text(output);
     let lines: Vec<&str> = text.lines().collect();
     let mut packages = Vec::new();
     let mut package = Package::default();
@@ -47,8 +51,8 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         if let Some(name) = line.strip_prefix("=== RUN ").map(str::trim).filter(|name| !name.contains('/')) {
             package.started.push(name);
             // What a test prints may look like another run.
-            at += own_output(name, &lines[at..]);
-        } else if let Some(test) = finished(line) {
+            at += count_own_lines(name, &lines[at..]);
+        } else if let Some(test) = finished_test(line) {
             package.finished.push(test);
         } else if line.starts_with("panic: ") {
             package.has_panicked = true;
@@ -65,10 +69,11 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         packages.push(package.results("", ""));
     }
     let results = sum(packages)?;
-    let only_measured = results == TestResults::default() && text.contains(" ns/op");
-    (!only_measured).then_some(results)
+    let ran_only_benchmarks = results == TestResults::default() && text.contains(" ns/op");
+    if ran_only_benchmarks { None } else { Some(results) }
 }
 
+/// Counts a package as one test. `verdict` and `rest` are the two parts of its last line.
 fn whole_package(verdict: &str, rest: &str) -> TestResults {
     let mut results = TestResults::default();
     if rest.ends_with(" failed]") {
@@ -81,7 +86,7 @@ fn whole_package(verdict: &str, rest: &str) -> TestResults {
     results
 }
 
-/// `m\t0.003s`, `m\t(cached)` or `m [build failed]`, since any script may print `FAIL` and a tab.
+/// Any script may print `FAIL` and a tab, so the rest must look like `m\t0.003s`, `m\t(cached)` or `m [build failed]`.
 fn ends_package(rest: &str) -> bool {
     let time = rest.split('\t').nth(1).and_then(|field| field.split(' ').next()).unwrap_or_default();
     let is_time = time.strip_suffix('s').is_some_and(|seconds| seconds.parse::<f64>().is_ok());
@@ -115,14 +120,14 @@ impl Package<'_> {
             results.add_unloaded_file(name);
         } else if verdict == "FAIL" && results.failed == 0 {
             // TestMain failed.
-            results.add_unloaded(1);
+            results.add_non_test_failures(1);
         }
         results
     }
 }
 
-/// Subtests are left out: a failed one has failed its test.
-fn finished(line: &str) -> Option<(&str, Outcome)> {
+/// Reads `--- PASS: TestName (0.00s)`. Subtests are left out, because a failed one also fails its test.
+fn finished_test(line: &str) -> Option<(&str, Outcome)> {
     // A test may have printed something with no line end. Indented lines are subtests and logs.
     if line.starts_with("    ") {
         return None;
@@ -135,13 +140,13 @@ fn finished(line: &str) -> Option<(&str, Outcome)> {
         _ => return None,
     };
     let name = rest.split_once(" (")?.0;
-    (!name.contains('/') && !name.starts_with("Benchmark")).then_some((name, outcome))
+    if name.contains('/') || name.starts_with("Benchmark") { None } else { Some((name, outcome)) }
 }
 
-/// How many lines come before the test ends or pauses. Zero if it never does.
-fn own_output(test: &str, lines: &[&str]) -> usize {
+/// How many lines come before the test ends or pauses. It is zero if the test never does.
+fn count_own_lines(test: &str, lines: &[&str]) -> usize {
     for (at, line) in lines.iter().enumerate() {
-        if finished(line).is_some_and(|(name, _)| name == test) || line.strip_prefix("=== PAUSE ") == Some(test) {
+        if finished_test(line).is_some_and(|(name, _)| name == test) || line.strip_prefix("=== PAUSE ") == Some(test) {
             return at;
         }
         if line.strip_prefix("=== RUN ").map(str::trim) == Some(test) {
@@ -152,7 +157,7 @@ fn own_output(test: &str, lines: &[&str]) -> usize {
 }
 
 /// Turns `-json` events, in which packages interleave, into what `-v` prints.
-fn as_text(output: &str) -> String {
+fn json_to_text(output: &str) -> String {
     let mut text = String::new();
     let mut packages: BTreeMap<String, String> = BTreeMap::new();
     for line in output.lines() {

@@ -1,13 +1,16 @@
-//! jest: `Tests:       1 failed, 1 skipped, 1 passed, 3 total`.
+//! Reads the output of jest: `Tests:       1 failed, 1 skipped, 1 passed, 3 total`.
 
 use std::collections::BTreeSet;
 
-use super::{Command, Labels, Runner, TestResults, count, list_failures, outer, tally};
+use super::parse::{SummaryLabels, count, list_failures, outer_runs, sum_labelled};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::TestResults;
 
 pub const RUNNER: Runner =
-    Runner { name: "jest", programs: &["jest", "react-scripts"], signs: &["Test Suites: ", "No tests found"], read };
+    Runner { name: "jest", programs: &["jest", "react-scripts"], markers: &["Test Suites: ", "No tests found"], read };
 
-const LABELS: Labels = Labels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo"] };
+const LABELS: SummaryLabels = SummaryLabels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo"] };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut runs = Vec::new();
@@ -27,11 +30,13 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             suites = summary;
         } else if let Some(summary) = line.strip_prefix("Tests: ").filter(|rest| rest.ends_with(" total")) {
             let mut run = LABELS.read(summary);
-            let failed_suites = tally(suites, &["failed"]);
+            let failed_suites = sum_labelled(suites, &["failed"]);
             // A run that bailed says `1 failed, 1 of 3 total`.
             run.partial = failed_suites > 0 && suites.contains(" of ");
             if count(&broken_files) <= failed_suites {
-                broken_files.iter().for_each(|file| run.add_unloaded_file(file));
+                for file in &broken_files {
+                    run.add_unloaded_file(file);
+                }
             }
             broken_files.clear();
             list_failures(&mut run, std::mem::take(&mut failures));
@@ -40,5 +45,5 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             runs.push(TestResults::default());
         }
     }
-    outer(runs, command, RUNNER.programs)
+    outer_runs(runs, command, RUNNER.programs)
 }

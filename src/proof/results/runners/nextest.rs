@@ -1,24 +1,30 @@
-//! cargo-nextest: `PASS [   0.003s] (1/3) calc tests::adds`, then
+//! Reads the output of cargo-nextest: `PASS [   0.003s] (1/3) calc tests::adds`, then
 //! `Summary [   0.094s] 3 tests run: 2 passed, 1 failed, 1 skipped`.
 
 use std::collections::BTreeMap;
 
-use super::{Command, Labels, Outcome, Runner, TestResults, list_failures, outer};
+use super::parse::{SummaryLabels, list_failures, outer_runs};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::{Outcome, TestResults};
 
-pub const RUNNER: Runner = Runner { name: "nextest", programs: &["nextest"], signs: &["Summary ["], read };
+pub const RUNNER: Runner = Runner { name: "nextest", programs: &["nextest"], markers: &["Summary ["], read };
 
-const LABELS: Labels =
-    Labels { passed: &["passed"], failed: &["failed", "exec failed", "timed out"], skipped: &["skipped"] };
+const LABELS: SummaryLabels =
+    SummaryLabels { passed: &["passed"], failed: &["failed", "exec failed", "timed out"], skipped: &["skipped"] };
 
-/// Skipped tests are named only at this level.
+/// Raises the status level, because nextest names skipped tests only at the level `skip`.
 pub fn verbose_env(command: &Command) -> Option<(String, String)> {
     let name = "NEXTEST_STATUS_LEVEL";
-    (command.mentions(RUNNER.programs) && std::env::var_os(name).is_none()).then(|| (name.into(), "skip".into()))
+    if !command.mentions(RUNNER.programs) || std::env::var_os(name).is_some() {
+        return None;
+    }
+    Some((name.into(), "skip".into()))
 }
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut runs = Vec::new();
-    // A test that is retried has several lines, and the last one stands.
+    // A test that is retried has several lines, and the last one counts.
     let mut tests = BTreeMap::new();
     for line in output.lines().map(str::trim_start) {
         if line.starts_with("Starting ") {
@@ -37,14 +43,14 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
                 list_failures(&mut run, failed.map(|(name, _)| name).collect());
             }
             runs.push(run);
-        } else {
-            tests.extend(test(line));
+        } else if let Some((name, outcome)) = parse_test_line(line) {
+            tests.insert(name, outcome);
         }
     }
-    outer(runs, command, RUNNER.programs)
+    outer_runs(runs, command, RUNNER.programs)
 }
 
-fn test(line: &str) -> Option<(String, Outcome)> {
+fn parse_test_line(line: &str) -> Option<(String, Outcome)> {
     let (status, rest) = line.split_once(" [")?;
     let outcome = match status.rsplit(' ').next()? {
         "PASS" | "LEAK" => Outcome::Passed,

@@ -1,12 +1,15 @@
-//! node:test: `# pass 2` in TAP, `ℹ pass 2` from the spec reporter.
+//! Reads the output of node:test: `# pass 2` in TAP, `ℹ pass 2` from the spec reporter.
 
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::{Command, Runner, TestResults, count, outer};
+use super::parse::{count, outer_runs};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::TestResults;
 
 pub const RUNNER: Runner =
-    Runner { name: "node:test", programs: &["--test"], signs: &["# duration_ms ", "ℹ duration_ms "], read };
+    Runner { name: "node:test", programs: &["--test"], markers: &["# duration_ms ", "ℹ duration_ms "], read };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut runs = Vec::new();
@@ -30,24 +33,27 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             run.abandoned += 1;
         }
     }
-    outer(runs, command, RUNNER.programs)
+    outer_runs(runs, command, RUNNER.programs)
 }
 
+/// Reads the label and the number of a line such as `# pass 2`.
 fn counter(line: &str) -> Option<(&str, u32)> {
     let (label, number) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ "))?.split_once(' ')?;
     Some((label, number.split('.').next()?.trim().parse().ok()?))
 }
 
-/// A file that reports no test is itself reported as one, under its path.
-fn whole_file<'a>(line: &'a str, tap: &str, spec: &str) -> Option<&'a str> {
-    let name = match line.strip_prefix(tap) {
+/// The path, if the line reports a whole file as a test. Node does that for a file which reports no test itself.
+fn whole_file<'a>(line: &'a str, tap_prefix: &str, spec_prefix: &str) -> Option<&'a str> {
+    let name = match line.strip_prefix(tap_prefix) {
         Some(rest) => rest.split_once(" - ")?.1,
-        None => line.strip_prefix(spec)?.rsplit_once(" (")?.0,
+        None => line.strip_prefix(spec_prefix)?.rsplit_once(" (")?.0,
     };
     let is_script = ["js", "mjs", "cjs", "ts", "mts", "cts"].contains(&name.rsplit_once('.')?.1);
-    (is_script && (name.starts_with('/') || !name.contains(' '))).then_some(name)
+    let is_path = name.starts_with('/') || !name.contains(' ');
+    if is_script && is_path { Some(name) } else { None }
 }
 
+/// Whether a file that reported no test declares one, which means that its process exited before the test ran.
 fn exited_early(file: &str, command: &Command) -> bool {
     let path = command.dir.join(file);
     if !path.is_file() || command.mentions(&["--test-name-pattern", "--test-skip-pattern", "--test-only"]) {

@@ -1,18 +1,24 @@
-//! pytest: `=== 1 failed, 2 passed in 0.03s ===`, which `-q` prints without the rules.
+//! Reads the output of pytest: `=== 1 failed, 2 passed in 0.03s ===`, which `-q` prints without the `=` signs.
 
 use std::collections::BTreeSet;
 
-use super::{Command, Labels, Runner, TestResults, count, list_failures, outer, sum, tally};
+use super::parse::{SummaryLabels, count, list_failures, outer_runs, sum_labelled};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::{TestResults, sum};
 
 pub const RUNNER: Runner = Runner {
     name: "pytest",
     programs: &["pytest", "py.test", "tox", "nox"],
-    signs: &["passed", "failed", "error", "skipped", "deselected", "no tests ran", "test session", "%]", "conftest"],
+    markers: &["passed", "failed", "error", "skipped", "deselected", "no tests ran", "test session", "%]", "conftest"],
     read,
 };
 
-const LABELS: Labels =
-    Labels { passed: &["passed", "xpassed"], failed: &["failed", "error", "errors"], skipped: &["skipped", "xfailed"] };
+const LABELS: SummaryLabels = SummaryLabels {
+    passed: &["passed", "xpassed"],
+    failed: &["failed", "error", "errors"],
+    skipped: &["skipped", "xfailed"],
+};
 
 const LISTING_OPTIONS: &[&str] = &["--fixtures", "--fixtures-per-test", "--setup-plan", "--setup-only", "--cache-show"];
 
@@ -48,21 +54,22 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     if runs.is_empty() && command.mentions(RUNNER.programs) {
         return Some(with_details(progress(output)?, &lines));
     }
-    outer(runs, command, &["pytest"])
+    outer_runs(runs, command, &["pytest"])
 }
 
+/// The counts of a summary line, such as `1 failed, 2 passed`.
 fn summary(line: &str) -> Option<&str> {
     let (counts, time) = line.trim_matches(['=', ' ']).rsplit_once(" in ")?;
     let seconds = time.split(' ').next()?;
     let is_time = seconds.contains('.') && seconds.trim_end_matches('s').parse::<f64>().is_ok();
     let is_count = |entry: &str| {
         let others = ["deselected", "warning", "warnings"];
-        [LABELS.passed, LABELS.failed, LABELS.skipped, &others].iter().any(|labels| tally(entry, labels) > 0)
+        [LABELS.passed, LABELS.failed, LABELS.skipped, &others].iter().any(|labels| sum_labelled(entry, labels) > 0)
     };
     let first = counts.split(',').next()?;
     let is_known = (is_count(first) && !first.contains([':', '('])) || counts == "no tests ran";
     let is_listing = first.contains("test collected") || first.contains("tests collected");
-    (is_time && (is_known || is_listing)).then_some(counts)
+    if is_time && (is_known || is_listing) { Some(counts) } else { None }
 }
 
 /// `-qq` prints no summary, only lines such as `..F.s   [100%]`.
@@ -81,7 +88,7 @@ fn progress(output: &str) -> Option<TestResults> {
     }))
 }
 
-/// Corrects the summary's counts, which are of reports and not of tests.
+/// Adds names from the run's `lines`, and corrects the counts. The summary counts reports, and a test can have several.
 fn with_details(mut results: TestResults, lines: &[&str]) -> TestResults {
     let headings: Vec<&str> = lines
         .iter()
@@ -105,10 +112,9 @@ fn with_details(mut results: TestResults, lines: &[&str]) -> TestResults {
         results.passed = results.passed.saturating_sub(count(&parents));
     }
 
-    // A fix that also removes a strict `xfail` marker shows as this in the original tests.
-    let unexpected =
-        count(lines.iter().filter(|line| line.starts_with("[XPASS(strict)]") || **line == "Unexpected success"))
-            .min(results.failed);
+    // A strict `xfail` test that passes counts as passed. An original test does so after a fix removes its marker.
+    let is_unexpected_pass = |line: &str| line.starts_with("[XPASS(strict)]") || line == "Unexpected success";
+    let unexpected = count(lines.iter().filter(|line| is_unexpected_pass(line))).min(results.failed);
     results.passed = results.passed.saturating_add(unexpected);
     results.failed -= unexpected;
     results.unloaded = results.unloaded.min(results.failed);
@@ -120,8 +126,9 @@ fn with_details(mut results: TestResults, lines: &[&str]) -> TestResults {
     results
 }
 
+/// Finds `T.test_a` in the heading of a subtest, `T.test_a (i=0)`.
 fn subtest_parent(heading: &str) -> Option<&str> {
     let (parent, rest) = heading.split_once(' ')?;
     let has_open_bracket = parent.contains('[') && !parent.ends_with(']');
-    (rest.starts_with(['(', '[']) && !has_open_bracket).then_some(parent)
+    if rest.starts_with(['(', '[']) && !has_open_bracket { Some(parent) } else { None }
 }

@@ -1,8 +1,11 @@
-//! The Test Anything Protocol, as bats and tape print it: `1..2`, `ok 1 adds`, `not ok 2 - divides # TODO`.
+//! Reads the Test Anything Protocol, as bats and tape print it: `1..2`, `ok 1 adds`, `not ok 2 - divides # TODO`.
 
-use super::{Command, Outcome, Runner, TestResults, count, is_number};
+use super::parse::count;
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::{Outcome, TestResults, is_number};
 
-pub const RUNNER: Runner = Runner { name: "TAP", programs: &["bats", "tape"], signs: &["1.."], read };
+pub const RUNNER: Runner = Runner { name: "TAP", programs: &["bats", "tape"], markers: &["1.."], read };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     // node:test has a reader of its own.
@@ -21,7 +24,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut tests: Vec<(&str, Outcome)> = Vec::new();
     let mut heading = None;
     for line in output.lines() {
-        if let Some(comment) = line.strip_prefix("# ").filter(|_| is_tape) {
+        if is_tape && let Some(comment) = line.strip_prefix("# ") {
             match comment.strip_prefix("SKIP ") {
                 Some(name) => tests.push((name, Outcome::Skipped)),
                 None => heading = Some(comment),
@@ -29,7 +32,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         } else if let Some((name, outcome)) = point(line) {
             if let Some(heading) = heading.take() {
                 tests.push((heading, outcome));
-            } else if let Some((_, so_far)) = tests.last_mut().filter(|_| is_tape) {
+            } else if is_tape && let Some((_, so_far)) = tests.last_mut() {
                 if *so_far == Outcome::Skipped || outcome == Outcome::Failed {
                     *so_far = outcome;
                 }
@@ -43,10 +46,13 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         results.add_test(name, outcome);
     }
     results.partial = points < planned;
-    results.abandoned = u32::from(results.partial && results.failed == 0);
+    if results.partial && results.failed == 0 {
+        results.abandoned = 1;
+    }
     Some(results)
 }
 
+/// Reads a test point, which is a line that starts with `ok` or `not ok`.
 fn point(line: &str) -> Option<(&str, Outcome)> {
     let rest = line.strip_prefix("not ").unwrap_or(line).strip_prefix("ok ")?;
     let (number, rest) = rest.split_once(' ').unwrap_or((rest, ""));

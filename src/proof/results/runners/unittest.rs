@@ -1,12 +1,15 @@
-//! Python's unittest, and Django on top of it: `Ran 5 tests in 0.001s`, then `OK (skipped=1)` or
+//! Reads the output of Python's unittest, and Django on top of it: `Ran 5 tests in 0.001s`, then `OK (skipped=1)` or
 //! `FAILED (failures=2)`.
 
 use std::collections::BTreeSet;
 
-use super::{Command, Runner, TestResults, count, list_failures, outer, tally};
+use super::parse::{count, list_failures, outer_runs, sum_labelled};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::TestResults;
 
 pub const RUNNER: Runner =
-    Runner { name: "unittest", programs: &["unittest", "manage.py", "django"], signs: &["Ran "], read };
+    Runner { name: "unittest", programs: &["unittest", "manage.py", "django"], markers: &["Ran "], read };
 
 const HOOKS: &[&str] = &["setUpClass", "setUpModule", "tearDownClass", "tearDownModule"];
 
@@ -15,30 +18,35 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut failures = Vec::new();
     let mut lines = output.lines().filter(|line| !line.is_empty()).peekable();
     while let Some(line) = lines.next() {
-        failures.extend(line.strip_prefix("FAIL: ").or_else(|| line.strip_prefix("ERROR: ")).and_then(heading));
-        if let Some(total) = total(line)
+        if let Some(heading) = line.strip_prefix("FAIL: ").or_else(|| line.strip_prefix("ERROR: "))
+            && let Some(failure) = parse_heading(heading)
+        {
+            failures.push(failure);
+        }
+        if let Some(total) = parse_total(line)
             && let Some(verdict) = lines.peek()
             && ["OK", "FAILED", "NO TESTS RAN"].iter().any(|word| verdict.split(" (").next() == Some(word))
         {
             runs.push(results(total, verdict, &std::mem::take(&mut failures), command));
         }
     }
-    outer(runs, command, &["unittest", "manage.py"])
+    outer_runs(runs, command, &["unittest", "manage.py"])
 }
 
-fn total(line: &str) -> Option<u32> {
+/// Finds the 5 in `Ran 5 tests in 0.001s`.
+fn parse_total(line: &str) -> Option<u32> {
     let (number, rest) = line.strip_prefix("Ran ")?.split_once(' ')?;
     if rest.starts_with("test") && rest.contains(" in ") { number.parse().ok() } else { None }
 }
 
 struct Failure<'a> {
     method: &'a str,
-    /// `module.Class`
+    /// The method's class, as `module.Class`.
     owner: &'a str,
 }
 
-/// `test_a (module.Class.test_a) (i=0)`. Before Python 3.11 the method is not repeated.
-fn heading(text: &str) -> Option<Failure<'_>> {
+/// Reads `test_a (module.Class.test_a) (i=0)`. Before Python 3.11 the method is not repeated.
+fn parse_heading(text: &str) -> Option<Failure<'_>> {
     let (method, rest) = text.split_once(" (")?;
     let id = rest.split_once(')')?.0;
     let owner = id.strip_suffix(method).and_then(|owner| owner.strip_suffix('.')).unwrap_or(id);
@@ -46,15 +54,16 @@ fn heading(text: &str) -> Option<Failure<'_>> {
 }
 
 fn results(total: u32, verdict: &str, failures: &[Failure], command: &Command) -> TestResults {
-    let mut results = TestResults { skipped: tally(verdict, &["skipped", "expected failures"]), ..Default::default() };
-    let reported = tally(verdict, &["failures", "errors"]);
+    let mut results =
+        TestResults { skipped: sum_labelled(verdict, &["skipped", "expected failures"]), ..Default::default() };
+    let reported = sum_labelled(verdict, &["failures", "errors"]);
     let mut names = BTreeSet::new();
     // Any headings before the run's own were printed by its tests.
     for failure in failures.iter().rev().take(reported as usize) {
         if failure.owner == "unittest.loader._FailedTest" {
             results.add_unloaded_file(failure.method);
         } else if HOOKS.contains(&failure.method) {
-            results.add_unloaded(1);
+            results.add_non_test_failures(1);
         } else {
             let (module, class) = failure.owner.rsplit_once('.').unwrap_or(("", failure.owner));
             names.insert(format!("{module}::{class}::{}", failure.method));

@@ -1,19 +1,23 @@
-//! vitest: `      Tests  1 failed | 1 passed | 1 skipped (3)`.
+//! Reads the output of vitest: `      Tests  1 failed | 1 passed | 1 skipped (3)`.
 
-use super::{Command, Labels, Runner, TestResults, list_failures, outer};
+use super::parse::{SummaryLabels, list_failures, outer_runs};
+use super::runner::Runner;
+use crate::proof::results::command::Command;
+use crate::proof::results::test_results::TestResults;
 
 pub const RUNNER: Runner =
-    Runner { name: "vitest", programs: &["vitest"], signs: &[" Test Files  ", "No test files found, exiting"], read };
+    Runner { name: "vitest", programs: &["vitest"], markers: &[" Test Files  ", "No test files found, exiting"], read };
 
-const LABELS: Labels =
-    Labels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo", "expected fail"] };
+const LABELS: SummaryLabels =
+    SummaryLabels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo", "expected fail"] };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let run = |line: &str| match line.trim_start().strip_prefix("Tests  ") {
         Some(summary) => Some(LABELS.read(summary)),
-        None => line.starts_with("No test files found, exiting").then(TestResults::default),
+        None if line.starts_with("No test files found, exiting") => Some(TestResults::default()),
+        None => None,
     };
-    let mut results = outer(output.lines().filter_map(run).collect(), command, RUNNER.programs)?;
+    let mut results = outer_runs(output.lines().filter_map(run).collect(), command, RUNNER.programs)?;
 
     // Failures go to stderr, so they may come after the summary. Failed suites are files and hooks.
     let mut section = "";
@@ -27,7 +31,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             } else if let Some((file, _)) = name.split_once(" [ ") {
                 results.add_unloaded_file(file);
             } else if section.contains("Failed Suites") {
-                results.add_unloaded(1);
+                results.add_non_test_failures(1);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What the clean checkout may have of the work tree.
+//! What may be copied from the work tree into the clean checkout.
 
 use std::path::PathBuf;
 
@@ -6,15 +6,16 @@ use crate::journal::Event;
 use crate::workspace::{Dependency, Id};
 
 #[derive(Clone, Debug, Default)]
-pub struct Lendable {
-    /// As they were before the work.
+pub struct CopyableFiles {
+    /// The dependency folders as they were before the work, once they have been recorded.
     pub dependencies: Option<Vec<Dependency>>,
-    /// The person's ignored files before the work, and those of them that the proofs need.
+    /// A snapshot of the user's ignored files as they were before the work.
     pub ignored: Option<Id>,
+    /// The ignored files that the proofs turned out to need.
     pub lent: Vec<PathBuf>,
 }
 
-impl Lendable {
+impl CopyableFiles {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {
             Event::Baseline { .. } | Event::Moved { .. } => self.dependencies = None,

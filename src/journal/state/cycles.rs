@@ -1,0 +1,30 @@
+//! The state of `--infinite`: the current cycle, and what earlier cycles did.
+
+use std::collections::VecDeque;
+
+use super::bounded::push_bounded;
+use crate::journal::PhaseState;
+use crate::text;
+use crate::workspace::Id;
+
+const CYCLES_KEPT: usize = 15;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cycles {
+    /// The cycle that is running, and the tree that it began with.
+    pub cycle: Option<(PhaseState, Id)>,
+    /// How many cycles have started.
+    pub cycles: u32,
+    /// How many cycles in a row have left the tree as it was, in this session.
+    pub empty_cycles: u32,
+    /// Why the last cycle was rolled back, if it was.
+    pub rolled_back: Option<String>,
+    /// A line for each of the latest cycles, with what it did.
+    pub cycle_history: VecDeque<String>,
+}
+
+impl Cycles {
+    pub(in crate::journal) fn add_to_history(&mut self, description: &str) {
+        push_bounded(&mut self.cycle_history, text::clip(description, 400), CYCLES_KEPT);
+    }
+}

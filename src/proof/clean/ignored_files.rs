@@ -1,0 +1,28 @@
+//! Copies ignored files, such as `.env`, into the clean checkout as they were before the work.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Supplies;
+use crate::text;
+use crate::workspace::{Workspace, reads};
+
+/// Writes the files below `root`, and returns the paths that it wrote. It overwrites nothing.
+pub fn copy(workspace: &Workspace, inputs: &Supplies, root: &Path) -> Result<Vec<PathBuf>> {
+    let mut written = Vec::new();
+    for path in &inputs.lent {
+        let Some(entry) = workspace.store.entry(inputs.ignored, path)? else { continue };
+        let target = root.join(path);
+        if !entry.is_file() || target.symlink_metadata().is_ok() {
+            continue;
+        }
+        text::write_atomically(&target, &workspace.store.read(entry.id)?)?;
+        fs::set_permissions(&target, fs::Permissions::from_mode(entry.permissions()))?;
+        reads::mark_unread(&target);
+        written.push(path.clone());
+    }
+    Ok(written)
+}
