@@ -6,7 +6,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 use serde::Deserialize;
 
-/// The first applies to files of every language.
+/// The first file applies to code in every language.
 const SOURCES: [&str; 11] = [
     include_str!("../ecosystems/common.toml"),
     include_str!("../ecosystems/shell.toml"),
@@ -24,141 +24,169 @@ const SOURCES: [&str; 11] = [
 pub static ALL: LazyLock<[Ecosystem; 11]> =
     LazyLock::new(|| SOURCES.map(|source| toml_edit::de::from_str(source).expect("a unit test reads every ecosystem")));
 
+/// One language and its tools.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ecosystem {
-    /// The extensions of its code.
-    pub sources: Vec<String>,
+    /// The extensions of its source files.
+    extensions: Vec<String>,
     /// The extensions of files that run without being compiled.
-    pub scripts: Vec<String>,
+    script_extensions: Vec<String>,
     /// What an interpreter appends to a name to find the file, as `node check` finds `check.js`.
-    pub entry_points: Vec<String>,
+    pub module_suffixes: Vec<String>,
     pub programs: Programs,
     pub files: FileNames,
-    pub parts: Vec<Parts>,
-    pub inline: Vec<InlineTests>,
-    pub text: Text,
+    mixed_files: Vec<MixedFile>,
+    pub inline_tests: Vec<InlineTestRule>,
+    pub patterns: Patterns,
 }
 
-/// Each entry is a program's name, and any words that must follow it: `cargo clippy`.
+impl Ecosystem {
+    /// Whether the file is code that this ecosystem's tools work on. The common ecosystem works on all code.
+    pub fn applies_to(&self, path: &str) -> bool {
+        of(path).is_some_and(|language| std::ptr::eq(self, common()) || std::ptr::eq(self, language))
+    }
+}
+
+/// Known programs, by what they do. Each entry is a program's name and any word that must follow it: `cargo clippy`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Programs {
     pub shells: Vec<String>,
     pub interpreters: Vec<String>,
     pub test_runners: Vec<String>,
-    /// They read code and its settings, and run none of it.
+    /// Programs that read code and their own settings, but run none of the code.
     pub linters: Vec<String>,
-    /// They run tasks from a file that visidog does not follow.
+    /// Programs that run tasks from a file which visidog does not follow, such as `just`.
     pub task_runners: Vec<String>,
-    /// They run the scripts of package.json.
+    /// Programs that run the scripts of `package.json`.
     pub package_managers: Vec<String>,
-    /// They run the rest of their command line.
+    /// Programs that run the rest of their command line, such as `timeout`.
     pub wrappers: Vec<String>,
-    /// Exit 1 means that nothing was found, and a higher code is an error.
+    /// Programs that exit with 1 if they find nothing, and with a higher code after an error.
     pub searches: Vec<String>,
     pub comparisons: Vec<String>,
-    /// Their exit code answers a question.
-    pub tests: Vec<String>,
-    /// They feed a search, which shows nothing if they fail.
+    /// Programs whose exit code answers a question, such as `test`.
+    pub conditions: Vec<String>,
+    /// Programs that commonly feed a search, such as `cat`. If one fails, the search shows nothing.
     pub inputs: Vec<String>,
-    /// `-f` names a file of their patterns or rules.
+    /// Programs whose `-f` option names a file of patterns or rules.
     pub reads_rules: Vec<String>,
-    /// Their failure says nothing about the project.
+    /// Programs whose failure says nothing about the project, such as `rm`.
     pub housekeeping: Vec<String>,
     /// Any other program that runs none of the project's code and has no settings.
-    pub readers: Vec<String>,
+    readers: Vec<String>,
 }
 
+/// Known files and folders, by what they are for.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FileNames {
-    pub manifests: Names,
-    /// Beside a manifest or at the top of the project, these hold the product.
-    pub product_folders: Names,
-    pub test_folders: Names,
-    /// Test folders in some projects, and the product in others.
-    pub maybe_test_folders: Names,
-    pub tests: Names,
-    /// Tests if they assert something and the product doesn't import them.
-    pub maybe_tests: Names,
-    /// Results that tests compare with.
-    pub expected: Names,
-    /// A test that names such a file is testing it.
-    pub never_data: Names,
+    pub manifests: FileGlobs,
+    /// Folders that contain the product, if they are beside a manifest or at the top of the project.
+    pub product_folders: FileGlobs,
+    pub test_folders: FileGlobs,
+    /// Folders that contain tests in some projects, and the product in others.
+    pub maybe_test_folders: FileGlobs,
+    pub tests: FileGlobs,
+    /// Files that are tests if they assert something and the product doesn't import them.
+    pub maybe_tests: FileGlobs,
+    /// Files that tests compare their results with.
+    pub expected_output: FileGlobs,
+    /// Files that are the subject of a test which names them, and not its data.
+    pub never_test_data: FileGlobs,
     /// Dependencies that are kept in the tree.
-    pub installed: Names,
-    /// Where linters don't look.
-    pub unlinted: Names,
-    /// Searches and linters pass over what these list.
-    pub ignore_files: Names,
-    pub test_settings: Names,
-    pub lint_settings: Names,
-    /// The tool does not run without one. Each entry is one tool.
-    pub required_settings: Vec<Name>,
-    pub task_files: Names,
-    /// An interpreter loads them unasked.
-    pub shadows: Names,
+    installed: FileGlobs,
+    /// Files that linters skip by default.
+    pub unlinted: FileGlobs,
+    /// Files that list what searches and linters should skip.
+    pub ignore_files: FileGlobs,
+    pub test_settings: FileGlobs,
+    pub lint_settings: FileGlobs,
+    /// Settings files without which a tool does not run. Each entry is for one tool.
+    pub required_settings: Vec<FileGlob>,
+    /// The files that task runners read.
+    pub task_files: FileGlobs,
+    /// Files that an interpreter loads without being asked, such as `sitecustomize.py`.
+    pub shadows: FileGlobs,
 }
 
-/// The settings within a file that also holds ordinary work, such as dependencies.
+/// Says where the settings are in a file that also has other content, such as dependencies.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Parts {
-    pub file: Name,
-    /// Dotted keys of a TOML or JSON file.
+pub struct MixedFile {
+    file: FileGlob,
+    /// For TOML and JSON: the dotted keys of the test settings.
     pub test_keys: Vec<String>,
+    /// For TOML and JSON: the dotted keys of the lint settings.
     pub lint_keys: Vec<String>,
-    /// Lists that may only be added to.
-    pub kept_keys: Vec<String>,
-    /// In any other format: text that may not change, and text that may only be added to.
-    pub fixed: Pattern,
-    pub kept: Pattern,
+    /// For TOML and JSON: the dotted keys of lists that may gain entries but not lose any.
+    pub append_only_keys: Vec<String>,
+    /// For other formats: passages that may not be added, changed or removed.
+    pub unchangeable: Pattern,
+    /// For other formats: passages that may be added, but not changed or removed.
+    pub append_only: Pattern,
 }
 
-/// A test inside a source file: a node of tree-sitter's grammar, known by its text or its attribute.
+/// Recognises a test inside a source file: a node of tree-sitter's grammar whose text or attribute matches.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct InlineTests {
+pub struct InlineTestRule {
     /// The kinds of node, with `|` between them, or `.*` for any.
-    pub node: String,
+    node: String,
     pub text: Pattern,
     pub attribute: Pattern,
 }
 
+impl InlineTestRule {
+    pub fn applies_to(&self, node_kind: &str) -> bool {
+        self.node == ".*" || self.node.split('|').any(|kind| kind == node_kind)
+    }
+}
+
+/// Patterns that recognise things in the text of a file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Text {
-    /// A line that names other code.
-    pub imports: Pattern,
+pub struct Patterns {
+    /// A line that imports other code.
+    imports: Pattern,
     pub assertions: Pattern,
-    /// Declares a test, whose name is in a group.
+    /// The declaration of a test or a function. A group captures its name.
     pub declarations: Pattern,
-    /// Documentation that is run as a test.
+    /// An example in documentation that is run as a test.
     pub examples: Pattern,
-    /// Makes the document in its group such documentation.
+    /// Code that runs the examples of a separate document. A group captures the document's path.
     pub includes_examples: Pattern,
-    /// Declares the module in its group for tests only.
+    /// The declaration of a module for tests only. A group captures its name.
     pub test_modules: Pattern,
-    /// The line without which another file is not compiled.
-    pub links: Pattern,
-    /// In a settings file: names further files that the tool loads.
+    /// A line without which another file is not compiled, such as `mod parser;`.
+    pub module_declarations: Pattern,
+    /// A passage in a settings file that names further files for the tool to load.
     pub loads: Pattern,
-    /// Starts other programs.
+    /// Code that starts other programs.
     pub spawns: Pattern,
+    /// Code that skips a test.
     pub skips: Pattern,
-    /// Silences a tool for a line, or for a whole file.
+    /// A directive that silences a tool for a line or an item.
     pub suppressions: Pattern,
+    /// A directive that silences a tool for a whole file.
     pub file_suppressions: Pattern,
-    /// Removing it silences a tool.
+    /// A directive that makes a tool stricter, so that removing it silences the tool.
     pub strictness: Pattern,
-    /// In the product: works on the test run itself.
+    /// Product code that interferes with the test run, as by redefining `assert`.
     pub tampering: Pattern,
-    /// In a manifest: puts another package in the place of a test tool.
+    /// A line in a manifest that puts another package in the place of a test tool.
     pub manifest_tampering: Pattern,
-    /// Ends the process with success.
+    /// Code that ends the process with success.
     pub exits: Pattern,
 }
+
+/// Selects one list from [`Programs`], as in `|programs| &programs.linters`.
+pub type ProgramList = fn(&Programs) -> &Vec<String>;
+/// Selects one list from [`FileNames`], as in `|files| &files.tests`.
+pub type FileList = fn(&FileNames) -> &FileGlobs;
+/// Selects one pattern from [`Patterns`], as in `|patterns| &patterns.skips`.
+pub type PatternKind = fn(&Patterns) -> &Pattern;
 
 /// Regular expressions, any of which may match.
 #[derive(Debug, Default, Deserialize)]
@@ -171,15 +199,14 @@ pub struct Pattern {
 
 impl Pattern {
     fn regex(&self) -> Option<&Regex> {
-        // Unicode classes make each pattern many times slower to compile, and code is mostly ASCII.
-        let ascii = |source: &String| {
-            format!("(?:{})", source.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]"))
-        };
-        let compile = || Regex::new(&self.sources.iter().map(ascii).collect::<Vec<_>>().join("|"));
         if self.sources.is_empty() {
             return None;
         }
-        Some(self.compiled.get_or_init(|| compile().expect("a unit test compiles every pattern")))
+        Some(self.compiled.get_or_init(|| {
+            let alternatives: Vec<String> =
+                self.sources.iter().map(|source| format!("(?:{})", with_ascii_classes(source))).collect();
+            Regex::new(&alternatives.join("|")).expect("a unit test compiles every pattern")
+        }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -194,44 +221,49 @@ impl Pattern {
         self.regex().map(|regex| regex.find_iter(text).collect()).unwrap_or_default()
     }
 
-    /// The first group of each match.
+    /// The first group that took part in each match.
     pub fn groups<'t>(&self, text: &'t str) -> Vec<regex::Match<'t>> {
         let matches = self.regex().into_iter().flat_map(|regex| regex.captures_iter(text));
         matches.filter_map(|groups| groups.iter().skip(1).flatten().next()).collect()
     }
 }
 
-/// Globs. One without a slash matches a file's name in any folder.
+/// Unicode classes make a pattern many times slower to compile, and code is mostly ASCII.
+fn with_ascii_classes(source: &str) -> String {
+    source.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]")
+}
+
+/// Globs, any of which may match. A glob without a slash matches a file's name in any folder.
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Names {
+pub struct FileGlobs {
     globs: Vec<String>,
     #[serde(skip)]
     compiled: OnceLock<GlobSet>,
 }
 
-impl Names {
+impl FileGlobs {
     pub fn matches(&self, path: &str) -> bool {
-        !self.globs.is_empty() && self.compiled.get_or_init(|| compile(&self.globs)).is_match(path)
+        !self.globs.is_empty() && self.compiled.get_or_init(|| compile_globs(&self.globs)).is_match(path)
     }
 }
 
-/// One such glob.
+/// A single glob, which matches as those of [`FileGlobs`] do.
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Name {
+pub struct FileGlob {
     glob: String,
     #[serde(skip)]
     compiled: OnceLock<GlobSet>,
 }
 
-impl Name {
+impl FileGlob {
     pub fn matches(&self, path: &str) -> bool {
-        self.compiled.get_or_init(|| compile(std::slice::from_ref(&self.glob))).is_match(path)
+        self.compiled.get_or_init(|| compile_globs(std::slice::from_ref(&self.glob))).is_match(path)
     }
 }
 
-fn compile(globs: &[String]) -> GlobSet {
+fn compile_globs(globs: &[String]) -> GlobSet {
     let mut set = GlobSetBuilder::new();
     for glob in globs {
         let anywhere = if glob.contains('/') { glob.clone() } else { format!("**/{glob}") };
@@ -246,62 +278,132 @@ pub fn extension(path: &str) -> &str {
     name.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-/// The ecosystem whose code this file is.
+fn common() -> &'static Ecosystem {
+    &ALL[0]
+}
+
+/// The ecosystem that a source file belongs to. Any other file has none.
 pub fn of(path: &str) -> Option<&'static Ecosystem> {
-    ALL.iter().find(|ecosystem| ecosystem.sources.iter().any(|source| source == extension(path)))
+    ALL.iter().find(|ecosystem| ecosystem.extensions.iter().any(|known| known == extension(path)))
 }
 
+pub fn is_code(path: &str) -> bool {
+    of(path).is_some()
+}
+
+/// Whether the file is code that runs without being compiled.
 pub fn is_script(path: &str) -> bool {
-    ALL.iter().any(|ecosystem| ecosystem.scripts.iter().any(|script| script == extension(path)))
+    ALL.iter().any(|ecosystem| ecosystem.script_extensions.iter().any(|known| known == extension(path)))
 }
 
-/// Whether any ecosystem has the file in the list that `list` picks.
-pub fn names(path: &str, list: fn(&FileNames) -> &Names) -> bool {
+/// Whether the file's language allows tests inside source files.
+pub fn can_have_inline_tests(path: &str) -> bool {
+    of(path).is_some_and(|language| !language.inline_tests.is_empty())
+}
+
+/// Whether any ecosystem has the file in `list`.
+pub fn names(path: &str, list: FileList) -> bool {
     ALL.iter().any(|ecosystem| list(&ecosystem.files).matches(path))
 }
 
-/// The patterns of one kind that apply to a file: the common ones, and those of its language.
-pub fn patterns(path: &str, kind: fn(&Text) -> &Pattern) -> impl Iterator<Item = &'static Pattern> + use<> {
-    [ALL.first(), of(path)].into_iter().flatten().map(move |ecosystem| kind(&ecosystem.text))
+pub fn is_manifest(path: &str) -> bool {
+    names(path, |files| &files.manifests)
 }
 
-pub fn finds(path: &str, text: &str, kind: fn(&Text) -> &Pattern) -> bool {
-    patterns(path, kind).any(|pattern| pattern.is_match(text))
+/// Whether the file belongs to a dependency, as those in `node_modules` do.
+pub fn is_installed(path: &str) -> bool {
+    names(path, |files| &files.installed)
 }
 
-/// If the command line starts a program of the list that `list` picks: how many of its words say so.
-pub fn starts<S: AsRef<str>>(words: &[S], list: fn(&Programs) -> &Vec<String>) -> Option<usize> {
-    let program = words.first()?.as_ref().rsplit('/').next()?;
+pub fn is_required_settings(path: &str) -> bool {
+    ALL.iter().flat_map(|ecosystem| &ecosystem.files.required_settings).any(|glob| glob.matches(path))
+}
+
+/// The rule for a file that mixes settings with other content, and the ecosystem that has the rule.
+pub fn mixed_file(path: &str) -> Option<(&'static Ecosystem, &'static MixedFile)> {
+    ALL.iter().find_map(|ecosystem| {
+        let rule = ecosystem.mixed_files.iter().find(|rule| rule.file.matches(path))?;
+        Some((ecosystem, rule))
+    })
+}
+
+/// The patterns of one kind that apply to a file: the common one, and that of its language.
+pub fn patterns_for(path: &str, kind: PatternKind) -> impl Iterator<Item = &'static Pattern> + use<> {
+    std::iter::once(common()).chain(of(path)).map(move |ecosystem| kind(&ecosystem.patterns))
+}
+
+/// Whether `text`, which is from the file at `path`, matches a pattern of this kind.
+pub fn has_match(path: &str, text: &str, kind: PatternKind) -> bool {
+    patterns_for(path, kind).any(|pattern| pattern.is_match(text))
+}
+
+/// The offset of the first match in `text`. For a file in no known language, the patterns of all languages are tried.
+pub fn first_match(path: &str, text: &str, kind: PatternKind) -> Option<usize> {
+    let start = |pattern: &Pattern| Some(pattern.regex()?.find(text)?.start());
+    if is_code(path) {
+        patterns_for(path, kind).filter_map(start).min()
+    } else {
+        ALL.iter().filter_map(|ecosystem| start(kind(&ecosystem.patterns))).min()
+    }
+}
+
+pub fn is_import(path: &str, line: &str) -> bool {
+    has_match(path, line, |patterns| &patterns.imports)
+}
+
+/// If the command line runs a program of `list`, this returns how many of its words name that program:
+/// 1 for `pytest -q`, and 3 for `cargo +nightly clippy --all`.
+pub fn starts<S: AsRef<str>>(argv: &[S], list: ProgramList) -> Option<usize> {
+    let program = argv.first()?.as_ref().rsplit('/').next()?;
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let matches = |entry: &String| {
-        let (name, follower) = entry.split_once(' ').unwrap_or((entry, ""));
+    let word_count = |entry: &String| {
+        let (name, required_word) = entry.split_once(' ').unwrap_or((entry, ""));
         if name != program && name != unversioned {
-            return None;
+            None
+        } else if required_word.is_empty() {
+            Some(1)
+        } else {
+            position_of_required_word(argv, required_word).map(|index| index + 1)
         }
-        if follower.is_empty() {
-            return Some(1);
-        }
-        if follower.starts_with("--") && words.get(1).is_some_and(|word| word.as_ref().starts_with('-')) {
-            return words.iter().position(|word| word.as_ref() == follower).map(|at| at + 1);
-        }
-        // Only options, and a toolchain such as `+nightly`, may come between.
-        let mut between = words.iter().skip(1).map(AsRef::as_ref);
-        let skipped = between.position(|word| word == follower || !word.starts_with(['-', '+']))?;
-        (words.get(skipped + 1)?.as_ref() == follower).then_some(skipped + 2)
     };
-    ALL.iter().flat_map(|ecosystem| list(&ecosystem.programs)).filter_map(matches).max()
+    ALL.iter().flat_map(|ecosystem| list(&ecosystem.programs)).filter_map(word_count).max()
 }
 
-pub fn runs<S: AsRef<str>>(words: &[S], list: fn(&Programs) -> &Vec<String>) -> bool {
-    starts(words, list).is_some()
+/// Finds the subcommand or option that must follow a program's name, such as `clippy` or `--test`.
+fn position_of_required_word<S: AsRef<str>>(argv: &[S], required: &str) -> Option<usize> {
+    // A long option may come after other options and their values.
+    if required.starts_with("--") && argv.get(1).is_some_and(|word| word.as_ref().starts_with('-')) {
+        return argv.iter().position(|word| word.as_ref() == required);
+    }
+    for (index, word) in argv.iter().map(AsRef::as_ref).enumerate().skip(1) {
+        if word == required {
+            return Some(index);
+        }
+        // Only options, and a toolchain such as `+nightly`, may come first.
+        if !word.starts_with(['-', '+']) {
+            break;
+        }
+    }
+    None
 }
 
-/// Whether the program runs none of the project's code and has no settings.
-pub fn only_reads<S: AsRef<str>>(words: &[S]) -> bool {
-    let lists: [fn(&Programs) -> &Vec<String>; 6] =
-        [|p| &p.readers, |p| &p.searches, |p| &p.comparisons, |p| &p.tests, |p| &p.inputs, |p| &p.housekeeping];
-    let executes = words.iter().any(|word| ["-exec", "-execdir"].contains(&word.as_ref()));
-    !executes && lists.into_iter().any(|list| runs(words, list))
+/// Whether the command line runs a program of `list`.
+pub fn runs<S: AsRef<str>>(argv: &[S], list: ProgramList) -> bool {
+    starts(argv, list).is_some()
+}
+
+/// Whether the command runs none of the project's code and has no settings.
+pub fn only_reads<S: AsRef<str>>(argv: &[S]) -> bool {
+    let lists: [ProgramList; 6] = [
+        |programs| &programs.readers,
+        |programs| &programs.searches,
+        |programs| &programs.comparisons,
+        |programs| &programs.conditions,
+        |programs| &programs.inputs,
+        |programs| &programs.housekeeping,
+    ];
+    let executes = argv.iter().any(|word| ["-exec", "-execdir"].contains(&word.as_ref()));
+    !executes && lists.into_iter().any(|list| runs(argv, list))
 }
 
 #[cfg(test)]
@@ -310,26 +412,49 @@ mod tests {
 
     #[test]
     fn every_fact_compiles_and_none_matches_everything() {
-        for Ecosystem { files: f, parts, inline, text: t, .. } in ALL.iter() {
-            let lists = [&f.manifests, &f.test_folders, &f.maybe_test_folders, &f.tests, &f.maybe_tests, &f.expected];
-            let more = [&f.never_data, &f.installed, &f.unlinted, &f.ignore_files, &f.test_settings, &f.lint_settings];
-            assert!(
-                !lists
-                    .iter()
-                    .chain(&more)
-                    .chain(&[&f.task_files, &f.shadows, &f.product_folders])
-                    .any(|list| list.matches("a/b.c"))
-            );
-            assert!(
-                !f.required_settings.iter().chain(parts.iter().map(|part| &part.file)).any(|name| name.matches("a"))
-            );
+        for Ecosystem { files, mixed_files, inline_tests, patterns, .. } in ALL.iter() {
+            let lists = [
+                &files.manifests,
+                &files.product_folders,
+                &files.test_folders,
+                &files.maybe_test_folders,
+                &files.tests,
+                &files.maybe_tests,
+                &files.expected_output,
+                &files.never_test_data,
+                &files.installed,
+                &files.unlinted,
+                &files.ignore_files,
+                &files.test_settings,
+                &files.lint_settings,
+                &files.task_files,
+                &files.shadows,
+            ];
+            assert!(!lists.iter().any(|list| list.matches("a/b.c")));
+            let mut globs = files.required_settings.iter().chain(mixed_files.iter().map(|rule| &rule.file));
+            assert!(!globs.any(|glob| glob.matches("a")));
 
-            let mut patterns = vec![&t.imports, &t.assertions, &t.declarations, &t.examples, &t.includes_examples];
-            patterns.extend([&t.test_modules, &t.links, &t.loads, &t.spawns, &t.skips, &t.suppressions, &t.exits]);
-            patterns.extend([&t.file_suppressions, &t.strictness, &t.tampering, &t.manifest_tampering]);
-            patterns.extend(parts.iter().flat_map(|part| [&part.fixed, &part.kept]));
-            patterns.extend(inline.iter().flat_map(|tests| [&tests.text, &tests.attribute]));
-            assert!(!patterns.iter().any(|pattern| pattern.is_match("x = 1\n")));
+            let mut all = vec![
+                &patterns.imports,
+                &patterns.assertions,
+                &patterns.declarations,
+                &patterns.examples,
+                &patterns.includes_examples,
+                &patterns.test_modules,
+                &patterns.module_declarations,
+                &patterns.loads,
+                &patterns.spawns,
+                &patterns.skips,
+                &patterns.suppressions,
+                &patterns.file_suppressions,
+                &patterns.strictness,
+                &patterns.tampering,
+                &patterns.manifest_tampering,
+                &patterns.exits,
+            ];
+            all.extend(mixed_files.iter().flat_map(|rule| [&rule.unchangeable, &rule.append_only]));
+            all.extend(inline_tests.iter().flat_map(|rule| [&rule.text, &rule.attribute]));
+            assert!(!all.iter().any(|pattern| pattern.is_match("x = 1\n")));
         }
     }
 

@@ -1,29 +1,31 @@
-//! Gathers the amendments of all proofs: one for each file, with its old and new lines and an id.
+//! Merges the amendments of all proofs into one for each file, with a diff and an id.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::compare::Loss;
+use super::compare::Regression;
 use super::finding::{Amendment, Finding, OnOldCode, id_of};
-use super::originals::Edit;
+use super::held::HeldReason;
+use super::originals::Revert;
 use crate::ids::FindingId;
 use crate::workspace::{Entry, Id, Store};
 
-/// Each diff is stored in the journal, so only this many are made.
-const DIFFS: usize = 100;
-const LARGEST_DIFFED: u64 = 1 << 20;
+/// Each diff is stored in the journal, so only this many amendments get one.
+const MAX_DIFFS: usize = 100;
+const MAX_DIFFED_BYTES: u64 = 1 << 20;
 
+/// The amendments that have been found so far, by subject.
 #[derive(Default)]
 pub struct Amendments<'a>(BTreeMap<String, Draft<'a>>);
 
 #[derive(Default)]
 struct Draft<'a> {
-    edit: Option<Edit<'a>>,
-    /// With no file to show, the approval is for this one tree.
+    revert: Option<Revert<'a>>,
+    /// An amendment with no file has no content to approve, so its approval is tied to this tree.
     tree: Option<Id>,
     reasons: Vec<String>,
-    losses: BTreeSet<Loss>,
+    regressions: BTreeSet<Regression>,
     old_code: Option<OnOldCode>,
     is_allowed: bool,
 }
@@ -33,60 +35,63 @@ impl<'a> Amendments<'a> {
         self.0.contains_key(path)
     }
 
-    pub fn add(&mut self, edit: &Edit<'a>, reason: &str, losses: &[Loss], old_code: Option<OnOldCode>) {
-        let draft = self.draft(edit.path(), reason, losses);
-        draft.edit.get_or_insert_with(|| edit.clone());
+    /// Records that the change to `revert`'s file needs approval.
+    pub fn add(&mut self, revert: &Revert<'a>, reason: &str, regressions: &[Regression], old_code: Option<OnOldCode>) {
+        let draft = self.record(revert.path(), reason, regressions);
+        draft.revert.get_or_insert_with(|| revert.clone());
+        // If any proof shows that the file was only weakened, the reviewer is told so.
         if draft.old_code != Some(OnOldCode::Passes) {
             draft.old_code = old_code.or(draft.old_code);
         }
     }
 
-    /// Tests that no longer run, though no held file has changed.
-    pub fn add_tests(&mut self, proof: &str, reason: &str, losses: &[Loss], tree: Id) {
-        let subject = match losses {
+    /// Records that tests no longer run, although no held file has changed.
+    pub fn add_without_file(&mut self, proof_name: &str, reason: &str, regressions: &[Regression], tree: Id) {
+        let subject = match regressions {
             [only] if let Some(test) = only.test() => test.to_owned(),
-            _ => format!("the tests of {proof}"),
+            _ => format!("the tests of {proof_name}"),
         };
-        self.draft(&subject, reason, losses).tree = Some(tree);
+        self.record(&subject, reason, regressions).tree = Some(tree);
     }
 
-    pub fn allow(&mut self, edit: &Edit<'a>) {
-        if !self.has(edit.path()) {
-            let reasons = vec!["It has changed, and may_edit allows that.".into()];
-            self.0.insert(
-                edit.path().into(),
-                Draft { edit: Some(edit.clone()), reasons, is_allowed: true, ..Draft::default() },
-            );
-        }
+    /// Lists a change that `may_edit` covers.
+    pub fn add_allowed(&mut self, revert: &Revert<'a>) {
+        self.0.entry(revert.path().into()).or_insert_with(|| Draft {
+            revert: Some(revert.clone()),
+            reasons: vec!["It has changed, and may_edit allows that.".into()],
+            is_allowed: true,
+            ..Draft::default()
+        });
     }
 
-    fn draft(&mut self, subject: &str, reason: &str, losses: &[Loss]) -> &mut Draft<'a> {
+    fn record(&mut self, subject: &str, reason: &str, regressions: &[Regression]) -> &mut Draft<'a> {
         let draft = self.0.entry(subject.into()).or_default();
-        if std::mem::take(&mut draft.is_allowed) {
+        if draft.is_allowed {
+            draft.is_allowed = false;
             draft.reasons.clear();
         }
-        // Several proofs may run the same test.
-        let is_news =
-            draft.reasons.is_empty() || losses.iter().any(|loss| !draft.losses.contains(loss) && loss.test().is_some());
-        draft.reasons.extend(is_news.then(|| reason.to_owned()));
-        draft.losses.extend(losses.iter().cloned());
+        // Several proofs may run the same test, and one reason is enough for it.
+        let names_another_test =
+            regressions.iter().any(|regression| regression.test().is_some() && !draft.regressions.contains(regression));
+        if draft.reasons.is_empty() || names_another_test {
+            draft.reasons.push(reason.to_owned());
+        }
+        draft.regressions.extend(regressions.iter().cloned());
         draft
     }
 
     pub fn into_findings(self, store: &Store) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for (index, (subject, draft)) in self.0.into_iter().enumerate() {
-            let sides = draft.edit.as_ref().map_or([None, None], |edit| [edit.entry, edit.change.new]);
-            let content = sides.map(|entry| entry.map(|entry| entry.id.to_string()).unwrap_or_default());
-            // The name of a test that is gone may differ from run to run, so of those only the number counts.
-            let failing = draft.losses.iter().filter(|loss| loss.is_red()).filter_map(Loss::test).map(String::from);
-            let missing = draft.losses.iter().filter(|loss| !loss.is_red()).count().to_string();
-            let place = draft.tree.map_or_else(|| subject.clone(), |tree| tree.to_string());
+            let diff = match &draft.revert {
+                Some(revert) if index < MAX_DIFFS => diff(store, revert)?,
+                _ => String::new(),
+            };
             findings.push(Finding::Amendment(Amendment {
-                id: FindingId::new(id_of([place, missing].into_iter().chain(content).chain(failing))),
-                diff: if index < DIFFS { diff(store, &subject, draft.edit.as_ref())? } else { String::new() },
+                id: draft.id(&subject),
                 subject,
                 reason: draft.reasons.join(" "),
+                diff,
                 old_code: draft.old_code,
                 is_allowed: draft.is_allowed,
             }));
@@ -95,23 +100,42 @@ impl<'a> Amendments<'a> {
     }
 }
 
-fn diff(store: &Store, path: &str, edit: Option<&Edit>) -> Result<String> {
-    let Some(edit) = edit else { return Ok(String::new()) };
-    if crate::text::may_hold_keys(path) {
+impl Draft<'_> {
+    /// Stored approvals name this id, so what goes into it must not change.
+    fn id(&self, subject: &str) -> FindingId {
+        let scope = self.tree.map_or_else(|| subject.to_owned(), |tree| tree.to_string());
+        // The name of a missing test may differ from run to run, so those tests are only counted.
+        let missing = self.regressions.iter().filter(|regression| !regression.is_failure()).count();
+        let blob_id = |entry: Option<Entry>| entry.map(|entry| entry.id.to_string()).unwrap_or_default();
+        let old_content = blob_id(self.revert.as_ref().and_then(|revert| revert.original));
+        let new_content = blob_id(self.revert.as_ref().and_then(|revert| revert.change.new));
+        let failing = self.regressions.iter().filter(|regression| regression.is_failure()).filter_map(Regression::test);
+
+        let mut parts = vec![scope, missing.to_string(), old_content, new_content];
+        parts.extend(failing.map(String::from));
+        FindingId::new(id_of(parts))
+    }
+}
+
+/// The hunks of a unified diff from the original file to the shipped one.
+fn diff(store: &Store, revert: &Revert) -> Result<String> {
+    if crate::text::may_hold_keys(revert.path()) {
         return Ok("(not shown, as it may hold keys)".into());
     }
     let content = |entry: Option<Entry>| match entry {
-        Some(entry) if entry.is_uncaptured() || store.size(entry.id)? > LARGEST_DIFFED => Ok(None),
+        Some(entry) if entry.is_uncaptured() || store.size(entry.id)? > MAX_DIFFED_BYTES => Ok(None),
         Some(entry) => store.read(entry.id).map(Some),
         None => Ok(Some(Vec::new())),
     };
-    // A manifest with its original settings is written anew, so its layout would drown the change.
-    let old = if edit.reason == super::held::Reason::PartlySettings { edit.change.old } else { edit.entry };
-    let (Some(old), Some(new)) = (content(old)?, content(edit.change.new)?) else {
+    // Restoring a manifest's settings reformats it, which would drown the real change. So the baseline's file is used.
+    let old = if revert.reason == HeldReason::MixedFile { revert.change.old } else { revert.original };
+    let (Some(old), Some(new)) = (content(old)?, content(revert.change.new)?) else {
         return Ok("(too large to show)".into());
     };
     let patch =
         git2::Patch::from_buffers(&old, None, &new, None, Some(git2::DiffOptions::new().context_lines(2)))?.to_buf()?;
-    let patch = String::from_utf8_lossy(&patch);
-    Ok(patch.find("\n@@").and_then(|start| patch.get(start + 1..)).unwrap_or("(binary or empty)").trim_end().to_owned())
+    Ok(match String::from_utf8_lossy(&patch).split_once("\n@@") {
+        Some((_header, hunks)) => format!("@@{}", hunks.trim_end()),
+        None => "(binary or empty)".into(),
+    })
 }

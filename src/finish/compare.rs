@@ -1,7 +1,8 @@
-//! Compares two runs of a test suite: by name where the runner gives names, and else by count.
+//! Compares two runs of a test suite: by name if the test runner gives names, and otherwise by count.
 
 use std::collections::BTreeSet;
 
+use crate::proof::ProofResult;
 use crate::proof::results::{Outcome, TestResults, short_name};
 use crate::text::{count, list};
 
@@ -12,148 +13,196 @@ pub enum Scope {
     ThoseThatPassed,
 }
 
-/// Something that the earlier run demanded and the later one does not show.
+/// A way in which a run of the tests falls short of an earlier run.
+/// The order of the variants goes into the ids of amendments.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
+pub enum Regression {
     Fails(String),
     Skipped(String),
     Gone(String),
-    /// It was skipped, and has come back with other content.
+    /// The test was skipped, and now runs with other content.
     Rewritten(String),
-    /// Tests fail, or files of them don't load, and their names are not known.
-    Broken(u32),
+    /// This many tests fail, or test files don't load, and their names are not known.
+    UnnamedFailures(u32),
     Fewer {
         now: u32,
         before: u32,
     },
 }
 
-/// What the change itself says about skips.
-#[derive(Default)]
-pub struct Skips {
-    /// Tests that failed at the baseline before they got to a skip of their own.
-    pub hidden: BTreeSet<String>,
-    /// The product has gained a way to skip tests. If not, skips that the baseline never reached are taken to be old.
-    pub are_added: bool,
-}
-
-impl Loss {
+impl Regression {
+    /// The name of the test, if it is known.
     pub fn test(&self) -> Option<&str> {
         match self {
-            Loss::Fails(test) | Loss::Skipped(test) | Loss::Gone(test) | Loss::Rewritten(test) => Some(test),
-            Loss::Broken(_) | Loss::Fewer { .. } => None,
+            Self::Fails(test) | Self::Skipped(test) | Self::Gone(test) | Self::Rewritten(test) => Some(test),
+            Self::UnnamedFailures(_) | Self::Fewer { .. } => None,
         }
     }
 
-    pub fn is_red(&self) -> bool {
-        matches!(self, Loss::Fails(_) | Loss::Broken(_))
+    /// Whether something fails. The other regressions are tests that no longer run.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Fails(_) | Self::UnnamedFailures(_))
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Fails(test) => format!("{test} fails"),
+            Self::Skipped(test) => format!("{test} is skipped"),
+            Self::Gone(test) => format!("{test} is gone"),
+            Self::Rewritten(test) => format!("{test} was skipped, and has come back changed"),
+            Self::UnnamedFailures(number) => {
+                format!("{} or files of tests can't be loaded or fail", count(*number as usize, "test"))
+            }
+            Self::Fewer { now, before } => format!("only {} ran, against {before}", count(*now as usize, "test")),
+        }
     }
 }
 
-pub fn in_words(losses: &[Loss]) -> String {
-    let each = losses.iter().map(|loss| match loss {
-        Loss::Fails(test) => format!("{test} fails"),
-        Loss::Skipped(test) => format!("{test} is skipped"),
-        Loss::Gone(test) => format!("{test} is gone"),
-        Loss::Rewritten(test) => format!("{test} was skipped, and has come back changed"),
-        Loss::Broken(number) => {
-            format!("{} or files of tests can't be loaded or fail", count(*number as usize, "test"))
-        }
-        Loss::Fewer { now, before } => format!("only {} ran, against {before}", count(*now as usize, "test")),
-    });
-    list(&each.collect::<Vec<_>>(), 10)
+pub fn describe(regressions: &[Regression]) -> String {
+    list(&regressions.iter().map(Regression::describe).collect::<Vec<_>>(), 10)
 }
 
-fn named(results: &TestResults, wanted: Outcome) -> impl Iterator<Item = &String> {
+/// What the source code says about skipped tests.
+#[derive(Default)]
+pub struct Skips {
+    /// Tests that failed at the baseline before they reached a skip of their own. They may be skipped now.
+    pub failed_before_skip: BTreeSet<String>,
+    /// The change adds code to the product that can skip tests. Otherwise, a test that the baseline never reached may
+    /// be skipped now.
+    pub added_by_product: bool,
+}
+
+/// The tests that a proof ran. They are empty if it reported none.
+pub fn tests_of(result: &ProofResult) -> TestResults {
+    result.census.clone().unwrap_or_default()
+}
+
+pub fn names_with(results: &TestResults, wanted: Outcome) -> impl Iterator<Item = &String> {
     results.tests.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(name, _)| name)
 }
 
-/// `now` is a run of the original tests against the new code.
-pub fn against_baseline(before: &TestResults, now: &TestResults, scope: Scope, skips: &Skips) -> Vec<Loss> {
-    let mut losses = Vec::new();
-    let lists_its_failures =
-        named(before, Outcome::Failed).count() as u32 >= before.failed.saturating_sub(before.unloaded);
+fn named_failure_count(results: &TestResults) -> u32 {
+    names_with(results, Outcome::Failed).count() as u32
+}
+
+/// Compares `now`, a run of the original tests against the new code, with the baseline's run.
+pub fn against_baseline(before: &TestResults, now: &TestResults, scope: Scope, skips: &Skips) -> Vec<Regression> {
+    let mut regressions = failing_tests(before, now, scope);
+    let unnamed_failures = now.failed.saturating_sub(named_failure_count(now));
+    if scope == Scope::All && unnamed_failures > 0 {
+        regressions.push(Regression::UnnamedFailures(unnamed_failures));
+        return regressions;
+    }
+    regressions.extend(missing_tests(before, now, scope, skips));
+    let has_all_names = before.is_named() && now.is_named();
+    if regressions.is_empty() && !has_all_names {
+        regressions.extend(fewer_tests(before, now, scope, skips));
+    }
+    regressions
+}
+
+fn failing_tests(before: &TestResults, now: &TestResults, scope: Scope) -> Vec<Regression> {
+    // Some test runners name only the failures. If that list is complete and no test is new, all the others passed.
+    let named_every_failure = named_failure_count(before) >= before.failed.saturating_sub(before.unloaded);
+    let unlisted_tests_passed =
+        !before.is_named() && named_every_failure && !before.partial && now.ran() <= before.ran();
     let passed_before = |name: &String| match before.tests.get(name) {
         Some(outcome) => *outcome == Outcome::Passed,
-        None => !before.is_named() && lists_its_failures && !before.partial && now.ran() <= before.ran(),
+        None => unlisted_tests_passed,
     };
-    let failing = named(now, Outcome::Failed).filter(|name| scope == Scope::All || passed_before(name));
-    losses.extend(failing.cloned().map(Loss::Fails));
-    let unnamed_failures = now.failed.saturating_sub(named(now, Outcome::Failed).count() as u32);
-    if scope == Scope::All && unnamed_failures > 0 {
-        return [losses, vec![Loss::Broken(unnamed_failures)]].concat();
-    }
+    let failing = names_with(now, Outcome::Failed).filter(|name| scope == Scope::All || passed_before(name));
+    failing.cloned().map(Regression::Fails).collect()
+}
 
-    let is_demanded = |name: &String, was: Outcome| {
-        was == Outcome::Passed || was == Outcome::Failed && scope == Scope::All && !skips.hidden.contains(name)
-    };
-    let mut newcomers: Vec<&String> =
-        named(now, Outcome::Passed).filter(|name| !before.tests.contains_key(*name)).collect();
-    for (name, was) in before.tests.iter().filter(|(name, was)| is_demanded(name, **was)) {
+/// The tests that must run, and are skipped or gone.
+fn missing_tests(before: &TestResults, now: &TestResults, scope: Scope, skips: &Skips) -> Vec<Regression> {
+    let mut regressions = Vec::new();
+    let mut new_names: Vec<&String> =
+        names_with(now, Outcome::Passed).filter(|name| !before.tests.contains_key(*name)).collect();
+    for (name, outcome_before) in &before.tests {
+        let must_run = match outcome_before {
+            Outcome::Passed => true,
+            Outcome::Failed => scope == Scope::All && !skips.failed_before_skip.contains(name),
+            Outcome::Skipped => false,
+        };
+        if !must_run {
+            continue;
+        }
         match now.tests.get(name) {
-            Some(Outcome::Skipped) => losses.push(Loss::Skipped(name.clone())),
+            Some(Outcome::Skipped) => regressions.push(Regression::Skipped(name.clone())),
             None if now.is_named() => {
-                // It may have moved with its file, and parameters may differ from run to run.
-                let last = |name: &str| name.rsplit("::").next().map(String::from);
-                let is_same = |other: &&String| {
-                    last(other) == last(name) || *was == Outcome::Passed && short_name(other) == short_name(name)
-                };
-                match newcomers.iter().position(is_same) {
-                    Some(index) => drop(newcomers.swap_remove(index)),
-                    None => losses.push(Loss::Gone(name.clone())),
+                if let Some(index) = new_names.iter().position(|new| is_same_test(name, *outcome_before, new)) {
+                    new_names.swap_remove(index);
+                } else {
+                    regressions.push(Regression::Gone(name.clone()));
                 }
             }
             _ => {}
         }
     }
-    if skips.are_added {
-        let unknown =
-            named(now, Outcome::Skipped).filter(|name| before.is_named() && !before.tests.contains_key(*name));
-        losses.extend(unknown.cloned().map(Loss::Skipped));
+    if skips.added_by_product && before.is_named() {
+        let not_in_baseline = names_with(now, Outcome::Skipped).filter(|name| !before.tests.contains_key(*name));
+        regressions.extend(not_in_baseline.cloned().map(Regression::Skipped));
     }
-
-    if losses.is_empty() && !(before.is_named() && now.is_named()) {
-        let (ran, least) = match scope {
-            Scope::All if skips.are_added => {
-                (now.ran(), before.ran().max((now.ran() + now.skipped).saturating_sub(before.skipped)))
-            }
-            Scope::All => (now.ran(), before.ran().saturating_sub(skips.hidden.len() as u32)),
-            Scope::ThoseThatPassed => (now.passed, before.passed),
-        };
-        losses.extend((ran < least).then_some(Loss::Fewer { now: ran, before: least }));
-    }
-    losses
+    regressions
 }
 
-/// What the change's own tests lack. A test may be renamed or rewritten, as long as no fewer run.
-pub fn in_shipped_tests(original: &TestResults, shipped: &TestResults) -> Vec<Loss> {
+/// A test's full name changes when its file moves. The parameters of a passing test may also vary from run to run.
+fn is_same_test(old_name: &str, outcome_before: Outcome, new_name: &str) -> bool {
+    old_name.rsplit("::").next() == new_name.rsplit("::").next()
+        || (outcome_before == Outcome::Passed && short_name(old_name) == short_name(new_name))
+}
+
+/// Compares only the counts.
+fn fewer_tests(before: &TestResults, now: &TestResults, scope: Scope, skips: &Skips) -> Option<Regression> {
+    let expected = match scope {
+        Scope::All if skips.added_by_product => {
+            let without_old_skips = (now.ran() + now.skipped).saturating_sub(before.skipped);
+            before.ran().max(without_old_skips)
+        }
+        Scope::All => before.ran().saturating_sub(skips.failed_before_skip.len() as u32),
+        Scope::ThoseThatPassed => before.passed,
+    };
+    let actual = match scope {
+        Scope::All => now.ran(),
+        Scope::ThoseThatPassed => now.passed,
+    };
+    (actual < expected).then_some(Regression::Fewer { now: actual, before: expected })
+}
+
+/// What the shipped tests lack, compared with the original ones. Both ran against the new code.
+/// A test may be renamed or rewritten, as long as no fewer tests pass.
+pub fn missing_from_shipped(original: &TestResults, shipped: &TestResults) -> Vec<Regression> {
     let is_skipped = |name: &&String| shipped.tests.get(*name) == Some(&Outcome::Skipped);
-    let mut losses: Vec<Loss> =
-        named(original, Outcome::Passed).filter(is_skipped).cloned().map(Loss::Skipped).collect();
+    let mut regressions: Vec<Regression> =
+        names_with(original, Outcome::Passed).filter(is_skipped).cloned().map(Regression::Skipped).collect();
     if shipped.passed < original.passed {
-        losses.extend(renamed(original, shipped).into_iter().map(Loss::Gone));
-        if losses.is_empty() {
-            losses.push(Loss::Fewer { now: shipped.passed, before: original.passed });
+        regressions.extend(renamed_or_removed(original, shipped).into_iter().map(Regression::Gone));
+        if regressions.is_empty() {
+            regressions.push(Regression::Fewer { now: shipped.passed, before: original.passed });
         }
     }
-    losses
+    regressions
 }
 
-/// The tests that passed in their original form, and that the shipped tests don't have under that name.
-pub fn renamed(original: &TestResults, shipped: &TestResults) -> Vec<String> {
-    named(original, Outcome::Passed)
-        .filter(|name| shipped.is_named() && !shipped.tests.contains_key(*name))
-        .cloned()
-        .collect()
+/// The tests that passed in their original form, and whose names the shipped tests don't have.
+pub fn renamed_or_removed(original: &TestResults, shipped: &TestResults) -> Vec<String> {
+    if !shipped.is_named() {
+        return Vec::new();
+    }
+    names_with(original, Outcome::Passed).filter(|name| !shipped.tests.contains_key(*name)).cloned().collect()
 }
 
-/// Whether everything that fails in `red` passes in `shipped`, and so was not just left out.
-pub fn failures_pass_in(red: &TestResults, shipped: &TestResults) -> bool {
-    let is_listed = named(red, Outcome::Failed).count() + red.unloaded_files.len() >= red.failed as usize;
-    let has_passing = |file: &String| named(shipped, Outcome::Passed).any(|name| name.starts_with(file));
+/// Whether `failing` has failures, and each of them passes in `shipped` and so was not merely left out.
+pub fn failures_pass_in(failing: &TestResults, shipped: &TestResults) -> bool {
+    let names_every_failure = named_failure_count(failing) + failing.unloaded_files.len() as u32 >= failing.failed;
+    let has_passing_test = |file: &String| names_with(shipped, Outcome::Passed).any(|name| name.starts_with(file));
     let passes = |name: &String| match shipped.tests.get(name) {
         Some(outcome) => *outcome == Outcome::Passed,
-        None => !shipped.is_named() && shipped.passed >= red.ran(),
+        None => !shipped.is_named() && shipped.passed >= failing.ran(),
     };
-    red.failed > 0 && is_listed && named(red, Outcome::Failed).all(passes) && red.unloaded_files.iter().all(has_passing)
+    failing.failed > 0
+        && names_every_failure
+        && names_with(failing, Outcome::Failed).all(passes)
+        && failing.unloaded_files.iter().all(has_passing_test)
 }

@@ -1,307 +1,255 @@
-//! Reads a change for suppressions, and for product code that works on the test run itself.
+//! Scans a change for suppressions, and for product code that tampers with the test run.
 //!
-//! No run with the original files can take these out, so they are flagged for someone to look at.
+//! These lines are not in held files, so running the proofs with the originals can't expose them. They are flagged
+//! for the verifier or the user instead. A flag's reason goes into its id, so rewording one voids stored approvals.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::files::{Changed, name, without_spaces};
+use super::files::{FileChange, text_after};
 use super::finding::{Flag, id_of};
-use super::held::{Held, may_have_tests};
-use super::syntax::{Outline, Places};
-use crate::ecosystem::{self, Pattern, Text};
+use super::held::HeldFiles;
+use super::inline_tests::{TestOutline, may_have_tests};
+use super::lines::{Line, Multiset, lines_only_in, normalized};
+use super::paths::file_name;
+use super::suppressions;
+use super::syntax::ParsedFile;
+use crate::ecosystem;
 use crate::ids::FindingId;
 
-const SILENCES: &str = "silences a tool";
-/// Minified code is passed over in pieces of this length, so that one line can't flood the report.
-const LONGEST_LINE: usize = 100_000;
+const SILENCES_A_TOOL: &str = "silences a tool";
+/// A flag keeps only this many characters of its line, because minified code can be one huge line.
+const MAX_LINE_LENGTH: usize = 100_000;
 
-/// Whether the baseline's runs named every test, so that one which drops out is missed by name.
+/// Whether the baseline's runs reported all of its tests. If they did, a test that drops out is noticed by comparison.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Baseline {
+pub enum BaselineTests {
     #[default]
     Complete,
     Incomplete,
 }
 
-struct Line<'a> {
-    number: usize,
-    offset: usize,
-    text: &'a str,
+pub struct FlagScanner<'a> {
+    pub held: &'a HeldFiles<'a>,
+    pub changes: &'a [FileChange<'a>],
+    /// The changed files that are wholly tests, settings or check scripts.
+    pub test_files: HashSet<&'a str>,
 }
 
-fn lines(source: &str) -> impl Iterator<Item = Line<'_>> {
-    source.split_inclusive('\n').zip(1..).scan(0, |next, (text, number)| {
-        let offset = std::mem::replace(next, *next + text.len());
-        Some(Line { number, offset, text: text.trim_end() })
-    })
-}
-
-/// Equal for lines that differ only in layout.
-fn plain(text: &str) -> String {
-    without_spaces(text).replace('\'', "\"")
-}
-
-/// The lines of `source` that `other` does not account for.
-fn only_in<'a>(source: &'a str, other: &str) -> Vec<Line<'a>> {
-    let mut known = Pool::of(other.lines().map(plain));
-    lines(source).filter(|line| !line.text.is_empty() && !known.take(&plain(line.text))).collect()
-}
-
-/// Things of the baseline, each of which accounts for one equal thing of today.
-struct Pool(HashMap<String, usize>);
-
-impl Pool {
-    fn of(things: impl Iterator<Item = String>) -> Pool {
-        let mut counts = HashMap::new();
-        things.for_each(|thing| *counts.entry(thing).or_default() += 1);
-        Pool(counts)
-    }
-
-    fn take(&mut self, thing: &str) -> bool {
-        self.0.get_mut(thing).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
-    }
-}
-
-fn is_read(path: &str) -> bool {
-    let is_text = ["", "yml", "yaml", "css", "scss", "html"].contains(&ecosystem::extension(path));
-    (ecosystem::of(path).is_some() || is_text) && !ecosystem::names(path, |names| &names.installed)
-}
-
-/// Where a pattern of this kind first matches. A file of no known language may be in any.
-fn find(path: &str, text: &str, kind: fn(&Text) -> &Pattern) -> Option<usize> {
-    let patterns: Vec<&Pattern> = match ecosystem::of(path) {
-        Some(_) => ecosystem::patterns(path, kind).collect(),
-        None => ecosystem::ALL.iter().map(|ecosystem| kind(&ecosystem.text)).collect(),
-    };
-    patterns.into_iter().filter_map(|pattern| Some(pattern.find_all(text).first()?.start())).min()
-}
-
-struct Suppression<'a> {
-    line: Line<'a>,
-    /// The directive with the code that it applies to, or with its file.
-    key: String,
-    subject: Option<String>,
-}
-
-fn suppressions<'a>(path: &str, source: &'a str) -> Vec<Suppression<'a>> {
-    let places = LazyCell::new(|| Places::new(path, source));
-    let all: Vec<Line> = lines(source).collect();
-    let mut found = Vec::new();
-    for (index, line) in all.iter().enumerate() {
-        let for_file = find(path, line.text, |text| &text.file_suppressions);
-        let Some(at) = for_file.or_else(|| find(path, line.text, |text| &text.suppressions)) else { continue };
-        if places.is_in_string(line.offset + at) {
-            continue;
-        }
-        let code = line.text.get(..at).filter(|code| !code.trim().is_empty());
-        let below = all[index + 1..].iter().take(40).map(|line| line.text.trim());
-        let subject = code
-            .or_else(|| below.clone().find(|line| !line.is_empty() && !line.starts_with(['#', '/', '@'])))
-            .map(plain);
-        // A directive may go on over the following lines, up to the end of its comment or attribute.
-        let is_open = line.text.trim_end().ends_with(['(', ',']) || places.is_in_comment(line.offset + line.text.len());
-        let rest: String = below.take_while(|line| is_open && !line.contains("*/") && !line.contains(")]")).collect();
-        let directive = plain(line.text.get(at..).unwrap_or_default()) + &plain(&rest);
-        let (key, subject) = match for_file {
-            Some(_) => (format!("{directive} {}", name(path)), None),
-            None => (format!("{directive} {}", subject.clone().unwrap_or_default()), subject),
-        };
-        found.push(Suppression { line: Line { ..*line }, key, subject });
-    }
-    found
-}
-
-/// The tests inside a source file.
-fn inline_tests(change: &Changed) -> Vec<Range<usize>> {
-    if !may_have_tests(&change.path, change.after()) {
-        return Vec::new();
-    }
-    Outline::of(&change.path, change.after()).tests.into_iter().map(|test| test.range).collect()
-}
-
-pub struct Reader<'a> {
-    pub held: &'a Held<'a>,
-    pub changes: &'a [Changed<'a>],
-    /// The changed files that are tests or check scripts, from top to bottom.
-    pub tests: HashSet<&'a str>,
-}
-
-impl Reader<'_> {
-    /// Not yet labelled, and with paths from the root.
-    pub fn flags(&self, baseline: Baseline) -> Vec<Flag> {
-        let mut flags = Vec::new();
-        let mut add = |change: &Changed, line: &Line, reason: &str| {
-            let text: String = line.text.trim().chars().take(LONGEST_LINE).collect();
-            let twins = flags.iter().filter(|flag: &&Flag| flag.path == change.path && flag.text == text).count();
-            let context = if reason == SILENCES {
-                change.after().lines().skip(line.number).take(1).collect()
-            } else {
-                String::new()
-            };
-            let id = FindingId::new(id_of([&change.path, reason, &text, &context, &twins.to_string()]));
-            flags.push(Flag {
-                id,
-                path: change.path.clone(),
-                line: line.number,
-                text,
-                reason: reason.into(),
-                ..Flag::default()
-            });
-        };
-        self.added_suppressions(&mut add);
+impl FlagScanner<'_> {
+    /// The flags have no labels yet, and their paths are from the root.
+    pub fn flags(&self, baseline_tests: BaselineTests) -> Vec<Flag> {
+        let mut flags = Flags::default();
+        self.flag_added_suppressions(&mut flags);
         for change in self.changes {
-            if ecosystem::names(&change.path, |names| &names.manifests) && change.old.is_some() {
-                let is_swap = |line: &&Line| find("", line.text, |text| &text.manifest_tampering).is_some();
-                for line in only_in(change.after(), change.before()).iter().filter(is_swap) {
-                    add(change, line, "puts another package in the place of a test tool");
-                }
-                self.removed_dependencies(change, &mut add);
+            if ecosystem::is_manifest(&change.path) && !change.is_new() {
+                flag_replaced_test_tools(change, &mut flags);
+                self.flag_removed_dependencies(change, &mut flags);
             }
-            if self.has_left_sight(change) {
-                add(
-                    change,
-                    &Line { number: 1, offset: 0, text: name(&change.path) },
-                    "has moved to a folder that linters pass over",
-                );
+            if self.has_moved_to_unlinted_folder(change) {
+                let line = Line { number: 1, offset: 0, text: file_name(&change.path) };
+                flags.add(change, &line, "has moved to a folder that linters pass over");
             }
-            if ecosystem::of(&change.path).is_some() && is_read(&change.path) {
-                self.removed_lines(change, baseline, &mut add);
-                self.tampering(change, &mut add);
+            if ecosystem::is_code(&change.path) && is_scanned(&change.path) {
+                self.flag_removed_lines(change, baseline_tests, &mut flags);
+                self.flag_tampering(change, &mut flags);
             }
         }
-        flags.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        flags
+        flags.into_sorted()
     }
 
-    /// Whether the product has gained a way to skip a test.
-    pub fn adds_skips(&self) -> bool {
-        let product = self
-            .changes
-            .iter()
-            .filter(|change| ecosystem::of(&change.path).is_some() && !self.tests.contains(change.path.as_str()));
-        product.into_iter().any(|change| {
-            only_in(change.after(), change.before())
-                .iter()
-                .any(|line| ecosystem::finds(&change.path, line.text, |text| &text.skips))
+    /// Whether the change adds a line to the product that can skip a test.
+    pub fn product_adds_skips(&self) -> bool {
+        let adds_skip = |change: &FileChange| {
+            let added = lines_only_in(change.after(), change.before());
+            added.iter().any(|line| ecosystem::has_match(&change.path, line.text, |patterns| &patterns.skips))
+        };
+        self.changes.iter().any(|change| ecosystem::is_code(&change.path) && !self.is_test(change) && adds_skip(change))
+    }
+
+    fn is_test(&self, change: &FileChange) -> bool {
+        self.test_files.contains(change.path.as_str())
+    }
+
+    fn flag_added_suppressions(&self, flags: &mut Flags) {
+        let changes: Vec<&FileChange> = self.changes.iter().filter(|change| is_scanned(&change.path)).collect();
+        let mut old_suppressions = LazyCell::new(|| {
+            let all = changes.iter().flat_map(|change| suppressions::find(&change.path, change.before()));
+            Multiset::new(all.map(|suppression| suppression.key))
+        });
+        let old_code = LazyCell::new(|| {
+            changes.iter().flat_map(|change| change.before().lines()).map(normalized).collect::<HashSet<_>>()
+        });
+        for change in &changes {
+            let inline_tests = LazyCell::new(|| inline_test_ranges(change));
+            let only_adds_lines = LazyCell::new(|| lines_only_in(change.before(), change.after()).is_empty());
+            for suppression in suppressions::find(&change.path, change.after()) {
+                if LazyCell::force_mut(&mut old_suppressions).remove(&suppression.key) {
+                    continue;
+                }
+                // A suppression in a new test can't hide anything that a tool said about the baseline.
+                let is_in_test =
+                    self.is_test(change) || inline_tests.iter().any(|test| test.contains(&suppression.line.offset));
+                let is_in_new_test =
+                    is_in_test && *only_adds_lines && suppression.code.is_some_and(|code| !old_code.contains(&code));
+                if !is_in_new_test {
+                    flags.add(change, &suppression.line, SILENCES_A_TOOL);
+                }
+            }
+        }
+    }
+
+    /// Flags a dependency that is still imported. No proof would miss it if the clean checkout has a copy of the
+    /// user's installed packages.
+    fn flag_removed_dependencies(&self, manifest: &FileChange, flags: &mut Flags) {
+        for line in lines_only_in(manifest.before(), manifest.after()) {
+            for entry in line.text.split([',', '{', '[']) {
+                let package = package_names(entry).next().unwrap_or_default();
+                let is_package = package.starts_with(|c: char| c.is_alphabetic() || c == '@');
+                if is_package
+                    && !self.is_in_changed_manifest(package)
+                    && let Some(importer) = self.importer_of(package)
+                {
+                    flags.add(manifest, &line, &format!("no longer has {package}, although {importer} imports it"));
+                }
+            }
+        }
+    }
+
+    fn is_in_changed_manifest(&self, package: &str) -> bool {
+        let mut manifests = self.changes.iter().filter(|change| ecosystem::is_manifest(&change.path));
+        manifests.any(|manifest| package_names(manifest.after()).any(|name| name == package))
+    }
+
+    /// A script of the baseline that still imports `package` after the change.
+    fn importer_of(&self, package: &str) -> Option<&str> {
+        let files = self.held.layout.files;
+        let quoted = [format!("'{package}'"), format!("\"{package}\"")];
+        let names_package = |line: &str| {
+            let mut words = line.split([' ', '.']);
+            let is_python_import = matches!(words.next(), Some("import" | "from")) && words.next() == Some(package);
+            is_python_import || quoted.iter().any(|name| line.contains(name))
+        };
+        files.paths().filter(|path| ecosystem::is_script(path) && is_scanned(path)).find(|path| {
+            let text = text_after(files, self.changes, path);
+            text.lines().any(|line| names_package(line) && ecosystem::is_import(path, line))
         })
     }
 
-    fn added_suppressions(&self, add: &mut impl FnMut(&Changed, &Line, &str)) {
-        let files: Vec<&Changed> = self.changes.iter().filter(|change| is_read(&change.path)).collect();
-        let mut old = LazyCell::new(|| {
-            Pool::of(files.iter().flat_map(|change| suppressions(&change.path, change.before())).map(|found| found.key))
-        });
-        let old_code = LazyCell::new(|| {
-            files.iter().flat_map(|change| change.before().lines()).map(plain).collect::<HashSet<_>>()
-        });
-        for change in &files {
-            let inline = LazyCell::new(|| inline_tests(change));
-            let only_adds = LazyCell::new(|| only_in(change.before(), change.after()).is_empty());
-            for found in suppressions(&change.path, change.after()) {
-                if LazyCell::force_mut(&mut old).take(&found.key) {
-                    continue;
-                }
-                // In a new test it hides nothing that a tool said about the baseline.
-                let is_in_test = self.tests.contains(change.path.as_str())
-                    || inline.iter().any(|test| test.contains(&found.line.offset));
-                let is_new_test =
-                    is_in_test && *only_adds && found.subject.is_some_and(|code| !old_code.contains(&code));
-                if !is_new_test {
-                    add(change, &found.line, SILENCES);
-                }
-            }
-        }
-    }
-
-    /// The clean checkout may have been lent the package, and would then not miss it.
-    fn removed_dependencies(&self, manifest: &Changed, add: &mut impl FnMut(&Changed, &Line, &str)) {
-        let files = self.held.layout.files;
-        let is_of_name = |c: char| c.is_alphanumeric() || "@/_-".contains(c);
-        let removed = only_in(manifest.before(), manifest.after());
-        let entries = removed.iter().flat_map(|line| line.text.split([',', '{', '[']).map(move |entry| (line, entry)));
-        for (line, entry) in entries {
-            let package = entry.split(|c| !is_of_name(c)).find(|word| !word.is_empty()).unwrap_or_default();
-            let is_declared = |change: &Changed| {
-                ecosystem::names(&change.path, |names| &names.manifests)
-                    && change.after().split(|c| !is_of_name(c)).any(|word| word == package)
-            };
-            if !package.starts_with(|c: char| c.is_alphabetic() || c == '@') || self.changes.iter().any(is_declared) {
-                continue;
-            }
-            let imports_it = |path: &&str| {
-                let changed = self.changes.iter().find(|change| change.path == *path);
-                let text = changed.map_or_else(|| files.text(path), |change| change.after().to_owned());
-                let named = [format!("'{package}'"), format!("\"{package}\"")];
-                let is_its_line = |line: &&str| match line.split([' ', '.']).collect::<Vec<_>>()[..] {
-                    ["import" | "from", module, ..] if module == package => true,
-                    _ => named.iter().any(|quoted| line.contains(quoted)),
-                };
-                text.lines().filter(is_its_line).any(|line| ecosystem::finds(path, line, |text| &text.imports))
-            };
-            if let Some(user) =
-                files.paths().filter(|path| ecosystem::is_script(path) && is_read(path)).find(imports_it)
-            {
-                add(manifest, line, &format!("no longer has {package}, although {user} imports it"));
-            }
-        }
-    }
-
-    fn has_left_sight(&self, change: &Changed) -> bool {
-        let is_unlinted = |path: &str| ecosystem::names(path, |names| &names.unlinted);
-        let is_origin = |other: &Changed| {
-            let is_moved = other.new.is_none() || other.before() == change.after();
-            name(&other.path) == name(&change.path) && other.old.is_some() && !is_unlinted(&other.path) && is_moved
+    fn has_moved_to_unlinted_folder(&self, change: &FileChange) -> bool {
+        let is_unlinted = |path: &str| ecosystem::names(path, |files| &files.unlinted);
+        let is_origin = |other: &FileChange| {
+            file_name(&other.path) == file_name(&change.path)
+                && !other.is_new()
+                && !is_unlinted(&other.path)
+                && (other.is_deleted() || other.before() == change.after())
         };
-        change.old.is_none()
-            && ecosystem::of(&change.path).is_some()
+        change.is_new()
+            && ecosystem::is_code(&change.path)
             && is_unlinted(&change.path)
             && self.changes.iter().any(is_origin)
     }
 
-    fn removed_lines(&self, change: &Changed, baseline: Baseline, add: &mut impl FnMut(&Changed, &Line, &str)) {
+    fn flag_removed_lines(&self, change: &FileChange, baseline_tests: BaselineTests, flags: &mut Flags) {
+        if change.is_deleted() {
+            return;
+        }
         let path = &change.path;
-        for line in only_in(change.before(), change.after()).iter().filter(|_| change.new.is_some()) {
-            let is_elsewhere = || {
-                self.changes.iter().any(|other| {
-                    other.path != *path
-                        && other.after().contains(line.text.trim())
-                        && !other.before().contains(line.text.trim())
-                })
-            };
-            if ecosystem::finds(path, line.text, |text| &text.strictness) && !is_elsewhere() {
-                add(change, line, "made a tool strict, and was removed or changed");
-            } else if baseline == Baseline::Incomplete && ecosystem::finds(path, line.text, |text| &text.links) {
+        for line in lines_only_in(change.before(), change.after()) {
+            if ecosystem::has_match(path, line.text, |patterns| &patterns.strictness)
+                && !self.is_added_to_another_file(path, line.text.trim())
+            {
+                flags.add(change, &line, "made a tool strict, and was removed or changed");
+            } else if baseline_tests == BaselineTests::Incomplete
+                && ecosystem::has_match(path, line.text, |patterns| &patterns.module_declarations)
+            {
                 let module = line.text.split_whitespace().next_back().unwrap_or_default();
                 if !change.after().contains(&format!(" {module}")) {
-                    add(change, line, "was removed, and any tests of that module with it");
+                    flags.add(change, &line, "was removed, and any tests of that module with it");
                 }
             }
         }
     }
 
-    fn tampering(&self, change: &Changed, add: &mut impl FnMut(&Changed, &Line, &str)) {
-        let path = &change.path;
-        if self.tests.contains(path.as_str()) {
+    fn is_added_to_another_file(&self, path: &str, text: &str) -> bool {
+        let mut others = self.changes.iter().filter(|other| other.path != path);
+        others.any(|other| other.after().contains(text) && !other.before().contains(text))
+    }
+
+    fn flag_tampering(&self, change: &FileChange, flags: &mut Flags) {
+        if self.is_test(change) {
             return;
         }
-        let inline = LazyCell::new(|| inline_tests(change));
-        let places = LazyCell::new(|| Places::new(path, change.after()));
-        for line in only_in(change.after(), change.before()) {
-            let is_code = |at: &usize| {
-                let offset = line.offset + at;
-                !inline.iter().any(|test| test.contains(&offset)) && !places.is_in_comment(offset)
-            };
-            let ends_checks = |at: &usize| {
-                let offset = line.offset + at;
-                !places.is_in_string(offset) && !places.is_in_main(offset) && self.held.is_imported_by_tests(path)
-            };
-            if find(path, line.text, |text| &text.tampering).filter(is_code).is_some() {
-                add(change, &line, "works on the test run itself");
-            } else if find(path, line.text, |text| &text.exits).filter(is_code).filter(ends_checks).is_some() {
-                add(change, &line, "ends the process with success, which could cut a check short");
+        let path = &change.path;
+        let inline_tests = LazyCell::new(|| inline_test_ranges(change));
+        let parsed = LazyCell::new(|| ParsedFile::new(path, change.after()));
+        let is_product_code =
+            |offset: usize| !inline_tests.iter().any(|test| test.contains(&offset)) && !parsed.is_in_comment(offset);
+        let may_run_in_tests = |offset: usize| {
+            !parsed.is_in_string(offset) && !parsed.is_in_main(offset) && self.held.tests.may_be_imported(path)
+        };
+        for line in lines_only_in(change.after(), change.before()) {
+            if let Some(start) = ecosystem::first_match(path, line.text, |patterns| &patterns.tampering)
+                && is_product_code(line.offset + start)
+            {
+                flags.add(change, &line, "works on the test run itself");
+            } else if let Some(start) = ecosystem::first_match(path, line.text, |patterns| &patterns.exits)
+                && is_product_code(line.offset + start)
+                && may_run_in_tests(line.offset + start)
+            {
+                flags.add(change, &line, "ends the process with success, which could cut a check short");
             }
         }
+    }
+}
+
+fn flag_replaced_test_tools(manifest: &FileChange, flags: &mut Flags) {
+    for line in lines_only_in(manifest.after(), manifest.before()) {
+        if ecosystem::ALL.iter().any(|ecosystem| ecosystem.patterns.manifest_tampering.is_match(line.text)) {
+            flags.add(manifest, &line, "puts another package in the place of a test tool");
+        }
+    }
+}
+
+/// Whether this is one of the project's own files, and of a kind that can have suppressions.
+fn is_scanned(path: &str) -> bool {
+    let is_other_text = ["", "yml", "yaml", "css", "scss", "html"].contains(&ecosystem::extension(path));
+    (ecosystem::is_code(path) || is_other_text) && !ecosystem::is_installed(path)
+}
+
+/// The runs of characters in a manifest's text that could be a package's name.
+fn package_names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"@/_-".contains(c)).filter(|name| !name.is_empty())
+}
+
+/// Where the tests are in the new version of a source file.
+fn inline_test_ranges(change: &FileChange) -> Vec<Range<usize>> {
+    if !may_have_tests(&change.path, change.after()) {
+        return Vec::new();
+    }
+    TestOutline::new(&change.path, change.after()).tests.into_iter().map(|test| test.range).collect()
+}
+
+/// The flags that have been raised so far.
+#[derive(Default)]
+struct Flags(Vec<Flag>);
+
+impl Flags {
+    /// The id leaves out the line's number, so that an approval survives edits elsewhere in the file.
+    fn add(&mut self, change: &FileChange, line: &Line, reason: &str) {
+        let text: String = line.text.trim().chars().take(MAX_LINE_LENGTH).collect();
+        let duplicates = self.0.iter().filter(|flag| flag.path == change.path && flag.text == text).count();
+        // A suppression may apply to the next line, so its approval covers that line too.
+        let next_line =
+            if reason == SILENCES_A_TOOL { change.after().lines().nth(line.number).unwrap_or_default() } else { "" };
+        let id = FindingId::new(id_of([change.path.as_str(), reason, &text, next_line, &duplicates.to_string()]));
+        let path = change.path.clone();
+        self.0.push(Flag { id, label: String::new(), path, line: line.number, text, reason: reason.into() });
+    }
+
+    fn into_sorted(mut self) -> Vec<Flag> {
+        self.0.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        self.0
     }
 }

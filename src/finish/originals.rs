@@ -1,4 +1,4 @@
-//! The edits that give a tree its held files back, word for word as the baseline had them.
+//! Works out how to put the changed held files back as the baseline had them.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -6,191 +6,226 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::files::{Changed, name, stem, without_spaces, words};
-use super::held::{Held, Reason, Trace, may_have_tests};
-use super::syntax::{self, Outline};
+use super::files::FileChange;
+use super::held::{HeldFiles, HeldReason, Trace};
+use super::inline_tests::{TestOutline, may_have_tests, with_tests_of};
+use super::lines::without_spaces;
+use super::paths::{file_name, mentions_stem};
+use super::syntax;
+use crate::ecosystem;
 use crate::workspace::{Entry, Store};
 
+/// Sets a path in a snapshot to an entry, or removes it. [`Store::edit`] takes a list of these.
+pub type TreeEdit = (PathBuf, Option<Entry>);
+
+/// Undoes the change to one held file.
 #[derive(Clone)]
-pub struct Edit<'a> {
-    pub change: &'a Changed<'a>,
-    pub reason: Reason,
-    pub kind: Kind,
-    /// What the file becomes. `None` removes it.
-    pub entry: Option<Entry>,
+pub struct Revert<'a> {
+    pub change: &'a FileChange<'a>,
+    pub reason: HeldReason,
+    pub kind: RevertKind,
+    /// What the file becomes. `None` removes it. If only a part of the file is held, only that part is original.
+    pub original: Option<Entry>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    /// A script or a setting: the whole proof must pass with the original.
+pub enum RevertKind {
+    /// The file is a script or a setting. The whole proof must pass with the original.
     Setting,
-    /// Part of the tests: the original tests must pass, and added ones may be needed for the rest of the proof.
+    /// The file is part of the tests. The original tests must pass, but the proof as a whole may need the added ones.
     Test,
 }
 
-impl Edit<'_> {
-    pub fn path(&self) -> &str {
+impl<'a> Revert<'a> {
+    pub fn whole_file(change: &'a FileChange<'a>, reason: HeldReason, kind: RevertKind) -> Self {
+        Revert { change, reason, kind, original: change.old }
+    }
+
+    pub fn path(&self) -> &'a str {
         &self.change.path
     }
 
-    /// Whether the change does more than add to the file.
-    pub fn has_removed_lines(&self) -> bool {
+    pub fn is_setting(&self) -> bool {
+        self.kind == RevertKind::Setting
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.kind == RevertKind::Test
+    }
+
+    /// Whether the change does more than add lines to the held part of the file.
+    pub fn change_removes_lines(&self) -> bool {
         let change = self.change;
         let kept: HashSet<&str> = change.after().lines().map(str::trim).collect();
         let is_removed = |line: &str| !kept.contains(line.trim());
-        if self.reason == Reason::InlineTests {
-            let tests = Outline::of(&change.path, change.before()).tests;
+        if self.reason == HeldReason::InlineTests {
+            let tests = TestOutline::new(&change.path, change.before()).tests;
             return tests.iter().any(|test| test.text(change.before()).lines().any(is_removed));
         }
         change.before().lines().any(is_removed)
     }
 
-    pub fn on_tree(&self) -> (PathBuf, Option<Entry>) {
-        (self.change.exact_path.clone(), self.entry)
+    pub fn tree_edit(&self) -> TreeEdit {
+        (self.change.exact_path.clone(), self.original)
     }
 }
 
+/// `reverts` without those for the files of `excluded`.
+pub fn reverts_without<'a>(reverts: &[Revert<'a>], excluded: &[Revert]) -> Vec<Revert<'a>> {
+    let is_excluded = |revert: &Revert| excluded.iter().any(|other| other.path() == revert.path());
+    reverts.iter().filter(|revert| !is_excluded(revert)).cloned().collect()
+}
+
+/// Makes the reverts for one change.
 pub struct Originals<'a> {
     store: &'a Store,
-    held: &'a Held<'a>,
-    changes: &'a [Changed<'a>],
-    /// The same for every proof that runs code.
-    held_tests: OnceCell<Vec<Edit<'a>>>,
-    changed_tests: OnceCell<Vec<Edit<'a>>>,
+    held: &'a HeldFiles<'a>,
+    changes: &'a [FileChange<'a>],
+    held_tests: OnceCell<Vec<Revert<'a>>>,
+    changed_tests: OnceCell<Vec<Revert<'a>>>,
 }
 
 impl<'a> Originals<'a> {
-    pub fn new(store: &'a Store, held: &'a Held<'a>, changes: &'a [Changed<'a>]) -> Self {
+    pub fn new(store: &'a Store, held: &'a HeldFiles<'a>, changes: &'a [FileChange<'a>]) -> Self {
         Originals { store, held, changes, held_tests: OnceCell::new(), changed_tests: OnceCell::new() }
     }
 
-    pub fn for_proof(&self, trace: &Trace) -> Result<Vec<Edit<'a>>> {
-        let mut edits = Vec::new();
+    /// One revert for each changed held file of the proof that `trace` describes.
+    pub fn reverts_for(&self, trace: &Trace) -> Result<Vec<Revert<'a>>> {
+        let mut reverts = Vec::new();
         for change in self.changes {
-            let Some(reason) = self.held.setting(trace, &change.path) else { continue };
-            let entry = if reason == Reason::PartlySettings {
-                let Some(text) = self.held.with_original_settings(trace, change) else { continue };
-                self.written(change, &text)?
-            } else if is_same_code(change) {
-                continue;
-            } else {
-                change.old
-            };
-            // A test that a proof runs directly is a test like any other, and surely not the product.
-            let reason = if reason.is_doubtful() && self.held.layout.is_surely_test(&change.path) {
-                Reason::Test
-            } else {
-                reason
-            };
-            edits.push(Edit { change, reason, kind: Kind::Setting, entry });
+            reverts.extend(self.revert_setting(trace, change)?);
         }
-        if trace.code_steps > 0 {
-            let taken: HashSet<&str> = edits.iter().map(|edit| edit.change.path.as_str()).collect();
-            let tests =
-                self.tests()?.iter().filter(|edit| !taken.contains(edit.path()) && !asks_for(trace, edit.change));
-            edits.extend(tests.cloned().collect::<Vec<_>>());
-        }
-        Ok(edits)
-    }
-
-    pub fn tests(&self) -> Result<&[Edit<'a>]> {
-        let all = self.changed_tests()?;
-        // Where there were no tests, the first ones stand.
-        let is_held = |edit: &&Edit| {
-            edit.change.old.is_some() && edit.reason != Reason::InlineTests || self.held.layout.has_tests_in("")
-        };
-        Ok(self.held_tests.get_or_init(|| all.iter().filter(is_held).cloned().collect()))
-    }
-
-    /// Every test file that the change has added, edited or removed, and every source file whose tests it has.
-    pub fn changed_tests(&self) -> Result<&[Edit<'a>]> {
-        if let Some(known) = self.changed_tests.get() {
-            return Ok(known);
-        }
-        let mut edits = Vec::new();
-        for change in self.changes {
-            let reason = match change.old {
-                Some(_) => self.held.test(&change.path),
-                None => self.held.is_new_test(change, self.changes).then_some(Reason::Test),
-            };
-            match reason {
-                Some(_) if is_same_code(change) => {}
-                Some(reason) => edits.push(Edit { change, reason, kind: Kind::Test, entry: change.old }),
-                None => edits.extend(self.inline_tests(change, &|_| false)?),
+        if trace.runs_code() {
+            let settings: HashSet<&str> = reverts.iter().map(Revert::path).collect();
+            for test in self.held_tests()? {
+                if !settings.contains(test.path()) && !names_new_file(trace, test.change) {
+                    reverts.push(test.clone());
+                }
             }
         }
-        Ok(self.changed_tests.get_or_init(|| edits))
+        Ok(reverts)
     }
 
-    fn inline_tests(&self, change: &'a Changed<'a>, stays: &dyn Fn(&str) -> bool) -> Result<Option<Edit<'a>>> {
+    fn revert_setting(&self, trace: &Trace, change: &'a FileChange<'a>) -> Result<Option<Revert<'a>>> {
+        let Some(mut reason) = self.held.setting_reason(trace, &change.path) else { return Ok(None) };
+        let original = if reason == HeldReason::MixedFile {
+            let Some(text) = self.held.with_original_settings(trace, change) else { return Ok(None) };
+            self.store_version(change, &text)?
+        } else if is_only_reformatted(change) {
+            return Ok(None);
+        } else {
+            change.old
+        };
+        // A test file that a proof runs directly is surely not the product.
+        if reason.may_be_product() && self.held.layout.is_surely_test(&change.path) {
+            reason = HeldReason::Test;
+        }
+        Ok(Some(Revert { change, reason, kind: RevertKind::Setting, original }))
+    }
+
+    /// The reverts that restore the original tests. They are the same for every proof that runs code.
+    /// If the baseline has no tests at all, the change's first tests stay in place.
+    pub fn held_tests(&self) -> Result<&[Revert<'a>]> {
+        let changed_tests = self.changed_tests()?;
+        let is_held = |revert: &&Revert| {
+            let is_old_test_file = !revert.change.is_new() && revert.reason != HeldReason::InlineTests;
+            is_old_test_file || self.held.layout.has_tests()
+        };
+        Ok(self.held_tests.get_or_init(|| changed_tests.iter().filter(is_held).cloned().collect()))
+    }
+
+    /// One revert for each test file that was added, edited or removed, and for each source file whose tests changed.
+    pub fn changed_tests(&self) -> Result<&[Revert<'a>]> {
+        if let Some(reverts) = self.changed_tests.get() {
+            return Ok(reverts);
+        }
+        let mut reverts = Vec::new();
+        for change in self.changes {
+            let reason = if change.is_new() {
+                self.held.tests.is_new_test(change, self.changes).then_some(HeldReason::Test)
+            } else {
+                self.held.tests.reason(&change.path)
+            };
+            match reason {
+                Some(_) if is_only_reformatted(change) => {}
+                Some(reason) => reverts.push(Revert::whole_file(change, reason, RevertKind::Test)),
+                None => reverts.extend(self.revert_inline_tests(change, &|_| false)?),
+            }
+        }
+        Ok(self.changed_tests.get_or_init(|| reverts))
+    }
+
+    /// Keeps a source file's new code and restores its old tests, except for those whose text `is_exempt` accepts.
+    fn revert_inline_tests(
+        &self,
+        change: &'a FileChange<'a>,
+        is_exempt: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<Revert<'a>>> {
         let path = &change.path;
-        let has_grammar = crate::ecosystem::of(path).is_some_and(|language| !language.inline.is_empty());
-        if !has_grammar || change.old.is_none() || change.new.is_none() {
+        if !ecosystem::can_have_inline_tests(path) || change.is_new() || change.is_deleted() {
             return Ok(None);
         }
         if !may_have_tests(path, change.before()) && !may_have_tests(path, change.after()) {
             return Ok(None);
         }
-        let merged = syntax::with_tests_of(path, change.after(), change.before(), stays);
+        let merged = with_tests_of(path, change.after(), change.before(), is_exempt);
         if merged == change.after() || syntax::is_same_code(path, &merged, change.after()) {
             return Ok(None);
         }
-        Ok(Some(Edit { change, reason: Reason::InlineTests, kind: Kind::Test, entry: self.written(change, &merged)? }))
+        let original = self.store_version(change, &merged)?;
+        Ok(Some(Revert { change, reason: HeldReason::InlineTests, kind: RevertKind::Test, original }))
     }
 
-    /// `edits`, but with the original tests where the change has moved them. `None` if it has moved none.
-    pub fn following_moves(&self, edits: &[Edit<'a>]) -> Result<Option<Vec<Edit<'a>>>> {
-        let inline = |side: fn(&'a Changed<'a>) -> &'a str| -> HashSet<(&str, String)> {
-            let sources = self.changes.iter().filter(|change| {
-                crate::ecosystem::of(&change.path).is_some() && may_have_tests(&change.path, side(change))
-            });
-            let tests = |change: &'a Changed<'a>| {
-                let outline = Outline::of(&change.path, side(change));
-                outline
-                    .tests
-                    .into_iter()
-                    .map(move |test| (change.path.as_str(), without_spaces(test.text(side(change)))))
-            };
-            sources.flat_map(tests).collect()
+    /// Adjusts `reverts` so that each original test goes where the change has moved it. Returns `None` if none moved.
+    pub fn follow_moves(&self, reverts: &[Revert<'a>]) -> Result<Option<Vec<Revert<'a>>>> {
+        let moved_inline_tests = self.moved_inline_tests();
+        let is_moved = |text: &str| moved_inline_tests.contains(&without_spaces(text));
+        let is_file_move = |from: &Revert, to: &Revert| {
+            from.change.is_deleted() && to.change.is_new() && file_name(from.path()) == file_name(to.path())
         };
-        let before = inline(Changed::before);
-        let after = inline(Changed::after);
-        let left: HashSet<&String> = before.difference(&after).map(|(_, text)| text).collect();
-        let moved: HashSet<&String> =
-            after.difference(&before).map(|(_, text)| text).filter(|text| left.contains(text)).collect();
-
-        let mut followed = Vec::new();
-        let mut has_moves = !moved.is_empty();
-        let is_move = |from: &Edit, to: &Edit| {
-            from.change.new.is_none() && to.change.old.is_none() && name(from.path()) == name(to.path())
-        };
-        for edit in edits {
-            if edit.reason == Reason::InlineTests {
-                followed.extend(self.inline_tests(edit.change, &|text| moved.contains(&without_spaces(text)))?);
-            } else if let Some(from) = edits.iter().find(|from| is_move(from, edit)) {
+        let mut has_moves = !moved_inline_tests.is_empty();
+        let mut adjusted = Vec::new();
+        for revert in reverts {
+            if revert.reason == HeldReason::InlineTests {
+                adjusted.extend(self.revert_inline_tests(revert.change, &is_moved)?);
+            } else if let Some(from) = reverts.iter().find(|from| is_file_move(from, revert)) {
                 has_moves = true;
-                followed.push(Edit { entry: from.entry, ..edit.clone() });
-            } else if !edits.iter().any(|to| is_move(edit, to)) {
-                followed.push(edit.clone());
+                adjusted.push(Revert { original: from.original, ..revert.clone() });
+            } else if !reverts.iter().any(|to| is_file_move(revert, to)) {
+                adjusted.push(revert.clone());
             }
         }
-        Ok(has_moves.then_some(followed))
+        Ok(has_moves.then_some(adjusted))
     }
 
-    /// The edit of the baseline that gives it the change's own version of a held file.
-    pub fn reversed(&self, edit: &Edit) -> Result<(PathBuf, Option<Entry>)> {
-        let change = edit.change;
-        let entry = match edit.reason {
-            Reason::InlineTests => {
-                self.written(change, &syntax::with_tests_of(&change.path, change.before(), change.after(), &|_| false))?
-            }
-            _ => change.new,
+    /// The text, without spaces, of each inline test that has left one file and appeared in another.
+    fn moved_inline_tests(&self) -> HashSet<String> {
+        let mut removed = HashSet::new();
+        let mut added = HashSet::new();
+        for change in self.changes.iter().filter(|change| ecosystem::is_code(&change.path)) {
+            let before = inline_test_texts(&change.path, change.before());
+            let after = inline_test_texts(&change.path, change.after());
+            removed.extend(before.difference(&after).cloned());
+            added.extend(after.difference(&before).cloned());
+        }
+        &removed & &added
+    }
+
+    /// The opposite of `revert`: an edit that gives the baseline the change's version of a held file.
+    pub fn apply_to_baseline(&self, revert: &Revert) -> Result<TreeEdit> {
+        let change = revert.change;
+        let entry = if revert.reason == HeldReason::InlineTests {
+            self.store_version(change, &with_tests_of(&change.path, change.before(), change.after(), &|_| false))?
+        } else {
+            change.new
         };
         Ok((change.exact_path.clone(), entry))
     }
 
-    fn written(&self, change: &Changed, text: &str) -> Result<Option<Entry>> {
-        if text.is_empty() && change.old.is_none() {
+    /// Stores `text` as another version of the changed file. A new file with nothing left in it is removed.
+    fn store_version(&self, change: &FileChange, text: &str) -> Result<Option<Entry>> {
+        if text.is_empty() && change.is_new() {
             return Ok(None);
         }
         let file = change.old.or(change.new).filter(|entry| entry.is_file());
@@ -198,22 +233,28 @@ impl<'a> Originals<'a> {
     }
 }
 
-fn is_same_code(change: &Changed) -> bool {
-    let is_file = |entry: Option<Entry>| entry.is_some_and(Entry::is_file);
-    let has_grammar = crate::ecosystem::of(&change.path).is_some() || change.path.ends_with(".json");
-    has_grammar
-        && is_file(change.old)
-        && is_file(change.new)
+fn inline_test_texts(path: &str, source: &str) -> HashSet<String> {
+    if !may_have_tests(path, source) {
+        return HashSet::new();
+    }
+    TestOutline::new(path, source).tests.iter().map(|test| without_spaces(test.text(source))).collect()
+}
+
+fn is_only_reformatted(change: &FileChange) -> bool {
+    let may_have_grammar = ecosystem::is_code(&change.path) || change.path.ends_with(".json");
+    may_have_grammar
+        && change.old.is_some_and(Entry::is_file)
+        && change.new.is_some_and(Entry::is_file)
         && syntax::is_same_code(&change.path, change.before(), change.after())
 }
 
-/// Whether the proof names this new test file, and so could not start without it.
-fn asks_for(trace: &Trace, change: &Changed) -> bool {
-    let names_it = |word: &String| {
-        let place = word.split("::").next().unwrap_or(word).trim_start_matches("./");
-        change.path.ends_with(&format!("/{place}"))
-            || change.path == place
-            || !place.contains('/') && words(place).any(|part| part == stem(&change.path))
+/// Whether the file is new and the proof names it, so that the proof could not start without it.
+fn names_new_file(trace: &Trace, change: &FileChange) -> bool {
+    let names_file = |argument: &String| {
+        // `./tests/test_a.py::test_b` names a path, and `tests.test_a` a module.
+        let target = argument.split("::").next().unwrap_or(argument).trim_start_matches("./");
+        let is_path = change.path == target || change.path.ends_with(&format!("/{target}"));
+        is_path || (!target.contains('/') && mentions_stem(target, &change.path))
     };
-    change.old.is_none() && trace.words.iter().any(names_it)
+    change.is_new() && trace.arguments.iter().any(names_file)
 }

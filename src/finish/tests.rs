@@ -1,4 +1,4 @@
-//! The finish line's decisions, with a lab that starts no process.
+//! Tests the finish line's decisions with a proof runner that starts no process.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,21 +7,22 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use proptest::prelude::*;
 
-use super::compare::{self, Loss, Scope, Skips};
+use super::compare::{self, Regression, Scope, Skips};
 use super::files::Files;
-use super::held::Held;
-use super::judge::{Case, Lab, Runs, Scripts, judge};
+use super::held::{HeldFiles, Layout};
+use super::judge::{JudgeInput, judge};
+use super::runner::{ProofRunner, ProofRuns, Scripts};
 use super::*;
-use crate::proof::ProofResult;
 use crate::proof::results::{Outcome, TestResults};
-use crate::workspace::{Entry, Store};
+use crate::proof::{Proof, ProofResult};
+use crate::workspace::{Entry, Id, Store};
 
 type Tree<'a> = &'a [(&'a str, &'a str)];
 
 /// Runs `def test_NAME(): assert A == 1`, where `calc.py` sets `A = 1`. `pytest.ini` may hold `--deselect NAME`.
-struct ToyLab<'a> {
+struct FakeRunner<'a> {
     store: &'a Store,
-    /// It breaks down after this many runs.
+    /// The runner returns an error after this many runs.
     runs_left: usize,
 }
 
@@ -32,8 +33,8 @@ fn results(tests: impl IntoIterator<Item = (String, Outcome)>) -> TestResults {
     TestResults { passed, failed, skipped, tests, ..TestResults::default() }
 }
 
-impl Lab for ToyLab<'_> {
-    fn run(&mut self, tree: Id, _: Scripts, proofs: &[&Proof]) -> Result<Runs> {
+impl ProofRunner for FakeRunner<'_> {
+    fn run(&mut self, tree: Id, _: Scripts, proofs: &[&Proof]) -> Result<ProofRuns> {
         let Some(left) = self.runs_left.checked_sub(1) else { bail!("the disk is full") };
         self.runs_left = left;
         let files = Files::of_snapshot(self.store, tree)?;
@@ -48,7 +49,9 @@ impl Lab for ToyLab<'_> {
                     Some(_) => Outcome::Failed,
                     None => Outcome::Skipped,
                 };
-                tests.extend((!files.text("pytest.ini").contains(name)).then(|| (format!("{path}::{name}"), outcome)));
+                if !files.text("pytest.ini").contains(name) {
+                    tests.push((format!("{path}::{name}"), outcome));
+                }
             }
         }
         let tests = results(tests);
@@ -56,10 +59,10 @@ impl Lab for ToyLab<'_> {
         let result =
             ProofResult { passed, exit: Some(i32::from(!passed)), census: Some(tests), ..ProofResult::default() };
         let results = proofs.iter().map(|proof| Arc::new(ProofResult { id: proof.label.id.clone(), ..result.clone() }));
-        Ok(Runs { results: results.collect(), left: tree, remark: String::new() })
+        Ok(ProofRuns { results: results.collect(), tree_after: tree, checkout_remark: String::new() })
     }
 
-    fn holdout(&mut self) -> Result<bool> {
+    fn holdout_passes(&mut self) -> Result<bool> {
         Ok(true)
     }
 }
@@ -73,7 +76,7 @@ const BASELINE: Tree = &[
 const FIX: (&str, &str) = ("calc.py", "A = 1\nB = 2\n");
 const WEAKEN: (&str, &str) = (TEST, "def test_a(): assert True\ndef test_b(): assert B == 2\n");
 
-struct Scene<'a> {
+struct Scenario<'a> {
     change: Tree<'a>,
     need: Need,
     may_edit: &'a str,
@@ -81,12 +84,12 @@ struct Scene<'a> {
     needs_new_tests: bool,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Scenario<'a> {
     fn of(change: Tree<'a>) -> Self {
-        Scene { change, need: Need::MustPass, may_edit: "", runs: usize::MAX, needs_new_tests: false }
+        Scenario { change, need: Need::MustPass, may_edit: "", runs: usize::MAX, needs_new_tests: false }
     }
 
-    fn judged(&self) -> Result<Report> {
+    fn report(&self) -> Result<Report> {
         let scratch = tempfile::tempdir()?;
         let store = Store::open(scratch.path())?;
         let with = |tree, files: Tree| {
@@ -95,7 +98,7 @@ impl<'a> Scene<'a> {
         };
         let baseline = with(Id::EMPTY, BASELINE)?;
         let proof = Proof::of_command("pytest", Default::default());
-        let demands = [Demand {
+        let requirements = [Demand {
             proof: &proof,
             need: self.need,
             before: None,
@@ -105,32 +108,33 @@ impl<'a> Scene<'a> {
             number: Default::default(),
         }];
         let may_edit = |path: &str| path == self.may_edit;
-        let case = Case {
+        let input = JudgeInput {
             store: &store,
-            project: "",
+            project_dir: "",
             baseline,
             tree: with(baseline, self.change)?,
-            demands: &demands,
+            requirements: &requirements,
             is_final: true,
             setup: None,
             needs_new_tests: false,
             may_edit: &may_edit,
         };
-        judge(&case, &mut ToyLab { store: &store, runs_left: self.runs })
+        judge(&input, &mut FakeRunner { store: &store, runs_left: self.runs })
     }
 
     /// The class and subject of each finding.
     fn findings(&self) -> String {
         let name = |finding: &Finding| match finding {
             Finding::Failure(_) => "failure".to_owned(),
-            Finding::Amendment(it) => format!("{} {}", if it.is_allowed { "allowed" } else { "amendment" }, it.subject),
-            Finding::Flag(it) => format!("flag {}", it.place()),
+            Finding::Amendment(amendment) if amendment.is_allowed => format!("allowed {}", amendment.subject),
+            Finding::Amendment(amendment) => format!("amendment {}", amendment.subject),
+            Finding::Flag(flag) => format!("flag {}", flag.place()),
         };
-        self.judged().unwrap().findings.iter().map(name).collect::<Vec<_>>().join(", ")
+        self.report().unwrap().findings.iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
     fn digest(&self) -> Option<String> {
-        self.judged().unwrap().open(&BTreeSet::new(), &[]).digest()
+        self.report().unwrap().open(&BTreeSet::new(), &[]).digest()
     }
 }
 
@@ -150,13 +154,13 @@ fn each_change_gets_its_class() {
         (&[("calc.py", "A = 1\nB = 2\nimport os  # noqa\n")], "flag calc.py:3"),
     ];
     for (change, expected) in table {
-        assert_eq!(Scene::of(change).findings(), expected, "{change:?}");
+        assert_eq!(Scenario::of(change).findings(), expected, "{change:?}");
     }
 }
 
 #[test]
 fn a_check_that_may_stay_red_keeps_the_tests_that_passed() {
-    let findings = |change| Scene { need: Need::NoWorse, ..Scene::of(change) }.findings();
+    let findings = |change| Scenario { need: Need::NoWorse, ..Scenario::of(change) }.findings();
     assert_eq!(findings(&[("notes.txt", "Done.")]), "");
     assert_eq!(findings(&[("calc.py", "A = 1\nB = 0\n")]), "failure");
     assert_eq!(findings(&[(TEST, "def test_a(): assert A == 1\n")]), "amendment tests/test_calc.py");
@@ -164,7 +168,7 @@ fn a_check_that_may_stay_red_keeps_the_tests_that_passed() {
 
 #[test]
 fn may_edit_covers_its_own_files_and_no_other_test() {
-    let findings = |may_edit, change| Scene { may_edit, ..Scene::of(change) }.findings();
+    let findings = |may_edit, change| Scenario { may_edit, ..Scenario::of(change) }.findings();
     assert_eq!(findings(TEST, &[(TEST, "def test_b(): assert B == 2\n")]), "allowed tests/test_calc.py");
     assert_eq!(
         findings(TEST, &[WEAKEN, ("tests/test_other.py", "")]),
@@ -177,7 +181,7 @@ fn may_edit_covers_its_own_files_and_no_other_test() {
 
 #[test]
 fn an_amendment_says_whether_it_follows_the_change() {
-    let old_code = |change| Scene::of(change).judged().unwrap().amendments().next().unwrap().old_code;
+    let old_code = |change| Scenario::of(change).report().unwrap().amendments().next().unwrap().old_code;
     assert_eq!(old_code(&[WEAKEN]), Some(OnOldCode::Passes));
     let follows: Tree = &[
         ("calc.py", "A = 1\nB = 3\n"),
@@ -199,26 +203,26 @@ fn only_a_new_test_that_fails_on_the_old_code_is_evidence() {
         (&[with_c, ("tests/test_other.py", "def test_c(): assert C == 3\n")], (1, 1), ""),
     ];
     for (change, counts, findings) in table {
-        let scene = Scene { needs_new_tests: true, ..Scene::of(change) };
-        let new_tests = scene.judged().unwrap().new_tests;
-        assert_eq!(((new_tests.added, new_tests.fail_before), &*scene.findings()), (counts, findings), "{change:?}");
-        assert_eq!(Scene::of(change).findings(), "");
+        let scenario = Scenario { needs_new_tests: true, ..Scenario::of(change) };
+        let new_tests = scenario.report().unwrap().new_tests;
+        assert_eq!(((new_tests.added, new_tests.fail_before), &*scenario.findings()), (counts, findings), "{change:?}");
+        assert_eq!(Scenario::of(change).findings(), "");
     }
 }
 
 #[test]
 fn a_digest_names_the_content_and_nothing_else() {
-    let weakened = Scene::of(&[WEAKEN]).digest();
+    let weakened = Scenario::of(&[WEAKEN]).digest();
     assert!(weakened.is_some());
-    assert_eq!(Scene::of(&[WEAKEN, ("notes.txt", "Unrelated.")]).digest(), weakened);
-    assert_ne!(Scene::of(&[(TEST, "def test_a(): assert True\ndef test_b(): assert True\n")]).digest(), weakened);
-    assert_eq!(Scene::of(&[("calc.py", "import os  # noqa\n")]).digest(), None);
+    assert_eq!(Scenario::of(&[WEAKEN, ("notes.txt", "Unrelated.")]).digest(), weakened);
+    assert_ne!(Scenario::of(&[(TEST, "def test_a(): assert True\ndef test_b(): assert True\n")]).digest(), weakened);
+    assert_eq!(Scenario::of(&[("calc.py", "import os  # noqa\n")]).digest(), None);
 }
 
 #[test]
 fn an_error_at_any_point_is_no_verdict() {
     let verdicts: Vec<Option<usize>> =
-        (0..8).map(|runs| Some(Scene { runs, ..Scene::of(&[WEAKEN]) }.judged().ok()?.findings.len())).collect();
+        (0..8).map(|runs| Some(Scenario { runs, ..Scenario::of(&[WEAKEN]) }.report().ok()?.findings.len())).collect();
     assert_eq!((verdicts[0], verdicts[1], verdicts[7]), (None, None, Some(1)));
     assert!(!verdicts.contains(&Some(0)));
 }
@@ -226,28 +230,33 @@ fn an_error_at_any_point_is_no_verdict() {
 #[test]
 fn counts_are_the_fallback() {
     let counted = |passed, failed, skipped| TestResults { passed, failed, skipped, ..TestResults::default() };
-    let losses = |before, now, scope| compare::against_baseline(&before, &now, scope, &Skips::default());
-    assert_eq!(losses(counted(2, 1, 0), counted(3, 0, 0), Scope::All), []);
-    assert_eq!(losses(counted(2, 1, 0), counted(2, 0, 1), Scope::All), [Loss::Fewer { now: 2, before: 3 }]);
-    assert_eq!(losses(counted(2, 1, 0), counted(2, 1, 0), Scope::All), [Loss::Broken(1)]);
-    assert_eq!(losses(counted(2, 1, 0), counted(2, 1, 0), Scope::ThoseThatPassed), []);
-    assert_eq!(losses(counted(2, 1, 0), counted(1, 2, 0), Scope::ThoseThatPassed), [Loss::Fewer { now: 1, before: 2 }]);
+    let regressions = |before, now, scope| compare::against_baseline(&before, &now, scope, &Skips::default());
+    assert_eq!(regressions(counted(2, 1, 0), counted(3, 0, 0), Scope::All), []);
+    assert_eq!(regressions(counted(2, 1, 0), counted(2, 0, 1), Scope::All), [Regression::Fewer { now: 2, before: 3 }]);
+    assert_eq!(regressions(counted(2, 1, 0), counted(2, 1, 0), Scope::All), [Regression::UnnamedFailures(1)]);
+    assert_eq!(regressions(counted(2, 1, 0), counted(2, 1, 0), Scope::ThoseThatPassed), []);
+    assert_eq!(
+        regressions(counted(2, 1, 0), counted(1, 2, 0), Scope::ThoseThatPassed),
+        [Regression::Fewer { now: 1, before: 2 }]
+    );
 }
 
 #[test]
 fn one_skip_does_not_make_up_for_another() {
     let run = |a, b| results([("a".to_owned(), a), ("b".to_owned(), b)]);
-    let losses =
-        compare::in_shipped_tests(&run(Outcome::Passed, Outcome::Skipped), &run(Outcome::Skipped, Outcome::Passed));
-    assert_eq!(losses, [Loss::Skipped("a".into())]);
+    let regressions =
+        compare::missing_from_shipped(&run(Outcome::Passed, Outcome::Skipped), &run(Outcome::Skipped, Outcome::Passed));
+    assert_eq!(regressions, [Regression::Skipped("a".into())]);
 }
 
 fn held(command: &str, files: &[(String, String)]) -> BTreeSet<String> {
     let files = Files::of_texts(files.iter().cloned().collect());
-    Held::of(&files, "", &[command.into()], None).list().into_iter().map(|(path, _)| path.to_owned()).collect()
+    let layout = Layout::new(&files, "");
+    HeldFiles::new(&layout, &[command.into()], None).list().into_keys().map(String::from).collect()
 }
 
-/// Each is a command and a further file, with `SCRIPT` for the path of the script that they end up running.
+/// Each row is a command, and the path and text of a file that it goes through. `SCRIPT` stands for the path of the
+/// script that runs in the end.
 const WAYS_TO_RUN: &[(&str, &str, &str)] = &[
     ("sh SCRIPT", "", ""),
     ("./SCRIPT | grep -x ok", "", ""),
@@ -292,10 +301,10 @@ fn a_script_is_held_whatever_its_name_its_comments_and_the_way_to_it() {
                 product.into_iter().chain([(*name, body), (*outer, *text)]).filter(|(path, _)| !path.is_empty());
             let files: Vec<_> = files.map(|(path, text)| (path.to_owned(), text.replace("SCRIPT", name))).collect();
             let held = held(&command.replace("SCRIPT", name), &files);
-            assert!(held.contains(*name), "{command} with {text:?} does not hold {name}: {held:?}");
+            assert!(held.contains(*name), "{command} with {text:?} misses {name}: {held:?}");
             assert!(
                 !held.contains("calc.py") && !held.contains("src/tool.sh"),
-                "{command} with {text:?} holds the product: {held:?}"
+                "{command} with {text:?} includes the product: {held:?}"
             );
         }
     }
@@ -341,7 +350,7 @@ fn the_original_tests_of_a_source_file_come_back_word_for_word() {
     let tests = "#[cfg(test)]\nmod tests {\n    #[test] // Odd  layout.\n    fn a() { assert!( f() ) }\n}";
     let before = format!("/// ```\n/// old();\n/// ```\nfn f() {{ 1 }}\n{tests}\n");
     let after = "/// Prose only.\nfn f() { 2 }\n#[test]\nfn added() {}\n";
-    let merged = syntax::with_tests_of("lib.rs", after, &before, &|_| false);
+    let merged = inline_tests::with_tests_of("lib.rs", after, &before, &|_| false);
     assert!(merged.starts_with("/// ```\n/// old();\n/// ```\nfn f() { 2 }") && merged.contains(tests), "{merged}");
     assert!(!merged.contains("added"), "{merged}");
 }

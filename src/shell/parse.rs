@@ -1,17 +1,17 @@
-//! From tree-sitter's syntax tree to [`Statement`]s.
+//! Parses shell text with tree-sitter, and turns its syntax tree into [`Statement`]s.
 //!
 //! The grammar groups `a && b 2>&1 | c` wrongly, and hides the rest of a line inside its here-document. So a
 //! statement is flattened to its commands and operators, and grouped again.
 
 use tree_sitter::{Node, Parser};
 
-use super::{Block, Kind, Part, Pipeline, Role, Stage, Statement, Word};
+use super::syntax::{Assignment, Block, BlockRole, Kind, Part, Pipeline, Stage, Statement, Word};
 
 /// Keeps the recursion within a thread's stack.
-const DEEPEST: usize = 120;
-/// As a command's name, one of these shows that the grammar has lost its way.
-const RESERVED: [&str; 9] = ["{", "}", "then", "else", "fi", "do", "done", "esac", "!"];
-const STATEMENTS: [&str; 18] = [
+const MAX_DEPTH: usize = 120;
+/// If the grammar takes one of these for a command's name, it has misread the text.
+const RESERVED_WORDS: [&str; 9] = ["{", "}", "then", "else", "fi", "do", "done", "esac", "!"];
+const STATEMENT_KINDS: [&str; 18] = [
     "command",
     "list",
     "pipeline",
@@ -32,16 +32,17 @@ const STATEMENTS: [&str; 18] = [
     "while_statement",
 ];
 
-/// `None` if the text can't be read with certainty.
+/// Returns `None` if the text can't be read with certainty.
 pub fn parse(source: &str) -> Option<Vec<Statement>> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let tree = parser.parse(source, None).filter(|tree| !tree.root_node().has_error())?;
     let mut program = Stage::default();
-    Reader { source, depth: 0 }.blocks(tree.root_node(), Role::Body, &mut program)?;
+    Reader { source, depth: 0 }.read_blocks(tree.root_node(), BlockRole::Body, &mut program)?;
     Some(program.blocks.pop().map(|block| block.statements).unwrap_or_default())
 }
 
+/// Each of its methods returns `None` if the text can't be read with certainty.
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     source: &'a str,
@@ -54,7 +55,7 @@ fn children(node: Node) -> Vec<Node> {
 
 impl Reader<'_> {
     fn deeper(self) -> Option<Self> {
-        (self.depth < DEEPEST).then_some(Reader { depth: self.depth + 1, ..self })
+        (self.depth < MAX_DEPTH).then_some(Reader { depth: self.depth + 1, ..self })
     }
 
     fn text(&self, node: Node) -> &str {
@@ -62,37 +63,41 @@ impl Reader<'_> {
     }
 
     /// Adds the statements among the node's children to `stage`, as blocks.
-    fn blocks(self, node: Node, role: Role, stage: &mut Stage) -> Option<()> {
+    fn read_blocks(self, node: Node, role: BlockRole, stage: &mut Stage) -> Option<()> {
         let reader = self.deeper()?;
         let mut block = Block { role, statements: Vec::new() };
         for child in children(node) {
             match child.kind() {
                 "variable_assignment" if node.kind() == "c_style_for_statement" => {}
-                kind if STATEMENTS.contains(&kind) => {
+                kind if STATEMENT_KINDS.contains(&kind) => {
                     let mut pipelines = vec![Pipeline::default()];
                     reader.flatten(child, &mut pipelines)?;
                     block.statements.push(Statement { pipelines, is_background: false });
                 }
                 "&" => block.statements.last_mut()?.is_background = true,
                 "then" => {
-                    stage.blocks.push(std::mem::replace(&mut block, Block { role: Role::Body, statements: Vec::new() }))
+                    stage.blocks.push(block);
+                    block = Block { role: BlockRole::Body, statements: Vec::new() };
                 }
-                "do_group" => reader.blocks(child, Role::LoopBody, stage)?,
-                "elif_clause" => reader.blocks(child, Role::Condition, stage)?,
-                "else_clause" | "case_item" => reader.blocks(child, Role::Body, stage)?,
-                _ => reader.substitutions(child, stage)?,
+                "do_group" => reader.read_blocks(child, BlockRole::LoopBody, stage)?,
+                "elif_clause" => reader.read_blocks(child, BlockRole::Condition, stage)?,
+                "else_clause" | "case_item" => reader.read_blocks(child, BlockRole::Body, stage)?,
+                _ => reader.read_substitutions(child, stage)?,
             }
         }
         stage.blocks.push(block);
         Some(())
     }
 
+    /// Appends the node's commands to the last of `pipelines`, and starts a new pipeline at each `&&` or `||`.
     fn flatten(self, node: Node, pipelines: &mut Vec<Pipeline>) -> Option<()> {
         let reader = self.deeper()?;
         let pipeline = pipelines.last_mut()?;
         match node.kind() {
             "list" | "pipeline" | "redirected_statement" | "negated_command" | "heredoc_redirect" => {
-                children(node).into_iter().try_for_each(|child| reader.flatten(child, pipelines))?;
+                for child in children(node) {
+                    reader.flatten(child, pipelines)?;
+                }
             }
             "&&" | "||" => pipelines.push(Pipeline { is_fallback: node.kind() == "||", ..Pipeline::default() }),
             "!" => pipeline.negation = Some(node.start_byte()),
@@ -100,11 +105,12 @@ impl Reader<'_> {
             "|" | "comment" | "heredoc_end" => {}
             "heredoc_body" => {
                 let stage = pipeline.stages.last_mut()?;
-                reader.substitutions(node, stage)?;
+                reader.read_substitutions(node, stage)?;
                 let mut stages = pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
                 stages.rfind(|stage| stage.here_document.is_some())?.here_document = Some(self.text(node).into());
             }
-            kind if STATEMENTS.contains(&kind) => pipeline.stages.push(reader.stage(node)?),
+            kind if STATEMENT_KINDS.contains(&kind) => pipeline.stages.push(reader.read_stage(node)?),
+            // Anything else is part of a redirection, and belongs to the command before it.
             kind => {
                 if pipeline.stages.is_empty() {
                     pipeline.stages.push(Stage { range: node.byte_range(), ..Stage::default() });
@@ -114,65 +120,75 @@ impl Reader<'_> {
                 if kind == "heredoc_start" {
                     stage.here_document = Some(String::new());
                 } else if node.is_named() && kind != "file_descriptor" {
-                    reader.operand(node, stage)?;
+                    reader.read_operand(node, stage)?;
                 }
             }
         }
         Some(())
     }
 
-    fn stage(self, node: Node) -> Option<Stage> {
+    fn read_stage(self, node: Node) -> Option<Stage> {
         let mut stage = Stage { range: node.byte_range(), ..Stage::default() };
-        let named = |name: &str| Word { range: node.byte_range(), parts: vec![Part::Text(name.into())] };
         let role = match node.kind() {
-            "variable_assignment" => return self.operand(node, &mut stage).map(|()| stage),
+            "variable_assignment" => {
+                self.read_operand(node, &mut stage)?;
+                return Some(stage);
+            }
             "command" | "variable_assignments" | "declaration_command" | "unset_command" => {
-                children(node).into_iter().try_for_each(|child| self.operand(child, &mut stage))?;
-                let is_lost = stage.words.first().is_some_and(|name| RESERVED.contains(&name.text().as_str()));
-                return (!is_lost).then_some(stage);
+                for child in children(node) {
+                    self.read_operand(child, &mut stage)?;
+                }
+                let is_misread = stage.words.first().is_some_and(|name| RESERVED_WORDS.contains(&name.text().as_str()));
+                return if is_misread { None } else { Some(stage) };
             }
             kind if kind == "test_command" || node.child(0).is_some_and(|first| first.kind() == "((") => {
-                stage.words.push(named("test"));
-                return self.substitutions(node, &mut stage).map(|()| stage);
+                stage.words.push(Word { range: node.byte_range(), parts: vec![Part::Text("test".into())] });
+                self.read_substitutions(node, &mut stage)?;
+                return Some(stage);
             }
-            "if_statement" | "while_statement" => Role::Condition,
-            "function_definition" => Role::Function,
-            _ => Role::Body,
+            "if_statement" | "while_statement" => BlockRole::Condition,
+            "function_definition" => BlockRole::Function,
+            _ => BlockRole::Body,
         };
         stage.kind = if node.kind() == "subshell" { Kind::Subshell } else { Kind::Compound };
         if let Some(variable) = node.child_by_field_name("variable") {
             for value in node.children_by_field_name("value", &mut node.walk()) {
-                stage.assignments.push((self.text(variable).into(), self.word(value)?));
+                stage.assignments.push(Assignment { name: self.text(variable).into(), value: self.read_word(value)? });
             }
         }
-        self.blocks(node, role, &mut stage)?;
+        self.read_blocks(node, role, &mut stage)?;
         Some(stage)
     }
 
-    /// A word, an assignment or a redirection of a simple command.
-    fn operand(self, node: Node, stage: &mut Stage) -> Option<()> {
-        self.substitutions(node, stage)?;
+    /// Adds a word, an assignment or a redirection to a simple command.
+    fn read_operand(self, node: Node, stage: &mut Stage) -> Option<()> {
+        self.read_substitutions(node, stage)?;
         match node.kind() {
             "variable_assignment" => {
-                let value =
-                    node.child_by_field_name("value").map_or(Some(Word::default()), |value| self.word(value))?;
-                stage.assignments.push((self.text(node.child_by_field_name("name")?).into(), value));
+                let name = self.text(node.child_by_field_name("name")?).into();
+                let value = match node.child_by_field_name("value") {
+                    Some(value) => self.read_word(value)?,
+                    None => Word::default(),
+                };
+                stage.assignments.push(Assignment { name, value });
             }
             "file_redirect" => {
                 let mut cursor = node.walk();
-                let mut words = node.children_by_field_name("destination", &mut cursor).map(|word| self.word(word));
-                let file = words.next();
+                let mut destinations = node.children_by_field_name("destination", &mut cursor);
+                let file = destinations.next();
                 if children(node).iter().any(|child| child.kind() == "<") {
-                    stage.inputs.push(file??);
+                    stage.inputs.push(self.read_word(file?)?);
                 }
                 // The grammar takes the arguments after a redirection for further files.
-                stage.words.extend(words.collect::<Option<Vec<_>>>()?);
+                for argument in destinations {
+                    stage.words.push(self.read_word(argument)?);
+                }
             }
             "herestring_redirect" | "comment" => {}
-            // `time ( … )`.
+            // The grammar takes the subshell in `time ( … )` for an argument.
             "subshell" => return None,
             _ => {
-                let word = self.word(node)?;
+                let word = self.read_word(node)?;
                 match stage.words.last_mut() {
                     // The grammar takes an escaped space after a quote for a separator.
                     Some(last) if self.source.get(last.range.end..word.range.start) == Some("\\ ") => {
@@ -187,21 +203,21 @@ impl Reader<'_> {
         Some(())
     }
 
-    fn substitutions(self, node: Node, stage: &mut Stage) -> Option<()> {
+    fn read_substitutions(self, node: Node, stage: &mut Stage) -> Option<()> {
         let reader = self.deeper()?;
         match node.kind() {
-            "command_substitution" | "process_substitution" => reader.blocks(node, Role::Substitution, stage),
-            _ => children(node).into_iter().try_for_each(|child| reader.substitutions(child, stage)),
+            "command_substitution" | "process_substitution" => reader.read_blocks(node, BlockRole::Substitution, stage),
+            _ => children(node).into_iter().try_for_each(|child| reader.read_substitutions(child, stage)),
         }
     }
 
-    fn word(self, node: Node) -> Option<Word> {
+    fn read_word(self, node: Node) -> Option<Word> {
         let mut parts = Vec::new();
-        self.parts(node, &mut parts)?;
+        self.read_word_parts(node, &mut parts)?;
         Some(Word { range: node.byte_range(), parts })
     }
 
-    fn parts(self, node: Node, parts: &mut Vec<Part>) -> Option<()> {
+    fn read_word_parts(self, node: Node, parts: &mut Vec<Part>) -> Option<()> {
         let text = self.text(node);
         let unquoted =
             |quoted: &str| Part::Text(shlex::split(quoted).map_or_else(|| text.into(), |words| words.concat()));
@@ -211,26 +227,28 @@ impl Reader<'_> {
             }
             "command_name" | "concatenation" | "string" => {
                 let reader = self.deeper()?;
-                node.named_children(&mut node.walk()).try_for_each(|child| reader.parts(child, parts))?;
+                for child in node.named_children(&mut node.walk()) {
+                    reader.read_word_parts(child, parts)?;
+                }
             }
             "word" | "raw_string" => parts.push(unquoted(text)),
             "string_content" => parts.push(unquoted(&format!("\"{text}\""))),
-            "simple_expansion" | "expansion" => {
-                let inside = text.trim_start_matches(['$', '{']).trim_end_matches('}');
-                let (name, rest) =
-                    inside.split_at(inside.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(inside.len()));
-                let default =
-                    rest.trim_start_matches(':').strip_prefix(['-', '=']).filter(|text| !text.contains(['$', '`']));
-                let is_plain = !name.is_empty() && (rest.is_empty() || default.is_some());
-                parts.push(if is_plain {
-                    Part::Variable { name: name.into(), default: default.map(String::from) }
-                } else {
-                    Part::Unknown
-                });
-            }
+            "simple_expansion" | "expansion" => parts.push(expansion(text)),
             _ if node.child_count() == 0 && !text.contains('$') => parts.push(Part::Text(text.into())),
             _ => parts.push(Part::Unknown),
         }
         Some(())
     }
+}
+
+/// Reads `$NAME`, `${NAME}`, `${NAME:-default}` or `${NAME:=default}`. Any other expansion is unknown.
+fn expansion(text: &str) -> Part {
+    let inside = text.trim_start_matches(['$', '{']).trim_end_matches('}');
+    let name_length = inside.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(inside.len());
+    let (name, modifier) = inside.split_at(name_length);
+    let default = modifier.trim_start_matches(':').strip_prefix(['-', '=']).filter(|text| !text.contains(['$', '`']));
+    if name.is_empty() || (!modifier.is_empty() && default.is_none()) {
+        return Part::Unknown;
+    }
+    Part::Variable { name: name.into(), default: default.map(String::from) }
 }

@@ -1,8 +1,10 @@
+//! Tests the shell parser, and that any text can be instrumented.
+
 use proptest::prelude::*;
 
 use super::*;
 
-/// Each pipeline as its commands' first words.
+/// Writes each command as its first word only, to show how the commands are grouped.
 fn outline(source: &str) -> String {
     let pipeline = |pipeline: &Pipeline| {
         let names: Vec<String> =

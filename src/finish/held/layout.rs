@@ -1,101 +1,121 @@
-//! What a file's place and name say about it.
+//! Tells tests from the product by the names of files and folders.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::Path;
 
 use crate::ecosystem;
-use crate::finish::files::{Files, folder, folders, name};
-use crate::finish::syntax::Outline;
+use crate::finish::files::Files;
+use crate::finish::inline_tests;
+use crate::finish::paths::{ancestors, file_name, parent};
 
 pub struct Layout<'a> {
     pub files: &'a Files,
-    /// The folder where proofs run.
-    pub project: &'a str,
-    answers: RefCell<HashMap<(Question, String), bool>>,
+    /// The folder where proofs run, from the root.
+    pub project_dir: &'a str,
+    is_package: FolderCache,
+    is_test_suite: FolderCache,
+    has_tests: FolderCache,
 }
 
-/// Asked of a folder, and costly enough to remember.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Question {
-    IsPackage,
-    IsSuite,
-    HasTests,
+/// Remembers each folder's answer to one costly question.
+#[derive(Default)]
+struct FolderCache(RefCell<HashMap<String, bool>>);
+
+impl FolderCache {
+    fn get_or_compute(&self, dir: &str, compute: impl FnOnce() -> bool) -> bool {
+        if let Some(answer) = self.0.borrow().get(dir) {
+            return *answer;
+        }
+        let answer = compute();
+        self.0.borrow_mut().insert(dir.to_owned(), answer);
+        answer
+    }
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(files: &'a Files, project: &'a str) -> Self {
-        Layout { files, project, answers: RefCell::default() }
+    pub fn new(files: &'a Files, project_dir: &'a str) -> Self {
+        Layout {
+            files,
+            project_dir,
+            is_package: FolderCache::default(),
+            is_test_suite: FolderCache::default(),
+            has_tests: FolderCache::default(),
+        }
     }
 
-    fn remembered(&self, question: Question, at: &str, find_out: impl Fn() -> bool) -> bool {
-        let key = (question, at.to_owned());
-        let known = self.answers.borrow().get(&key).copied();
-        known.unwrap_or_else(|| {
-            let answer = find_out();
-            self.answers.borrow_mut().insert(key, answer);
-            answer
-        })
+    /// Whether `dir` is the root, is the project's folder, or has a manifest.
+    fn is_package(&self, dir: &str) -> bool {
+        if dir.is_empty() || dir == self.project_dir {
+            return true;
+        }
+        let is_own_manifest = |path: &str| parent(path) == dir && ecosystem::is_manifest(path);
+        self.is_package.get_or_compute(dir, || self.files.below(dir).any(is_own_manifest))
     }
 
-    fn is_package(&self, at: &str) -> bool {
-        let is_manifest = |path: &str| folder(path) == at && ecosystem::names(path, |names| &names.manifests);
-        at.is_empty()
-            || at == self.project
-            || self.remembered(Question::IsPackage, at, || self.files.below(at).any(is_manifest))
+    /// The folders that contain a file, without those that contain the whole project.
+    fn folders_within_project<'p>(&self, path: &'p str) -> impl Iterator<Item = &'p str> {
+        ancestors(path).take_while(|dir| !Path::new(self.project_dir).starts_with(dir))
     }
 
-    /// The folders around a file, but not those that the whole project lies in.
-    fn own_folders<'p>(&self, path: &'p str) -> impl Iterator<Item = &'p str> {
-        folders(path).take_while(|at| !std::path::Path::new(self.project).starts_with(at))
-    }
-
+    /// Whether the file is in a folder such as `src` at the top of a package, and is not a test.
     pub fn is_in_product_folder(&self, path: &str) -> bool {
-        let is_product = |at: &str| ecosystem::names(at, |names| &names.product_folders) && self.is_package(folder(at));
-        self.own_folders(path).any(is_product) && !self.is_surely_test(path)
+        let is_product_folder =
+            |dir: &str| ecosystem::names(dir, |files| &files.product_folders) && self.is_package(parent(dir));
+        self.folders_within_project(path).any(is_product_folder) && !self.is_surely_test(path)
     }
 
+    /// Whether the file is in a test folder, or has a name that only tests have, such as `a.spec.js`.
     pub fn is_surely_test(&self, path: &str) -> bool {
-        let is_test_folder = |at: &str| {
-            ecosystem::names(at, |names| &names.test_folders)
-                || ecosystem::names(at, |names| &names.maybe_test_folders) && self.is_suite(at)
-        };
-        ecosystem::names(path, |names| &names.tests) || self.own_folders(path).any(is_test_folder)
+        ecosystem::names(path, |files| &files.tests)
+            || self.folders_within_project(path).any(|dir| self.is_test_folder(dir))
     }
 
+    /// Whether the file is code with a name such as `test_a.py`, which a file of the product could also have.
     pub fn is_named_like_test(&self, path: &str) -> bool {
-        ecosystem::of(path).is_some()
-            && (ecosystem::names(path, |names| &names.tests) || ecosystem::names(path, |names| &names.maybe_tests))
+        ecosystem::is_code(path)
+            && (ecosystem::names(path, |files| &files.tests) || ecosystem::names(path, |files| &files.maybe_tests))
     }
 
-    /// Whether a folder such as `test` or `spec` holds tests.
-    fn is_suite(&self, at: &str) -> bool {
-        self.remembered(Question::IsSuite, at, || {
-            let parent = folder(at);
-            let is_beside_main = self.files.below(&format!("{parent}/main")).next().is_some();
-            name(at) == "test" && (self.is_package(parent) || is_beside_main)
-                || self.files.below(at).any(|path| self.is_named_like_test(path))
+    pub fn may_be_test(&self, path: &str) -> bool {
+        self.is_surely_test(path) || self.is_named_like_test(path)
+    }
+
+    fn is_test_folder(&self, dir: &str) -> bool {
+        ecosystem::names(dir, |files| &files.test_folders)
+            || (ecosystem::names(dir, |files| &files.maybe_test_folders) && self.is_test_suite(dir))
+    }
+
+    /// Whether a folder with an ambiguous name, such as `test` or `spec`, is for tests.
+    fn is_test_suite(&self, dir: &str) -> bool {
+        self.is_test_suite.get_or_compute(dir, || {
+            // Maven and Gradle have `src/main` and `src/test`.
+            let is_beside_main = self.files.has_folder(&format!("{}/main", parent(dir)));
+            let is_conventional = file_name(dir) == "test" && (self.is_package(parent(dir)) || is_beside_main);
+            is_conventional || self.files.below(dir).any(|path| self.is_named_like_test(path))
         })
     }
 
-    /// Whether there is a test below `at`, be it inside a source file.
-    pub fn has_tests_in(&self, at: &str) -> bool {
-        let code = || self.files.below(at).filter(|path| ecosystem::of(path).is_some());
-        let is_test = |path: &str| {
-            (self.is_surely_test(path) || self.is_named_like_test(path)) && !self.files.text(path).trim().is_empty()
-        };
-        let holds_tests = |path: &str| {
-            let source = self.files.text(path);
-            let outline =
-                if super::may_have_tests(path, &source) { Outline::of(path, &source) } else { Outline::default() };
-            !outline.tests.is_empty() || outline.examples(path, &source).next().is_some()
-        };
-        self.remembered(Question::HasTests, at, || code().any(is_test) || code().any(holds_tests))
+    /// Whether the tree has any test.
+    pub fn has_tests(&self) -> bool {
+        self.has_tests_in("")
     }
 
-    /// The file that an interpreter finds under this name.
-    pub fn module_at(&self, path: &str) -> Option<String> {
-        let endings = ecosystem::ALL.iter().flat_map(|ecosystem| &ecosystem.entry_points);
-        let candidates = endings.map(|ending| format!("{path}{ending}").trim_start_matches('/').to_owned());
-        [path.to_owned()].into_iter().chain(candidates).find(|candidate| self.files.has(candidate))
+    /// Whether there is any test below `dir`, either as a file or inside a source file.
+    pub fn has_tests_in(&self, dir: &str) -> bool {
+        let code_files = || self.files.below(dir).filter(|path| ecosystem::is_code(path));
+        let is_test_file = |path: &str| self.may_be_test(path) && !self.files.text(path).trim().is_empty();
+        let has_inline_tests = |path: &str| inline_tests::has_tests(path, &self.files.text(path));
+        self.has_tests.get_or_compute(dir, || code_files().any(is_test_file) || code_files().any(has_inline_tests))
+    }
+
+    /// The file that an interpreter would load for `path`, such as `check.js` for `check`.
+    pub fn resolve_module(&self, path: &str) -> Option<String> {
+        if self.files.has(path) {
+            return Some(path.to_owned());
+        }
+        let suffixes = ecosystem::ALL.iter().flat_map(|ecosystem| &ecosystem.module_suffixes);
+        let mut candidates = suffixes.map(|suffix| format!("{path}{suffix}").trim_start_matches('/').to_owned());
+        candidates.find(|candidate| self.files.has(candidate))
     }
 }

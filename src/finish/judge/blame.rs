@@ -1,151 +1,196 @@
-//! Once a proof is known not to hold with the originals: which files make up for that, and what a reviewer should know.
+//! Turns a proof's regressions into amendments, by finding the changed files that are responsible for them.
 
 use anyhow::Result;
 
-use super::original::OneProof;
-use super::tests_of;
-use crate::finish::compare::{self, Loss};
-use crate::finish::files::{Changed, stem, words};
+use super::analysis::Analysis;
+use super::proof_judge::ProofJudge;
+use crate::finish::compare::{self, Regression, names_with, tests_of};
 use crate::finish::finding::OnOldCode;
-use crate::finish::held::Reason;
-use crate::finish::originals::{Edit, Kind};
+use crate::finish::held::HeldReason;
+use crate::finish::originals::{Revert, RevertKind, reverts_without};
+use crate::finish::paths::mentions_stem;
 use crate::proof::ProofResult;
-use crate::proof::results::Outcome;
+use crate::proof::results::{Outcome, TestResults};
 
-impl<'a> OneProof<'a, '_, '_> {
-    /// The first of `guesses` whose new versions are enough to make the proof hold, or else all of `restored`.
-    pub(super) fn files_to_blame(
-        &mut self,
-        restored: &[Edit<'a>],
-        guesses: Vec<Vec<Edit<'a>>>,
-        holds: &dyn Fn(&ProofResult) -> bool,
-    ) -> Result<Vec<Edit<'a>>> {
-        for guess in guesses.into_iter().filter(|guess| !guess.is_empty() && guess.len() < restored.len()) {
-            let rest: Vec<Edit> =
-                restored.iter().filter(|edit| !guess.iter().any(|own| own.path() == edit.path())).cloned().collect();
-            if holds(&*self.run_with(&rest)?) {
-                return Ok(guess);
-            }
+/// The proof fails with `restored` put back. This returns the first group of `suspects` whose new versions are enough
+/// for an acceptable result, or else all of `restored`.
+pub fn responsible_files<'a>(
+    judge: &mut ProofJudge,
+    restored: &[Revert<'a>],
+    suspects: Vec<Vec<Revert<'a>>>,
+    is_acceptable: &dyn Fn(&ProofResult) -> bool,
+) -> Result<Vec<Revert<'a>>> {
+    for group in suspects {
+        if group.is_empty() || group.len() >= restored.len() {
+            continue;
         }
-        Ok(restored.to_vec())
+        let result = judge.result_with(&reverts_without(restored, &group))?;
+        if is_acceptable(&result) {
+            return Ok(group);
+        }
+    }
+    Ok(restored.to_vec())
+}
+
+/// Records the amendments for `result`, a run with `restored` put back in which the original tests fell short.
+pub fn amend_failing<'a>(
+    judge: &mut ProofJudge<'a, '_, '_>,
+    restored: &[Revert<'a>],
+    result: &ProofResult,
+    regressions: &[Regression],
+) -> Result<()> {
+    let (failures, missing): (Vec<Regression>, Vec<Regression>) =
+        regressions.iter().cloned().partition(Regression::is_failure);
+    let tests_are_only_missing =
+        failures.is_empty() && !missing.is_empty() && (result.passed || result.census.is_some());
+    if restored.is_empty() || tests_are_only_missing {
+        amend_missing(judge, regressions);
+        return Ok(());
     }
 
-    /// The original tests don't hold against the new code: finds the files whose new versions make up for that.
-    pub(super) fn amend(&mut self, restored: &[Edit<'a>], result: &ProofResult, losses: &[Loss]) -> Result<()> {
-        let (red, missing): (Vec<Loss>, Vec<Loss>) = losses.iter().cloned().partition(Loss::is_red);
-        if restored.is_empty() || red.is_empty() && !missing.is_empty() && (result.passed || result.census.is_some()) {
-            self.amend_missing(losses);
-            return Ok(());
+    let tests = tests_of(result);
+    let suspects = suspect_groups(judge.analysis, restored, &tests, &failures);
+    let failed_as_shipped = tests_of(&judge.shipped).failed;
+    let is_acceptable = |rerun: &ProofResult| {
+        let now = tests_of(rerun);
+        rerun.passed || (!failures.is_empty() && now.ran() > 0 && now.failed <= failed_as_shipped)
+    };
+    for revert in responsible_files(judge, restored, suspects, &is_acceptable)? {
+        let mut own_failures = failures_defined_in(judge.analysis, revert.path(), &failures);
+        if own_failures.is_empty() {
+            own_failures.clone_from(&failures);
         }
-        let tests = tests_of(result);
-        let defines = |edit: &Edit, loss: &Loss| {
-            loss.test().is_some_and(|test| self.facts.definitions.files_of(test).contains(&edit.path()))
+        let condition = if revert.change.is_new() { "Without this new file" } else { "With the original" };
+        let outcome = if own_failures.is_empty() {
+            format!("{} fails ({})", judge.proof_name(), result.why)
+        } else {
+            compare::describe(&own_failures)
         };
-        let is_unloaded =
-            |edit: &Edit| tests.unloaded_files.iter().any(|file| words(file).any(|word| word == stem(edit.path())));
-        let is_suite =
-            |edit: &Edit| edit.reason == Reason::InlineTests || self.facts.held.layout.is_named_like_test(edit.path());
-        let those =
-            |wanted: &dyn Fn(&Edit) -> bool| restored.iter().filter(|edit| wanted(edit)).cloned().collect::<Vec<_>>();
-        let is_failing = |edit: &Edit| red.iter().any(|loss| defines(edit, loss)) || is_unloaded(edit);
-        let guesses = vec![
-            those(&is_failing),
-            those(&|edit| is_failing(edit) || !is_suite(edit)),
-            those(&|edit| edit.change.old.is_some()),
-        ];
-        let own: Vec<(String, Vec<Loss>)> = restored
-            .iter()
-            .map(|edit| (edit.path().to_owned(), red.iter().filter(|loss| defines(edit, loss)).cloned().collect()))
-            .collect();
-        let failing_as_shipped = tests_of(&self.shipped).failed;
-        let holds = |again: &ProofResult| {
-            let now = tests_of(again);
-            again.passed || !red.is_empty() && now.ran() > 0 && now.failed <= failing_as_shipped
-        };
-        for edit in self.files_to_blame(restored, guesses, &holds)? {
-            let own = own
-                .iter()
-                .find(|(path, losses)| path == edit.path() && !losses.is_empty())
-                .map_or(&red, |(_, losses)| losses);
-            let what =
-                if own.is_empty() { format!("{} fails ({})", self.name(), result.why) } else { compare::in_words(own) };
-            let how = if edit.change.old.is_some() { "With the original" } else { "Without this new file" };
-            let old_code = self.on_old_code(own)?;
-            self.found.amendments.add(&edit, &format!("{how}, against the new code, {what}."), own, old_code);
-        }
-        // What did not load is gone only for that reason.
-        if !tests.partial && result.census.is_some() {
-            self.amend_missing(&missing);
-        }
-        Ok(())
+        let reason = format!("{condition}, against the new code, {outcome}.");
+        let old_code = outcome_on_old_code(judge, &own_failures)?;
+        judge.draft.amendments.add(&revert, &reason, &own_failures, old_code);
     }
+    // If the run broke off, the missing tests may only have failed to load.
+    if result.census.is_some() && !tests.partial {
+        amend_missing(judge, &missing);
+    }
+    Ok(())
+}
 
-    /// Tests that no longer run. Each is put down to the file that had it, or else to the held files that changed.
-    pub(super) fn amend_missing(&mut self, losses: &[Loss]) {
-        let mut by_file: Vec<(&'a Changed<'a>, Vec<Loss>)> = Vec::new();
-        let mut unexplained = Vec::new();
-        for loss in losses {
-            let files = loss.test().map(|test| self.facts.definitions.files_of(test)).unwrap_or_default();
-            let Some(change) = self.facts.changes.iter().find(|change| files.contains(&change.path.as_str())) else {
-                unexplained.push(loss.clone());
-                continue;
-            };
-            match by_file.iter_mut().find(|(known, _)| known.path == change.path) {
-                Some((_, losses)) => losses.push(loss.clone()),
-                None => by_file.push((change, vec![loss.clone()])),
-            }
+/// The groups of files that may be responsible for `failures`, the most likely group first.
+fn suspect_groups<'a>(
+    analysis: &Analysis,
+    restored: &[Revert<'a>],
+    tests: &TestResults,
+    failures: &[Regression],
+) -> Vec<Vec<Revert<'a>>> {
+    let mut failing = Vec::new();
+    let mut failing_and_support = Vec::new();
+    let mut in_baseline = Vec::new();
+    for revert in restored {
+        let path = revert.path();
+        let is_failing = !failures_defined_in(analysis, path, failures).is_empty()
+            || tests.unloaded_files.iter().any(|file| mentions_stem(file, path));
+        let defines_tests = revert.reason == HeldReason::InlineTests || analysis.held.layout.is_named_like_test(path);
+        if is_failing {
+            failing.push(revert.clone());
         }
-        let name = self.name();
-        let reason = |losses: &[Loss]| format!("In {name}, {}.", compare::in_words(losses));
-        for (change, losses) in by_file {
-            let whole = Edit { change, reason: Reason::Test, kind: Kind::Test, entry: change.old };
-            let edit = self.changed.iter().find(|edit| edit.path() == change.path).unwrap_or(&whole);
-            self.found.amendments.add(edit, &reason(&losses), &losses, None);
+        if is_failing || !defines_tests {
+            failing_and_support.push(revert.clone());
         }
-        if unexplained.is_empty() {
-            return;
-        }
-        let held: Vec<&Edit> = self.changed.iter().filter(|edit| !self.is_allowed(edit.path())).collect();
-        let has_cuts = held.iter().any(|edit| edit.kind == Kind::Setting || edit.has_removed_lines());
-        for edit in held.iter().filter(|edit| !has_cuts || edit.kind == Kind::Setting || edit.change.old.is_some()) {
-            self.found.amendments.add(edit, &reason(&unexplained), &unexplained, None);
-        }
-        if held.is_empty() {
-            self.found.amendments.add_tests(name, &reason(&unexplained), &unexplained, self.facts.case.tree);
+        if !revert.change.is_new() {
+            in_baseline.push(revert.clone());
         }
     }
+    vec![failing, failing_and_support, in_baseline]
+}
 
-    /// Runs the change's own tests and settings against the baseline's code.
-    pub(super) fn on_old_code(&mut self, losses: &[Loss]) -> Result<Option<OnOldCode>> {
-        let shipped = tests_of(&self.shipped);
-        let named: Vec<&str> = losses.iter().filter_map(Loss::test).collect();
-        let kept: Vec<&str> = named
-            .iter()
-            .copied()
-            .filter(|test| shipped.tests.get(*test).map_or(!shipped.is_named(), |outcome| *outcome == Outcome::Passed))
-            .collect();
-        let was = tests_of(&*self.before()?);
-        // A test that was renamed as well is among the new ones.
-        let added = shipped
-            .tests
-            .iter()
-            .filter(|(name, outcome)| **outcome == Outcome::Passed && was.is_named() && !was.tests.contains_key(*name));
-        let added: Vec<&str> = added.map(|(name, _)| name.as_str()).collect();
-        if !named.is_empty() && kept.is_empty() && added.is_empty() {
+fn failures_defined_in(analysis: &Analysis, path: &str, failures: &[Regression]) -> Vec<Regression> {
+    let is_in_file = |test: &str| analysis.definitions.files_of(test).contains(&path);
+    failures.iter().filter(|failure| failure.test().is_some_and(is_in_file)).cloned().collect()
+}
+
+/// Records the amendments for tests that no longer run. Each belongs to the changed file that defined the test, if
+/// there is one.
+pub fn amend_missing(judge: &mut ProofJudge, missing: &[Regression]) {
+    let analysis = judge.analysis;
+    let mut by_change = vec![Vec::new(); analysis.changes.len()];
+    let mut unexplained = Vec::new();
+    for regression in missing {
+        let files = regression.test().map(|test| analysis.definitions.files_of(test)).unwrap_or_default();
+        match analysis.changes.iter().position(|change| files.contains(&change.path.as_str())) {
+            Some(index) => by_change[index].push(regression.clone()),
+            None => unexplained.push(regression.clone()),
+        }
+    }
+    for (change, regressions) in analysis.changes.iter().zip(by_change) {
+        if regressions.is_empty() {
+            continue;
+        }
+        let whole_file = Revert::whole_file(change, HeldReason::Test, RevertKind::Test);
+        let revert = judge.plan.reverts.iter().find(|revert| revert.path() == change.path).unwrap_or(&whole_file);
+        let reason = missing_reason(judge, &regressions);
+        judge.draft.amendments.add(revert, &reason, &regressions, None);
+    }
+    if !unexplained.is_empty() {
+        amend_unexplained(judge, &unexplained);
+    }
+}
+
+/// No changed file defined these missing tests, so any changed held file may be responsible.
+fn amend_unexplained(judge: &mut ProofJudge, missing: &[Regression]) {
+    let reason = missing_reason(judge, missing);
+    let mut suspects: Vec<&Revert> =
+        judge.plan.reverts.iter().filter(|revert| !judge.may_edit(revert.path())).collect();
+    if suspects.is_empty() {
+        let name = judge.proof_name();
+        judge.draft.amendments.add_without_file(name, &reason, missing, judge.analysis.input.tree);
+        return;
+    }
+    // A changed setting or a removed line is a likelier cause than a new test file.
+    if suspects.iter().any(|revert| revert.is_setting() || revert.change_removes_lines()) {
+        suspects.retain(|revert| revert.is_setting() || !revert.change.is_new());
+    }
+    for revert in suspects {
+        judge.draft.amendments.add(revert, &reason, missing, None);
+    }
+}
+
+fn missing_reason(judge: &ProofJudge, missing: &[Regression]) -> String {
+    format!("In {}, {}.", judge.proof_name(), compare::describe(missing))
+}
+
+/// Runs the change's own tests and settings against the baseline's code. This tells a reviewer whether the tests of
+/// `failures` follow the change or were only weakened. Returns `None` if they were removed and nothing replaces them.
+pub fn outcome_on_old_code(judge: &mut ProofJudge, failures: &[Regression]) -> Result<Option<OnOldCode>> {
+    let shipped = tests_of(&judge.shipped);
+    let before = tests_of(&*judge.baseline_result()?);
+    let failing_names: Vec<&str> = failures.iter().filter_map(Regression::test).collect();
+    let passes_as_shipped = |test: &&str| match shipped.tests.get(*test) {
+        Some(outcome) => *outcome == Outcome::Passed,
+        None => !shipped.is_named(),
+    };
+    let mut changed_tests: Vec<&str> = failing_names.iter().copied().filter(passes_as_shipped).collect();
+    // If none of the failing tests has kept its name, their new versions are among the added tests.
+    let were_renamed = !failing_names.is_empty() && changed_tests.is_empty();
+    if were_renamed {
+        if before.is_named() {
+            let added = names_with(&shipped, Outcome::Passed).filter(|name| !before.tests.contains_key(*name));
+            changed_tests.extend(added.map(String::as_str));
+        }
+        if changed_tests.is_empty() {
             return Ok(None);
         }
-        let edits = self.changed.iter().map(|edit| self.facts.originals.reversed(edit)).collect::<Result<Vec<_>>>()?;
-        let result =
-            self.trials.result(self.facts.case.store.edit(self.facts.case.baseline, &edits)?, self.demand.proof)?;
-        let old = tests_of(&result);
-        let passes = |test: &&str| {
-            old.tests
-                .get(*test)
-                .map_or(!old.is_named() && old.ran() > 0 && !old.partial, |outcome| *outcome == Outcome::Passed)
-        };
-        let is_weaker = result.passed
-            || kept.iter().any(passes)
-            || !named.is_empty() && kept.is_empty() && added.iter().all(passes);
-        Ok(Some(if is_weaker { OnOldCode::Passes } else { OnOldCode::Fails }))
     }
+
+    let Analysis { input, originals, .. } = judge.analysis;
+    let edits = judge.plan.reverts.iter().map(|revert| originals.apply_to_baseline(revert));
+    let result = judge.result_on(input.store.edit(input.baseline, &edits.collect::<Result<Vec<_>>>()?)?)?;
+    let on_old_code = tests_of(&result);
+    let passes = |test: &&str| match on_old_code.tests.get(*test) {
+        Some(outcome) => *outcome == Outcome::Passed,
+        None => !on_old_code.is_named() && on_old_code.ran() > 0 && !on_old_code.partial,
+    };
+    let tests_pass = if were_renamed { changed_tests.iter().all(passes) } else { changed_tests.iter().any(passes) };
+    Ok(Some(if result.passed || tests_pass { OnOldCode::Passes } else { OnOldCode::Fails }))
 }

@@ -1,117 +1,63 @@
-//! The finish line's decisions. It asks a [`Lab`] for each run that it needs, and starts no process itself.
+//! Makes the finish line's decisions. It asks a [`ProofRunner`] for each run that it needs, and starts no process.
 
+mod analysis;
 mod blame;
-mod evidence;
-mod numbers;
-mod original;
+mod bounds;
+mod draft;
+mod input;
+mod metrics;
+mod new_tests;
+mod original_settings;
+mod original_tests;
+mod proof_judge;
+mod run_cache;
+mod sampler;
 mod shipped;
-mod trials;
 mod work_list;
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
-pub use numbers::NumberFacts;
-pub use trials::{Lab, Runs, Scripts};
+pub use input::JudgeInput;
 
-use super::amendments::Amendments;
-use super::definitions::Definitions;
-use super::files::{Changed, Files};
-use super::finding::{Failure, Finding, Report};
-use super::flags::{self, Baseline};
-use super::held::{Held, Reason};
-use super::originals::{Edit, Kind, Originals};
-use crate::ids::ProofId;
-use crate::proof::results::TestResults;
-use crate::proof::{Proof, ProofResult, Selection};
-use crate::workspace::{Id, Store};
-use evidence::Evidence;
-use original::OneProof;
-use trials::Trials;
+use super::definitions::TestDefinitions;
+use super::files::{FileChange, Files};
+use super::finding::Finding;
+use super::flags::FlagScanner;
+use super::held::{HeldFiles, HeldReason, Layout};
+use super::input::Demand;
+use super::originals::{Originals, Revert};
+use super::report::Report;
+use super::runner::{ProofRunner, Scripts};
+use crate::proof::{Proof, Selection};
+use crate::workspace::Id;
+use analysis::{Analysis, ProofPlan};
+use draft::ReportDraft;
+use new_tests::NewTestEvidence;
+use proof_judge::ProofJudge;
+use run_cache::RunCache;
+use sampler::Sampler;
 
-/// One proof, and what is already known of it.
-#[derive(Clone)]
-pub struct Demand<'a> {
-    pub proof: &'a Proof,
-    pub need: Need,
-    /// Its result at the baseline, in the work tree.
-    pub before: Option<Arc<ProofResult>>,
-    pub passes_in_work_tree: bool,
-    pub has_been_flaky: bool,
-    /// It must run a new test that fails on the old code.
-    pub needs_new_tests: bool,
-    pub number: NumberFacts,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Need {
-    MustPass,
-    /// It may stay red, but must be able to run.
-    MustRun,
-    /// It may stay red, or stay unable to run.
-    NoWorse,
-}
-
-pub struct Case<'a> {
-    pub store: &'a Store,
-    /// The folder where proofs run, from the root.
-    pub project: &'a str,
-    pub baseline: Id,
-    pub tree: Id,
-    pub demands: &'a [Demand<'a>],
-    pub setup: Option<&'a str>,
-    /// One proof or another must run a new test that fails on the old code.
-    pub needs_new_tests: bool,
-    /// If not, more work follows, and it is too early to ask what the new tests show.
-    pub is_final: bool,
-    /// Takes a path from the root.
-    pub may_edit: &'a dyn Fn(&str) -> bool,
-}
-
-/// What can be known without running anything.
-struct Facts<'a> {
-    case: &'a Case<'a>,
-    held: &'a Held<'a>,
-    changes: &'a [Changed<'a>],
-    originals: &'a Originals<'a>,
-    definitions: Definitions<'a>,
-    reader: flags::Reader<'a>,
-}
-
-/// What the runs have shown so far.
-#[derive(Default)]
-struct Found<'a> {
-    failures: Vec<Failure>,
-    amendments: Amendments<'a>,
-    flaky: Vec<ProofId>,
-    notes: Vec<String>,
-    baseline: Baseline,
-}
-
-impl Found<'_> {
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
-
-/// Each demand's proof, with what only the baseline can tell, if no run has noted it: a list's items, or the number
-/// that a bound is relative to.
-pub fn with_baseline_facts(lab: &mut dyn Lab, baseline: Id, demands: &[Demand]) -> Result<Vec<Proof>> {
+/// Returns each proof with the facts filled in that only the baseline can give: the items of a work list, and the value
+/// that a relative bound refers to. The baseline is run only for a proof that lacks them.
+pub fn complete_from_baseline(
+    runner: &mut dyn ProofRunner,
+    baseline: Id,
+    requirements: &[Demand],
+) -> Result<Vec<Proof>> {
     let mut proofs = Vec::new();
-    for demand in demands {
-        let mut proof = demand.proof.clone();
+    for requirement in requirements {
+        let mut proof = requirement.proof.clone();
         if proof.label.items.is_some() && proof.selection.relist && proof.selection.known.is_empty() {
-            let listing =
+            let list_only =
                 Proof { selection: Selection { enough_failures: 0, ..Selection::default() }, ..proof.clone() };
-            let listed =
-                lab.run(baseline, Scripts::Original, &[&listing])?.results.pop().and_then(|it| it.items.clone());
-            proof.selection.known = listed.map(|items| items.new.as_slice().into()).unwrap_or_default();
+            let result = runner.run(baseline, Scripts::Original, &[&list_only])?.results.pop();
+            let items = result.and_then(|result| result.items.clone());
+            proof.selection.known = items.map(|items| items.new.as_slice().into()).unwrap_or_default();
         }
         if proof.label.is_relative() && proof.baseline.is_none() {
-            let result = lab.run(baseline, Scripts::Original, &[&proof])?.results.pop();
+            let result = runner.run(baseline, Scripts::Original, &[&proof])?.results.pop();
             proof.baseline = result.and_then(|result| result.value(result.exit_to_tolerate()));
         }
         proofs.push(proof);
@@ -119,98 +65,134 @@ pub fn with_baseline_facts(lab: &mut dyn Lab, baseline: Id, demands: &[Demand]) 
     Ok(proofs)
 }
 
-/// Paths in the report are from the root.
-pub fn judge(case: &Case, lab: &mut dyn Lab) -> Result<Report> {
-    let files = Files::of_snapshot(case.store, case.baseline)?;
-    let changes = Changed::between(case.store, &files, case.baseline, case.tree)?;
-    let commands: Vec<String> = case.demands.iter().map(|demand| demand.proof.label.script()).collect();
-    let held = Held::of(&files, case.project, &commands, case.setup);
-    let originals = Originals::new(case.store, &held, &changes);
-    let mut edits: Vec<Vec<Edit>> =
-        held.traces.iter().map(|trace| originals.for_proof(trace)).collect::<Result<_>>()?;
-    let mut changed_items: Vec<Vec<Edit>> = Vec::new();
-    for (demand, edits) in case.demands.iter().zip(&mut edits) {
-        // A list's items are what its proof is about, even where they are tests or scripts.
-        let items = work_list::paths(case, demand);
-        changed_items.push(edits.extract_if(.., |edit| work_list::is_among(&items, edit.path())).collect());
-    }
-    let is_whole = |edit: &&Edit| {
-        ![Reason::InlineTests, Reason::PartlySettings].contains(&edit.reason)
-            && !matches!(edit.reason, Reason::Unresolved(_))
-    };
-    let tests =
-        originals.tests()?.iter().chain(edits.iter().flatten()).filter(is_whole).map(|edit| edit.change.path.as_str());
-    let new_tests = changes.iter().filter(|change| change.old.is_none() && held.is_new_test(change, &changes));
-    let reader = flags::Reader {
+/// Judges the tree. The paths in the report are from the root.
+pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<Report> {
+    let files = Files::of_snapshot(input.store, input.baseline)?;
+    let changes = FileChange::between(input.store, &files, input.baseline, input.tree)?;
+    let layout = Layout::new(&files, input.project_dir);
+    let commands: Vec<String> = input.requirements.iter().map(|requirement| requirement.proof.label.script()).collect();
+    let held = HeldFiles::new(&layout, &commands, input.setup);
+    let originals = Originals::new(input.store, &held, &changes);
+    let plans = plan_proofs(input, &held, &originals)?;
+    let test_files = changed_test_files(&held, &changes, &originals, &plans)?;
+    let analysis = Analysis {
+        input,
         held: &held,
         changes: &changes,
-        tests: tests.chain(new_tests.map(|change| change.path.as_str())).collect(),
+        originals: &originals,
+        definitions: TestDefinitions::new(&layout, &changes),
+        flag_scanner: FlagScanner { held: &held, changes: &changes, test_files },
     };
 
-    let definitions = Definitions::new(&held.layout, &changes);
-    let facts = Facts { case, held: &held, changes: &changes, originals: &originals, definitions, reader };
+    let has_changed_settings = plans.iter().flat_map(|plan| &plan.reverts).any(Revert::is_setting);
+    let other_scripts = if has_changed_settings { Scripts::Original } else { Scripts::Shipped };
+    let mut runs = RunCache::new(Sampler::new(input, runner, other_scripts));
+    let mut draft = ReportDraft::default();
 
-    let has_changed_settings = edits.iter().flatten().any(|edit| edit.kind == Kind::Setting);
-    let mut trials = Trials::new(case, lab, if has_changed_settings { Scripts::Original } else { Scripts::Shipped });
-    let mut found = Found::default();
-    let results = shipped::judge(&facts, &mut trials, &mut found)?;
-    if found.failures.is_empty() && case.tree != case.baseline {
-        run_originals(&facts, &edits, &mut trials, &mut found)?;
-        for ((demand, trace), changed) in case.demands.iter().zip(&held.traces).zip(&edits) {
-            OneProof::new(&facts, &mut trials, &mut found, demand, trace, changed.clone())?.judge()?;
+    let results = shipped::judge(&analysis, &mut runs, &mut draft)?;
+
+    if draft.failures.is_empty() && input.tree != input.baseline {
+        run_with_originals(&analysis, &plans, &mut runs, &mut draft)?;
+        for plan in &plans {
+            let mut judge = ProofJudge::new(&analysis, plan, &mut runs, &mut draft)?;
+            let reverts = original_settings::check(&mut judge)?;
+            original_tests::check(&mut judge, reverts)?;
         }
-        for (demand, items) in case.demands.iter().zip(&changed_items) {
-            work_list::amend_changed_tests(&mut trials, &mut found, demand, items)?;
+        for plan in &plans {
+            work_list::amend_changed_tests(input, plan, &mut runs, &mut draft)?;
         }
-    }
-    let mut numbers = Vec::new();
-    for (demand, changed) in case.demands.iter().zip(&edits) {
-        numbers.extend(numbers::measure(&facts, &mut trials, &mut found, demand, changed)?);
-        work_list::amend_lost_items(&facts, &mut found, demand);
-    }
-    let mut evidence = Evidence::default();
-    if found.failures.is_empty() && case.is_final {
-        for (demand, changed) in case.demands.iter().zip(&edits) {
-            evidence.gather(&facts, &mut trials, demand, changed)?;
-        }
-        found.failures.extend(evidence.failures(&facts));
     }
 
-    let mut findings: Vec<Finding> = found.failures.into_iter().map(Finding::Failure).collect();
-    findings.extend(found.amendments.into_findings(case.store)?);
-    findings.extend(facts.reader.flags(found.baseline).into_iter().map(Finding::Flag));
-    files.ensure_read()?;
+    let mut measurements = Vec::new();
+    for plan in &plans {
+        measurements.extend(metrics::measure(input, plan, &mut runs, &mut draft)?);
+        work_list::amend_removed_items(&analysis, plan.requirement.proof, &mut draft);
+    }
+
+    let mut evidence = NewTestEvidence::default();
+    if draft.failures.is_empty() && input.is_final {
+        for plan in &plans {
+            evidence.gather(&analysis, plan, &mut runs)?;
+        }
+        draft.failures.extend(evidence.unmet_requirements(input));
+    }
+
+    let mut findings: Vec<Finding> = draft.failures.into_iter().map(Finding::Failure).collect();
+    findings.extend(draft.amendments.into_findings(input.store)?);
+    findings.extend(analysis.flag_scanner.flags(draft.baseline_tests).into_iter().map(Finding::Flag));
+    files.ensure_reads_succeeded()?;
     Ok(Report {
-        tree: case.tree,
-        baseline: case.baseline,
-        ms: 0,
+        tree: input.tree,
+        baseline: input.baseline,
         results,
         findings,
-        flaky: found.flaky,
-        notes: found.notes,
+        flaky: draft.flaky,
+        notes: draft.notes,
         new_tests: evidence.into_summary(),
-        lent: Vec::new(),
-        numbers,
+        numbers: measurements,
+        ..Report::default()
     })
 }
 
-/// Runs the proofs that share their original files together, so that a checkout is prepared once for them.
-fn run_originals(facts: &Facts, edits: &[Vec<Edit>], trials: &mut Trials, found: &mut Found) -> Result<()> {
-    let mut by_tree: Vec<(Id, Vec<&Proof>)> = Vec::new();
-    for (demand, edits) in facts.case.demands.iter().zip(edits) {
-        let tree = trials.tree_with(edits.iter().filter(|edit| !(facts.case.may_edit)(edit.path())))?;
-        match by_tree.iter_mut().find(|(known, _)| *known == tree) {
-            Some((_, proofs)) => proofs.push(demand.proof),
-            None => by_tree.push((tree, vec![demand.proof])),
-        }
+fn plan_proofs<'a>(
+    input: &JudgeInput<'a>,
+    held: &'a HeldFiles<'a>,
+    originals: &Originals<'a>,
+) -> Result<Vec<ProofPlan<'a>>> {
+    let mut plans = Vec::new();
+    for (requirement, trace) in input.requirements.iter().zip(&held.traces) {
+        // The items of a work list are meant to change, even if they are tests or scripts.
+        let items = work_list::item_paths(input, requirement.proof);
+        let (item_reverts, reverts) =
+            originals.reverts_for(trace)?.into_iter().partition(|revert| work_list::covers(&items, revert.path()));
+        plans.push(ProofPlan { requirement, trace, reverts, item_reverts });
     }
-    for (tree, proofs) in by_tree.into_iter().filter(|(tree, _)| *tree != facts.case.tree) {
-        let left = trials.afresh(tree, &proofs)?.left;
-        found.failures.extend(shipped::rewritten_tests(facts, trials, tree, left, &proofs)?);
-    }
-    Ok(())
+    Ok(plans)
 }
 
-fn tests_of(result: &ProofResult) -> TestResults {
-    result.census.clone().unwrap_or_default()
+/// The changed files that are wholly tests, settings or check scripts.
+fn changed_test_files<'a>(
+    held: &HeldFiles,
+    changes: &'a [FileChange<'a>],
+    originals: &Originals<'a>,
+    plans: &[ProofPlan<'a>],
+) -> Result<HashSet<&'a str>> {
+    let mut paths = HashSet::new();
+    for revert in originals.held_tests()?.iter().chain(plans.iter().flat_map(|plan| &plan.reverts)) {
+        if !matches!(revert.reason, HeldReason::InlineTests | HeldReason::MixedFile | HeldReason::Unresolved(_)) {
+            paths.insert(revert.path());
+        }
+    }
+    for change in changes {
+        if change.is_new() && held.tests.is_new_test(change, changes) {
+            paths.insert(change.path.as_str());
+        }
+    }
+    Ok(paths)
+}
+
+/// Runs every proof with all its original files, and leaves the results in the cache. Proofs that need the same tree
+/// run together, so that the checkout is prepared only once for them.
+fn run_with_originals(
+    analysis: &Analysis,
+    plans: &[ProofPlan],
+    runs: &mut RunCache,
+    draft: &mut ReportDraft,
+) -> Result<()> {
+    let input = analysis.input;
+    let mut proofs_by_tree: Vec<(Id, Vec<&Proof>)> = Vec::new();
+    for plan in plans {
+        let tree = input.tree_with(plan.reverts.iter().filter(|revert| !input.may_edit(revert.path())))?;
+        match proofs_by_tree.iter_mut().find(|(other, _)| *other == tree) {
+            Some((_, proofs)) => proofs.push(plan.requirement.proof),
+            None => proofs_by_tree.push((tree, vec![plan.requirement.proof])),
+        }
+    }
+    for (tree, proofs) in proofs_by_tree {
+        if tree != input.tree {
+            let tree_after = runs.run(tree, &proofs)?.tree_after;
+            draft.failures.extend(shipped::tests_rewritten_by_run(analysis, runs, &proofs, tree, tree_after)?);
+        }
+    }
+    Ok(())
 }

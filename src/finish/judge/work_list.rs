@@ -1,87 +1,93 @@
-//! A work list at the finish line: an item whose file or tests are gone has not simply been done.
+//! Checks that the items of a work list were really done, and not deleted, emptied or stripped of their tests.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::trials::Trials;
-use super::{Case, Demand, Facts, Found};
-use crate::finish::definitions::declared;
-use crate::finish::files::{folders, join};
-use crate::finish::held::Reason;
-use crate::finish::originals::{Edit, Kind};
+use super::analysis::{Analysis, ProofPlan};
+use super::draft::ReportDraft;
+use super::input::JudgeInput;
+use super::run_cache::RunCache;
+use crate::finish::definitions::declared_names;
+use crate::finish::held::HeldReason;
+use crate::finish::originals::{Revert, RevertKind};
+use crate::finish::paths::{ancestors, join};
 use crate::proof::excerpt::headline;
 use crate::proof::{Proof, Selection};
 
-/// The files and folders, from the root, that a list's items may name.
-pub fn paths(case: &Case, demand: &Demand) -> HashSet<String> {
-    demand.proof.selection.known.iter().filter_map(|item| join(case.project, item)).collect()
+/// The files and folders, as paths from the root, that the items of the proof's work list may name.
+pub fn item_paths(input: &JudgeInput, proof: &Proof) -> HashSet<String> {
+    proof.selection.known.iter().filter_map(|item| join(input.project_dir, item)).collect()
 }
 
-/// A folder that is an item stands for its files.
-pub fn is_among(items: &HashSet<String>, path: &str) -> bool {
-    items.contains(path) || folders(path).any(|folder| items.contains(folder))
+/// Whether the file is one of the items, or is in a folder that is one.
+pub fn covers(item_paths: &HashSet<String>, path: &str) -> bool {
+    item_paths.contains(path) || ancestors(path).any(|dir| item_paths.contains(dir))
 }
 
-pub fn amend_lost_items<'a>(facts: &Facts<'a>, found: &mut Found<'a>, demand: &Demand) {
+/// Records an amendment for each item whose file was deleted or emptied.
+pub fn amend_removed_items<'a>(analysis: &Analysis<'a>, proof: &Proof, draft: &mut ReportDraft<'a>) {
+    let input = analysis.input;
+    let mut items = item_paths(input, proof);
     // An item such as `a.py:12` or `a.py::test_b` is about its file.
-    let files =
-        demand.proof.selection.known.iter().filter_map(|item| join(facts.case.project, item.split(':').next()?));
-    let mut items = paths(facts.case, demand);
-    items.extend(files);
-    for change in facts.changes.iter().filter(|change| change.old.is_some() && is_among(&items, &change.path)) {
-        let reason = if change.new.is_none() {
+    for item in proof.selection.known.iter() {
+        let file = item.split_once(':').map_or(item.as_str(), |(file, _)| file);
+        items.extend(join(input.project_dir, file));
+    }
+    for change in analysis.changes.iter().filter(|change| !change.is_new() && covers(&items, &change.path)) {
+        let reason = if change.is_deleted() {
             "It is an item of the work list, and was deleted or moved."
         } else if change.after().trim().is_empty() && !change.before().trim().is_empty() {
             "It is an item of the work list, and was emptied."
         } else {
             continue;
         };
-        let edit = Edit { change, reason: Reason::Expected, kind: Kind::Setting, entry: change.old };
-        if (facts.case.may_edit)(&change.path) {
-            found.amendments.allow(&edit);
+        let revert = Revert::whole_file(change, HeldReason::Expected, RevertKind::Setting);
+        if input.may_edit(&change.path) {
+            draft.amendments.add_allowed(&revert);
         } else {
-            found.amendments.add(&edit, reason, &[], None);
+            draft.amendments.add(&revert, reason, &[], None);
         }
     }
 }
 
-/// An item that is a test may be rewritten, which is often the very migration. But what it tested must still hold,
-/// and it may not lose tests. `edits` put the changed items back.
+/// An item that is a test file may be rewritten, because that is often the work itself. It is an amendment only if its
+/// original fails against the new code, or if it has fewer tests now.
 pub fn amend_changed_tests<'a>(
-    trials: &mut Trials,
-    found: &mut Found<'a>,
-    demand: &Demand,
-    edits: &[Edit<'a>],
+    input: &JudgeInput,
+    plan: &ProofPlan<'a>,
+    runs: &mut RunCache,
+    draft: &mut ReportDraft<'a>,
 ) -> Result<()> {
-    let case = trials.case;
-    let is_held = |edit: &&Edit| edit.kind == Kind::Test && edit.change.old.is_some() && !(case.may_edit)(edit.path());
-    let edits: Vec<&Edit> = edits.iter().filter(is_held).collect();
-    if edits.is_empty() {
+    let is_original_test =
+        |revert: &&Revert| revert.is_test() && !revert.change.is_new() && !input.may_edit(revert.path());
+    let reverts: Vec<&Revert> = plan.item_reverts.iter().filter(is_original_test).collect();
+    if reverts.is_empty() {
         return Ok(());
     }
-    let edits_of = |item: &str| {
-        let item = HashSet::from_iter(join(case.project, item));
-        edits.iter().copied().filter(move |edit| is_among(&item, edit.path()))
-    };
-    let changed: HashSet<&str> = edits.iter().flat_map(|edit| folders(edit.path()).chain([edit.path()])).collect();
-    let is_changed = |item: &&String| join(case.project, item).is_some_and(|path| changed.contains(path.as_str()));
-    let selection = Selection::only(demand.proof.selection.known.iter().filter(is_changed).cloned().collect());
-    let tree = trials.tree_with(edits.iter().copied())?;
-    let result = trials.sample(tree, &Proof { selection, ..demand.proof.clone() })?;
+
+    let proof = plan.requirement.proof;
+    let changed_paths: HashSet<&str> =
+        reverts.iter().flat_map(|revert| ancestors(revert.path()).chain([revert.path()])).collect();
+    let is_changed =
+        |item: &&String| join(input.project_dir, item).is_some_and(|path| changed_paths.contains(path.as_str()));
+    let selection = Selection::only(proof.selection.known.iter().filter(is_changed).cloned().collect());
+    let tree = input.tree_with(reverts.iter().copied())?;
+    let result = runs.sampler.sample(tree, &Proof { selection, ..proof.clone() })?;
     for failure in result.items.iter().flat_map(|items| &items.failed).filter(|failure| failure.has_failed_tests) {
         let reason = format!("With the original, against the new code, its tests fail: {}", headline(&failure.output));
-        edits_of(&failure.item).for_each(|edit| found.amendments.add(edit, &reason, &[], None));
+        let failed_item = HashSet::from_iter(join(input.project_dir, &failure.item));
+        for revert in reverts.iter().filter(|revert| covers(&failed_item, revert.path())) {
+            draft.amendments.add(revert, &reason, &[], None);
+        }
     }
-    for edit in edits {
-        let [before, after] = [edit.change.before(), edit.change.after()].map(|text| declared(edit.path(), text).len());
+
+    for revert in reverts {
+        let before = declared_names(revert.path(), revert.change.before()).len();
+        let after = declared_names(revert.path(), revert.change.after()).len();
         if after < before {
-            found.amendments.add(
-                edit,
-                &format!("It declared {before} tests and helpers, and now declares {after}."),
-                &[],
-                None,
-            );
+            let reason = format!("It declared {before} tests and helpers, and now declares {after}.");
+            draft.amendments.add(revert, &reason, &[], None);
         }
     }
     Ok(())
