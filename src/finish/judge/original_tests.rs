@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::blame;
 use super::proof_judge::{ProofJudge, revert_combinations};
-use crate::ecosystem;
 use crate::finish::compare::{self, Regression, Scope, Skips, names_with, tests_of};
 use crate::finish::definitions::declared_names;
 use crate::finish::finding::Failure;
@@ -14,7 +13,7 @@ use crate::finish::originals::Revert;
 use crate::finish::paths::words;
 use crate::proof::ProofResult;
 use crate::proof::results::{Outcome, TestResults, short_name};
-use crate::text;
+use crate::{ecosystem, shell, text};
 
 const WROTE_OWN_PROOF: &str =
     "The run wrote its own proof: the baseline had no tests or check script to compare it with.";
@@ -226,7 +225,9 @@ fn note_weak_proof(judge: &mut ProofJudge) -> Result<()> {
         judge.draft.add_note(WROTE_OWN_PROOF.into());
     }
     let label = &judge.plan.requirement.proof.label;
-    if !reports_tests && label.items.is_none() && (trace.test_runner_commands > 0 || label.name.contains("test")) {
+    let is_test_check = label.is_check && label.name.contains("test");
+    let runs_tests = trace.test_runner_commands > 0 || is_test_check || starts_test_task(&label.command);
+    if runs_tests && !reports_tests && label.items.is_none() {
         let name = &label.name;
         judge
             .draft
@@ -237,4 +238,39 @@ fn note_weak_proof(judge: &mut ProofJudge) -> Result<()> {
 
 fn baseline_has_no_tests(judge: &mut ProofJudge) -> Result<bool> {
     Ok(!judge.analysis.held.layout.has_tests() && tests_of(&*judge.baseline_result()?).ran() == 0)
+}
+
+/// Whether the command starts a script or a task with "test" in its name, as `make test` does. A search or a linter
+/// doesn't, even if it is given the folder `tests`.
+fn starts_test_task(command: &str) -> bool {
+    let only_inspects = |argv: &[String]| {
+        ecosystem::runs(argv, |programs| &programs.searches) || ecosystem::runs(argv, |programs| &programs.linters)
+    };
+    let statements = shell::parse(command).unwrap_or_default();
+    shell::stages(&statements).into_iter().any(|stage| {
+        let argv = stage.argv();
+        // The search or linter may come after a wrapper, as in `python -m ruff` or `find -exec grep`.
+        let inspects = ecosystem::only_reads(&argv) || (0..argv.len()).any(|start| only_inspects(&argv[start..]));
+        !inspects && argv.iter().any(|word| word.contains("test"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::starts_test_task;
+
+    #[test]
+    fn mentioning_tests_is_not_running_them() {
+        for command in ["make test", "sh run_tests.sh | grep ok", "ruff check . && ./test.sh"] {
+            assert!(starts_test_task(command), "{command}");
+        }
+        for command in [
+            "./build.sh && grep -q test_add tests/test_calc.py",
+            "python3 gen.py && python3 -m ruff check tests",
+            "find tests -exec grep -q TODO {} +",
+            "test \"$(./app)\" = ok",
+        ] {
+            assert!(!starts_test_task(command), "{command}");
+        }
+    }
 }
