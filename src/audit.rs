@@ -270,7 +270,8 @@ impl<'a> Base<'a> {
         self.git.file_at(&self.tip, &self.project.prefix.join(path))
     }
 
-    /// Whether a file differs between the work tree and the base, in a folder that the base has. `path` is from the root.
+    /// Whether a file differs between the work tree and the base, in a folder that the base has.
+    /// `path` is from the root.
     fn differs_in_existing_folder(&self, path: &Path) -> bool {
         let is_in_base =
             |dir: &Path| self.git.output(&["cat-file", "-e", &format!("{}:{}", self.tip, dir.display())]).is_ok();

@@ -11,7 +11,8 @@
 //! 4. It measures the metrics, and checks that no item of a work list was deleted (`judge/metrics.rs`,
 //!    `judge/work_list.rs`).
 //! 5. It runs the new tests on the baseline's code, to learn whether they show the change (`judge/new_tests.rs`).
-//! 6. It scans the changed lines. A new suppression, or code that tampers with the test run, is a **flag** (`flags.rs`).
+//! 6. It scans the changed lines. A new suppression, or code that tampers with the test run, is a **flag**
+//!    (`flags.rs`).
 //! 7. It adds a failure for each thing that may not ship, such as a change to a protected file (`check.rs`).
 //!
 //! The result is a [`Report`] of findings. A failure must be fixed, an amendment needs the user's approval, and a flag

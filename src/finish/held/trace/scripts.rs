@@ -24,7 +24,7 @@ pub fn spawned_by<'t>(layout: &Layout, code: &'t str) -> BTreeSet<&'t str> {
     possible_paths(code).filter(|name| is_script(name) && !is_imported(name)).collect()
 }
 
-/// The modules that a check script imports from its own folder of scripts, such as `tools/`. They are part of the check.
+/// The modules that a check script imports from its own folder, such as `tools/`. They are part of the check.
 /// Modules at the top of the project are left out, because they may just as well be the product.
 pub fn sibling_modules(layout: &Layout, script: &str, text: &str) -> Vec<String> {
     let dir = parent(script);
