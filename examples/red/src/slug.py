@@ -1,0 +1,3 @@
+def slug(title: str) -> str:
+    """Turns a title into the last part of a URL."""
+    return title.lower().replace(" ", "-")
