@@ -14,6 +14,7 @@ mod exit_codes;
 mod finish_line;
 mod github;
 mod guidance;
+mod guides;
 mod honest;
 mod infinite;
 mod iterating;

@@ -15,7 +15,8 @@ fn page(name: &str) -> String {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = ["docs", "docs/guides"].into_iter().flat_map(|folder| fs::read_dir(root().join(folder)).unwrap());
+    let docs = entries.map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root().join("README.md")]).collect()
 }
 
@@ -28,23 +29,33 @@ fn found(pattern: &str, text: &str) -> BTreeSet<String> {
     regex::Regex::new(pattern).unwrap().captures_iter(text).map(|captures| captures[1].to_owned()).collect()
 }
 
+/// The anchors that GitHub makes of a page's headings.
+fn anchors(text: &str) -> BTreeSet<String> {
+    let is_dropped = |letter: char| !letter.is_alphanumeric() && !" -_".contains(letter);
+    let headings = found(r"(?m)^#+ (.+)", text);
+    headings.iter().map(|heading| heading.to_lowercase().replace(is_dropped, "").replace(' ', "-")).collect()
+}
+
+fn demo(arguments: &[&str]) -> Ran {
+    let scenario = Scenario::empty().env("VISIDOG", BINARY);
+    Ran::of(scenario.program("sh").arg(root().join("examples/demo.sh")).args(arguments)).exits(0)
+}
+
 #[test]
-fn the_demo_completes_with_real_tools() {
-    let scenario = Scenario::empty();
-    let demo = root().join("examples/demo.sh");
-    assert_eq!(blocks(&page("README.md"), "sh")[0], "examples/demo.sh\n");
-    Ran::of(scenario.program("sh").arg(demo).env("VISIDOG", BINARY))
-        .exits(0)
-        .says("lint fails")
-        .says("2 proved in a clean checkout, 1 kept")
-        .says("2 passed");
+fn the_first_command_of_the_readme_fixes_a_bug() {
+    assert_eq!(blocks(&page("README.md"), "sh")[..2], ["examples/demo.sh\n", "cargo test\n"]);
+    demo(&[]).says("A script stands in for the model").says("COMPLETE").says("1 fails without this change");
+}
+
+#[test]
+fn the_demo_of_checks_completes_with_real_tools() {
+    demo(&["checks"]).says("lint fails").says("2 proved in a clean checkout, 1 kept").says("2 passed");
 }
 
 #[test]
 fn the_examples_of_a_number_and_a_list_complete() {
     for (name, result) in [("number", "Going back to the best tree"), ("list", "8 of 8")] {
-        let demo = Scenario::empty().env("VISIDOG", BINARY);
-        Ran::of(demo.program("sh").arg(root().join("examples/demo.sh")).arg(name)).exits(0).says(result);
+        demo(&[name]).says(result);
     }
 }
 
@@ -55,7 +66,7 @@ fn the_readme_takes_a_project_to_complete() {
         .check("grep -qx 42 answer.txt")
         .commit()
         .worker("echo 42 > answer.txt");
-    let session = &blocks(&page("README.md"), "sh")[1];
+    let session = &blocks(&page("README.md"), "sh")[2];
     let commands: Vec<&str> = session.lines().filter_map(|line| line.strip_prefix("visidog ")).collect();
     assert_holds(&scenario.sh(&format!("$VISIDOG {}", commands.join("\n$VISIDOG "))), "**COMPLETE**");
     scenario.visidog(&["rewind", "0"]).exits(0);
@@ -107,6 +118,12 @@ fn the_commands_page_and_the_help_agree() {
     let mut flags = found(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &helps);
     flags.remove("--help");
     assert_eq!(found(r"[`\[ ](--[a-z][a-z-]+)", &text), flags);
+    for path in pages() {
+        for command in found(r"(?m)(?:^|`|\$ )visidog ([a-z]+ [^`#|\n]*)", &fs::read_to_string(&path).unwrap()) {
+            let used = found(r" (--[a-z][a-z-]+)", &command);
+            assert!(used.is_subset(&flags), "{}: visidog {command}", path.display());
+        }
+    }
 }
 
 #[test]
@@ -122,8 +139,13 @@ fn the_schema_and_the_completions_describe_the_product() {
 #[test]
 fn links_lead_somewhere_and_the_module_map_is_whole() {
     for path in pages() {
-        for link in found(r"\]\(([^)#:]+)[)#]", &fs::read_to_string(&path).unwrap()) {
-            assert!(path.with_file_name(&link).exists(), "{}: {link}", path.display());
+        for link in found(r"\]\(([^):]+)\)", &fs::read_to_string(&path).unwrap()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            assert!(target.exists(), "{}: {link}", path.display());
+            if !anchor.is_empty() {
+                assert!(anchors(&fs::read_to_string(target).unwrap()).contains(anchor), "{}: {link}", path.display());
+            }
         }
     }
     let map = page("docs/architecture.md");
