@@ -2,27 +2,38 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{GoalStore, adopt, guard, snapshots, views};
+use super::store::{GoalStore, edits, snapshots, views};
+use super::tree::adopt::{self, RunChanges};
+use super::tree::{adopt_plan, guard};
 use crate::error::{OrUserError, UserError};
-use crate::journal::{Cause, Edit, Ending, Event, ItemState, Outcome, Record, Restore, State};
-use crate::workspace::{Favour, Id, Store};
+use crate::journal::{Cause, Ending, Event, ItemState, Record, Restore, State};
+use crate::workspace::Favour;
 
+/// The point in a run to go back to.
 #[derive(Clone, Copy)]
 pub enum Target {
     BeforeLastChange,
-    /// 0 is before the run.
+    /// Iteration 0 means before the run.
     AfterIteration(u32),
 }
 
+/// Where a target lies in the journal.
+struct JournalPosition {
+    /// How many records lead up to it.
+    records: usize,
+    /// For messages, such as "after iteration 3".
+    label: String,
+}
+
 pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
-    let id = &goal_store.goal.place.id;
+    let id = goal_store.id();
     ensure!(
         goal_store.state(|state| state.origin.is_some()),
         UserError::new(format!("goal {id} has not run, so there is nothing to undo"), format!("visidog run {id}"))
     );
-    // A person's later edits are journalled first, so that they are kept, or can be got back.
-    adopt::adopt_plan(goal_store)?;
-    adopt::adopt_tree(goal_store, false)?;
+    // The user's later edits are journalled first, so that they are kept, or can be got back.
+    adopt_plan(goal_store)?;
+    adopt::adopt_tree(goal_store, RunChanges::Unaccepted)?;
     let restore = plan_restore(goal_store, target)?;
     goal_store.record(Event::Restoring(Box::new(restore)))?;
     finish_restore(goal_store)
@@ -32,122 +43,111 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
     let store = &goal_store.workspace.store;
     let journal = goal_store.journal();
     let records = journal.records.as_slice();
-    let (end, label) = find(records, target)
-        .or_user_error(|| UserError::new("cannot go back", format!("visidog log {}", goal_store.goal.place.id)))?;
-    let (earlier, later) = records.split_at(end);
+    let position = locate(records, target)
+        .or_user_error(|| UserError::new("cannot go back", format!("visidog log {}", goal_store.id())))?;
+    let (earlier, later) = records.split_at(position.records);
     // A turn that began later in another lane may have ended sooner.
-    let is_later =
+    let is_later_turn =
         |record: &Record| matches!(target, Target::AfterIteration(number) if iteration_of(record) > Some(number));
-    let then = State::from_records(earlier.iter().filter(|record| !is_later(record)));
+    let past = State::from_records(earlier.iter().filter(|record| !is_later_turn(record)));
 
-    let from_origin = matches!(target, Target::AfterIteration(0));
-    let mut tree = if from_origin { journal.state.origin.unwrap_or(then.tree) } else { then.tree };
-    let moved = !from_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
+    let is_to_origin = matches!(target, Target::AfterIteration(0));
+    let mut tree = if is_to_origin { journal.state.origin.unwrap_or(past.tree) } else { past.tree };
+    let is_from_other_clone = !is_to_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
     ensure!(
-        store.has(tree) && !moved,
+        store.has(tree) && !is_from_other_clone,
         UserError::new(
-            format!("the snapshot {label} was pruned, or made on another machine"),
+            format!("the snapshot {} was pruned, or made on another machine", position.label),
             "visidog rewind 0, or a later iteration"
         )
     );
-    for lane in then.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
+    for lane in past.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
         tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
     }
-    let tree = with_persons_edits(store, tree, if from_origin { records } else { later })?;
-    // COMPLETE is about one tree, and a person's later edits make it another.
-    let still_holds = |ending: &Ending| !from_origin && (ending.cause != Cause::Verified || tree == then.ended_on);
-    let ending = then.ending.clone().filter(still_holds);
+    let user_edits = edits::by_user(if is_to_origin { records } else { later });
+    let tree = edits::with_user_edits(store, tree, user_edits, Favour::Ours)?;
+
+    // COMPLETE is about one tree, and the user's later edits make it another.
+    let still_holds = |ending: &Ending| !is_to_origin && (ending.cause != Cause::Verified || tree == past.ended_on);
     Ok(Restore {
-        label,
-        edit: guard::edit(goal_store, journal.state.tree, tree)?,
-        phases: then.phases(),
-        items_done: then.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
-        green: then.proofs.green.into_iter().collect(),
-        ending,
+        label: position.label,
+        edit: guard::edit_between(goal_store, journal.state.tree, tree)?,
+        ending: past.ending.clone().filter(still_holds),
+        phases: past.phases(),
+        items_done: past.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
+        green: past.proofs.green.into_iter().collect(),
     })
 }
 
-/// Safe to repeat: it moves only the paths that the restore is about.
+/// Carries out the restore that the journal has announced. It writes only the paths of that restore, so it is safe
+/// to repeat.
 pub(super) fn finish_restore(goal_store: &GoalStore) -> Result<()> {
     let Some(edit) = goal_store.state(|state| Some(state.restoring.as_ref()?.edit.clone())) else { return Ok(()) };
     let store = &goal_store.workspace.store;
-    let tree = &goal_store.workspace.tree;
-    snapshots::keep_snapshots(goal_store)?;
-    let moves: Vec<_> =
+    let work_tree = &goal_store.workspace.tree;
+    snapshots::keep_latest(goal_store)?;
+    let entries: Vec<_> =
         store.diff(edit.before, edit.after)?.into_iter().map(|change| (change.path, change.after)).collect();
-    let now = tree.snapshot()?;
-    tree.restore(now, store.edit(now, &moves)?)?;
+    let now = work_tree.snapshot()?;
+    work_tree.restore(now, store.edit(now, &entries)?)?;
     views::write_plan(goal_store)?;
     goal_store.record(Event::Restored)?;
-    tree.remember();
+    work_tree.remember();
     views::write_views(goal_store)
 }
 
-/// `tree` with what people changed between the sessions of `records`.
-pub(super) fn with_persons_edits(store: &Store, mut tree: Id, records: &[Record]) -> Result<Id> {
-    for record in records {
-        if let Event::Adopted { before, after, .. } = record.event
-            && store.has(before)
-            && store.has(after)
-        {
-            tree = store.merge(before, tree, after, Favour::Ours)?.tree;
-        }
-    }
-    Ok(tree)
-}
-
-/// How many of the records lead up to the target, and the target in words.
-fn find(records: &[Record], target: Target) -> Result<(usize, String)> {
-    let is_change = |record: &Record| edit_in(record).is_some() && !matches!(record.event, Event::Merged { .. });
-    let next_change =
-        |from: usize| records.iter().skip(from).position(is_change).map_or(records.len(), |offset| from + offset);
+fn locate(records: &[Record], target: Target) -> Result<JournalPosition> {
     match target {
-        Target::BeforeLastChange => {
-            let found = records.iter().enumerate().rfind(|(_, record)| {
-                is_change(record) && edit_in(record).is_some_and(|edit| edit.before != edit.after)
-            });
-            let (index, record) = found.context("the run has changed nothing")?;
-            Ok((
-                index,
-                match (&record.event, iteration_of(record)) {
-                    (_, Some(iteration)) => format!("before iteration {iteration}"),
-                    (Event::Restoring(_), _) => "before the last undo".into(),
-                    (Event::RolledBack { .. }, _) => "before the last rollback".into(),
-                    (Event::Fixed { .. }, _) => "before the last fixer".into(),
-                    _ => "before the last change".into(),
-                },
-            ))
+        Target::BeforeLastChange => before_last_change(records),
+        Target::AfterIteration(0) => {
+            Ok(JournalPosition { records: next_change(records, 0), label: "before the run".into() })
         }
-        Target::AfterIteration(0) => Ok((next_change(0), "before the run".into())),
-        Target::AfterIteration(number) => {
-            let iterations = || records.iter().filter_map(iteration_of);
-            ensure!(
-                iterations().any(|iteration| iteration == number),
-                "there is no iteration {number}; the last is {}",
-                iterations().max().unwrap_or(0)
-            );
-            let is_within = |record: &Record| iteration_of(record).is_some_and(|iteration| iteration <= number);
-            let end = records.iter().rposition(is_within).map_or(0, |index| index + 1);
-            let was_overtaken = records.iter().take(end).any(|record| iteration_of(record) > Some(number));
-            Ok((if was_overtaken { end } else { next_change(end) }, format!("after iteration {number}")))
-        }
+        Target::AfterIteration(number) => after_iteration(records, number),
     }
 }
 
-/// The change that the run made to the tree in this record.
-pub(super) fn edit_in(record: &Record) -> Option<&Edit> {
-    match &record.event {
-        Event::TurnEnded(turn) => match &turn.outcome {
-            Outcome::Work(work) => Some(&work.edit),
-            Outcome::Refused { edit, .. } => Some(edit),
-            _ => None,
-        },
-        Event::Fixed { edit, .. } | Event::Drifted { edit } | Event::Merged { edit, .. } => Some(edit),
-        Event::RolledBack { edit, .. } | Event::TakenUp { edit } | Event::Parked { edit, .. } => Some(edit),
-        Event::CycleEnded { rollback } => rollback.as_ref(),
-        Event::Restoring(restore) => Some(&restore.edit),
-        _ => None,
-    }
+fn before_last_change(records: &[Record]) -> Result<JournalPosition> {
+    let changes_tree = |record: &Record| edits::by_run(record).is_some_and(|edit| edit.before != edit.after);
+    let index = records
+        .iter()
+        .rposition(|record| is_undoable(record) && changes_tree(record))
+        .context("the run has changed nothing")?;
+    let record = &records[index];
+    let label = match (&record.event, iteration_of(record)) {
+        (_, Some(iteration)) => format!("before iteration {iteration}"),
+        (Event::Restoring(_), _) => "before the last undo".into(),
+        (Event::RolledBack { .. }, _) => "before the last rollback".into(),
+        (Event::Fixed { .. }, _) => "before the last fixer".into(),
+        _ => "before the last change".into(),
+    };
+    Ok(JournalPosition { records: index, label })
+}
+
+fn after_iteration(records: &[Record], number: u32) -> Result<JournalPosition> {
+    let iterations: Vec<u32> = records.iter().filter_map(iteration_of).collect();
+    ensure!(
+        iterations.contains(&number),
+        "there is no iteration {number}; the last is {}",
+        iterations.iter().max().unwrap_or(&0)
+    );
+    let is_within = |record: &Record| iteration_of(record).is_some_and(|iteration| iteration <= number);
+    let end = records.iter().rposition(is_within).map_or(0, |index| index + 1);
+    // The records up to the next change are about the same tree, unless a later iteration had ended already.
+    let was_overtaken = records[..end].iter().any(|record| iteration_of(record) > Some(number));
+    Ok(JournalPosition {
+        records: if was_overtaken { end } else { next_change(records, end) },
+        label: format!("after iteration {number}"),
+    })
+}
+
+/// The index of the first change at or after `from`, or else the number of records.
+fn next_change(records: &[Record], from: usize) -> usize {
+    records.iter().skip(from).position(is_undoable).map_or(records.len(), |offset| from + offset)
+}
+
+/// A merge is no change of its own: it belongs to the turns that it brings into the work tree.
+fn is_undoable(record: &Record) -> bool {
+    edits::by_run(record).is_some() && !matches!(record.event, Event::Merged { .. })
 }
 
 fn iteration_of(record: &Record) -> Option<u32> {

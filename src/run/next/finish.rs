@@ -1,174 +1,174 @@
 //! The finish line: what COMPLETE needs, and where the run goes when something is missing.
 
-use super::{Action, Situation};
+use super::action::Action;
+use super::commit;
+use super::send_back::{self, MAKE_GREEN};
+use super::situation::Situation;
 use crate::finish::Open;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, Mode, PhaseState, Scope, State, Verdict};
-use crate::proof::{Claim, excerpt};
+use crate::journal::{Cause, Ending, Event, Mode, PhaseState, State, Verdict};
+use crate::proof::Claim;
 use crate::text;
 
 /// Why the tree is not finished.
-enum Setback<'a> {
-    Red(Vec<ProofId>),
-    Broken(String),
-    Remaining(&'a Verdict),
-    /// A person has asked for more.
-    Requested,
+enum Unfinished<'a> {
+    RedProofs(Vec<ProofId>),
+    /// The finish line or a commit hook has refused it, with this explanation.
+    Refused(String),
+    WorkRemaining(&'a Verdict),
+    OpenRequests,
 }
 
-impl<'a> Situation<'a> {
-    pub(super) fn finish(self) -> Action {
-        let state = self.state;
-        if state.requests.has_open() {
-            return self.set_back(Setback::Requested);
-        }
-        if let Some(prove) = self.prove(None, state.needed().iter()) {
-            return prove;
-        }
-        let mut red = self.red(state.tree, &state.needed());
-        if state.current_gate().is_none() {
-            // One run of a noisy number settles nothing, and the finish line makes many.
-            red.retain(|id| state.value(id).is_none() || !state.metrics.scores.get(id).is_some_and(|it| it.is_noisy));
-        }
-        if !red.is_empty() {
-            return self.set_back(Setback::Red(red));
-        }
-        if let Some(refusal) = &state.delivery.commit_refusal {
-            return self.set_back(Setback::Broken(refusal.clone()));
-        }
+pub fn action(situation: Situation) -> Action {
+    let Situation { state, limits } = situation;
+    if state.requests.has_open() {
+        return handle_unfinished(situation, Unfinished::OpenRequests);
+    }
+    let needed = state.needed();
+    if let Some(prove) = situation.prove(None, &needed) {
+        return prove;
+    }
+    let mut red = situation.red(state.tree, &needed);
+    if state.current_gate().is_none() {
+        // One run of a noisy metric settles nothing, and the finish line makes many.
+        red.retain(|id| !has_noisy_value(state, id));
+    }
+    if !red.is_empty() {
+        return handle_unfinished(situation, Unfinished::RedProofs(red));
+    }
+    if let Some(refusal) = &state.delivery.commit_refusal {
+        return handle_unfinished(situation, Unfinished::Refused(refusal.clone()));
+    }
 
-        let Some(open) = state.open_findings() else { return Action::Finish };
-        if !open.failures.is_empty() {
-            return self.set_back(Setback::Broken(open.in_words()));
-        }
-        if state.session == Some(Mode::Recheck) && self.limits.is_unmerged && !open.is_clear() {
+    let Some(mut open) = state.open_findings() else { return Action::Finish };
+    if !open.failures.is_empty() {
+        return handle_unfinished(situation, Unfinished::Refused(open.in_words()));
+    }
+    if state.session == Some(Mode::Recheck) {
+        if limits.has_unmerged_work && !open.is_clear() {
             return Action::Restart;
         }
         // A goal that was COMPLETE has had its changes accepted.
-        let open = if state.session == Some(Mode::Recheck) { Open::default() } else { open };
-        let is_new =
-            |subject: &String| !state.finish.queried.contains(subject) && state.finish.declaration(subject).is_none();
-        let undeclared = Open {
-            amendments: open.amendments.iter().copied().filter(|amendment| is_new(&amendment.subject)).collect(),
-            ..Open::default()
-        };
-        if !undeclared.is_clear() && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(Open { flags: open.flags, ..undeclared }.in_words()));
-        }
-
-        let verdict = self.verdict();
-        if verdict.is_none() && !self.limits.agentless && !self.was_verified() {
-            return Action::Verify;
-        }
-        if let Some(verdict) = verdict.filter(|verdict| !verdict.verified) {
-            return self.set_back(Setback::Remaining(verdict));
-        }
-        if open.flags.iter().any(|flag| is_new(&flag.path)) && self.can_ask_worker() {
-            return self.set_back(Setback::Broken(Open { flags: open.flags, ..Open::default() }.in_words()));
-        }
-        if verdict.is_none() && state.outline.has_judged() {
-            return self.needs_agent("a criterion has no command, so it needs a verifier's judgement");
-        }
-
-        if self.limits.commit && state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree {
-            return Action::Commit;
-        }
-        match state.current() {
-            Some(phase_state) => Action::Record(Event::PhaseCompleted { phase: phase_state.phase.number }),
-            None if open.is_clear() => Action::End(verified(state)),
-            None => Action::End(ready_for_review(&open)),
-        }
+        open = Open::default();
     }
 
-    /// If no worker can be asked, finished work goes to a person as it is.
-    fn can_ask_worker(self) -> bool {
-        !self.limits.agentless && self.state.suspended.is_none() && self.out_of_iterations().is_none()
+    // A worker is asked once to explain or undo each amendment and flag.
+    let is_unexplained =
+        |subject: &String| !state.finish.queried.contains(subject) && state.finish.declaration(subject).is_none();
+    let undeclared = Open {
+        amendments: open.amendments.iter().copied().filter(|amendment| is_unexplained(&amendment.subject)).collect(),
+        ..Open::default()
+    };
+    if !undeclared.is_clear() && can_ask_worker(situation) {
+        let findings = Open { flags: open.flags, ..undeclared };
+        return handle_unfinished(situation, Unfinished::Refused(findings.in_words()));
     }
 
-    /// The verifier's word on exactly this tree and contract.
-    pub(super) fn verdict(self) -> Option<&'a Verdict> {
-        let state = self.state;
-        let verdict = state
-            .finish
-            .verdict
-            .as_ref()
-            .filter(|verdict| verdict.scope == Scope::Goal || state.session == Some(Mode::Infinite));
-        verdict.filter(|verdict| verdict.tree == state.tree && verdict.fingerprint == state.outline.fingerprint)
+    let verdict = situation.current_verdict();
+    match verdict {
+        None if !limits.is_agentless && !earlier_verdict_stands(state) => return Action::Verify,
+        Some(verdict) if !verdict.verified => return handle_unfinished(situation, Unfinished::WorkRemaining(verdict)),
+        _ => {}
+    }
+    if open.flags.iter().any(|flag| is_unexplained(&flag.path)) && can_ask_worker(situation) {
+        let findings = Open { flags: open.flags, ..Open::default() };
+        return handle_unfinished(situation, Unfinished::Refused(findings.in_words()));
+    }
+    if verdict.is_none() && state.outline.has_judged() {
+        return needs_agent("a criterion has no command, so it needs a verifier's judgement");
     }
 
-    /// When a COMPLETE goal is proved again, commands can tell all that may have changed.
-    fn was_verified(self) -> bool {
-        let state = self.state;
-        state.session == Some(Mode::Recheck)
-            && state.finish.completed.as_ref() == Some(&state.outline.fingerprint)
-            && !state.outline.has_judged()
+    if commit::has_uncommitted_work(situation) {
+        return Action::Commit;
     }
-
-    fn set_back(self, setback: Setback) -> Action {
-        let state = self.state;
-        match (state.session, &state.suspended) {
-            (Some(Mode::Recheck), _) => return Action::Restart,
-            (_, Some(ending)) => return Action::End(ending.clone()),
-            _ => {}
-        }
-        let owns = |phase_state: &&PhaseState| match &setback {
-            Setback::Red(red) => state.outline.proofs_of(&phase_state.phase.criteria).any(|id| red.contains(id)),
-            Setback::Remaining(verdict) => {
-                verdict.criteria.iter().any(|said| !said.satisfied && phase_state.phase.criteria.contains(&said.id))
-            }
-            Setback::Broken(_) | Setback::Requested => false,
-        };
-        let none = PhaseState::default();
-        let owner = state.phase_states.iter().rfind(owns).or(state.phase_states.last()).unwrap_or(&none);
-        match setback {
-            Setback::Red(red) if self.limits.agentless => {
-                self.needs_agent(&format!("the fixers have done what they can, and {}", self.describe_red(&red)))
-            }
-            Setback::Broken(rule) if self.limits.agentless => self.needs_agent(&text::one_line(&rule, 600)),
-            Setback::Requested if self.limits.agentless => self.needs_agent("a request is open"),
-            Setback::Requested => {
-                let ids: String = state.requests.open().map(|request| request.id.as_str()).collect();
-                self.send_back(owner, "A person has asked for more.".into(), text::sha256(ids), "Do what was requested")
-            }
-            Setback::Red(red) => {
-                self.fix(&red).unwrap_or_else(|| self.send_back_red(owner, &red, super::phase::MAKE_GREEN))
-            }
-            Setback::Broken(rule) => self.send_back_broken(owner, rule),
-            Setback::Remaining(verdict) => self.send_back_remaining(owner, verdict),
-        }
-    }
-
-    pub(super) fn send_back_broken(self, phase_state: &PhaseState, rule: String) -> Action {
-        let signature = excerpt::signature(&rule);
-        self.send_back(phase_state, rule, signature, "Fix what the finish line refused")
-    }
-
-    fn needs_agent(self, cause: &str) -> Action {
-        let options = vec![
-            "Let an agent do the rest: `visidog run --until-complete --agent NAME`".into(),
-            "Make the change by hand, then run again".into(),
-            "Give each criterion a command and each check a `fix`, then run again".into(),
-        ];
-        Action::End(Ending::blocked(
-            Cause::Environment,
-            format!("There is no agent (`agent: none`): {}.", cause.trim_end_matches('.')),
-            options,
-        ))
+    match state.current() {
+        Some(phase_state) => Action::Record(Event::PhaseCompleted { phase: phase_state.phase.number }),
+        None if open.is_clear() => Action::End(verified_ending(state)),
+        None => Action::End(review_ending(&open)),
     }
 }
 
-pub fn verified(state: &State) -> Ending {
-    let criteria = &state.outline.criteria;
-    let judged = criteria.iter().filter(|claim| claim.judged).count();
-    let is_proved = |claim: &&Claim| !claim.judged && claim.proofs.iter().any(|proof| state.shows_change(proof));
-    let proved = criteria.iter().filter(is_proved).count();
-    let parts = [
-        (proved, "proved in a clean checkout"),
-        (criteria.len() - proved - judged, "kept (green before and after)"),
-        (judged, "judged by the verifier"),
+fn has_noisy_value(state: &State, id: &ProofId) -> bool {
+    state.value(id).is_some() && state.metrics.scores.get(id).is_some_and(|score| score.is_noisy)
+}
+
+/// If no worker can be asked, finished work goes to the user as it is.
+fn can_ask_worker(situation: Situation) -> bool {
+    !situation.limits.is_agentless
+        && situation.state.suspended.is_none()
+        && situation.end_if_out_of_iterations().is_none()
+}
+
+/// A COMPLETE goal that is proved again needs no new verdict, if its contract is the same and has only commands.
+fn earlier_verdict_stands(state: &State) -> bool {
+    state.session == Some(Mode::Recheck)
+        && state.finish.completed.as_ref() == Some(&state.outline.fingerprint)
+        && !state.outline.has_judged()
+}
+
+fn handle_unfinished(situation: Situation, unfinished: Unfinished) -> Action {
+    let state = situation.state;
+    if state.session == Some(Mode::Recheck) {
+        return Action::Restart;
+    }
+    if let Some(ending) = &state.suspended {
+        return Action::End(ending.clone());
+    }
+
+    // The work goes back to the last phase that is responsible, or else to the last of all.
+    let is_responsible = |phase_state: &&PhaseState| {
+        let criteria = &phase_state.phase.criteria;
+        match &unfinished {
+            Unfinished::RedProofs(red) => state.outline.proofs_of(criteria).any(|id| red.contains(id)),
+            Unfinished::WorkRemaining(verdict) => {
+                verdict.criteria.iter().any(|judgement| !judgement.satisfied && criteria.contains(&judgement.id))
+            }
+            Unfinished::Refused(_) | Unfinished::OpenRequests => false,
+        }
+    };
+    let no_phase = PhaseState::default();
+    let owner = state.phase_states.iter().rfind(is_responsible).or(state.phase_states.last()).unwrap_or(&no_phase);
+    let is_agentless = situation.limits.is_agentless;
+    match unfinished {
+        Unfinished::RedProofs(red) if is_agentless => {
+            needs_agent(&format!("the fixers have done what they can, and {}", situation.describe_red(&red)))
+        }
+        Unfinished::Refused(why) if is_agentless => needs_agent(&text::one_line(&why, 600)),
+        Unfinished::OpenRequests if is_agentless => needs_agent("a request is open"),
+        Unfinished::RedProofs(red) => send_back::fix_or_send_back(situation, owner, &red, MAKE_GREEN),
+        Unfinished::Refused(why) => send_back::for_findings(owner, &why),
+        Unfinished::OpenRequests => send_back::for_requests(owner, state),
+        Unfinished::WorkRemaining(verdict) => send_back::for_verdict(owner, verdict),
+    }
+}
+
+fn needs_agent(cause: &str) -> Action {
+    let reason = format!("There is no agent (`agent: none`): {}.", cause.trim_end_matches('.'));
+    let options = vec![
+        "Let an agent do the rest: `visidog run --until-complete --agent NAME`".into(),
+        "Make the change by hand, then run again".into(),
+        "Give each criterion a command and each check a `fix`, then run again".into(),
     ];
-    let parts: Vec<String> =
-        parts.iter().filter(|(number, _)| *number > 0).map(|(number, how)| format!("{number} {how}")).collect();
+    Action::End(Ending::blocked(Cause::Environment, reason, options))
+}
+
+/// The ending of a COMPLETE goal, which says how each criterion was shown.
+pub fn verified_ending(state: &State) -> Ending {
+    let criteria = &state.outline.criteria;
+    let is_proved = |criterion: &&Claim| !criterion.judged && criterion.proofs.iter().any(|id| state.shows_change(id));
+    let proved = criteria.iter().filter(is_proved).count();
+    let judged = criteria.iter().filter(|criterion| criterion.judged).count();
+    let kept = criteria.len() - proved - judged;
+    let mut parts = Vec::new();
+    for (count, standing) in [
+        (proved, "proved in a clean checkout"),
+        (kept, "kept (green before and after)"),
+        (judged, "judged by the verifier"),
+    ] {
+        if count > 0 {
+            parts.push(format!("{count} {standing}"));
+        }
+    }
     let mut reason = format!("Every criterion holds: {}.", parts.join(", "));
     if state.is_objective_unshown() {
         reason += " No command shows that the objective was met: that is the verifier's judgement.";
@@ -176,9 +176,9 @@ pub fn verified(state: &State) -> Ending {
     Ending::new(Cause::Verified, reason)
 }
 
-fn ready_for_review(open: &Open) -> Ending {
-    let subjects = open.amendments.iter().map(|amendment| amendment.subject.clone());
-    let subjects: Vec<String> = subjects.chain(open.flags.iter().map(|flag| flag.place())).collect();
+fn review_ending(open: &Open) -> Ending {
+    let mut subjects: Vec<String> = open.amendments.iter().map(|amendment| amendment.subject.clone()).collect();
+    subjects.extend(open.flags.iter().map(|flag| flag.place()));
     let reason = format!(
         "The work is ready for review. Every proof passes, but only a person can approve {} to what the tests or checks demand: {}.",
         text::count(subjects.len(), "change"),

@@ -1,79 +1,90 @@
-//! `--infinite`: cycles of plan, act and prove, with no finish line.
+//! `--infinite`: cycles of planning, working and proving, each of which is kept or rolled back.
 
-use super::{Action, Situation};
+use super::action::Action;
+use super::situation::Situation;
+use super::{metrics, send_back};
 use crate::journal::{Cause, Ending, Event, Fate, PhaseState};
 use crate::text;
 use crate::workspace::Id;
 
-/// Cycles in a row that may leave the tree as it was.
-const EMPTY_CYCLES: u32 = 3;
-/// Turns that a cycle gets to fix what it broke.
-const REPAIRS: u32 = 2;
+/// The run ends once this many cycles in a row have left the tree as it was.
+const MAX_EMPTY_CYCLES: u32 = 3;
+/// How often a cycle is sent back to fix what it broke.
+const MAX_REPAIRS: u32 = 2;
 
-impl Situation<'_> {
-    pub(super) fn improve(self) -> Action {
-        let state = self.state;
-        let Some((phase_state, began_with)) = &state.infinite.cycle else { return self.next_cycle() };
-        let phase = phase_state.phase.number;
-        if phase_state.needs_plan() {
-            return self.within_limits(Action::PlanPhases(vec![phase]));
+pub fn action(situation: Situation) -> Action {
+    let state = situation.state;
+    let Some((cycle, start)) = &state.infinite.cycle else { return begin_cycle(situation) };
+    if cycle.needs_plan() {
+        return situation.within_limits(Action::PlanPhases(vec![cycle.phase.number]));
+    }
+    if !is_given_up(situation, cycle)
+        && let Some(step) = cycle.phase.pending().next()
+    {
+        return situation.within_limits(situation.work(cycle, vec![step]));
+    }
+    if state.tree == *start {
+        return Action::Record(Event::CycleEnded { rollback: None });
+    }
+    situation.prove_all().unwrap_or_else(|| end_cycle(situation, cycle, *start))
+}
+
+fn is_given_up(situation: Situation, cycle: &PhaseState) -> bool {
+    cycle.blocked.is_some() || cycle.is_stalled(false, situation.limits.escalations)
+}
+
+fn begin_cycle(situation: Situation) -> Action {
+    let history = &situation.state.infinite;
+    if situation.limits.last_cycle.is_some_and(|last| history.cycles >= last) {
+        let reason = format!("The cycle limit is reached, after cycle {}.", history.cycles);
+        return Action::End(Ending::new(Cause::Cycles, reason));
+    }
+    if history.empty_cycles >= MAX_EMPTY_CYCLES {
+        let mut reason = format!("{} in a row changed nothing.", text::count(history.empty_cycles as usize, "cycle"));
+        if let Some(why) = &history.rolled_back {
+            reason += &format!(" The last was rolled back. {}", text::one_line(why, 600));
         }
-        let given_up = phase_state.blocked.is_some() || phase_state.is_stalled(false, self.limits.escalations);
-        if let Some(step) = phase_state.phase.pending().next().filter(|_| !given_up) {
-            return self.within_limits(self.work(phase_state, vec![step]));
-        }
-        if state.tree == *began_with {
-            return Action::Record(Event::CycleEnded { rollback: None });
-        }
-        self.prove_all().unwrap_or_else(|| self.close_cycle(phase_state, *began_with, given_up))
+        return Action::End(Ending::new(Cause::Cycles, reason));
+    }
+    situation.within_limits(Action::Record(Event::CycleStarted { number: history.cycles + 1 }))
+}
+
+/// The cycle's steps are done, and every proof has been run. `start` is the tree that it began with.
+fn end_cycle(situation: Situation, cycle: &PhaseState, start: Id) -> Action {
+    let state = situation.state;
+    let may_repair = !is_given_up(situation, cycle) && cycle.cycle < MAX_REPAIRS;
+    let repair_or_roll_back = |repair| if may_repair { repair } else { Action::RollBackCycle(start) };
+
+    let red = situation.red(state.tree, &state.proofs.green);
+    if !red.is_empty() {
+        let step = "Fix the proofs that this cycle turned red";
+        return situation
+            .fix(&red)
+            .unwrap_or_else(|| repair_or_roll_back(send_back::for_red_proofs(situation, cycle, &red, step)));
+    }
+    if metrics::is_plainly_worse(state, cycle) {
+        return Action::RollBackCycle(start);
     }
 
-    fn next_cycle(self) -> Action {
-        let state = self.state;
-        let end = |reason: String| Action::End(Ending::new(Cause::Cycles, reason));
-        if self.limits.last_cycle.is_some_and(|last| state.infinite.cycles >= last) {
-            return end(format!("The cycle limit is reached, after cycle {}.", state.infinite.cycles));
+    let Some(open) = state.open_findings() else { return Action::Finish };
+    if open.failures.is_empty() {
+        if matches!(state.assessment(), Some(Fate::Rejected(_))) {
+            return Action::RollBackCycle(start);
         }
-        if state.infinite.empty_cycles >= EMPTY_CYCLES {
-            let cause = state
-                .infinite
-                .rolled_back
-                .as_ref()
-                .map(|why| format!(" The last was rolled back. {}", text::one_line(why, 600)));
-            let cycles = text::count(state.infinite.empty_cycles as usize, "cycle");
-            return end(format!("{cycles} in a row changed nothing.{}", cause.unwrap_or_default()));
-        }
-        self.within_limits(Action::Record(Event::CycleStarted { number: state.infinite.cycles + 1 }))
-    }
-
-    fn close_cycle(self, phase_state: &PhaseState, began_with: Id, given_up: bool) -> Action {
-        let state = self.state;
-        let repair =
-            |action| if given_up || phase_state.cycle >= REPAIRS { Action::RollBack(began_with) } else { action };
-        let red = self.red(state.tree, &state.proofs.green);
-        if !red.is_empty() {
-            return self.fix(&red).unwrap_or_else(|| {
-                repair(self.send_back_red(phase_state, &red, "Fix the proofs that this cycle turned red"))
-            });
-        }
-        if self.is_plainly_worse(phase_state) {
-            return Action::RollBack(began_with);
-        }
-        let Some(open) = state.open_findings() else { return Action::Finish };
-        if open.failures.is_empty() && matches!(state.assessment(), Some(Fate::Rejected(_))) {
-            return Action::RollBack(began_with);
-        }
-        if open.failures.is_empty() && open.amendments.is_empty() && !open.flags.is_empty() && self.verdict().is_none()
-        {
+        if open.amendments.is_empty() && !open.flags.is_empty() && situation.current_verdict().is_none() {
             return Action::Verify;
         }
-        // Nobody is there to approve, so a cycle with an amendment is repaired or rolled back.
-        let refused = (!open.is_clear())
-            .then(|| format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", open.in_words()));
-        match refused.or(state.delivery.commit_refusal.clone()) {
-            Some(rule) => repair(self.send_back_broken(phase_state, rule)),
-            None if self.limits.commit && state.delivery.committed != Some(state.tree) => Action::Commit,
-            None => Action::Record(Event::CycleEnded { rollback: None }),
-        }
     }
+    if !open.is_clear() {
+        let findings =
+            format!("{}\n\nIn this mode nobody can approve a change, so it must be undone.", open.in_words());
+        return repair_or_roll_back(send_back::for_findings(cycle, &findings));
+    }
+    if let Some(refusal) = &state.delivery.commit_refusal {
+        return repair_or_roll_back(send_back::for_findings(cycle, refusal));
+    }
+    if situation.limits.commits && state.delivery.committed != Some(state.tree) {
+        return Action::Commit;
+    }
+    Action::Record(Event::CycleEnded { rollback: None })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::{Action, Limits, Situation};
+use super::{Action, Limits, Situation, action_in_lane, decide};
 use crate::config::{Budget, Review, Role};
 use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
 use crate::finish::{Amendment, Failure, Finding, Measurement, Report};
@@ -15,12 +15,12 @@ use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, Proo
 use crate::workspace::{Id, Pinned};
 
 const ITERATIONS: u32 = 25;
-/// Far more than a run within that budget needs.
-const MOST_ACTIONS: usize = 2000;
+/// This is far more than a run within that budget needs.
+const MAX_EVENTS: usize = 2000;
 const PROOFS: [&str; 3] = ["a", "b", "c"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+enum GoalKind {
     Plain,
     /// The proof `a` has a bound.
     Number,
@@ -28,11 +28,17 @@ enum Kind {
     List,
 }
 
+#[derive(PartialEq)]
+enum ProofPass {
+    Baseline,
+    Later,
+}
+
 const TARGET: f64 = 95.0;
 const ITEMS: usize = 9;
 
 struct World {
-    kind: Kind,
+    kind: GoalKind,
     state: State,
     limits: Limits,
     seed: u64,
@@ -52,7 +58,7 @@ fn tree(number: u64) -> Id {
 }
 
 impl World {
-    fn new(seed: u64, luck: u64, limits: Limits, mode: Mode, kind: Kind) -> World {
+    fn new(seed: u64, luck: u64, limits: Limits, mode: Mode, kind: GoalKind) -> World {
         let mut world = World { kind, state: State::default(), limits, seed, rolls: 0, luck, events: 0, trees: 1 };
         let label = |id: &str| Label {
             id: id.into(),
@@ -61,17 +67,21 @@ impl World {
             expected: String::new(),
             is_check: true,
             fix: (id == "c").then(String::new),
-            metric: (id == "a" && kind == Kind::Number).then_some(Metric::AtLeast(TARGET)),
-            items: (id == "a" && kind == Kind::List).then(String::new),
+            metric: (id == "a" && kind == GoalKind::Number).then_some(Metric::AtLeast(TARGET)),
+            items: (id == "a" && kind == GoalKind::List).then(String::new),
         };
-        let claim = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
+        let criterion = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
         let outline =
-            Outline { proofs: PROOFS.map(label).into(), criteria: PROOFS.map(claim).into(), ..Outline::default() };
+            Outline { proofs: PROOFS.map(label).into(), criteria: PROOFS.map(criterion).into(), ..Outline::default() };
         let flags = Budget { max_iterations: Some(ITERATIONS), ..Budget::default() };
         world.record(Event::Baseline { pinned: Pinned { tree: tree(1), ..Pinned::default() }, commit: None });
         world.record(Event::Pinned { outline, sealed: Id::EMPTY });
         world.record(Event::SessionStarted { mode, terms: Terms { flags, ..Terms::default() }, sealed: Id::EMPTY });
         world
+    }
+
+    fn situation(&self) -> Situation<'_> {
+        Situation { state: &self.state, limits: self.limits }
     }
 
     fn record(&mut self, event: Event) {
@@ -94,8 +104,8 @@ impl World {
 
     fn passes(&self, tree: Id, proof: &str) -> bool {
         match (proof, self.kind) {
-            ("a", Kind::Number) => self.value(tree) >= TARGET,
-            ("a", Kind::List) => self.prove_items(tree, &all_items()).failed.is_empty(),
+            ("a", GoalKind::Number) => self.value(tree) >= TARGET,
+            ("a", GoalKind::List) => self.prove_items(tree, &all_items()).failed.is_empty(),
             _ => self.hash((tree.to_string(), proof)) % 8 < self.luck,
         }
     }
@@ -121,7 +131,7 @@ impl World {
         let change = self.state.metrics.best.map(|best| Change::of_gain(value - self.value(best.tree)));
         let number =
             Measurement { proof: "a".into(), value: Some(value), is_met: value >= TARGET, is_noisy: false, change };
-        let numbers = Vec::from_iter((self.kind == Kind::Number).then_some(number));
+        let numbers = if self.kind == GoalKind::Number { vec![number] } else { Vec::new() };
         Box::new(Report { tree, findings, numbers, ..Report::default() })
     }
 
@@ -133,25 +143,26 @@ impl World {
         Edit { before, after, files: usize::from(before != after), ..Edit::default() }
     }
 
-    fn prove(&mut self, phase: Option<u32>, ids: Vec<ProofId>, survey: bool) {
+    fn prove(&mut self, phase: Option<u32>, ids: Vec<ProofId>, pass: ProofPass) {
+        let is_baseline_run = pass == ProofPass::Baseline;
         let tree = self.state.tree_of(phase);
         let lane =
             phase.filter(|phase| self.state.phase_state(*phase).is_some_and(|phase_state| phase_state.lane.is_some()));
         let result = |id: ProofId| {
-            assert!(survey || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
+            assert!(is_baseline_run || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
             let signature = (self.hash((&id, tree.to_string())) % 3).to_string();
-            let has_number = id == "a" && self.kind == Kind::Number;
+            let has_number = id == "a" && self.kind == GoalKind::Number;
             let number = has_number.then(|| Number { value: self.value(tree), is_sound: true });
             Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, number, ..ProofResult::default() })
         };
-        let has_list = self.kind == Kind::List && ids.iter().any(|id| id == "a");
+        let has_list = self.kind == GoalKind::List && ids.iter().any(|id| id == "a");
         let items = has_list.then(|| Arc::new(self.prove_items(tree, &all_items())));
         let results = ids.into_iter().map(result).collect();
         self.record(Event::Proved(Proved {
             tree,
             settled: None,
             lane,
-            survey,
+            survey: is_baseline_run,
             rewritten: Vec::new(),
             ms: 0,
             results,
@@ -160,15 +171,14 @@ impl World {
     }
 
     fn turn(&mut self, role: Role, outcome: Outcome) {
-        let (agent, log, usage) = Default::default();
         self.record(Event::TurnEnded(Box::new(TurnEnded {
             turn: 0,
             role,
-            agent,
+            agent: String::new(),
             ms: 0,
-            usage,
+            usage: Default::default(),
             failure: None,
-            log,
+            log: String::new(),
             outcome,
         })));
     }
@@ -183,19 +193,18 @@ impl World {
         };
         let iteration = self.state.iteration + 1;
         let edit = self.edit(self.state.tree_of(Some(phase)));
-        let (title, summary, dropped, notes, amends, for_review) = Default::default();
         let work = Work {
             iteration,
             phase,
             steps,
-            title,
+            title: String::new(),
             items,
             status,
-            summary,
-            dropped,
-            notes,
-            amends,
-            for_review,
+            summary: String::new(),
+            dropped: Vec::new(),
+            notes: Vec::new(),
+            amends: Vec::new(),
+            for_review: ForReview::default(),
             level,
             edit,
         };
@@ -206,16 +215,15 @@ impl World {
         let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
         let verified = self.goes_well();
         let remaining = vec![self.roll(3).to_string()];
-        let (fingerprint, criteria, accepted, risks) = Default::default();
         let verdict = Verdict {
             scope,
             tree: self.state.tree_of(phase),
-            fingerprint,
+            fingerprint: String::new(),
             verified,
-            criteria,
-            accepted,
+            criteria: Vec::new(),
+            accepted: Vec::new(),
             remaining,
-            risks,
+            risks: Vec::new(),
         };
         self.turn(Role::Verifier, Outcome::Verdict(verdict));
     }
@@ -240,9 +248,9 @@ impl World {
     fn perform(&mut self, action: Action) {
         let now = self.state.tree;
         match action {
-            Action::Survey => self.prove(None, PROOFS.map(ProofId::from).into(), true),
+            Action::RunBaseline => self.prove(None, PROOFS.map(ProofId::from).into(), ProofPass::Baseline),
             Action::Rehearse => self.record(Event::Rehearsed { lent: Vec::new(), ms: 0 }),
-            Action::Prove { phase, proofs } => self.prove(phase, proofs, false),
+            Action::Prove { phase, proofs } => self.prove(phase, proofs, ProofPass::Later),
             Action::Fix(proof) => {
                 let edit = self.edit(now);
                 self.record(Event::Fixed { proof, ms: 0, edit });
@@ -259,7 +267,9 @@ impl World {
             }
             Action::Work { phase, steps, level } => self.work(phase, steps, Vec::new(), level),
             Action::WorkItems { phase, batches, level } => {
-                batches.into_iter().for_each(|items| self.work(phase, Vec::new(), items, level));
+                for items in batches {
+                    self.work(phase, Vec::new(), items, level);
+                }
             }
             Action::ProveItems { items, .. } => {
                 let items = Some(Arc::new(self.prove_items(now, &items)));
@@ -288,7 +298,7 @@ impl World {
                 let report = self.report();
                 self.record(Event::Assessed { phase, report });
             }
-            Action::Reject { best, reason } => {
+            Action::RollBackToBest { best, reason } => {
                 assert!(self.value(best) > self.value(now), "a better tree is rolled back");
                 self.record(Event::RolledBack { edit: Edit { before: now, after: best, ..Edit::default() }, reason });
             }
@@ -304,13 +314,15 @@ impl World {
             }
             Action::Fork(phases) => {
                 self.record(Event::Forked { phases: phases.clone() });
-                phases.into_iter().for_each(|phase| self.run_lane(phase));
+                for phase in phases {
+                    self.run_lane(phase);
+                }
             }
             Action::Merge(phase) => {
                 let edit = self.edit(now);
                 self.record(Event::Merged { phase, edit, conflicts: Vec::new() });
             }
-            Action::RollBack(after) => {
+            Action::RollBackCycle(after) => {
                 self.record(Event::CycleEnded { rollback: Some(Edit { before: now, after, ..Edit::default() }) })
             }
             Action::Record(event) => self.record(event),
@@ -321,16 +333,16 @@ impl World {
     }
 
     fn run_lane(&mut self, phase: u32) {
-        while let Some(action) = (Situation { state: &self.state, limits: self.limits }).in_lane(phase) {
-            assert!(self.events < MOST_ACTIONS, "the lane does not end: {action:?}");
+        while let Some(action) = action_in_lane(self.situation(), phase) {
+            assert!(self.events < MAX_EVENTS, "the lane does not end: {action:?}");
             self.perform(action);
         }
     }
 
     fn run(&mut self) -> Ending {
         loop {
-            let action = Situation { state: &self.state, limits: self.limits }.next();
-            assert!(self.events < MOST_ACTIONS, "the run does not end: {action:?}");
+            let action = decide::action(self.situation());
+            assert!(self.events < MAX_EVENTS, "the run does not end: {action:?}");
             if let Action::End(ending) = action {
                 return ending;
             }
@@ -342,7 +354,7 @@ impl World {
     }
 }
 
-fn limits(jobs: usize, escalations: usize, review: Review, commit: bool) -> Limits {
+fn limits(jobs: usize, escalations: usize, review: Review) -> Limits {
     Limits {
         first_iteration: 0,
         last_iteration: None,
@@ -350,9 +362,9 @@ fn limits(jobs: usize, escalations: usize, review: Review, commit: bool) -> Limi
         jobs,
         escalations,
         review,
-        commit,
-        agentless: false,
-        is_unmerged: false,
+        commits: false,
+        is_agentless: false,
+        has_unmerged_work: false,
     }
 }
 
@@ -361,25 +373,28 @@ proptest! {
 
     #[test]
     fn a_run_ends_within_its_budget_and_is_complete_only_on_a_tree_that_passed(
-        seed: u64, luck in 1..8u64, jobs in 1..3usize, escalations in 0..3usize, review in 0..3usize, commit: bool,
-        kind in prop::sample::select(&[Kind::Plain, Kind::Number, Kind::List]),
+        seed: u64, luck in 1..8u64, jobs in 1..3usize, escalations in 0..3usize, review in 0..3usize, commits: bool,
+        kind in prop::sample::select(&[GoalKind::Plain, GoalKind::Number, GoalKind::List]),
     ) {
         let review = [Review::End, Review::Phase, Review::Step][review];
-        let mut world = World::new(seed, luck, limits(jobs, escalations, review, commit), Mode::Run, kind);
+        let limits = Limits { commits, ..limits(jobs, escalations, review) };
+        let mut world = World::new(seed, luck, limits, Mode::Run, kind);
         let ending = world.run();
         let state = &world.state;
         prop_assert!(state.iteration <= ITERATIONS);
         if ending.cause == Cause::Verified {
             prop_assert!(PROOFS.iter().all(|proof| world.passes(state.tree, proof)));
-            prop_assert!(state.finish.gate.as_ref().is_some_and(|gate| gate.tree == state.tree && gate.findings.is_empty()));
+            prop_assert!(state.finish.gate.as_ref().is_some_and(|report| report.tree == state.tree && report.findings.is_empty()));
             prop_assert!(state.finish.verdict.as_ref().is_some_and(|verdict| verdict.tree == state.tree && verdict.verified));
-            prop_assert!(!commit || state.delivery.committed.unwrap_or(state.baseline.tree) == state.tree);
+            prop_assert!(!commits || state.delivery.committed.unwrap_or(state.baseline.tree) == state.tree);
         }
     }
 
     #[test]
-    fn cycles_end_and_keep_what_was_green(seed: u64, luck in 1..8u64, escalations in 0..3usize, commit: bool) {
-        let mut world = World::new(seed, luck, limits(1, escalations, Review::End, commit), Mode::Infinite, [Kind::Plain, Kind::Number][seed as usize % 2]);
+    fn cycles_end_and_keep_what_was_green(seed: u64, luck in 1..8u64, escalations in 0..3usize, commits: bool) {
+        let limits = Limits { commits, ..limits(1, escalations, Review::End) };
+        let kind = [GoalKind::Plain, GoalKind::Number][seed as usize % 2];
+        let mut world = World::new(seed, luck, limits, Mode::Infinite, kind);
         if world.run().cause == Cause::Cycles {
             let was_green = |proof: &&&str| world.passes(tree(1), proof);
             prop_assert!(PROOFS.iter().filter(was_green).all(|proof| world.passes(world.state.tree, proof)));
@@ -390,9 +405,7 @@ proptest! {
 #[test]
 fn the_model_reaches_each_way_of_ending() {
     let causes: Vec<Cause> = (0..300)
-        .map(|seed| {
-            World::new(seed, 1 + seed % 7, limits(1, 0, Review::End, false), Mode::Run, Kind::Plain).run().cause
-        })
+        .map(|seed| World::new(seed, 1 + seed % 7, limits(1, 0, Review::End), Mode::Run, GoalKind::Plain).run().cause)
         .collect();
     for cause in [Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review] {
         assert!(causes.contains(&cause), "{cause:?}");

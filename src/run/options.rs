@@ -1,0 +1,73 @@
+//! What one invocation of `run`, `resume` or `plan` was asked to do.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::Budget;
+use crate::delivery::{Anchor, Branch, Level};
+use crate::journal::Mode;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub purpose: Purpose,
+    pub until_complete: bool,
+    /// `Some` if the command is `resume`. The inner value is its `--answer`.
+    pub resume: Option<Option<String>>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub budget: Budget,
+    pub max_steps: Option<u32>,
+    pub deadline: Option<Duration>,
+    pub require_approval: bool,
+    pub require_new_tests: bool,
+    pub may_edit: Vec<String>,
+    pub holdout: Option<PathBuf>,
+    pub jobs: usize,
+    /// Where commits go. Without it, nothing is committed.
+    pub anchor: Option<Anchor>,
+    /// The goal's own branch, if the commits go to one.
+    pub branch: Option<Arc<Branch>>,
+}
+
+impl Options {
+    /// Whether the goal's branch holds work that its base lacks. That can be so even if the goal is COMPLETE.
+    pub(super) fn has_unmerged_work(&self) -> bool {
+        self.branch.as_ref().is_some_and(|branch| branch.has_work())
+    }
+
+    /// Where commits go, if they will be pushed.
+    pub(super) fn pushed_anchor(&self) -> Option<&Anchor> {
+        self.branch.as_ref().filter(|branch| branch.level() >= Level::Push).map(|branch| &branch.anchor)
+    }
+
+    /// Whether the command is `plan --redo`.
+    pub(super) fn is_replan(&self) -> bool {
+        self.purpose == Purpose::Plan { redo: true }
+    }
+
+    pub(super) fn is_infinite(&self) -> bool {
+        matches!(self.purpose, Purpose::Improve { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    /// `run` or `resume`: work until the goal is COMPLETE.
+    #[default]
+    Finish,
+    /// `plan`: stop before any work.
+    Plan { redo: bool },
+    /// `run --infinite`: improve the project in cycles.
+    Improve { max_cycles: Option<u32> },
+}
+
+impl Purpose {
+    pub(super) fn mode(self) -> Mode {
+        match self {
+            Purpose::Finish => Mode::Run,
+            Purpose::Plan { .. } => Mode::Plan,
+            Purpose::Improve { .. } => Mode::Infinite,
+        }
+    }
+}

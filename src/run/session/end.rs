@@ -1,0 +1,86 @@
+//! Ends a session, however its loop stopped.
+
+use anyhow::{Result, bail};
+
+use super::runner::Runner;
+use crate::error::Explanation;
+use crate::journal::{Cause, Ending, Status};
+use crate::proof::Interrupted;
+use crate::run::close::close_session;
+use crate::run::halt::Halt;
+use crate::run::store::{GoalStore, snapshots};
+use crate::run::tree::{best, guard, merge};
+use crate::text;
+use crate::workspace::MachineChanges;
+
+/// Turns the error that broke the loop into an ending, so that every run ends with a status.
+pub fn ending_for(runner: &Runner, error: &anyhow::Error) -> Ending {
+    if let Some(Halt(ending)) = error.downcast_ref::<Halt>() {
+        return ending.clone();
+    }
+    if let Err(Halt(ending)) = runner.budget.ensure_may_run(&runner.host.stop)
+        && (error.is::<Interrupted>() || runner.host.stop.reason().is_some())
+    {
+        return ending;
+    }
+    let reason = runner.host.secrets.redact(&Explanation::of(error).to_string());
+    Ending::blocked(Cause::Environment, reason, Vec::new())
+}
+
+/// Puts the work tree in order, and journals the ending. If that fails, the session stays open, and the next run
+/// recovers it as it would a crash.
+pub fn end_session(runner: &Runner, ending: Ending) -> Result<()> {
+    let goal_store = &runner.goal_store;
+    let tidied = tidy_work_tree(goal_store, &ending);
+    let ending = match goal_store.state(|state| state.suspended.clone()) {
+        // The session only proved a blocked goal again, and did not get it past the finish line.
+        Some(earlier) if !matches!(ending.cause, Cause::Verified | Cause::Review) => earlier,
+        _ => with_sandbox_notes(runner, ending),
+    };
+    if goal_store.workspace.store.has_grown() && tidied.is_ok() {
+        // Pruning only saves space, and the next session tries again.
+        let _ = snapshots::prune(goal_store, &runner.bare_copy);
+    }
+    if ending.cause != Cause::Verified {
+        runner.conversations.save();
+    }
+    if let Err(error) = tidied.and_then(|()| close_session(goal_store, ending)) {
+        let reason =
+            format!("The run could not save its state: {}. No finished work is lost.", Explanation::of(&error));
+        bail!(Halt(Ending::blocked(Cause::Environment, reason, vec!["Free some disk space, then run again".into()])));
+    }
+    Ok(())
+}
+
+fn tidy_work_tree(goal_store: &GoalStore, ending: &Ending) -> Result<()> {
+    merge::merge_all_lanes(goal_store)?;
+    guard::record_drift(goal_store)?;
+    best::leave_best_tree(goal_store, ending)
+}
+
+/// Blocks a COMPLETE ending if a turn changed the machine, and adds to an unfinished one what the sandbox denied.
+fn with_sandbox_notes(runner: &Runner, mut ending: Ending) -> Ending {
+    let changes = MachineChanges::of(&runner.goal_store.goal.project, runner.goal_store.id());
+    let paths = changes.list();
+    if ending.cause == Cause::Verified && !paths.is_empty() {
+        changes.clear();
+        let reason = format!(
+            "The proofs pass, but perhaps only on this machine: programs or packages outside the project changed during a turn, in {}.",
+            text::list(&paths, 5)
+        );
+        let options = [
+            "Undo those changes, then `visidog resume --answer \"Declare what you need in the project\"`",
+            "If the changes are yours, or the project declares them: `visidog resume`",
+            "To let turns change those places, list them under `sandbox.writable`, then `visidog resume`",
+        ];
+        return Ending::blocked(Cause::NeedsHuman, reason, options.map(String::from).into());
+    }
+    if matches!(ending.status(), Status::Blocked | Status::Failed | Status::Continue) {
+        for denial in runner.host.denials.latest().iter().map(ToString::to_string) {
+            if !ending.reason.contains(&denial) {
+                ending.reason += &format!(" {denial}");
+            }
+        }
+    }
+    ending
+}

@@ -1,0 +1,11 @@
+//! One invocation of `run`, `resume` or `plan`: whether a session begins, its loop, and its end.
+
+mod admit;
+mod driver;
+mod end;
+mod invocation;
+mod parallel;
+mod rounds;
+mod runner;
+
+pub use invocation::run;

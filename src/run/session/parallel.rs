@@ -1,0 +1,96 @@
+//! `--jobs N`: works side by side, each job in its own copy of the tree.
+//!
+//! A lane is such a copy for a phase that depends on no other open phase. A batch is one turn's share of a work list.
+
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::Result;
+
+use super::runner::Runner;
+use crate::journal::Event;
+use crate::run::next::{self, Action, Situation};
+use crate::run::tree::{WorkDir, copy_for_worker};
+use crate::run::turn::{Assignment, review};
+use crate::threads::side_by_side;
+use crate::workspace::Id;
+
+/// Hands out iteration numbers. A lane claims one before its turn, so that the lanes together can't overrun the budget.
+struct IterationCounter {
+    claimed: AtomicU32,
+    last: u32,
+}
+
+impl IterationCounter {
+    fn claim(&self) -> Option<u32> {
+        let increment = |claimed: u32| if claimed < self.last { Some(claimed + 1) } else { None };
+        let previous = self.claimed.fetch_update(Ordering::SeqCst, Ordering::SeqCst, increment).ok()?;
+        Some(previous + 1)
+    }
+}
+
+pub fn run_lanes(runner: &Runner, phases: &[u32]) -> Result<()> {
+    runner.goal_store.record(Event::Forked { phases: phases.to_vec() })?;
+    let iterations = runner.goal_store.state(|state| {
+        let last_in_budget = state.terms.budget().max_iterations.unwrap_or(u32::MAX);
+        let last_in_session = runner.limits.last_iteration.unwrap_or(u32::MAX);
+        IterationCounter { claimed: AtomicU32::new(state.iteration), last: last_in_budget.min(last_in_session) }
+    });
+    let _sharing = runner.budget.share_among(runner.limits.jobs.min(phases.len()));
+    side_by_side(phases, runner.limits.jobs, |&phase| run_lane(runner, phase, &iterations))?;
+    Ok(())
+}
+
+fn run_lane(runner: &Runner, phase: u32, iterations: &IterationCounter) -> Result<()> {
+    runner.budget.ensure_may_run(&runner.host.stop)?;
+    let goal_store = &runner.goal_store;
+    let copy = copy_for_worker(goal_store, goal_store.current_tree())?;
+    let work_dir = WorkDir::from(&copy);
+    let proofs = runner.proofs();
+    let turns = runner.turns();
+    proofs.run_setup(work_dir)?;
+    loop {
+        match goal_store.state(|state| next::action_in_lane(Situation { state, limits: runner.limits }, phase)) {
+            Some(Action::Work { steps, level, .. }) => {
+                let Some(iteration) = iterations.claim() else { return Ok(()) };
+                turns.work(work_dir, Assignment { phase, steps: &steps, items: &[], iteration, level })?;
+            }
+            Some(Action::Prove { proofs: ids, .. }) => proofs.prove(work_dir, Some(phase), &ids)?,
+            Some(Action::Review(scope)) => review::review(&turns, work_dir, scope)?,
+            Some(Action::Record(event)) => goal_store.record(event)?,
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// Takes one worker's turn for each batch. A single batch is done in the work tree.
+pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
+    let goal_store = &runner.goal_store;
+    let turns = runner.turns();
+    let first_iteration = goal_store.state(|state| state.iteration + 1);
+    let assignments: Vec<Assignment> = batches
+        .iter()
+        .zip(first_iteration..)
+        .map(|(items, iteration)| Assignment { phase, steps: &[], items, iteration, level })
+        .collect();
+    if let [assignment] = assignments[..] {
+        return turns.work(WorkDir::work_tree(goal_store), assignment);
+    }
+
+    let tree = goal_store.current_tree();
+    let mut copies = runner.batch_copies.lock().unwrap_or_else(PoisonError::into_inner);
+    for copy in copies.iter() {
+        // Its last snapshot may have been pruned since.
+        copy.tree.forget();
+        copy.switch(&goal_store.workspace, Id::EMPTY, tree)?;
+    }
+    while copies.len() < batches.len() {
+        let copy = copy_for_worker(goal_store, tree)?;
+        runner.proofs().run_setup(WorkDir::from(&copy))?;
+        copies.push(copy);
+    }
+    let jobs: Vec<(WorkDir, Assignment)> = copies.iter().map(WorkDir::from).zip(assignments).collect();
+    let _sharing = runner.budget.share_among(jobs.len());
+    side_by_side(&jobs, jobs.len(), |&(work_dir, assignment)| turns.work_from(work_dir, tree, assignment))?;
+    Ok(())
+}
