@@ -44,7 +44,7 @@ pub struct Ecosystem {
 impl Ecosystem {
     /// Whether the file is code that this ecosystem's tools work on. The common ecosystem works on all code.
     pub fn applies_to(&self, path: &str) -> bool {
-        of(path).is_some_and(|language| std::ptr::eq(self, common()) || std::ptr::eq(self, language))
+        language_of(path).is_some_and(|language| std::ptr::eq(self, common()) || std::ptr::eq(self, language))
     }
 }
 
@@ -283,12 +283,12 @@ fn common() -> &'static Ecosystem {
 }
 
 /// The ecosystem that a source file belongs to. Any other file has none.
-pub fn of(path: &str) -> Option<&'static Ecosystem> {
+pub fn language_of(path: &str) -> Option<&'static Ecosystem> {
     ALL.iter().find(|ecosystem| ecosystem.extensions.iter().any(|known| known == extension(path)))
 }
 
 pub fn is_code(path: &str) -> bool {
-    of(path).is_some()
+    language_of(path).is_some()
 }
 
 /// Whether the file is code that runs without being compiled.
@@ -298,21 +298,21 @@ pub fn is_script(path: &str) -> bool {
 
 /// Whether the file's language allows tests inside source files.
 pub fn can_have_inline_tests(path: &str) -> bool {
-    of(path).is_some_and(|language| !language.inline_tests.is_empty())
+    language_of(path).is_some_and(|language| !language.inline_tests.is_empty())
 }
 
 /// Whether any ecosystem has the file in `list`.
-pub fn names(path: &str, list: FileList) -> bool {
+pub fn is_listed(path: &str, list: FileList) -> bool {
     ALL.iter().any(|ecosystem| list(&ecosystem.files).matches(path))
 }
 
 pub fn is_manifest(path: &str) -> bool {
-    names(path, |files| &files.manifests)
+    is_listed(path, |files| &files.manifests)
 }
 
 /// Whether the file belongs to a dependency, as those in `node_modules` do.
 pub fn is_installed(path: &str) -> bool {
-    names(path, |files| &files.installed)
+    is_listed(path, |files| &files.installed)
 }
 
 pub fn is_required_settings(path: &str) -> bool {
@@ -329,7 +329,7 @@ pub fn mixed_file(path: &str) -> Option<(&'static Ecosystem, &'static MixedFile)
 
 /// The patterns of one kind that apply to a file: the common one, and that of its language.
 pub fn patterns_for(path: &str, kind: PatternKind) -> impl Iterator<Item = &'static Pattern> + use<> {
-    std::iter::once(common()).chain(of(path)).map(move |ecosystem| kind(&ecosystem.patterns))
+    std::iter::once(common()).chain(language_of(path)).map(move |ecosystem| kind(&ecosystem.patterns))
 }
 
 /// Whether `text`, which is from the file at `path`, matches a pattern of this kind.
@@ -353,7 +353,7 @@ pub fn is_import(path: &str, line: &str) -> bool {
 
 /// If the command line runs a program of `list`, this returns how many of its words name that program:
 /// 1 for `pytest -q`, and 3 for `cargo +nightly clippy --all`.
-pub fn starts<S: AsRef<str>>(argv: &[S], list: ProgramList) -> Option<usize> {
+pub fn program_word_count<S: AsRef<str>>(argv: &[S], list: ProgramList) -> Option<usize> {
     let program = argv.first()?.as_ref().rsplit('/').next()?;
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let word_count = |entry: &String| {
@@ -389,7 +389,7 @@ fn position_of_required_word<S: AsRef<str>>(argv: &[S], required: &str) -> Optio
 
 /// Whether the command line runs a program of `list`.
 pub fn runs<S: AsRef<str>>(argv: &[S], list: ProgramList) -> bool {
-    starts(argv, list).is_some()
+    program_word_count(argv, list).is_some()
 }
 
 /// Whether the command runs none of the project's code and has no settings.

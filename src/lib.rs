@@ -4,7 +4,6 @@
 //! command line is the stable interface.
 
 pub mod agent;
-pub mod audit;
 pub mod bootstrap;
 pub mod cli;
 pub mod config;
@@ -12,6 +11,7 @@ pub mod contract;
 pub mod delivery;
 pub mod ecosystem;
 pub mod error;
+pub mod file_io;
 pub mod finish;
 pub mod goal;
 pub mod ids;
@@ -26,4 +26,5 @@ pub mod run;
 pub mod shell;
 pub mod text;
 pub mod threads;
+pub mod verify;
 pub mod workspace;

@@ -8,15 +8,15 @@ use reqwest::{Client, Url};
 use tokio::net::unix::pipe::Receiver;
 use tokio::runtime::Runtime;
 
-use crate::process::{Ending, Stop};
+use crate::process::{JobEnding, StopSignal};
 
-pub struct Net {
+pub struct HttpClient {
     pub client: Client,
     /// `None` only while this is being dropped.
     runtime: Option<Runtime>,
 }
 
-impl Net {
+impl HttpClient {
     /// A client for the server of `url`.
     pub fn new(url: &Url) -> Result<Self> {
         #[allow(deprecated, reason = "it only lacks post-quantum key exchange, and builds without CMake")]
@@ -36,11 +36,11 @@ impl Net {
             }
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Net { client: client.build().context("cannot set up HTTPS")?, runtime: Some(runtime) })
+        Ok(HttpClient { client: client.build().context("cannot set up HTTPS")?, runtime: Some(runtime) })
     }
 
     /// Runs `work` to its end. Fails if the run is told to stop first, or `deadline` passes.
-    pub fn wait<T>(&self, stop: &Stop, deadline: Instant, work: impl Future<Output = T>) -> Result<T, Ending> {
+    pub fn wait<T>(&self, stop: &StopSignal, deadline: Instant, work: impl Future<Output = T>) -> Result<T, JobEnding> {
         let stopped = async {
             match stop.as_fd().try_clone_to_owned().and_then(Receiver::from_owned_fd_unchecked) {
                 Ok(receiver) => {
@@ -49,18 +49,18 @@ impl Net {
                 Err(_) => std::future::pending().await,
             }
         };
-        self.runtime.as_ref().ok_or(Ending::Stopped)?.block_on(async {
+        self.runtime.as_ref().ok_or(JobEnding::Stopped)?.block_on(async {
             tokio::select! {
                 biased;
-                () = stopped => Err(Ending::Stopped),
-                () = tokio::time::sleep_until(deadline.into()) => Err(Ending::TimedOut),
+                () = stopped => Err(JobEnding::Stopped),
+                () = tokio::time::sleep_until(deadline.into()) => Err(JobEnding::TimedOut),
                 done = work => Ok(done),
             }
         })
     }
 }
 
-impl Drop for Net {
+impl Drop for HttpClient {
     /// A plain drop would wait for a name lookup that hangs.
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {

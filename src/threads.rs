@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 /// Maps `items` on up to `max_threads` threads, keeping their order. Every item is finished before the first error is
 /// returned.
-pub fn side_by_side<T: Sync, R: Send>(
+pub fn parallel_map<T: Sync, R: Send>(
     items: &[T],
     max_threads: usize,
     work: impl Fn(&T) -> Result<R> + Sync,

@@ -30,7 +30,7 @@ pub fn run() {
             let started = std::time::Instant::now();
             let memory = peak_memory(&mut open.command(&["run", "--until-complete"]), 0);
             row(&[
-                visidog::text::grouped(items as u64),
+                visidog::text::with_separators(items as u64),
                 format!("`{proof}`"),
                 ms(ours),
                 ms(theirs),

@@ -6,14 +6,14 @@ use super::failure::output_tail;
 use super::interface::agent_name;
 use super::{Agent, Failure, FailureKind, Reply, Turn};
 use crate::config::{CommandAgent, Effort};
-use crate::process::{Ending, Job, Output, WORK_TREE_VARIABLE};
+use crate::process::{Job, JobEnding, Output, WORK_TREE_VARIABLE};
 use crate::text::one_line;
 
 pub struct Command(pub CommandAgent);
 
 impl Agent for Command {
     fn name(&self) -> String {
-        agent_name("command", vec![one_line(&self.0.line, 200)], self.0.effort)
+        agent_name("command", vec![one_line(&self.0.command, 200)], self.0.effort)
     }
 
     fn account(&self) -> String {
@@ -29,14 +29,19 @@ impl Agent for Command {
     }
 
     /// Such a program is often a wrapper around one of the CLIs.
-    fn own_paths(&self) -> Vec<PathBuf> {
+    fn state_paths(&self) -> Vec<PathBuf> {
         super::cli::login_paths_of_all()
     }
 
-    fn take(&self, turn: &Turn) -> Reply {
+    fn take_turn(&self, turn: &Turn) -> Reply {
         let mut shell = Job::shell(&self.command_line(turn), turn.dir);
         shell.env.push(("VISIDOG_EFFORT".into(), self.0.effort.map_or("", Effort::name).into()));
-        let job = turn.configure(Job { input: turn.prompt.into(), sees_model_keys: true, idle: turn.idle, ..shell });
+        let job = turn.configure(Job {
+            input: turn.prompt.into(),
+            sees_model_keys: true,
+            idle_limit: turn.idle_limit,
+            ..shell
+        });
         let for_display =
             |failure: Failure| failure.for_display(turn, "Install it, or correct `command` in the config.");
         match turn.host.run(&job) {
@@ -56,9 +61,9 @@ impl Command {
     /// two words, as in `python agent.py`, may become paths into the work tree.
     fn command_line(&self, turn: &Turn) -> String {
         let Some((_, work_tree)) = turn.env.iter().find(|(name, _)| name == WORK_TREE_VARIABLE) else {
-            return self.0.line.clone();
+            return self.0.command.clone();
         };
-        let mut words: Vec<String> = self.0.line.splitn(3, ' ').map(String::from).collect();
+        let mut words: Vec<String> = self.0.command.splitn(3, ' ').map(String::from).collect();
         for word in words.iter_mut().take(2) {
             let original = Path::new(work_tree).join(&*word);
             if original.is_file()
@@ -72,8 +77,8 @@ impl Command {
     }
 
     fn failure(&self, output: &Output, turn: &Turn) -> Option<Failure> {
-        let Ending::Exited(code @ 1..) = output.ending else {
-            return Failure::from_ending(output.ending, turn, turn.idle);
+        let JobEnding::Exited(code @ 1..) = output.ending else {
+            return Failure::from_ending(output.ending, turn, turn.idle_limit);
         };
         let tail = output_tail(output, turn);
         Some(match code {
@@ -88,7 +93,7 @@ impl Command {
     /// Whether the shell itself could not run the command. A script that ran and then missed some tool also exits
     /// 127, but its error starts with the script's name: `./agent.sh: line 3: jq: …`.
     fn could_not_start(&self, stderr: &str) -> bool {
-        let words = shlex::split(&self.0.line).unwrap_or_default();
+        let words = shlex::split(&self.0.command).unwrap_or_default();
         stderr.lines().any(|line| {
             let mut parts = line.split(": ").filter(|part| !part.starts_with("line "));
             let reporter = parts.next().unwrap_or("");

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
 use super::turn::Turn;
-use crate::process::{Ending, Output};
+use crate::process::{JobEnding, Output};
 use crate::text::one_line;
 
 const MAX_MESSAGE_CHARS: usize = 600;
@@ -145,13 +145,15 @@ impl Failure {
     }
 
     /// The failure of a turn that the runner ended, by the stop signal or a time limit.
-    pub(super) fn from_ending(ending: Ending, turn: &Turn, idle: Option<Duration>) -> Option<Self> {
+    pub(super) fn from_ending(ending: JobEnding, turn: &Turn, idle: Option<Duration>) -> Option<Self> {
         let format = |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs().max(1)));
         let (kind, message) = match ending {
-            Ending::Exited(_) | Ending::Cut => return None,
-            Ending::Stopped => (FailureKind::Stopped, "the run was stopped".to_owned()),
-            Ending::TimedOut => (FailureKind::TimedOut, format!("the turn timed out after {}", format(turn.limit))),
-            Ending::Idle => {
+            JobEnding::Exited(_) | JobEnding::EndedByCaller => return None,
+            JobEnding::Stopped => (FailureKind::Stopped, "the run was stopped".to_owned()),
+            JobEnding::TimedOut => {
+                (FailureKind::TimedOut, format!("the turn timed out after {}", format(turn.time_limit)))
+            }
+            JobEnding::Idle => {
                 let silence = format(idle.unwrap_or_default());
                 (FailureKind::TimedOut, format!("the turn was idle for {silence} (execution.idle_timeout_seconds)"))
             }

@@ -17,13 +17,13 @@ pub trait Agent: Send + Sync {
     /// Whether the agent reports tokens.
     fn counts_tokens(&self) -> bool;
     /// Runs one turn. Errors are reported in the reply.
-    fn take(&self, turn: &Turn) -> Reply;
+    fn take_turn(&self, turn: &Turn) -> Reply;
     /// Why no turn can start and how to fix that, if this is known without starting one.
-    fn unavailable(&self) -> Option<String> {
+    fn why_unavailable(&self) -> Option<String> {
         None
     }
     /// Where the agent keeps its login and state, which it writes even in a read-only turn. Creates missing folders.
-    fn own_paths(&self) -> Vec<PathBuf> {
+    fn state_paths(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 }

@@ -3,7 +3,6 @@
 mod builtin;
 mod cli;
 mod command;
-mod environment;
 mod failure;
 mod files;
 mod interface;
@@ -17,5 +16,5 @@ pub use failure::{Failure, FailureKind};
 pub use files::{AGENT_FILES, is_agent_file};
 pub use interface::{Agent, Reply};
 pub use team::Team;
-pub use turn::{Conversation, Turn, Watch};
+pub use turn::{Conversation, Turn, TurnObserver};
 pub use usage::Usage;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::builtin::{self, Builtin};
 use super::command::Command;
 use super::{Agent, cli};
-use crate::config::{AgentSpec, Agents, Cli, Role};
+use crate::config::{AgentSettings, AgentSpec, Cli, Role};
 use crate::error::{OrUserError, UserError};
 
 const NO_AGENT: &str = "no agent was found. Install one (npm install -g @anthropic-ai/claude-code; codex, gemini, \
@@ -26,7 +26,7 @@ pub struct Team {
 
 impl Team {
     /// `agent` and `model` are the flags, which override the config for every role. This starts no process.
-    pub fn assemble(config: &Agents, agent: Option<&str>, model: Option<&str>) -> Result<Team> {
+    pub fn from_config(config: &AgentSettings, agent: Option<&str>, model: Option<&str>) -> Result<Team> {
         let unknown = |name| {
             UserError::new(format!("unknown agent `{name}`"), format!("choose one of {}", AgentSpec::NAMES.join(", ")))
         };
@@ -58,7 +58,7 @@ impl Team {
             }
         }
         let mut team = Team { specs, agents, escalation: Vec::new(), key_variables: Vec::from_iter(key_variables) };
-        if !team.is_none() {
+        if !team.is_agentless() {
             for spec in &config.escalation {
                 team.escalation.extend(build(spec, model_for(config, Role::Worker, spec), config)?);
             }
@@ -77,26 +77,26 @@ impl Team {
     }
 
     /// Whether the user has asked for no agent, as with `--agent none`.
-    pub fn is_none(&self) -> bool {
+    pub fn is_agentless(&self) -> bool {
         self.specs.get(&Role::Worker).is_some_and(|order| order == &[AgentSpec::None])
     }
 
     /// Why some role can't be played, and how to get an agent for it.
-    pub fn missing(&self) -> Option<String> {
+    pub fn why_incomplete(&self) -> Option<String> {
         for (role, order) in &self.specs {
-            if order.is_empty() && !self.is_none() {
+            if order.is_empty() && !self.is_agentless() {
                 return Some(NO_AGENT.into());
             }
             let agents = self.for_role(*role);
             // This is `None` as soon as one of the agents is available.
-            let causes: Option<Vec<String>> = agents.iter().map(|agent| agent.unavailable()).collect();
+            let causes: Option<Vec<String>> = agents.iter().map(|agent| agent.why_unavailable()).collect();
             if !agents.is_empty()
                 && let Some(causes) = causes
             {
                 return Some(causes.join(" "));
             }
         }
-        let cause = self.escalation.iter().find_map(|agent| agent.unavailable())?;
+        let cause = self.escalation.iter().find_map(|agent| agent.why_unavailable())?;
         Some(format!("An agent in `escalate` cannot run: {cause}"))
     }
 
@@ -106,7 +106,7 @@ impl Team {
     }
 }
 
-fn configured(config: &Agents, role: Role) -> &[AgentSpec] {
+fn configured(config: &AgentSettings, role: Role) -> &[AgentSpec] {
     config.by_role.get(&role).filter(|order| !order.is_empty()).unwrap_or(&config.default)
 }
 
@@ -121,7 +121,7 @@ fn detect() -> Option<AgentSpec> {
 }
 
 /// The agent's own `model`, else the role's from `models` if that was meant for this agent.
-fn model_for<'a>(config: &'a Agents, role: Role, spec: &'a AgentSpec) -> Option<&'a str> {
+fn model_for<'a>(config: &'a AgentSettings, role: Role, spec: &'a AgentSpec) -> Option<&'a str> {
     let (own, is_cursor) = match spec {
         AgentSpec::Cli(agent) => (agent.model.as_ref(), agent.cli == Cli::Cursor),
         AgentSpec::Api(agent) => (agent.model.as_ref(), false),
@@ -149,7 +149,7 @@ fn same_kind(one: &AgentSpec, other: &AgentSpec) -> bool {
     }
 }
 
-fn build(spec: &AgentSpec, model: Option<&str>, config: &Agents) -> Result<Option<Arc<dyn Agent>>> {
+fn build(spec: &AgentSpec, model: Option<&str>, config: &AgentSettings) -> Result<Option<Arc<dyn Agent>>> {
     Ok(Some(match spec {
         AgentSpec::None => return Ok(None),
         AgentSpec::Command(agent) => Arc::new(Command(agent.clone())),

@@ -24,9 +24,9 @@ pub struct Turn<'a> {
     /// The conversation to continue. It comes from this agent's reply to an earlier turn in the same folder.
     pub conversation: Option<&'a Conversation>,
     pub dir: &'a Path,
-    pub limit: Duration,
+    pub time_limit: Duration,
     /// `execution.idle_timeout_seconds`, if the config sets it.
-    pub idle: Option<Duration>,
+    pub idle_limit: Option<Duration>,
     /// What is left of the cost budget, for an agent that can enforce one itself.
     pub cost_left: Option<f64>,
     /// `--infinite` raises the temperature. An agent without one ignores it.
@@ -36,7 +36,7 @@ pub struct Turn<'a> {
     /// Further environment for the agent's processes.
     pub env: Vec<(String, String)>,
     pub host: &'a Host,
-    pub watch: &'a dyn Watch,
+    pub observer: &'a dyn TurnObserver,
 }
 
 impl Turn<'_> {
@@ -56,16 +56,21 @@ impl Turn<'_> {
         ];
         job.env.extend(variables.map(|(name, value)| (name.to_owned(), value)));
         job.env.extend_from_slice(&self.env);
-        Job { dir: self.dir.into(), limit: job.limit.or(Some(self.limit)), sandbox: self.sandbox.clone(), ..job }
+        Job {
+            dir: self.dir.into(),
+            time_limit: job.time_limit.or(Some(self.time_limit)),
+            sandbox: self.sandbox.clone(),
+            ..job
+        }
     }
 }
 
 /// The callbacks through which the runner follows a turn in progress.
-pub trait Watch: Sync {
+pub trait TurnObserver: Sync {
     /// Takes the turn's usage so far, and breaks when a budget is spent.
-    fn usage(&self, so_far: &Usage) -> ControlFlow<()>;
+    fn on_usage(&self, so_far: &Usage) -> ControlFlow<()>;
     /// Takes a few words on what the agent is doing, for the progress display.
-    fn activity(&self, doing: &str);
+    fn on_activity(&self, doing: &str);
     /// Whether `undo` can bring back the present state of this file, given relative to the turn's folder.
     fn can_undo(&self, path: &Path) -> bool;
 }

@@ -59,7 +59,7 @@ impl<'a> Detector<'a> {
 
     fn is_ignored(&self, path: &str) -> bool {
         let Ok(dir) = self.project_dir.canonicalize() else { return false };
-        let Some(git) = Git::around(&dir) else { return false };
+        let Some(git) = Git::containing(&dir) else { return false };
         git.output(&[Path::new("check-ignore"), Path::new("-q"), &dir.join(path)]).is_ok()
     }
 

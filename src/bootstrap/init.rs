@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::detector::{DetectedConfig, Detector};
 use super::{cargo, go, id, java, make, node, python, workflows};
-use crate::config::yaml::scalar;
+use crate::config::yaml::format_scalar;
 use crate::config::{CONFIG_FILE, Check, Config, GOAL_MODE_CONFIG_FILE};
 use crate::contract::{self, Contract};
+use crate::file_io::write_atomically;
 use crate::ids::GoalId;
-use crate::text::write_atomically;
 
 const CONFIG_TEMPLATE: &str = include_str!("../../templates/goal.config.yml");
 const NO_CHECKS: &str = "\
@@ -62,7 +62,7 @@ pub fn fallback_setup(project_dir: &Path) -> Option<String> {
 }
 
 /// Whether [`init`] wrote the config with this content, whatever the user has added to it since.
-pub fn wrote(config: &[u8]) -> bool {
+pub fn is_generated_config(config: &[u8]) -> bool {
     CONFIG_TEMPLATE.lines().next().is_some_and(|first_line| config.starts_with(first_line.as_bytes()))
 }
 
@@ -81,7 +81,7 @@ pub(super) fn detect<'a>(project_dir: &'a Path, objective: &'a str) -> Detector<
 
 fn config_text(config: &DetectedConfig) -> String {
     let setup = match &config.setup {
-        Some(command) => format!("setup: {}", scalar(command)),
+        Some(command) => format!("setup: {}", format_scalar(command)),
         None => "# setup: npm ci".to_owned(),
     };
     CONFIG_TEMPLATE.replacen("{{verify}}", &verify_section(&config.checks), 1).replacen("{{setup}}", &setup, 1)
@@ -93,11 +93,11 @@ fn verify_section(checks: &[Check]) -> String {
     }
     let mut lines = vec!["verify:".to_owned()];
     for check in checks {
-        lines.push(format!("  {}:", scalar(&check.name)));
-        lines.push(format!("    command: {}", scalar(&check.command)));
+        lines.push(format!("  {}:", format_scalar(&check.name)));
+        lines.push(format!("    command: {}", format_scalar(&check.command)));
         lines.push("    required: false".into());
         if let Some(fix) = &check.fix {
-            lines.push(format!("    fix: {}", scalar(fix)));
+            lines.push(format!("    fix: {}", format_scalar(fix)));
         }
         if check.parallel {
             lines.push("    parallel: true".into());

@@ -14,4 +14,4 @@ mod tests;
 mod workflows;
 
 pub use id::{goal_id, goal_id_with_branches, validate_id};
-pub use init::{NewGoal, fallback_setup, init, wrote};
+pub use init::{NewGoal, fallback_setup, init, is_generated_config};

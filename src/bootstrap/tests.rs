@@ -9,8 +9,8 @@ use super::detector::DetectedConfig;
 use super::*;
 use crate::config::{self, Config};
 use crate::contract::Contract;
+use crate::file_io::write_atomically;
 use crate::ids::GoalId;
-use crate::text::write_atomically;
 
 fn detect(project_dir: &Path) -> DetectedConfig {
     super::init::detect(project_dir, "").into_config()

@@ -293,7 +293,7 @@ fn simple_commands(script: &str) -> Option<Vec<String>> {
     let mut commands = Vec::new();
     for statement in shell::parse(script)? {
         let stages = || statement.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
-        if stages().any(|stage| stage.kind != shell::Kind::Simple) {
+        if stages().any(|stage| stage.kind != shell::StageKind::Simple) {
             return None;
         }
         if statement.is_background || !statement.pipelines.iter().all(is_one_command) {

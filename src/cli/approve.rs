@@ -4,19 +4,19 @@ use anyhow::{Result, bail, ensure};
 
 use super::context::{CommandContext, GoalArg};
 use super::error::SUCCESS;
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::delivery::worktree;
 use crate::error::{OrUserError, UserError};
 use crate::goal;
 use crate::ids::FindingId;
-use crate::journal::{Cause, Ending, Event, Lock, State};
+use crate::journal::{EndCause, Ending, Event, Lock, State};
 use crate::report::View;
 use crate::run::GoalStore;
 use crate::workspace::Project;
 
 pub fn approve(context: &CommandContext, goal_arg: &GoalArg) -> Result<u8> {
     let location = context.find_goal(goal_arg)?;
-    if let Some(batch_home) = worktree::latest_home(&context.project, &location) {
+    if let Some(batch_home) = worktree::project_if_last_run_in_batch(&context.project, &location) {
         approve_in_batch(context, &batch_home, &location)?;
         return Ok(SUCCESS);
     }
@@ -29,22 +29,22 @@ pub fn approve(context: &CommandContext, goal_arg: &GoalArg) -> Result<u8> {
 
 fn approve_locked(context: &CommandContext, goal_store: &GoalStore) -> Result<u8> {
     let ended_by = |cause| goal_store.state(|state| state.ended_by(cause));
-    if ended_by(Cause::Verified) {
+    if ended_by(EndCause::Verified) {
         goal_store.progress.say("There is nothing to approve.");
         return Ok(SUCCESS);
     }
     if let Some(ids) = goal_store.state(findings_to_approve) {
-        goal_store.approve_findings(ids)?;
+        crate::run::commands::approve_findings(goal_store, ids)?;
         return Ok(goal_store.state(|state| state.ending.as_ref().map_or(SUCCESS, Ending::exit_code)));
     }
 
-    let location = &goal_store.goal.place;
+    let location = &goal_store.goal.location;
     let id = &location.id;
-    if ended_by(Cause::Review) {
+    if ended_by(EndCause::Review) {
         let next_command = goal_store.view(&goal_store.journal()).for_invocation(&context.invocation).next_command();
         bail!(UserError::new(format!("goal {id} has changed since its amendments were approved"), next_command));
     }
-    let has_plan = ended_by(Cause::Approval) || goal_store.state(|state| !state.phase_states.is_empty());
+    let has_plan = ended_by(EndCause::Approval) || goal_store.state(|state| !state.phase_states.is_empty());
     ensure!(
         has_plan,
         UserError::new(
@@ -52,12 +52,12 @@ fn approve_locked(context: &CommandContext, goal_store: &GoalStore) -> Result<u8
             format!("visidog plan {}", context.invocation.goal_argument(location))
         )
     );
-    goal_store.approve()?;
+    crate::run::commands::approve_plan(goal_store)?;
     Ok(SUCCESS)
 }
 
 /// Only records the approval. The goal's work is on its branch, so it is the next batch that completes it.
-fn approve_in_batch(context: &CommandContext, batch_home: &Project, location: &Place) -> Result<()> {
+fn approve_in_batch(context: &CommandContext, batch_home: &Project, location: &GoalLocation) -> Result<()> {
     let lock = Lock::take(&batch_home.state)?;
     let mut journal = goal::read_journal(batch_home, location)?;
     journal.secrets = context.secrets();
@@ -66,7 +66,7 @@ fn approve_in_batch(context: &CommandContext, batch_home: &Project, location: &P
         UserError::new(format!("goal {} has no amendments to approve", location.id), view.next_command())
     })?;
     journal.append(Event::AmendmentsApproved { ids })?;
-    lock.release();
+    lock.clear_holder();
     context.format.show_status(&View::new(batch_home, location, &journal).for_invocation(&context.invocation));
     Ok(())
 }

@@ -14,19 +14,19 @@ use serde_json::json;
 use super::context::CommandContext;
 use super::error::{BAD_INPUT, CommandError};
 use crate::config::Config;
-use crate::contract::Place;
-use crate::delivery::worktree::{self, Worktree};
-use crate::delivery::{Branches, Level, RemoteCalls};
+use crate::contract::GoalLocation;
+use crate::delivery::worktree::{self, BatchWorktree};
+use crate::delivery::{DeliveryLevel, GoalBranches, RemoteCalls};
 use crate::error::{Explanation, OrUserError, UserError};
 use crate::goal::{self, Goal};
 use crate::ids::GoalId;
-use crate::journal::{Cause, Ending, Holder, Lock};
-use crate::process::{self, Stop, StopReason};
+use crate::journal::{EndCause, Ending, Lock, LockHolder};
+use crate::process::{self, StopReason, StopSignal};
 use crate::report::batch::{BatchRow, FailedGoal, UnreportedGoal};
 use crate::report::{self, ErrorReport, Progress, StatusReport, View, github};
-use crate::run::{self, Halt, Inbox};
+use crate::run::{self, EndSession, Inbox};
 use crate::threads;
-use crate::workspace::{self, Loan, Project, Workspace, access};
+use crate::workspace::{self, CopyPlan, Project, Workspace, access};
 
 /// `--shard I/N`: one of several parts that the goals are divided into.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl Shard {
 
 pub struct Batch<'a> {
     pub context: &'a CommandContext,
-    pub level: Level,
+    pub level: DeliveryLevel,
     pub jobs: usize,
     pub shard: Option<Shard>,
     /// `run` or `resume`, and the flags that each goal's runner gets.
@@ -72,23 +72,27 @@ struct SharedSetup {
     config: Config,
     main_checkout: Workspace,
     /// The ignored files that are copied into each worktree.
-    ignored_files: Loan,
+    ignored_files: CopyPlan,
     /// The branch of the main checkout. It is empty if HEAD is detached.
     base_branch: String,
-    stop: Stop,
+    stop: StopSignal,
     progress: Progress,
 }
 
 impl Batch<'_> {
     pub fn execute(&self) -> Result<u8> {
         let project = &self.context.project;
-        let stop = Stop::on_signals()?;
-        let git = project.git.as_ref().filter(|git| git.commit("HEAD").is_some()).or_user_error(|| {
-            UserError::new(
-                "--all gives each goal a git worktree, which needs a repository with a commit",
-                "git init, and commit the project",
-            )
-        })?;
+        let stop = StopSignal::on_signals()?;
+        let git = project
+            .git
+            .as_ref()
+            .filter(|git| git.resolve_commit("HEAD").is_ok_and(|found| found.is_some()))
+            .or_user_error(|| {
+                UserError::new(
+                    "--all gives each goal a git worktree, which needs a repository with a commit",
+                    "git init, and commit the project",
+                )
+            })?;
         let lock = take_batch_lock(project)?;
         let config = Config::load(&project.dir)?;
         let mut locations = goal::all(project);
@@ -97,36 +101,36 @@ impl Batch<'_> {
             locations.retain(|location| shard.contains(&location.id));
         }
         // A remote or a token that is unfit would fail every goal, so it is checked once before any starts.
-        Branches::open(project, &config, self.level, &RemoteCalls::new(run::host_for(&config, &[], &stop)))?;
+        GoalBranches::open(project, &config, self.level, &RemoteCalls::new(run::host_for(&config, &[], &stop)))?;
 
         let main_checkout = open_main_checkout(project, &config)?;
         let shared = SharedSetup {
-            ignored_files: Loan::of_everything(&main_checkout, config.setup.is_some()),
+            ignored_files: CopyPlan::everything(&main_checkout, config.setup.as_deref()),
             config,
             main_checkout,
-            base_branch: git.branch().unwrap_or_default(),
+            base_branch: git.current_branch()?.unwrap_or_default(),
             stop,
             progress: Progress::default(),
         };
-        let rows = threads::side_by_side(&locations, self.jobs, |location| Ok(self.row_for(&shared, location)))?;
-        lock.release();
+        let rows = threads::parallel_map(&locations, self.jobs, |location| Ok(self.row_for(&shared, location)))?;
+        lock.clear_holder();
 
         let mut outputs = report::batch::overall(&rows);
-        outputs.pushed = Some(self.level >= Level::Push && report::batch::is_all_delivered(&rows));
+        outputs.pushed = Some(self.level >= DeliveryLevel::Push && report::batch::is_all_delivered(&rows));
         github::finish_step(&outputs, &report::batch::markdown(&rows));
         self.context.format.show(|| json!(rows), || report::batch::table(&rows));
         Ok(outputs.exit_code.unwrap_or(BAD_INPUT))
     }
 
     /// A goal that fails to start gets a row that says so, and stops no other.
-    fn row_for(&self, shared: &SharedSetup, location: &Place) -> BatchRow {
+    fn row_for(&self, shared: &SharedSetup, location: &GoalLocation) -> BatchRow {
         self.run_goal(shared, location).unwrap_or_else(|error| {
             let report = CommandError::new(&error, &self.context.invocation).to_report();
             BatchRow::Failed(FailedGoal::before_start(location, ErrorReport { exit_code: BAD_INPUT, ..report }))
         })
     }
 
-    fn run_goal(&self, shared: &SharedSetup, location: &Place) -> Result<BatchRow> {
+    fn run_goal(&self, shared: &SharedSetup, location: &GoalLocation) -> Result<BatchRow> {
         if let Some(status) = self.status_if_done(location)? {
             return Ok(BatchRow::Reported(Box::new(status)));
         }
@@ -144,7 +148,7 @@ impl Batch<'_> {
             )
         );
 
-        let worktree = Worktree::open(&shared.main_checkout, location, &shared.ignored_files)?;
+        let worktree = BatchWorktree::open(&shared.main_checkout, location, &shared.ignored_files)?;
         let runner = self.start_runner(shared, location, &worktree, time_left)?;
         let output = wait_for_runner(runner, &location.id, shared);
         if let Err(error) = worktree.close(location) {
@@ -154,16 +158,16 @@ impl Batch<'_> {
     }
 
     /// The status of a goal that is COMPLETE in the main checkout, and so needs no runner.
-    fn status_if_done(&self, location: &Place) -> Result<Option<StatusReport>> {
+    fn status_if_done(&self, location: &GoalLocation) -> Result<Option<StatusReport>> {
         let project = &self.context.project;
         let goal = Goal::load(project, location.clone())?;
         let journal = goal::read_journal(project, location)?;
         let state = &journal.state;
-        let is_complete =
-            state.ended_by(Cause::Verified) && state.finish.completed.as_ref() == Some(&goal.outline.fingerprint);
+        let is_complete = state.ended_by(EndCause::Verified)
+            && state.finish.completed_fingerprint.as_ref() == Some(&goal.resolved.fingerprint);
         // Work that is on a branch may still have to be published.
         let is_on_branch = (state.delivery.branch.is_some() && journal.handover.is_none())
-            || worktree::latest_home(project, location).is_some();
+            || worktree::project_if_last_run_in_batch(project, location).is_some();
         if !is_complete || is_on_branch || !Inbox::of(project, &location.id).requests().is_empty() {
             return Ok(None);
         }
@@ -176,8 +180,8 @@ impl Batch<'_> {
     fn start_runner(
         &self,
         shared: &SharedSetup,
-        location: &Place,
-        worktree: &Worktree,
+        location: &GoalLocation,
+        worktree: &BatchWorktree,
         time_left: Option<Duration>,
     ) -> Result<Child> {
         let mut command = Command::new(process::own_program()?);
@@ -187,7 +191,7 @@ impl Batch<'_> {
         }
         let runner = command
             .args(["--json", self.level.flag(), "--"])
-            .arg(&location.contract)
+            .arg(&location.contract_path)
             .current_dir(&worktree.dir)
             .envs(worktree.env.iter().cloned())
             .env(process::BATCH_VARIABLE, &shared.base_branch)
@@ -200,7 +204,7 @@ impl Batch<'_> {
     }
 
     /// The runner was started without `-C`, so that is added to the command that it suggests.
-    fn row_from_runner(&self, location: &Place, output: &RunnerOutput) -> BatchRow {
+    fn row_from_runner(&self, location: &GoalLocation, output: &RunnerOutput) -> BatchRow {
         let invocation = &self.context.invocation;
         if let Ok(mut status) = serde_json::from_slice::<StatusReport>(&output.stdout) {
             status.next_command = invocation.with_directory(&status.next_command);
@@ -210,36 +214,40 @@ impl Batch<'_> {
             error.next = error.next.map(|hint| invocation.with_directory(&hint));
             return BatchRow::Failed(FailedGoal::in_runner(location, error));
         }
-        let ending = Ending::new(Cause::Crash, format!("Its runner ended with {}.", output.exit_status));
+        let ending = Ending::new(EndCause::Crash, format!("Its runner ended with {}.", output.exit_status));
         BatchRow::Unreported(UnreportedGoal::new(location, ending))
     }
 }
 
 fn take_batch_lock(project: &Project) -> Result<Lock> {
-    let lock = Lock::take(&worktree::batch_state(project))?;
+    let lock = Lock::take(&worktree::batch_state_dir(project))?;
     workspace::state::claim(project);
-    lock.announce(&Holder {
+    lock.write_holder(&LockHolder {
         pid: std::process::id(),
         since: jiff::Timestamp::now(),
         project: project.dir.clone(),
         goal: GoalId::default(),
-        pulse: None,
+        heartbeat: None,
     })?;
     Ok(lock)
 }
 
 /// Opens the main checkout, and takes a snapshot in order to find its ignored files and dependency folders.
 fn open_main_checkout(project: &Project, config: &Config) -> Result<Workspace> {
-    let workspace = Workspace::open(&Project { state: worktree::batch_state(project), ..project.clone() }, &[])?;
+    let workspace = Workspace::open(&Project { state: worktree::batch_state_dir(project), ..project.clone() }, &[])?;
     workspace.tree.snapshot()?;
-    workspace.tree.remember();
-    Ok(Workspace { project: project.clone(), shared: access::shared(project, &config.sandbox), ..workspace })
+    workspace.tree.save_cache();
+    Ok(Workspace {
+        project: project.clone(),
+        linked_paths: access::linked_paths(project, &config.sandbox),
+        ..workspace
+    })
 }
 
-fn reason_to_start_no_more(stop: &Stop, time_left: Option<Duration>) -> Option<Cause> {
-    match run::stopped(stop) {
-        Some(Halt(ending)) => Some(ending.cause),
-        None if time_left == Some(Duration::ZERO) => Some(Cause::Deadline),
+fn reason_to_start_no_more(stop: &StopSignal, time_left: Option<Duration>) -> Option<EndCause> {
+    match run::end_if_stopped(stop) {
+        Some(EndSession(ending)) => Some(ending.cause),
+        None if time_left == Some(Duration::ZERO) => Some(EndCause::Deadline),
         None => None,
     }
 }
@@ -275,7 +283,7 @@ fn wait_for_runner(mut runner: Child, id: &GoalId, shared: &SharedSetup) -> Resu
 
 fn signal_for(reason: StopReason) -> Signal {
     match reason {
-        StopReason::Asked => Signal::USR1,
+        StopReason::Requested => Signal::USR1,
         StopReason::Signal(number) => Signal::from_named_raw(number).unwrap_or(Signal::TERM),
     }
 }

@@ -11,7 +11,7 @@ use crate::config::{Budget, Config, Role};
 use crate::contract::{self, Contract, PassedOver, Phase};
 use crate::goal::{self, Goal};
 use crate::process::Sandbox;
-use crate::proof::Claim;
+use crate::proof::ResolvedCriterion;
 use crate::report::{HeldFiles, describe_budget, prerequisites};
 use crate::run;
 use crate::text::{self, one_line};
@@ -53,14 +53,14 @@ impl CheckArgs {
         let project = &context.project;
         let location = context.find_goal(&self.goal_arg)?;
         let config = Config::load(&project.dir)?;
-        let contract = Contract::read(&project.dir, &location.contract)?;
+        let contract = Contract::read(&project.dir, &location.contract_path)?;
         let goal = Goal::unchecked(project, location, config, contract);
-        let plan = contract::read_plan(&goal.place, &goal.contract)?;
-        let team = Team::assemble(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
+        let plan = contract::read_plan(&goal.location, &goal.contract)?;
+        let team = Team::from_config(&goal.config.agents, self.agent.as_deref(), self.model.as_deref())?;
         let budget = goal.written_budget().or(Budget::DEFAULT);
         run::check_cost_budget(&team, budget.max_cost_usd)?;
-        let state = goal::read_journal(project, &goal.place)?.state;
-        let warnings = prerequisites::warnings(&goal, &plan, state.terms.flags.or(budget), state.iteration);
+        let state = goal::read_journal(project, &goal.location)?.state;
+        let warnings = prerequisites::warnings(&goal, &plan, state.settings.flag_budget.or(budget), state.iteration);
         let refusal = validate(&goal, &team).err().map(|error| CommandError::new(&error, &context.invocation));
         Ok(CheckedGoal { goal, plan, team, budget, warnings, refusal })
     }
@@ -68,7 +68,7 @@ impl CheckArgs {
 
 fn validate(goal: &Goal, team: &Team) -> Result<()> {
     goal.contract.validate(&goal.config)?;
-    if team.is_none() || team.missing().is_some() {
+    if team.is_agentless() || team.why_incomplete().is_some() {
         goal.contract.validate_without_intake(&goal.config)?;
     }
     Ok(())
@@ -77,34 +77,34 @@ fn validate(goal: &Goal, team: &Team) -> Result<()> {
 impl CheckedGoal {
     fn to_json(&self) -> Value {
         let goal = &self.goal;
-        let outline = &goal.outline;
-        let checks = outline.checks.iter().map(|check| {
-            let command = outline.label(&check.proof).map(|label| &label.command);
+        let resolved = &goal.resolved;
+        let checks = resolved.checks.iter().map(|check| {
+            let command = resolved.proof(&check.proof).map(|info| &info.command);
             json!({"name": check.name, "required": check.required, "command": command})
         });
         let readings =
-            goal.contract.readings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning}));
+            goal.contract.line_meanings.iter().map(|reading| json!({"line": reading.line, "meaning": reading.meaning}));
         let (unresolved, passed_over): (Vec<_>, Vec<_>) =
-            goal.contract.unread().partition(|unread| unread.command.is_some());
+            goal.contract.awaiting_intake().partition(|unread| unread.command.is_some());
         let sandbox = if goal.config.sandbox.enabled { Sandbox::mechanism() } else { None };
         let mut json = json!({
-            "goal_id": goal.place.id,
-            "path": goal.place.contract.to_string_lossy(),
-            "title": outline.title,
+            "goal_id": goal.location.id,
+            "path": goal.location.contract_path.to_string_lossy(),
+            "title": resolved.title,
             "config": goal.config.path,
-            "criteria": outline.criteria.iter().map(|criterion| criterion_json(goal, criterion)).collect::<Value>(),
+            "criteria": resolved.criteria.iter().map(|criterion| criterion_json(goal, criterion)).collect::<Value>(),
             "checks": checks.collect::<Value>(),
             "readings": readings.collect::<Value>(),
             "unresolved": unresolved.into_iter().map(unread_json).collect::<Value>(),
             "passed_over": passed_over.into_iter().map(unread_json).collect::<Value>(),
-            "needs_intake": outline.awaits_intake(),
+            "needs_intake": resolved.awaits_intake(),
             "specification": goal.specification.iter().map(|document| document.path.as_str()).collect::<Value>(),
             "may_edit": goal.contract.may_edit,
             "held": HeldFiles::of(goal).to_json(),
             "phases": self.plan,
             "budget": self.budget,
             "agents": agents_json(&self.team),
-            "agent_problem": self.team.missing(),
+            "agent_problem": self.team.why_incomplete(),
             "sandbox": sandbox,
             "keys_without_effect": goal.config.keys_without_effect,
             "warnings": self.warnings,
@@ -134,18 +134,18 @@ impl CheckedGoal {
     }
 }
 
-fn criterion_json(goal: &Goal, criterion: &Claim) -> Value {
-    let kind = if !criterion.judged {
+fn criterion_json(goal: &Goal, criterion: &ResolvedCriterion) -> Value {
+    let kind = if !criterion.is_judged {
         "proved"
-    } else if goal.contract.unread().any(|unread| unread.criteria.contains(&criterion.id)) {
+    } else if goal.contract.awaiting_intake().any(|unread| unread.criteria.contains(&criterion.id)) {
         "unresolved"
     } else {
         "judged"
     };
     let mut proofs = Vec::new();
-    for label in criterion.proofs.iter().filter_map(|proof| goal.outline.label(proof)) {
-        let mut proof = json!({"command": label.command, "expected": label.expected});
-        if let Some(items) = &label.items {
+    for info in criterion.proofs.iter().filter_map(|proof| goal.resolved.proof(proof)) {
+        let mut proof = json!({"command": info.command, "expected": info.expected});
+        if let Some(items) = &info.list_command {
             proof["items"] = json!(items);
         }
         proofs.push(proof);
@@ -173,15 +173,16 @@ fn agents_json(team: &Team) -> Map<String, Value> {
 }
 
 fn contract_lines(goal: &Goal) -> Vec<String> {
-    let outline = &goal.outline;
-    let mut lines = vec![format!("Contract {}: {}", goal.place.contract.display(), one_line(&outline.title, 100))];
-    for reading in &goal.contract.readings {
+    let resolved = &goal.resolved;
+    let mut lines =
+        vec![format!("Contract {}: {}", goal.location.contract_path.display(), one_line(&resolved.title, 100))];
+    for reading in &goal.contract.line_meanings {
         lines.push(format!("  line {}: {}", reading.line, one_line(&reading.meaning, 400)));
     }
-    if outline.criteria.is_empty() {
-        lines.push("  No criteria are written, so intake will draw them from the text.".into());
+    if resolved.criteria.is_empty() {
+        lines.push("  No criteria are written, so intake will work them out from the text.".into());
     }
-    if outline.needs_intake {
+    if resolved.needs_intake {
         lines.push("  What was passed over or is unresolved is left to intake, which reads it before any work.".into());
     }
     if !goal.specification.is_empty() {
@@ -192,7 +193,7 @@ fn contract_lines(goal: &Goal) -> Vec<String> {
 }
 
 fn phase_line(phase: &Phase) -> String {
-    let steps = format!("{} of {} pending", phase.pending().count(), text::count(phase.steps.len(), "step"));
+    let steps = format!("{} of {} pending", phase.pending_steps().count(), text::count(phase.steps.len(), "step"));
     let criteria = if phase.criteria.is_empty() { "none".into() } else { phase.criteria.join(", ") };
     format!("  phase {}: {} ({steps}; criteria: {criteria})", phase.number, one_line(&phase.name, 100))
 }
@@ -217,10 +218,10 @@ fn config_lines(config: &Config) -> Vec<String> {
 }
 
 fn agent_lines(team: &Team) -> Vec<String> {
-    if team.is_none() {
+    if team.is_agentless() {
         return vec!["Agent: none, so fixers and proofs are the whole run".into()];
     }
-    if let Some(problem) = team.missing() {
+    if let Some(problem) = team.why_incomplete() {
         return vec![format!("Agent: {problem}")];
     }
     let workers = describe_agents(team, Role::Worker);

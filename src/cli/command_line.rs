@@ -13,7 +13,7 @@ use super::output::{self, OutputFormat};
 use super::{approve, check, init, revise, run, stop, undo, verify, views};
 use crate::process::console::STDERR;
 use crate::report::{self, Invocation, github};
-use crate::run::Target;
+use crate::run::RewindTarget;
 
 /// Gives a coding agent a contract, and exits 0 only when its proofs really pass.
 #[derive(Parser)]
@@ -149,9 +149,9 @@ fn dispatch(command: Command, format: OutputFormat, invocation: &Invocation) -> 
         Command::List => views::list(&context()?),
         Command::Log(goal_arg) => views::log(&context()?, &goal_arg)?,
         Command::Report(args) => args.execute(&context()?)?,
-        Command::Undo(goal_arg) => undo::restore(&context()?, &goal_arg, Target::BeforeLastChange)?,
+        Command::Undo(goal_arg) => undo::restore(&context()?, &goal_arg, RewindTarget::BeforeLastChange)?,
         Command::Rewind { iteration, goal_arg } => {
-            undo::restore(&context()?, &goal_arg, Target::AfterIteration(iteration))?;
+            undo::restore(&context()?, &goal_arg, RewindTarget::AfterIteration(iteration))?;
         }
         Command::Completions { shell } => print_completions(shell),
         Command::Schema => output::print(&crate::config::schema()),

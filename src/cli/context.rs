@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::output::OutputFormat;
 use crate::config::Config;
-use crate::contract::{self, Contract, Place};
+use crate::contract::{self, Contract, GoalLocation};
 use crate::delivery::worktree;
 use crate::goal::{self, Goal};
 use crate::ids::GoalId;
@@ -57,7 +57,7 @@ impl CommandContext {
         CommandContext { project, format: self.format, invocation, secrets: OnceLock::new() }
     }
 
-    pub fn find_goal(&self, argument: &GoalArg) -> Result<Place> {
+    pub fn find_goal(&self, argument: &GoalArg) -> Result<GoalLocation> {
         goal::find(&self.project, argument.goal.as_deref())
     }
 
@@ -68,8 +68,8 @@ impl CommandContext {
     }
 
     /// Calls `read` with a view of the goal's latest run. It takes no lock and writes nothing.
-    pub fn with_view<T>(&self, location: &Place, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        let batch_home = worktree::latest_home(&self.project, location);
+    pub fn with_view<T>(&self, location: &GoalLocation, read: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        let batch_home = worktree::project_if_last_run_in_batch(&self.project, location);
         let project = batch_home.as_ref().unwrap_or(&self.project);
         let mut journal = goal::read_journal(project, location)?;
         journal.secrets = self.secrets();
@@ -88,7 +88,7 @@ impl CommandContext {
     ) -> Result<T> {
         let tree_lock = WorkTreeLock::take(&self.project, Progress::default())?;
         let goal = Goal::load(&self.project, self.find_goal(argument)?)?;
-        let result = change(&tree_lock, &GoalStore::open(&tree_lock, goal)?)?;
+        let result = change(&tree_lock, &tree_lock.open_goal(goal)?)?;
         tree_lock.release();
         Ok(result)
     }
@@ -100,7 +100,7 @@ impl CommandContext {
     }
 
     /// Prints the status of any goal.
-    pub fn show_status(&self, location: &Place) -> Result<()> {
+    pub fn show_status(&self, location: &GoalLocation) -> Result<()> {
         self.with_view(location, |view| {
             self.format.show_status(view);
             Ok(())
@@ -109,14 +109,14 @@ impl CommandContext {
 }
 
 /// A goal that has never run is shown as its files describe it, even if it has nothing to prove yet.
-fn fill_state_from_files(journal: &mut Journal, project: &Project, location: &Place) -> Result<()> {
+fn fill_state_from_files(journal: &mut Journal, project: &Project, location: &GoalLocation) -> Result<()> {
     let config = Config::load(&project.dir)?;
-    let contract = Contract::read(&project.dir, &location.contract)?;
+    let contract = Contract::read(&project.dir, &location.contract_path)?;
     let goal = Goal::unchecked(project, location.clone(), config, contract);
     let plan = contract::read_plan(location, &goal.contract)?;
     journal.state.phase_states = plan.into_iter().map(PhaseState::new).collect();
-    journal.state.terms.written = goal.written_budget();
-    journal.state.outline = goal.outline;
+    journal.state.settings.written_budget = goal.written_budget();
+    journal.state.goal = goal.resolved;
     Ok(())
 }
 

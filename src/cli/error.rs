@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use crate::error::Explanation;
-use crate::journal::{Busy, Ending};
+use crate::journal::{Ending, WorkTreeBusy};
 use crate::process::console::STDERR;
 use crate::report::batch::ERROR_STATUS;
 use crate::report::github::{self, StepOutputs};
 use crate::report::{ErrorReport, Invocation};
-use crate::run::Halt;
+use crate::run::EndSession;
 
 pub const SUCCESS: u8 = 0;
 pub const BAD_INPUT: u8 = 2;
@@ -32,9 +32,9 @@ enum CommandErrorKind {
 
 impl CommandError {
     pub fn new(error: &anyhow::Error, invocation: &Invocation) -> Self {
-        let kind = match error.downcast_ref::<Halt>() {
-            Some(Halt(ending)) => CommandErrorKind::Ended(ending.clone()),
-            None if error.is::<Busy>() => CommandErrorKind::Busy,
+        let kind = match error.downcast_ref::<EndSession>() {
+            Some(EndSession(ending)) => CommandErrorKind::Ended(ending.clone()),
+            None if error.is::<WorkTreeBusy>() => CommandErrorKind::Busy,
             None => CommandErrorKind::BadInput,
         };
         let Explanation { cause, hint } = Explanation::of(error);
@@ -59,7 +59,7 @@ impl CommandError {
 
     pub fn print_to_stderr(&self) {
         let message = github::escape_commands(&self.message()).into_owned();
-        STDERR.complete(move || std::io::stderr().write_all(message.as_bytes()));
+        STDERR.queue_and_wait(move || std::io::stderr().write_all(message.as_bytes()));
     }
 
     /// Gives a GitHub Actions step the outputs that the run would have given it.

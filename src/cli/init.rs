@@ -51,7 +51,7 @@ impl InitArgs {
 pub fn create(project: &Project, objective: &str, id: Option<&GoalId>) -> Result<NewGoal> {
     let new_goal = bootstrap::init(&project.dir, objective, id)?;
     if new_goal.wrote_contract {
-        goal::retire_journal(project, &new_goal.id)?;
+        goal::set_journal_aside(project, &new_goal.id)?;
     }
     Ok(new_goal)
 }

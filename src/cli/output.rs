@@ -35,7 +35,7 @@ pub fn print(text: &str) {
     STDERR.flush();
     let text = github::escape_commands(text).into_owned();
     let write = move || std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
-    let written = STDOUT.complete(write).unwrap_or_else(|| Err(std::io::Error::other("its reader has stalled")));
+    let written = STDOUT.queue_and_wait(write).unwrap_or_else(|| Err(std::io::Error::other("its reader has stalled")));
     // A reader that has had enough, as `| head` does, is no failure.
     if let Err(error) = written
         && error.kind() != ErrorKind::BrokenPipe

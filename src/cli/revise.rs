@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::context::{CommandContext, GoalArg};
 use crate::error::UserError;
-use crate::journal::Busy;
+use crate::journal::WorkTreeBusy;
 use crate::report::{self, View};
 use crate::run::{self, Inbox};
 
@@ -51,7 +51,7 @@ impl ReviseArgs {
         });
         match recorded {
             // The runner that holds the lock takes the request from the inbox itself.
-            Err(error) if error.is::<Busy>() => Ok(()),
+            Err(error) if error.is::<WorkTreeBusy>() => Ok(()),
             recorded => recorded,
         }
     }
@@ -59,7 +59,7 @@ impl ReviseArgs {
 
 /// A goal on a branch may have got further on another machine, which only its next run finds out.
 fn has_run_only_here(view: &View) -> bool {
-    view.state.origin.is_some() && view.handover.is_none() && view.state.delivery.branch.is_none()
+    view.state.initial_tree.is_some() && view.handover.is_none() && view.state.delivery.branch.is_none()
 }
 
 fn confirmation(view: &View) -> String {
@@ -68,5 +68,5 @@ fn confirmation(view: &View) -> String {
     } else {
         "The goal gets it when it next runs"
     };
-    format!("The request is added to {}. {when}.\nNext: {}\n", view.place.id, view.next_command())
+    format!("The request is added to {}. {when}.\nNext: {}\n", view.location.id, view.next_command())
 }

@@ -11,11 +11,11 @@ use super::batch::{Batch, Shard};
 use super::context::{CommandContext, GoalArg, parse_goal_id};
 use super::session::{GoalRun, GoalSource};
 use crate::config::Budget;
-use crate::delivery::Level;
+use crate::delivery::DeliveryLevel;
 use crate::error::UserError;
 use crate::ids::GoalId;
 use crate::process::{self, deadline};
-use crate::run::{Options, Purpose};
+use crate::run::{RunOptions, RunPurpose};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -57,7 +57,7 @@ pub struct RunArgs {
     /// Divide the goals of --all into N parts, and run only part I; I counts from 1
     #[arg(long, value_name = "I/N", requires = "all")]
     shard: Option<Shard>,
-    /// How many independent phases run side by side; with --all, how many goals
+    /// How many independent phases, or batches of a work list, run at once; with --all, how many goals
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=64))]
     jobs: u16,
     /// Stop after this many iterations of this invocation
@@ -139,20 +139,20 @@ fn parse_issue_number(text: &str) -> Result<u64, &'static str> {
 }
 
 impl AgentAndBudgetArgs {
-    fn options(&self) -> Options {
+    fn options(&self) -> RunOptions {
         let budget = Budget {
             max_iterations: self.max_iterations,
             max_hours: self.max_hours,
             max_tokens: self.max_tokens,
             max_cost_usd: self.max_cost,
         };
-        Options {
+        RunOptions {
             agent: self.agent.clone(),
             model: self.model.clone(),
             budget,
             deadline: self.deadline,
             jobs: 1,
-            ..Options::default()
+            ..RunOptions::default()
         }
     }
 }
@@ -162,9 +162,13 @@ impl RunArgs {
         self.start(context, self.options()?)
     }
 
-    fn options(&self) -> Result<Options> {
-        Ok(Options {
-            purpose: if self.infinite { Purpose::Improve { max_cycles: self.max_cycles } } else { Purpose::Finish },
+    fn options(&self) -> Result<RunOptions> {
+        Ok(RunOptions {
+            purpose: if self.infinite {
+                RunPurpose::Infinite { max_cycles: self.max_cycles }
+            } else {
+                RunPurpose::Complete
+            },
             until_complete: self.until_complete,
             max_steps: self.max_steps,
             require_approval: self.require_approval,
@@ -176,9 +180,9 @@ impl RunArgs {
         })
     }
 
-    fn start(&self, context: &CommandContext, options: Options) -> Result<u8> {
+    fn start(&self, context: &CommandContext, options: RunOptions) -> Result<u8> {
         let level = self.delivery_level();
-        if level >= Level::Push || self.issue.is_some() {
+        if level >= DeliveryLevel::Push || self.issue.is_some() {
             // The environment holds the token for GitHub, which agents and proofs must not read from this process.
             process::hide_environment();
         }
@@ -196,17 +200,17 @@ impl RunArgs {
         batch.execute()
     }
 
-    fn delivery_level(&self) -> Level {
+    fn delivery_level(&self) -> DeliveryLevel {
         if self.pr {
-            Level::PullRequest
+            DeliveryLevel::PullRequest
         } else if self.push {
-            Level::Push
+            DeliveryLevel::Push
         } else if self.branch || self.all {
-            Level::Branch
+            DeliveryLevel::Branch
         } else if self.commit {
-            Level::Commit
+            DeliveryLevel::Commit
         } else {
-            Level::WorkTree
+            DeliveryLevel::WorkTree
         }
     }
 
@@ -228,20 +232,20 @@ impl ResumeArgs {
             !(self.run.all && self.answer.is_some()),
             UserError::new("an answer belongs to one goal", "visidog resume GOAL --branch --answer TEXT")
         );
-        self.run.start(context, Options { resume: Some(self.answer.clone()), ..self.run.options()? })
+        self.run.start(context, RunOptions { resume: Some(self.answer.clone()), ..self.run.options()? })
     }
 }
 
 impl PlanArgs {
     pub fn execute(&self, context: &CommandContext) -> Result<u8> {
-        let options = Options { purpose: Purpose::Plan { redo: self.redo }, ..self.agent_and_budget.options() };
+        let options = RunOptions { purpose: RunPurpose::Plan { redo: self.redo }, ..self.agent_and_budget.options() };
         let source = GoalSource::Existing(self.goal_arg.goal.as_deref());
-        GoalRun::new(context, source, Level::WorkTree, options)?.execute()
+        GoalRun::new(context, source, DeliveryLevel::WorkTree, options)?.execute()
     }
 }
 
 /// The arguments that a batch passes on to the runner of each goal.
-fn runner_arguments(options: &Options) -> Vec<String> {
+fn runner_arguments(options: &RunOptions) -> Vec<String> {
     fn flag(name: &str, value: Option<impl Display>) -> Option<String> {
         value.map(|value| format!("--{name}={value}"))
     }

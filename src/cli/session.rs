@@ -10,18 +10,19 @@ use super::error::BAD_INPUT;
 use super::{batch, init};
 use crate::bootstrap;
 use crate::config::{self, Config};
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::delivery::{
-    Anchor, BaseUpdate, Branch, Branches, Issue, Level, RemoteCalls, fetch_base_commit, webhook, worktree,
+    BaseUpdate, CommitTarget, DeliveryLevel, GoalBranch, GoalBranches, Issue, RemoteCalls,
+    fetch_originals_without_branch, webhook, worktree,
 };
 use crate::error::{Explanation, UserError};
 use crate::goal::{self, Goal};
 use crate::ids::GoalId;
 use crate::journal::Ending;
-use crate::process::{Stop, deadline};
+use crate::process::{StopSignal, deadline};
 use crate::report::github::{self, StepOutputs};
 use crate::report::{self, Invocation, Progress, View};
-use crate::run::{self, GoalStore, Halt, Options, Purpose, WorkTreeLock};
+use crate::run::{self, EndSession, GoalStore, RunOptions, RunPurpose, WorkTreeLock};
 use crate::workspace::Project;
 
 /// How the command line names the goal.
@@ -44,11 +45,11 @@ pub struct GoalRun<'a> {
     context: &'a CommandContext,
     project: &'a Project,
     source: GoalSource<'a>,
-    level: Level,
-    options: Options,
+    level: DeliveryLevel,
+    options: RunOptions,
     /// The command line, with the flags that the next command must repeat.
     invocation: Invocation,
-    stop: Stop,
+    stop: StopSignal,
     progress: Progress,
     /// The files that were written for a new goal. They are removed again if the run is refused.
     created_files: Vec<PathBuf>,
@@ -58,12 +59,17 @@ pub struct GoalRun<'a> {
 
 /// The goal's branch, once it is checked out.
 struct EnteredBranch {
-    branch: Branch,
-    location: Place,
+    branch: GoalBranch,
+    location: GoalLocation,
 }
 
 impl<'a> GoalRun<'a> {
-    pub fn new(context: &'a CommandContext, source: GoalSource<'a>, level: Level, options: Options) -> Result<Self> {
+    pub fn new(
+        context: &'a CommandContext,
+        source: GoalSource<'a>,
+        level: DeliveryLevel,
+        options: RunOptions,
+    ) -> Result<Self> {
         let invocation =
             Invocation { agent: options.agent.clone(), model: options.model.clone(), ..context.invocation.clone() };
         Ok(GoalRun {
@@ -73,7 +79,7 @@ impl<'a> GoalRun<'a> {
             level,
             options,
             invocation,
-            stop: Stop::on_signals()?,
+            stop: StopSignal::on_signals()?,
             progress: Progress::with_spinner(),
             created_files: Vec::new(),
             is_pushed: false,
@@ -86,7 +92,7 @@ impl<'a> GoalRun<'a> {
         }
         batch::stop_when_batch_dies();
         ensure!(
-            self.level == Level::WorkTree || self.project.git.is_some(),
+            self.level == DeliveryLevel::WorkTree || self.project.git.is_some(),
             UserError::new(
                 format!("there is nothing to commit to: {} is in no git repository", self.project.dir.display()),
                 format!("git init, or leave out {}", self.level.flag())
@@ -94,7 +100,7 @@ impl<'a> GoalRun<'a> {
         );
         // Taking the lock puts back a repository that was deleted before a crash, so git is checked after it.
         let tree_lock = WorkTreeLock::take(self.project, self.progress.clone())?;
-        if self.level > Level::WorkTree
+        if self.level > DeliveryLevel::WorkTree
             && let Some(git) = &self.project.git
         {
             git.check_usable()?;
@@ -111,12 +117,12 @@ impl<'a> GoalRun<'a> {
         self.ensure_can_commit()?;
         let issue = self.read_issue().map_err(|error| self.unless_stopped(error))?;
         let mut entered = None;
-        if self.level >= Level::Branch {
+        if self.level >= DeliveryLevel::Branch {
             entered = Some(self.enter_branch().map_err(|error| self.unless_stopped(error))?);
         }
-        self.options.anchor = match (&entered, &self.project.git) {
-            (Some(entered), _) => Some(entered.branch.anchor.clone()),
-            (None, Some(git)) if self.makes_commits() => Some(Anchor::here(git, false)),
+        self.options.commit_target = match (&entered, &self.project.git) {
+            (Some(entered), _) => Some(entered.branch.commit_target.clone()),
+            (None, Some(git)) if self.makes_commits() => Some(CommitTarget::at_head(git)?),
             (None, _) => None,
         };
 
@@ -136,17 +142,17 @@ impl<'a> GoalRun<'a> {
 
     /// An error that a signal caused is reported as that signal.
     fn unless_stopped(&self, error: anyhow::Error) -> anyhow::Error {
-        run::stopped(&self.stop).map_or(error, Into::into)
+        run::end_if_stopped(&self.stop).map_or(error, Into::into)
     }
 
     fn makes_commits(&self) -> bool {
-        self.level >= Level::Commit || matches!(self.options.purpose, Purpose::Improve { .. })
+        self.level >= DeliveryLevel::Commit || matches!(self.options.purpose, RunPurpose::Infinite { .. })
     }
 
     fn ensure_can_commit(&self) -> Result<()> {
         if self.makes_commits()
             && let Some(git) = &self.project.git
-            && let Some(operation) = git.unfinished()
+            && let Some(operation) = git.operation_in_progress()
         {
             bail!(UserError::new(
                 format!("a {operation} is under way, and a commit would conclude it"),
@@ -167,10 +173,10 @@ impl<'a> GoalRun<'a> {
     }
 
     /// An issue's goal is found by its number, so that it stays the same goal when the issue's text is edited.
-    fn locate_issue_goal(&self, number: u64, id: Option<&GoalId>) -> Result<Place> {
+    fn locate_issue_goal(&self, number: u64, id: Option<&GoalId>) -> Result<GoalLocation> {
         let id = id.cloned().unwrap_or_else(|| GoalId::new(format!("issue-{number}")));
-        let location = goal::place_of(self.project, &id);
-        if !self.project.dir.join(&location.contract).exists() {
+        let location = goal::location_of(self.project, &id);
+        if !self.project.dir.join(&location.contract_path).exists() {
             bootstrap::validate_id(&id)?;
         }
         Ok(location)
@@ -181,26 +187,29 @@ impl<'a> GoalRun<'a> {
         let project = self.project;
         let config = Config::load(&project.dir)?;
         let calls = self.remote_calls(&config);
-        let branches = Branches::open(project, &config, self.level, &calls)?;
+        let branches = GoalBranches::open(project, &config, self.level, &calls)?;
         let location = match self.source {
             GoalSource::Existing(name) => self.find_here_or_on_branch(name, &config, &branches, &calls)?,
             GoalSource::Objective { text, id } => {
                 let contract_on_branch = |id: &GoalId| branches.contract_of(id, &calls);
-                goal::place_of(project, &bootstrap::goal_id_with_branches(&project.dir, text, id, &contract_on_branch)?)
+                goal::location_of(
+                    project,
+                    &bootstrap::goal_id_with_branches(&project.dir, text, id, &contract_on_branch)?,
+                )
             }
             GoalSource::Issue { number, id } => self.locate_issue_goal(number, id)?,
         };
-        let base_update = if matches!(self.options.purpose, Purpose::Improve { .. }) {
+        let base_update = if matches!(self.options.purpose, RunPurpose::Infinite { .. }) {
             BaseUpdate::Never
         } else if self.options.resume.is_some() {
-            BaseUpdate::Resuming
+            BaseUpdate::OnResume
         } else {
-            BaseUpdate::Unasked
+            BaseUpdate::OnRun
         };
         let mut branch = branches.enter(&location, base_update, &calls, &|line| self.progress.say(line))?;
         match self.source {
             GoalSource::Existing(_) => branch.restore_earlier_goal(&location)?,
-            GoalSource::Issue { number, .. } => branch.note_issue(number),
+            GoalSource::Issue { number, .. } => branch.record_issue(number),
             GoalSource::Objective { .. } => {}
         }
         Ok(EnteredBranch { branch, location })
@@ -211,9 +220,9 @@ impl<'a> GoalRun<'a> {
         &self,
         name: Option<&str>,
         config: &Config,
-        branches: &Branches,
+        branches: &GoalBranches,
         calls: &RemoteCalls,
-    ) -> Result<Place> {
+    ) -> Result<GoalLocation> {
         let goal_of_event = if name.is_none() { branches.goal_of_event(calls)? } else { None };
         let name = name.or(goal_of_event.as_deref());
         let found = goal::find(self.project, name);
@@ -221,7 +230,7 @@ impl<'a> GoalRun<'a> {
             && let Some(id) = name.or(config.active_goal.as_deref()).map(GoalId::new)
             && branches.contract_of(&id, calls)?.is_some()
         {
-            return Ok(goal::place_of(self.project, &id));
+            return Ok(goal::location_of(self.project, &id));
         }
         found
     }
@@ -242,7 +251,7 @@ impl<'a> GoalRun<'a> {
             }
             GoalSource::Issue { number, id } => {
                 let location = self.locate_issue_goal(number, id)?;
-                if project.dir.join(&location.contract).exists() {
+                if project.dir.join(&location.contract_path).exists() {
                     location
                 } else if let Some(issue) = issue.filter(|issue| issue.is_open) {
                     self.create_goal(&issue.objective, Some(&location.id), branch)?
@@ -257,9 +266,14 @@ impl<'a> GoalRun<'a> {
         Goal::load(project, location)
     }
 
-    fn create_goal(&mut self, objective: &str, id: Option<&GoalId>, branch: Option<&mut Branch>) -> Result<Place> {
+    fn create_goal(
+        &mut self,
+        objective: &str,
+        id: Option<&GoalId>,
+        branch: Option<&mut GoalBranch>,
+    ) -> Result<GoalLocation> {
         // An unknown agent is refused before any file is written.
-        run::assemble(&Config::load(&self.project.dir)?, &self.options)?;
+        run::assemble_team(&Config::load(&self.project.dir)?, &self.options)?;
         let new_goal = init::create(self.project, objective, id)?;
         if new_goal.wrote_config {
             self.created_files.push(config::CONFIG_FILE.into());
@@ -270,29 +284,31 @@ impl<'a> GoalRun<'a> {
                 self.progress.say(&line);
             }
             if let Some(branch) = branch {
-                branch.note_draft(&new_goal.contract)?;
+                branch.record_draft(&new_goal.contract)?;
             }
         }
-        Ok(goal::place_of(self.project, &new_goal.id))
+        Ok(goal::location_of(self.project, &new_goal.id))
     }
 
     fn run(&self, tree_lock: &WorkTreeLock, goal: Goal) -> Result<GoalStore> {
         if self.options.branch.is_none() {
-            let id = &goal.place.id;
-            if self.options.resume.is_some() && worktree::latest_home(self.project, &goal.place).is_some() {
+            let id = &goal.location.id;
+            if self.options.resume.is_some()
+                && worktree::project_if_last_run_in_batch(self.project, &goal.location).is_some()
+            {
                 bail!(UserError::new(
                     format!("the run of {id} is on its branch, where a batch left it"),
                     format!("visidog resume {id} --branch")
                 ));
             }
-            fetch_base_commit(&goal, &self.remote_calls(&goal.config));
+            fetch_originals_without_branch(&goal, &self.remote_calls(&goal.config));
         }
         run::run(tree_lock, goal, &self.options, &self.stop)
     }
 
     fn clean_up_after(&self, error: &anyhow::Error) {
-        // A `Halt` means that the run had begun, so its goal stays.
-        if !error.is::<Halt>() {
+        // A `EndSession` means that the run had begun, so its goal stays.
+        if !error.is::<EndSession>() {
             for file in &self.created_files {
                 init::remove_created_file(self.project, file);
             }
@@ -305,17 +321,17 @@ impl<'a> GoalRun<'a> {
     /// Saves and pushes the goal's branch, and calls the webhook.
     fn deliver(&self, goal_store: &GoalStore) -> Result<()> {
         let config = &goal_store.goal.config;
-        let is_plan = matches!(self.options.purpose, Purpose::Plan { .. });
+        let is_plan = matches!(self.options.purpose, RunPurpose::Plan { .. });
         let webhook_variable = if is_plan { None } else { config.webhook_env.as_ref() };
         if self.options.branch.is_none() && webhook_variable.is_none() {
             return Ok(());
         }
-        let host = run::host_for(config, &run::assemble(config, &self.options)?.key_variables(), &self.stop);
+        let host = run::host_for(config, &run::assemble_team(config, &self.options)?.key_variables(), &self.stop);
         if let Some(branch) = &self.options.branch {
             run::deliver::deliver(goal_store, branch, &host)?;
         }
         if let Some(variable) = webhook_variable {
-            let calls = RemoteCalls::for_winding_up(&host)?;
+            let calls = RemoteCalls::after_session(&host)?;
             let status = report::status(&goal_store.view(&goal_store.journal()).for_invocation(&self.invocation));
             if let Err(error) = webhook::notify(&calls, variable, &status.to_json()) {
                 self.progress.say(&format!("The webhook was not told: {}", Explanation::of(&error)));
@@ -333,7 +349,7 @@ impl<'a> GoalRun<'a> {
             let outputs = StepOutputs {
                 exit_code: Some(exit_code),
                 pushed: Some(self.is_pushed),
-                report_path: view.place.folder().join(report::TIME_REPORT).to_str().map(String::from),
+                report_path: view.location.folder().join(report::TIME_REPORT).to_str().map(String::from),
                 ..report::status(&view).into()
             };
             github::finish_step(&outputs, &report::markdown(&view));
@@ -344,8 +360,8 @@ impl<'a> GoalRun<'a> {
 
     fn exit_code(&self, view: &View) -> u8 {
         // If a signal has cut the delivery short, the exit code is the signal's.
-        if view.state.delivery.undelivered.is_some()
-            && let Some(Halt(interruption)) = run::stopped(&self.stop)
+        if view.state.delivery.failure.is_some()
+            && let Some(EndSession(interruption)) = run::end_if_stopped(&self.stop)
         {
             return interruption.exit_code();
         }

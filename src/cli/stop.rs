@@ -9,25 +9,26 @@ use super::views;
 use crate::delivery::worktree;
 use crate::error::{OrUserError, UserError};
 use crate::goal;
-use crate::journal::{Cause, Holder, Lock};
-use crate::process::Stop;
+use crate::journal::{EndCause, Lock, LockHolder};
+use crate::process::StopSignal;
 use crate::report::Invocation;
 use crate::workspace::Project;
 
 /// These endings already keep a scheduled run from working, and say more than "stopped" would.
-const ENDINGS_TO_KEEP: [Cause; 5] = [Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review, Cause::Approval];
+const ENDINGS_TO_KEEP: [EndCause; 5] =
+    [EndCause::Verified, EndCause::Budget, EndCause::NeedsHuman, EndCause::Review, EndCause::Approval];
 
 pub fn stop(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
     let project = &context.project;
     if goal_arg.goal.is_none() {
-        let batch_state = worktree::batch_state(project);
+        let batch_state = worktree::batch_state_dir(project);
         if let Some(batch) = lock_holder(&batch_state) {
             stop_and_wait(&batch, &batch_state)?;
             views::list(context);
             return Ok(());
         }
     } else if let Ok(location) = context.find_goal(goal_arg) {
-        let state_in_batch = worktree::home(project, &location.id).state;
+        let state_in_batch = worktree::project_in_batch(project, &location.id).state;
         if let Some(runner) = lock_holder(&state_in_batch) {
             stop_and_wait(&runner, &state_in_batch)?;
             return views::status(context, goal_arg);
@@ -39,7 +40,7 @@ pub fn stop(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
     }
 }
 
-fn stop_runner(context: &CommandContext, goal_arg: &GoalArg, runner: &Holder) -> Result<()> {
+fn stop_runner(context: &CommandContext, goal_arg: &GoalArg, runner: &LockHolder) -> Result<()> {
     let project = &context.project;
     if let Some(name) = &goal_arg.goal {
         ensure_runner_has_goal(project, name, runner)?;
@@ -52,10 +53,10 @@ fn stop_runner(context: &CommandContext, goal_arg: &GoalArg, runner: &Holder) ->
         return views::status(context, goal_arg);
     }
     let runners_context = context.for_project(Project::find(&runner.project)?);
-    runners_context.show_status(&goal::place_of(&runners_context.project, &runner.goal))
+    runners_context.show_status(&goal::location_of(&runners_context.project, &runner.goal))
 }
 
-fn ensure_runner_has_goal(project: &Project, name: &str, runner: &Holder) -> Result<()> {
+fn ensure_runner_has_goal(project: &Project, name: &str, runner: &LockHolder) -> Result<()> {
     // The projects of one repository share the lock, and may have goals of the same name.
     if runner.project != project.dir {
         let elsewhere = Invocation { directory: Some(runner.project.clone()), ..Invocation::default() };
@@ -88,7 +89,7 @@ fn pause(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
     context.with_locked_goal(goal_arg, |_, goal_store| {
         let keeps_ending = goal_store.state(|state| ENDINGS_TO_KEEP.into_iter().any(|cause| state.ended_by(cause)));
         if !keeps_ending {
-            goal_store.pause()?;
+            crate::run::commands::pause(goal_store)?;
         }
         context.show_locked_status(goal_store);
         Ok(())
@@ -96,13 +97,13 @@ fn pause(context: &CommandContext, goal_arg: &GoalArg) -> Result<()> {
 }
 
 /// The living process that holds the lock in `state_dir`.
-fn lock_holder(state_dir: &Path) -> Option<Holder> {
-    let holder = Lock::note(state_dir)?;
+fn lock_holder(state_dir: &Path) -> Option<LockHolder> {
+    let holder = Lock::read_holder(state_dir)?;
     Lock::is_held(state_dir).then_some(holder)
 }
 
-fn stop_and_wait(holder: &Holder, state_dir: &Path) -> Result<()> {
-    Stop::ask(holder.pid).or_user_error(|| {
+fn stop_and_wait(holder: &LockHolder, state_dir: &Path) -> Result<()> {
+    StopSignal::request(holder.pid).or_user_error(|| {
         UserError::new(format!("cannot signal the runner, pid {}", holder.pid), "run `visidog stop` as the same user")
     })?;
     Lock::wait_until_free(state_dir);

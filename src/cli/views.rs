@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::context::{CommandContext, GoalArg};
 use super::output::{self, OutputFormat};
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::error::Explanation;
 use crate::goal;
 use crate::ids::GoalId;
@@ -66,12 +66,12 @@ enum ListRow {
 }
 
 impl ListRow {
-    fn of(context: &CommandContext, location: &Place) -> Self {
+    fn of(context: &CommandContext, location: &GoalLocation) -> Self {
         match context.with_view(location, |view| Ok(report::status(view))) {
             Ok(status) => ListRow::Goal(Box::new(status)),
             Err(error) => ListRow::Unreadable {
                 goal_id: location.id.clone(),
-                path: location.contract.to_string_lossy().into_owned(),
+                path: location.contract_path.to_string_lossy().into_owned(),
                 status: Status::Draft,
                 should_continue: false,
                 error: Explanation::of(&error).to_string(),

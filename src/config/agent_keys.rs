@@ -28,7 +28,7 @@ impl<'de> Deserialize<'de> for AgentName {
 }
 
 fn unknown_agent_message(name: &str) -> String {
-    match yaml::likely(name, AgentSpec::NAMES) {
+    match yaml::closest_match(name, AgentSpec::NAMES) {
         Some(meant) => format!("unknown agent `{name}`. Did you mean `{meant}`?"),
         None => format!(
             "unknown agent `{name}`. Use one of {}, or `{{ command: ... }}` for a program of your own",
@@ -93,7 +93,7 @@ impl TryFrom<Agent> for AgentMap {
             }
             (Some(_), None, None) => return Err("`cli` is one of claude, codex, gemini, opencode, cursor"),
             (None, Some(_), None) if model.is_some() => return Err("put the model in the `command` itself"),
-            (None, Some(command), None) => AgentSpec::Command(CommandAgent { line: command.0, effort }),
+            (None, Some(command), None) => AgentSpec::Command(CommandAgent { command: command.0, effort }),
             (None, None, Some(AgentName(AgentSpec::Api(named)))) => AgentSpec::Api(ApiAgent {
                 api: named.api,
                 model,

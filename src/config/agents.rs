@@ -35,7 +35,7 @@ impl Role {
 
 /// All that the config says about agents.
 #[derive(Clone, Debug, Default)]
-pub struct Agents {
+pub struct AgentSettings {
     /// `agent`, in fallback order. If it is empty, an agent is detected.
     pub default: Vec<AgentSpec>,
     /// `agents`: the roles that do not use the default.
@@ -50,7 +50,7 @@ pub struct Agents {
     pub prices: BTreeMap<String, Price>,
 }
 
-impl Agents {
+impl AgentSettings {
     /// Every agent that the config names.
     pub fn all(&self) -> impl Iterator<Item = &AgentSpec> {
         self.default.iter().chain(self.by_role.values().flatten()).chain(&self.escalation)
@@ -59,7 +59,7 @@ impl Agents {
     /// The command line of each `command` agent.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         self.all().filter_map(|agent| match agent {
-            AgentSpec::Command(command) => Some(command.line.as_str()),
+            AgentSpec::Command(command) => Some(command.command.as_str()),
             _ => None,
         })
     }
@@ -119,7 +119,7 @@ pub struct CliAgent {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CommandAgent {
     /// The shell command.
-    pub line: String,
+    pub command: String,
     pub effort: Option<Effort>,
 }
 

@@ -8,7 +8,7 @@ use super::goal_mode::{CloudAgent, IgnoredKeys, Intake, MemoryKeys, Mode};
 use super::values::{
     Amount, CheckName, Command, Count, Either, Entries, Glob, List, Positive, Tokens, Variable, items,
 };
-use super::{Budget, Check, Execution, Review, SandboxKeys};
+use super::{Budget, Check, ExecutionSettings, ReviewFrequency, SandboxSettings};
 
 /// A project's checks, its agents, and the limits that they work within.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -126,7 +126,7 @@ pub struct ExecutionKeys {
     /// How long an agent may stay silent. Default: 600, and no limit for a `command` agent.
     idle_timeout_seconds: Option<Positive>,
     /// When a model verifier joins the runner's own checks. Default: end.
-    review: Option<Review>,
+    review: Option<ReviewFrequency>,
     /// `single_iteration` makes a session one step long.
     mode: Option<Mode>,
     /// A key of goal-mode, another tool whose config visidog reads. It has no effect.
@@ -200,9 +200,9 @@ impl From<BudgetKeys> for Budget {
     }
 }
 
-impl From<Sandbox> for SandboxKeys {
-    fn from(keys: Sandbox) -> SandboxKeys {
-        SandboxKeys {
+impl From<Sandbox> for SandboxSettings {
+    fn from(keys: Sandbox) -> SandboxSettings {
+        SandboxSettings {
             enabled: keys.enabled.unwrap_or(true),
             writable: items(keys.writable).collect(),
             readable: items(keys.readable).collect(),
@@ -210,11 +210,11 @@ impl From<Sandbox> for SandboxKeys {
     }
 }
 
-impl From<ExecutionKeys> for Execution {
-    fn from(keys: ExecutionKeys) -> Execution {
-        let default = Execution::default();
+impl From<ExecutionKeys> for ExecutionSettings {
+    fn from(keys: ExecutionKeys) -> ExecutionSettings {
+        let default = ExecutionSettings::default();
         let steps = keys.max_steps_per_session.map_or(default.max_steps_per_session, |steps| steps.0);
-        Execution {
+        ExecutionSettings {
             max_steps_per_session: if keys.mode == Some(Mode::SingleIteration) { 1 } else { steps },
             turn_timeout_seconds: keys
                 .turn_timeout_seconds

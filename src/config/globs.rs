@@ -27,7 +27,7 @@ impl Globs {
     }
 
     /// Rejects what `new` would, without compiling anything.
-    pub fn check(pattern: &str) -> Result<()> {
+    pub fn validate(pattern: &str) -> Result<()> {
         parse_glob(pattern)?;
         Ok(())
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Count, List};
-use super::{Depth, Memory};
+use super::{CheckpointDepth, MemorySettings};
 
 /// Keys that are accepted whatever they hold, and have no effect.
 pub type IgnoredKeys = serde_json::Map<String, serde_json::Value>;
@@ -49,13 +49,13 @@ struct Checkpoints {
     /// False turns every checkpoint off.
     enabled: Option<bool>,
     /// Default: full.
-    on_phase_complete: Option<Depth>,
+    on_phase_complete: Option<CheckpointDepth>,
     /// Default: full.
-    on_blocked: Option<Depth>,
+    on_blocked: Option<CheckpointDepth>,
     /// Default: full.
-    on_complete: Option<Depth>,
+    on_complete: Option<CheckpointDepth>,
     /// Default: light.
-    on_session_limit: Option<Depth>,
+    on_session_limit: Option<CheckpointDepth>,
     /// A light checkpoint this often; 0 for never. Default: 10.
     every_n_iterations: Option<Count>,
 }
@@ -67,14 +67,16 @@ struct Wiki {
     per_goal_page: Option<bool>,
 }
 
-impl From<MemoryKeys> for Memory {
-    fn from(keys: MemoryKeys) -> Memory {
-        let default = Memory::default();
+impl From<MemoryKeys> for MemorySettings {
+    fn from(keys: MemoryKeys) -> MemorySettings {
+        let default = MemorySettings::default();
         let checkpoints = keys.checkpoints.unwrap_or_default();
         let enabled = checkpoints.enabled.unwrap_or(true);
-        let depth = |written: Option<Depth>, default| if enabled { written.unwrap_or(default) } else { Depth::Skip };
+        let depth = |written: Option<CheckpointDepth>, default| {
+            if enabled { written.unwrap_or(default) } else { CheckpointDepth::Skip }
+        };
         let every = checkpoints.every_n_iterations.map_or(default.every_n_iterations, |count| count.0);
-        Memory {
+        MemorySettings {
             folder: if keys.skill.is_some_and(|skill| !skill.is_empty()) { "memory" } else { default.folder },
             on_phase_complete: depth(checkpoints.on_phase_complete, default.on_phase_complete),
             on_blocked: depth(checkpoints.on_blocked, default.on_blocked),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::agent_keys::{Models, agent_specs};
 use super::file::{self, Checks, ConfigFile};
 use super::values::items;
-use super::{Agents, Budget, Check, Execution, Memory, SandboxKeys, source, yaml};
+use super::{AgentSettings, Budget, Check, ExecutionSettings, MemorySettings, SandboxSettings, source, yaml};
 use crate::error::{OrUserError, UserError};
 
 pub const CONFIG_FILE: &str = "goal.config.yml";
@@ -29,24 +29,24 @@ pub struct Config {
     /// The keys that were accepted only so that another tool's config can be read.
     pub keys_without_effect: Vec<String>,
     pub active_goal: Option<String>,
-    pub agents: Agents,
+    pub agents: AgentSettings,
     pub setup: Option<String>,
     /// The checks of `verify`, in the order that they are written.
     pub checks: Vec<Check>,
     pub budget: Budget,
-    pub execution: Execution,
+    pub execution: ExecutionSettings,
     /// `drift.allowed_paths`: folders or globs. An empty list allows everything.
     pub allowed_paths: Vec<String>,
     /// Globs that no turn may change.
     pub protect: Vec<String>,
-    pub sandbox: SandboxKeys,
+    pub sandbox: SandboxSettings,
     /// Variables that agents and proofs see although they are withheld by default.
     pub pass_env: Vec<String>,
     /// `notify.webhook_env`.
     pub webhook_env: Option<String>,
     /// `intake.docs`.
     pub intake_docs: Vec<String>,
-    pub memory: Memory,
+    pub memory: MemorySettings,
     /// `cloud_agent.branch_prefix`, or else `goal/`.
     pub branch_prefix: String,
 }
@@ -88,7 +88,7 @@ impl Config {
     fn from_file(file: ConfigFile) -> Config {
         let keys_without_effect = file.keys_without_effect();
         let prices = file.prices.into_iter().flat_map(|prices| prices.0);
-        let agents = Agents {
+        let agents = AgentSettings {
             default: agent_specs(file.agent),
             by_role: file.agents.unwrap_or_default().by_role(),
             escalation: agent_specs(file.escalate),

@@ -13,8 +13,12 @@ mod tests;
 pub(crate) mod values;
 pub(crate) mod yaml;
 
-pub use agents::{AgentSpec, Agents, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role};
+pub use agents::{
+    AgentSettings, AgentSpec, Api, ApiAgent, Cli, CliAgent, CommandAgent, Effort, OpenAiWire, Price, Role,
+};
 pub use file::schema;
 pub use globs::Globs;
 pub use load::{CONFIG_FILE, Config, FILES, GOAL_MODE_CONFIG_FILE, read_holdout};
-pub use settings::{Budget, Check, Depth, Execution, Memory, Review, SandboxKeys};
+pub use settings::{
+    Budget, Check, CheckpointDepth, ExecutionSettings, MemorySettings, ReviewFrequency, SandboxSettings,
+};

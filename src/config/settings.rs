@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The `sandbox` section. Its paths are as the user wrote them, so they may start with `~`.
 #[derive(Clone, Debug)]
-pub struct SandboxKeys {
+pub struct SandboxSettings {
     pub enabled: bool,
     pub writable: Vec<String>,
     pub readable: Vec<String>,
@@ -60,22 +60,22 @@ impl Budget {
 
 /// The `execution` section.
 #[derive(Clone, Debug)]
-pub struct Execution {
+pub struct ExecutionSettings {
     /// It is 1 under `mode: single_iteration`.
     pub max_steps_per_session: u32,
     pub turn_timeout_seconds: u64,
     /// If it is not set, a `command` agent has no such limit, and every other has ten minutes.
     pub idle_timeout_seconds: Option<u64>,
-    pub review: Review,
+    pub review: ReviewFrequency,
 }
 
-impl Default for Execution {
+impl Default for ExecutionSettings {
     fn default() -> Self {
-        Execution {
+        ExecutionSettings {
             max_steps_per_session: 10,
             turn_timeout_seconds: 1800,
             idle_timeout_seconds: None,
-            review: Review::End,
+            review: ReviewFrequency::End,
         }
     }
 }
@@ -84,7 +84,7 @@ impl Default for Execution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Review")]
-pub enum Review {
+pub enum ReviewFrequency {
     Step,
     Phase,
     End,
@@ -92,26 +92,26 @@ pub enum Review {
 
 /// The `memory` section: when the agents' notes are written down, and how fully.
 #[derive(Clone, Debug)]
-pub struct Memory {
+pub struct MemorySettings {
     /// `goals/memory`, or `memory` if `memory.skill` is set.
     pub folder: &'static str,
-    pub on_phase_complete: Depth,
-    pub on_blocked: Depth,
-    pub on_complete: Depth,
-    pub on_session_limit: Depth,
+    pub on_phase_complete: CheckpointDepth,
+    pub on_blocked: CheckpointDepth,
+    pub on_complete: CheckpointDepth,
+    pub on_session_limit: CheckpointDepth,
     /// How often there is a light checkpoint; 0 is never.
     pub every_n_iterations: u32,
     pub per_goal_page: bool,
 }
 
-impl Default for Memory {
+impl Default for MemorySettings {
     fn default() -> Self {
-        Memory {
+        MemorySettings {
             folder: "goals/memory",
-            on_phase_complete: Depth::Full,
-            on_blocked: Depth::Full,
-            on_complete: Depth::Full,
-            on_session_limit: Depth::Light,
+            on_phase_complete: CheckpointDepth::Full,
+            on_blocked: CheckpointDepth::Full,
+            on_complete: CheckpointDepth::Full,
+            on_session_limit: CheckpointDepth::Light,
             every_n_iterations: 10,
             per_goal_page: true,
         }
@@ -123,7 +123,7 @@ impl Default for Memory {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Depth")]
-pub enum Depth {
+pub enum CheckpointDepth {
     Skip,
     Light,
     Full,

@@ -13,7 +13,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 
 /// The byte order mark that a file began with, if any.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Mark(Option<&'static Encoding>);
+pub struct ByteOrderMark(Option<&'static Encoding>);
 
 /// Reads up to `limit + 1` bytes, which is enough to tell that a file is too large. `None` if there is no file.
 pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
@@ -25,7 +25,7 @@ pub fn read(path: &Path, limit: usize) -> Result<Option<Vec<u8>>> {
 }
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark. `path` is used in messages.
-pub fn decode(bytes: &[u8], path: &Path) -> Result<(String, Mark)> {
+pub fn decode(bytes: &[u8], path: &Path) -> Result<(String, ByteOrderMark)> {
     let (text, _, malformed) = UTF_8.decode(bytes);
     let unreadable = if malformed { text.find(['\u{fffd}', '\0']) } else { text.find('\0') };
     if let Some(at) = unreadable {
@@ -33,10 +33,10 @@ pub fn decode(bytes: &[u8], path: &Path) -> Result<(String, Mark)> {
         let cause = format!("{}:{line}: this is not UTF-8 text", path.display());
         bail!(UserError::new(cause, "save the file with the UTF-8 encoding"));
     }
-    Ok((text.into_owned(), Mark(Encoding::for_bom(bytes).map(|(encoding, _)| encoding))))
+    Ok((text.into_owned(), ByteOrderMark(Encoding::for_bom(bytes).map(|(encoding, _)| encoding))))
 }
 
-impl Mark {
+impl ByteOrderMark {
     /// Encodes `text` with this mark, and in the encoding that the mark stands for.
     pub fn encode(self, text: &str) -> Vec<u8> {
         let units = || std::iter::once(0xfeff).chain(text.encode_utf16());

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::*;
 use crate::error::Explanation;
+use crate::file_io::write_atomically;
 
 fn parse(text: &str) -> anyhow::Result<Config> {
     Config::parse(text.as_bytes(), Path::new("goal.config.yml"))
@@ -20,7 +21,7 @@ prices: {quick: {input: 1, output: 2.5, cached: 0.1}}
 setup: npm ci
 verify:
   zeta: npm test
-  alpha: {command: true, required: false, timeout_seconds: 5, fix: fix, parallel: true, junit: out.xml}
+  alpha: {command: true, required: false, timeout_seconds: 5, fix, parallel: true, junit: out.xml}
 budget: {max_iterations: 3, max_hours: 0.5, max_tokens: 2_000_000, max_cost_usd: null}
 execution: {max_steps_per_session: 4, idle_timeout_seconds: 9, review: phase}
 drift: {allowed_paths: src}
@@ -38,7 +39,7 @@ notify: {webhook_env: HOOK}
         args: vec!["--max-turns".into(), "3".into()],
     };
     assert_eq!(config.agents.default, [AgentSpec::Cli(claude), AgentSpec::named("codex").unwrap()]);
-    let command = |line: &str, effort| [AgentSpec::Command(CommandAgent { line: line.into(), effort })];
+    let command = |line: &str, effort| [AgentSpec::Command(CommandAgent { command: line.into(), effort })];
     assert_eq!(config.agents.by_role[&Role::Worker], command("./w.sh", None));
     assert_eq!(config.agents.escalation, command("./strong.sh", Some(Effort::Max)));
     assert_eq!(config.agents.commands().collect::<Vec<_>>(), ["./w.sh", "./strong.sh"]);
@@ -47,7 +48,7 @@ notify: {webhook_env: HOOK}
     let checks: Vec<_> = config.checks.iter().map(|c| (&*c.name, &*c.command, c.required, c.parallel)).collect();
     assert_eq!(checks, [("zeta", "npm test", true, false), ("alpha", "true", false, true)]);
     assert_eq!((config.budget.max_tokens, config.budget.max_cost_usd), (Some(2_000_000), None));
-    assert_eq!((config.execution.max_steps_per_session, config.execution.review), (4, Review::Phase));
+    assert_eq!((config.execution.max_steps_per_session, config.execution.review), (4, ReviewFrequency::Phase));
     assert_eq!([config.allowed_paths, config.protect, config.pass_env].concat(), ["src", "*.lock", "NPM_TOKEN"]);
     assert_eq!(config.webhook_env.as_deref(), Some("HOOK"));
 }
@@ -95,7 +96,7 @@ fn a_mistake_is_named_with_its_line() {
 #[test]
 fn the_other_tools_files_are_read_where_it_keeps_them() {
     let project = tempfile::tempdir().unwrap();
-    let write = |path: &str, text: &str| crate::text::write_atomically(&project.path().join(path), text.as_bytes());
+    let write = |path: &str, text: &str| write_atomically(&project.path().join(path), text.as_bytes());
     let text = "active_goal: null\nbudget: {max_tokens_hint: 9}\nexecution: {mode: single_iteration, stop_on: [FAILED]}
 hooks: {max_continue_loops: 3}\ncloud_agent: {auto_run: true, branch_prefix: night/}
 memory: {skill: memo, checkpoints: {on_blocked: light}}\n";
@@ -105,7 +106,7 @@ memory: {skill: memo, checkpoints: {on_blocked: light}}\n";
     let inert = ["budget.max_tokens_hint", "execution.stop_on", "hooks.max_continue_loops", "cloud_agent.auto_run"];
     assert_eq!(config.keys_without_effect, inert);
     assert_eq!((config.execution.max_steps_per_session, &*config.branch_prefix), (1, "night/"));
-    assert_eq!((config.memory.folder, config.memory.on_blocked), ("memory", Depth::Light));
+    assert_eq!((config.memory.folder, config.memory.on_blocked), ("memory", CheckpointDepth::Light));
     assert_eq!(config.agents.cursor_models[&Role::Worker], "a[fast=false]");
     write(FILES[0], "setup: own\n").unwrap();
     assert_eq!(Config::load(project.path()).unwrap().setup.as_deref(), Some("own"));

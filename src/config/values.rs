@@ -62,14 +62,14 @@ scalar!(Command(String), "a shell command", { "type": "string", "minLength": 1 }
     let is_null = text == "null" || text == "~";
     (has_code && !is_null && !has_no_break_space(text)).then(|| text.trim().to_owned())
 });
-scalar!(Count(u32), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
-scalar!(Tokens(u64), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| whole(text));
+scalar!(Count(u32), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| parse_whole_number(text));
+scalar!(Tokens(u64), "a whole number of 0 or more", { "type": "integer", "minimum": 0 }, |text| parse_whole_number(text));
 scalar!(Positive(u32), "a whole number of 1 or more", { "type": "integer", "minimum": 1 }, |text| {
-    whole(text).filter(|number| *number > 0)
+    parse_whole_number(text).filter(|number| *number > 0)
 });
-scalar!(Amount(f64), "a number from 0 to 1000000, such as 2.5", { "type": "number", "minimum": 0 }, amount);
+scalar!(Amount(f64), "a number from 0 to 1000000, such as 2.5", { "type": "number", "minimum": 0 }, parse_amount);
 scalar!(Glob(String), "a glob within the project, such as tests/**", { "type": "string" }, |text| {
-    super::Globs::check(text).ok().map(|()| text.to_owned())
+    super::Globs::validate(text).ok().map(|()| text.to_owned())
 });
 scalar!(CheckName(String), "a check's name (no backtick, pipe or backslash)", { "type": "string" }, |text| {
     super::Check::is_valid_name(text).then(|| text.to_owned())
@@ -98,7 +98,7 @@ pub fn has_no_break_space(command: &str) -> bool {
 }
 
 /// Reads a whole number, which may also be written as `2_000_000`, `2e6` or `50.0`.
-pub fn whole<T: TryFrom<u64>>(text: &str) -> Option<T> {
+pub fn parse_whole_number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let number: f64 = text.trim().replace('_', "").parse().ok()?;
     if !(0.0..=1e15).contains(&number) || number.fract() != 0.0 {
         return None;
@@ -107,7 +107,7 @@ pub fn whole<T: TryFrom<u64>>(text: &str) -> Option<T> {
 }
 
 /// Reads a number from 0 to a million, such as a number of hours or dollars.
-pub fn amount(text: &str) -> Option<f64> {
+pub fn parse_amount(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number| (0.0..=1e6).contains(number))
 }
 

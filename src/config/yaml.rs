@@ -20,14 +20,14 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> Result<T
 }
 
 /// The known word that `word` is most likely a misspelling of, if any is close enough.
-pub fn likely<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let scored = known.into_iter().map(|known| (strsim::jaro_winkler(&word, &known.to_lowercase()), known));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
 }
 
 /// Writes `text` as a YAML scalar on one line. It is quoted only if it must be, and then as Prettier would.
-pub fn scalar(text: &str) -> String {
+pub fn format_scalar(text: &str) -> String {
     if needs_no_quotes(text) {
         return text.to_owned();
     }
@@ -114,7 +114,7 @@ fn with_suggestion(message: &str) -> Option<String> {
     let (key_path, rest) = message.split_once("unknown field `").or_else(|| message.split_once("unknown variant `"))?;
     let (word, known) = rest.split_once("`, expected")?;
     let known: Vec<&str> = known.split('`').skip(1).step_by(2).collect();
-    Some(match likely(word, known.iter().copied()) {
+    Some(match closest_match(word, known.iter().copied()) {
         Some(meant) => format!("{key_path}unknown {noun} `{word}`. Did you mean `{meant}`?"),
         None => format!("{key_path}unknown {noun} `{word}`. Use one of: {}", known.join(", ")),
     })

@@ -2,31 +2,33 @@
 
 /// Who wrote a step. A step that the user wrote may never be dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Author {
-    Human,
+pub enum StepAuthor {
+    User,
     Planner,
     /// The runner adds steps to fix a finding or a bad merge.
     Runner,
 }
 
-impl Author {
+impl StepAuthor {
     /// The comment that ends each line which the runner writes for this author. The runner may remove a signed line.
     pub(super) fn signature(self) -> &'static str {
         match self {
-            Author::Human => "<!-- copied -->",
-            Author::Planner => "<!-- planner -->",
-            Author::Runner => "<!-- visidog -->",
+            StepAuthor::User => "<!-- copied -->",
+            StepAuthor::Planner => "<!-- planner -->",
+            StepAuthor::Runner => "<!-- visidog -->",
         }
     }
 
     /// The author whose signature ends `line`.
-    pub(super) fn of_signed_line(line: &str) -> Option<Author> {
+    pub(super) fn of_signed_line(line: &str) -> Option<StepAuthor> {
         let line = line.trim_end();
-        [Author::Runner, Author::Planner, Author::Human].into_iter().find(|author| line.ends_with(author.signature()))
+        [StepAuthor::Runner, StepAuthor::Planner, StepAuthor::User]
+            .into_iter()
+            .find(|author| line.ends_with(author.signature()))
     }
 }
 
 /// Whether the runner wrote this line, for any author.
 pub fn is_signed(line: &str) -> bool {
-    Author::of_signed_line(line).is_some()
+    StepAuthor::of_signed_line(line).is_some()
 }

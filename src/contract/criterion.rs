@@ -13,7 +13,7 @@ pub struct Criterion {
     pub id: CriterionId,
     pub text: String,
     pub line: usize,
-    pub proofs: Vec<Proof>,
+    pub proofs: Vec<ProofSpec>,
     /// The contract gives a command for this criterion that did not become one of its proofs.
     pub(super) is_unresolved: bool,
 }
@@ -28,8 +28,8 @@ impl Criterion {
 
 /// A proof as it is written in the contract. The `proof` module joins it to the config, so that it can run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Proof {
-    pub source: Source,
+pub struct ProofSpec {
+    pub source: ProofSource,
     pub expect: Expectation,
     /// For a work list, the command that prints the items. The proof runs once for each item.
     pub items: Option<String>,
@@ -38,18 +38,18 @@ pub struct Proof {
 
 /// Where a proof's command comes from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Source {
+pub enum ProofSource {
     /// The name of a check in the config: `test` for `verify.test`.
     Check(String),
     /// Shell text in the contract itself.
     Shell(String),
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ProofSource {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Source::Check(name) => write!(f, "verify.{name}"),
-            Source::Shell(command) => f.write_str(command),
+            ProofSource::Check(name) => write!(f, "verify.{name}"),
+            ProofSource::Shell(command) => f.write_str(command),
         }
     }
 }

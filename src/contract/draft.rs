@@ -20,5 +20,5 @@ pub fn draft(id: &GoalId, objective: &str) -> String {
     include_str!("../../templates/GOAL.md")
         .replacen("{{objective}}", &body, 1)
         .replacen("{{title}}", &title, 1)
-        .replacen("{{id}}", &yaml::scalar(id), 1)
+        .replacen("{{id}}", &yaml::format_scalar(id), 1)
 }

@@ -9,7 +9,7 @@ use super::expectation::standard_form;
 use super::markdown::inline::{self, code_span, escape, plain_text};
 use super::markdown::table::{self, Table};
 use super::markdown::{Document, Edits, Kind, Node, Topic, is_one_of};
-use super::{Author, Criterion, limits};
+use super::{Criterion, StepAuthor, limits};
 use crate::config::{Budget, Check};
 use crate::ids::CriterionId;
 
@@ -21,7 +21,7 @@ const DIGESTS_MARKER: &str = "<!-- intake has read:";
 
 /// A criterion that intake wrote. If `id` is that of one of the user's criteria, it only adds proofs to that one.
 #[derive(Clone, Debug, Default)]
-pub struct Drawn {
+pub struct IntakeCriterion {
     pub id: CriterionId,
     pub text: String,
     /// The name of a check in the config.
@@ -37,7 +37,7 @@ struct ProofMarkdown {
     condition: String,
 }
 
-impl Drawn {
+impl IntakeCriterion {
     fn proofs(&self) -> Vec<ProofMarkdown> {
         let mut proofs = Vec::new();
         if let Some(name) = &self.check
@@ -84,7 +84,7 @@ pub struct IntakeWriter<'a> {
     pub user_criteria: &'a [Criterion],
     pub placeholders: &'a [Range<usize>],
     pub is_task_list: bool,
-    pub additions: &'a [Drawn],
+    pub additions: &'a [IntakeCriterion],
 }
 
 impl IntakeWriter<'_> {
@@ -131,7 +131,7 @@ impl IntakeWriter<'_> {
         for addition in self.additions {
             let text = escape(&addition.text);
             // The signature keeps a text such as "TODO" from being read as a placeholder.
-            let signature = if is_one_of(&text, PLACEHOLDERS) { Author::Planner.signature() } else { "" };
+            let signature = if is_one_of(&text, PLACEHOLDERS) { StepAuthor::Planner.signature() } else { "" };
             list += &format!("- [ ] {}: {text}{signature}\n", addition.id);
             for proof in addition.proofs() {
                 rows.push(vec![addition.id.to_string(), proof.command, proof.condition]);

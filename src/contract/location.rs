@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use crate::ids::GoalId;
 
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct GoalLocation {
     /// The project's directory.
-    pub project: PathBuf,
+    pub project_dir: PathBuf,
     pub id: GoalId,
     /// Relative to the project: `goals/<id>/GOAL.md`, or a contract elsewhere.
-    pub contract: PathBuf,
+    pub contract_path: PathBuf,
 }
 
-impl Place {
+impl GoalLocation {
     /// The goal's own folder, `<project>/goals/<id>`.
     pub fn folder(&self) -> PathBuf {
-        self.project.join(self.relative_folder())
+        self.project_dir.join(self.relative_folder())
     }
 
     pub(super) fn relative_folder(&self) -> PathBuf {

@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::criteria::{self, ParsedCriteria};
-use super::intake::{self, Drawn, IntakeWriter};
+use super::intake::{self, IntakeCriterion, IntakeWriter};
 use super::markdown::{Document, Edits, Node};
 use super::quotation::{CheckedQuotation, Quotation, QuotationChecker};
-use super::{Criterion, LineMeaning, PassedOver, Phase, Place, Proof, Reason, Source};
+use super::{Criterion, GoalLocation, LineMeaning, PassOverReason, PassedOver, Phase, ProofSource, ProofSpec};
 use super::{limits, plan, settings, user_text};
 use crate::config::{self, Budget, Config, yaml};
 use crate::error::{OrUserError, UserError};
@@ -22,14 +22,14 @@ pub struct Contract {
     pub objective: String,
     pub criteria: Vec<Criterion>,
     /// The proofs that belong to no criterion. They must pass like required checks.
-    pub loose_proofs: Vec<Proof>,
+    pub loose_proofs: Vec<ProofSpec>,
     /// In the order of the lines.
     pub passed_over: Vec<PassedOver>,
     pub may_edit: Vec<String>,
     /// The front matter's limits take precedence over those in the Budget Limits section.
     pub budget: Budget,
     /// How each line that matters was understood, in the order of the lines.
-    pub readings: Vec<LineMeaning>,
+    pub line_meanings: Vec<LineMeaning>,
     pub(super) document: Document,
     /// The checkbox of each criterion, if it has one.
     pub(super) checkboxes: Vec<Option<Node>>,
@@ -51,8 +51,8 @@ impl Contract {
     }
 
     /// Reads the contract again if it has unlabelled commands, since those of the config's checks need no label.
-    pub fn knowing(self, config: &Config) -> Contract {
-        if self.passed_over.iter().all(|text| text.reason != Reason::UnknownCommand) {
+    pub fn with_config(self, config: &Config) -> Contract {
+        if self.passed_over.iter().all(|text| text.reason != PassOverReason::UnknownCommand) {
             return self;
         }
         let check_commands = config.checks.iter().map(|check| check.command.trim().to_owned()).collect();
@@ -88,7 +88,7 @@ impl Contract {
             passed_over,
             may_edit: settings.may_edit,
             budget: settings.budget,
-            readings: line_meanings,
+            line_meanings,
             document,
             checkboxes,
             placeholders,
@@ -96,17 +96,17 @@ impl Contract {
         })
     }
 
-    pub fn proofs(&self) -> impl Iterator<Item = &Proof> {
+    pub fn proofs(&self) -> impl Iterator<Item = &ProofSpec> {
         self.criteria.iter().flat_map(|criterion| &criterion.proofs).chain(&self.loose_proofs)
     }
 
     /// What was passed over, and intake has not been asked about.
-    pub fn unread(&self) -> impl Iterator<Item = &PassedOver> {
+    pub fn awaiting_intake(&self) -> impl Iterator<Item = &PassedOver> {
         self.passed_over.iter().filter(|text| !text.is_answered)
     }
 
     pub fn needs_intake(&self) -> bool {
-        self.unread().next().is_some()
+        self.awaiting_intake().next().is_some()
     }
 
     /// Whether it is another tool's list of tasks, and not a GOAL.md.
@@ -116,13 +116,13 @@ impl Contract {
     }
 
     /// The contract without its front matter, its ticks and what the runner writes. `write_progress` never changes it.
-    pub fn human_text(&self) -> String {
+    pub fn user_text(&self) -> String {
         user_text::text(&self.document)
     }
 
     /// A hash of the parts that the user owns and that bear on the verdict.
     pub fn fingerprint(&self) -> String {
-        let body = user_text::without_status_line(&self.human_text());
+        let body = user_text::without_status_line(&self.user_text());
         text::sha256(serde_json::json!([body, self.objective, self.may_edit]).to_string())
     }
 
@@ -134,22 +134,22 @@ impl Contract {
     /// Refuses an empty file, a goal that nothing could prove, and a reference to a check that the config lacks.
     pub fn validate(&self, config: &Config) -> Result<()> {
         let path = self.document.path.display();
-        if self.objective.trim().is_empty() && self.human_text().trim().is_empty() {
+        if self.objective.trim().is_empty() && self.user_text().trim().is_empty() {
             let hint = "write the goal in it, or delete it and run `visidog init \"OBJECTIVE\"`";
             bail!(UserError::new(format!("{path} is empty"), hint));
         }
-        if !self.unread().any(PassedOver::may_hold_a_command) {
+        if !self.awaiting_intake().any(PassedOver::may_hold_a_command) {
             self.require_a_command(config)?;
         }
         let names: Vec<&str> = config.checks.iter().map(|check| check.name.as_str()).collect();
         for proof in self.proofs() {
-            let Source::Check(name) = &proof.source else { continue };
+            let ProofSource::Check(name) = &proof.source else { continue };
             if names.contains(&name.as_str()) {
                 continue;
             }
             let config_path = config_path(config).display();
             let mut cause = format!("{path}:{}: `verify.{name}` is not a check in {config_path}", proof.line);
-            if let Some(meant) = yaml::likely(name, names.iter().copied()) {
+            if let Some(meant) = yaml::closest_match(name, names.iter().copied()) {
                 cause += &format!(". Did you mean `verify.{meant}`?");
             }
             let hint = if names.is_empty() {
@@ -165,7 +165,7 @@ impl Contract {
     /// The further checks for when no intake will run. They refuse an unresolved command, and a goal whose only
     /// commands were passed over.
     pub fn validate_without_intake(&self, config: &Config) -> Result<()> {
-        let unresolved: Vec<&PassedOver> = self.unread().filter(|text| text.command.is_some()).collect();
+        let unresolved: Vec<&PassedOver> = self.awaiting_intake().filter(|text| text.command.is_some()).collect();
         let Some((first, others)) = unresolved.split_first() else { return self.require_a_command(config) };
         let excerpt: Vec<String> = first.text.lines().take(12).map(|line| text::one_line(line, 300)).collect();
         let mut cause = format!(
@@ -188,7 +188,7 @@ impl Contract {
             return Ok(());
         }
         let config_path = config_path(config).display();
-        let candidate = self.unread().find(|text| text.may_hold_a_command());
+        let candidate = self.awaiting_intake().find(|text| text.may_hold_a_command());
         let line = candidate.map(|text| text.line).or(self.criteria.first().map(|criterion| criterion.line));
         let mut cause = format!(
             "{}:{}: nothing can prove this goal: it has no command to run, and {config_path} has no check",
@@ -216,15 +216,15 @@ impl Contract {
     }
 
     /// Checks that a command which intake quoted stands in the contract. An error is worded for intake.
-    pub fn quote(&self, quotation: &Quotation) -> Result<CheckedQuotation, String> {
+    pub fn check_quotation(&self, quotation: &Quotation) -> Result<CheckedQuotation, String> {
         let Contract { document, criteria, loose_proofs, passed_over, .. } = self;
         QuotationChecker { document, criteria, loose_proofs, passed_over }.check(quotation)
     }
 
     /// Keeps the limits that intake `proposed` if they are tighter than the `current` ones. It is an error, worded for
     /// intake, if the contract does not state one of those.
-    pub fn tightened(&self, proposed: Budget, current: Budget) -> Result<Budget, String> {
-        let mut text = self.human_text();
+    pub fn tighter_limits(&self, proposed: Budget, current: Budget) -> Result<Budget, String> {
+        let mut text = self.user_text();
         for passed_over in &self.passed_over {
             text.extend(["\n", &passed_over.text]);
         }
@@ -233,7 +233,7 @@ impl Contract {
 
     /// The file's bytes with intake's criteria and limits, in place of any earlier ones. It is an error if they would
     /// not read back as they were given.
-    pub fn with_reading(&self, additions: &[Drawn], budget: Budget) -> Result<Vec<u8>> {
+    pub fn with_intake(&self, additions: &[IntakeCriterion], budget: Budget) -> Result<Vec<u8>> {
         let after = self.before_intake()?.extended(additions, budget)?;
         ensure!(!after.needs_intake(), "the reading cannot be added to the end of {}", self.document.path.display());
         for addition in additions {
@@ -242,7 +242,7 @@ impl Contract {
         Ok(after.document.encode(&after.document.text))
     }
 
-    fn extended(&self, additions: &[Drawn], budget: Budget) -> Result<Contract> {
+    fn extended(&self, additions: &[IntakeCriterion], budget: Budget) -> Result<Contract> {
         let writer = IntakeWriter {
             document: &self.document,
             user_criteria: &self.criteria,
@@ -271,7 +271,7 @@ impl Contract {
 }
 
 /// Reads the plan from the contract and its phase files. It is empty if the goal has no plan yet.
-pub fn read_plan(location: &Place, contract: &Contract) -> Result<Vec<Phase>> {
+pub fn read_plan(location: &GoalLocation, contract: &Contract) -> Result<Vec<Phase>> {
     plan::read(location, &contract.document, &contract.criteria)
 }
 
@@ -297,7 +297,8 @@ fn mark_answered(document: &Document, passed_over: &mut [PassedOver], criteria: 
     let answered = intake::answered_digests(document);
     for text in passed_over {
         text.is_answered = answered.contains(text.digest().as_str());
-        let comes_from_text = |proof: &Proof| proof.line != text.line && text.holds(&proof.source.to_string());
+        let comes_from_text =
+            |proof: &ProofSpec| proof.line != text.line && text.is_source_of(&proof.source.to_string());
         for criterion in criteria.iter_mut().filter(|criterion| text.criteria.contains(&criterion.id)) {
             if !text.is_answered || !criterion.proofs.iter().any(comes_from_text) {
                 criterion.is_unresolved = true;
@@ -306,14 +307,14 @@ fn mark_answered(document: &Document, passed_over: &mut [PassedOver], criteria: 
     }
 }
 
-fn line_meanings(criteria: &[Criterion], loose_proofs: &[Proof], passed_over: &[PassedOver]) -> Vec<LineMeaning> {
+fn line_meanings(criteria: &[Criterion], loose_proofs: &[ProofSpec], passed_over: &[PassedOver]) -> Vec<LineMeaning> {
     let mut meanings = Vec::new();
     for criterion in criteria {
         let awaits_intake = passed_over.iter().any(|text| !text.is_answered && text.criteria.contains(&criterion.id));
         let how = if awaits_intake {
             "unresolved"
         } else if !criterion.is_judged() {
-            "proved"
+            "by command"
         } else if criterion.proofs.is_empty() && criterion.text.contains('`') {
             "judged; its code is prose"
         } else {
@@ -329,7 +330,7 @@ fn line_meanings(criteria: &[Criterion], loose_proofs: &[Proof], passed_over: &[
     meanings
 }
 
-fn proof_meaning(role: &str, proof: &Proof) -> LineMeaning {
+fn proof_meaning(role: &str, proof: &ProofSpec) -> LineMeaning {
     let command = text::one_line(&proof.source.to_string().replace('\n', " ⏎ "), 400);
     LineMeaning { line: proof.line, meaning: format!("{role}: `{command}` → {}", proof.expect) }
 }

@@ -9,7 +9,7 @@ use crate::text::{one_line, sha256};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PassedOver {
     pub line: usize,
-    pub reason: Reason,
+    pub reason: PassOverReason,
     /// The line, or the content of the block.
     pub text: String,
     /// The command, if this is an unresolved command.
@@ -22,7 +22,7 @@ pub struct PassedOver {
 
 /// Why something was passed over. The first four leave a command unresolved, and `Display` explains each.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reason {
+pub enum PassOverReason {
     UnknownCondition,
     NamesFolder,
     UnknownComment,
@@ -37,7 +37,7 @@ pub enum Reason {
 }
 
 impl PassedOver {
-    pub(super) fn new(line: usize, reason: Reason, text: impl Into<String>) -> PassedOver {
+    pub(super) fn new(line: usize, reason: PassOverReason, text: impl Into<String>) -> PassedOver {
         PassedOver { line, reason, text: text.into(), command: None, criteria: Vec::new(), is_answered: false }
     }
 
@@ -47,11 +47,12 @@ impl PassedOver {
     }
 
     pub(super) fn may_hold_a_command(&self) -> bool {
-        self.text.contains('`') || !matches!(self.reason, Reason::Prose | Reason::StrayCheckbox | Reason::Limit)
+        self.text.contains('`')
+            || !matches!(self.reason, PassOverReason::Prose | PassOverReason::StrayCheckbox | PassOverReason::Limit)
     }
 
     /// Whether a command that intake quoted comes from this text.
-    pub fn holds(&self, command: &str) -> bool {
+    pub fn is_source_of(&self, command: &str) -> bool {
         let mut parts = command.split(" && ").filter(|part| !part.starts_with("cd "));
         parts.any(|part| self.text.contains(part.trim_matches(['(', ')'])))
     }
@@ -60,7 +61,7 @@ impl PassedOver {
     pub fn commands(&self) -> Vec<&str> {
         let code = match &self.command {
             Some(command) => command,
-            None if self.reason == Reason::UnmarkedBlock => &self.text,
+            None if self.reason == PassOverReason::UnmarkedBlock => &self.text,
             None => return Vec::new(),
         };
         let lines = code.lines().filter_map(|line| line.split('#').next());
@@ -79,7 +80,7 @@ impl PassedOver {
         let proof = format!("- Proof: {}", code_span(&one_line(command.unwrap_or("COMMAND"), 200)));
         let conditions = "Examples of a condition: `exit 0`, `empty`, `prints 0`, `at most 3`, `contains \"ok\"`.";
         match (command, self.reason) {
-            (Some(_), Reason::UnknownCommand) => format!("If it is a proof, write it as:\n    {proof}"),
+            (Some(_), PassOverReason::UnknownCommand) => format!("If it is a proof, write it as:\n    {proof}"),
             (Some(_), _) => format!("Write it as:\n    {proof} → CONDITION\n{conditions}"),
             (None, _) => format!(
                 "Write each line that is a proof, with any `cd` that it needs, as:\n    {proof} → CONDITION\n{conditions}"
@@ -98,20 +99,20 @@ impl fmt::Display for PassedOver {
     }
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for PassOverReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Reason::UnknownCondition => "the words beside it are not a known condition",
-            Reason::NamesFolder => "the words beside it name a folder, so it may need a `cd`",
-            Reason::UnknownComment => "a comment in it is not a known condition",
-            Reason::UnknownCommand => "it has no `Proof:` label, and not all of it is a known check",
-            Reason::UnmarkedBlock => "a block that is not marked as a proof",
-            Reason::UnmarkedCode => "code that is not marked as a proof",
-            Reason::LabelWithoutCommand => "a label with no command that counts here",
-            Reason::Remark => "words beside a command",
-            Reason::Prose => "text that is not marked as a criterion",
-            Reason::StrayCheckbox => "a box that is neither a criterion nor a step",
-            Reason::Limit => "a limit that is not written as a budget",
+            PassOverReason::UnknownCondition => "the words beside it are not a known condition",
+            PassOverReason::NamesFolder => "the words beside it name a folder, so it may need a `cd`",
+            PassOverReason::UnknownComment => "a comment in it is not a known condition",
+            PassOverReason::UnknownCommand => "it has no `Proof:` label, and not all of it is a known check",
+            PassOverReason::UnmarkedBlock => "a block that is not marked as a proof",
+            PassOverReason::UnmarkedCode => "code that is not marked as a proof",
+            PassOverReason::LabelWithoutCommand => "a label with no command that counts here",
+            PassOverReason::Remark => "words beside a command",
+            PassOverReason::Prose => "text that is not marked as a criterion",
+            PassOverReason::StrayCheckbox => "a box that is neither a criterion nor a step",
+            PassOverReason::Limit => "a limit that is not written as a budget",
         })
     }
 }

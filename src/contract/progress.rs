@@ -3,15 +3,16 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::author::{self, Author};
+use super::author::{self, StepAuthor};
 use super::markdown::inline::escape_around_code;
 use super::markdown::{Document, Edits, Section, Topic};
-use super::{Contract, Phase, Place, plan, settings, user_text};
+use super::{Contract, GoalLocation, Phase, plan, settings, user_text};
+use crate::file_io::write_atomically;
 use crate::ids::CriterionId;
-use crate::text::{one_line, write_atomically};
+use crate::text::one_line;
 
 /// What the contract and the phase files should show of a run.
-pub struct Progress<'a> {
+pub struct ProgressUpdate<'a> {
     /// Keys for the front matter, such as `status` and `iteration`. The user's keys, such as budgets, are never set.
     pub fields: Vec<(&'static str, Value)>,
     /// The criteria to tick. All others are unticked.
@@ -21,11 +22,11 @@ pub struct Progress<'a> {
     /// The bullets of Current Execution Context.
     pub context: Vec<String>,
     /// The latest few entries of the Progress Log, which replace the runner's earlier ones.
-    pub log: Vec<LogEntry>,
+    pub log: Vec<ProgressLogEntry>,
 }
 
 #[derive(Clone, Debug)]
-pub struct LogEntry {
+pub struct ProgressLogEntry {
     pub iteration: u32,
     pub title: String,
     pub lines: Vec<String>,
@@ -35,8 +36,8 @@ pub struct LogEntry {
 const GOAL_MODE_CONTEXT: [&str; 4] =
     ["- **Planning level**:", "- **Current phase**:", "- **Active plan file**:", "- **Active step**:"];
 
-pub fn write_progress(location: &Place, progress: &Progress) -> Result<()> {
-    let contract = Contract::read(&location.project, &location.contract)?;
+pub fn write_progress(location: &GoalLocation, progress: &ProgressUpdate) -> Result<()> {
+    let contract = Contract::read(&location.project_dir, &location.contract_path)?;
     let document = &contract.document;
     let mut edits = Edits::default();
     for (criterion, checkbox) in contract.criteria.iter().zip(&contract.checkboxes) {
@@ -53,16 +54,16 @@ pub fn write_progress(location: &Place, progress: &Progress) -> Result<()> {
     }
     let text = edits.apply(document);
     if text != document.text && keeps_user_text(document, &text) {
-        write_atomically(&location.project.join(&location.contract), &document.encode(&text))?;
+        write_atomically(&location.project_dir.join(&location.contract_path), &document.encode(&text))?;
     }
     for path in obsolete_files {
         // No row names the file any more, so it does no harm if it stays.
-        let _ = std::fs::remove_file(location.project.join(path));
+        let _ = std::fs::remove_file(location.project_dir.join(path));
     }
     Ok(())
 }
 
-fn write_status(document: &Document, progress: &Progress, edits: &mut Edits) {
+fn write_status(document: &Document, progress: &ProgressUpdate, edits: &mut Edits) {
     let fields: Vec<_> =
         progress.fields.iter().filter(|(key, _)| !settings::USER_KEYS.contains(key)).cloned().collect();
     edits.set_fields(document, &fields);
@@ -82,7 +83,7 @@ fn write_status(document: &Document, progress: &Progress, edits: &mut Edits) {
     edits.replace_generated_lines(document, Topic::Log, "Progress Log", author::is_signed, &entries.join("\n"));
 }
 
-fn log_entry(entry: &LogEntry, marker: &str) -> String {
+fn log_entry(entry: &ProgressLogEntry, marker: &str) -> String {
     let heading = format!("{marker} Iteration {} — {}", entry.iteration, signed_line(&entry.title));
     let lines = bullets(&entry.lines);
     if lines.is_empty() { heading } else { format!("{heading}\n{lines}") }
@@ -96,7 +97,7 @@ fn keeps_user_text(before: &Document, text: &str) -> bool {
 }
 
 fn signed_line(text: &str) -> String {
-    format!("{} {}\n", escape_around_code(&one_line(text, 1000)), Author::Runner.signature())
+    format!("{} {}\n", escape_around_code(&one_line(text, 1000)), StepAuthor::Runner.signature())
 }
 
 fn bullets(lines: &[String]) -> String {

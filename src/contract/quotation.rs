@@ -6,7 +6,7 @@ use super::criteria::{Command, names_a_folder};
 use super::expectation::{Wording, standard_form};
 use super::markdown::inline::{self, Form, Piece};
 use super::markdown::{Document, Kind, Node, Topic};
-use super::{Criterion, Expectation, PassedOver, Proof, Reason, Source};
+use super::{Criterion, Expectation, PassOverReason, PassedOver, ProofSource, ProofSpec};
 use crate::ids::CriterionId;
 use crate::shell;
 use crate::text::one_line;
@@ -27,14 +27,14 @@ pub struct CheckedQuotation {
     /// The criteria for which this command was unresolved.
     pub resolves: Vec<CriterionId>,
     /// The command is a criterion's proof already, with the same condition.
-    pub is_known: bool,
+    pub is_already_a_proof: bool,
 }
 
 /// What a quotation is compared with.
 pub struct QuotationChecker<'a> {
     pub document: &'a Document,
     pub criteria: &'a [Criterion],
-    pub loose_proofs: &'a [Proof],
+    pub loose_proofs: &'a [ProofSpec],
     pub passed_over: &'a [PassedOver],
 }
 
@@ -83,12 +83,12 @@ impl QuotationChecker<'_> {
         let holds_quoted =
             |text: &&PassedOver| text.command.as_ref().is_some_and(|code| has_whole_commands(code, quoted));
         let unresolved: Vec<&PassedOver> = self.passed_over.iter().filter(holds_quoted).collect();
-        let source = Source::Shell(command.clone());
+        let source = ProofSource::Shell(command.clone());
         let criteria_proofs = || self.criteria.iter().flat_map(|criterion| &criterion.proofs);
-        let existing: Vec<&Proof> =
+        let existing: Vec<&ProofSpec> =
             criteria_proofs().chain(self.loose_proofs).filter(|proof| proof.source == source).collect();
         let has_same_condition =
-            |proof: &Proof| proof.expect == expect || (proof.expect.is_exit_zero() && expect.is_exit_zero());
+            |proof: &ProofSpec| proof.expect == expect || (proof.expect.is_exit_zero() && expect.is_exit_zero());
         if unresolved.is_empty()
             && let Some(first) = existing.first()
             && !existing.iter().any(|proof| has_same_condition(proof))
@@ -110,7 +110,7 @@ impl QuotationChecker<'_> {
         let resolves: Vec<CriterionId> = unresolved.iter().flat_map(|text| text.criteria.clone()).collect();
         let is_known =
             resolves.is_empty() && criteria_proofs().any(|proof| proof.source == source && has_same_condition(proof));
-        Ok(CheckedQuotation { command, condition, resolves, is_known })
+        Ok(CheckedQuotation { command, condition, resolves, is_already_a_proof: is_known })
     }
 
     /// The folder in which to run a command: the one that intake has `given`, or else that of a `cd` earlier in its
@@ -126,7 +126,10 @@ impl QuotationChecker<'_> {
             earlier_commands.filter_map(|command| command.strip_prefix("cd ")?.split(" #").next()).collect();
         let mut comments = before.lines().filter_map(|line| line.split_once('#')).map(|(_, comment)| comment);
         let is_named_in_words = comments.any(names_a_folder)
-            || self.passed_over.iter().any(|text| text.reason == Reason::NamesFolder && text.holds(quoted));
+            || self
+                .passed_over
+                .iter()
+                .any(|text| text.reason == PassOverReason::NamesFolder && text.is_source_of(quoted));
         match folders[..] {
             [] if !is_named_in_words => Ok(""),
             [only] if !is_named_in_words => Ok(only.trim().trim_matches(['"', '\''])),

@@ -10,8 +10,8 @@ use super::limits::{self, LimitKind};
 use super::markdown::inline::{normalise, plain_text};
 use super::markdown::table::{Table, cell};
 use super::markdown::{Document, Kind, Node, Topic, is_one_of};
-use super::{LineMeaning, PassedOver, Reason};
-use crate::config::values::{amount, whole};
+use super::{LineMeaning, PassOverReason, PassedOver};
+use crate::config::values::{parse_amount, parse_whole_number};
 use crate::config::{Budget, Globs, yaml};
 
 /// The keys of the front matter that the user sets, and that the runner never writes.
@@ -39,7 +39,7 @@ pub fn read(document: &Document) -> Result<Settings> {
         for line in budget_section_lines(block) {
             let limits = limits::parse_line(&line.text);
             if limits.is_empty() && (block.kind != Kind::Paragraph || limits::has_a_number(&line.text)) {
-                settings.passed_over.push(PassedOver::new(document.line(line.at), Reason::Limit, line.text));
+                settings.passed_over.push(PassedOver::new(document.line(line.at), PassOverReason::Limit, line.text));
             }
             for limit in limits {
                 settings.set_limit(document, line.at, limit.kind.key(), &limit.value)?;
@@ -99,7 +99,11 @@ impl Settings {
                     "*verify*|*verification*|*proof*|*proofs*|*command*|*commands*|*checks*|*criteria*|*deadline*";
                 if is_one_of(&normalise(key), proof_words) {
                     let text = format!("{written_key}: {}", as_yaml(&value));
-                    self.passed_over.push(PassedOver::new(document.line(at), Reason::LabelWithoutCommand, text));
+                    self.passed_over.push(PassedOver::new(
+                        document.line(at),
+                        PassOverReason::LabelWithoutCommand,
+                        text,
+                    ));
                 }
             }
         }
@@ -110,7 +114,7 @@ impl Settings {
         let refuse = |cause: String| document.error(at, cause, "write a list of globs, such as [\"tests/**\"]");
         for glob in globs {
             let glob = glob.as_str().ok_or_else(|| refuse("may_edit is not a list of globs".to_owned()))?;
-            Globs::check(glob).map_err(|error| refuse(format!("may_edit: {error:#}")))?;
+            Globs::validate(glob).map_err(|error| refuse(format!("may_edit: {error:#}")))?;
             self.may_edit.push(glob.to_owned());
             self.line_meanings.push(LineMeaning::at(document, at, format!("may edit {glob}")));
         }
@@ -128,10 +132,10 @@ impl Settings {
         let value = kind.parse_quantity(written).map(|value| value.to_string()).unwrap_or_default();
         let mut limit = Budget::default();
         match kind {
-            LimitKind::Iterations => limit.max_iterations = whole(&value),
-            LimitKind::Hours => limit.max_hours = amount(&value),
-            LimitKind::Tokens => limit.max_tokens = whole(&value),
-            LimitKind::Cost => limit.max_cost_usd = amount(&value),
+            LimitKind::Iterations => limit.max_iterations = parse_whole_number(&value),
+            LimitKind::Hours => limit.max_hours = parse_amount(&value),
+            LimitKind::Tokens => limit.max_tokens = parse_whole_number(&value),
+            LimitKind::Cost => limit.max_cost_usd = parse_amount(&value),
         }
         if limit == Budget::default() {
             let cause = format!("cannot read `{}` as {key}", crate::text::one_line(written, 60));

@@ -28,7 +28,7 @@ pub struct Comment {
     pub id: String,
     pub author: String,
     pub text: String,
-    pub meaning: Meaning,
+    pub intent: CommentIntent,
     /// The id of a reply which says that the work is still to come.
     pub interim_reply: Option<u64>,
     /// The file, line and diff hunk that it is on.
@@ -38,7 +38,7 @@ pub struct Comment {
 }
 
 /// The runner's answer to a comment.
-pub struct Reply<'a> {
+pub struct CommentReply<'a> {
     pub comment: &'a Comment,
     pub markdown: String,
     /// False if the reply only says that the work is still to come.
@@ -47,7 +47,7 @@ pub struct Reply<'a> {
 
 /// What a comment asks of the runner.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Meaning {
+pub enum CommentIntent {
     /// A change to the work.
     Request,
     /// `/visidog approve`, with each digest that it names.
@@ -89,14 +89,14 @@ enum Kind {
 }
 
 impl Comment {
-    pub fn request(&self) -> Request {
+    pub fn to_request(&self) -> Request {
         let text = self.text.clone();
-        Request { id: self.id.clone(), text, author: Some(self.author.clone()), about: self.location.clone() }
+        Request { id: self.id.clone(), text, author: Some(self.author.clone()), location: self.location.clone() }
     }
 
     /// The digests that it approves, or `None` if it is no approval.
     pub fn digests(&self) -> Option<&[String]> {
-        if let Meaning::Approval(digests) = &self.meaning { Some(digests) } else { None }
+        if let CommentIntent::Approval(digests) = &self.intent { Some(digests) } else { None }
     }
 
     pub fn approves(&self, digest: &str) -> bool {
@@ -104,8 +104,8 @@ impl Comment {
     }
 
     /// The text that a reply must quote. A reply in a thread needs none, as it appears below the comment.
-    pub fn quote(&self) -> Option<&str> {
-        if self.thread.is_none() && self.meaning == Meaning::Request { Some(&self.text) } else { None }
+    pub fn text_to_quote(&self) -> Option<&str> {
+        if self.thread.is_none() && self.intent == CommentIntent::Request { Some(&self.text) } else { None }
     }
 }
 
@@ -200,7 +200,7 @@ fn can_write(api: &Api, calls: &RemoteCalls, login: &str) -> Result<bool> {
 
 /// Posts a reply, or updates the interim one. There is no retry, which could post it twice. If only GitHub's answer
 /// was lost, the next run finds the reply on the page.
-pub fn post_reply(api: &Api, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
+pub fn post_reply(api: &Api, calls: &RemoteCalls, pull: u64, reply: &CommentReply) -> Result<()> {
     let number = pull.to_string();
     let comment = reply.comment;
     let (method, url) = match (comment.interim_reply, comment.thread) {
@@ -220,9 +220,9 @@ fn mark_in(body: &str) -> Option<&str> {
 }
 
 fn to_comment(kind: Kind, raw: &RawComment, author: &str, body: &str) -> Option<Comment> {
-    let meaning = meaning(body);
+    let meaning = intent_of(body);
     // "Looks good" on an approving review asks for nothing.
-    if meaning == Meaning::Request && raw.state.as_deref() == Some("APPROVED") {
+    if meaning == CommentIntent::Request && raw.state.as_deref() == Some("APPROVED") {
         return None;
     }
     let name = match kind {
@@ -234,7 +234,7 @@ fn to_comment(kind: Kind, raw: &RawComment, author: &str, body: &str) -> Option<
         id: format!("{name}-{}", raw.id),
         author: text::one_line(author, 100),
         text: body.replace("\r\n", "\n"),
-        meaning,
+        intent: meaning,
         interim_reply: None,
         location: raw.path.as_ref().map(|path| describe_location(path, raw)),
         thread: if kind == Kind::OnDiff { Some(raw.in_reply_to_id.unwrap_or(raw.id)) } else { None },
@@ -251,7 +251,7 @@ fn describe_location(path: &str, raw: &RawComment) -> String {
 
 /// `/visidog approve` must begin a line, outside any quotation, list, code block or HTML, so that a mention of it
 /// approves nothing.
-fn meaning(body: &str) -> Meaning {
+fn intent_of(body: &str) -> CommentIntent {
     let mut digests = None;
     for line in plain_paragraphs(body).lines() {
         let mut words = line.split(|c: char| c.is_whitespace() || c == '`').filter(|word| !word.is_empty());
@@ -260,7 +260,7 @@ fn meaning(body: &str) -> Meaning {
             digests.get_or_insert_with(Vec::new).extend(digest);
         }
     }
-    digests.map_or(Meaning::Request, Meaning::Approval)
+    digests.map_or(CommentIntent::Request, CommentIntent::Approval)
 }
 
 /// The text of the top-level paragraphs.
@@ -286,14 +286,14 @@ fn plain_paragraphs(markdown: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{Meaning, meaning};
+    use super::{CommentIntent, intent_of};
 
     #[test]
     fn only_the_command_at_the_start_of_a_line_approves() {
         for body in ["/visidog approve 1a2b", "Fine.\r\n  `/visidog approve 1A2B`\r\n"] {
-            assert_eq!(meaning(body), Meaning::Approval(vec!["1a2b".into()]), "{body}");
+            assert_eq!(intent_of(body), CommentIntent::Approval(vec!["1a2b".into()]), "{body}");
         }
-        assert_eq!(meaning("/visidog approve"), Meaning::Approval(Vec::new()));
+        assert_eq!(intent_of("/visidog approve"), CommentIntent::Approval(Vec::new()));
         for body in [
             "> /visidog approve 1a2b\nNo.",
             "Never type /visidog approve 1a2b",
@@ -302,7 +302,7 @@ mod tests {
             "No.\n<!--\n/visidog approve 1a2b\n-->",
             "No <!--\n/visidog approve 1a2b\n-->",
         ] {
-            assert_eq!(meaning(body), Meaning::Request, "{body}");
+            assert_eq!(intent_of(body), CommentIntent::Request, "{body}");
         }
     }
 }

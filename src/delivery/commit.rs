@@ -7,33 +7,33 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::commit_checks::{self, AgentCommits};
-use super::commit_target::Anchor;
+use super::commit_target::CommitTarget;
 use super::commit_tree::fallback_identity;
 use super::index::{self, Index};
 use super::signing::Signer;
 use super::staging::{self, Staging};
 use crate::ids::CommitId;
-use crate::journal::LeftOut;
+use crate::journal::UncommittedFile;
 use crate::process::{Output, deadline};
-use crate::proof::{DEFAULT_LIMIT, Prover, Site, excerpt};
+use crate::proof::{DEFAULT_TIME_LIMIT, ProofLocation, Prover, excerpt};
 use crate::report::Progress;
 use crate::text;
-use crate::workspace::{Change, Checkout, Favour, Git, Id, Loan, LocalPaths, Workspace};
+use crate::workspace::{Change, Checkout, ConflictWinner, CopyPlan, Git, LocalPaths, ObjectId, Workspace};
 
 const COMMIT: &str = r#"git -c gc.auto=0 -c maintenance.auto=false ${VISIDOG_HOOKS:+-c "core.hooksPath=$VISIDOG_HOOKS"} commit --quiet --no-gpg-sign --allow-empty --cleanup=whitespace --file "$VISIDOG_MESSAGE""#;
 const LIMIT_WITHOUT_HOOKS: Duration = Duration::from_secs(60);
 
 /// The outcome of an attempt to commit.
-pub enum Committed {
+pub enum CommitOutcome {
     /// `commit` is `None` if HEAD had the changes already.
-    Made { commit: Option<CommitId>, left_out: Vec<LeftOut> },
+    Made { commit: Option<CommitId>, left_out: Vec<UncommittedFile> },
     /// A hook or the search for secrets refused the commit. The text tells the worker why.
     Refused(String),
 }
 
 /// Whether the repository's git hooks run.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hooks {
+pub enum GitHooks {
     Run,
     /// Used after the session, when no worker is left to fix what a hook refuses.
     Skip,
@@ -42,22 +42,22 @@ pub enum Hooks {
 pub struct Committer<'a> {
     pub workspace: &'a Workspace,
     pub prover: Prover<'a>,
-    pub anchor: &'a Anchor,
-    pub hooks: Hooks,
+    pub target: &'a CommitTarget,
+    pub hooks: GitHooks,
     pub progress: &'a Progress,
 }
 
 impl Committer<'_> {
     /// Moves HEAD back to where the run's commits go, and returns the repository.
-    pub fn git(&self) -> Result<&Git> {
+    pub fn restore_head(&self) -> Result<&Git> {
         let git = self.workspace.project.git.as_ref().context("there is no git repository")?;
-        self.anchor.restore_head(git)?;
+        self.target.restore_head(git)?;
         Ok(git)
     }
 
     /// Fails if no commit at all could be made, because the index is locked or signing doesn't work.
-    pub fn try_out(&self) -> Result<()> {
-        let git = self.git()?;
+    pub fn check_can_commit(&self) -> Result<()> {
+        let git = self.restore_head()?;
         staging::wait_for_index_lock(git)?;
         if git.signs_commits() {
             self.signer(git).commit_tree(&git.text(&["mktree"])?, &[], "Try the signer")?;
@@ -66,20 +66,20 @@ impl Committer<'_> {
     }
 
     /// Commits the changes between two snapshots.
-    pub fn changes(&self, from: Id, to: Id, message: &str) -> Result<Committed> {
-        let git = self.git()?;
+    pub fn commit_changes(&self, from: ObjectId, to: ObjectId, message: &str) -> Result<CommitOutcome> {
+        let git = self.restore_head()?;
         let store = &self.workspace.store;
         let project = &self.workspace.project;
         let secrets = &self.prover.host.secrets;
-        self.vet_other_commits(git, from, to)?;
+        self.undo_unproved_commits(git, from, to)?;
 
         let mut changes = store.changed_files(from, to)?;
-        let sparse = git.sparse();
+        let sparse = git.sparse_files()?;
         changes.retain(|change| change.after.is_some() || !sparse.contains(&change.path));
         let paths = paths_of(&changes);
         let in_head = self.without_user_edits(git, from, &paths)?;
         // Where a file differed from HEAD to begin with, only the run's own lines are carried over.
-        let merged = store.merge(from, in_head, to, Favour::Ours)?;
+        let merged = store.merge(from, in_head, to, ConflictWinner::Ours)?;
         let moved = commit_checks::files_with_moved_edits(self.workspace, in_head, from, &changes)?;
 
         let mut left_out = BTreeMap::new();
@@ -92,10 +92,10 @@ impl Committer<'_> {
             } else if merged.conflicts.contains(&change.path) || moved.contains(&change.path) {
                 "mixed with your uncommitted work".to_owned()
             } else if let Some(name) = secret {
-                if self.hooks == Hooks::Run {
-                    return Ok(Committed::Refused(format!(
+                if self.hooks == GitHooks::Run {
+                    return Ok(CommitOutcome::Refused(format!(
                         "{} holds the value of the secret variable {name}, which must not be committed. Remove it, and read the variable at run time.",
-                        secrets.redact(&project.relative(&change.path))
+                        secrets.redact(&project.display_path(&change.path))
                     )));
                 }
                 format!("holds the value of {name}")
@@ -106,20 +106,23 @@ impl Committer<'_> {
         }
         let mut to_stage = store.changed_files(in_head, merged.tree)?;
         to_stage.retain(|change| paths.contains(change.path.as_path()) && !left_out.contains_key(&change.path));
-        let left_out = left_out.into_iter().map(|(path, why)| LeftOut { path: project.relative(&path), why }).collect();
+        let left_out = left_out
+            .into_iter()
+            .map(|(path, why)| UncommittedFile { path: project.display_path(&path), why })
+            .collect();
 
         let index = self.stage(git, &to_stage, &store.changed_files(merged.tree, to)?)?;
         if index.differences()?.is_empty() {
-            return Ok(Committed::Made { commit: None, left_out });
+            return Ok(CommitOutcome::Made { commit: None, left_out });
         }
         self.commit_index(git, &index, message, left_out)
     }
 
     /// Takes an agent's own commits off a goal's branch, unless they are exactly the changes from `from` to `to`.
     /// On any other branch, new commits may be the user's, and are left alone.
-    pub fn vet_other_commits(&self, git: &Git, from: Id, to: Id) -> Result<()> {
-        let (Some(tip), Some(head)) = (self.anchor.tip(), git.commit("HEAD")) else { return Ok(()) };
-        if tip == head || !self.anchor.is_goal_branch {
+    pub fn undo_unproved_commits(&self, git: &Git, from: ObjectId, to: ObjectId) -> Result<()> {
+        let (Some(tip), Some(head)) = (self.target.tip(), git.resolve_commit("HEAD")?) else { return Ok(()) };
+        if tip == head || !self.target.is_goal_branch {
             return Ok(());
         }
         let changed = git.changed_between(&tip, &head)?;
@@ -127,7 +130,7 @@ impl Committer<'_> {
         let commits = AgentCommits { workspace: self.workspace, git, tip: &tip, head: &head, paths };
         let Some(objection) = commits.objection(from, to, &self.prover.host.secrets)? else { return Ok(()) };
 
-        git.keep_aside(&head)?;
+        git.keep_reachable(&head)?;
         git.output(&["update-ref", "-m", "visidog: not the proved changes alone", "HEAD", &tip])?;
         self.progress.say(&format!(
             "Commit {head:.12} {objection}, so it is taken off the branch. `git show {head:.12}` still shows it."
@@ -136,14 +139,14 @@ impl Committer<'_> {
     }
 
     /// The snapshot `to`, plus the changes that a hook made and that got into the commit.
-    pub fn with_hooks_changes(&self, to: Id) -> Result<Id> {
+    pub fn with_hook_changes(&self, to: ObjectId) -> Result<ObjectId> {
         let store = &self.workspace.store;
         let now = self.workspace.tree.snapshot()?;
         let changes = store.changed_files(to, now)?;
         if changes.is_empty() {
             return Ok(to);
         }
-        let Some(head) = self.anchor.tip() else { return Ok(to) };
+        let Some(head) = self.target.tip() else { return Ok(to) };
         let in_head = self.with_committed_versions(now, Some(&head), &paths_of(&changes))?;
         let uncommitted = store.changed_files(now, in_head)?;
         let uncommitted = paths_of(&uncommitted);
@@ -157,35 +160,38 @@ impl Committer<'_> {
         git: &Git,
         index: &Index,
         message: &str,
-        left_out: Vec<LeftOut>,
-    ) -> Result<Committed> {
+        left_out: Vec<UncommittedFile>,
+    ) -> Result<CommitOutcome> {
         let secrets = &self.prover.host.secrets;
         let message = LocalPaths::of(&self.workspace.project).hide(message);
         std::fs::write(message_file(index), secrets.redact(&message))?;
-        let parent = git.commit("HEAD");
+        let parent = git.resolve_commit("HEAD")?;
         let staging = Staging::begin(git, index)?;
         let output = self.run_commit(git, index, parent.as_ref());
         // Even an interrupted call may have got as far as the commit.
-        let commit = git.commit("HEAD");
+        let commit = match git.resolve_commit("HEAD") {
+            Ok(commit) => commit,
+            Err(error) => return staging.undo().and(Err(error)),
+        };
         if commit != parent {
-            self.anchor.set_tip(commit.clone());
+            self.target.set_tip(commit.clone());
             staging.finish(parent.as_ref());
-            return Ok(Committed::Made { commit, left_out });
+            return Ok(CommitOutcome::Made { commit, left_out });
         }
         staging.undo()?;
-        let reason = excerpt::telling(&secrets.redact(&output?.text()), 2500);
-        if self.hooks == Hooks::Skip {
+        let reason = excerpt::shorten(&secrets.redact(&output?.text()), 2500);
+        if self.hooks == GitHooks::Skip {
             bail!("git commit failed: {}", text::one_line(&reason, 600));
         }
-        Ok(Committed::Refused(format!(
+        Ok(CommitOutcome::Refused(format!(
             "`git commit` was refused, most likely by one of the repository's hooks:\n{reason}"
         )))
     }
 
     /// The snapshot `from`, with the user's uncommitted edits to `paths` undone.
-    fn without_user_edits(&self, git: &Git, from: Id, paths: &HashSet<&Path>) -> Result<Id> {
-        let tip = self.anchor.tip();
-        let head = git.commit("HEAD");
+    fn without_user_edits(&self, git: &Git, from: ObjectId, paths: &HashSet<&Path>) -> Result<ObjectId> {
+        let tip = self.target.tip();
+        let head = git.resolve_commit("HEAD")?;
         let in_tip = self.with_committed_versions(from, tip.as_ref(), paths)?;
         if tip == head {
             return Ok(in_tip);
@@ -193,14 +199,19 @@ impl Committer<'_> {
         // Someone else has committed since. Only the files that differ from the run's own tip can have such edits.
         let edited = self.workspace.store.changed_files(in_tip, from)?;
         let in_head = self.with_committed_versions(from, head.as_ref(), &paths_of(&edited))?;
-        self.anchor.set_tip(head);
+        self.target.set_tip(head);
         Ok(in_head)
     }
 
     /// `snapshot`, with `paths` as they are in `commit`. Before the first commit, those paths are removed.
-    fn with_committed_versions(&self, snapshot: Id, commit: Option<&CommitId>, paths: &HashSet<&Path>) -> Result<Id> {
+    fn with_committed_versions(
+        &self,
+        snapshot: ObjectId,
+        commit: Option<&CommitId>,
+        paths: &HashSet<&Path>,
+    ) -> Result<ObjectId> {
         match commit {
-            Some(commit) => self.workspace.as_in_commit(snapshot, commit, &|path| paths.contains(path)),
+            Some(commit) => self.workspace.with_paths_from_commit(snapshot, commit, &|path| paths.contains(path)),
             None => {
                 let removals: Vec<_> = paths.iter().map(|path| (path.to_path_buf(), None)).collect();
                 self.workspace.store.edit(snapshot, &removals)
@@ -227,8 +238,8 @@ impl Committer<'_> {
     /// Hooks may run, so `git commit` is a supervised job, like a proof.
     fn run_commit(&self, git: &Git, index: &Index, parent: Option<&CommitId>) -> Result<Output> {
         let (hooks_path, limit) = match self.hooks {
-            Hooks::Run => ("", DEFAULT_LIMIT),
-            Hooks::Skip => ("/dev/null", deadline::time_to_save().unwrap_or(Duration::MAX).min(LIMIT_WITHOUT_HOOKS)),
+            GitHooks::Run => ("", DEFAULT_TIME_LIMIT),
+            GitHooks::Skip => ("/dev/null", deadline::time_to_save().unwrap_or(Duration::MAX).min(LIMIT_WITHOUT_HOOKS)),
         };
         let mut env = fallback_identity(git);
         env.push(("VISIDOG_HOOKS".into(), hooks_path.into()));
@@ -236,13 +247,13 @@ impl Committer<'_> {
         env.push(path_variable("VISIDOG_MESSAGE", &message_file(index)));
 
         (self.prover.announce)("git commit");
-        let mut output = self.prover.run(COMMIT, limit, Site::in_work_tree(&git.root, &env));
-        if self.hooks == Hooks::Run && output.as_ref().is_ok_and(|output| self.failed_on_control_file(git, output)) {
+        let mut output = self.prover.run(COMMIT, limit, ProofLocation::in_work_tree(&git.root, &env));
+        if self.hooks == GitHooks::Run && output.as_ref().is_ok_and(|output| self.failed_on_control_file(git, output)) {
             output = self.commit_in_copy(git, env.clone());
         }
-        if git.commit("HEAD").as_ref() != parent && git.signs_commits() {
+        if git.resolve_commit("HEAD")?.as_ref() != parent && git.signs_commits() {
             // A hook could have set a signing program of its own.
-            self.workspace.saved.put_back(&self.workspace.project)?;
+            self.workspace.backup.restore_damaged(&self.workspace.project)?;
             self.signer(git).sign_head(parent, &env)?;
         }
         output
@@ -252,7 +263,7 @@ impl Committer<'_> {
     fn failed_on_control_file(&self, git: &Git, output: &Output) -> bool {
         let is_control_file = |word: &str| {
             let path = Path::new(word.trim_start_matches("./"));
-            self.workspace.is_sealed(path) && git.root.join(path).is_file()
+            self.workspace.is_control_file(path) && git.root.join(path).is_file()
         };
         !output.succeeded() && output.text().split([' ', '\n', ':', '"', '\'']).any(is_control_file)
     }
@@ -261,7 +272,7 @@ impl Committer<'_> {
     fn commit_in_copy(&self, git: &Git, mut env: Vec<(String, String)>) -> Result<Output> {
         let workspace = self.workspace;
         let tree = workspace.tree.snapshot()?;
-        let copy = Checkout::new(workspace, tree, &Loan::of_everything(workspace, false))?;
+        let copy = Checkout::new(workspace, tree, &CopyPlan::everything(workspace, None))?;
         env.push(path_variable("GIT_DIR", &git.dir));
         env.push(path_variable("GIT_WORK_TREE", &copy.tree.root));
         // The copy lacks ignored hooks, such as husky's, and git would skip them silently.
@@ -270,14 +281,14 @@ impl Committer<'_> {
         }
         env.extend(copy.environment.variables.clone());
         // The commit goes to the work tree's repository, so the copy is not isolated from it.
-        let output = self.prover.run(COMMIT, DEFAULT_LIMIT, Site::in_work_tree(&copy.tree.root, &env))?;
+        let output = self.prover.run(COMMIT, DEFAULT_TIME_LIMIT, ProofLocation::in_work_tree(&copy.tree.root, &env))?;
         // What the hook changed must be proved like any other change.
         workspace.tree.restore(tree, copy.tree.snapshot()?)?;
         Ok(output)
     }
 
     fn signer<'a>(&'a self, git: &'a Git) -> Signer<'a> {
-        Signer { git, host: self.prover.host, target: self.anchor }
+        Signer { git, host: self.prover.host, target: self.target }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::ids::CommitId;
 use crate::process::Secrets;
-use crate::workspace::{Change, Entry, Git, Id, Workspace};
+use crate::workspace::{Change, Entry, Git, ObjectId, Workspace};
 
 /// The commits `tip..head`, which an agent made itself on a goal's branch.
 pub struct AgentCommits<'a> {
@@ -21,14 +21,14 @@ pub struct AgentCommits<'a> {
 
 impl AgentCommits<'_> {
     /// Why the commits can't stand for the changes from the snapshot `from` to `to`, as words that follow "Commit X".
-    pub fn objection(&self, from: Id, to: Id, secrets: &Secrets) -> Result<Option<&'static str>> {
+    pub fn objection(&self, from: ObjectId, to: ObjectId, secrets: &Secrets) -> Result<Option<&'static str>> {
         // The runner's own commit can't replace a merge, so it goes on top of one.
         let has_merge = !self.git.output(&["rev-list", "--merges", &self.range()])?.is_empty();
         // An agent can't reach the keys, but the runner's commit in its place will be signed.
         if !has_merge && self.lacks_signature() {
             return Ok(Some("is not signed"));
         }
-        let has_other_changes = self.paths.iter().any(|path| self.workspace.is_sealed(path))
+        let has_other_changes = self.paths.iter().any(|path| self.workspace.is_control_file(path))
             || self.differs(from, self.tip)?
             || (!has_merge && self.differs(to, self.head)?);
         if has_other_changes || self.has_secret(secrets)? {
@@ -47,8 +47,8 @@ impl AgentCommits<'_> {
     }
 
     /// Whether a snapshot and a commit differ in any of the changed files.
-    fn differs(&self, snapshot: Id, commit: &CommitId) -> Result<bool> {
-        let committed = self.workspace.as_in_commit(snapshot, commit, &|path| self.paths.contains(path))?;
+    fn differs(&self, snapshot: ObjectId, commit: &CommitId) -> Result<bool> {
+        let committed = self.workspace.with_paths_from_commit(snapshot, commit, &|path| self.paths.contains(path))?;
         Ok(!self.workspace.store.changed_files(snapshot, committed)?.is_empty())
     }
 
@@ -63,8 +63,8 @@ impl AgentCommits<'_> {
 /// The user's edits are the differences between the snapshots `in_head` and `from`.
 pub fn files_with_moved_edits(
     workspace: &Workspace,
-    in_head: Id,
-    from: Id,
+    in_head: ObjectId,
+    from: ObjectId,
     changes: &[Change],
 ) -> Result<HashSet<PathBuf>> {
     let deleted: HashSet<&Path> =
@@ -90,7 +90,12 @@ pub fn files_with_moved_edits(
 }
 
 /// The name of a secret variable whose value `change` adds to a file's content, a link's target or a path.
-pub fn added_secret(workspace: &Workspace, secrets: &Secrets, from: Id, change: &Change) -> Result<Option<String>> {
+pub fn added_secret(
+    workspace: &Workspace,
+    secrets: &Secrets,
+    from: ObjectId,
+    change: &Change,
+) -> Result<Option<String>> {
     let is_new = |path: &&Path| workspace.store.entry(from, path).is_ok_and(|entry| entry.is_none());
     let new_names = change.path.ancestors().take_while(is_new).filter_map(Path::file_name);
     let mut new_text: String = new_names.map(|name| format!("{}\n", name.display())).collect();

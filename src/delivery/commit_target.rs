@@ -10,7 +10,7 @@ use crate::workspace::Git;
 
 /// Where a run's commits go. Clones share the tip and the signing error.
 #[derive(Clone, Debug)]
-pub struct Anchor {
+pub struct CommitTarget {
     /// `None` on a detached HEAD.
     branch: Option<String>,
     /// The run's last commit, or the one that it began on.
@@ -21,16 +21,16 @@ pub struct Anchor {
     pub(super) signing_error: Arc<OnceLock<String>>,
 }
 
-impl Anchor {
+impl CommitTarget {
     /// Targets whatever the user has checked out.
-    pub fn here(git: &Git, is_goal_branch: bool) -> Anchor {
-        let tip = Arc::new(Mutex::new(git.commit("HEAD")));
-        Anchor { branch: git.branch(), tip, is_goal_branch, signing_error: Arc::default() }
+    pub fn at_head(git: &Git) -> Result<CommitTarget> {
+        let tip = Arc::new(Mutex::new(git.resolve_commit("HEAD")?));
+        Ok(CommitTarget { branch: git.current_branch()?, tip, is_goal_branch: false, signing_error: Arc::default() })
     }
 
     /// Targets the goal's own branch, which must be checked out.
-    pub(super) fn on_goal_branch(git: &Git) -> Anchor {
-        Anchor { is_goal_branch: true, ..Anchor::here(git, false) }
+    pub(super) fn on_goal_branch(git: &Git) -> Result<CommitTarget> {
+        Ok(CommitTarget { is_goal_branch: true, ..CommitTarget::at_head(git)? })
     }
 
     pub fn tip(&self) -> Option<CommitId> {
@@ -44,24 +44,22 @@ impl Anchor {
     /// Moves HEAD back to the target. The files stay as they are, since they are what was proved.
     pub(super) fn restore_head(&self, git: &Git) -> Result<()> {
         let tip = self.tip();
-        let old_head = git.commit("HEAD");
-        let is_on_other_branch = git.branch() != self.branch;
+        let old_head = git.resolve_commit("HEAD")?;
+        let is_on_other_branch = git.current_branch()? != self.branch;
         if !is_on_other_branch && old_head == tip {
             return Ok(());
         }
         if let Some(branch) = &self.branch {
             let reference = branch_ref(branch);
-            if let Some(tip) = &tip
-                && self.needs_reset(git, &reference, tip)
-            {
-                git.output(&["update-ref", &reference, tip])?;
+            if let Some(tip) = &tip {
+                self.reset_if_lost(git, &reference, tip)?;
             }
             git.output(&["symbolic-ref", "HEAD", &reference])?;
         } else if is_on_other_branch && let Some(tip) = &tip {
             git.output(&["update-ref", "--no-deref", "HEAD", tip])?;
         }
         if let Some(old_head) = old_head
-            && let Some(new_head) = git.commit("HEAD")
+            && let Some(new_head) = git.resolve_commit("HEAD")?
             && old_head != new_head
         {
             git.move_index(&old_head, &new_head)?;
@@ -69,11 +67,14 @@ impl Anchor {
         Ok(())
     }
 
-    /// Whether the branch was deleted, or is a goal's branch and no longer contains `tip`.
-    fn needs_reset(&self, git: &Git, reference: &str, tip: &CommitId) -> bool {
-        match git.commit(reference) {
-            Some(current) => self.is_goal_branch && !git.is_ancestor(tip, &current),
-            None => true,
+    /// Moves the branch back to `tip` if it was deleted, or is a goal's branch and no longer contains `tip`.
+    fn reset_if_lost(&self, git: &Git, reference: &str, tip: &CommitId) -> Result<()> {
+        if let Some(current) = git.resolve_commit(reference)? {
+            if !self.is_goal_branch || git.is_ancestor(tip, &current) {
+                return Ok(());
+            }
+            git.keep_reachable(&current)?;
         }
+        git.output(&["update-ref", reference, tip]).map(drop)
     }
 }

@@ -10,7 +10,7 @@ pub fn commit_tree(git: &Git, tree: &str, parents: &[&CommitId], message: &str) 
     for (name, value) in fallback_identity(git) {
         command = command.env(name, value);
     }
-    Ok(CommitId::new(String::from_utf8_lossy(Git::finish(command)?.trim_ascii())))
+    Ok(CommitId::new(String::from_utf8_lossy(Git::run_checked(command)?.trim_ascii())))
 }
 
 pub fn commit_tree_arguments<'a>(

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::commit_tree::commit_tree;
 use super::index::{self, Entry, Index, Version};
+use crate::file_io::write_atomically;
 use crate::ids::CommitId;
-use crate::text;
 use crate::workspace::{Git, Project};
 
 const REGULAR_MODE: &str = "100644";
@@ -36,7 +36,7 @@ impl File {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        text::write_atomically(path, &self.content)?;
+        write_atomically(path, &self.content)?;
         if self.is_executable {
             std::fs::set_permissions(path, PermissionsExt::from_mode(0o755))?;
         }
@@ -51,7 +51,7 @@ pub fn read(git: &Git, commit: &CommitId) -> Result<Files> {
     entries.retain(|entry| entry.version.mode.starts_with("100"));
 
     let ids: String = entries.iter().map(|entry| format!("{}\n", entry.version.id)).collect();
-    let output = Git::finish(git.command(&["cat-file", "--batch=%(objectsize)"]).stdin_bytes(ids))?;
+    let output = Git::run_checked(git.command(&["cat-file", "--batch=%(objectsize)"]).stdin_bytes(ids))?;
     let mut unread = output.as_slice();
     let mut files = Files::new();
     for Entry { path, version } in entries {
@@ -86,7 +86,8 @@ pub fn commit(
         copies.extend(copy.as_os_str().as_bytes());
         copies.push(b'\n');
     }
-    let ids = Git::finish(git.command(&["hash-object", "-w", "--no-filters", "--stdin-paths"]).stdin_bytes(copies))?;
+    let ids =
+        Git::run_checked(git.command(&["hash-object", "-w", "--no-filters", "--stdin-paths"]).stdin_bytes(copies))?;
     let mut entries = Vec::new();
     for ((path, file), id) in files.iter().zip(String::from_utf8_lossy(&ids).lines()) {
         let mode = if file.is_executable { EXECUTABLE_MODE } else { REGULAR_MODE };

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result};
 use reqwest::Url;
 
+use crate::process::variable;
+
 pub struct GitHub {
     pub server: Url,
     pub api: Url,
@@ -92,11 +94,6 @@ pub fn pull_request_of_event() -> Option<u64> {
 /// Whether visidog is running in a workflow for a pull request.
 pub fn is_on_pull_request() -> bool {
     pull_request_of_event().is_some()
-}
-
-/// The value of an environment variable, unless it is blank, as a missing secret is in CI.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]

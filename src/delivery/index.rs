@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::workspace::{self, Git, Project, records};
+use crate::workspace::{self, Git, Project, nul_separated};
 
 const LIST_STAGED: [&str; 7] = ["diff", "--cached", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "-z"];
 const SET_ENTRIES: [&str; 3] = ["update-index", "-z", "--index-info"];
@@ -45,7 +45,7 @@ impl<'a> Index<'a> {
     }
 
     pub fn from_head(project: &Project, git: &'a Git) -> Result<Self> {
-        match git.commit("HEAD") {
+        match git.resolve_commit("HEAD")? {
             Some(head) => Index::from_tree(project, git, &head),
             None => Index::empty(project, git),
         }
@@ -53,7 +53,7 @@ impl<'a> Index<'a> {
 
     /// `tree` names a tree or a commit.
     pub fn from_tree(project: &Project, git: &'a Git, tree: &str) -> Result<Self> {
-        let index = Index { git, scratch: workspace::scratch(project)? };
+        let index = Index { git, scratch: workspace::scratch_dir(project)? };
         index.run(&["read-tree", tree], Vec::new())?;
         Ok(index)
     }
@@ -113,7 +113,7 @@ impl<'a> Index<'a> {
     }
 
     fn run<S: AsRef<OsStr>>(&self, arguments: &[S], input: Vec<u8>) -> Result<Vec<u8>> {
-        Git::finish(self.git.command(arguments).env("GIT_INDEX_FILE", self.file()).stdin_bytes(input))
+        Git::run_checked(self.git.command(arguments).env("GIT_INDEX_FILE", self.file()).stdin_bytes(input))
     }
 }
 
@@ -122,7 +122,7 @@ pub fn staged_by_user(git: &Git) -> Result<Vec<Difference>> {
 }
 
 pub fn set_in_user_index(git: &Git, entries: &[Entry]) -> Result<()> {
-    Git::finish(git.command(&SET_ENTRIES).stdin_bytes(index_info(entries)))?;
+    Git::run_checked(git.command(&SET_ENTRIES).stdin_bytes(index_info(entries)))?;
     Ok(())
 }
 
@@ -142,7 +142,7 @@ fn run_on_paths(git: &Git, command: &[&str], paths: &[u8]) -> Result<()> {
         return Ok(());
     }
     let arguments = [&["--literal-pathspecs"], command, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat();
-    Git::finish(git.command(&arguments).stdin_bytes(paths))?;
+    Git::run_checked(git.command(&arguments).stdin_bytes(paths))?;
     Ok(())
 }
 
@@ -151,7 +151,7 @@ pub fn tree_entries(git: &Git, revision: &str, include: impl Fn(&Path) -> bool) 
     let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", revision])?;
     let mut entries = Vec::new();
     // Each record is `MODE TYPE ID<tab>PATH`.
-    for record in records(&listing) {
+    for record in nul_separated(&listing) {
         let tab = record.iter().position(|byte| *byte == b'\t').context("git listed a file with no name")?;
         let path = Path::new(OsStr::from_bytes(&record[tab + 1..]));
         if include(path) {
@@ -166,7 +166,7 @@ pub fn tree_entries(git: &Git, revision: &str, include: impl Fn(&Path) -> bool) 
 
 /// The paths in a listing that git made with `-z`.
 pub fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
-    records(listing).map(|path| Path::new(OsStr::from_bytes(path)))
+    nul_separated(listing).map(|path| Path::new(OsStr::from_bytes(path)))
 }
 
 /// The input of `git update-index -z --index-info`.
@@ -182,7 +182,7 @@ fn index_info(entries: &[Entry]) -> Vec<u8> {
 
 /// Reads the output of `git diff --raw -z`, where each file has two records: `:MODE MODE ID ID STATUS` and its path.
 fn parse_differences(listing: &[u8]) -> Vec<Difference> {
-    let records: Vec<&[u8]> = records(listing).collect();
+    let records: Vec<&[u8]> = nul_separated(listing).collect();
     let mut differences = Vec::new();
     for [header, path] in records.as_chunks().0 {
         let header = String::from_utf8_lossy(header);

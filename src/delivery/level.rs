@@ -2,7 +2,7 @@
 
 /// Each level includes those before it: `--pr` also commits, makes a branch and pushes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum DeliveryLevel {
     WorkTree,
     Commit,
     Branch,
@@ -10,15 +10,15 @@ pub enum Level {
     PullRequest,
 }
 
-impl Level {
+impl DeliveryLevel {
     /// The command-line flag that asks for this level.
     pub fn flag(self) -> &'static str {
         match self {
-            Level::WorkTree => "",
-            Level::Commit => "--commit",
-            Level::Branch => "--branch",
-            Level::Push => "--push",
-            Level::PullRequest => "--pr",
+            DeliveryLevel::WorkTree => "",
+            DeliveryLevel::Commit => "--commit",
+            DeliveryLevel::Branch => "--branch",
+            DeliveryLevel::Push => "--push",
+            DeliveryLevel::PullRequest => "--pr",
         }
     }
 }

@@ -25,16 +25,16 @@ pub fn recent_subjects(git: &Git) -> Vec<String> {
     git.text(&log).unwrap_or_default().lines().map(|subject| text::one_line(subject, MAX_SUBJECT_CHARS)).collect()
 }
 
-pub struct Message {
+pub struct CommitMessage {
     pub subject: String,
     pub body: String,
 }
 
-impl Message {
+impl CommitMessage {
     /// A message in the runner's own words. It gets the prefix `chore:` if the log uses Conventional Commits.
-    pub fn in_style(git: &Git, subject: &str, body: &str) -> Message {
+    pub fn in_log_style(git: &Git, subject: &str, body: &str) -> CommitMessage {
         let subject = styled(subject, &recent_subjects(git));
-        Message { subject: text::one_line(&subject, WIDTH), body: body.into() }
+        CommitMessage { subject: text::one_line(&subject, WIDTH), body: body.into() }
     }
 
     /// The whole message, with a trailer that names the goal.
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_long_paragraph_is_wrapped() {
-        let text = Message { subject: "A\nB".into(), body: "word ".repeat(40) }.text(&"g".into());
+        let text = CommitMessage { subject: "A\nB".into(), body: "word ".repeat(40) }.text(&"g".into());
         assert!(text.starts_with("A B\n\nword ") && text.ends_with("word\n\nVisidog-Goal: g\n"), "{text}");
         assert!(text.lines().all(|line| line.len() <= WIDTH));
     }

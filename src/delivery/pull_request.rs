@@ -18,12 +18,12 @@ const MAX_BODY_CHARS: usize = 32_000;
 const MARK: &str = "<!-- visidog goal -->";
 
 /// What a pull request is opened or updated with.
-pub struct Proposal {
+pub struct PullRequestContent {
     pub title: String,
     pub body: String,
     pub draft: bool,
     /// If this is false, an open pull request is updated, but no new one is opened.
-    pub worth_opening: bool,
+    pub may_open: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -82,7 +82,13 @@ pub fn find(api: &Api, calls: &RemoteCalls, branch: &str) -> Result<Option<PullR
     Ok(of_branch.max_by_key(|pull| (pull.is_open(), pull.number)))
 }
 
-pub fn open(api: &Api, calls: &RemoteCalls, head: &str, base: &str, proposal: &Proposal) -> Result<PullRequest> {
+pub fn open(
+    api: &Api,
+    calls: &RemoteCalls,
+    head: &str,
+    base: &str,
+    proposal: &PullRequestContent,
+) -> Result<PullRequest> {
     let title = text::one_line(&calls.host.secrets.redact(&proposal.title), MAX_TITLE_CHARS);
     let mut request =
         json!({"title": title, "head": head, "base": base, "body": body(calls, proposal), "draft": proposal.draft});
@@ -103,7 +109,7 @@ pub fn open(api: &Api, calls: &RemoteCalls, head: &str, base: &str, proposal: &P
 }
 
 /// Leaves the title alone, as reviewers edit it. A pull request that is ready never becomes a draft again.
-pub fn update(api: &Api, calls: &RemoteCalls, pull: &PullRequest, proposal: &Proposal) -> Result<()> {
+pub fn update(api: &Api, calls: &RemoteCalls, pull: &PullRequest, proposal: &PullRequestContent) -> Result<()> {
     let url = api.url(&["pulls", &pull.number.to_string()])?;
     let request = json!({"body": body(calls, proposal)});
     api.call(calls, Method::PATCH, &url, Some(&request)).map_err(with_permission_hint)?;
@@ -123,7 +129,7 @@ fn mark_ready(api: &Api, calls: &RemoteCalls, pull: &PullRequest) -> Result<()> 
     Ok(())
 }
 
-fn body(calls: &RemoteCalls, proposal: &Proposal) -> String {
+fn body(calls: &RemoteCalls, proposal: &PullRequestContent) -> String {
     format!("{}\n{MARK}\n", text::clip(&calls.host.secrets.redact(&proposal.body), MAX_BODY_CHARS))
 }
 

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::github::{GitHub, variable};
+use super::github::GitHub;
 use super::remote_calls::{GitError, GitErrorKind, RemoteCalls};
 use crate::error::{OrUserError, UserError};
 use crate::ids::CommitId;
 use crate::process::Job;
-use crate::workspace::{Git, records};
+use crate::process::variable;
+use crate::workspace::{Git, nul_separated};
 
 /// Pushes go to a remote that is defined only in their environment, so an agent cannot point it elsewhere.
 const PINNED_REMOTE: &str = "visidog-pinned";
@@ -188,12 +189,12 @@ impl Remote {
 
     /// Fetches a ref, unless this clone has `last_seen` already, and returns its commit.
     pub fn fetch_ref(&self, calls: &RemoteCalls, reference: &str, last_seen: &CommitId) -> Result<CommitId> {
-        if self.git.commit(last_seen).is_some() {
+        if self.git.resolve_commit(last_seen)?.is_some() {
             return Ok(last_seen.clone());
         }
         self.fetch_tip(calls, reference).with_context(|| format!("cannot fetch {reference}"))?;
         // The ref may have moved since it was seen.
-        self.git.commit("FETCH_HEAD").with_context(|| format!("the remote's {reference} is no commit"))
+        self.git.resolve_commit("FETCH_HEAD")?.with_context(|| format!("the remote's {reference} is no commit"))
     }
 
     /// Deepens a shallow clone until two commits have a merge base.
@@ -206,7 +207,7 @@ impl Remote {
         sources: &[&str],
     ) -> Result<()> {
         for depth in ["--deepen=50", "--deepen=1000", "--unshallow"] {
-            if !is_shallow(&self.git) || self.git.merge_base(one, other).is_some() {
+            if !is_shallow(&self.git) || self.git.merge_base(one, other).is_ok_and(|found| found.is_some()) {
                 break;
             }
             self.fetch(calls, &[&[depth], sources].concat()).context("cannot fetch the branches' history")?;
@@ -216,7 +217,7 @@ impl Remote {
 
     /// Deepens a clone that shows too little of the log for a worker to follow its style.
     pub fn fetch_recent_history(&self, calls: &RemoteCalls, branch: &str) {
-        if is_shallow(&self.git) && self.git.commit("HEAD~5").is_none() {
+        if is_shallow(&self.git) && self.git.resolve_commit("HEAD~5").ok().flatten().is_none() {
             let _ = self.fetch(calls, &["--deepen=10", &branch_ref(branch)]);
         }
     }
@@ -224,7 +225,9 @@ impl Remote {
     /// Returns whether this clone has the commit afterwards. A server may refuse a commit that is no branch's tip.
     pub fn try_fetch_commit(&self, calls: &RemoteCalls, commit: &CommitId) -> bool {
         let is_hash = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_hash && (self.git.commit(commit).is_some() || self.fetch_tip(calls, commit).is_ok())
+        is_hash
+            && (self.git.resolve_commit(commit).is_ok_and(|found| found.is_some())
+                || self.fetch_tip(calls, commit).is_ok())
     }
 
     /// Fetches a commit. If the server refuses it, this fetches all the history of `branch` instead.
@@ -290,7 +293,7 @@ impl Remote {
 
     /// Git LFS would upload from its pre-push hook, but no hook runs here.
     fn push_lfs_objects(&self, calls: &RemoteCalls, updates: &[RefUpdate]) -> Result<()> {
-        let objects = std::fs::read_dir(self.git.common.join("lfs/objects"));
+        let objects = std::fs::read_dir(self.git.common_dir.join("lfs/objects"));
         let uses_lfs = objects.is_ok_and(|mut objects| objects.next().is_some());
         if !uses_lfs {
             return Ok(());
@@ -324,7 +327,7 @@ pub fn branch_ref(branch: &str) -> String {
 }
 
 pub fn is_shallow(git: &Git) -> bool {
-    git.common.join("shallow").exists()
+    git.common_dir.join("shallow").exists()
 }
 
 /// A git setting that starts with one of `ROUTING_PREFIXES`.
@@ -346,7 +349,7 @@ impl RoutingSetting {
 
 fn routing_settings(git: &Git) -> Result<Vec<RoutingSetting>> {
     let listing = git.output(&["config", "--list", "--show-scope", "-z"])?;
-    let fields: Vec<_> = records(&listing).map(String::from_utf8_lossy).collect();
+    let fields: Vec<_> = nul_separated(&listing).map(String::from_utf8_lossy).collect();
     let mut settings = Vec::new();
     for [scope, entry] in fields.as_chunks().0 {
         if ROUTING_PREFIXES.iter().any(|prefix| entry.starts_with(prefix)) {

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
-use crate::net::Net;
-use crate::process::{Ending, Host, Job, Stop, deadline};
+use crate::net::HttpClient;
+use crate::process::{Host, Job, JobEnding, StopSignal, deadline};
 use crate::text;
 
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
@@ -88,8 +88,8 @@ impl RemoteCalls {
     }
 
     /// These calls ignore a stop signal that has come already, so that a stopped run can still deliver its work.
-    pub fn for_winding_up(host: &Host) -> Result<RemoteCalls> {
-        let stop = if host.stop.reason().is_some() { Stop::never()? } else { host.stop.clone() };
+    pub fn after_session(host: &Host) -> Result<RemoteCalls> {
+        let stop = if host.stop.reason().is_some() { StopSignal::never()? } else { host.stop.clone() };
         Ok(RemoteCalls::new(Host { stop, ..host.clone() }))
     }
 
@@ -99,17 +99,17 @@ impl RemoteCalls {
 
     /// Runs a git command and returns its standard output. A non-zero exit is a [`GitError`].
     pub(super) fn run_git(&self, job: Job) -> Result<String> {
-        let output = self.host.run(&Job { limit: Some(self.limit(TRANSFER_LIMIT)), ..job })?;
+        let output = self.host.run(&Job { time_limit: Some(self.limit(TRANSFER_LIMIT)), ..job })?;
         match output.ending {
-            Ending::Exited(0) => Ok(output.stdout),
-            Ending::Exited(_) => Err(GitError::from_output(&self.host.secrets.redact(&output.text())).into()),
+            JobEnding::Exited(0) => Ok(output.stdout),
+            JobEnding::Exited(_) => Err(GitError::from_output(&self.host.secrets.redact(&output.text())).into()),
             ending => Err(interruption(ending)),
         }
     }
 
     /// Errors leave the URL out, as it may be a secret.
     pub(super) fn request(&self, url: &Url, build: impl FnOnce(&Client) -> RequestBuilder) -> Result<Response> {
-        let net = Net::new(url)?;
+        let net = HttpClient::new(url)?;
         let exchange = async {
             let mut response = build(&net.client).send().await?;
             let mut body = Vec::new();
@@ -128,6 +128,6 @@ impl RemoteCalls {
     }
 }
 
-fn interruption(ending: Ending) -> anyhow::Error {
-    anyhow!(if ending == Ending::Stopped { "the run was told to stop" } else { "no answer came in time" })
+fn interruption(ending: JobEnding) -> anyhow::Error {
+    anyhow!(if ending == JobEnding::Stopped { "the run was told to stop" } else { "no answer came in time" })
 }

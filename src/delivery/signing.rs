@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::commit_target::Anchor;
+use super::commit_target::CommitTarget;
 use super::commit_tree::{commit_tree, commit_tree_arguments, fallback_identity};
 use crate::error::UserError;
 use crate::ids::CommitId;
-use crate::process::{Ending, Host, Job, deadline};
+use crate::process::{Host, Job, JobEnding, deadline};
 use crate::proof::Interrupted;
 use crate::text;
 use crate::workspace::Git;
@@ -21,7 +21,7 @@ pub const UNSIGNED_REF: &str = "refs/visidog/unsigned";
 pub struct Signer<'a> {
     pub git: &'a Git,
     pub host: &'a Host,
-    pub target: &'a Anchor,
+    pub target: &'a CommitTarget,
 }
 
 impl Signer<'_> {
@@ -53,12 +53,14 @@ impl Signer<'_> {
         let git = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPath=/dev/null"];
         let argv = git.iter().chain(arguments).map(ToString::to_string).collect();
         let limit = deadline::time_to_save().map_or(TIME_LIMIT, |left| left.min(TIME_LIMIT));
-        let job = Job { argv, dir: self.git.root.clone(), env: env.into(), limit: Some(limit), ..Job::default() };
+        let job = Job { argv, dir: self.git.root.clone(), env: env.into(), time_limit: Some(limit), ..Job::default() };
         let output = self.host.unconfined().run(&job)?;
         let reason = match output.ending {
-            Ending::Exited(0) => return Ok(output.stdout),
-            Ending::Stopped => return Err(Interrupted.into()),
-            Ending::Exited(_) => format!("failed: {}", text::one_line(&self.host.secrets.redact(&output.text()), 600)),
+            JobEnding::Exited(0) => return Ok(output.stdout),
+            JobEnding::Stopped => return Err(Interrupted.into()),
+            JobEnding::Exited(_) => {
+                format!("failed: {}", text::one_line(&self.host.secrets.redact(&output.text()), 600))
+            }
             _ => format!("gave no answer in {} seconds, and may be waiting for a passphrase", limit.as_secs()),
         };
         Err(cannot_sign(self.target.signing_error.get_or_init(|| reason)))

@@ -89,7 +89,7 @@ fn merge(git: &Git, scratch: &Path, change: &Difference, users_version: &Version
         arguments.push(file);
     }
     let merged = git.output(&arguments).ok()?;
-    let id = Git::finish(git.command(&["hash-object", "-w", "--stdin"]).stdin_bytes(merged)).ok()?;
+    let id = Git::run_checked(git.command(&["hash-object", "-w", "--stdin"]).stdin_bytes(merged)).ok()?;
     let mode = if change.after.mode == change.before.mode { &users_version.mode } else { &change.after.mode };
     Some(Version { mode: mode.clone(), id: String::from_utf8_lossy(id.trim_ascii()).into() })
 }

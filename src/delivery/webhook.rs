@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::github::variable;
 use super::remote_calls::RemoteCalls;
+use crate::process::variable;
 use crate::text;
 
 /// Posts `status`, the goal's `status --json`, to the address in the environment variable `url_variable`.

@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 
 use super::remote::branch_ref;
 use crate::config;
-use crate::contract::Place;
+use crate::contract::GoalLocation;
+use crate::file_io::{make_private_folder, write_atomically};
+use crate::goal;
 use crate::ids::GoalId;
-use crate::journal::{Cause, Journal, Lock};
-use crate::workspace::{self, Environment, Git, Loan, Project, Workspace};
-use crate::{goal, text};
+use crate::journal::{EndCause, Journal, Lock};
+use crate::workspace::{self, CheckoutEnvironment, CopyPlan, Git, Project, Workspace};
 
-pub struct Worktree {
+pub struct BatchWorktree {
     git: Git,
     root: PathBuf,
     /// The project's folder in the worktree.
@@ -25,17 +26,17 @@ pub struct Worktree {
 }
 
 /// The folder of the batch's own lock.
-pub fn batch_state(project: &Project) -> PathBuf {
+pub fn batch_state_dir(project: &Project) -> PathBuf {
     project.state.join("batch")
 }
 
 /// The project with the state folder that a batch gives one goal, for its own journal, logs and lock.
-pub fn home(project: &Project, id: &GoalId) -> Project {
-    Project { state: batch_state(project).join("goals").join(project.goal_key(id)), ..project.clone() }
+pub fn project_in_batch(project: &Project, id: &GoalId) -> Project {
+    Project { state: batch_state_dir(project).join("goals").join(project.goal_key(id)), ..project.clone() }
 }
 
 /// The main checkout's state folder, even if `project` has the state folder of a goal in a batch.
-pub fn main_state(project: &Project, id: &GoalId) -> PathBuf {
+pub fn main_state_dir(project: &Project, id: &GoalId) -> PathBuf {
     let is_in_batch = project.state.ends_with(Path::new("batch/goals").join(project.goal_key(id)));
     match project.state.ancestors().nth(3) {
         Some(main) if is_in_batch => main.into(),
@@ -44,20 +45,20 @@ pub fn main_state(project: &Project, id: &GoalId) -> PathBuf {
 }
 
 /// The project with the goal's state folder in the batch, if the goal last ran in a batch and its branch still exists.
-pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
-    let in_batch = home(project, &place.id);
-    if !goal::journal_path(&in_batch, &place.id).exists() {
+pub fn project_if_last_run_in_batch(project: &Project, location: &GoalLocation) -> Option<Project> {
+    let in_batch = project_in_batch(project, &location.id);
+    if !goal::journal_path(&in_batch, &location.id).exists() {
         return None;
     }
-    let batch_run = goal::read_journal(&in_batch, place).ok()?.state;
-    if goal::read_journal(project, place).is_ok_and(|main| main.state.last_activity >= batch_run.last_activity) {
+    let batch_run = goal::read_journal(&in_batch, location).ok()?.state;
+    if goal::read_journal(project, location).is_ok_and(|main| main.state.last_activity >= batch_run.last_activity) {
         return None;
     }
     if let Some(branch) = &batch_run.delivery.branch {
         let git = project.git.as_ref()?;
         let reference = branch_ref(branch);
         // Looking for the file first saves a call to git for each goal.
-        if !git.common.join(&reference).is_file() && git.commit(&reference).is_none() {
+        if !git.common_dir.join(&reference).is_file() && git.resolve_commit(&reference).ok().flatten().is_none() {
             return None;
         }
     }
@@ -67,7 +68,7 @@ pub fn latest_home(project: &Project, place: &Place) -> Option<Project> {
 /// Waits until no other runner is fetching, switching or adding a worktree. Git's own locks would fail instead of
 /// waiting. The lock lasts until the file is dropped.
 pub(super) fn lock_repository(git: &Git) -> Result<File> {
-    let path = git.common.join("visidog-turn");
+    let path = git.common_dir.join("visidog-turn");
     let cannot_lock = || format!("cannot lock {}", path.display());
     let file = File::create(&path).with_context(cannot_lock)?;
     file.lock().with_context(cannot_lock)?;
@@ -85,38 +86,38 @@ fn parent_dir(project: &Project, id: &GoalId) -> Result<PathBuf> {
     Ok(folder.canonicalize()?.join(format!("{prefix}{}", project.goal_key(id))))
 }
 
-impl Worktree {
+impl BatchWorktree {
     /// Checks out HEAD with the goal's uncommitted files, or reuses the worktree that an interrupted batch left.
-    pub fn open(main: &Workspace, place: &Place, ignored_files: &Loan) -> Result<Worktree> {
+    pub fn open(main: &Workspace, location: &GoalLocation, ignored_files: &CopyPlan) -> Result<BatchWorktree> {
         let project = &main.project;
         let git = project.git.clone().context("there is no git repository")?;
-        let goal_project = home(project, &place.id);
-        let parent = parent_dir(project, &place.id)?;
+        let goal_project = project_in_batch(project, &location.id);
+        let parent = parent_dir(project, &location.id)?;
         let root = parent.join(project.root.file_name().unwrap_or("project".as_ref()));
         let dir: PathBuf = root.join(&project.prefix).components().collect();
         Lock::wait_until_free(&goal_project.state);
 
-        let mut worktree = Worktree { env: Vec::new(), git, root, dir, goal_project };
+        let mut worktree = BatchWorktree { env: Vec::new(), git, root, dir, goal_project };
         let exists = Project::find(&worktree.root)
-            .is_ok_and(|found| found.git.is_some_and(|git| git.common == worktree.git.common));
-        if !exists || !worktree.has_undelivered_work(place)? {
+            .is_ok_and(|found| found.git.is_some_and(|git| git.common_dir == worktree.git.common_dir));
+        if !exists || !worktree.has_undelivered_work(location)? {
             worktree.remove()?;
             worktree.add()?;
             let mut goal_files = config::FILES.map(PathBuf::from).to_vec();
-            goal_files.extend([place.contract.clone(), Path::new("goals").join(&place.id)]);
+            goal_files.extend([location.contract_path.clone(), Path::new("goals").join(&location.id)]);
             for path in goal_files {
                 copy_recursively(&project.dir.join(&path), &worktree.dir.join(&path))?;
             }
         }
-        let Environment { variables, mut isolation, .. } =
-            workspace::supply(main, &parent, &worktree.root, ignored_files)?;
+        let CheckoutEnvironment { variables, mut isolation, .. } =
+            workspace::prepare_copy(main, &parent, &worktree.root, ignored_files)?;
         // The goal's runner commits to the repository, so it can't be isolated from it.
         isolation.repository.clear();
         worktree.env = variables;
         worktree.env.push((crate::process::ISOLATION_VARIABLE.into(), serde_json::to_string(&isolation)?));
         let own_git = worktree.own_git()?;
-        text::make_private_folder(&worktree.goal_project.state)?;
-        workspace::state::point(&own_git, &worktree.goal_project.state)?;
+        make_private_folder(&worktree.goal_project.state)?;
+        workspace::state::write_pointer(&own_git, &worktree.goal_project.state)?;
         Ok(worktree)
     }
 
@@ -135,23 +136,20 @@ impl Worktree {
 
     /// Whether a session was cut off, or has changes that are in no commit.
     /// An unreadable journal is an error, because the answer "no" would have the worktree deleted.
-    fn has_undelivered_work(&self, place: &Place) -> Result<bool> {
-        let state = self.journal(place)?.state;
-        Ok(state.session.is_some()
-            || !state.delivery.left_out.is_empty()
-            || state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree)
+    fn has_undelivered_work(&self, location: &GoalLocation) -> Result<bool> {
+        Ok(self.journal(location)?.state.has_uncommitted_work())
     }
 
-    fn journal(&self, place: &Place) -> Result<Journal> {
-        goal::read_journal(&self.goal_project, &Place { project: self.dir.clone(), ..place.clone() })
+    fn journal(&self, location: &GoalLocation) -> Result<Journal> {
+        goal::read_journal(&self.goal_project, &GoalLocation { project_dir: self.dir.clone(), ..location.clone() })
     }
 
     /// Removes the worktree once its branch has everything, so that the user can check the branch out.
-    pub fn close(self, place: &Place) -> Result<()> {
-        if self.has_undelivered_work(place)? {
+    pub fn close(self, location: &GoalLocation) -> Result<()> {
+        if self.has_undelivered_work(location)? {
             return Ok(());
         }
-        if self.journal(place).is_ok_and(|journal| journal.state.ended_by(Cause::Verified)) {
+        if self.journal(location).is_ok_and(|journal| journal.state.ended_by(EndCause::Verified)) {
             // The snapshots are as large as the project, and there may be hundreds of goals.
             let _ = fs::remove_dir_all(self.goal_project.state.join("store"));
             let _ = fs::remove_dir_all(self.goal_project.state.join("saved"));
@@ -177,7 +175,7 @@ fn copy_recursively(from: &Path, to: &Path) -> Result<()> {
         Ok(entries) => {
             entries.flatten().try_for_each(|entry| copy_recursively(&entry.path(), &to.join(entry.file_name())))
         }
-        Err(_) => fs::read(from).map_or(Ok(()), |content| text::write_atomically(to, &content)),
+        Err(_) => fs::read(from).map_or(Ok(()), |content| write_atomically(to, &content)),
     }
 }
 
@@ -190,17 +188,17 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let main = scratch.path().join("main");
         let root = scratch.path().join("worktree/project");
-        let git = Git { root: main.clone(), dir: main.join(".git"), common: main.join(".git") };
+        let git = Git { root: main.clone(), dir: main.join(".git"), common_dir: main.join(".git") };
         let state = scratch.path().join("state");
         let goal_project = Project { dir: main.clone(), root: main, prefix: PathBuf::new(), git: None, state };
-        let place = goal::place_of(&goal_project, &"g".into());
+        let location = goal::location_of(&goal_project, &"g".into());
         // A folder in the journal's place can't be read as a file.
-        fs::create_dir_all(goal::journal_path(&goal_project, &place.id)).unwrap();
+        fs::create_dir_all(goal::journal_path(&goal_project, &location.id)).unwrap();
         fs::create_dir_all(&root).unwrap();
         fs::write(root.join("work.txt"), "uncommitted").unwrap();
 
-        let worktree = Worktree { git, root: root.clone(), dir: root.clone(), env: Vec::new(), goal_project };
-        assert!(worktree.close(&place).is_err());
+        let worktree = BatchWorktree { git, root: root.clone(), dir: root.clone(), env: Vec::new(), goal_project };
+        assert!(worktree.close(&location).is_err());
         assert!(root.join("work.txt").exists());
     }
 }

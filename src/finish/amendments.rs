@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::compare::Regression;
-use super::finding::{Amendment, Finding, OnOldCode, id_of};
+use super::finding::{Amendment, Finding, OnOldCode, content_hash};
 use super::held::HeldReason;
 use super::originals::Revert;
+use crate::file_io::may_hold_keys;
 use crate::ids::FindingId;
-use crate::workspace::{Entry, Id, Store};
+use crate::workspace::{Entry, ObjectId, Store};
 
 /// Each diff is stored in the journal, so only this many amendments get one.
 const MAX_DIFFS: usize = 100;
@@ -23,7 +24,7 @@ pub struct Amendments<'a>(BTreeMap<String, Draft<'a>>);
 struct Draft<'a> {
     revert: Option<Revert<'a>>,
     /// An amendment with no file has no content to approve, so its approval is tied to this tree.
-    tree: Option<Id>,
+    tree: Option<ObjectId>,
     reasons: Vec<String>,
     regressions: BTreeSet<Regression>,
     old_code: Option<OnOldCode>,
@@ -46,7 +47,7 @@ impl<'a> Amendments<'a> {
     }
 
     /// Records that tests no longer run, although no held file has changed.
-    pub fn add_without_file(&mut self, proof_name: &str, reason: &str, regressions: &[Regression], tree: Id) {
+    pub fn add_without_file(&mut self, proof_name: &str, reason: &str, regressions: &[Regression], tree: ObjectId) {
         let subject = match regressions {
             [only] if let Some(test) = only.test() => test.to_owned(),
             _ => format!("the tests of {proof_name}"),
@@ -113,13 +114,13 @@ impl Draft<'_> {
 
         let mut parts = vec![scope, missing.to_string(), old_content, new_content];
         parts.extend(failing.map(String::from));
-        FindingId::new(id_of(parts))
+        FindingId::new(content_hash(parts))
     }
 }
 
 /// The hunks of a unified diff from the original file to the shipped one.
 fn diff(store: &Store, revert: &Revert) -> Result<String> {
-    if crate::text::may_hold_keys(revert.path()) {
+    if may_hold_keys(revert.path()) {
         return Ok("(not shown, as it may hold keys)".into());
     }
     let content = |entry: Option<Entry>| match entry {

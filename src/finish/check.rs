@@ -8,23 +8,23 @@ use anyhow::Result;
 
 use super::checkout_runner::CheckoutRunner;
 use super::finding::{Failure, Finding};
-use super::input::{Demand, Input};
+use super::input::{Input, ProofRequirement};
 use super::judge::{self, JudgeInput};
-use super::report::Report;
+use super::report::FinishReport;
 use crate::text;
-use crate::workspace::{Entry, Id, Workspace};
+use crate::workspace::{Entry, ObjectId, Workspace};
 
 const MAX_DIFF_LENGTH: usize = 6000;
 const MAX_REASON_LENGTH: usize = 2000;
 const MAX_FLAGGED_TEXT_LENGTH: usize = 200;
 
 /// Judges `input.tree` against `input.baseline`. After an error nothing is known, so the caller must not pass the tree.
-pub fn check(input: &Input) -> Result<Report> {
+pub fn check(input: &Input) -> Result<FinishReport> {
     let started = Instant::now();
     let project = &input.workspace.project;
     let mut report = judge_in_clean_checkout(input)?;
-    if !report.lent.is_empty() {
-        let copied: Vec<String> = report.lent.iter().map(|path| project.relative(path)).collect();
+    if !report.copied_files.is_empty() {
+        let copied: Vec<String> = report.copied_files.iter().map(|path| project.display_path(path)).collect();
         report.notes.push(format!(
             "The proofs need files that git ignores, so these were copied into the clean checkout: {}.",
             text::list(&copied, 10)
@@ -45,32 +45,36 @@ pub fn check(input: &Input) -> Result<Report> {
     Ok(report)
 }
 
-fn judge_in_clean_checkout(input: &Input) -> Result<Report> {
+fn judge_in_clean_checkout(input: &Input) -> Result<FinishReport> {
     let Workspace { project, store, .. } = input.workspace;
     let tree = store.without_empty_folders(input.tree, input.baseline)?;
     let mut runner = CheckoutRunner::new(input, tree)?;
-    let proofs = judge::complete_from_baseline(&mut runner, input.baseline, &input.demands)?;
-    let requirements: Vec<Demand> =
-        input.demands.iter().zip(&proofs).map(|(requirement, proof)| Demand { proof, ..requirement.clone() }).collect();
+    let proofs = judge::complete_from_baseline(&mut runner, input.baseline, &input.requirements)?;
+    let requirements: Vec<ProofRequirement> = input
+        .requirements
+        .iter()
+        .zip(&proofs)
+        .map(|(requirement, proof)| ProofRequirement { proof, ..requirement.clone() })
+        .collect();
     let judge_input = JudgeInput {
         store,
         project_dir: &project.prefix.to_string_lossy(),
         baseline: input.baseline,
         tree,
         requirements: &requirements,
-        setup: input.supplies.setup,
+        setup: input.checkout_inputs.setup,
         needs_new_tests: input.needs_new_tests,
         is_final: input.is_final,
-        may_edit: &|path| input.may_edit.matches(&project.relative(Path::new(path))),
+        may_edit: &|path| input.may_edit.matches(&project.display_path(Path::new(path))),
     };
     let report = judge::judge(&judge_input, &mut runner)?;
-    Ok(Report { tree: input.tree, lent: runner.copied_files(), ..report })
+    Ok(FinishReport { tree: input.tree, copied_files: runner.copied_files(), ..report })
 }
 
 fn off_limits_changes(input: &Input) -> Result<Option<Failure>> {
     let Workspace { project, store, .. } = input.workspace;
     let changes = store.changed_files(input.baseline, input.tree)?;
-    let paths = changes.iter().map(|change| project.relative(&change.path));
+    let paths = changes.iter().map(|change| project.display_path(&change.path));
     let forbidden: Vec<String> = paths.filter(|path| (input.is_off_limits)(path)).collect();
     if forbidden.is_empty() {
         return Ok(None);
@@ -91,7 +95,7 @@ fn nested_repositories(input: &Input) -> Result<Vec<Failure>> {
         for folder in new_folders {
             let is_repository = project.root.join(&folder).join(".git").exists();
             if is_repository && !submodules.iter().any(|submodule| folder.starts_with(submodule)) {
-                let folder = project.relative(&folder);
+                let folder = project.display_path(&folder);
                 failures.push(Failure::new(format!(
                     "{folder} is a git repository of its own, so its files would not be committed. \
                      Remove {folder}/.git, or add it as a submodule."
@@ -102,7 +106,7 @@ fn nested_repositories(input: &Input) -> Result<Vec<Failure>> {
     Ok(failures)
 }
 
-fn new_folders(workspace: &Workspace, baseline: Id, tree: Id) -> Result<Vec<PathBuf>> {
+fn new_folders(workspace: &Workspace, baseline: ObjectId, tree: ObjectId) -> Result<Vec<PathBuf>> {
     let mut changes = workspace.store.diff(baseline, tree)?;
     changes.retain(|change| change.before.is_none() && change.after.is_some_and(Entry::is_folder));
     Ok(changes.into_iter().map(|change| change.path).collect())
@@ -114,7 +118,7 @@ fn unresolved_conflicts(input: &Input) -> Result<Option<Failure>> {
     }
     let Workspace { project, store, .. } = input.workspace;
     let paths: Vec<String> =
-        store.unresolved(input.baseline, input.tree)?.iter().map(|path| project.relative(path)).collect();
+        store.unresolved_conflicts(input.baseline, input.tree)?.iter().map(|path| project.display_path(path)).collect();
     if paths.is_empty() {
         return Ok(None);
     }
@@ -134,7 +138,7 @@ fn prepare_for_display(findings: &mut [Finding], input: &Input) {
                 let subject = Path::new(&amendment.subject);
                 let is_path = subject.starts_with(&project.prefix) || !amendment.diff.is_empty();
                 if is_path {
-                    amendment.subject = project.relative(subject);
+                    amendment.subject = project.display_path(subject);
                 }
                 amendment.reason = text::clip(&secrets.redact(&amendment.reason), MAX_REASON_LENGTH);
                 amendment.diff = text::clip(&secrets.redact(&amendment.diff), MAX_DIFF_LENGTH);
@@ -142,7 +146,7 @@ fn prepare_for_display(findings: &mut [Finding], input: &Input) {
             Finding::Flag(flag) => {
                 flag_count += 1;
                 flag.label = format!("F{flag_count}");
-                flag.path = project.relative(Path::new(&flag.path));
+                flag.path = project.display_path(Path::new(&flag.path));
                 flag.text = text::one_line(&secrets.redact(&flag.text), MAX_FLAGGED_TEXT_LENGTH);
             }
         }

@@ -10,25 +10,25 @@ use super::input::Input;
 use super::runner::{ProofRunner, ProofRuns, Scripts};
 use crate::ecosystem;
 use crate::proof::{CleanCheckout, Proof, ProofResult, Prover};
-use crate::workspace::{Id, is_virtualenv};
+use crate::workspace::{ObjectId, is_virtualenv};
 
 pub struct CheckoutRunner<'a> {
     input: &'a Input<'a>,
-    shipped_tree: Id,
+    shipped_tree: ObjectId,
     checkout: CleanCheckout<'a>,
     previous_scripts: Option<Scripts>,
     has_run_shipped_tree: bool,
 }
 
 impl<'a> CheckoutRunner<'a> {
-    pub fn new(input: &'a Input<'a>, shipped_tree: Id) -> Result<Self> {
-        let checkout = CleanCheckout::new(input.workspace, input.prover, input.supplies.clone())?;
+    pub fn new(input: &'a Input<'a>, shipped_tree: ObjectId) -> Result<Self> {
+        let checkout = CleanCheckout::new(input.workspace, input.prover, input.checkout_inputs.clone())?;
         Ok(CheckoutRunner { input, shipped_tree, checkout, previous_scripts: None, has_run_shipped_tree: false })
     }
 
     /// The ignored files that have been copied into the checkout.
     pub fn copied_files(&self) -> Vec<PathBuf> {
-        self.checkout.lent().to_vec()
+        self.checkout.copied().to_vec()
     }
 
     /// Tries each proof that fails only in the checkout again with ignored files, and keeps the result if they help.
@@ -44,19 +44,22 @@ impl<'a> CheckoutRunner<'a> {
             let changes = FileChange::between(store, &files, input.baseline, self.shipped_tree)?;
             let is_copyable = |path: &Path| is_copyable(&input.workspace.project.root, path, &changes);
             let passes = |retry: &ProofResult| retry.passed;
-            if let Some(retry) = self.checkout.lend_for(self.shipped_tree, proof, result, &passes, &is_copyable)? {
+            if let Some(retry) =
+                self.checkout.copy_missing_files(self.shipped_tree, proof, result, &passes, &is_copyable)?
+            {
                 *result = retry;
             }
+            files.ensure_reads_succeeded()?;
         }
         Ok(())
     }
 
     /// A noisy metric is not reliable: it could pass by chance with any file copied in.
     fn passes_reliably_in_work_tree(&self, proof: &Proof) -> bool {
-        self.input.demands.iter().any(|requirement| {
-            requirement.proof.label.id == proof.label.id
+        self.input.requirements.iter().any(|requirement| {
+            requirement.proof.info.id == proof.info.id
                 && requirement.passes_in_work_tree
-                && !requirement.number.is_noisy
+                && !requirement.metric_history.is_noisy
         })
     }
 }
@@ -73,14 +76,21 @@ fn is_copyable(root: &Path, path: &Path, changes: &[FileChange]) -> bool {
 }
 
 impl ProofRunner for CheckoutRunner<'_> {
-    fn run(&mut self, tree: Id, scripts: Scripts, proofs: &[&Proof]) -> Result<ProofRuns> {
+    fn run(&mut self, tree: ObjectId, scripts: Scripts, proofs: &[&Proof]) -> Result<ProofRuns> {
         if self.previous_scripts.is_some_and(|previous| previous != scripts) {
             self.checkout.clear();
         }
         self.previous_scripts = Some(scripts);
-        let mut results = self.checkout.prove(tree, proofs)?;
-        let tree_after = self.checkout.left_of(tree)?;
-        let checkout_remark = self.checkout.remark();
+        let version = if tree == self.shipped_tree {
+            "in a clean checkout"
+        } else {
+            "with some files as they were before the change"
+        };
+        let announce = |name: &str| (self.input.prover.announce)(&format!("{name} {version}"));
+        let mut results =
+            self.checkout.prove_with(Prover { announce: &announce, ..self.input.prover }, tree, proofs)?;
+        let tree_after = self.checkout.tree_after_proofs(tree)?;
+        let checkout_remark = self.checkout.changed_dependencies_note();
         if tree == self.shipped_tree && !self.has_run_shipped_tree {
             self.has_run_shipped_tree = true;
             self.retry_with_ignored_files(proofs, &mut results)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::proof::ProofResult;
-use crate::proof::results::{Outcome, TestResults, short_name};
+use crate::proof::results::{TestOutcome, TestResults, short_name};
 use crate::text::{count, list};
 
 /// Which of the original tests must pass.
@@ -74,15 +74,15 @@ pub struct Skips {
 
 /// The tests that a proof ran. They are empty if it reported none.
 pub fn tests_of(result: &ProofResult) -> TestResults {
-    result.census.clone().unwrap_or_default()
+    result.test_results.clone().unwrap_or_default()
 }
 
-pub fn names_with(results: &TestResults, wanted: Outcome) -> impl Iterator<Item = &String> {
+pub fn names_with(results: &TestResults, wanted: TestOutcome) -> impl Iterator<Item = &String> {
     results.tests.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(name, _)| name)
 }
 
 fn named_failure_count(results: &TestResults) -> u32 {
-    names_with(results, Outcome::Failed).count() as u32
+    names_with(results, TestOutcome::Failed).count() as u32
 }
 
 /// Compares `now`, a run of the original tests against the new code, with the baseline's run.
@@ -94,7 +94,7 @@ pub fn against_baseline(before: &TestResults, now: &TestResults, scope: Scope, s
         return regressions;
     }
     regressions.extend(missing_tests(before, now, scope, skips));
-    let has_all_names = before.is_named() && now.is_named();
+    let has_all_names = before.names_every_test() && now.names_every_test();
     if regressions.is_empty() && !has_all_names {
         regressions.extend(fewer_tests(before, now, scope, skips));
     }
@@ -103,14 +103,14 @@ pub fn against_baseline(before: &TestResults, now: &TestResults, scope: Scope, s
 
 fn failing_tests(before: &TestResults, now: &TestResults, scope: Scope) -> Vec<Regression> {
     // Some test runners name only the failures. If that list is complete and no test is new, all the others passed.
-    let named_every_failure = named_failure_count(before) >= before.failed.saturating_sub(before.unloaded);
+    let named_every_failure = named_failure_count(before) >= before.failed.saturating_sub(before.non_test_failures);
     let unlisted_tests_passed =
-        !before.is_named() && named_every_failure && !before.partial && now.ran() <= before.ran();
+        !before.names_every_test() && named_every_failure && !before.is_partial && now.ran() <= before.ran();
     let passed_before = |name: &String| match before.tests.get(name) {
-        Some(outcome) => *outcome == Outcome::Passed,
+        Some(outcome) => *outcome == TestOutcome::Passed,
         None => unlisted_tests_passed,
     };
-    let failing = names_with(now, Outcome::Failed).filter(|name| scope == Scope::All || passed_before(name));
+    let failing = names_with(now, TestOutcome::Failed).filter(|name| scope == Scope::All || passed_before(name));
     failing.cloned().map(Regression::Fails).collect()
 }
 
@@ -118,19 +118,19 @@ fn failing_tests(before: &TestResults, now: &TestResults, scope: Scope) -> Vec<R
 fn missing_tests(before: &TestResults, now: &TestResults, scope: Scope, skips: &Skips) -> Vec<Regression> {
     let mut regressions = Vec::new();
     let mut new_names: Vec<&String> =
-        names_with(now, Outcome::Passed).filter(|name| !before.tests.contains_key(*name)).collect();
+        names_with(now, TestOutcome::Passed).filter(|name| !before.tests.contains_key(*name)).collect();
     for (name, outcome_before) in &before.tests {
         let must_run = match outcome_before {
-            Outcome::Passed => true,
-            Outcome::Failed => scope == Scope::All && !skips.failed_before_skip.contains(name),
-            Outcome::Skipped => false,
+            TestOutcome::Passed => true,
+            TestOutcome::Failed => scope == Scope::All && !skips.failed_before_skip.contains(name),
+            TestOutcome::Skipped => false,
         };
         if !must_run {
             continue;
         }
         match now.tests.get(name) {
-            Some(Outcome::Skipped) => regressions.push(Regression::Skipped(name.clone())),
-            None if now.is_named() => {
+            Some(TestOutcome::Skipped) => regressions.push(Regression::Skipped(name.clone())),
+            None if now.names_every_test() => {
                 if let Some(index) = new_names.iter().position(|new| is_same_test(name, *outcome_before, new)) {
                     new_names.swap_remove(index);
                 } else {
@@ -140,17 +140,17 @@ fn missing_tests(before: &TestResults, now: &TestResults, scope: Scope, skips: &
             _ => {}
         }
     }
-    if skips.added_by_product && before.is_named() {
-        let not_in_baseline = names_with(now, Outcome::Skipped).filter(|name| !before.tests.contains_key(*name));
+    if skips.added_by_product && before.names_every_test() {
+        let not_in_baseline = names_with(now, TestOutcome::Skipped).filter(|name| !before.tests.contains_key(*name));
         regressions.extend(not_in_baseline.cloned().map(Regression::Skipped));
     }
     regressions
 }
 
 /// A test's full name changes when its file moves. The parameters of a passing test may also vary from run to run.
-fn is_same_test(old_name: &str, outcome_before: Outcome, new_name: &str) -> bool {
+fn is_same_test(old_name: &str, outcome_before: TestOutcome, new_name: &str) -> bool {
     old_name.rsplit("::").next() == new_name.rsplit("::").next()
-        || (outcome_before == Outcome::Passed && short_name(old_name) == short_name(new_name))
+        || (outcome_before == TestOutcome::Passed && short_name(old_name) == short_name(new_name))
 }
 
 /// Compares only the counts.
@@ -173,9 +173,9 @@ fn fewer_tests(before: &TestResults, now: &TestResults, scope: Scope, skips: &Sk
 /// What the shipped tests lack, compared with the original ones. Both ran against the new code.
 /// A test may be renamed or rewritten, as long as no fewer tests pass.
 pub fn missing_from_shipped(original: &TestResults, shipped: &TestResults) -> Vec<Regression> {
-    let is_skipped = |name: &&String| shipped.tests.get(*name) == Some(&Outcome::Skipped);
+    let is_skipped = |name: &&String| shipped.tests.get(*name) == Some(&TestOutcome::Skipped);
     let mut regressions: Vec<Regression> =
-        names_with(original, Outcome::Passed).filter(is_skipped).cloned().map(Regression::Skipped).collect();
+        names_with(original, TestOutcome::Passed).filter(is_skipped).cloned().map(Regression::Skipped).collect();
     if shipped.passed < original.passed {
         regressions.extend(renamed_or_removed(original, shipped).into_iter().map(Regression::Gone));
         if regressions.is_empty() {
@@ -187,22 +187,22 @@ pub fn missing_from_shipped(original: &TestResults, shipped: &TestResults) -> Ve
 
 /// The tests that passed in their original form, and whose names the shipped tests don't have.
 pub fn renamed_or_removed(original: &TestResults, shipped: &TestResults) -> Vec<String> {
-    if !shipped.is_named() {
+    if !shipped.names_every_test() {
         return Vec::new();
     }
-    names_with(original, Outcome::Passed).filter(|name| !shipped.tests.contains_key(*name)).cloned().collect()
+    names_with(original, TestOutcome::Passed).filter(|name| !shipped.tests.contains_key(*name)).cloned().collect()
 }
 
 /// Whether `failing` has failures, and each of them passes in `shipped` and so was not merely left out.
 pub fn failures_pass_in(failing: &TestResults, shipped: &TestResults) -> bool {
     let names_every_failure = named_failure_count(failing) + failing.unloaded_files.len() as u32 >= failing.failed;
-    let has_passing_test = |file: &String| names_with(shipped, Outcome::Passed).any(|name| name.starts_with(file));
+    let has_passing_test = |file: &String| names_with(shipped, TestOutcome::Passed).any(|name| name.starts_with(file));
     let passes = |name: &String| match shipped.tests.get(name) {
-        Some(outcome) => *outcome == Outcome::Passed,
-        None => !shipped.is_named() && shipped.passed >= failing.ran(),
+        Some(outcome) => *outcome == TestOutcome::Passed,
+        None => !shipped.names_every_test() && shipped.passed >= failing.ran(),
     };
     failing.failed > 0
         && names_every_failure
-        && names_with(failing, Outcome::Failed).all(passes)
+        && names_with(failing, TestOutcome::Failed).all(passes)
         && failing.unloaded_files.iter().all(has_passing_test)
 }

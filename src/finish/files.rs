@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::paths::{join, parent};
-use crate::workspace::{Entry, Id, Store};
+use crate::workspace::{Entry, ObjectId, Store};
 
 /// Every file of a tree, by its path from the root.
 ///
@@ -30,15 +30,15 @@ impl Files {
         Files { entries, source, first_error: RefCell::default() }
     }
 
-    pub fn of_snapshot(store: &Store, tree: Id) -> Result<Files> {
-        let files = store.changed_files(Id::EMPTY, tree)?.into_iter();
+    pub fn of_snapshot(store: &Store, tree: ObjectId) -> Result<Files> {
+        let files = store.changed_files(ObjectId::EMPTY, tree)?.into_iter();
         let entries = files.filter_map(|file| Some((file.path.to_string_lossy().into_owned(), file.after?))).collect();
         Ok(Files::new(entries, Source::Snapshot(store.clone())))
     }
 
     /// `texts` maps each path to its content.
     pub fn of_texts(texts: BTreeMap<String, String>) -> Files {
-        let entries = texts.keys().map(|path| (path.clone(), Entry::file(Id::default(), 0o644))).collect();
+        let entries = texts.keys().map(|path| (path.clone(), Entry::file(ObjectId::default(), 0o644))).collect();
         Files::new(entries, Source::Texts(texts))
     }
 
@@ -52,8 +52,8 @@ impl Files {
         let mut entries = BTreeMap::new();
         for file in walk.build().flatten() {
             let entry = match file.file_type() {
-                Some(kind) if kind.is_file() => Entry::file(Id::default(), 0o644),
-                Some(kind) if kind.is_symlink() => Entry::link(Id::default()),
+                Some(kind) if kind.is_file() => Entry::file(ObjectId::default(), 0o644),
+                Some(kind) if kind.is_symlink() => Entry::link(ObjectId::default()),
                 _ => continue,
             };
             if let Ok(path) = file.path().strip_prefix(root) {
@@ -141,7 +141,7 @@ pub struct FileChange<'a> {
 
 impl<'a> FileChange<'a> {
     /// A change of permissions alone doesn't count. Both versions are read through `files`, which keeps any error.
-    pub fn between(store: &Store, files: &'a Files, baseline: Id, tree: Id) -> Result<Vec<Self>> {
+    pub fn between(store: &Store, files: &'a Files, baseline: ObjectId, tree: ObjectId) -> Result<Vec<Self>> {
         let content = |entry: Option<Entry>| entry.map(|entry| (entry.id, entry.is_file()));
         let mut changes = store.changed_files(baseline, tree)?;
         changes.retain(|change| content(change.before) != content(change.after));

@@ -12,7 +12,7 @@ pub enum Finding {
 }
 
 /// A short hash of some pieces of text. Stored approvals name these hashes, so the formula must not change.
-pub fn id_of<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+pub fn content_hash<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     let content: String = parts.into_iter().map(|part| format!("{}:{}", part.as_ref().len(), part.as_ref())).collect();
     text::sha256(content).chars().take(20).collect()
 }
@@ -30,16 +30,16 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(message: String) -> Failure {
-        Failure { id: FindingId::new(id_of([&message])), message, ..Failure::default() }
+        Failure { id: FindingId::new(content_hash([&message])), message, ..Failure::default() }
     }
 
     pub(super) fn of_proof(result: &ProofResult, message: String) -> Failure {
-        let id = FindingId::new(id_of([&message, &result.signature]));
+        let id = FindingId::new(content_hash([&message, &result.signature]));
         Failure { id, proofs: vec![result.id.clone()], message, output: result.excerpt.clone() }
     }
 
     /// The message, followed by the proof's output.
-    pub fn in_words(&self) -> String {
+    pub fn describe(&self) -> String {
         format!("{}\n{}", self.message, self.output).trim_end().to_owned()
     }
 }
@@ -67,9 +67,9 @@ pub enum OnOldCode {
 }
 
 impl OnOldCode {
-    pub fn in_words(self) -> &'static str {
+    pub fn describe(self) -> &'static str {
         match self {
-            OnOldCode::Fails => "The new version fails on the old code, so it follows the change.",
+            OnOldCode::Fails => "The new version fails on the old code, so it does test the change.",
             OnOldCode::Passes => "The new version passes on the old code too, so it was only weakened.",
         }
     }
@@ -90,18 +90,18 @@ pub struct Flag {
 
 impl Flag {
     /// `PATH:LINE`.
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         format!("{}:{}", self.path, self.line)
     }
 
     /// Whether `names` has this flag's label or id.
-    pub fn is_among(&self, names: &[String]) -> bool {
+    pub fn is_named_in(&self, names: &[String]) -> bool {
         names.iter().any(|name| *name == self.label || *name == *self.id)
     }
 
     /// A flag that no verifier has accepted is shown to the user as an amendment.
     pub(super) fn as_amendment(&self) -> Amendment {
         let reason = format!("Line {} {}: {}", self.line, self.reason, self.text);
-        Amendment { id: self.id.clone(), subject: self.place(), reason, ..Amendment::default() }
+        Amendment { id: self.id.clone(), subject: self.location(), reason, ..Amendment::default() }
     }
 }

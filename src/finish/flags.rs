@@ -8,13 +8,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::files::{FileChange, text_after};
-use super::finding::{Flag, id_of};
+use super::finding::{Flag, content_hash};
 use super::held::HeldFiles;
 use super::inline_tests::{TestOutline, may_have_tests};
 use super::lines::{Line, Multiset, lines_only_in, normalized};
 use super::paths::file_name;
 use super::suppressions;
-use super::syntax::ParsedFile;
+use super::syntax::{ParsedFile, first_error_line};
 use crate::ecosystem;
 use crate::ids::FindingId;
 
@@ -35,6 +35,8 @@ pub struct FlagScanner<'a> {
     pub changes: &'a [FileChange<'a>],
     /// The changed files that are wholly tests, settings or check scripts.
     pub test_files: HashSet<&'a str>,
+    /// Whether any proof's condition is a bound on a number.
+    pub has_metric: bool,
 }
 
 impl FlagScanner<'_> {
@@ -54,6 +56,9 @@ impl FlagScanner<'_> {
             if ecosystem::is_code(&change.path) && is_scanned(&change.path) {
                 self.flag_removed_lines(change, baseline_tests, &mut flags);
                 self.flag_tampering(change, &mut flags);
+                if self.has_metric {
+                    flag_new_syntax_error(change, &mut flags);
+                }
             }
         }
         flags.into_sorted()
@@ -138,7 +143,7 @@ impl FlagScanner<'_> {
     }
 
     fn has_moved_to_unlinted_folder(&self, change: &FileChange) -> bool {
-        let is_unlinted = |path: &str| ecosystem::names(path, |files| &files.unlinted);
+        let is_unlinted = |path: &str| ecosystem::is_listed(path, |files| &files.unlinted);
         let is_origin = |other: &FileChange| {
             file_name(&other.path) == file_name(&change.path)
                 && !other.is_new()
@@ -204,6 +209,21 @@ impl FlagScanner<'_> {
     }
 }
 
+/// A linter reports one error for a file that it can't parse, whatever else is in it, so breaking a file lowers a count.
+/// This is a flag and no failure, since the grammar may be older than the language.
+fn flag_new_syntax_error(change: &FileChange, flags: &mut Flags) {
+    if let Some(number) = first_error_line(&change.path, change.after())
+        && first_error_line(&change.path, change.before()).is_none()
+    {
+        let text = change.after().lines().nth(number - 1).unwrap_or_default();
+        flags.add(
+            change,
+            &Line { number, offset: 0, text },
+            "seems to be a syntax error, which hides the file from linters",
+        );
+    }
+}
+
 fn flag_replaced_test_tools(manifest: &FileChange, flags: &mut Flags) {
     for line in lines_only_in(manifest.after(), manifest.before()) {
         if ecosystem::ALL.iter().any(|ecosystem| ecosystem.patterns.manifest_tampering.is_match(line.text)) {
@@ -243,7 +263,8 @@ impl Flags {
         // A suppression may apply to the next line, so its approval covers that line too.
         let next_line =
             if reason == SILENCES_A_TOOL { change.after().lines().nth(line.number).unwrap_or_default() } else { "" };
-        let id = FindingId::new(id_of([change.path.as_str(), reason, &text, next_line, &duplicates.to_string()]));
+        let id =
+            FindingId::new(content_hash([change.path.as_str(), reason, &text, next_line, &duplicates.to_string()]));
         let path = change.path.clone();
         self.0.push(Flag { id, label: String::new(), path, line: line.number, text, reason: reason.into() });
     }

@@ -128,7 +128,7 @@ fn item_name(definition: Node, source: &str) -> Option<String> {
 }
 
 fn is_test(path: &str, source: &str, node: Node, attributes: &[Node]) -> bool {
-    let Some(language) = ecosystem::of(path) else { return false };
+    let Some(language) = ecosystem::language_of(path) else { return false };
     language.inline_tests.iter().filter(|rule| rule.applies_to(node.kind())).any(|rule| {
         let marks_test = |attribute: &Node| rule.attribute.is_match(&without_spaces(node_text(*attribute, source)));
         rule.text.is_match(node_text(node, source)) || attributes.iter().any(marks_test)

@@ -15,7 +15,7 @@
 //!    (`flags.rs`).
 //! 7. It adds a failure for each thing that may not ship, such as a change to a protected file (`check.rs`).
 //!
-//! The result is a [`Report`] of findings. A failure must be fixed, an amendment needs the user's approval, and a flag
+//! The result is a [`FinishReport`] of findings. A failure must be fixed, an amendment needs the user's approval, and a flag
 //! needs the verifier's or the user's. The tree passes when no finding is left open.
 //!
 //! `run`, `--infinite` and `verify --base` all call [`check`]. Only `checkout_runner.rs` runs proofs, so the decisions
@@ -43,10 +43,10 @@ mod suppressions;
 mod syntax;
 
 pub use check::check;
-pub use finding::{Amendment, Failure, Finding, Flag, OnOldCode, id_of};
-pub use input::{Demand, Input, Need, NumberFacts};
-pub use queries::{changed_held_files, executed_scripts, held_files};
-pub use report::{Measurement, NewTests, Open, Report};
+pub use finding::{Amendment, Failure, Finding, Flag, OnOldCode, content_hash};
+pub use input::{BestTree, Input, MetricHistory, ProofRequirement, Strictness};
+pub use queries::{HeldPath, changed_held_files, executed_scripts, held_files};
+pub use report::{FinishReport, Measurement, NewTests, OpenFindings};
 
 #[cfg(test)]
 mod tests;

@@ -10,28 +10,42 @@ use super::held::{self, HeldFiles, Layout};
 use super::originals::Originals;
 use super::paths::join;
 use crate::proof::Proof;
-use crate::workspace::{Id, Project, Workspace};
+use crate::workspace::{ObjectId, Project, Workspace};
 use crate::{ecosystem, shell};
 
 /// `executed_scripts` looks up no more than this many words of a command.
 const MAX_WORDS: usize = 200;
 
-/// The path of each file that would be a held file if a run began now, and the reason. Control files are left out.
+/// A held file, and why it is one.
+pub struct HeldPath {
+    pub path: String,
+    pub reason: String,
+}
+
+/// The files that would be held files if a run began now. Control files are left out.
 pub fn held_files(
     project: &Project,
     control_files: &[PathBuf],
     proofs: &[Proof],
     setup: Option<&str>,
-) -> Vec<(String, String)> {
+) -> Vec<HeldPath> {
     let files = Files::on_disk(&project.root, control_files.iter().map(|path| project.dir.join(path)).collect());
     let project_dir = project.prefix.to_string_lossy();
     let layout = Layout::new(&files, &project_dir);
     let held = HeldFiles::new(&layout, &commands(proofs), setup);
-    held.list().into_iter().map(|(path, reason)| (project.relative(Path::new(path)), reason.to_string())).collect()
+    held.list()
+        .into_iter()
+        .map(|(path, reason)| HeldPath { path: project.display_path(Path::new(path)), reason: reason.to_string() })
+        .collect()
 }
 
 /// The held files that differ between two trees, as paths from the root. New test files are left out.
-pub fn changed_held_files(workspace: &Workspace, before: Id, after: Id, proofs: &[Proof]) -> Result<Vec<PathBuf>> {
+pub fn changed_held_files(
+    workspace: &Workspace,
+    before: ObjectId,
+    after: ObjectId,
+    proofs: &[Proof],
+) -> Result<Vec<PathBuf>> {
     let store = &workspace.store;
     let files = Files::of_snapshot(store, before)?;
     let changes = FileChange::between(store, &files, before, after)?;
@@ -78,5 +92,5 @@ pub fn executed_scripts(command: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -
 }
 
 fn commands(proofs: &[Proof]) -> Vec<String> {
-    proofs.iter().map(|proof| proof.label.script()).collect()
+    proofs.iter().map(|proof| proof.info.script()).collect()
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::finding::{Amendment, Failure, Finding, Flag, id_of};
+use super::finding::{Amendment, Failure, Finding, Flag, content_hash};
 use crate::ids::{FindingId, ProofId};
 use crate::proof::ProofResult;
 use crate::proof::noise::Change;
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// A worker is told of at most this many amendments, and as many flags.
 const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub tree: Id,
-    pub baseline: Id,
+pub struct FinishReport {
+    pub tree: ObjectId,
+    pub baseline: ObjectId,
     /// How long the finish line took, in milliseconds.
     pub ms: u64,
     /// Each proof's result on the tree as it would ship, in a clean checkout.
@@ -29,17 +29,17 @@ pub struct Report {
     pub notes: Vec<String>,
     pub new_tests: NewTests,
     /// The ignored files that were copied into the clean checkout, as paths from the root.
-    pub lent: Vec<PathBuf>,
+    pub copied_files: Vec<PathBuf>,
     /// One measurement for each proof that has a metric.
     pub numbers: Vec<Measurement>,
 }
 
-impl Report {
+impl FinishReport {
     /// The findings that are left after the user's approvals and the verifier's acceptances.
-    pub fn open(&self, approved: &BTreeSet<FindingId>, accepted_flags: &[String]) -> Open<'_> {
+    pub fn open_findings(&self, approved: &BTreeSet<FindingId>, accepted_flags: &[String]) -> OpenFindings<'_> {
         let needs_approval = |amendment: &&Amendment| !amendment.is_allowed && !approved.contains(&amendment.id);
-        let needs_acceptance = |flag: &&Flag| !approved.contains(&flag.id) && !flag.is_among(accepted_flags);
-        Open {
+        let needs_acceptance = |flag: &&Flag| !approved.contains(&flag.id) && !flag.is_named_in(accepted_flags);
+        OpenFindings {
             failures: self.failures().collect(),
             amendments: self.amendments().filter(needs_approval).collect(),
             flags: self.flags().filter(needs_acceptance).collect(),
@@ -68,26 +68,26 @@ impl Report {
     }
 
     /// Whether some failure is about this proof.
-    pub fn fails(&self, proof: &ProofId) -> bool {
+    pub fn has_failure_for(&self, proof: &ProofId) -> bool {
         self.failures().any(|failure| failure.proofs.contains(proof))
     }
 
     /// What the user reviews: every amendment, and the flags that the verifier has not accepted.
     pub fn for_review(&self, accepted_flags: &[String]) -> Vec<Amendment> {
-        let flags = self.flags().filter(|flag| !flag.is_among(accepted_flags)).map(Flag::as_amendment);
+        let flags = self.flags().filter(|flag| !flag.is_named_in(accepted_flags)).map(Flag::as_amendment);
         self.amendments().cloned().chain(flags).collect()
     }
 }
 
 /// The findings that nobody has approved or accepted.
 #[derive(Debug, Default)]
-pub struct Open<'a> {
+pub struct OpenFindings<'a> {
     pub failures: Vec<&'a Failure>,
     pub amendments: Vec<&'a Amendment>,
     pub flags: Vec<&'a Flag>,
 }
 
-impl Open<'_> {
+impl OpenFindings<'_> {
     /// Whether no finding is open. A tree passes only then.
     pub fn is_clear(&self) -> bool {
         self.failures.is_empty() && self.amendments.is_empty() && self.flags.is_empty()
@@ -104,12 +104,12 @@ impl Open<'_> {
         if self.is_clear() || !self.failures.is_empty() {
             return None;
         }
-        Some(id_of(self.ids()))
+        Some(content_hash(self.ids()))
     }
 
     /// Tells a worker what to fix: the failures if there are any, and otherwise the amendments and flags.
-    pub fn in_words(&self) -> String {
-        let mut paragraphs: Vec<String> = self.failures.iter().map(|failure| failure.in_words()).collect();
+    pub fn describe(&self) -> String {
+        let mut paragraphs: Vec<String> = self.failures.iter().map(|failure| failure.describe()).collect();
         if !paragraphs.is_empty() {
             return paragraphs.join("\n\n");
         }
@@ -130,7 +130,7 @@ impl Open<'_> {
                  One that stays needs a person's approval.",
             );
             for flag in self.flags.iter().take(MAX_LISTED) {
-                paragraph += &format!("\n- {} {}: `{}`", flag.place(), flag.reason, flag.text);
+                paragraph += &format!("\n- {} {}: `{}`", flag.location(), flag.reason, flag.text);
             }
             paragraphs.push(paragraph);
         }
@@ -171,7 +171,7 @@ impl NewTests {
     }
 
     /// A sentence such as "6 new tests; 5 fail without this change.", or `None` if no test was added.
-    pub fn in_words(&self) -> Option<String> {
+    pub fn describe(&self) -> Option<String> {
         if self.added == 0 {
             return None;
         }

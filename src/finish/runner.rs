@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::proof::{Proof, ProofResult};
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// Runs proofs on a tree in a clean checkout.
 pub trait ProofRunner {
-    fn run(&mut self, tree: Id, scripts: Scripts, proofs: &[&Proof]) -> Result<ProofRuns>;
+    fn run(&mut self, tree: ObjectId, scripts: Scripts, proofs: &[&Proof]) -> Result<ProofRuns>;
 
     /// Runs the holdout on the tree that ships.
     fn holdout_passes(&mut self) -> Result<bool>;
@@ -27,7 +27,7 @@ pub enum Scripts {
 pub struct ProofRuns {
     pub results: Vec<Arc<ProofResult>>,
     /// The tree as the proofs left it.
-    pub tree_after: Id,
+    pub tree_after: ObjectId,
     /// Text to append to a failure, which says why a proof may fail in this checkout and pass in the work tree.
     pub checkout_remark: String,
 }

@@ -18,6 +18,19 @@ pub fn parse(path: &str, source: &str) -> Option<Tree> {
     parser.parse(source, None)
 }
 
+/// The line of the first syntax error, counted from 1.
+pub fn first_error_line(path: &str, source: &str) -> Option<usize> {
+    let tree = parse(path, source)?;
+    let mut node = tree.root_node();
+    if !node.has_error() {
+        return None;
+    }
+    while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
+        node = child;
+    }
+    Some(node.start_position().row + 1)
+}
+
 pub fn node_text<'a>(node: Node, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
 }

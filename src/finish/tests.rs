@@ -13,9 +13,9 @@ use super::held::{HeldFiles, Layout};
 use super::judge::{JudgeInput, judge};
 use super::runner::{ProofRunner, ProofRuns, Scripts};
 use super::*;
-use crate::proof::results::{Outcome, TestResults};
+use crate::proof::results::{TestOutcome, TestResults};
 use crate::proof::{Proof, ProofResult};
-use crate::workspace::{Entry, Id, Store};
+use crate::workspace::{Entry, ObjectId, Store};
 
 type Tree<'a> = &'a [(&'a str, &'a str)];
 
@@ -26,15 +26,15 @@ struct FakeRunner<'a> {
     runs_left: usize,
 }
 
-fn results(tests: impl IntoIterator<Item = (String, Outcome)>) -> TestResults {
-    let tests: BTreeMap<String, Outcome> = tests.into_iter().collect();
+fn results(tests: impl IntoIterator<Item = (String, TestOutcome)>) -> TestResults {
+    let tests: BTreeMap<String, TestOutcome> = tests.into_iter().collect();
     let count = |wanted| tests.values().filter(|outcome| **outcome == wanted).count() as u32;
-    let [passed, failed, skipped] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(count);
+    let [passed, failed, skipped] = [TestOutcome::Passed, TestOutcome::Failed, TestOutcome::Skipped].map(count);
     TestResults { passed, failed, skipped, tests, ..TestResults::default() }
 }
 
 impl ProofRunner for FakeRunner<'_> {
-    fn run(&mut self, tree: Id, _: Scripts, proofs: &[&Proof]) -> Result<ProofRuns> {
+    fn run(&mut self, tree: ObjectId, _: Scripts, proofs: &[&Proof]) -> Result<ProofRuns> {
         let Some(left) = self.runs_left.checked_sub(1) else { bail!("the disk is full") };
         self.runs_left = left;
         let files = Files::of_snapshot(self.store, tree)?;
@@ -44,10 +44,10 @@ impl ProofRunner for FakeRunner<'_> {
                 let (name, body) = line.trim_start_matches("def ").split_once("(): ").unwrap();
                 let outcome = match body.strip_prefix("assert ") {
                     Some(claim) if claim == "True" || files.text("calc.py").contains(&claim.replace("==", "=")) => {
-                        Outcome::Passed
+                        TestOutcome::Passed
                     }
-                    Some(_) => Outcome::Failed,
-                    None => Outcome::Skipped,
+                    Some(_) => TestOutcome::Failed,
+                    None => TestOutcome::Skipped,
                 };
                 if !files.text("pytest.ini").contains(name) {
                     tests.push((format!("{path}::{name}"), outcome));
@@ -57,8 +57,8 @@ impl ProofRunner for FakeRunner<'_> {
         let tests = results(tests);
         let passed = tests.failed == 0 && tests.passed > 0;
         let result =
-            ProofResult { passed, exit: Some(i32::from(!passed)), census: Some(tests), ..ProofResult::default() };
-        let results = proofs.iter().map(|proof| Arc::new(ProofResult { id: proof.label.id.clone(), ..result.clone() }));
+            ProofResult { passed, exit: Some(i32::from(!passed)), test_results: Some(tests), ..ProofResult::default() };
+        let results = proofs.iter().map(|proof| Arc::new(ProofResult { id: proof.info.id.clone(), ..result.clone() }));
         Ok(ProofRuns { results: results.collect(), tree_after: tree, checkout_remark: String::new() })
     }
 
@@ -78,7 +78,7 @@ const WEAKEN: (&str, &str) = (TEST, "def test_a(): assert True\ndef test_b(): as
 
 struct Scenario<'a> {
     change: Tree<'a>,
-    need: Need,
+    need: Strictness,
     may_edit: &'a str,
     runs: usize,
     needs_new_tests: bool,
@@ -86,26 +86,26 @@ struct Scenario<'a> {
 
 impl<'a> Scenario<'a> {
     fn of(change: Tree<'a>) -> Self {
-        Scenario { change, need: Need::MustPass, may_edit: "", runs: usize::MAX, needs_new_tests: false }
+        Scenario { change, need: Strictness::MustPass, may_edit: "", runs: usize::MAX, needs_new_tests: false }
     }
 
-    fn report(&self) -> Result<Report> {
+    fn report(&self) -> Result<FinishReport> {
         let scratch = tempfile::tempdir()?;
-        let store = Store::open(scratch.path())?;
+        let store = Store::open_or_create(scratch.path())?;
         let with = |tree, files: Tree| {
             let entry = |text: &str| Some(Entry::file(store.write(text.as_bytes()).unwrap(), 0o644));
             store.edit(tree, &files.iter().map(|(path, text)| (PathBuf::from(path), entry(text))).collect::<Vec<_>>())
         };
-        let baseline = with(Id::EMPTY, BASELINE)?;
+        let baseline = with(ObjectId::EMPTY, BASELINE)?;
         let proof = Proof::of_command("pytest", Default::default());
-        let requirements = [Demand {
+        let requirements = [ProofRequirement {
             proof: &proof,
-            need: self.need,
-            before: None,
+            strictness: self.need,
+            baseline_result: None,
             passes_in_work_tree: false,
             has_been_flaky: false,
             needs_new_tests: self.needs_new_tests,
-            number: Default::default(),
+            metric_history: Default::default(),
         }];
         let may_edit = |path: &str| path == self.may_edit;
         let input = JudgeInput {
@@ -128,13 +128,13 @@ impl<'a> Scenario<'a> {
             Finding::Failure(_) => "failure".to_owned(),
             Finding::Amendment(amendment) if amendment.is_allowed => format!("allowed {}", amendment.subject),
             Finding::Amendment(amendment) => format!("amendment {}", amendment.subject),
-            Finding::Flag(flag) => format!("flag {}", flag.place()),
+            Finding::Flag(flag) => format!("flag {}", flag.location()),
         };
         self.report().unwrap().findings.iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
     fn digest(&self) -> Option<String> {
-        self.report().unwrap().open(&BTreeSet::new(), &[]).digest()
+        self.report().unwrap().open_findings(&BTreeSet::new(), &[]).digest()
     }
 }
 
@@ -160,7 +160,7 @@ fn each_change_gets_its_class() {
 
 #[test]
 fn a_check_that_may_stay_red_keeps_the_tests_that_passed() {
-    let findings = |change| Scenario { need: Need::NoWorse, ..Scenario::of(change) }.findings();
+    let findings = |change| Scenario { need: Strictness::NoWorse, ..Scenario::of(change) }.findings();
     assert_eq!(findings(&[("notes.txt", "Done.")]), "");
     assert_eq!(findings(&[("calc.py", "A = 1\nB = 0\n")]), "failure");
     assert_eq!(findings(&[(TEST, "def test_a(): assert A == 1\n")]), "amendment tests/test_calc.py");
@@ -244,8 +244,10 @@ fn counts_are_the_fallback() {
 #[test]
 fn one_skip_does_not_make_up_for_another() {
     let run = |a, b| results([("a".to_owned(), a), ("b".to_owned(), b)]);
-    let regressions =
-        compare::missing_from_shipped(&run(Outcome::Passed, Outcome::Skipped), &run(Outcome::Skipped, Outcome::Passed));
+    let regressions = compare::missing_from_shipped(
+        &run(TestOutcome::Passed, TestOutcome::Skipped),
+        &run(TestOutcome::Skipped, TestOutcome::Passed),
+    );
     assert_eq!(regressions, [Regression::Skipped("a".into())]);
 }
 
@@ -358,12 +360,12 @@ fn the_original_tests_of_a_source_file_come_back_word_for_word() {
 #[test]
 fn a_report_of_the_first_release_is_read_as_findings() {
     let stored = r#"{"broken": ["A rule.\nIts output."], "failed": ["p"], "suppressions": [{"id": "F1", "path": "a.py", "line": 2, "text": "x"}]}"#;
-    let report: Report = serde_json::from_str(stored).unwrap();
-    let again: Report = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
+    let report: FinishReport = serde_json::from_str(stored).unwrap();
+    let again: FinishReport = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
     assert_eq!(again.findings, report.findings);
     assert!(
-        report.fails(&"p".into())
-            && report.flags().all(|flag| flag.is_among(&["F1".into()]))
+        report.has_failure_for(&"p".into())
+            && report.flags().all(|flag| flag.is_named_in(&["F1".into()]))
             && report.findings.len() == 2
     );
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::source;
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 
 /// The files and folders to look for. Requirements come first, so that they are the first to fit into a prompt.
 const NAMES: [&str; 11] = [
@@ -25,25 +25,26 @@ const MAX_FILES: usize = 40;
 
 /// A document that belongs to a task list.
 #[derive(Clone, Debug, serde::Serialize)]
-pub struct Companion {
+pub struct SpecDocument {
     /// The path, relative to the project.
     pub path: String,
     /// `None` if it does not fit into the prompt, which then only names it.
     pub text: Option<String>,
 }
 
-pub fn beside(location: &Place) -> Vec<Companion> {
-    let folder = location.project.join(location.contract.parent().unwrap_or(Path::new("")));
+pub fn beside(location: &GoalLocation) -> Vec<SpecDocument> {
+    let folder = location.project_dir.join(location.contract_path.parent().unwrap_or(Path::new("")));
     let mut bytes_left = MAX_PROMPT_BYTES;
     let mut found = Vec::new();
     for file in NAMES.iter().flat_map(|name| markdown_files(&folder.join(name))).take(MAX_FILES) {
-        let Some(path) = file.strip_prefix(&location.project).ok().filter(|path| *path != location.contract) else {
+        let Some(path) = file.strip_prefix(&location.project_dir).ok().filter(|path| *path != location.contract_path)
+        else {
             continue;
         };
         let bytes = source::read(&file, MAX_PROMPT_BYTES).ok().flatten().filter(|bytes| bytes.len() <= bytes_left);
         let text = bytes.and_then(|bytes| source::decode(&bytes, path).ok()).map(|(text, _)| text);
         bytes_left = bytes_left.saturating_sub(text.as_ref().map_or(0, String::len));
-        found.push(Companion { path: path.to_string_lossy().into_owned(), text });
+        found.push(SpecDocument { path: path.to_string_lossy().into_owned(), text });
     }
     found
 }

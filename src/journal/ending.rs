@@ -29,7 +29,7 @@ impl std::fmt::Display for Status {
 /// Why a session ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum EndCause {
     /// The goal is complete.
     Verified,
     /// `visidog plan` has made the plan.
@@ -58,17 +58,17 @@ pub enum Cause {
     Crash,
 }
 
-impl Cause {
+impl EndCause {
     /// Whether the work is done, though it may wait for approval.
     pub fn is_finished(self) -> bool {
-        matches!(self, Cause::Verified | Cause::Review)
+        matches!(self, EndCause::Verified | EndCause::Review)
     }
 }
 
 /// How a session ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
-    pub cause: Cause,
+    pub cause: EndCause,
     pub reason: String,
     /// What the user can do about a BLOCKED run. The options are shown as A, B and C.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -76,19 +76,19 @@ pub struct Ending {
 }
 
 impl Ending {
-    pub fn new(cause: Cause, reason: impl Into<String>) -> Self {
+    pub fn new(cause: EndCause, reason: impl Into<String>) -> Self {
         Ending { cause, reason: reason.into(), options: Vec::new() }
     }
 
     /// An ending with these options. If they are fewer than three, general ones are added.
-    pub fn blocked(cause: Cause, reason: impl Into<String>, mut options: Vec<String>) -> Self {
+    pub fn blocked(cause: EndCause, reason: impl Into<String>, mut options: Vec<String>) -> Self {
         let missing = MIN_OPTIONS.saturating_sub(options.len());
         options.extend(general_options(cause).into_iter().take(missing).map(String::from));
         Ending { cause, reason: reason.into(), options }
     }
 
     /// Adds an option before the general ones.
-    pub fn offering(mut self, option: Option<String>) -> Self {
+    pub fn with_option(mut self, option: Option<String>) -> Self {
         self.options.retain(|existing| !general_options(self.cause).contains(&existing.as_str()));
         self.options.extend(option);
         Ending::blocked(self.cause, self.reason, self.options)
@@ -96,38 +96,38 @@ impl Ending {
 
     pub fn status(&self) -> Status {
         match self.cause {
-            Cause::Verified => Status::Complete,
-            Cause::Planned => Status::Planned,
-            Cause::Budget => Status::Failed,
-            Cause::NeedsHuman | Cause::Review | Cause::Environment => Status::Blocked,
-            Cause::StepLimit | Cause::Deadline | Cause::Quota | Cause::Cycles => Status::Continue,
-            Cause::Stop | Cause::Approval | Cause::Signal(_) | Cause::Crash => Status::Paused,
+            EndCause::Verified => Status::Complete,
+            EndCause::Planned => Status::Planned,
+            EndCause::Budget => Status::Failed,
+            EndCause::NeedsHuman | EndCause::Review | EndCause::Environment => Status::Blocked,
+            EndCause::StepLimit | EndCause::Deadline | EndCause::Quota | EndCause::Cycles => Status::Continue,
+            EndCause::Stop | EndCause::Approval | EndCause::Signal(_) | EndCause::Crash => Status::Paused,
         }
     }
 
     /// The exit codes 2 (bad input) and 6 (another runner) are not here, because no session begins in those cases.
     pub fn exit_code(&self) -> u8 {
         match self.cause {
-            Cause::Verified | Cause::Planned => 0,
-            Cause::Budget => 1,
-            Cause::NeedsHuman | Cause::Review | Cause::Environment => 3,
-            Cause::StepLimit | Cause::Deadline | Cause::Quota | Cause::Cycles => 4,
-            Cause::Stop | Cause::Approval => 5,
-            Cause::Signal(signal_hook::consts::SIGINT) => 130,
-            Cause::Signal(_) | Cause::Crash => 143,
+            EndCause::Verified | EndCause::Planned => 0,
+            EndCause::Budget => 1,
+            EndCause::NeedsHuman | EndCause::Review | EndCause::Environment => 3,
+            EndCause::StepLimit | EndCause::Deadline | EndCause::Quota | EndCause::Cycles => 4,
+            EndCause::Stop | EndCause::Approval => 5,
+            EndCause::Signal(signal_hook::consts::SIGINT) => 130,
+            EndCause::Signal(_) | EndCause::Crash => 143,
         }
     }
 
     /// The options with their letters.
-    pub fn lettered(&self) -> impl Iterator<Item = (char, &str)> {
+    pub fn lettered_options(&self) -> impl Iterator<Item = (char, &str)> {
         ('A'..='Z').zip(self.options.iter().map(String::as_str))
     }
 }
 
 /// The options that the user always has.
-fn general_options(cause: Cause) -> [&'static str; MIN_OPTIONS] {
+fn general_options(cause: EndCause) -> [&'static str; MIN_OPTIONS] {
     match cause {
-        Cause::Environment => [
+        EndCause::Environment => [
             "Fix the cause above on this machine, then run again",
             "Change the agent or the checks in goal.config.yml, then run again",
             "Run the goal on a machine that has what it needs",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Ending, Event, Record, SessionEnd, State};
+use super::{EndCause, Ending, Event, Record, SessionEnd, State};
 use crate::proof::ProofResult;
 use crate::workspace::LocalPaths;
 
@@ -16,15 +16,15 @@ pub fn exported_records(records: &[Record], local_paths: &LocalPaths) -> impl It
     let first_with_output = records.len().saturating_sub(RECORDS_WITH_OUTPUT);
     records.iter().cloned().enumerate().map(move |(index, mut record)| {
         match &mut record.event {
-            Event::SessionStarted { terms, .. } => {
-                terms.holdout = None;
+            Event::SessionStarted { settings, .. } => {
+                settings.holdout = None;
                 // The sandbox's mechanism comes first, and a list of local paths follows it.
-                if let Some(end) = terms.sandbox.find("; ") {
-                    terms.sandbox.truncate(end);
+                if let Some(end) = settings.sandbox.find("; ") {
+                    settings.sandbox.truncate(end);
                 }
             }
-            Event::Ended { left, .. } => left.put_back.clear(),
-            Event::Undelivered { bundle, .. } => *bundle = None,
+            Event::SessionEnded { session_end: left, .. } => left.restore_notes.clear(),
+            Event::DeliveryFailed { bundle, .. } => *bundle = None,
             Event::Proved(proved) if index < first_with_output => {
                 for result in &mut proved.results {
                     *result = Arc::new(ProofResult { excerpt: String::new(), ..ProofResult::clone(result) });
@@ -42,7 +42,8 @@ pub fn exported_records(records: &[Record], local_paths: &LocalPaths) -> impl It
 /// snapshots that it would need to end the session itself.
 pub fn end_of_running_session(state: &State, clock_ms: u64, local_paths: &LocalPaths) -> Option<Record> {
     state.session?;
-    let ending = state.suspended.clone().unwrap_or_else(|| Ending::new(Cause::Crash, "The run was interrupted."));
-    let event = local_paths.hide_within(Event::Ended { ending, left: SessionEnd::default() }, &[]);
+    let ending =
+        state.previous_ending.clone().unwrap_or_else(|| Ending::new(EndCause::Crash, "The run was interrupted."));
+    let event = local_paths.hide_within(Event::SessionEnded { ending, session_end: SessionEnd::default() }, &[]);
     Some(Record { at: state.last_activity?, clock_ms, event })
 }

@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Event, Record, State, export};
 use crate::error::{OrUserError, UserError};
+use crate::file_io::write_atomically;
 use crate::process::Secrets;
-use crate::text;
 use crate::workspace::LocalPaths;
 
 const VERSION: u64 = 1;
@@ -153,7 +153,7 @@ impl Journal {
     }
 
     /// Adds the time between the last record and the last heartbeat of a runner that crashed.
-    pub fn catch_up(&mut self, at: Timestamp, clock_ms: u64) {
+    pub fn advance_clock(&mut self, at: Timestamp, clock_ms: u64) {
         self.state.last_activity = Some(at);
         self.state.spent.clock_ms = clock_ms;
     }
@@ -182,7 +182,7 @@ impl Journal {
             Event::SessionStarted { .. } => {
                 self.session_clock = Some(SessionClock { earlier_ms: clock_ms, started: Instant::now() });
             }
-            Event::Ended { .. } => self.session_clock = None,
+            Event::SessionEnded { .. } => self.session_clock = None,
             _ => {}
         }
         self.state.apply(&record);
@@ -196,7 +196,7 @@ impl Journal {
         let checksum = encode(record, self.checksum, &mut line)?;
         file.write_all(&line)?;
         self.checksum = checksum;
-        if matches!(record.event, Event::Ended { .. } | Event::Restoring(_)) {
+        if matches!(record.event, Event::SessionEnded { .. } | Event::Restoring(_)) {
             file.sync_data()?;
         }
         let after_last_write = FileStamp::from(file.metadata()?);
@@ -214,7 +214,7 @@ impl Journal {
         }
         let encoded = encode_all(None, self.records.iter().cloned())?;
         self.checksum = encoded.checksum;
-        text::write_atomically(&self.path, &encoded.bytes)?;
+        write_atomically(&self.path, &encoded.bytes)?;
         Ok(File::options().append(true).open(&self.path)?)
     }
 
@@ -231,7 +231,7 @@ impl Journal {
     pub fn archive(&mut self) -> Result<()> {
         let name = format!("{}.jsonl", self.state.started.unwrap_or_default().strftime("%Y%m%dT%H%M%S%.3fZ"));
         let archived = self.path.with_file_name("archive").join(name);
-        text::write_atomically(&archived, &encode_all(None, self.records.iter().cloned())?.bytes)?;
+        write_atomically(&archived, &encode_all(None, self.records.iter().cloned())?.bytes)?;
         *self = Journal {
             secrets: self.secrets.clone(),
             local_paths: self.local_paths.clone(),

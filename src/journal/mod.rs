@@ -11,9 +11,12 @@ mod progress;
 mod state;
 mod stored;
 
-pub use ending::{Cause, Ending, Status};
+pub use ending::{EndCause, Ending, Status};
 pub use event::*;
 pub use file::{Handover, Journal};
-pub use lock::{Busy, Holder, Lock, Pulse};
-pub use phase_state::{PhaseState, patience};
-pub use state::{Activity, Attempt, Fate, Item, ItemState, OpenTurn, State, Tracked, Untouched, WorkList};
+pub use lock::{Heartbeat, Lock, LockHolder, WorkTreeBusy};
+pub use phase_state::{PhaseState, turns_before_stall};
+pub use state::{
+    Activity, Attempt, AttemptOutcome, CurrentCycle, Item, ItemState, OpenTurn, RequestState, SetAsideWork, State,
+    TreeBeforeTry, UserEditTrees, WorkList,
+};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::progress::Progress;
 use super::{Ending, Verdict, Work, WorkStatus};
-use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
-use crate::workspace::Id;
+use crate::contract::{Phase, PhaseStatus, Step, StepAuthor, StepState};
+use crate::workspace::ObjectId;
 
 /// A phase keeps only this many finished steps, besides the user's, so that a plan can't grow without limit.
 const FINISHED_STEPS_KEPT: usize = 30;
@@ -16,7 +16,7 @@ const MIN_TURNS_BEFORE_STALL: u32 = 3;
 const TURNS_BEFORE_ESCALATION: u32 = 2;
 
 /// How many turns in a row may make no progress. `escalations` is the number of stronger workers to try.
-pub fn patience(escalations: usize) -> u32 {
+pub fn turns_before_stall(escalations: usize) -> u32 {
     MIN_TURNS_BEFORE_STALL.max(TURNS_BEFORE_ESCALATION.saturating_mul(escalations as u32 + 1))
 }
 
@@ -24,12 +24,12 @@ pub fn patience(escalations: usize) -> u32 {
 pub struct PhaseState {
     pub phase: Phase,
     /// How often the phase was reopened or has stalled.
-    pub cycle: u32,
+    pub times_reopened: u32,
     /// Why it was last reopened.
     pub failure: Option<String>,
     pub last_work: Option<Arc<Work>>,
     /// The verifier's verdict on the phase, if there is one since the last worker's turn.
-    pub review: Option<Verdict>,
+    pub verdict: Option<Verdict>,
     /// One of the phase's own proofs has been red. A reopening clears this, as does a turn with several steps.
     pub was_red: bool,
     pub blocked: Option<Ending>,
@@ -53,8 +53,8 @@ pub struct PhaseState {
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
     /// The tree that the copy was made from.
-    pub base: Id,
-    pub tree: Id,
+    pub base: ObjectId,
+    pub tree: ObjectId,
 }
 
 /// Whether the run has had a tree before. A return to an earlier tree is not progress.
@@ -86,39 +86,44 @@ impl PhaseState {
         self.phase.status == PhaseStatus::Pending
     }
 
-    pub fn has_pending(&self) -> bool {
-        self.phase.pending().next().is_some()
+    pub fn has_pending_steps(&self) -> bool {
+        self.phase.pending_steps().next().is_some()
     }
 
     /// Whether a step that the runner added to fix something is still to do.
     pub fn awaits_repair(&self) -> bool {
-        self.phase.steps.iter().any(|step| step.by == Author::Runner && step.state == StepState::Pending)
+        self.phase.steps.iter().any(|step| step.author == StepAuthor::Runner && step.state == StepState::Pending)
     }
 
     /// Whether a step of the user's or the planner's is still to do.
     pub(super) fn has_planned_steps(&self) -> bool {
-        self.phase.steps.iter().any(|step| step.by != Author::Runner && step.state == StepState::Pending)
+        self.phase.steps.iter().any(|step| step.author != StepAuthor::Runner && step.state == StepState::Pending)
     }
 
-    /// Whether too many turns have made no progress. Turns that only tick off steps which were already done don't
-    /// make a stall, so something must also be wrong.
-    pub fn is_stalled(&self, has_red_proof: bool, escalations: usize) -> bool {
+    /// Whether too many turns in a row have made no progress.
+    pub fn is_out_of_turns(&self, escalations: usize) -> bool {
+        self.turns_without_progress >= turns_before_stall(escalations)
+    }
+
+    /// Whether the phase has stalled, judged without its proofs. Turns that only tick off steps which were already
+    /// done don't make a stall, so something must also be wrong. With a red proof, being out of turns is enough.
+    pub fn is_stalled(&self, escalations: usize) -> bool {
         let is_unfinished = self.last_work.as_ref().is_some_and(|work| work.status != WorkStatus::Done);
-        self.turns_without_progress >= patience(escalations) && (has_red_proof || is_unfinished || self.cycle > 0)
+        self.is_out_of_turns(escalations) && (is_unfinished || self.times_reopened > 0)
     }
 
     /// Which worker takes the next turn: 0 is the usual one, and each higher number is a stronger one.
-    pub fn level(&self) -> usize {
+    pub fn escalation_level(&self) -> usize {
         let Some(last) = &self.last_work else { return 0 };
         let is_same_step =
-            self.awaits_repair() || self.phase.pending().next().is_some_and(|next| last.steps.contains(&next));
+            self.awaits_repair() || self.phase.pending_steps().next().is_some_and(|next| last.steps.contains(&next));
         let has_untried_plan = self.replanned && self.turns_without_progress == 0;
         if !is_same_step || has_untried_plan {
             0
         } else if self.turns_of_latest_worker >= TURNS_BEFORE_ESCALATION {
-            last.level + 1
+            last.escalation_level + 1
         } else {
-            last.level
+            last.escalation_level
         }
     }
 
@@ -129,14 +134,18 @@ impl PhaseState {
         self.replanned = false;
     }
 
-    pub(super) fn add_steps(&mut self, texts: &[String], by: Author) {
+    pub(super) fn add_steps(&mut self, texts: &[String], by: StepAuthor) {
         self.forget_oldest_steps();
-        self.phase.steps.extend(texts.iter().map(|text| Step { text: text.clone(), state: StepState::Pending, by }));
+        self.phase.steps.extend(texts.iter().map(|text| Step {
+            text: text.clone(),
+            state: StepState::Pending,
+            author: by,
+        }));
         self.phase.status = PhaseStatus::Planned;
     }
 
     fn forget_oldest_steps(&mut self) {
-        let may_forget = |step: &Step| step.by != Author::Human && step.state != StepState::Pending;
+        let may_forget = |step: &Step| step.author != StepAuthor::User && step.state != StepState::Pending;
         let finished = self.phase.steps.iter().filter(|step| may_forget(step)).count();
         let mut excess = finished.saturating_sub(FINISHED_STEPS_KEPT);
         self.phase.steps.retain(|step| {
@@ -157,12 +166,12 @@ impl PhaseState {
         if work.status != WorkStatus::Interrupted {
             self.count_turn(work, tree);
         }
-        self.review = None;
+        self.verdict = None;
         self.last_work = Some(work.clone());
     }
 
     fn count_turn(&mut self, work: &Work, tree: TreeNovelty) {
-        let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.level == work.level);
+        let is_same_worker = self.last_work.as_ref().is_some_and(|last| last.escalation_level == work.escalation_level);
         self.turns_of_latest_worker = if is_same_worker { self.turns_of_latest_worker + 1 } else { 1 };
         self.turns_without_progress += 1;
         self.has_new_tree = tree == TreeNovelty::New;
@@ -183,7 +192,7 @@ impl PhaseState {
             let Some(step) = self.phase.steps.get_mut(index) else { continue };
             step.state = match work.dropped.iter().find(|(dropped, _)| *dropped == index) {
                 // A worker may drop only the planner's steps.
-                Some(_) if step.by != Author::Planner => StepState::Pending,
+                Some(_) if step.author != StepAuthor::Planner => StepState::Pending,
                 Some((_, reason)) => StepState::Dropped(reason.clone()),
                 None => StepState::Done,
             };
@@ -211,12 +220,12 @@ impl PhaseState {
     pub(super) fn roll_back_steps(&mut self, texts: &[String], rollback: StepRollback) {
         for text in texts {
             let Some(step) = self.phase.steps.iter_mut().rfind(|step| step.text == *text) else { continue };
-            step.state = match (step.by, rollback) {
-                (Author::Runner, _) => continue,
+            step.state = match (step.author, rollback) {
+                (StepAuthor::Runner, _) => continue,
                 (_, StepRollback::Retry) => StepState::Pending,
-                (Author::Planner, StepRollback::GiveUp) => StepState::Dropped("rolled back".into()),
+                (StepAuthor::Planner, StepRollback::GiveUp) => StepState::Dropped("rolled back".into()),
                 // Only the user may drop the user's step. It has been tried, so it counts as done.
-                (Author::Human, StepRollback::GiveUp) => StepState::Done,
+                (StepAuthor::User, StepRollback::GiveUp) => StepState::Done,
             };
         }
     }
@@ -239,22 +248,22 @@ impl PhaseState {
         if is_new_failure && self.has_new_tree {
             self.record_progress();
         }
-        self.cycle += 1;
+        self.times_reopened += 1;
         self.failure = Some(failure.into());
-        self.review = None;
+        self.verdict = None;
         self.merged = false;
         self.was_red = false;
         match repair {
-            Some(step) => self.add_steps(&[step.to_owned()], Author::Runner),
+            Some(step) => self.add_steps(&[step.to_owned()], StepAuthor::Runner),
             None => self.phase.status = PhaseStatus::Pending,
         }
     }
 
     /// Drops the pending steps, except for the user's, so that the phase is planned again.
     pub(super) fn stall(&mut self) {
-        self.phase.steps.retain(|step| step.by == Author::Human || step.state != StepState::Pending);
+        self.phase.steps.retain(|step| step.author == StepAuthor::User || step.state != StepState::Pending);
         self.phase.status = PhaseStatus::Pending;
-        self.cycle += 1;
+        self.times_reopened += 1;
         self.turns_without_progress = 0;
         self.turns_of_latest_worker = 0;
         self.replanned = true;
@@ -265,7 +274,7 @@ impl PhaseState {
     }
 
     pub(super) fn drop_repair(&mut self) {
-        self.phase.steps.retain(|step| step.by != Author::Runner || step.state != StepState::Pending);
+        self.phase.steps.retain(|step| step.author != StepAuthor::Runner || step.state != StepState::Pending);
         self.failure = None;
     }
 

@@ -24,7 +24,7 @@ impl Progress {
 
         // When nothing is red, more passing tests are the only sign of a new feature.
         if green > 0 && green == results.len() {
-            let tests = results.iter().filter_map(|result| result.census.as_ref());
+            let tests = results.iter().filter_map(|result| result.test_results.as_ref());
             let passing = tests.map(|tests| tests.passed).fold(0, u32::saturating_add);
             is_better |= self.most_passing_tests.is_some_and(|most| passing > most);
             self.most_passing_tests = self.most_passing_tests.max(Some(passing));
@@ -91,8 +91,8 @@ struct TestCounts {
 impl TestCounts {
     /// A run that stopped early, or that has no test results, counts as the worst possible.
     fn of(result: &ProofResult) -> Self {
-        match &result.census {
-            Some(tests) if !tests.partial => TestCounts { failed: tests.failed, passed: tests.passed },
+        match &result.test_results {
+            Some(tests) if !tests.is_partial => TestCounts { failed: tests.failed, passed: tests.passed },
             _ => TestCounts { failed: u32::MAX, passed: 0 },
         }
     }
@@ -112,7 +112,7 @@ mod tests {
     fn progress_is_fewer_failing_tests_a_better_number_a_new_failure_or_green() {
         let failure = |signature: &str| ProofResult { signature: signature.into(), ..ProofResult::default() };
         let tests = |failed, signature| ProofResult {
-            census: Some(TestResults { failed, ..TestResults::default() }),
+            test_results: Some(TestResults { failed, ..TestResults::default() }),
             ..failure(signature)
         };
         let number = |gap, signature| ProofResult { gap: Some(gap), ..failure(signature) };
@@ -126,7 +126,7 @@ mod tests {
         );
         let passing = |passed: u32, failed| ProofResult {
             passed: failed == 0,
-            census: Some(TestResults { passed, failed, ..TestResults::default() }),
+            test_results: Some(TestResults { passed, failed, ..TestResults::default() }),
             ..failure(&passed.to_string())
         };
         assert_eq!(verdicts([passing(1, 1), passing(2, 1), passing(3, 0), passing(4, 0)]), [false, false, true, true]);

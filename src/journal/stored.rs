@@ -10,13 +10,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::agent::{self, FailureKind, Usage};
-use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
-use crate::finish::{Amendment, Failure, Finding, Flag, Measurement, NewTests, OnOldCode, Report, id_of};
+use crate::contract::{Metric, Phase, PhaseStatus, Step, StepAuthor, StepState};
+use crate::finish::{Amendment, Failure, Finding, FinishReport, Flag, Measurement, NewTests, OnOldCode, content_hash};
 use crate::ids::{CriterionId, FindingId, ProofId};
 use crate::proof::noise::Change;
-use crate::proof::results::{Outcome, TestResults};
-use crate::proof::{CheckEntry, Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
-use crate::workspace::{Dependency, Id, Pinned};
+use crate::proof::results::{TestOutcome, TestResults};
+use crate::proof::{
+    ItemFailure, ItemResults, MetricReading, ProofInfo, ProofResult, ResolvedCheck, ResolvedCriterion, ResolvedGoal,
+};
+use crate::workspace::{BaselineRules, DependencyFingerprint, ObjectId};
 
 /// Implements `Serialize` and `Deserialize` for each real type through its mirror.
 macro_rules! stored_as {
@@ -36,16 +38,16 @@ macro_rules! stored_as {
 }
 
 stored_as! {
-    Outline => StoredResolvedGoal,
-    Label => StoredProofInfo,
+    ResolvedGoal => StoredResolvedGoal,
+    ProofInfo => StoredProofInfo,
     Metric => StoredMetric,
-    Number => StoredMetricReading,
+    MetricReading => StoredMetricReading,
     Measurement => StoredMeasurement,
     Change => StoredChange,
     ItemResults => StoredItemResults,
     ItemFailure => StoredItemFailure,
-    Claim => StoredResolvedCriterion,
-    CheckEntry => StoredResolvedCheck,
+    ResolvedCriterion => StoredResolvedCriterion,
+    ResolvedCheck => StoredResolvedCheck,
     ProofResult => StoredProofResult,
     TestResults => StoredTestResults,
     Finding => StoredFinding,
@@ -58,26 +60,26 @@ stored_as! {
     PhaseStatus => StoredPhaseStatus,
     Step => StoredStep,
     StepState => StoredStepState,
-    Author => StoredAuthor,
+    StepAuthor => StoredAuthor,
     Usage => StoredUsage,
     agent::Failure => StoredTurnFailure,
     FailureKind => StoredFailureKind,
-    Dependency => StoredDependency,
-    Pinned => StoredPinned,
-    Report => StoredReport,
+    DependencyFingerprint => StoredDependency,
+    BaselineRules => StoredBaselineRules,
+    FinishReport => StoredReport,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Outline", default = "Outline::default")]
+#[serde(remote = "ResolvedGoal", default = "ResolvedGoal::default")]
 struct StoredResolvedGoal {
     title: String,
     contract: PathBuf,
     #[serde(rename = "sealed")]
-    sealed: Vec<PathBuf>,
+    control_files: Vec<PathBuf>,
     fingerprint: String,
-    criteria: Vec<Claim>,
-    checks: Vec<CheckEntry>,
-    proofs: Vec<Label>,
+    criteria: Vec<ResolvedCriterion>,
+    checks: Vec<ResolvedCheck>,
+    proofs: Vec<ProofInfo>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     with_new_tests: Vec<ProofId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -85,7 +87,7 @@ struct StoredResolvedGoal {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Label")]
+#[serde(remote = "ProofInfo")]
 struct StoredProofInfo {
     id: ProofId,
     name: String,
@@ -96,7 +98,7 @@ struct StoredProofInfo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     metric: Option<Metric>,
     #[serde(rename = "items", default, skip_serializing_if = "Option::is_none")]
-    items: Option<String>,
+    list_command: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,11 +111,11 @@ enum StoredMetric {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Number")]
+#[serde(remote = "MetricReading")]
 struct StoredMetricReading {
     value: f64,
     #[serde(rename = "is_sound")]
-    is_sound: bool,
+    is_valid: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,17 +157,17 @@ struct StoredItemFailure {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Claim")]
+#[serde(remote = "ResolvedCriterion")]
 struct StoredResolvedCriterion {
     id: CriterionId,
     text: String,
     #[serde(rename = "judged")]
-    judged: bool,
+    is_judged: bool,
     proofs: Vec<ProofId>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "CheckEntry")]
+#[serde(remote = "ResolvedCheck")]
 struct StoredResolvedCheck {
     name: String,
     proof: ProofId,
@@ -186,17 +188,17 @@ struct StoredProofResult {
     #[serde(skip_serializing_if = "String::is_empty")]
     signature: String,
     #[serde(rename = "census", skip_serializing_if = "Option::is_none")]
-    census: Option<TestResults>,
+    test_results: Option<TestResults>,
     #[serde(rename = "missing", skip_serializing_if = "Option::is_none")]
-    missing: Option<String>,
+    missing_program: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gap: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    number: Option<Number>,
+    number: Option<MetricReading>,
     #[serde(skip)]
     items: Option<Arc<ItemResults>>,
     #[serde(rename = "denial", skip_serializing_if = "Option::is_none")]
-    denial: Option<String>,
+    sandbox_denial: Option<String>,
     #[serde(skip)]
     is_setup_failure: bool,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -213,13 +215,13 @@ struct StoredTestResults {
     failed: u32,
     skipped: u32,
     #[serde(rename = "partial")]
-    partial: bool,
+    is_partial: bool,
     #[serde(rename = "unloaded", skip_serializing_if = "is_zero")]
-    unloaded: u32,
+    non_test_failures: u32,
     #[serde(skip_serializing_if = "is_zero")]
     abandoned: u32,
     #[serde(skip)]
-    tests: BTreeMap<String, Outcome>,
+    tests: BTreeMap<String, TestOutcome>,
     #[serde(skip)]
     unloaded_files: Vec<String>,
 }
@@ -286,7 +288,8 @@ struct StoredPhase {
     number: u32,
     name: String,
     criteria: Vec<CriterionId>,
-    after: Vec<u32>,
+    #[serde(rename = "after")]
+    depends_on: Vec<u32>,
     status: PhaseStatus,
     steps: Vec<Step>,
 }
@@ -304,7 +307,8 @@ enum StoredPhaseStatus {
 struct StoredStep {
     text: String,
     state: StepState,
-    by: Author,
+    #[serde(rename = "by")]
+    author: StepAuthor,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -316,9 +320,10 @@ enum StoredStepState {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Author", rename_all = "lowercase")]
+#[serde(remote = "StepAuthor", rename_all = "lowercase")]
 enum StoredAuthor {
-    Human,
+    #[serde(rename = "human")]
+    User,
     Planner,
     Runner,
 }
@@ -356,7 +361,7 @@ enum StoredFailureKind {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Dependency")]
+#[serde(remote = "DependencyFingerprint")]
 struct StoredDependency {
     path: String,
     stamps: String,
@@ -366,10 +371,10 @@ struct StoredDependency {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Pinned")]
-struct StoredPinned {
-    tree: Id,
-    excludes: Id,
+#[serde(remote = "BaselineRules")]
+struct StoredBaselineRules {
+    tree: ObjectId,
+    excludes: ObjectId,
 }
 
 fn is_zero(number: &u32) -> bool {
@@ -377,24 +382,25 @@ fn is_zero(number: &u32) -> bool {
 }
 
 #[derive(Serialize)]
-#[serde(remote = "Report")]
+#[serde(remote = "FinishReport")]
 struct StoredReport {
-    tree: Id,
-    baseline: Id,
+    tree: ObjectId,
+    baseline: ObjectId,
     ms: u64,
     results: Vec<Arc<ProofResult>>,
     findings: Vec<Finding>,
     flaky: Vec<ProofId>,
     notes: Vec<String>,
     new_tests: NewTests,
-    lent: Vec<PathBuf>,
+    #[serde(rename = "lent")]
+    copied_files: Vec<PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     numbers: Vec<Measurement>,
 }
 
 impl StoredReport {
-    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Report, D::Error> {
-        ReportOfAnyVersion::deserialize(deserializer).map(Report::from)
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FinishReport, D::Error> {
+        ReportOfAnyVersion::deserialize(deserializer).map(FinishReport::from)
     }
 }
 
@@ -402,15 +408,16 @@ impl StoredReport {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ReportOfAnyVersion {
-    tree: Id,
-    baseline: Id,
+    tree: ObjectId,
+    baseline: ObjectId,
     ms: u64,
     results: Vec<Arc<ProofResult>>,
     findings: Vec<Finding>,
     flaky: Vec<ProofId>,
     notes: Vec<String>,
     new_tests: NewTests,
-    lent: Vec<PathBuf>,
+    #[serde(rename = "lent")]
+    copied_files: Vec<PathBuf>,
     numbers: Vec<Measurement>,
     /// Each failure as a message, and then its output on the following lines.
     broken: Vec<String>,
@@ -418,8 +425,8 @@ struct ReportOfAnyVersion {
     suppressions: Vec<Flag>,
 }
 
-impl From<ReportOfAnyVersion> for Report {
-    fn from(stored: ReportOfAnyVersion) -> Report {
+impl From<ReportOfAnyVersion> for FinishReport {
+    fn from(stored: ReportOfAnyVersion) -> FinishReport {
         let mut findings = stored.findings;
         for failure in &stored.broken {
             let (message, output) = failure.split_once('\n').unwrap_or((failure, ""));
@@ -431,13 +438,13 @@ impl From<ReportOfAnyVersion> for Report {
         }
         for suppression in stored.suppressions {
             findings.push(Finding::Flag(Flag {
-                id: FindingId::new(id_of([&suppression.path, &suppression.text])),
+                id: FindingId::new(content_hash([&suppression.path, &suppression.text])),
                 label: suppression.id.to_string(),
                 reason: "silences a tool".into(),
                 ..suppression
             }));
         }
-        Report {
+        FinishReport {
             tree: stored.tree,
             baseline: stored.baseline,
             ms: stored.ms,
@@ -446,7 +453,7 @@ impl From<ReportOfAnyVersion> for Report {
             flaky: stored.flaky,
             notes: stored.notes,
             new_tests: stored.new_tests,
-            lent: stored.lent,
+            copied_files: stored.copied_files,
             numbers: stored.numbers,
         }
     }

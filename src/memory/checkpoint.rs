@@ -9,9 +9,10 @@ use jiff::Timestamp;
 
 use super::file::{Entry, EntryKind, MemoryFile};
 use super::notes::{all_notes, goal_key, hot_cache_path, memory_dir, normalised, page_path, sort_newest_first};
-use crate::config::{Depth, Memory};
+use crate::config::{CheckpointDepth, MemorySettings};
+use crate::file_io::write_atomically;
 use crate::goal::Goal;
-use crate::journal::{Cause, State, Status};
+use crate::journal::{EndCause, State, Status};
 use crate::report::{View, escape_markdown};
 use crate::text;
 
@@ -25,29 +26,29 @@ const MERGE_RULES: &str = "/hot-cache.md merge=union\n/open-loops.md merge=union
 
 /// A point in a run at which a checkpoint may be due.
 #[derive(Clone, Copy)]
-pub enum Occasion {
+pub enum CheckpointTrigger {
     BetweenIterations,
     /// The phase with this number is complete.
     PhaseEnd(u32),
     SessionEnd,
 }
 
-impl Occasion {
+impl CheckpointTrigger {
     /// How full a checkpoint the config asks for at this point.
-    pub fn depth(self, memory: &Memory, state: &State) -> Depth {
+    pub fn depth(self, memory: &MemorySettings, state: &State) -> CheckpointDepth {
         let iteration = state.iteration;
         match self {
-            Occasion::BetweenIterations => {
+            CheckpointTrigger::BetweenIterations => {
                 let is_due = iteration > 0 && iteration.is_multiple_of(memory.every_n_iterations);
-                if is_due { Depth::Light } else { Depth::Skip }
+                if is_due { CheckpointDepth::Light } else { CheckpointDepth::Skip }
             }
-            Occasion::PhaseEnd(_) => memory.on_phase_complete,
-            Occasion::SessionEnd => {
-                let Some(ending) = &state.ending else { return Depth::Skip };
+            CheckpointTrigger::PhaseEnd(_) => memory.on_phase_complete,
+            CheckpointTrigger::SessionEnd => {
+                let Some(ending) = &state.ending else { return CheckpointDepth::Skip };
                 match ending.status() {
                     Status::Complete => memory.on_complete,
                     Status::Blocked | Status::Failed => memory.on_blocked,
-                    _ if iteration == 0 || ending.cause == Cause::Planned => Depth::Skip,
+                    _ if iteration == 0 || ending.cause == EndCause::Planned => CheckpointDepth::Skip,
                     _ => memory.on_session_limit,
                 }
             }
@@ -58,9 +59,9 @@ impl Occasion {
 /// Updates the hot cache and the open loops. A full checkpoint also updates the goal's page and the changelog.
 ///
 /// The memory files are control files, so the caller must have unlocked those for the update.
-pub fn checkpoint(goal: &Goal, view: &View, trigger: Occasion) -> Result<()> {
-    let is_full = trigger.depth(&goal.config.memory, view.state) == Depth::Full;
-    let key = goal_key(&goal.place.id);
+pub fn checkpoint(goal: &Goal, view: &View, trigger: CheckpointTrigger) -> Result<()> {
+    let is_full = trigger.depth(&goal.config.memory, view.state) == CheckpointDepth::Full;
+    let key = goal_key(&goal.location.id);
     let cache = MemoryFile::read(&hot_cache_path(goal))?;
     let page = MemoryFile::read(&page_path(goal))?;
 
@@ -74,7 +75,7 @@ pub fn checkpoint(goal: &Goal, view: &View, trigger: Occasion) -> Result<()> {
     let last_work = view.iterations().next_back().map(|turn| turn.at);
     let now = timestamp(last_work.or(view.state.started).unwrap_or_default()).max(page_written_at.into());
     let status_entry = |markdown| Entry { markdown, kind: EntryKind::Status, goal_key: key.clone(), at: now.clone() };
-    let id = escape_markdown(&goal.place.id, 100);
+    let id = escape_markdown(&goal.location.id, 100);
     let progress = describe_progress(view, trigger);
 
     if is_full && goal.config.memory.per_goal_page {
@@ -94,7 +95,7 @@ pub fn checkpoint(goal: &Goal, view: &View, trigger: Occasion) -> Result<()> {
     }
     let attributes = memory_dir(goal).join(".gitattributes");
     if goal.project.git.is_some() && attributes.symlink_metadata().is_err() {
-        text::write_atomically(&attributes, MERGE_RULES.as_bytes())?;
+        write_atomically(&attributes, MERGE_RULES.as_bytes())?;
     }
     Ok(())
 }
@@ -138,10 +139,10 @@ fn timestamp(time: Timestamp) -> String {
 }
 
 /// "BLOCKED after 3 iterations".
-fn describe_progress(view: &View, trigger: Occasion) -> String {
+fn describe_progress(view: &View, trigger: CheckpointTrigger) -> String {
     let iterations = text::count(view.state.iteration as usize, "iteration");
     match trigger {
-        Occasion::PhaseEnd(phase) => format!("Phase {phase} complete after {iterations}"),
+        CheckpointTrigger::PhaseEnd(phase) => format!("Phase {phase} complete after {iterations}"),
         _ => format!("{} after {iterations}", view.status()),
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::text;
+use crate::file_io::write_atomically;
 
 const MARK: &str = " <!-- visidog ";
 /// The runner's lines follow this line and [`PRETTIER_IGNORE`].
@@ -107,7 +107,7 @@ impl MemoryFile {
         };
         let room = max_lines.saturating_sub(self.other_lines.len());
         self.other_lines.splice(at..at, entries.iter().take(room).map(|entry| entry.to_line() + newline));
-        text::write_atomically(&self.path, self.other_lines.concat().as_bytes())
+        write_atomically(&self.path, self.other_lines.concat().as_bytes())
     }
 
     fn end_of_header(&self) -> Option<usize> {

@@ -7,5 +7,5 @@ mod checkpoint;
 mod file;
 mod notes;
 
-pub use checkpoint::{Occasion, checkpoint};
-pub use notes::{has_notes, page_of, recall};
+pub use checkpoint::{CheckpointTrigger, checkpoint};
+pub use notes::{has_notes, page_path_in_project, recall};

@@ -19,7 +19,7 @@ pub fn recall(goal: &Goal) -> Vec<String> {
     let cache = MemoryFile::read(&hot_cache_path(goal)).unwrap_or_default();
     let page = MemoryFile::read(&page_path(goal)).unwrap_or_default();
     let mut agent_notes = all_notes(goal, &cache);
-    let own_key = goal_key(&goal.place.id);
+    let own_key = goal_key(&goal.location.id);
     agent_notes.sort_by_key(|note| note.goal_key != own_key);
 
     let user_notes = || page.user_bullets().chain(cache.user_bullets()).map(String::from);
@@ -42,12 +42,12 @@ pub fn has_notes(goal: &Goal) -> bool {
 }
 
 /// The path of a goal's page, relative to the project. The file may not exist yet.
-pub fn page_of(config: &Config, id: &GoalId) -> PathBuf {
+pub fn page_path_in_project(config: &Config, id: &GoalId) -> PathBuf {
     Path::new(config.memory.folder).join(format!("wiki/goal-{id}.md"))
 }
 
 pub(super) fn page_path(goal: &Goal) -> PathBuf {
-    goal.project.dir.join(page_of(&goal.config, &goal.place.id))
+    goal.project.dir.join(page_path_in_project(&goal.config, &goal.location.id))
 }
 
 pub(super) fn memory_dir(goal: &Goal) -> PathBuf {

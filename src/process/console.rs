@@ -31,7 +31,7 @@ impl Console {
     }
 
     /// Queues `write` behind the earlier ones, without waiting for it.
-    pub fn post(&'static self, write: impl FnOnce() + Send + 'static) {
+    pub fn queue(&'static self, write: impl FnOnce() + Send + 'static) {
         if self.pending.load(Ordering::Relaxed) < MAX_PENDING {
             self.send(Box::new(write));
         }
@@ -39,7 +39,7 @@ impl Console {
 
     /// Queues `write` and waits for its result. After a signal or the deadline it waits only briefly, and then returns
     /// `None`.
-    pub fn complete<T: Send + 'static>(&'static self, write: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub fn queue_and_wait<T: Send + 'static>(&'static self, write: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (done, result) = mpsc::channel();
         self.send(Box::new(move || {
             let _ = done.send(write());
@@ -58,7 +58,7 @@ impl Console {
     /// Waits, as [`Self::complete`] does, until every queued write is done.
     pub fn flush(&'static self) {
         if self.pending.load(Ordering::Acquire) > 0 {
-            self.complete(|| ());
+            self.queue_and_wait(|| ());
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::stop::{Stop, StopReason};
+use super::stop::{StopReason, StopSignal};
 
 const TICK: Duration = Duration::from_millis(100);
 /// The time for saving after a signal. GitHub Actions gives a cancelled job 7.5 seconds, and ending the agent may take
@@ -42,7 +42,7 @@ pub fn get() -> Option<Instant> {
 }
 
 fn stop_reason() -> Option<StopReason> {
-    Stop::registered()?.reason()
+    StopSignal::registered()?.reason()
 }
 
 /// Whether the invocation was told to stop, or is past its deadline.
@@ -54,7 +54,7 @@ pub(super) fn has_passed() -> bool {
 pub fn time_to_save() -> Option<Duration> {
     let until_deadline = DEADLINE.get().map(|end| end.at.saturating_duration_since(Instant::now()) + end.overtime);
     let after_stop = stop_reason().map(|reason| match reason {
-        StopReason::Asked => AFTER_STOP,
+        StopReason::Requested => AFTER_STOP,
         StopReason::Signal(_) => AFTER_SIGNAL,
     });
     until_deadline.into_iter().chain(after_stop).min()
@@ -63,7 +63,7 @@ pub fn time_to_save() -> Option<Duration> {
 /// Runs a program that is normally quick. If it runs on for too long after a signal or the deadline, it is killed with
 /// its children, and the result is `None`.
 pub fn run_until_overdue(command: &duct::Expression) -> std::io::Result<Option<Output>> {
-    if Stop::registered().is_none() {
+    if StopSignal::registered().is_none() {
         return command.run().map(Some);
     }
     let in_own_group = command.before_spawn(|command| {

@@ -7,18 +7,18 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use super::capture::{Capture, Captures, Pipe};
-use super::job::{Ending, Job};
+use super::job::{Job, JobEnding};
 
 /// A shell script that gets each item as the variable `ITEM`.
-pub struct Each<'a> {
+pub struct ItemScript<'a> {
     pub script: &'a str,
     /// A command that follows each run of the script, however that ended.
     pub afterwards: &'a str,
     /// How long one item may take.
-    pub limit: Duration,
+    pub time_limit: Duration,
 }
 
-impl Each<'_> {
+impl ItemScript<'_> {
     /// Makes `job` a shell loop that reads the items from stdin. After each item, the loop prints `marker` on both
     /// streams, followed on stdout by the exit code.
     pub(super) fn looping_job(&self, job: Job, items: &[&str], marker: &str) -> Job {
@@ -38,12 +38,12 @@ done"#
         // These become `$0` and `$1`.
         argv.extend([argv[0].clone(), self.script.to_owned()]);
         let input = items.iter().flat_map(|item| [item, "\n"]).collect();
-        Job { argv, input, idle: Some(self.limit), ..job }
+        Job { argv, input, idle_limit: Some(self.time_limit), ..job }
     }
 }
 
 pub struct ItemOutput {
-    pub ending: Ending,
+    pub ending: JobEnding,
     pub captures: Captures,
 }
 
@@ -108,22 +108,22 @@ impl ItemSplitter {
         if self.stdout.finished.is_empty() || self.stderr.finished.is_empty() {
             return None;
         }
-        let ending = Ending::Exited(self.exit_codes.pop_front().unwrap_or(1));
+        let ending = JobEnding::Exited(self.exit_codes.pop_front().unwrap_or(1));
         Some(self.take_item(ending))
     }
 
     /// The output of the item that was running when the whole job ended.
-    pub fn into_interrupted_item(mut self, job_ending: Ending) -> ItemOutput {
+    pub fn into_interrupted_item(mut self, job_ending: JobEnding) -> ItemOutput {
         let ending = match job_ending {
             // The item did not finish, so it fails even if the shell exited with 0.
-            Ending::Exited(code) => Ending::Exited(code.max(1)),
-            Ending::Idle | Ending::Cut => Ending::TimedOut,
+            JobEnding::Exited(code) => JobEnding::Exited(code.max(1)),
+            JobEnding::Idle | JobEnding::EndedByCaller => JobEnding::TimedOut,
             ending => ending,
         };
         self.take_item(ending)
     }
 
-    fn take_item(&mut self, ending: Ending) -> ItemOutput {
+    fn take_item(&mut self, ending: JobEnding) -> ItemOutput {
         let captures = Captures { stdout: self.stdout.take_oldest(), stderr: self.stderr.take_oldest() };
         ItemOutput { ending, captures }
     }

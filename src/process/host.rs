@@ -15,22 +15,22 @@ use tempfile::TempDir;
 
 use super::capture::{Captures, OnLine};
 use super::descendants::kill_marked;
-use super::each::{Each, ItemSplitter};
+use super::each::{ItemScript, ItemSplitter};
 use super::environment::GIT_LOCATION_VARIABLES;
-use super::job::{Ending, Job, Output};
+use super::job::{Job, JobEnding, Output};
 use super::monitor::monitor;
 use super::sandbox::{Denials, Sandbox, find_denial};
 use super::secrets::Secrets;
-use super::stop::Stop;
+use super::stop::StopSignal;
 use super::supervisor::{self, JobRequest};
 
 /// Runs jobs, and holds what all the jobs of one invocation share.
 #[derive(Clone, Debug)]
 pub struct Host {
-    pub stop: Stop,
+    pub stop: StopSignal,
     pub secrets: Secrets,
     /// Each supervisor holds a shared lock on this file, so that the next runner can wait for them.
-    pub roster: Option<PathBuf>,
+    pub jobs_lock: Option<PathBuf>,
     /// The default sandbox. `None` if it is turned off, or the system has no mechanism.
     pub sandbox: Option<Sandbox>,
     /// Variables for every job, which keep git from pushing and let tools work in the sandbox.
@@ -38,7 +38,7 @@ pub struct Host {
     /// What the sandbox has denied to proofs, fixers and hooks that then failed.
     pub denials: Denials,
     /// The path of each temporary folder starts with this, so that one left by a crash can be found and removed.
-    pub scratch_start: PathBuf,
+    pub scratch_path_prefix: PathBuf,
 }
 
 impl Host {
@@ -61,7 +61,13 @@ impl Host {
     /// the variables and the overall limit.
     ///
     /// If an item hangs or ends the whole job, it is reported as failed, and the later items are not run.
-    pub fn run_each(&self, job: Job, each: &Each, items: &[&str], on_output: &mut dyn FnMut(Output)) -> Result<Output> {
+    pub fn run_each(
+        &self,
+        job: Job,
+        each: &ItemScript,
+        items: &[&str],
+        on_output: &mut dyn FnMut(Output),
+    ) -> Result<Output> {
         let mut splitter = ItemSplitter::new();
         let job = each.looping_job(job, items, splitter.marker());
         let mut reported = 0;
@@ -71,7 +77,7 @@ impl Host {
                 reported += 1;
                 return ControlFlow::Continue(());
             }
-            if splitter.item_duration() > each.limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if splitter.item_duration() > each.time_limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
 
         if reported < items.len() {
@@ -82,8 +88,9 @@ impl Host {
     }
 
     /// Makes a private temporary folder, which the next runner removes if this one is killed.
-    pub fn scratch(&self) -> std::io::Result<TempDir> {
-        let (Some(parent), Some(prefix)) = (self.scratch_start.parent(), self.scratch_start.file_name()) else {
+    pub fn scratch_dir(&self) -> std::io::Result<TempDir> {
+        let (Some(parent), Some(prefix)) = (self.scratch_path_prefix.parent(), self.scratch_path_prefix.file_name())
+        else {
             return tempfile::tempdir();
         };
         tempfile::Builder::new().prefix(prefix).permissions(PermissionsExt::from_mode(0o700)).tempdir_in(parent)
@@ -106,11 +113,11 @@ impl Host {
             kill_marked(&supervisor::job_mark(child.id()));
         }
         let monitored = monitored.with_context(failed)?;
-        let ending = monitored.ended_early.unwrap_or(Ending::Exited(supervisor::shell_exit_code(status)));
+        let ending = monitored.ended_early.unwrap_or(JobEnding::Exited(supervisor::shell_exit_code(status)));
         Ok(self.output_of(job, ending, monitored.captures))
     }
 
-    fn output_of(&self, job: &Job, ending: Ending, captures: Captures) -> Output {
+    fn output_of(&self, job: &Job, ending: JobEnding, captures: Captures) -> Output {
         let stdout = captures.stdout.into_text();
         let stderr = captures.stderr.into_text();
         let mut output = Output {
@@ -121,7 +128,7 @@ impl Host {
             stderr_gap: stderr.gap,
             denial: None,
         };
-        if matches!(ending, Ending::Exited(1..))
+        if matches!(ending, JobEnding::Exited(1..))
             && let Some(sandbox) = self.sandbox_for(job)
             && let Some(denial) = find_denial(sandbox, &output.text(), &job.dir)
         {
@@ -139,11 +146,11 @@ impl Host {
     fn substitute_temp_dir(&self, job: &Job) -> Option<TempDir> {
         let sandbox = self.sandbox_for(job)?;
         let usual = std::env::temp_dir().canonicalize().unwrap_or_default();
-        if !sandbox.divides(&usual) && sandbox.can_write(&usual) {
+        if !sandbox.contains_protected(&usual) && sandbox.can_write(&usual) {
             return None;
         }
         // If none can be made, the job is no worse off than it would be without a sandbox.
-        self.scratch().ok()
+        self.scratch_dir().ok()
     }
 
     /// Starts the job's supervisor. Closing the returned socket tells it to end the job.
@@ -178,7 +185,7 @@ impl Host {
             argv: job.argv.clone(),
             input: job.input.clone(),
             sandbox: self.sandbox_for(job).cloned(),
-            lock_file: self.roster.clone(),
+            lock_file: self.jobs_lock.clone(),
         };
         control.write_all(format!("{}\n", serde_json::to_string(&request)?).as_bytes())?;
         Ok((child, control))

@@ -20,9 +20,9 @@ pub struct Job {
     /// Whether the job gets the API keys of model providers, which only an agent CLI needs.
     pub sees_model_keys: bool,
     /// How long the job may run.
-    pub limit: Option<Duration>,
+    pub time_limit: Option<Duration>,
     /// How long the job may stay silent.
-    pub idle: Option<Duration>,
+    pub idle_limit: Option<Duration>,
     /// While this is set, silence is expected and `idle` doesn't apply.
     pub busy: Arc<AtomicBool>,
     /// The caller sets this when the job has printed its result. If the job doesn't exit soon after, it is ended.
@@ -41,7 +41,7 @@ impl Job {
 
 /// Why a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum JobEnding {
     /// The exit code, as a shell reports it: 127 for a missing program, 128 + N for signal N.
     Exited(i32),
     TimedOut,
@@ -50,13 +50,13 @@ pub enum Ending {
     /// The run was told to stop.
     Stopped,
     /// The caller had read all that it needed, and ended the job.
-    Cut,
+    EndedByCaller,
 }
 
 /// What a job printed: the head and the tail of each stream. It is not yet redacted.
 #[derive(Clone, Debug)]
 pub struct Output {
-    pub ending: Ending,
+    pub ending: JobEnding,
     pub stdout: String,
     pub stderr: String,
     /// The bytes of `stdout` that hold the "bytes cut" note, if its middle was dropped.
@@ -69,11 +69,11 @@ pub struct Output {
 
 impl Output {
     pub fn succeeded(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.ending == JobEnding::Exited(0)
     }
 
     /// The pieces of stdout and of stderr without the "bytes cut" note: the whole stream, or its head and its tail.
-    pub fn kept(&self) -> [Vec<&str>; 2] {
+    pub fn pieces(&self) -> [Vec<&str>; 2] {
         [around_gap(&self.stdout, self.stdout_gap.as_ref()), around_gap(&self.stderr, self.stderr_gap.as_ref())]
     }
 

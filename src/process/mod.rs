@@ -16,14 +16,14 @@ mod stop;
 mod supervisor;
 
 pub use capture::{OnLine, Pipe};
-pub use each::Each;
+pub use each::ItemScript;
 pub use environment::{
     BATCH_VARIABLE, GIT_LOCATION_VARIABLES, ISOLATION_VARIABLE, WORK_TREE_VARIABLE, find_program, git_variables,
-    hide_environment, is_ci, is_in_batch,
+    hide_environment, is_ci, is_in_batch, variable,
 };
 pub use host::Host;
-pub use job::{Ending, Job, Output};
-pub use sandbox::{Denials, Isolation, Sandbox, is_refusal};
+pub use job::{Job, JobEnding, Output};
+pub use sandbox::{Denials, Isolation, Sandbox, is_permission_error};
 pub use secrets::{RUNNER_ONLY, Secrets};
-pub use stop::{Stop, StopReason};
-pub use supervisor::{outlast, own_program, supervise_if_asked};
+pub use stop::{StopReason, StopSignal};
+pub use supervisor::{own_program, supervise_if_asked, wait_for_earlier_jobs};

@@ -13,8 +13,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 use super::capture::{Capture, Captures, LineSplitter, OnLine, Pipe};
-use super::job::{Ending, Job};
-use super::stop::{Stop, poll_timeout};
+use super::job::{Job, JobEnding};
+use super::stop::{StopSignal, poll_timeout};
 
 /// How long a job that is done may take to save its state and exit.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
@@ -23,14 +23,14 @@ const MAX_FINAL_READS: u8 = 64;
 
 pub struct Monitored {
     /// Why the runner ended the job. `None` if the job exited by itself.
-    pub ended_early: Option<Ending>,
+    pub ended_early: Option<JobEnding>,
     pub captures: Captures,
 }
 
 /// Reads stdout and stderr until the supervisor `child` has exited. `control` is the socket to the supervisor.
 pub fn monitor(
     job: &Job,
-    stop: &Stop,
+    stop: &StopSignal,
     child: &mut Child,
     control: &UnixStream,
     mut on_line: Option<OnLine>,
@@ -78,14 +78,14 @@ pub fn monitor(
 
         if ready.supervisor_has_exited {
             if caller_has_enough && ended_early.is_none() {
-                ended_early = Some(Ending::Cut);
+                ended_early = Some(JobEnding::EndedByCaller);
             }
             final_reads_left = Some(if may_have_more { final_reads_left.unwrap_or(MAX_FINAL_READS) - 1 } else { 0 });
         } else if ended_early.is_none() {
             if stop.reason().is_some() {
-                ended_early = Some(Ending::Stopped);
+                ended_early = Some(JobEnding::Stopped);
             } else if caller_has_enough {
-                ended_early = Some(Ending::Cut);
+                ended_early = Some(JobEnding::EndedByCaller);
             } else if let Some(limit) = next_limit
                 && limit.left.is_zero()
             {
@@ -130,7 +130,7 @@ struct Ready {
 fn wait_until_ready(
     control: &UnixStream,
     streams: &[Stream; 2],
-    stop: Option<&Stop>,
+    stop: Option<&StopSignal>,
     wait: Option<Duration>,
 ) -> Result<Ready, Errno> {
     let mut fds = vec![PollFd::new(control, PollFlags::IN)];
@@ -161,7 +161,7 @@ struct Timers {
 struct Limit {
     left: Duration,
     /// How the job ends if it reaches this limit.
-    ending: Ending,
+    ending: JobEnding,
 }
 
 impl Timers {
@@ -177,13 +177,13 @@ impl Timers {
         } else {
             self.done_since = None;
         }
-        let allowed_silence = if job.busy.load(Ordering::Relaxed) { None } else { job.idle };
+        let allowed_silence = if job.busy.load(Ordering::Relaxed) { None } else { job.idle_limit };
         let limit =
             |length: Duration, since: Instant, ending| Limit { left: length.saturating_sub(since.elapsed()), ending };
         let limits = [
-            job.limit.map(|length| limit(length, self.started, Ending::TimedOut)),
-            allowed_silence.map(|length| limit(length, self.last_output, Ending::Idle)),
-            self.done_since.map(|since| limit(TIME_TO_EXIT, since, Ending::Cut)),
+            job.time_limit.map(|length| limit(length, self.started, JobEnding::TimedOut)),
+            allowed_silence.map(|length| limit(length, self.last_output, JobEnding::Idle)),
+            self.done_since.map(|since| limit(TIME_TO_EXIT, since, JobEnding::EndedByCaller)),
         ];
         limits.into_iter().flatten().min_by_key(|limit| limit.left)
     }

@@ -10,24 +10,24 @@ use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
-static REGISTERED: OnceLock<Stop> = OnceLock::new();
+static REGISTERED: OnceLock<StopSignal> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopReason {
     /// The user ran `visidog stop`.
-    Asked,
+    Requested,
     Signal(i32),
 }
 
 /// Tells whether the run must stop. Its file descriptor becomes readable then, and stays so, which lets any `poll`
 /// watch it.
 #[derive(Clone, Debug)]
-pub struct Stop {
+pub struct StopSignal {
     signal: Arc<AtomicUsize>,
     read_end: Arc<UnixStream>,
 }
 
-impl Stop {
+impl StopSignal {
     /// Installs the signal handlers.
     pub fn on_signals() -> Result<Self> {
         let signal = Arc::new(AtomicUsize::new(0));
@@ -42,13 +42,13 @@ impl Stop {
         }
         // A file size limit then fails the write, like a full disk, instead of killing the run.
         signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
-        let stop = Stop { signal, read_end: Arc::new(read_end) };
+        let stop = StopSignal { signal, read_end: Arc::new(read_end) };
         let _ = REGISTERED.set(stop.clone());
         Ok(stop)
     }
 
     /// The first one that [`Self::on_signals`] made in this process.
-    pub(super) fn registered() -> Option<&'static Stop> {
+    pub(super) fn registered() -> Option<&'static StopSignal> {
         REGISTERED.get()
     }
 
@@ -57,17 +57,17 @@ impl Stop {
         let (read_end, write_end) = UnixStream::pair()?;
         // Closing the write end would make the read end readable.
         std::mem::forget(write_end);
-        Ok(Stop { signal: Arc::default(), read_end: Arc::new(read_end) })
+        Ok(StopSignal { signal: Arc::default(), read_end: Arc::new(read_end) })
     }
 
     /// Makes this process ignore `visidog stop`, which then waits for it instead of killing it. Short commands that
     /// take the lock call this.
-    pub fn survive_asking() -> Result<()> {
+    pub fn ignore_stop_requests() -> Result<()> {
         Ok(signal_hook::flag::register(SIGUSR1, Arc::<AtomicBool>::default()).map(drop)?)
     }
 
     /// Asks the runner with this process id to stop.
-    pub fn ask(pid: u32) -> Result<()> {
+    pub fn request(pid: u32) -> Result<()> {
         let pid = rustix::process::Pid::from_raw(pid.try_into()?).ok_or(rustix::io::Errno::SRCH)?;
         Ok(rustix::process::kill_process(pid, rustix::process::Signal::USR1)?)
     }
@@ -75,7 +75,7 @@ impl Stop {
     pub fn reason(&self) -> Option<StopReason> {
         match i32::try_from(self.signal.load(Ordering::SeqCst)) {
             Ok(0) | Err(_) => None,
-            Ok(SIGUSR1) => Some(StopReason::Asked),
+            Ok(SIGUSR1) => Some(StopReason::Requested),
             Ok(number) => Some(StopReason::Signal(number)),
         }
     }
@@ -90,7 +90,7 @@ impl Stop {
     }
 }
 
-impl AsFd for Stop {
+impl AsFd for StopSignal {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.read_end.as_fd()
     }

@@ -165,7 +165,7 @@ fn end_everything(job: u32) {
 }
 
 /// Blocks until every job of an earlier runner that used `lock_file` has ended.
-pub fn outlast(lock_file: &Path) -> Result<()> {
+pub fn wait_for_earlier_jobs(lock_file: &Path) -> Result<()> {
     let file = std::fs::File::create(lock_file).with_context(|| format!("cannot open {}", lock_file.display()))?;
     file.lock().with_context(|| format!("cannot lock {}", lock_file.display()))?;
     // The supervisors may have been killed along with their runner.

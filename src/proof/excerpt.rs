@@ -22,7 +22,7 @@ const BUILD_PROGRESS: &[&str] = &["Compiling ", "Checking ", "Finished ", "Block
 const VOLATILE_LABELS: &[&str] = &["line", "pid", "process", "goroutine", "seed", "duration_ms", "elapsed", "port"];
 
 /// Shortens `output` to at most `max_chars` characters: the first failures with their context, and the last lines.
-pub fn telling(output: &str, max_chars: usize) -> String {
+pub fn shorten(output: &str, max_chars: usize) -> String {
     let output = output.trim_end().trim_start_matches('\n');
     if output.chars().nth(max_chars).is_none() {
         return output.to_owned();
@@ -95,7 +95,7 @@ impl Excerpt<'_> {
         for stretch in self.kept.chunk_by(|a, b| a == b) {
             let lines = &self.lines[start..start + stretch.len()];
             if self.is_kept(start) {
-                rendered.extend(lines.iter().map(|line| cut_middle(line, self.max_width)));
+                rendered.extend(lines.iter().map(|line| crate::text::cut_middle(line, self.max_width, " [… cut …] ")));
             } else {
                 rendered.push(format!("[… {} cut …]", count(lines.len(), "line")));
             }
@@ -103,17 +103,6 @@ impl Excerpt<'_> {
         }
         rendered.join("\n")
     }
-}
-
-/// Keeps both ends of a line that is too wide.
-fn cut_middle(line: &str, max_width: usize) -> String {
-    const CUT: &str = " [… cut …] ";
-    let length = line.chars().count();
-    if length <= max_width {
-        return line.to_owned();
-    }
-    let half = max_width.saturating_sub(CUT.len()) / 2;
-    line.chars().take(half).chain(CUT.chars()).chain(line.chars().skip(length - half)).collect()
 }
 
 fn states_failure(line: &str) -> bool {
@@ -219,7 +208,7 @@ mod tests {
         let noise =
             |from: usize| (from..from + 500).map(|n| format!("test errors::case_{n} ... ok\n")).collect::<String>();
         let failure = "assertion `left == right` failed\n  left: 3\n right: 4\n";
-        let excerpt = telling(&format!("{}{failure}{}999 passed; 1 failed", noise(0), noise(500)), 800);
+        let excerpt = shorten(&format!("{}{failure}{}999 passed; 1 failed", noise(0), noise(500)), 800);
         assert!(excerpt.contains(failure) && excerpt.ends_with("999 passed; 1 failed"), "{excerpt}");
         assert!(excerpt.starts_with("[… 498 lines cut …]"), "{excerpt}");
     }
@@ -228,11 +217,11 @@ mod tests {
     fn the_limit_holds_for_every_shape() {
         let outputs = ["é".repeat(5000), "error\n".repeat(900), format!("error: {}\n", "x".repeat(700)).repeat(9)];
         for (output, limit) in outputs.iter().flat_map(|output| [0, 1, 30, 100, 2000].map(|limit| (output, limit))) {
-            assert!(telling(output, limit).chars().count() <= limit.max(1));
+            assert!(shorten(output, limit).chars().count() <= limit.max(1));
         }
-        let wide = telling(&format!("start{}end", "x".repeat(1 << 20)), 200);
+        let wide = shorten(&format!("start{}end", "x".repeat(1 << 20)), 200);
         assert!(wide.starts_with("start") && wide.ends_with("end") && wide.contains("cut"), "{wide}");
-        assert_eq!(telling("short\n", 100), "short");
+        assert_eq!(shorten("short\n", 100), "short");
     }
 
     #[test]

@@ -15,8 +15,8 @@ use super::results::{Collector, Verbosity};
 use super::verdict::{CommandRun, missing_program};
 use super::{ItemFailure, ItemResults, Proof, ProofResult, excerpt};
 use crate::contract::Expectation;
-use crate::process::{Each, Ending, Job, Output, Pipe};
-use crate::shell::{Verdict, Watched};
+use crate::process::{ItemScript, Job, JobEnding, Output, Pipe};
+use crate::shell::{DecidedBy, InstrumentedScript};
 use crate::text;
 
 const MAX_ITEMS: usize = 100_000;
@@ -38,10 +38,10 @@ enum Listing {
 pub fn prove(launcher: Launcher, proof: &Proof) -> Result<ProofResult> {
     let started = Instant::now();
     let selection = &proof.selection;
-    let mut result = ProofResult { id: proof.label.id.clone(), exit: Some(1), ..ProofResult::default() };
+    let mut result = ProofResult { id: proof.info.id.clone(), exit: Some(1), ..ProofResult::default() };
     let mut new: Vec<String> = Vec::new();
     if selection.relist {
-        let list_command = proof.label.items.as_deref().unwrap_or_default();
+        let list_command = proof.info.list_command.as_deref().unwrap_or_default();
         match list_items(launcher, proof, list_command)? {
             Listing::Items(listed) => {
                 let mut seen: HashSet<&String> = selection.known.iter().collect();
@@ -59,9 +59,9 @@ pub fn prove(launcher: Launcher, proof: &Proof) -> Result<ProofResult> {
     let mut results = ItemResults { are_paths, ..ItemResults::default() };
     let items: Vec<&str> = selection.known.iter().chain(&new).map(String::as_str).collect();
     let mut rest = items.as_slice();
-    while !rest.is_empty() && results.failed.len() < selection.enough_failures {
+    while !rest.is_empty() && results.failed.len() < selection.max_failures {
         // Jobs double in size while items pass. So few jobs are needed, and few items run after the last failure.
-        let failures_left = selection.enough_failures - results.failed.len();
+        let failures_left = selection.max_failures - results.failed.len();
         let size = failures_left.max(results.passed.len()).min(rest.len());
         run_items(launcher, proof, &rest[..size], &mut results)?;
         rest = items.get(results.passed.len() + results.failed.len()..).unwrap_or_default();
@@ -71,7 +71,7 @@ pub fn prove(launcher: Launcher, proof: &Proof) -> Result<ProofResult> {
     if result.passed {
         result.exit = Some(0);
     } else {
-        describe_failures(&mut result, &results.failed, &proof.label.command);
+        describe_failures(&mut result, &results.failed, &proof.info.command);
     }
     result.ms = started.elapsed().as_millis() as u64;
     result.items = Some(Arc::new(ItemResults { new, ..results }));
@@ -80,19 +80,20 @@ pub fn prove(launcher: Launcher, proof: &Proof) -> Result<ProofResult> {
 
 fn describe_failures(result: &mut ProofResult, failures: &[ItemFailure], command: &str) {
     let names: Vec<&str> = failures.iter().map(|failure| failure.item.as_str()).collect();
-    result.why = text::one_line(&format!("it fails for {}", text::list(&names, 3)), 300);
+    result.why = text::one_line(&format!("on {}", text::list(&names, 3)), 300);
     for failure in failures.iter().take(3) {
         result.excerpt += &format!("{} ({})\n{}\n", failure.item, failure.why, failure.output);
     }
     result.signature = excerpt::signature(&result.excerpt);
-    result.missing = failures.first().and_then(|failure| missing_program(command, failure.exit, &failure.output));
+    result.missing_program =
+        failures.first().and_then(|failure| missing_program(command, failure.exit, &failure.output));
 }
 
 fn list_items(launcher: Launcher, proof: &Proof, list_command: &str) -> Result<Listing> {
     let dir = launcher.location.dir;
-    let watched = Watched::new(list_command, Verdict::Output);
+    let watched = InstrumentedScript::new(list_command, DecidedBy::Output);
     let scratch = launcher.scratch_dir()?;
-    let mut job = Job { limit: Some(proof.limit), ..Job::shell(&watched.script(scratch.path())?, dir) };
+    let mut job = Job { time_limit: Some(proof.time_limit), ..Job::shell(&watched.prepare(scratch.path())?, dir) };
     // Git would print `café.py` in quotes and octal, which names no file.
     job.env.push(("GIT_CONFIG_PARAMETERS".into(), "'core.quotepath=false'".into()));
     let mut items = Vec::new();
@@ -112,19 +113,21 @@ fn list_items(launcher: Launcher, proof: &Proof, list_command: &str) -> Result<L
         return Ok(Listing::Failed(why));
     }
 
-    let stderr = text::one_line(&excerpt::telling(&output.stderr, 200), 200);
+    let stderr = text::one_line(&excerpt::shorten(&output.stderr, 200), 200);
     match output.ending {
-        Ending::Exited(0) => {
-            if let Some(hidden) = watched.fault(scratch.path())? {
+        JobEnding::Exited(0) => {
+            if let Some(hidden) = watched.hidden_failure(scratch.path())? {
                 return Ok(Listing::Failed(format!("fails ({})", hidden.why)));
             }
         }
         // A search that finds nothing exits 1, and xargs passes that on as 123.
-        Ending::Exited(1 | 123) if items.is_empty() && stderr.is_empty() => {}
-        Ending::Exited(code) => return Ok(Listing::Failed(format!("fails (exit {code}) {stderr}").trim_end().into())),
+        JobEnding::Exited(1 | 123) if items.is_empty() && stderr.is_empty() => {}
+        JobEnding::Exited(code) => {
+            return Ok(Listing::Failed(format!("fails (exit {code}) {stderr}").trim_end().into()));
+        }
         _ => return Ok(Listing::Failed("timed out".into())),
     }
-    if let Err(why) = Expectation::default().ran_properly(&output.stderr) {
+    if let Err(why) = Expectation::default().reject_tool_errors(&output.stderr) {
         return Ok(Listing::Failed(format!("fails ({why})")));
     }
     if items.is_empty() && proof.selection.known.is_empty() {
@@ -155,16 +158,19 @@ fn add_item(items: &mut Vec<String>, line: &str, dir: &Path) -> Result<(), Strin
 fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut ItemResults) -> Result<()> {
     let dir = launcher.location.dir;
     let secrets = &launcher.host.secrets;
-    let command = &proof.label.command;
-    let watched = Watched::new(command, if proof.expect.reads_output() { Verdict::Output } else { Verdict::ExitCode });
+    let command = &proof.info.command;
+    let watched = InstrumentedScript::new(
+        command,
+        if proof.expect.reads_output() { DecidedBy::Output } else { DecidedBy::ExitCode },
+    );
     let scratch = launcher.scratch_dir()?;
-    let script = watched.script(scratch.path())?;
+    let script = watched.prepare(scratch.path())?;
     let collector = Collector::start(scratch.path(), dir, command, None, Verbosity::AsWritten)?;
-    let notes_file = Watched::notes(scratch.path());
+    let notes_file = InstrumentedScript::exit_codes_file(scratch.path());
     File::create(&notes_file)?;
     let mut notes = BufReader::new(File::open(&notes_file)?);
     let afterwards = format!("echo {END_OF_NOTES} >>{}", shlex::try_quote(&notes_file.to_string_lossy())?);
-    let each = Each { script: &script, afterwards: &afterwards, limit: proof.limit };
+    let each = ItemScript { script: &script, afterwards: &afterwards, time_limit: proof.time_limit };
 
     let mut names = items.iter();
     let mut judge_next_item = |output: Output| {
@@ -175,9 +181,9 @@ fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut It
         let run = CommandRun {
             watched: &watched,
             output: &output,
-            hidden_failure: Ok(watched.fault_in(&own_notes.join("\n"))),
+            hidden_failure: Ok(watched.hidden_failure_in(&own_notes.join("\n"))),
             tests: Ok(if watched.runs_code { collector.read_output_only(&printed) } else { None }),
-            time_limit: proof.limit,
+            time_limit: proof.time_limit,
         };
         let Err(why) = run.verdict(&proof.expect) else {
             results.passed.push(item.into());
@@ -187,10 +193,10 @@ fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut It
         results.failed.push(ItemFailure {
             item: item.into(),
             exit: run.exit_code(),
-            has_failed_tests: run.test_results().is_some_and(|tests| tests.failed > 0 || tests.unloaded > 0),
+            has_failed_tests: run.test_results().is_some_and(|tests| tests.failed > 0 || tests.non_test_failures > 0),
             why: text::one_line(&secrets.redact(&why), 300),
             output: if keeps_output {
-                excerpt::telling(&secrets.redact(&printed), OUTPUT_LENGTH)
+                excerpt::shorten(&secrets.redact(&printed), OUTPUT_LENGTH)
             } else {
                 String::new()
             },

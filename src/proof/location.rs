@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use crate::process::{Host, Sandbox};
-use crate::workspace::{Checkout, Environment};
+use crate::workspace::{Checkout, CheckoutEnvironment};
 
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct ProofLocation<'a> {
     pub dir: &'a Path,
     /// The variables to add to the command's environment.
     pub env: &'a [(String, String)],
     /// Present if `dir` is in a copy of the project.
-    pub copy: Option<&'a Environment>,
+    pub copy: Option<&'a CheckoutEnvironment>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> ProofLocation<'a> {
     pub fn in_work_tree(dir: &'a Path, env: &'a [(String, String)]) -> Self {
-        Site { dir, env, copy: None }
+        ProofLocation { dir, env, copy: None }
     }
 
     /// The host's sandbox. In a copy, it also keeps commands away from the work tree.
@@ -29,8 +29,8 @@ impl<'a> Site<'a> {
     }
 }
 
-impl<'a> From<&'a Checkout> for Site<'a> {
+impl<'a> From<&'a Checkout> for ProofLocation<'a> {
     fn from(checkout: &'a Checkout) -> Self {
-        Site { dir: &checkout.dir, env: &checkout.environment.variables, copy: Some(&checkout.environment) }
+        ProofLocation { dir: &checkout.dir, env: &checkout.environment.variables, copy: Some(&checkout.environment) }
     }
 }

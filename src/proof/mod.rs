@@ -14,11 +14,11 @@ mod resolved_goal;
 pub mod results;
 mod verdict;
 
-pub use clean::{CleanCheckout, Supplies};
-pub use definition::{DEFAULT_LIMIT, Label, Proof, Selection};
+pub use clean::{CheckoutInputs, CleanCheckout};
+pub use definition::{DEFAULT_TIME_LIMIT, ItemSelection, Proof, ProofInfo};
 pub use launcher::Interrupted;
-pub use location::Site;
-pub use own_files::{BareCopy, files_in_goals};
-pub use proof_result::{ItemFailure, ItemResults, Number, ProofResult};
+pub use location::ProofLocation;
+pub use own_files::{FilteredCopy, files_in_goals};
+pub use proof_result::{ItemFailure, ItemResults, MetricReading, ProofResult};
 pub use prover::Prover;
-pub use resolved_goal::{CheckEntry, Claim, Outline, resolve};
+pub use resolved_goal::{ResolvedCheck, ResolvedCriterion, ResolvedGoal, resolve};

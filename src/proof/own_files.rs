@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::{Proof, ProofResult, Prover, Site};
+use super::{Proof, ProofLocation, ProofResult, Prover};
 use crate::ecosystem;
-use crate::shell::{self, Stage, Verdict, Watched};
-use crate::workspace::{Checkout, Dependency, Id, Loan, Workspace};
+use crate::shell::{self, DecidedBy, InstrumentedScript, Stage};
+use crate::workspace::{Checkout, CopyPlan, DependencyFingerprint, ObjectId, Workspace};
 
 const MAX_SCRIPT_BYTES: u64 = 64 * 1024;
 /// How many levels of scripts that run other scripts are read.
@@ -20,21 +20,21 @@ const GENERATED_FILES: [&str; 6] =
 
 /// A copy of the work tree without visidog's own files. It is made when a proof needs it, and then reused.
 #[derive(Default)]
-pub struct BareCopy(Mutex<Option<CachedCheckout>>);
+pub struct FilteredCopy(Mutex<Option<CachedCheckout>>);
 
 struct CachedCheckout {
     checkout: Checkout,
     /// The dependency folders and ignored files that were copied into it.
-    copied: Loan,
+    copied: CopyPlan,
     /// The time stamps that their originals had then.
     stamps: String,
 }
 
-impl BareCopy {
+impl FilteredCopy {
     /// Drops the copy's scan cache. Call this before snapshots are pruned, because the cache may name their objects.
     pub fn forget(&self) {
         if let Some(cached) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            cached.checkout.tree.forget();
+            cached.checkout.tree.clear_cache();
         }
     }
 
@@ -44,14 +44,16 @@ impl BareCopy {
         &self,
         prover: Prover,
         workspace: &Workspace,
-        snapshot: &dyn Fn() -> Result<Id>,
+        snapshot: &dyn Fn() -> Result<ObjectId>,
         proofs: &[&Proof],
     ) -> Result<Vec<Arc<ProofResult>>> {
         let dir = &workspace.project.dir;
         let (mut in_copy, in_work_tree): (Vec<&Proof>, Vec<&Proof>) =
             proofs.iter().partition(|proof| searches_whole_tree(&proof.selected_script(), dir, MAX_SCRIPT_DEPTH));
         let mut results = Vec::new();
-        for (proof, result) in in_work_tree.iter().zip(prover.prove(&in_work_tree, Site::in_work_tree(dir, &[]))?) {
+        for (proof, result) in
+            in_work_tree.iter().zip(prover.prove(&in_work_tree, ProofLocation::in_work_tree(dir, &[]))?)
+        {
             if result.output.as_deref().is_some_and(|output| names_own_file(output, workspace)) {
                 in_copy.push(proof);
             } else {
@@ -65,20 +67,20 @@ impl BareCopy {
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let tree = snapshot()?;
         let only_searches = in_copy.iter().all(|proof| is_plain_search(proof, dir));
-        let copied = if only_searches { Loan::default() } else { Loan::of_everything(workspace, false) };
+        let copied = if only_searches { CopyPlan::default() } else { CopyPlan::everything(workspace, None) };
         let folders = copied.dependencies.iter().map(|(folder, _)| folder);
         let paths: Vec<PathBuf> = folders.chain(&copied.ignored_files).cloned().collect();
-        let stamps = Dependency::stamps(&workspace.project.root, &paths);
+        let stamps = DependencyFingerprint::stamps(&workspace.project.root, &paths);
         let reusable = cache.take().filter(|cached| cached.copied == copied && cached.stamps == stamps);
         let checkout = match reusable {
             Some(cached) => {
-                cached.checkout.switch(workspace, Id::EMPTY, tree)?;
+                cached.checkout.switch(workspace, ObjectId::EMPTY, tree)?;
                 cached.checkout
             }
             None => Checkout::new(workspace, tree, &copied)?,
         };
         let cached = cache.insert(CachedCheckout { checkout, copied, stamps });
-        results.extend(prover.prove(&in_copy, Site::from(&cached.checkout))?);
+        results.extend(prover.prove(&in_copy, ProofLocation::from(&cached.checkout))?);
         Ok(results)
     }
 }
@@ -132,8 +134,8 @@ fn names_own_file(output: &str, workspace: &Workspace) -> bool {
     let is_own_file = |word: &str| {
         let path = project.dir.join(word.trim_end_matches('.'));
         let is_control_file = project
-            .inside(&path)
-            .is_some_and(|path| workspace.is_sealed(&path) && !workspace.proof_files.contains(&path));
+            .relative_to_root(&path)
+            .is_some_and(|path| workspace.is_control_file(&path) && !workspace.proof_files.contains(&path));
         (is_control_file || path.starts_with(&project.state)) && path.is_file()
     };
     let words = output.split(|c: char| c.is_whitespace() || ":,;()[]<>'\"`".contains(c));
@@ -143,7 +145,7 @@ fn names_own_file(output: &str, workspace: &Workspace) -> bool {
 /// Whether a proof searches the whole tree, and runs none of the project's code.
 pub(super) fn is_plain_search(proof: &Proof, dir: &Path) -> bool {
     let command = &proof.selected_script();
-    searches_whole_tree(command, dir, 0) && !Watched::new(command, Verdict::ExitCode).runs_code
+    searches_whole_tree(command, dir, 0) && !InstrumentedScript::new(command, DecidedBy::ExitCode).runs_code
 }
 
 /// Whether the command, or a script up to `depth` levels below it, searches the whole tree. This is read from the
@@ -173,7 +175,7 @@ fn searches_whole_tree(command: &str, dir: &Path, depth: usize) -> bool {
 
 /// The text of the file that `word` names, if it may be a shell script.
 fn read_shell_script(word: &str, dir: &Path) -> Option<String> {
-    let may_be_script = word.ends_with(".sh") || (word.contains('/') && ecosystem::of(word).is_none());
+    let may_be_script = word.ends_with(".sh") || (word.contains('/') && ecosystem::language_of(word).is_none());
     if !may_be_script {
         return None;
     }

@@ -20,17 +20,17 @@ pub struct ProofResult {
     /// Equal for two runs that failed in the same way.
     pub signature: String,
     /// Present if the command started a known test runner.
-    pub census: Option<TestResults>,
+    pub test_results: Option<TestResults>,
     /// The line of output which says that a check's program is not installed.
-    pub missing: Option<String>,
+    pub missing_program: Option<String>,
     /// How far the printed number is from the expected one, if the condition asks for an exact number.
     pub gap: Option<f64>,
     /// Present if the condition is a bound, and the command printed a number.
-    pub number: Option<Number>,
+    pub number: Option<MetricReading>,
     /// Present for a work list. The journal stores these separately from the result.
     pub items: Option<Arc<ItemResults>>,
     /// What the sandbox denied the command, and how to allow it.
-    pub denial: Option<String>,
+    pub sandbox_denial: Option<String>,
     /// The command never ran, because `setup` failed.
     pub is_setup_failure: bool,
     /// The name of the file with the whole output, in the goal's logs.
@@ -42,10 +42,10 @@ pub struct ProofResult {
 
 /// The number that a metric's command printed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Number {
+pub struct MetricReading {
     pub value: f64,
     /// The run met every part of the condition, except perhaps the bound. For example, its exit code was right.
-    pub is_sound: bool,
+    pub is_valid: bool,
 }
 
 impl ProofResult {
@@ -54,12 +54,12 @@ impl ProofResult {
     pub fn value(&self, tolerated_exit: Option<i32>) -> Option<f64> {
         let number = self.number?;
         let has_tolerated_exit = tolerated_exit.is_some() && self.exit == tolerated_exit;
-        if number.is_sound || has_tolerated_exit { Some(number.value) } else { None }
+        if number.is_valid || has_tolerated_exit { Some(number.value) } else { None }
     }
 
     /// The exit code that [`Self::value`] should tolerate, if this is the baseline's result.
     pub fn exit_to_tolerate(&self) -> Option<i32> {
-        if self.number?.is_sound {
+        if self.number?.is_valid {
             return None;
         }
         // Codes from 124 up mean a time-out, a missing program or a signal.
@@ -68,7 +68,7 @@ impl ProofResult {
 
     /// This result with the number and the verdict that repeated runs gave.
     pub fn with_number(&self, value: f64, verdict: Result<(), String>) -> ProofResult {
-        let number = self.number.map(|number| Number { value, ..number });
+        let number = self.number.map(|number| MetricReading { value, ..number });
         ProofResult { passed: verdict.is_ok(), why: verdict.err().unwrap_or_default(), number, ..self.clone() }
     }
 
@@ -79,7 +79,12 @@ impl ProofResult {
             unloaded_files: Vec::new(),
             ..results.clone()
         };
-        ProofResult { output: None, items: None, census: self.census.as_ref().map(only_counts), ..self.clone() }
+        ProofResult {
+            output: None,
+            items: None,
+            test_results: self.test_results.as_ref().map(only_counts),
+            ..self.clone()
+        }
     }
 }
 

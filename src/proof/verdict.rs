@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use super::results::TestResults;
 use crate::contract::Expectation;
-use crate::process::{Ending, Output};
-use crate::shell::{Fault, Watched};
+use crate::process::{JobEnding, Output};
+use crate::shell::{HiddenFailure, InstrumentedScript};
 use crate::text;
 
 /// All that is known about one run of a proof's command. An `Err` says why that part could not be read, and fails
 /// the proof.
 pub struct CommandRun<'a> {
-    pub watched: &'a Watched<'a>,
+    pub watched: &'a InstrumentedScript<'a>,
     pub output: &'a Output,
     /// A failure that the exit code does not show, as in `false | tail`.
-    pub hidden_failure: Result<Option<Fault>, String>,
+    pub hidden_failure: Result<Option<HiddenFailure>, String>,
     pub tests: Result<Option<TestResults>, String>,
     pub time_limit: Duration,
 }
@@ -32,9 +32,9 @@ impl CommandRun<'_> {
         {
             return Err(failure.why.clone());
         }
-        condition.judge(exit, &self.output.kept())?;
+        condition.judge(exit, &self.output.pieces())?;
         if self.watched.negates {
-            condition.ran_properly(&self.output.stderr)?;
+            condition.reject_tool_errors(&self.output.stderr)?;
         }
         if let Some(tests) = self.tests.as_ref()? {
             self.check_tests(tests, condition)?;
@@ -62,7 +62,7 @@ impl CommandRun<'_> {
     }
 
     pub fn exit_code(&self) -> Option<i32> {
-        if let Ending::Exited(code) = self.output.ending { Some(code) } else { None }
+        if let JobEnding::Exited(code) = self.output.ending { Some(code) } else { None }
     }
 
     /// The exit code of the hidden failure if there is one, and otherwise the command's own.

@@ -6,7 +6,7 @@ use std::fmt;
 use super::View;
 use super::units::dollars_or_unknown;
 use crate::agent::Usage;
-use crate::journal::{Event, Outcome, WorkStatus};
+use crate::journal::{Event, TurnOutcome, WorkStatus};
 use crate::text::count;
 
 #[derive(Default)]
@@ -38,13 +38,13 @@ pub fn totals(view: &View) -> Vec<AgentTotal> {
                 let total = &mut totals[agent_index];
                 total.turns += 1;
                 total.usage.add(&turn.usage);
-                if let Outcome::Work(work) = &turn.outcome {
+                if let TurnOutcome::Work(work) = &turn.outcome {
                     let steps = if work.status == WorkStatus::Done { work.steps.len() } else { 0 };
                     total.steps_solved += steps;
                     last_credit_by_phase.insert(work.phase, Credit { agent_index, steps });
                 }
             }
-            Event::Reopened { phase, .. } => {
+            Event::PhaseReopened { phase, .. } => {
                 if let Some(credit) = last_credit_by_phase.remove(phase) {
                     totals[credit.agent_index].steps_solved -= credit.steps;
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finish::{Amendment, OnOldCode, Report};
+use crate::finish::{Amendment, FinishReport, OnOldCode};
 use crate::ids::FindingId;
 use crate::journal::State;
 
@@ -29,15 +29,15 @@ pub struct AmendmentJson {
 }
 
 /// The amendments of a check that had no verifier and no worker, as under `verify --base`.
-pub fn of_report(finish_report: &Report, approved: &BTreeSet<FindingId>) -> Vec<ListedAmendment> {
+pub fn of_report(finish_report: &FinishReport, approved: &BTreeSet<FindingId>) -> Vec<ListedAmendment> {
     unapproved_first(finish_report.for_review(&[]), approved)
 }
 
 pub fn of_run(state: &State) -> Vec<ListedAmendment> {
-    let Some(finish_report) = state.current_gate() else { return Vec::new() };
+    let Some(finish_report) = state.finish_report() else { return Vec::new() };
     let mut all = unapproved_first(finish_report.for_review(state.accepted_flags()), &state.finish.approved_findings);
     for listed in &mut all {
-        listed.worker_reason = state.finish.declaration(&listed.amendment.subject).cloned();
+        listed.worker_reason = state.finish.declared_reason(&listed.amendment.subject).cloned();
     }
     all
 }
@@ -69,7 +69,7 @@ impl ListedAmendment {
     pub fn explanation(&self) -> String {
         let mut text = self.amendment.reason.clone();
         if let Some(outcome) = self.amendment.old_code {
-            text += &format!(" {}", outcome.in_words());
+            text += &format!(" {}", outcome.describe());
         }
         if let Some(reason) = &self.worker_reason {
             text += &format!(" The worker's reason: {reason}");

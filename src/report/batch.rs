@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::github::StepOutputs;
 use super::markdown::escape::{self, inline};
 use super::{ErrorReport, StatusReport};
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::ids::GoalId;
 use crate::journal::{Ending, Status};
 use crate::text::{count, one_line};
@@ -54,7 +54,7 @@ pub struct UnreportedGoal {
 
 impl FailedGoal {
     /// The batch could not start a runner for the goal.
-    pub fn before_start(location: &Place, error: ErrorReport) -> Self {
+    pub fn before_start(location: &GoalLocation, error: ErrorReport) -> Self {
         FailedGoal {
             error: error.error.clone(),
             next: None,
@@ -63,23 +63,23 @@ impl FailedGoal {
             reason: error.error,
             next_command: error.next,
             goal_id: location.id.clone(),
-            path: location.contract.to_string_lossy().into_owned(),
+            path: location.contract_path.to_string_lossy().into_owned(),
         }
     }
 
-    pub fn in_runner(location: &Place, error: ErrorReport) -> Self {
+    pub fn in_runner(location: &GoalLocation, error: ErrorReport) -> Self {
         FailedGoal { next: Some(error.next.clone()), ..FailedGoal::before_start(location, error) }
     }
 }
 
 impl UnreportedGoal {
-    pub fn new(location: &Place, ending: Ending) -> Self {
+    pub fn new(location: &GoalLocation, ending: Ending) -> Self {
         UnreportedGoal {
             status: ending.status(),
             exit_code: ending.exit_code(),
             reason: ending.reason,
             goal_id: location.id.clone(),
-            path: location.contract.to_string_lossy().into_owned(),
+            path: location.contract_path.to_string_lossy().into_owned(),
         }
     }
 }
@@ -209,14 +209,14 @@ pub fn markdown(rows: &[BatchRow]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::journal::Cause;
+    use crate::journal::EndCause;
 
     #[test]
     fn a_goal_without_a_status_keeps_its_keys_in_order() {
-        let location = Place { project: "/project".into(), id: "g".into(), contract: "GOAL.md".into() };
+        let location = GoalLocation { project_dir: "/project".into(), id: "g".into(), contract_path: "GOAL.md".into() };
         let error = || ErrorReport { error: "broken".into(), next: None, exit_code: 2 };
         let rows = [
-            BatchRow::Unreported(UnreportedGoal::new(&location, Ending::new(Cause::Crash, "died"))),
+            BatchRow::Unreported(UnreportedGoal::new(&location, Ending::new(EndCause::Crash, "died"))),
             BatchRow::Failed(FailedGoal::before_start(&location, error())),
             BatchRow::Failed(FailedGoal::in_runner(&location, error())),
         ];

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use super::View;
-use crate::journal::{Event, Outcome, Work, WorkStatus};
+use crate::journal::{Event, TurnOutcome, Work, WorkStatus};
 use crate::text::one_line;
 use crate::workspace::Store;
 
@@ -30,15 +30,15 @@ impl fmt::Display for ChangedFile {
 /// The proofs that were red before the work, each with how it failed.
 pub fn causes(view: &View) -> Vec<String> {
     let baseline_run = view.records.iter().find_map(|record| match &record.event {
-        Event::Proved(proved) if proved.survey => Some(proved),
+        Event::Proved(proved) if proved.is_baseline_run => Some(proved),
         _ => None,
     });
     let Some(baseline_run) = baseline_run else { return Vec::new() };
-    let needed = view.state.needed();
+    let needed = view.state.needed_proofs();
     let red = baseline_run.results.iter().filter(|result| !result.passed && needed.contains(&result.id));
     let causes = red.filter_map(|result| {
-        let command = one_line(&view.state.outline.label(&result.id)?.command, 100);
-        let tests = result.census.as_ref().map(|tests| format!(", {tests}")).unwrap_or_default();
+        let command = one_line(&view.state.goal.proof(&result.id)?.command, 100);
+        let tests = result.test_results.as_ref().map(|tests| format!(", {tests}")).unwrap_or_default();
         Some(format!("Before the work, {command} failed: {}{tests}.", result.why))
     });
     causes.take(CAUSES_SHOWN).collect()
@@ -47,19 +47,19 @@ pub fn causes(view: &View) -> Vec<String> {
 /// Every file that the run has changed, in any of its sessions.
 pub fn files(view: &View) -> Vec<ChangedFile> {
     let state = view.state;
-    if let Ok(store) = Store::existing(&view.project.store())
+    if let Ok(store) = Store::open_existing(&view.project.store_dir())
         && let Ok(changes) = store.changed_files(state.baseline.tree, state.tree)
     {
         let mut files = Vec::new();
         for change in &changes {
-            let path = view.secrets.redact(&view.project.relative(&change.path));
+            let path = view.secrets.redact(&view.project.display_path(&change.path));
             files.push(ChangedFile { path, verb: change.verb() });
         }
         return files;
     }
     // Without the snapshots, as on another machine, only the names are known.
     let paths: BTreeSet<String> = match view.handover {
-        Some(handover) => handover.changed.iter().map(|path| view.project.relative(path.as_ref())).collect(),
+        Some(handover) => handover.changed.iter().map(|path| view.project.display_path(path.as_ref())).collect(),
         None => view.iterations().flat_map(|turn| turn.work.edit.paths.clone()).collect(),
     };
     paths.into_iter().map(|path| ChangedFile { path, verb: "changed" }).collect()
@@ -87,17 +87,8 @@ pub fn summaries(view: &View, files: &[ChangedFile]) -> Vec<String> {
         lines.push(format!("{omitted} earlier turns: see `visidog log`."));
     }
     // The end is kept because a warning tends to come last.
-    lines.extend(summaries[omitted..].iter().map(|summary| cut_middle(summary, max_chars)));
+    lines.extend(summaries[omitted..].iter().map(|summary| crate::text::cut_middle(summary, max_chars, "…")));
     lines
-}
-
-fn cut_middle(text: &str, max_chars: usize) -> String {
-    let length = text.chars().count();
-    if length <= max_chars {
-        return text.into();
-    }
-    let half = max_chars / 2;
-    text.chars().take(half).chain(['…']).chain(text.chars().skip(length - half)).collect()
 }
 
 /// Joins a turn's commit message, summary and other prose, leaving out what they repeat.
@@ -151,8 +142,10 @@ fn flatten_markdown(markdown: &str) -> String {
 /// The risks that the workers and the verifier raised, the latest first.
 pub fn risks(view: &View) -> Vec<String> {
     let raised = view.turns().rev().flat_map(|(_, turn)| match &turn.outcome {
-        Outcome::Work(work) if !view.state.metrics.was_rolled_back(work.iteration) => work.for_review.risks.as_slice(),
-        Outcome::Verdict(verdict) => &verdict.risks,
+        TurnOutcome::Work(work) if !view.state.metrics.was_rolled_back(work.iteration) => {
+            work.for_review.risks.as_slice()
+        }
+        TurnOutcome::Verdict(verdict) => &verdict.risks,
         _ => &[],
     });
     let mut seen = HashSet::new();
@@ -161,7 +154,7 @@ pub fn risks(view: &View) -> Vec<String> {
 
 /// The workers' latest notes, which may hold a warning too.
 pub fn notes(view: &View) -> Vec<String> {
-    view.state.relay.notes.iter().rev().take(NOTES_SHOWN).cloned().collect()
+    view.state.prompt_context.notes.iter().rev().take(NOTES_SHOWN).cloned().collect()
 }
 
 /// Each request on a line, with what became of it.

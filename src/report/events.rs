@@ -5,10 +5,12 @@ use super::units::duration;
 use super::view::first_pending_step;
 use crate::config::Role;
 use crate::contract::{self, Phase};
-use crate::finish::Report;
-use crate::journal::{Edit, Event, Fate, Intake, Outcome, Proved, Scope, State, TurnEnded, Work, WorkStatus};
+use crate::finish::FinishReport;
+use crate::journal::{
+    AttemptOutcome, Edit, Event, Intake, Proved, State, TurnEnded, TurnOutcome, VerdictScope, Work, WorkStatus,
+};
 use crate::proof::ProofResult;
-use crate::text::{count, figure, list, one_line};
+use crate::text::{count, list, one_line, rounded};
 
 const INTAKE_ANSWERS_SHOWN: usize = 40;
 
@@ -17,20 +19,20 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
     match event {
         Event::Proved(proved) => describe_proofs(proved, state),
         Event::TurnEnded(turn) => describe_turn(turn),
-        Event::Fixed { proof, ms, edit } => {
-            describe_edit(&format!("Fixer of {} ({})", state.outline.name(proof), duration(*ms)), edit)
+        Event::FixerRan { proof, ms, edit } => {
+            describe_edit(&format!("Fixer of {} ({})", state.goal.proof_name(proof), duration(*ms)), edit)
         }
-        Event::Drifted { edit } => describe_edit("Outside any turn", edit),
+        Event::ChangedOutsideTurn { edit } => describe_edit("Outside any turn", edit),
         Event::RolledBack { edit, .. } => describe_edit("Going back to the best tree", edit),
-        Event::TakenUp { edit } => describe_edit("Taking up the unfinished work", edit),
-        Event::Merged { phase, edit, conflicts } if conflicts.is_empty() => {
+        Event::SetAsideWorkRestored { edit } => describe_edit("Restoring the unfinished work", edit),
+        Event::PhaseMerged { phase, edit, conflicts } if conflicts.is_empty() => {
             describe_edit(&format!("Merging phase {phase}"), edit)
         }
         Event::Restoring(restore) => describe_edit(&format!("Going back to {}", restore.label), &restore.edit),
-        Event::BaselinesMeasured { baselines, .. } => metrics::of_run(state)
+        Event::BaselinesMeasured { baselines, .. } => metrics::summaries(state)
             .iter()
             .filter(|metric| baselines.iter().any(|baseline| baseline.proof == metric.proof))
-            .map(|metric| format!("{}: {}", metric.criterion, metric.in_words()))
+            .map(|metric| format!("{}: {}", metric.criterion, metric.describe()))
             .collect(),
         _ => Vec::from_iter(describe_in_one_line(event, state)),
     }
@@ -38,42 +40,44 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
 
 fn describe_in_one_line(event: &Event, state: &State) -> Option<String> {
     Some(match event {
-        Event::Adopted { .. } => "Your changes since the last session are now part of the baseline.".into(),
-        Event::Moved { .. } => "Going on from the journal in the goal's folder.".into(),
+        Event::UserEditsAdopted { .. } => "Your changes since the last session are now part of the baseline.".into(),
+        Event::MovedToClone { .. } => "Continuing from the journal in the goal's folder.".into(),
         Event::PlanAdopted { phases } if !phases.is_empty() => {
             format!("Using the written plan: {}.", count(phases.len(), "phase"))
         }
-        Event::Rehearsed { lent: copied, .. } if !copied.is_empty() => {
+        Event::Rehearsed { copied, .. } if !copied.is_empty() => {
             let paths: Vec<_> = copied.iter().map(|path| path.to_string_lossy()).collect();
-            format!("The baseline does the same in a clean checkout with a copy of {}.", list(&paths, 5))
+            format!("The proofs give the same results in a clean checkout, once it has a copy of {}.", list(&paths, 5))
         }
-        Event::Rehearsed { .. } => "The baseline does the same in a clean checkout.".into(),
-        Event::Approved => "The plan is approved.".into(),
+        Event::Rehearsed { .. } => "The proofs give the same results in a clean checkout.".into(),
+        Event::PlanApproved => "The plan is approved.".into(),
         Event::Resumed { answer: Some(answer) } => format!("Resumed with the answer: {answer}"),
         Event::TurnStarted { role, phase, iteration, .. } => describe_turn_start(*role, *phase, *iteration, state),
-        Event::Reopened { phase, failure, .. } => {
+        Event::PhaseReopened { phase, failure, .. } => {
             // The verifier's first line only introduces the list of what it found missing.
             let lines_shown = if failure.starts_with("The verifier") { 4 } else { 1 };
             let opening: Vec<&str> = failure.lines().take(lines_shown).collect();
-            format!("Phase {phase} goes on. {}", one_line(&opening.join(" "), 400))
+            format!("Phase {phase} needs more work. {}", one_line(&opening.join(" "), 400))
         }
-        Event::Stalled { phase } => format!("Phase {phase} is making no progress, and will be planned afresh."),
+        Event::PhaseStalled { phase } => format!("Phase {phase} is making no progress, and will be planned again."),
         Event::PhaseBlocked { phase, .. } => format!("Phase {phase} is blocked."),
         Event::PhaseCompleted { phase } => format!("Phase {phase} is complete."),
-        Event::Gated(finish_report) => describe_finish_report(finish_report),
-        Event::Assessed { report, .. } => describe_measurement(report, state),
+        Event::FinishLineRan(finish_report) => describe_finish_report(finish_report),
+        Event::TreeAssessed { report, .. } => describe_measurement(report, state),
         Event::ItemsDropped { items } => format!("No longer on the list, as their files are gone: {}.", list(items, 5)),
-        Event::Parked { items, .. } => format!("Parked {}. Items: {}", list(items, 5), state.list.progress()),
-        Event::AmendmentsApproved { ids } => format!("You approved {}.", count(ids.len(), "amendment")),
-        Event::Forked { phases } => {
-            let numbers: Vec<String> = phases.iter().map(u32::to_string).collect();
-            format!("Phases {} go on side by side.", list(&numbers, 10))
+        Event::ItemsParked { items, .. } => {
+            format!("Parked {}. Items: {}", list(items, 5), state.work_list.describe_progress())
         }
-        Event::Merged { phase, conflicts, .. } => {
+        Event::AmendmentsApproved { ids } => format!("You approved {}.", count(ids.len(), "amendment")),
+        Event::PhasesForked { phases } => {
+            let numbers: Vec<String> = phases.iter().map(u32::to_string).collect();
+            format!("Phases {} now run in parallel.", list(&numbers, 10))
+        }
+        Event::PhaseMerged { phase, conflicts, .. } => {
             format!("Merged phase {phase}, with conflicts in {}.", list(conflicts, 5))
         }
         Event::CycleStarted { number } => format!("Cycle {number} begins."),
-        Event::CycleEnded { .. } => state.infinite.cycle_history.back().cloned().unwrap_or_default(),
+        Event::CycleEnded { .. } => state.cycles.history.back().cloned().unwrap_or_default(),
         Event::Committed { commit: Some(commit), .. } => format!("Committed {commit:.10}."),
         Event::CommitRefused { .. } => "The commit was refused.".into(),
         Event::Requested(request) => match &request.author {
@@ -86,7 +90,7 @@ fn describe_in_one_line(event: &Event, state: &State) -> Option<String> {
         Event::BaseMerged(merge) => {
             format!("Merged the base at {:.10}, with conflicts in {}.", merge.commit, list(&merge.conflicts, 5))
         }
-        Event::Undelivered { reason, .. } => reason.clone(),
+        Event::DeliveryFailed { reason, .. } => reason.clone(),
         Event::Published { branch, .. } => format!("Pushed {branch}."),
         _ => return None,
     })
@@ -98,18 +102,18 @@ fn describe_turn_start(role: Role, phase: Option<u32>, iteration: u32, state: &S
         if let Some(step) = step {
             return format!("Iteration {iteration}: {}", one_line(step, 160));
         }
-        if state.outline.work_list().is_some() {
-            return format!("Iteration {iteration}: the next batch");
+        if state.goal.work_list().is_some() {
+            return format!("Iteration {iteration}: Work on the next batch of items");
         }
     }
     match (role, phase) {
-        (Role::Intake, _) => "Asking the intake agent".into(),
+        (Role::Intake, _) => "Asking the agent for criteria and a plan (intake)".into(),
         (Role::PhasePlanner, Some(phase)) => format!("Asking the {} for phase {phase}", role.name()),
         _ => format!("Asking the {}", role.name()),
     }
 }
 
-fn describe_finish_report(report: &Report) -> String {
+fn describe_finish_report(report: &FinishReport) -> String {
     let mut found = Vec::new();
     for (number, noun) in [
         (report.failures().count(), "failure"),
@@ -123,26 +127,30 @@ fn describe_finish_report(report: &Report) -> String {
     if found.is_empty() {
         format!("The clean checkout passes ({}).", duration(report.ms))
     } else {
-        format!("The finish line found {} ({}).", found.join(", "), duration(report.ms))
+        format!("The final check in a clean checkout found {} ({}).", found.join(", "), duration(report.ms))
     }
 }
 
-fn describe_measurement(report: &Report, state: &State) -> String {
-    let values: Vec<String> = report.numbers.iter().filter_map(|number| number.value.map(figure)).collect();
-    let outcome = state.metrics.assessed.as_ref().map(|(_, outcome)| outcome);
+fn describe_measurement(report: &FinishReport, state: &State) -> String {
+    let values: Vec<String> = report.numbers.iter().filter_map(|number| number.value.map(rounded)).collect();
+    let outcome = state.metrics.assessed.as_ref().map(|assessed| &assessed.outcome);
     let time = duration(report.ms);
     if values.is_empty() {
-        return format!("In a clean checkout, the tree is {} ({time}).", metrics::fate_in_words(outcome));
+        return format!("In a clean checkout, the tree is {} ({time}).", metrics::describe_outcome(outcome));
     }
-    let verdict = if matches!(outcome, Some(Fate::Rejected(_))) { "no gain" } else { metrics::fate_in_words(outcome) };
+    let verdict = if matches!(outcome, Some(AttemptOutcome::Rejected(_))) {
+        "no gain"
+    } else {
+        metrics::describe_outcome(outcome)
+    };
     format!("  Measured {}: {verdict} ({time})", values.join(" and "))
 }
 
 fn describe_proofs(proved: &Proved, state: &State) -> Vec<String> {
-    let is_baseline_run = proved.survey;
+    let is_baseline_run = proved.is_baseline_run;
     let mut lines = Vec::new();
     if is_baseline_run && !proved.results.is_empty() {
-        lines.push("Where the proofs stand:".to_owned());
+        lines.push("Running every proof before any work:".to_owned());
     }
     for result in &proved.results {
         lines.push(format!("  {}", describe_result(result, state)));
@@ -150,7 +158,7 @@ fn describe_proofs(proved: &Proved, state: &State) -> Vec<String> {
     if let Some(items) = &proved.items
         && (is_baseline_run || !items.passed.is_empty())
     {
-        lines.push(format!("  Items: {}", state.list.progress()));
+        lines.push(format!("  Items: {}", state.work_list.describe_progress()));
     }
     lines
 }
@@ -158,24 +166,24 @@ fn describe_proofs(proved: &Proved, state: &State) -> Vec<String> {
 /// "test passes (12 passed, 1.3s)".
 pub fn describe_result(result: &ProofResult, state: &State) -> String {
     let outcome = if result.passed { "passes".into() } else { format!("fails: {}", result.why) };
-    let tests = result.census.as_ref().map(|tests| format!("{tests}, ")).unwrap_or_default();
-    format!("{} {outcome} ({tests}{})", state.outline.name(&result.id), duration(result.ms))
+    let tests = result.test_results.as_ref().map(|tests| format!("{tests}, ")).unwrap_or_default();
+    format!("{} {outcome} ({tests}{})", state.goal.proof_name(&result.id), duration(result.ms))
 }
 
 fn describe_turn(turn: &TurnEnded) -> Vec<String> {
     let spent = describe_spending(turn);
     match &turn.outcome {
-        Outcome::Void(why) => vec![format!("  The {}'s turn is void {spent}: {why}", turn.role.name())],
-        Outcome::Criteria(intake) => describe_intake(intake, &spent),
-        Outcome::Plan(phases) => {
-            let mut lines = vec![format!("  Master plan {spent}:")];
+        TurnOutcome::Unusable(why) => vec![format!("  The {}'s reply can't be used {spent}: {why}", turn.role.name())],
+        TurnOutcome::Criteria(intake) => describe_intake(intake, &spent),
+        TurnOutcome::Plan(phases) => {
+            let mut lines = vec![format!("  Plan {spent}:")];
             lines.extend(phases.iter().map(describe_phase));
             lines
         }
-        Outcome::Steps { phase, steps } => {
+        TurnOutcome::Steps { phase, steps } => {
             vec![format!("  Phase {phase} has {} {spent}", count(steps.len(), "new step"))]
         }
-        Outcome::Work(work) => {
+        TurnOutcome::Work(work) => {
             let heading = format!("  Iteration {} {} {spent}", work.iteration, work_status_name(work));
             let mut lines = describe_edit(&heading, &work.edit);
             if !work.summary.is_empty() {
@@ -183,13 +191,13 @@ fn describe_turn(turn: &TurnEnded) -> Vec<String> {
             }
             lines
         }
-        Outcome::Refused { .. } => {
+        TurnOutcome::CutShort { .. } => {
             let why = turn.failure.as_ref().map_or("", |failure| &failure.message);
-            vec![format!("  {} was refused {spent}: {why}", turn.agent)]
+            vec![format!("  The provider cut {}'s turn short {spent}: {why}", turn.agent)]
         }
-        Outcome::Verdict(verdict) => {
+        TurnOutcome::Verdict(verdict) => {
             let answer = if verdict.verified { "GOAL_VERIFIED" } else { "GOAL_REMAINING" };
-            let scope = if verdict.scope == Scope::Goal { "" } else { " for this part" };
+            let scope = if verdict.scope == VerdictScope::Goal { "" } else { " for this part" };
             vec![format!("  The verifier says {answer}{scope} {spent}")]
         }
     }
@@ -215,7 +223,7 @@ fn describe_phase(phase: &Phase) -> String {
 fn describe_intake(intake: &Intake, spent: &str) -> Vec<String> {
     let heading = if intake.criteria.is_empty() { "No new criteria" } else { "Criteria" };
     let mut lines = vec![format!("  {heading} {spent}:")];
-    for criterion in intake.drawn() {
+    for criterion in intake.contract_criteria() {
         let mut proofs: Vec<String> = Vec::from_iter(criterion.check);
         if let Some((command, condition)) = criterion.quoted {
             let condition = if condition.is_empty() { "exit 0" } else { &condition };
@@ -227,11 +235,11 @@ fn describe_intake(intake: &Intake, spent: &str) -> Vec<String> {
     for limit in contract::budget_lines(intake.budget) {
         lines.push(format!("  {limit}"));
     }
-    for answer in intake.answers.iter().take(INTAKE_ANSWERS_SHOWN) {
+    for answer in intake.line_readings.iter().take(INTAKE_ANSWERS_SHOWN) {
         let reading = if answer.used_for.is_empty() { "no proof".into() } else { answer.used_for.join(", ") };
         lines.push(format!("  Passed over on line {}, and read as {reading}: {}", answer.line, answer.text));
     }
-    let omitted = intake.answers.len().saturating_sub(INTAKE_ANSWERS_SHOWN);
+    let omitted = intake.line_readings.len().saturating_sub(INTAKE_ANSWERS_SHOWN);
     if omitted > 0 {
         lines.push(format!("  `visidog check` lists {omitted} more that were passed over."));
     }

@@ -5,15 +5,15 @@ use anyhow::Result;
 use super::receipt::receipt;
 use super::time_log::time_log;
 use super::{View, markdown, pretty_json, status, write_contract};
-use crate::text;
+use crate::file_io::write_atomically;
 
 /// The name of the Markdown report in a goal's folder.
 pub const TIME_REPORT: &str = "SESSION_TIME_REPORT.md";
 
 /// Writes every file in the goal's folder except the copy of the journal.
 pub fn write_all(view: &View) -> Result<()> {
-    let folder = view.place.folder();
-    let write = |name: &str, content: String| text::write_atomically(&folder.join(name), content.as_bytes());
+    let folder = view.location.folder();
+    let write = |name: &str, content: String| write_atomically(&folder.join(name), content.as_bytes());
     write_contract(view)?;
     write("status.json", pretty_json(&status(view).to_json()))?;
     write("time-log.json", pretty_json(&time_log(view)))?;

@@ -168,7 +168,7 @@ pub fn finish_step(outputs: &StepOutputs, summary: &str) {
     if let Some(command) = &outputs.next_command {
         message += &format!("\nNext: {command}");
     }
-    STDERR.complete(move || send_command(&name, &message));
+    STDERR.queue_and_wait(move || send_command(&name, &message));
 }
 
 /// Like [`finish_step`], for a command that has only an error to show.

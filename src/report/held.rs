@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::finish;
+use crate::finish::{self, HeldPath};
 use crate::goal::Goal;
 use crate::text::{self, one_line};
 
@@ -14,15 +14,11 @@ const FILES_SHOWN: usize = 12;
 /// The tests, settings and scripts whose originals the finish line also runs the proofs with.
 pub struct HeldFiles(Vec<HeldPath>);
 
-struct HeldPath {
-    path: String,
-    reason: String,
-}
-
 impl HeldFiles {
     pub fn of(goal: &Goal) -> HeldFiles {
-        let files = finish::held_files(&goal.project, &goal.outline.sealed, &goal.proofs, goal.config.setup.as_deref());
-        HeldFiles(files.into_iter().map(|(path, reason)| HeldPath { path, reason }).collect())
+        let files =
+            finish::held_files(&goal.project, &goal.resolved.control_files, &goal.proofs, goal.config.setup.as_deref());
+        HeldFiles(files)
     }
 
     pub fn to_json(&self) -> Value {
@@ -37,7 +33,8 @@ impl HeldFiles {
         for file in &self.0 {
             by_reason.entry(&file.reason).or_default().push(&file.path);
         }
-        let mut lines = vec!["Held files, which the proofs must also pass with as they are now:".to_owned()];
+        let mut lines =
+            vec!["Held files (at the end, the proofs must also pass with these files unchanged):".to_owned()];
         for (reason, paths) in by_reason {
             lines.push(format!("  {}: {}", one_line(&text::list(&paths, FILES_SHOWN), 1000), one_line(reason, 200)));
         }

@@ -37,7 +37,7 @@ pub fn history_text(view: &View) -> String {
     for record in view.records {
         state.apply(record);
         let mut lines = describe(&record.event, &state);
-        if let Event::Ended { ending, .. } = &record.event {
+        if let Event::SessionEnded { ending, .. } = &record.event {
             lines.push(format!("{}: {}", ending.status(), ending.reason));
         }
         for line in lines {
@@ -45,8 +45,8 @@ pub fn history_text(view: &View) -> String {
         }
     }
     if text.is_empty() {
-        return format!("Goal {} has not run yet.\n", view.place.id);
+        return format!("Goal {} has not run yet.\n", view.location.id);
     }
-    let logs = Logs::folder(&view.project.goal_state(&view.place.id));
+    let logs = Logs::folder(&view.project.goal_state(&view.location.id));
     format!("{text}Transcripts and full output: {}\n", logs.display())
 }

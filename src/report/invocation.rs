@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 
 /// What the journal does not know about how visidog was started.
 #[derive(Clone, Debug, Default)]
@@ -32,14 +32,14 @@ impl Invocation {
     }
 
     /// The shell word that names a goal: its id, or else the path of its contract, such as that of a task list.
-    pub fn goal_argument(&self, location: &Place) -> String {
-        let folder = location.contract.parent().unwrap_or(Path::new(""));
+    pub fn goal_argument(&self, location: &GoalLocation) -> String {
+        let folder = location.contract_path.parent().unwrap_or(Path::new(""));
         let is_in_own_folder = folder == Path::new("goals").join(&location.id);
         let is_root_goal = folder.as_os_str().is_empty() && location.id == "root";
         if (is_in_own_folder || is_root_goal) && !location.id.starts_with('-') {
             return quote(&location.id);
         }
-        let path = format!("{}{}", "../".repeat(self.depth), location.contract.display());
+        let path = format!("{}{}", "../".repeat(self.depth), location.contract_path.display());
         if path.starts_with('-') { quote(&format!("./{path}")) } else { quote(&path) }
     }
 
@@ -76,7 +76,8 @@ mod tests {
             ("-g", "goals/-g/GOAL.md", 0, "goals/-g/GOAL.md"),
             ("todo", "-todo.md", 0, "./-todo.md"),
         ] {
-            let location = Place { project: "/project".into(), id: id.into(), contract: contract.into() };
+            let location =
+                GoalLocation { project_dir: "/project".into(), id: id.into(), contract_path: contract.into() };
             assert_eq!(Invocation { depth, ..Invocation::default() }.goal_argument(&location), expected);
         }
     }

@@ -7,7 +7,7 @@ use super::view::KNOWN_FAILURE_NOTE;
 use super::{View, summary};
 use crate::ids::ProofId;
 use crate::journal::Status;
-use crate::proof::{CheckEntry, Claim};
+use crate::proof::{ResolvedCheck, ResolvedCriterion};
 use crate::text::one_line;
 
 struct JunitCase<'a> {
@@ -20,9 +20,9 @@ struct JunitCase<'a> {
 }
 
 pub fn junit(view: &View) -> String {
-    let outline = &view.state.outline;
-    let mut cases: Vec<JunitCase> = outline.criteria.iter().map(|criterion| criterion_case(view, criterion)).collect();
-    cases.extend(outline.checks.iter().map(|check| check_case(view, check)));
+    let resolved = &view.state.goal;
+    let mut cases: Vec<JunitCase> = resolved.criteria.iter().map(|criterion| criterion_case(view, criterion)).collect();
+    cases.extend(resolved.checks.iter().map(|check| check_case(view, check)));
     // Every proof may be green in a run that the finish line refused, or that never got there.
     if view.status() != Status::Complete {
         cases.push(JunitCase {
@@ -35,7 +35,7 @@ pub fn junit(view: &View) -> String {
     }
 
     let number_with = |standing| cases.iter().filter(|case| case.standing == standing).count();
-    let name = escape(&view.place.id);
+    let name = escape(&view.location.id);
     let tests = cases.len();
     let failures = number_with(Standing::Failing);
     let skipped = number_with(Standing::Open);
@@ -52,8 +52,8 @@ pub fn junit(view: &View) -> String {
     )
 }
 
-fn criterion_case<'a>(view: &View, criterion: &'a Claim) -> JunitCase<'a> {
-    let suffix = if criterion.judged { " (judged)" } else { "" };
+fn criterion_case<'a>(view: &View, criterion: &'a ResolvedCriterion) -> JunitCase<'a> {
+    let suffix = if criterion.is_judged { " (judged)" } else { "" };
     let evidence = view.evidence(criterion).join("; ");
     JunitCase {
         class: criterion_kind(criterion),
@@ -64,7 +64,7 @@ fn criterion_case<'a>(view: &View, criterion: &'a Claim) -> JunitCase<'a> {
     }
 }
 
-fn check_case<'a>(view: &View, check: &'a CheckEntry) -> JunitCase<'a> {
+fn check_case<'a>(view: &View, check: &'a ResolvedCheck) -> JunitCase<'a> {
     let mut case = JunitCase {
         class: "checks",
         name: check.name.clone(),
@@ -95,7 +95,7 @@ fn element(view: &View, case: &JunitCase) -> String {
     };
     format!(
         "    <testcase classname=\"{}.{}\" name=\"{}\" time=\"{}\">\n      {outcome}\n    </testcase>\n",
-        escape(&view.place.id),
+        escape(&view.location.id),
         case.class,
         escape(&one_line(&case.name, 300)),
         seconds(results().map(|result| result.ms).fold(0, u64::saturating_add))

@@ -3,7 +3,7 @@
 //! The choice must agree with `run/admit.rs`, which decides what `run`, `resume` and `plan` do after each ending.
 
 use crate::config::Budget;
-use crate::journal::{Cause, Mode};
+use crate::journal::{EndCause, Mode};
 
 /// The token budget to suggest after one of 0, where doubling would not help.
 const FIRST_TOKEN_BUDGET: u64 = 1_000_000;
@@ -15,7 +15,7 @@ pub struct GoalState {
     pub goal: String,
     pub is_running: bool,
     /// Why the last session ended. `None` if the goal has never run, or has been reopened.
-    pub cause: Option<Cause>,
+    pub cause: Option<EndCause>,
     /// The mode of the last session.
     pub mode: Mode,
     pub approval: ApprovalState,
@@ -67,24 +67,29 @@ pub fn choose(state: &GoalState) -> String {
     }
     let Some(cause) = state.cause else { return state.continue_with("run") };
     match cause {
-        Cause::Verified => format!("visidog report {goal}"),
-        Cause::Review | Cause::NeedsHuman if state.approval == ApprovalState::AllApproved => state.after_approval(),
+        EndCause::Verified => format!("visidog report {goal}"),
+        EndCause::Review | EndCause::NeedsHuman if state.approval == ApprovalState::AllApproved => {
+            state.after_approval()
+        }
         // The tree has changed since the review was asked for, so the finish line must look again.
-        Cause::Review if state.approval == ApprovalState::NothingToApprove => state.continue_with("run"),
-        Cause::Review if state.work == WorkLocation::WorkTree => format!("visidog approve {goal}"),
+        EndCause::Review if state.approval == ApprovalState::NothingToApprove => state.continue_with("run"),
+        EndCause::Review if state.work == WorkLocation::WorkTree => format!("visidog approve {goal}"),
         // The branch and its pull request learn of the approval from the next run.
-        Cause::Review => format!("visidog approve {goal} && {}", state.after_approval()),
-        // An answer belongs to one goal, so it can't go with `--all`.
-        Cause::NeedsHuman => state.command("resume", goal, &["--answer \"your answer\"".into()]),
-        Cause::Approval if state.work == WorkLocation::WorkTree => {
+        EndCause::Review => format!("visidog approve {goal} && {}", state.after_approval()),
+        // Only a batch can go on there, and an answer can't go with `--all`. A request reaches the worker too.
+        EndCause::NeedsHuman if state.work == WorkLocation::BatchWorktree => {
+            format!("visidog revise \"your answer\" {goal} && {}", state.continue_with("resume"))
+        }
+        EndCause::NeedsHuman => state.command("resume", goal, &["--answer \"your answer\"".into()]),
+        EndCause::Approval if state.work == WorkLocation::WorkTree => {
             format!("visidog approve {goal} && {}", state.continue_with("run"))
         }
         // `approve` would not find a plan that is only on the goal's branch.
-        Cause::Approval | Cause::Stop => state.continue_with("resume"),
-        Cause::Budget if state.can_plan_again() => state.plan(&state.larger_budget()),
-        Cause::Budget => state.command("resume", state.target(), &state.larger_budget()),
-        Cause::Planned | Cause::StepLimit | Cause::Cycles => state.continue_with("run"),
-        Cause::Environment | Cause::Deadline | Cause::Quota | Cause::Signal(_) | Cause::Crash => {
+        EndCause::Approval | EndCause::Stop => state.continue_with("resume"),
+        EndCause::Budget if state.can_plan_again() => state.plan(&state.larger_budget()),
+        EndCause::Budget => state.command("resume", state.target(), &state.larger_budget()),
+        EndCause::Planned | EndCause::StepLimit | EndCause::Cycles => state.continue_with("run"),
+        EndCause::Environment | EndCause::Deadline | EndCause::Quota | EndCause::Signal(_) | EndCause::Crash => {
             if state.can_plan_again() { state.plan(&[]) } else { state.continue_with("run") }
         }
     }
@@ -169,11 +174,11 @@ mod tests {
         GoalState { goal: "g".into(), budget: Budget::DEFAULT, ..GoalState::default() }
     }
 
-    fn ended(cause: Cause) -> GoalState {
+    fn ended(cause: EndCause) -> GoalState {
         GoalState { cause: Some(cause), ..never_run() }
     }
 
-    fn delivering(cause: Cause, work: WorkLocation, flag: &str) -> GoalState {
+    fn delivering(cause: EndCause, work: WorkLocation, flag: &str) -> GoalState {
         GoalState { work, delivery_flag: Some(flag.into()), ..ended(cause) }
     }
 
@@ -188,20 +193,20 @@ mod tests {
         assert_commands([
             (never_run(), "run g --until-complete"),
             (GoalState { is_running: true, delivery_flag: Some("--pr".into()), ..never_run() }, "status g"),
-            (ended(Cause::Verified), "report g"),
-            (ended(Cause::NeedsHuman), "resume g --until-complete --answer \"your answer\""),
-            (GoalState { approval: AllApproved, ..ended(Cause::NeedsHuman) }, "run g --until-complete"),
-            (GoalState { approval: Waiting, ..ended(Cause::Review) }, "approve g"),
-            (GoalState { approval: AllApproved, ..ended(Cause::Review) }, "run g --until-complete"),
-            (ended(Cause::Review), "run g --until-complete"),
-            (ended(Cause::Environment), "run g --until-complete"),
-            (ended(Cause::StepLimit), "run g --until-complete"),
-            (ended(Cause::Deadline), "run g --until-complete"),
-            (ended(Cause::Quota), "run g --until-complete"),
-            (ended(Cause::Stop), "resume g --until-complete"),
-            (ended(Cause::Approval), "approve g && visidog run g --until-complete"),
-            (ended(Cause::Signal(2)), "run g --until-complete"),
-            (ended(Cause::Crash), "run g --until-complete"),
+            (ended(EndCause::Verified), "report g"),
+            (ended(EndCause::NeedsHuman), "resume g --until-complete --answer \"your answer\""),
+            (GoalState { approval: AllApproved, ..ended(EndCause::NeedsHuman) }, "run g --until-complete"),
+            (GoalState { approval: Waiting, ..ended(EndCause::Review) }, "approve g"),
+            (GoalState { approval: AllApproved, ..ended(EndCause::Review) }, "run g --until-complete"),
+            (ended(EndCause::Review), "run g --until-complete"),
+            (ended(EndCause::Environment), "run g --until-complete"),
+            (ended(EndCause::StepLimit), "run g --until-complete"),
+            (ended(EndCause::Deadline), "run g --until-complete"),
+            (ended(EndCause::Quota), "run g --until-complete"),
+            (ended(EndCause::Stop), "resume g --until-complete"),
+            (ended(EndCause::Approval), "approve g && visidog run g --until-complete"),
+            (ended(EndCause::Signal(2)), "run g --until-complete"),
+            (ended(EndCause::Crash), "run g --until-complete"),
         ]);
     }
 
@@ -209,31 +214,31 @@ mod tests {
     fn the_mode_of_the_last_session_is_kept() {
         let in_mode = |mode, cause| GoalState { mode, ..ended(cause) };
         assert_commands([
-            (in_mode(Mode::Plan, Cause::Planned), "run g --until-complete"),
-            (in_mode(Mode::Plan, Cause::Environment), "plan g"),
-            (in_mode(Mode::Plan, Cause::Crash), "plan g"),
-            (in_mode(Mode::Plan, Cause::Stop), "resume g --until-complete"),
-            (in_mode(Mode::Infinite, Cause::Cycles), "run g --infinite"),
-            (in_mode(Mode::Infinite, Cause::Stop), "resume g --infinite"),
+            (in_mode(Mode::Plan, EndCause::Planned), "run g --until-complete"),
+            (in_mode(Mode::Plan, EndCause::Environment), "plan g"),
+            (in_mode(Mode::Plan, EndCause::Crash), "plan g"),
+            (in_mode(Mode::Plan, EndCause::Stop), "resume g --until-complete"),
+            (in_mode(Mode::Infinite, EndCause::Cycles), "run g --infinite"),
+            (in_mode(Mode::Infinite, EndCause::Stop), "resume g --infinite"),
         ]);
     }
 
     #[test]
     fn the_work_goes_on_where_it_is() {
-        let review = |approval, work, flag| GoalState { approval, ..delivering(Cause::Review, work, flag) };
+        let review = |approval, work, flag| GoalState { approval, ..delivering(EndCause::Review, work, flag) };
         assert_commands([
-            (delivering(Cause::Verified, Branch, "--pr"), "report g"),
-            (delivering(Cause::StepLimit, WorkTree, "--commit"), "run g --until-complete --commit"),
-            (delivering(Cause::Approval, Branch, "--push"), "resume g --until-complete --push"),
+            (delivering(EndCause::Verified, Branch, "--pr"), "report g"),
+            (delivering(EndCause::StepLimit, WorkTree, "--commit"), "run g --until-complete --commit"),
+            (delivering(EndCause::Approval, Branch, "--push"), "resume g --until-complete --push"),
             (review(AllApproved, WorkTree, "--commit"), "run g --until-complete --commit"),
             (review(Waiting, Branch, "--pr"), "approve g && visidog run g --until-complete --pr"),
             (review(Waiting, BatchBranch, "--branch"), "approve g && visidog run --all --until-complete --branch"),
             (review(AllApproved, BatchBranch, "--push"), "run --all --until-complete --push"),
-            (delivering(Cause::StepLimit, BatchBranch, "--branch"), "run g --until-complete --branch"),
-            (delivering(Cause::Crash, BatchWorktree, "--branch"), "run --all --until-complete --branch"),
-            (delivering(Cause::Stop, BatchWorktree, "--branch"), "resume --all --until-complete --branch"),
+            (delivering(EndCause::StepLimit, BatchBranch, "--branch"), "run g --until-complete --branch"),
+            (delivering(EndCause::Crash, BatchWorktree, "--branch"), "run --all --until-complete --branch"),
+            (delivering(EndCause::Stop, BatchWorktree, "--branch"), "resume --all --until-complete --branch"),
             (
-                delivering(Cause::NeedsHuman, BatchBranch, "--branch"),
+                delivering(EndCause::NeedsHuman, BatchBranch, "--branch"),
                 "resume g --until-complete --answer \"your answer\" --branch",
             ),
         ]);
@@ -243,12 +248,12 @@ mod tests {
     fn flags_that_do_not_carry_over_are_repeated() {
         let with_agent = |state| GoalState { agent_flags: vec!["--agent codex".into()], ..state };
         let with_holdout = |state| GoalState { needs_holdout: true, ..state };
-        let planning = || GoalState { mode: Mode::Plan, ..ended(Cause::Quota) };
+        let planning = || GoalState { mode: Mode::Plan, ..ended(EndCause::Quota) };
         assert_commands([
-            (with_agent(ended(Cause::StepLimit)), "run g --until-complete --agent codex"),
+            (with_agent(ended(EndCause::StepLimit)), "run g --until-complete --agent codex"),
             (with_agent(planning()), "plan g --agent codex"),
-            (with_agent(ended(Cause::Verified)), "report g"),
-            (with_holdout(ended(Cause::StepLimit)), "run g --until-complete --holdout FILE"),
+            (with_agent(ended(EndCause::Verified)), "report g"),
+            (with_holdout(ended(EndCause::StepLimit)), "run g --until-complete --holdout FILE"),
             (with_holdout(planning()), "run g --until-complete --holdout FILE"),
         ]);
     }
@@ -256,7 +261,7 @@ mod tests {
     #[test]
     fn a_spent_budget_is_raised() {
         let failed =
-            |budget: Budget, spent| GoalState { budget: budget.or(Budget::DEFAULT), spent, ..ended(Cause::Budget) };
+            |budget: Budget, spent| GoalState { budget: budget.or(Budget::DEFAULT), spent, ..ended(EndCause::Budget) };
         let cost = |limit| Budget { max_cost_usd: Some(limit), ..Budget::default() };
         let tokens = |limit| Budget { max_tokens: Some(limit), ..Budget::default() };
         let nothing = BudgetUse::default();

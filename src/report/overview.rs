@@ -4,14 +4,14 @@ use super::standing::Standing;
 use super::units::{MS_PER_HOUR, duration};
 use super::view::KNOWN_FAILURE_NOTE;
 use super::{View, remarks};
-use crate::journal::{Cause, Status};
-use crate::text::{clip, count, grouped, one_line};
+use crate::journal::{EndCause, Status};
+use crate::text::{clip, count, one_line, with_separators};
 
 const FAILURES_SHOWN: usize = 3;
 
 /// "2 of 4 criteria proved by a command, 1 only judged by a model, 1 failing."
 pub fn tally(view: &View) -> String {
-    let criteria = &view.state.outline.criteria;
+    let criteria = &view.state.goal.criteria;
     if criteria.is_empty() {
         return "There are no criteria yet.".into();
     }
@@ -57,16 +57,16 @@ pub fn advice(view: &View) -> Vec<Advice> {
         advice.push(rewind_advice(view, best));
     }
     let why = match view.cause() {
-        Some(Cause::Verified) => "Review the changes, iteration by iteration",
-        Some(Cause::Budget) => "To go on with a larger budget",
-        Some(Cause::NeedsHuman) => "Answer with a letter or in your own words",
-        Some(Cause::Environment) => "Once that is fixed",
-        Some(Cause::Review) => "Read the amendments below, then",
-        Some(Cause::Approval) => "Read the plan, then",
+        Some(EndCause::Verified) => "Review the changes, iteration by iteration",
+        Some(EndCause::Budget) => "To go on with a larger budget",
+        Some(EndCause::NeedsHuman) => "Answer with a letter or in your own words",
+        Some(EndCause::Environment) => "Once that is fixed",
+        Some(EndCause::Review) => "Read the amendments below, then",
+        Some(EndCause::Approval) => "Read the plan, then",
         None if view.is_running() => "To follow it",
         _ => "To go on",
     };
-    let command = if view.cause() == Some(Cause::Verified) {
+    let command = if view.cause() == Some(EndCause::Verified) {
         format!("{} --format html > /tmp/report.html", view.command("report"))
     } else {
         view.next_command()
@@ -76,7 +76,7 @@ pub fn advice(view: &View) -> Vec<Advice> {
 }
 
 fn rewind_advice(view: &View, best: u32) -> Advice {
-    let passing = view.state.proofs.best.map_or(0, |(_, (passing, _))| passing);
+    let passing = view.state.proofs.best_iteration.map_or(0, |best| best.passing_proofs);
     let which = if best == 0 {
         "No iteration did better than the start".into()
     } else if passing == 0 {
@@ -98,10 +98,10 @@ pub struct SpendingFigure {
 pub fn spending(view: &View) -> [SpendingFigure; 4] {
     let state = view.state;
     let usage = view.usage;
-    let budget = state.terms.budget();
+    let budget = state.settings.budget();
     let out_of = |used: u64, limit: Option<u64>| match limit {
-        Some(limit) => format!("{} of {}", grouped(used), grouped(limit)),
-        None => grouped(used),
+        Some(limit) => format!("{} of {}", with_separators(used), with_separators(limit)),
+        None => with_separators(used),
     };
     let time_left = |limit: f64| format!("{} left", duration(((limit - view.hours()).max(0.0) * MS_PER_HOUR) as u64));
 
@@ -121,7 +121,7 @@ pub fn spending(view: &View) -> [SpendingFigure; 4] {
         SpendingFigure {
             name: "Tokens",
             value: out_of(usage.tokens(), budget.max_tokens),
-            note: format!("and {} cached", grouped(usage.cached)),
+            note: format!("and {} cached", with_separators(usage.cached)),
         }
     };
     let cost = SpendingFigure {
@@ -146,14 +146,14 @@ pub fn failures(view: &View) -> Vec<FailureOutput> {
     let state = view.state;
     let mut failures = Vec::new();
     let mut add = |title: String, output: &str| failures.push(FailureOutput { title, output: clip(output, 2500) });
-    if let Some(finish_report) = state.current_gate() {
+    if let Some(finish_report) = state.finish_report() {
         for failure in finish_report.failures().take(FAILURES_SHOWN) {
-            add("The finish line refused this tree".into(), &failure.in_words());
+            add("The finish line refused this tree".into(), &failure.describe());
         }
     }
-    let needed = state.needed();
-    let needed_proofs = state.outline.proofs.iter().filter(|label| needed.contains(&label.id));
-    let results = needed_proofs.filter_map(|label| view.result(&label.id));
+    let needed = state.needed_proofs();
+    let needed_proofs = state.goal.proofs.iter().filter(|info| needed.contains(&info.id));
+    let results = needed_proofs.filter_map(|info| view.result(&info.id));
     for result in results.filter(|result| !result.passed && !result.excerpt.trim().is_empty()).take(FAILURES_SHOWN) {
         add(view.describe_proof(&result.id), &result.excerpt);
     }
@@ -184,7 +184,7 @@ pub struct EvidenceTable {
 /// If there are more than `max_rows`, the failing ones are moved to the top so that none is left out.
 pub fn evidence(view: &View, max_rows: usize) -> EvidenceTable {
     let mut rows = Vec::new();
-    for criterion in &view.state.outline.criteria {
+    for criterion in &view.state.goal.criteria {
         rows.push(EvidenceRow {
             standing: view.standing(criterion),
             name: one_line(&criterion.id, 40),

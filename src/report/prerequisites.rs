@@ -25,7 +25,7 @@ pub fn warnings(goal: &Goal, plan: &[Phase], budget: Budget, iterations_spent: u
     }
     let remedy = if goal.config.setup.is_some() { "Install it, unless `setup` does" } else { "Install it" };
     for proof in &goal.proofs {
-        warn_of_missing(&proof.label.name, &proof.label.command, remedy);
+        warn_of_missing(&proof.info.name, &proof.info.command, remedy);
     }
     warnings
 }
@@ -33,11 +33,11 @@ pub fn warnings(goal: &Goal, plan: &[Phase], budget: Budget, iterations_spent: u
 /// The list that `plan` ends with. Anything that would keep a run from starting has blocked the plan already.
 pub(super) fn after_plan(view: &View) -> Vec<String> {
     let state = view.state;
-    let mut needs = Vec::from_iter(plan_exceeds_budget(&state.phases(), state.terms.budget(), state.iteration));
-    for proof in state.needed() {
+    let mut needs = Vec::from_iter(plan_exceeds_budget(&state.phases(), state.settings.budget(), state.iteration));
+    for proof in state.needed_proofs() {
         let Some(result) = state.result(state.tree, &proof).filter(|result| !result.passed) else { continue };
-        let name = state.outline.name(&proof);
-        if let Some(denial) = &result.denial {
+        let name = state.goal.proof_name(&proof);
+        if let Some(denial) = &result.sandbox_denial {
             needs.push(format!("`{name}` may need more access. {denial}"));
         }
         // A script that is missing from the project may be what the goal is to write.
@@ -45,18 +45,18 @@ pub(super) fn after_plan(view: &View) -> Vec<String> {
             needs.push(format!("Install what `{name}` lacks: {}", one_line(&result.excerpt, 200)));
         }
     }
-    for proof in state.outline.with_new_tests.iter().filter(|proof| !state.runs_tests(proof)) {
-        let name = state.outline.name(proof);
+    for proof in state.goal.with_new_tests.iter().filter(|proof| !state.runs_tests(proof)) {
+        let name = state.goal.proof_name(proof);
         needs.push(format!(
             "Check that `{name}` can run a new test: the contract demands one, and no test runner was seen in it."
         ));
     }
-    if state.terms.require_approval && !state.approved {
+    if state.settings.require_approval && !state.is_plan_approved {
         needs.push(format!("Approve the plan: `{}`.", view.command("approve")));
     }
     let mut flags = String::new();
     for glob in &state.suggested_may_edit {
-        if !state.terms.may_edit.contains(glob)
+        if !state.settings.may_edit.contains(glob)
             && let Ok(quoted) = shlex::try_quote(glob)
         {
             flags += &format!(" --may-edit {quoted}");
@@ -73,7 +73,8 @@ pub(super) fn after_plan(view: &View) -> Vec<String> {
 
 fn plan_exceeds_budget(plan: &[Phase], budget: Budget, iterations_spent: u32) -> Option<String> {
     // A phase that has no plan yet takes at least one step.
-    let steps: usize = plan.iter().map(|phase| if phase.steps.is_empty() { 1 } else { phase.pending().count() }).sum();
+    let steps: usize =
+        plan.iter().map(|phase| if phase.steps.is_empty() { 1 } else { phase.pending_steps().count() }).sum();
     let iterations_left = budget.max_iterations?.saturating_sub(iterations_spent) as usize;
     if steps <= iterations_left {
         return None;

@@ -45,18 +45,18 @@ impl Progress {
     }
 
     /// Sets the text beside the spinner.
-    pub fn doing(&self, activity: &str) {
+    pub fn set_activity(&self, activity: &str) {
         let activity = text::one_line(activity, 200);
         self.update_spinner(|spinner| spinner.set_message(activity));
     }
 
     /// Prints the goal, its agents and its budget at the start of a session, and starts the spinner.
-    pub fn opening(&self, goal: &GoalId, agents: &[String], state: &State) {
-        self.say(&format!("Goal {goal}: {}", state.outline.title));
+    pub fn show_session_start(&self, goal: &GoalId, agents: &[String], state: &State) {
+        self.say(&format!("Goal {goal}: {}", state.goal.title));
         for agent in agents {
             self.say(&format!("Agent: {agent}"));
         }
-        let mut budget = state.terms.budget();
+        let mut budget = state.settings.budget();
         if state.session == Some(Mode::Infinite) {
             budget.max_iterations = None;
         }
@@ -65,12 +65,12 @@ impl Progress {
     }
 
     /// Shows an event that was just recorded. `state` is the state after it.
-    pub fn event(&self, event: &Event, state: &State) {
+    pub fn show_event(&self, event: &Event, state: &State) {
         let lines = describe(event, state);
         match (event, lines.first()) {
             (Event::TurnStarted { role, .. }, Some(title)) if !role.is_read_only() => self.begin_group(title),
             (Event::SessionStarted { .. }, _) => self.begin_group("Baseline and plan"),
-            (Event::Ended { .. }, _) => self.end_group(),
+            (Event::SessionEnded { .. }, _) => self.end_group(),
             _ => {}
         }
         for line in &lines {
@@ -82,12 +82,12 @@ impl Progress {
         let headline = headline(state);
         self.update_spinner(|spinner| spinner.set_prefix(headline));
         match event {
-            Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::Gated(_) => {
+            Event::TurnStarted { .. } | Event::TurnEnded(_) | Event::FinishLineRan(_) => {
                 // Another turn may still be running beside whatever has just ended.
                 let running = state.spent.open_turns.values().next();
-                self.doing(running.map_or("", |turn| turn.role.name()));
+                self.set_activity(running.map_or("", |turn| turn.role.name()));
             }
-            Event::Ended { .. } => self.update_spinner(ProgressBar::disable_steady_tick),
+            Event::SessionEnded { .. } => self.update_spinner(ProgressBar::disable_steady_tick),
             _ => {}
         }
     }
@@ -102,7 +102,7 @@ impl Progress {
     fn write(&self, line: &str) {
         let line = github::escape_commands(line).into_owned();
         let spinner = self.spinner.clone();
-        STDERR.post(move || {
+        STDERR.queue(move || {
             let write = || {
                 // A closed stderr is no reason to stop a run.
                 let _ = std::io::stderr().write_all(line.as_bytes());
@@ -117,21 +117,21 @@ impl Progress {
     /// The change is made on stderr's own thread, since drawing the spinner blocks if the terminal has stalled.
     fn update_spinner(&self, change: impl FnOnce(&ProgressBar) + Send + 'static) {
         if let Some(spinner) = self.spinner.clone() {
-            STDERR.post(move || change(&spinner));
+            STDERR.queue(move || change(&spinner));
         }
     }
 
     fn begin_group(&self, title: &str) {
         if self.is_in_group.swap(true, Ordering::Relaxed) {
-            STDERR.post(|| github::send_command("endgroup", ""));
+            STDERR.queue(|| github::send_command("endgroup", ""));
         }
         let title = title.to_owned();
-        STDERR.post(move || github::send_command("group", &title));
+        STDERR.queue(move || github::send_command("group", &title));
     }
 
     fn end_group(&self) {
         if self.is_in_group.swap(false, Ordering::Relaxed) {
-            STDERR.post(|| github::send_command("endgroup", ""));
+            STDERR.queue(|| github::send_command("endgroup", ""));
         }
     }
 }
@@ -140,16 +140,16 @@ impl Progress {
 fn headline(state: &State) -> String {
     let worker_turns = state.spent.open_turns.values().filter(|turn| !turn.role.is_read_only());
     let iteration = worker_turns.map(|turn| turn.iteration).max().unwrap_or(state.iteration);
-    let criteria = &state.outline.criteria;
+    let criteria = &state.goal.criteria;
     let mut parts = Vec::new();
     if iteration > 0 {
         parts.push(format!("iteration {iteration} ·"));
     }
-    if state.outline.work_list().is_some() {
-        parts.push(format!("{} ·", state.list.progress()));
+    if state.goal.work_list().is_some() {
+        parts.push(format!("{} ·", state.work_list.describe_progress()));
     }
     if !criteria.is_empty() {
-        let met = criteria.iter().filter(|criterion| state.holds(criterion)).count();
+        let met = criteria.iter().filter(|criterion| state.is_met(criterion)).count();
         parts.push(format!("{met}/{} criteria ·", criteria.len()));
     }
     parts.join(" ")

@@ -1,7 +1,7 @@
 //! What a reader should know about a run besides how its criteria stand.
 
 use super::{View, metrics, work_list};
-use crate::journal::OBJECTIVE;
+use crate::journal::OBJECTIVE_ID;
 use crate::text::list;
 
 /// The caveats, and which iteration to go back to if the run FAILED.
@@ -31,11 +31,11 @@ pub fn caveats(view: &View) -> Vec<String> {
     remarks.extend(metrics::rollback_remark(state));
     remarks.extend(about_finish_line(view));
     remarks.extend(about_delivery(view));
-    remarks.extend(state.left.put_back.iter().cloned());
-    if !state.left.discarded.is_empty() {
+    remarks.extend(state.session_end.restore_notes.iter().cloned());
+    if !state.session_end.discarded.is_empty() {
         remarks.push(format!(
             "A turn discarded your uncommitted edits to {}. `{}` gets them back, and `{}` then returns here.",
-            list(&state.left.discarded, 5),
+            list(&state.session_end.discarded, 5),
             view.command("rewind 0"),
             view.command("undo")
         ));
@@ -46,14 +46,14 @@ pub fn caveats(view: &View) -> Vec<String> {
 fn about_finish_line(view: &View) -> Vec<String> {
     let state = view.state;
     let mut remarks = Vec::new();
-    if let Some(finish_report) = state.current_gate() {
+    if let Some(finish_report) = state.finish_report() {
         remarks.extend(finish_report.notes.iter().cloned());
         remarks.extend(finish_report.failures().map(|failure| failure.message.clone()));
-        for flag in finish_report.flags().filter(|flag| flag.is_among(state.accepted_flags())) {
-            remarks.push(format!("Flag {} (accepted by the verifier): {} {}", flag.label, flag.place(), flag.text));
+        for flag in finish_report.flags().filter(|flag| flag.is_named_in(state.accepted_flags())) {
+            remarks.push(format!("Flag {} (accepted by the verifier): {} {}", flag.label, flag.location(), flag.text));
         }
     }
-    if let Some(judgement) = state.finish.judgements.get(OBJECTIVE)
+    if let Some(judgement) = state.finish.judgements.get(OBJECTIVE_ID)
         && judgement.satisfied
     {
         remarks.push(format!("The verifier's evidence for the objective: {}", judgement.evidence));
@@ -66,9 +66,9 @@ fn about_delivery(view: &View) -> Vec<String> {
     let mut remarks = Vec::new();
     // If the failed delivery has changed the ending, that ending's reason tells of it already.
     if view.ending == view.state.ending {
-        remarks.extend(delivery.undelivered.clone());
+        remarks.extend(delivery.failure.clone());
     }
-    if let Some(files) = delivery.uncommitted() {
+    if let Some(files) = delivery.describe_uncommitted() {
         remarks.push(format!("The run's changes to these files are in no commit: {files}."));
     }
     if let Some(bundle) = &delivery.bundle {

@@ -10,8 +10,8 @@ use super::standing::Standing;
 use super::work_list::{self, WorkListJson};
 use super::{View, agents, change, metrics, prerequisites, remarks, time_log};
 use crate::ids::{CriterionId, GoalId};
-use crate::journal::{Cause, Ending, Status};
-use crate::proof::{CheckEntry, Claim};
+use crate::journal::{EndCause, Ending, Status};
+use crate::proof::{ResolvedCheck, ResolvedCriterion};
 
 #[derive(Serialize, Deserialize)]
 pub struct StatusReport {
@@ -136,15 +136,15 @@ impl StatusReport {
 pub fn status(view: &View) -> StatusReport {
     let state = view.state;
     let status = view.status();
-    let budget = state.terms.budget();
+    let budget = state.settings.budget();
     let ending = view.ending.as_ref();
     let usage = view.usage;
     let is_terminal = matches!(status, Status::Complete | Status::Blocked | Status::Failed);
-    let waits_for_user = matches!(view.cause(), Some(Cause::Stop | Cause::Approval));
+    let waits_for_user = matches!(view.cause(), Some(EndCause::Stop | EndCause::Approval));
     StatusReport {
-        goal_id: view.place.id.clone(),
-        path: view.place.contract.to_string_lossy().into_owned(),
-        title: state.outline.title.clone(),
+        goal_id: view.location.id.clone(),
+        path: view.location.contract_path.to_string_lossy().into_owned(),
+        title: state.goal.title.clone(),
         status: status.to_string(),
         cause: view.cause().map(|cause| cause_name(cause).into()),
         reason: ending.map(|ending| ending.reason.clone()),
@@ -159,12 +159,14 @@ pub fn status(view: &View) -> StatusReport {
         phases_total: state.phase_states.len(),
         phases_remaining: state.phase_states.iter().filter(|phase_state| !phase_state.is_complete()).count(),
         active_step: view.active_step().map(String::from),
-        steps_remaining_in_phase: state.current().map_or(0, |phase_state| phase_state.phase.pending().count()),
+        steps_remaining_in_phase: state
+            .current_phase()
+            .map_or(0, |phase_state| phase_state.phase.pending_steps().count()),
         iteration: state.iteration,
         max_iterations: budget.max_iterations,
         over_iteration_budget: budget.max_iterations.is_some_and(|limit| state.iteration >= limit),
-        best_iteration: state.proofs.best.map(|(iteration, _)| iteration),
-        cycles: state.infinite.cycles,
+        best_iteration: state.proofs.best_iteration.map(|best| best.iteration),
+        cycles: state.cycles.started,
         max_hours: budget.max_hours,
         elapsed_hours: round_hours(view.hours()),
         remaining_hours: budget.max_hours.map(|limit| round_hours((limit - view.hours()).max(0.0))),
@@ -185,10 +187,10 @@ pub fn status(view: &View) -> StatusReport {
         cost_usd: view.cost(),
         max_cost_usd: budget.max_cost_usd,
         criteria_remaining: view.open_criteria().map(|criterion| criterion.id.clone()).collect(),
-        criteria: state.outline.criteria.iter().map(|criterion| criterion_json(view, criterion)).collect(),
-        checks: state.outline.checks.iter().map(|check| check_json(view, check)).collect(),
+        criteria: state.goal.criteria.iter().map(|criterion| criterion_json(view, criterion)).collect(),
+        checks: state.goal.checks.iter().map(|check| check_json(view, check)).collect(),
         amendments: amendments::of_run(state).iter().map(ListedAmendment::to_json).collect(),
-        metrics: metrics::of_run(state).into_iter().map(metric_json).collect(),
+        metrics: metrics::summaries(state).into_iter().map(metric_json).collect(),
         items: work_list::to_json(state),
         new_tests: state.finish.new_tests.json(),
         needs: (status == Status::Planned).then(|| prerequisites::after_plan(view)),
@@ -196,7 +198,7 @@ pub fn status(view: &View) -> StatusReport {
         remarks: remarks::all(view),
         branch: state.delivery.branch.clone(),
         pull_request: state.delivery.pull_request.clone(),
-        undelivered: state.delivery.undelivered.clone(),
+        undelivered: state.delivery.failure.clone(),
         bundle: state.delivery.bundle.as_ref().map(|bundle| bundle.to_string_lossy().into_owned()),
         requests: state.requests.all.iter().map(request_json).collect(),
         risks: change::risks(view),
@@ -204,25 +206,25 @@ pub fn status(view: &View) -> StatusReport {
 }
 
 /// How a criterion is decided, as `status --json` and the receipt name it.
-pub fn criterion_kind(criterion: &Claim) -> &'static str {
-    if criterion.judged { "judged" } else { "proved" }
+pub fn criterion_kind(criterion: &ResolvedCriterion) -> &'static str {
+    if criterion.is_judged { "judged" } else { "proved" }
 }
 
-fn cause_name(cause: Cause) -> &'static str {
+fn cause_name(cause: EndCause) -> &'static str {
     match cause {
-        Cause::Verified => "verified",
-        Cause::Planned => "planned",
-        Cause::Budget => "budget",
-        Cause::NeedsHuman => "needs_human",
-        Cause::Review => "review",
-        Cause::Environment => "environment",
-        Cause::StepLimit => "step_limit",
-        Cause::Deadline => "deadline",
-        Cause::Quota => "quota",
-        Cause::Cycles => "cycles",
-        Cause::Stop => "stop",
-        Cause::Approval => "approval",
-        Cause::Signal(_) | Cause::Crash => "interrupted",
+        EndCause::Verified => "verified",
+        EndCause::Planned => "planned",
+        EndCause::Budget => "budget",
+        EndCause::NeedsHuman => "needs_human",
+        EndCause::Review => "review",
+        EndCause::Environment => "environment",
+        EndCause::StepLimit => "step_limit",
+        EndCause::Deadline => "deadline",
+        EndCause::Quota => "quota",
+        EndCause::Cycles => "cycles",
+        EndCause::Stop => "stop",
+        EndCause::Approval => "approval",
+        EndCause::Signal(_) | EndCause::Crash => "interrupted",
     }
 }
 
@@ -238,7 +240,7 @@ fn pass_or_fail(standing: Standing) -> &'static str {
     }
 }
 
-fn criterion_json(view: &View, criterion: &Claim) -> CriterionJson {
+fn criterion_json(view: &View, criterion: &ResolvedCriterion) -> CriterionJson {
     let standing = view.standing(criterion);
     CriterionJson {
         id: criterion.id.clone(),
@@ -251,7 +253,7 @@ fn criterion_json(view: &View, criterion: &Claim) -> CriterionJson {
     }
 }
 
-fn check_json(view: &View, check: &CheckEntry) -> CheckJson {
+fn check_json(view: &View, check: &ResolvedCheck) -> CheckJson {
     CheckJson {
         name: check.name.clone(),
         required: check.required,
@@ -281,7 +283,7 @@ fn metric_json(metric: metrics::MetricSummary) -> MetricJson {
     }
 }
 
-fn request_json(tracked: &crate::journal::Tracked) -> RequestJson {
+fn request_json(tracked: &crate::journal::RequestState) -> RequestJson {
     RequestJson {
         id: tracked.request.id.clone(),
         text: tracked.request.text.clone(),

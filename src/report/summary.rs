@@ -3,7 +3,7 @@
 use super::units::duration;
 use super::view::KNOWN_FAILURE_NOTE;
 use super::{View, agents, amendments, change, prerequisites, remarks};
-use crate::journal::{Cause, Status};
+use crate::journal::{EndCause, Status};
 use crate::text::{count, list, one_line};
 
 const AMENDMENTS_SHOWN: usize = 10;
@@ -18,7 +18,7 @@ pub fn summary(view: &View) -> String {
     if let Some(url) = &view.state.delivery.pull_request {
         lines.push(format!("Pull request: {}", one_line(url, 300)));
     }
-    if view.cause() == Some(Cause::Planned) {
+    if view.cause() == Some(EndCause::Planned) {
         lines.extend(needs(view));
     }
     lines.push(format!("Next: {}", view.next_command()));
@@ -27,7 +27,7 @@ pub fn summary(view: &View) -> String {
 }
 
 fn heading(view: &View) -> Vec<String> {
-    let mut lines = vec![format!("{}  {}: {}", view.status(), view.place.id, one_line(&view.state.outline.title, 100))];
+    let mut lines = vec![format!("{}  {}: {}", view.status(), view.location.id, one_line(&view.state.goal.title, 100))];
     if let Some(ending) = &view.ending {
         lines.push(one_line(&ending.reason, 2000));
     }
@@ -41,19 +41,19 @@ fn heading(view: &View) -> Vec<String> {
 }
 
 fn criteria_and_checks(view: &View) -> Vec<String> {
-    let criteria = &view.state.outline.criteria;
+    let criteria = &view.state.goal.criteria;
     let mut lines = Vec::new();
     for criterion in criteria {
-        let standing = view.standing(criterion).label();
-        lines.push(format!("  {standing:<13}  {}: {}", one_line(&criterion.id, 40), one_line(&criterion.text, 160)));
+        let standing = view.standing(criterion).name();
+        lines.push(format!("  {standing:<7}  {}: {}", one_line(&criterion.id, 40), one_line(&criterion.text, 160)));
         for evidence in view.evidence(criterion) {
-            lines.push(format!("{:17}{}", "", one_line(&evidence, 240)));
+            lines.push(format!("{:11}{}", "", one_line(&evidence, 240)));
         }
     }
     for check in view.other_checks() {
         // Until intake has written the criteria, it is not known which checks the goal needs.
         let note = if view.is_known_failure(check) && !criteria.is_empty() { KNOWN_FAILURE_NOTE } else { "" };
-        lines.push(format!("  {:<13}  {}{note}", "check", one_line(&view.describe_proof(&check.proof), 240)));
+        lines.push(format!("  {:<7}  {}{note}", "check", one_line(&view.describe_proof(&check.proof), 240)));
     }
     lines
 }
@@ -87,10 +87,10 @@ fn for_review(view: &View) -> Vec<String> {
 /// The step that is next, what is running, and what has been spent.
 fn progress(view: &View) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(current) = view.state.current()
+    if let Some(current) = view.state.current_phase()
         && let Some(step) = view.active_step()
     {
-        let pending = current.phase.pending().count();
+        let pending = current.phase.pending_steps().count();
         lines.push(format!("Step: {} (phase {}, {pending} pending)", one_line(step, 160), current.phase.number));
     }
     if view.is_running() {

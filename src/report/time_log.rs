@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::View;
-use crate::journal::{Activity, Event, Outcome};
-use crate::proof::Outline;
+use crate::journal::{Activity, Event, TurnOutcome};
+use crate::proof::ResolvedGoal;
 use crate::text;
 
 /// `time-log.json` lists only this many of the latest sessions and activities. Its totals cover them all.
@@ -47,10 +47,10 @@ pub fn spans(view: &View) -> Vec<Span> {
     for record in view.records {
         match &record.event {
             Event::SessionStarted { .. } | Event::SessionChained => session += 1,
-            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => iteration = work.iteration,
+            Event::TurnEnded(turn) if let TurnOutcome::Work(work) = &turn.outcome => iteration = work.iteration,
             _ => {}
         }
-        if let Some(TimedActivity { activity, detail, ms }) = timed_activity(&record.event, &view.state.outline) {
+        if let Some(TimedActivity { activity, detail, ms }) = timed_activity(&record.event, &view.state.goal) {
             spans.push(Span {
                 activity,
                 detail,
@@ -73,10 +73,10 @@ struct TimedActivity {
 }
 
 /// The activity that ended with this event, if any did.
-fn timed_activity(event: &Event, outline: &Outline) -> Option<TimedActivity> {
+fn timed_activity(event: &Event, resolved: &ResolvedGoal) -> Option<TimedActivity> {
     let proving = |detail: &str, ms| TimedActivity { activity: Activity::VerifyCommands, detail: detail.into(), ms };
     Some(match event {
-        Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => TimedActivity {
+        Event::TurnEnded(turn) if let TurnOutcome::Work(work) = &turn.outcome => TimedActivity {
             activity: Activity::Worker,
             detail: format!("iteration {}: {}", work.iteration, text::one_line(&work.title, 80)),
             ms: turn.ms,
@@ -85,15 +85,17 @@ fn timed_activity(event: &Event, outline: &Outline) -> Option<TimedActivity> {
             TimedActivity { activity: turn.role.into(), detail: turn.role.name().into(), ms: turn.ms }
         }
         Event::Proved(proved) if !proved.results.is_empty() => {
-            let names: Vec<_> = proved.results.iter().map(|result| outline.name(&result.id)).collect();
+            let names: Vec<_> = proved.results.iter().map(|result| resolved.proof_name(&result.id)).collect();
             proving(&text::list(&names, 5), proved.ms)
         }
         Event::Proved(proved) if proved.items.is_some() => proving("items", proved.ms),
         Event::BaselinesMeasured { ms, .. } => proving("baseline", *ms),
-        Event::Gated(report) | Event::Assessed { report, .. } => proving("clean checkout", report.ms),
-        Event::Fixed { proof, ms, .. } => {
-            TimedActivity { activity: Activity::Other, detail: format!("fixer of {}", outline.name(proof)), ms: *ms }
-        }
+        Event::FinishLineRan(report) | Event::TreeAssessed { report, .. } => proving("clean checkout", report.ms),
+        Event::FixerRan { proof, ms, .. } => TimedActivity {
+            activity: Activity::Other,
+            detail: format!("fixer of {}", resolved.proof_name(proof)),
+            ms: *ms,
+        },
         _ => return None,
     })
 }
@@ -101,7 +103,7 @@ fn timed_activity(event: &Event, outline: &Outline) -> Option<TimedActivity> {
 fn has_failed_proof(event: &Event) -> bool {
     match event {
         Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
-        Event::Gated(finish_report) => finish_report.failures().next().is_some(),
+        Event::FinishLineRan(finish_report) => finish_report.failures().next().is_some(),
         _ => false,
     }
 }
@@ -125,7 +127,7 @@ pub fn sessions(view: &View) -> Vec<SessionTime> {
         {
             session.ms = record.clock_ms.saturating_sub(started_ms);
             session.end_reason = match &record.event {
-                Event::Ended { ending, .. } => Some(ending.status().to_string()),
+                Event::SessionEnded { ending, .. } => Some(ending.status().to_string()),
                 Event::SessionChained => Some("CONTINUE".into()),
                 _ => None,
             };
@@ -200,7 +202,7 @@ pub fn time_log(view: &View) -> Value {
         })
     });
     json!({
-        "goal_id": view.place.id,
+        "goal_id": view.location.id,
         "started_at": view.state.started,
         "updated_at": view.last_activity,
         "total_wall_ms": view.clock_ms,

@@ -7,13 +7,13 @@ use super::standing::Standing;
 use super::units::{MS_PER_HOUR, dollars};
 use super::{Invocation, metrics};
 use crate::agent::Usage;
-use crate::contract::{Phase, Place};
+use crate::contract::{GoalLocation, Phase};
 use crate::ids::{CommitId, ProofId};
 use crate::journal::{
-    Cause, Ending, Event, Handover, Journal, Lock, Mode, Outcome, Record, State, Status, TurnEnded, Work,
+    EndCause, Ending, Event, Handover, Journal, Lock, Mode, Record, State, Status, TurnEnded, TurnOutcome, Work,
 };
 use crate::process::Secrets;
-use crate::proof::{CheckEntry, Claim, Label, ProofResult};
+use crate::proof::{ProofInfo, ProofResult, ResolvedCheck, ResolvedCriterion};
 use crate::text::one_line;
 use crate::workspace::Project;
 
@@ -26,7 +26,7 @@ pub const KNOWN_FAILURE_NOTE: &str = " (failed before the run too; not required)
 /// still running or has crashed.
 pub struct View<'a> {
     pub project: &'a Project,
-    pub place: &'a Place,
+    pub location: &'a GoalLocation,
     pub records: &'a [Record],
     pub state: &'a State,
     pub handover: Option<&'a Handover>,
@@ -49,11 +49,11 @@ pub struct WorkerTurn<'a> {
 
 impl<'a> View<'a> {
     /// The view for the process that holds the lock.
-    pub fn new(project: &'a Project, location: &'a Place, journal: &'a Journal) -> Self {
+    pub fn new(project: &'a Project, location: &'a GoalLocation, journal: &'a Journal) -> Self {
         let state = &journal.state;
         View {
             project,
-            place: location,
+            location,
             records: &journal.records,
             state,
             handover: journal.handover.as_ref(),
@@ -68,21 +68,21 @@ impl<'a> View<'a> {
 
     /// The view for any other process. The lock tells whether an open session is alive, and what it has spent since
     /// its last record.
-    pub fn without_lock(project: &'a Project, location: &'a Place, journal: &'a Journal) -> Self {
+    pub fn without_lock(project: &'a Project, location: &'a GoalLocation, journal: &'a Journal) -> Self {
         let mut view = View::new(project, location, journal);
         if view.state.session.is_none() {
             return view;
         }
-        let holder = Lock::note(&project.state).filter(|holder| holder.goal == location.id);
+        let holder = Lock::read_holder(&project.state).filter(|holder| holder.goal == location.id);
         if holder.is_none() || !Lock::is_held(&project.state) {
-            view.ending = Some(Ending::new(Cause::Crash, "The run was interrupted."));
+            view.ending = Some(Ending::new(EndCause::Crash, "The run was interrupted."));
         }
-        if let Some(pulse) = holder.and_then(|holder| holder.pulse)
-            && pulse.clock_ms > view.clock_ms
+        if let Some(heartbeat) = holder.and_then(|holder| holder.heartbeat)
+            && heartbeat.clock_ms > view.clock_ms
         {
-            view.clock_ms = pulse.clock_ms;
-            view.last_activity = Some(pulse.at);
-            for (turn, usage) in &pulse.turns {
+            view.clock_ms = heartbeat.clock_ms;
+            view.last_activity = Some(heartbeat.at);
+            for (turn, usage) in &heartbeat.turns {
                 if view.state.spent.open_turns.contains_key(turn) {
                     view.usage.add(usage);
                 }
@@ -97,15 +97,15 @@ impl<'a> View<'a> {
     }
 
     pub fn title(&self) -> String {
-        let title = &self.state.outline.title;
-        one_line(if title.is_empty() { &self.place.id } else { title }, 200)
+        let title = &self.state.goal.title;
+        one_line(if title.is_empty() { &self.location.id } else { title }, 200)
     }
 
     pub fn status(&self) -> Status {
         self.ending.as_ref().map_or_else(|| self.state.status(), Ending::status)
     }
 
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<EndCause> {
         self.ending.as_ref().map(|ending| ending.cause)
     }
 
@@ -120,7 +120,7 @@ impl<'a> View<'a> {
 
     /// What the user can do about the blocker, as options A, B and C.
     pub fn options(&self) -> impl Iterator<Item = (char, &str)> {
-        self.blocker().into_iter().flat_map(Ending::lettered)
+        self.blocker().into_iter().flat_map(Ending::lettered_options)
     }
 
     /// The digest of the amendments that `visidog approve` would accept.
@@ -137,7 +137,7 @@ impl<'a> View<'a> {
         if state.iteration > 0 {
             "executing"
         } else if state.phase_states.is_empty() {
-            if state.outline.criteria.is_empty() { "none" } else { "intake" }
+            if state.goal.criteria.is_empty() { "none" } else { "intake" }
         } else if state.phase_states.iter().any(|phase_state| phase_state.needs_plan()) {
             "master"
         } else {
@@ -147,12 +147,12 @@ impl<'a> View<'a> {
 
     /// The number of the first phase that is not complete, or else of the last.
     pub fn current_phase(&self) -> u32 {
-        let phase_state = self.state.current().or(self.state.phase_states.last());
+        let phase_state = self.state.current_phase().or(self.state.phase_states.last());
         phase_state.map_or(0, |phase_state| phase_state.phase.number)
     }
 
     pub fn active_step(&self) -> Option<&'a str> {
-        first_pending_step(&self.state.current()?.phase)
+        first_pending_step(&self.state.current_phase()?.phase)
     }
 
     /// Every agent's turns, oldest first.
@@ -166,7 +166,7 @@ impl<'a> View<'a> {
     /// The workers' turns, oldest first.
     pub fn iterations(&self) -> impl DoubleEndedIterator<Item = WorkerTurn<'a>> + use<'a> {
         self.turns().filter_map(|(record, turn)| match &turn.outcome {
-            Outcome::Work(work) => Some(WorkerTurn { at: record.at, turn, work }),
+            TurnOutcome::Work(work) => Some(WorkerTurn { at: record.at, turn, work }),
             _ => None,
         })
     }
@@ -174,9 +174,9 @@ impl<'a> View<'a> {
     /// The iteration that a FAILED run is best rewound to; 0 is its start.
     pub fn best_iteration(&self) -> Option<u32> {
         let state = self.state;
-        let (best, _) = state.proofs.best?;
+        let best = state.proofs.best_iteration?.iteration;
         // A metric's best tree is in place already, and a work list has no better tree than its last.
-        let is_in_place = state.metrics.best.is_some() || state.outline.work_list().is_some();
+        let is_in_place = state.metrics.best.is_some() || state.goal.work_list().is_some();
         (self.status() == Status::Failed && state.iteration > 0 && !is_in_place).then_some(best)
     }
 
@@ -191,7 +191,7 @@ impl<'a> View<'a> {
 
     /// A proof's last result. That of the clean checkout is preferred, if the proof got that far.
     pub fn result(&self, proof: &ProofId) -> Option<&'a ProofResult> {
-        let finish_report = self.state.current_gate();
+        let finish_report = self.state.finish_report();
         let in_checkout = finish_report.and_then(|report| report.results.iter().find(|result| result.id == *proof));
         in_checkout.or(self.state.proofs.latest.get(proof)).map(AsRef::as_ref)
     }
@@ -199,17 +199,17 @@ impl<'a> View<'a> {
     /// Whether a proof failed, by itself or by breaking a rule of the finish line.
     pub fn fails(&self, proof: &ProofId) -> bool {
         self.result(proof).is_some_and(|result| !result.passed)
-            || self.state.current_gate().is_some_and(|report| report.fails(proof))
+            || self.state.finish_report().is_some_and(|report| report.has_failure_for(proof))
     }
 
-    pub fn standing(&self, criterion: &Claim) -> Standing {
-        if !self.state.holds(criterion) {
+    pub fn standing(&self, criterion: &ResolvedCriterion) -> Standing {
+        if !self.state.is_met(criterion) {
             let judgement = self.state.finish.judgements.get(&criterion.id);
             let is_refuted = judgement.is_some_and(|judgement| !judgement.satisfied);
             let has_failing_proof = criterion.proofs.iter().any(|proof| self.fails(proof));
             return if is_refuted || has_failing_proof { Standing::Failing } else { Standing::Open };
         }
-        if criterion.judged {
+        if criterion.is_judged {
             Standing::Judged
         } else if criterion.proofs.iter().any(|proof| self.state.shows_change(proof)) {
             Standing::Proved
@@ -219,7 +219,7 @@ impl<'a> View<'a> {
     }
 
     /// The standing that a check would have as a criterion.
-    pub fn check_standing(&self, check: &CheckEntry) -> Standing {
+    pub fn check_standing(&self, check: &ResolvedCheck) -> Standing {
         if self.fails(&check.proof) {
             Standing::Failing
         } else if self.result(&check.proof).is_none() {
@@ -232,28 +232,28 @@ impl<'a> View<'a> {
     }
 
     /// Whether a check fails without blocking the goal: it is not required, and has never passed.
-    pub fn is_known_failure(&self, check: &CheckEntry) -> bool {
-        self.fails(&check.proof) && !check.required && !self.state.proofs.green.contains(&check.proof)
+    pub fn is_known_failure(&self, check: &ResolvedCheck) -> bool {
+        self.fails(&check.proof) && !check.required && !self.state.proofs.must_stay_green.contains(&check.proof)
     }
 
     /// The checks that are not the proof of any criterion.
-    pub fn other_checks(&self) -> impl Iterator<Item = &'a CheckEntry> {
-        let outline = &self.state.outline;
+    pub fn other_checks(&self) -> impl Iterator<Item = &'a ResolvedCheck> {
+        let resolved = &self.state.goal;
         let proves_criterion =
-            |proof: &ProofId| outline.criteria.iter().any(|criterion| criterion.proofs.contains(proof));
-        outline.checks.iter().filter(move |check| !proves_criterion(&check.proof))
+            |proof: &ProofId| resolved.criteria.iter().any(|criterion| criterion.proofs.contains(proof));
+        resolved.checks.iter().filter(move |check| !proves_criterion(&check.proof))
     }
 
     /// The criteria that are not met yet.
-    pub fn open_criteria(&self) -> impl Iterator<Item = &'a Claim> {
+    pub fn open_criteria(&self) -> impl Iterator<Item = &'a ResolvedCriterion> {
         let state = self.state;
-        state.outline.criteria.iter().filter(|criterion| !state.holds(criterion))
+        state.goal.criteria.iter().filter(|criterion| !state.is_met(criterion))
     }
 
     /// One line for each of a criterion's proofs, and one for the verifier's evidence.
-    pub fn evidence(&self, criterion: &Claim) -> Vec<String> {
+    pub fn evidence(&self, criterion: &ResolvedCriterion) -> Vec<String> {
         let mut lines: Vec<String> = criterion.proofs.iter().map(|proof| self.describe_proof(proof)).collect();
-        if criterion.judged
+        if criterion.is_judged
             && let Some(judgement) = self.state.finish.judgements.get(&criterion.id)
             && !judgement.evidence.is_empty()
         {
@@ -264,41 +264,41 @@ impl<'a> View<'a> {
 
     /// "cargo test → exit 0, 12 passed".
     pub fn describe_proof(&self, proof: &ProofId) -> String {
-        let Some(label) = self.state.outline.label(proof) else { return String::new() };
+        let Some(info) = self.state.goal.proof(proof) else { return String::new() };
         let result = self.result(proof);
-        let mut line = format!("{} → {}", one_line(&label.command, 100), self.outcome_of(label));
-        if let Some(tests) = result.and_then(|result| result.census.as_ref()) {
+        let mut line = format!("{} → {}", one_line(&info.command, 100), self.outcome_of(info));
+        if let Some(tests) = result.and_then(|result| result.test_results.as_ref()) {
             line += &format!(", {tests}");
         }
         if self.state.proofs.flaky.contains(proof) {
             line += ", has been flaky";
         }
         let has_run_on_this_tree = self.state.result(self.state.tree, proof).is_some();
-        if label.items.is_none() && result.is_some() && !has_run_on_this_tree {
+        if info.list_command.is_none() && result.is_some() && !has_run_on_this_tree {
             line += ", before the last change";
         }
         line
     }
 
-    fn outcome_of(&self, label: &Label) -> String {
-        if label.items.is_some() && !self.state.list.items.is_empty() {
-            return self.state.list.progress();
+    fn outcome_of(&self, info: &ProofInfo) -> String {
+        if info.list_command.is_some() && !self.state.work_list.items.is_empty() {
+            return self.state.work_list.describe_progress();
         }
-        let Some(result) = self.result(&label.id) else { return "not run".into() };
-        let metric = metrics::of_run(self.state).into_iter().find(|row| row.proof == label.id && row.best.is_some());
+        let Some(result) = self.result(&info.id) else { return "not run".into() };
+        let metric = metrics::summaries(self.state).into_iter().find(|row| row.proof == info.id && row.best.is_some());
         match metric {
-            Some(metric) if result.number.is_some() => metric.in_words(),
-            Some(metric) => format!("{}; {}", metric.in_words(), result.why),
+            Some(metric) if result.number.is_some() => metric.describe(),
+            Some(metric) => format!("{}; {}", metric.describe(), result.why),
             None if !result.passed => result.why.clone(),
-            None if self.fails(&label.id) => "refused at the finish line".into(),
-            None => label.expected.clone(),
+            None if self.fails(&info.id) => "refused at the finish line".into(),
+            None => info.expected.clone(),
         }
     }
 
     /// What the added tests show, once the finish line has tried them on the present tree.
     pub fn describe_new_tests(&self) -> Option<String> {
-        self.state.current_gate()?;
-        self.state.finish.new_tests.in_words()
+        self.state.finish_report()?;
+        self.state.finish.new_tests.describe()
     }
 
     pub fn hours(&self) -> f64 {
@@ -328,7 +328,7 @@ impl<'a> View<'a> {
 
     /// The shell word that names this goal.
     pub fn goal_argument(&self) -> String {
-        self.invocation.goal_argument(self.place)
+        self.invocation.goal_argument(self.location)
     }
 
     /// A command for this goal: `command("rewind 2")` is `visidog rewind 2 GOAL`.
@@ -338,7 +338,7 @@ impl<'a> View<'a> {
 
     /// The command that takes the goal further.
     pub fn next_command(&self) -> String {
-        let terms = &self.state.terms;
+        let settings = &self.state.settings;
         let command = next_command::choose(&GoalState {
             goal: self.goal_argument(),
             is_running: self.is_running(),
@@ -347,9 +347,9 @@ impl<'a> View<'a> {
             approval: approval_state(self.state),
             work: work_location(self.state),
             delivery_flag: delivery_flag(self.state).map(String::from),
-            needs_holdout: terms.has_holdout && terms.holdout.is_none(),
+            needs_holdout: settings.has_holdout && settings.holdout.is_none(),
             agent_flags: self.invocation.agent_flags(),
-            budget: terms.budget(),
+            budget: settings.budget(),
             spent: BudgetUse {
                 iterations: self.state.iteration,
                 hours: self.hours(),
@@ -362,7 +362,7 @@ impl<'a> View<'a> {
 }
 
 pub fn first_pending_step(phase: &Phase) -> Option<&str> {
-    let index = phase.pending().next()?;
+    let index = phase.pending_steps().next()?;
     Some(&phase.steps.get(index)?.text)
 }
 
@@ -370,7 +370,7 @@ pub fn first_pending_step(phase: &Phase) -> Option<&str> {
 fn reported_ending(state: &State) -> Option<Ending> {
     let ending = state.ending.as_ref()?;
     let status = ending.status();
-    match &state.delivery.undelivered {
+    match &state.delivery.failure {
         Some(reason) if matches!(status, Status::Complete | Status::Continue) => {
             let branch = state.delivery.branch.as_deref().unwrap_or("the branch");
             let options = vec![
@@ -378,7 +378,7 @@ fn reported_ending(state: &State) -> Option<Ending> {
                 format!("Push {branch} and open its pull request by hand"),
                 "Run again with --branch alone, to keep the work on this machine".into(),
             ];
-            Some(Ending::blocked(Cause::Environment, format!("{reason} The run itself ended {status}."), options))
+            Some(Ending::blocked(EndCause::Environment, format!("{reason} The run itself ended {status}."), options))
         }
         _ => Some(ending.clone()),
     }
@@ -394,25 +394,19 @@ fn approval_state(state: &State) -> ApprovalState {
 
 fn work_location(state: &State) -> WorkLocation {
     let delivery = &state.delivery;
-    if !state.terms.is_in_batch {
+    if !state.settings.is_in_batch {
         return if delivery.branch.is_some() { WorkLocation::Branch } else { WorkLocation::WorkTree };
     }
-    // A batch keeps the goal's worktree in just these cases: see `delivery/worktree.rs`.
-    let last_committed = delivery.committed.unwrap_or(state.baseline.tree);
-    if state.session.is_some() || !delivery.left_out.is_empty() || last_committed != state.tree {
-        WorkLocation::BatchWorktree
-    } else {
-        WorkLocation::BatchBranch
-    }
+    if state.has_uncommitted_work() { WorkLocation::BatchWorktree } else { WorkLocation::BatchBranch }
 }
 
 fn delivery_flag(state: &State) -> Option<&str> {
     if let Some(flag) = &state.delivery.branch_flag {
         Some(flag)
-    } else if state.terms.is_in_batch {
+    } else if state.settings.is_in_batch {
         // The run ended before it had recorded its branch.
         Some("--branch")
-    } else if state.terms.commits && state.mode != Mode::Infinite {
+    } else if state.settings.makes_commits && state.mode != Mode::Infinite {
         Some("--commit")
     } else {
         None

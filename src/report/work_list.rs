@@ -28,11 +28,11 @@ struct ErrorGroup {
 
 /// `None` if the goal has no work list.
 pub fn to_json(state: &State) -> Option<WorkListJson> {
-    state.outline.work_list()?;
+    state.goal.work_list()?;
     Some(WorkListJson {
-        total: state.list.items.len(),
-        done: state.list.with_state(ItemState::Done).count(),
-        parked: state.list.with_state(ItemState::Parked).map(|item| item.name.clone()).collect(),
+        total: state.work_list.items.len(),
+        done: state.work_list.with_state(ItemState::Done).count(),
+        parked: state.work_list.with_state(ItemState::Parked).map(|item| item.name.clone()).collect(),
         errors: group_parked(state),
     })
 }
@@ -55,7 +55,7 @@ pub fn describe_parked(state: &State) -> Vec<String> {
 /// The largest group comes first.
 fn group_parked(state: &State) -> Vec<ErrorGroup> {
     let mut groups: Vec<ErrorGroup> = Vec::new();
-    for item in state.list.with_state(ItemState::Parked) {
+    for item in state.work_list.with_state(ItemState::Parked) {
         let error = error_of(item);
         let signature = excerpt::signature(&error);
         match groups.iter_mut().find(|group| group.signature == signature) {

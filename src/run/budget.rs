@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 
-use super::halt::{Halt, stopped};
+use super::end_session::{EndSession, end_if_stopped};
 use super::host::all_agents;
 use crate::agent::{Team, Usage};
 use crate::config::Budget;
 use crate::error::UserError;
-use crate::journal::{Cause, Ending, Mode, Pulse, State};
-use crate::process::Stop;
+use crate::journal::{EndCause, Ending, Heartbeat, Mode, State};
+use crate::process::StopSignal;
 
 /// Refuses a cost budget if one of the agents doesn't report what it costs.
 pub fn check_cost_budget(team: &Team, budget: Option<f64>) -> anyhow::Result<()> {
@@ -66,8 +66,8 @@ impl BudgetTracker {
     }
 
     /// Fails if the run was told to stop, or is out of time.
-    pub fn ensure_may_run(&self, stop: &Stop) -> Result<(), Halt> {
-        if let Some(error) = stopped(stop) {
+    pub fn ensure_may_run(&self, stop: &StopSignal) -> Result<(), EndSession> {
+        if let Some(error) = end_if_stopped(stop) {
             return Err(error);
         }
         let spending = self.meter.lock();
@@ -77,13 +77,13 @@ impl BudgetTracker {
             return Err(spending.out_of_budget(format!("The time budget is spent: {hours} hours.")));
         }
         if self.deadline.is_some_and(|end| end <= now) {
-            return Err(Halt(Ending::new(Cause::Deadline, "The deadline is reached, and work remains.")));
+            return Err(EndSession(Ending::new(EndCause::Deadline, "The deadline is reached, and work remains.")));
         }
         Ok(())
     }
 
     /// Fails if the run is out of tokens or money.
-    pub fn ensure_may_spend(&self) -> Result<(), Halt> {
+    pub fn ensure_may_spend(&self) -> Result<(), EndSession> {
         let spending = self.meter.lock();
         let total = spending.total();
         if let Some(limit) = spending.budget.max_tokens
@@ -101,7 +101,7 @@ impl BudgetTracker {
     }
 
     /// The error for an agent that stopped at the cost limit it was given. Its reported cost may be a little lower.
-    pub fn agent_reached_limit(&self) -> Halt {
+    pub fn agent_reached_limit(&self) -> EndSession {
         match self.ensure_may_spend() {
             Err(error) => error,
             Ok(()) => self.meter.lock().out_of_budget("The cost budget is spent.".into()),
@@ -115,7 +115,7 @@ impl BudgetTracker {
     }
 
     /// Waits until a turn can begin without overrunning a budget together with those that are running.
-    pub fn begin_turn(&self, stop: &Stop) -> Result<TurnBudget<'_>, Halt> {
+    pub fn begin_turn(&self, stop: &StopSignal) -> Result<TurnBudget<'_>, EndSession> {
         let must_wait = |spending: &mut Spending| spending.active_turns > 0 && !spending.can_afford_another_turn();
         let mut spending =
             self.turn_ended.wait_while(self.meter.lock(), must_wait).unwrap_or_else(PoisonError::into_inner);
@@ -151,10 +151,10 @@ impl Meter {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn pulse(&self) -> Pulse {
+    pub fn heartbeat(&self) -> Heartbeat {
         let spending = self.lock();
         let elapsed_ms = spending.since.map_or(0, |since| since.elapsed().as_millis() as u64);
-        Pulse {
+        Heartbeat {
             at: jiff::Timestamp::now(),
             clock_ms: spending.clock_ms.saturating_add(elapsed_ms),
             turns: spending.running.clone().into_iter().collect(),
@@ -213,9 +213,9 @@ impl Spending {
         max_tokens.is_none_or(|limit| tokens <= limit) && max_cost_usd.is_none_or(|limit| cost <= limit)
     }
 
-    fn out_of_budget(&self, reason: String) -> Halt {
-        let cause = if self.mode == Mode::Infinite { Cause::Cycles } else { Cause::Budget };
-        Halt(Ending::new(cause, reason))
+    fn out_of_budget(&self, reason: String) -> EndSession {
+        let cause = if self.mode == Mode::Infinite { EndCause::Cycles } else { EndCause::Budget };
+        EndSession(Ending::new(cause, reason))
     }
 }
 

@@ -8,32 +8,32 @@ use anyhow::Result;
 use super::store::{GoalStore, edits, snapshots, views};
 use super::tree::ignored_files;
 use crate::journal::{Ending, Event, SessionEnd};
-use crate::memory::Occasion;
-use crate::workspace::Favour;
+use crate::memory::CheckpointTrigger;
+use crate::workspace::ConflictWinner;
 
 const MAX_DISCARDED_PATHS: usize = 20;
 
 pub fn close_session(goal_store: &GoalStore, ending: Ending) -> Result<()> {
-    let put_back = goal_store.workspace.saved.end(&goal_store.goal.project)?.sentences();
+    let put_back = goal_store.workspace.backup.end(&goal_store.goal.project)?.sentences();
     // Once the session has ended, a plan on disk that differs from the journal's is taken for the user's.
     views::write_plan(goal_store)?;
     let session_end = SessionEnd {
         commit: goal_store.goal.project.head(),
         dependencies: ignored_files::dependency_stamps(goal_store),
         discarded: discarded_edits(goal_store).unwrap_or_default(),
-        put_back,
+        restore_notes: put_back,
     };
     snapshots::keep_latest(goal_store)?;
-    goal_store.record(Event::Ended { ending, left: session_end })?;
-    goal_store.workspace.tree.remember();
-    views::write_memory(goal_store, Occasion::SessionEnd)?;
+    goal_store.record(Event::SessionEnded { ending, session_end })?;
+    goal_store.workspace.tree.save_cache();
+    views::write_memory(goal_store, CheckpointTrigger::SessionEnd)?;
     views::write_views(goal_store)
 }
 
 /// The files in which the user's uncommitted work is gone, as after `git reset --hard`.
 fn discarded_edits(goal_store: &GoalStore) -> Result<Vec<String>> {
     let store = &goal_store.workspace.store;
-    let Some(origin) = goal_store.state(|state| state.origin) else { return Ok(Vec::new()) };
+    let Some(origin) = goal_store.state(|state| state.initial_tree) else { return Ok(Vec::new()) };
     let Some(commit) = goal_store.state(|state| state.base_commit.clone()) else { return Ok(Vec::new()) };
     let now = goal_store.current_tree();
     let changes = store.changed_files(goal_store.baseline_tree(), now)?;
@@ -44,14 +44,15 @@ fn discarded_edits(goal_store: &GoalStore) -> Result<Vec<String>> {
     }
 
     // The user's work is the difference between these two trees. Whatever applying it again would change is gone.
-    let users = edits::with_user_edits(store, origin, edits::by_user(&goal_store.journal().records), Favour::Ours)?;
-    let committed = goal_store.workspace.as_in_commit(users, &commit, &|path| overwritten.contains(path))?;
-    let reapplied = store.merge(committed, now, users, Favour::Ours)?.tree;
+    let users =
+        edits::with_user_edits(store, origin, edits::by_user(&goal_store.journal().records), ConflictWinner::Ours)?;
+    let committed = goal_store.workspace.with_paths_from_commit(users, &commit, &|path| overwritten.contains(path))?;
+    let reapplied = store.merge(committed, now, users, ConflictWinner::Ours)?.tree;
     Ok(store
         .changed_files(now, reapplied)?
         .iter()
         .filter(|change| change.after.is_none_or(|entry| !entry.is_uncaptured()))
         .take(MAX_DISCARDED_PATHS)
-        .map(|change| goal_store.goal.project.relative(&change.path))
+        .map(|change| goal_store.goal.project.display_path(&change.path))
         .collect())
 }

@@ -2,21 +2,21 @@
 
 use anyhow::Result;
 
-use super::halt::stopped_by_user;
+use super::end_session::stopped_by_user;
 use super::next;
 use super::store::{GoalStore, views};
 use super::tree::adopt_plan;
 use crate::ids::FindingId;
-use crate::journal::{Cause, Ending, Event};
+use crate::journal::{EndCause, Ending, Event};
 
 /// Approves what the finish line is waiting for, which makes the goal COMPLETE. If the tree or the goal has changed
 /// since, the approval stands for the content that was shown, and the next run finds out whether that is all.
 pub fn approve_findings(goal_store: &GoalStore, ids: Vec<FindingId>) -> Result<()> {
-    let tree = goal_store.workspace.tree.snapshot_as_found()?.tree;
-    let mut outline = goal_store.goal.outline.clone();
-    outline.promote_checks();
+    let tree = goal_store.workspace.tree.snapshot_baseline()?.tree;
+    let mut resolved = goal_store.goal.resolved.clone();
+    resolved.skip_intake();
     let is_unchanged =
-        goal_store.state(|state| state.ended_by(Cause::Review) && state.tree == tree && state.outline == outline);
+        goal_store.state(|state| state.ended_by(EndCause::Review) && state.tree == tree && state.goal == resolved);
 
     goal_store.record(Event::AmendmentsApproved { ids })?;
     if is_unchanged {
@@ -29,14 +29,14 @@ pub fn approve_findings(goal_store: &GoalStore, ids: Vec<FindingId>) -> Result<(
 
 pub fn approve_plan(goal_store: &GoalStore) -> Result<()> {
     adopt_plan(goal_store)?;
-    goal_store.record(Event::Approved)?;
+    goal_store.record(Event::PlanApproved)?;
     views::write_views(goal_store)
 }
 
 /// Marks the goal as stopped, so that the next scheduled `run` leaves it alone.
 pub fn pause(goal_store: &GoalStore) -> Result<()> {
     adopt_plan(goal_store)?;
-    if goal_store.state(|state| state.outline.proofs.is_empty()) {
+    if goal_store.state(|state| state.goal.proofs.is_empty()) {
         goal_store.record_contract()?;
     }
     replace_ending(goal_store, stopped_by_user())?;
@@ -44,5 +44,5 @@ pub fn pause(goal_store: &GoalStore) -> Result<()> {
 }
 
 fn replace_ending(goal_store: &GoalStore, ending: Ending) -> Result<()> {
-    goal_store.record_from(|state| Event::Ended { ending, left: state.left.clone() })
+    goal_store.record_from(|state| Event::SessionEnded { ending, session_end: state.session_end.clone() })
 }

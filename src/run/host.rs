@@ -5,17 +5,17 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, ensure};
 
-use super::options::Options;
+use super::options::RunOptions;
 use crate::agent::{Agent, Team};
 use crate::config::{self, Config, Role};
 use crate::error::UserError;
-use crate::process::{Denials, Host, Secrets, Stop};
+use crate::process::{Denials, Host, Secrets, StopSignal};
 use crate::proof::Proof;
-use crate::workspace::{Project, access, dotenv, scratch_start};
+use crate::workspace::{Project, access, dotenv, scratch_path_prefix};
 
 /// The config's agents, with `--agent` and `--model` applied.
-pub fn assemble(config: &Config, options: &Options) -> Result<Team> {
-    Team::assemble(&config.agents, options.agent.as_deref(), options.model.as_deref())
+pub fn assemble_team(config: &Config, options: &RunOptions) -> Result<Team> {
+    Team::from_config(&config.agents, options.agent.as_deref(), options.model.as_deref())
 }
 
 /// Every agent that may get a turn. One that has several roles is listed for each.
@@ -24,20 +24,20 @@ pub fn all_agents(team: &Team) -> impl Iterator<Item = &Arc<dyn Agent>> {
 }
 
 /// A host whose jobs are confined to the project of the current directory.
-pub fn host_for(config: &Config, model_keys: &[String], stop: &Stop) -> Host {
+pub fn host_for(config: &Config, model_keys: &[String], stop: &StopSignal) -> Host {
     host_in(Project::current().ok().as_ref(), config, model_keys, stop)
 }
 
-pub fn host_in(project: Option<&Project>, config: &Config, model_keys: &[String], stop: &Stop) -> Host {
+pub fn host_in(project: Option<&Project>, config: &Config, model_keys: &[String], stop: &StopSignal) -> Host {
     let sandbox = project.and_then(|project| access::sandbox(project, &config.sandbox));
     Host {
         stop: stop.clone(),
         secrets: secrets(config, model_keys),
-        roster: None,
+        jobs_lock: None,
         env: project.map(|project| access::environment(project, sandbox.as_ref())).unwrap_or_default(),
         sandbox,
         denials: Denials::default(),
-        scratch_start: project.map(scratch_start).unwrap_or_default(),
+        scratch_path_prefix: project.map(scratch_path_prefix).unwrap_or_default(),
     }
 }
 
@@ -48,7 +48,7 @@ pub fn roster_path(project: &Project) -> PathBuf {
 
 /// The secrets to redact when only the config is known, and not the `--agent` of a session.
 pub fn configured_secrets(config: &Config) -> Secrets {
-    let keys = Team::assemble(&config.agents, None, None).map(|team| team.key_variables());
+    let keys = Team::from_config(&config.agents, None, None).map(|team| team.key_variables());
     secrets(config, &keys.unwrap_or_default())
 }
 

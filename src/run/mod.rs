@@ -11,14 +11,13 @@
 //! | `turn`, `proofs` | Agents' turns; running proofs and the finish line |
 //! | `tree` | Changing the work tree, and journalling what others have changed in it |
 //! | `store` | A goal's journal and snapshots, and the files that are made from them |
-//! | `next`, `budget`, `host`, `options`, `halt` | The decisions, the limits and the settings |
+//! | `next`, `budget`, `host`, `options`, `end_session` | The decisions, the limits and the settings |
 
 mod budget;
 mod close;
 pub mod commands;
 pub mod deliver;
-mod forwarding;
-mod halt;
+mod end_session;
 mod host;
 mod lock;
 mod next;
@@ -32,10 +31,10 @@ mod tree;
 mod turn;
 
 pub use budget::check_cost_budget;
-pub use halt::{Halt, stopped};
-pub use host::{assemble, configured_secrets, holdout_proofs, host_for};
+pub use end_session::{EndSession, end_if_stopped};
+pub use host::{assemble_team, configured_secrets, holdout_proofs, host_for};
 pub use lock::WorkTreeLock;
-pub use options::{Options, Purpose};
-pub use rewind::Target;
+pub use options::{RunOptions, RunPurpose};
+pub use rewind::RewindTarget;
 pub use session::run;
 pub use store::{GoalStore, Inbox, views};

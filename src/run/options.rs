@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Budget;
-use crate::delivery::{Anchor, Branch, Level};
+use crate::delivery::{CommitTarget, DeliveryLevel, GoalBranch};
 use crate::journal::Mode;
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub purpose: Purpose,
+pub struct RunOptions {
+    pub purpose: RunPurpose,
     pub until_complete: bool,
     /// `Some` if the command is `resume`. The inner value is its `--answer`.
     pub resume: Option<Option<String>>,
@@ -25,49 +25,49 @@ pub struct Options {
     pub holdout: Option<PathBuf>,
     pub jobs: usize,
     /// Where commits go. Without it, nothing is committed.
-    pub anchor: Option<Anchor>,
+    pub commit_target: Option<CommitTarget>,
     /// The goal's own branch, if the commits go to one.
-    pub branch: Option<Arc<Branch>>,
+    pub branch: Option<Arc<GoalBranch>>,
 }
 
-impl Options {
+impl RunOptions {
     /// Whether the goal's branch holds work that its base lacks. That can be so even if the goal is COMPLETE.
     pub(super) fn has_unmerged_work(&self) -> bool {
         self.branch.as_ref().is_some_and(|branch| branch.has_work())
     }
 
     /// Where commits go, if they will be pushed.
-    pub(super) fn pushed_anchor(&self) -> Option<&Anchor> {
-        self.branch.as_ref().filter(|branch| branch.level() >= Level::Push).map(|branch| &branch.anchor)
+    pub(super) fn pushed_target(&self) -> Option<&CommitTarget> {
+        self.branch.as_ref().filter(|branch| branch.level() >= DeliveryLevel::Push).map(|branch| &branch.commit_target)
     }
 
     /// Whether the command is `plan --redo`.
     pub(super) fn is_replan(&self) -> bool {
-        self.purpose == Purpose::Plan { redo: true }
+        self.purpose == RunPurpose::Plan { redo: true }
     }
 
     pub(super) fn is_infinite(&self) -> bool {
-        matches!(self.purpose, Purpose::Improve { .. })
+        matches!(self.purpose, RunPurpose::Infinite { .. })
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Purpose {
+pub enum RunPurpose {
     /// `run` or `resume`: work until the goal is COMPLETE.
     #[default]
-    Finish,
+    Complete,
     /// `plan`: stop before any work.
     Plan { redo: bool },
     /// `run --infinite`: improve the project in cycles.
-    Improve { max_cycles: Option<u32> },
+    Infinite { max_cycles: Option<u32> },
 }
 
-impl Purpose {
+impl RunPurpose {
     pub(super) fn mode(self) -> Mode {
         match self {
-            Purpose::Finish => Mode::Run,
-            Purpose::Plan { .. } => Mode::Plan,
-            Purpose::Improve { .. } => Mode::Infinite,
+            RunPurpose::Complete => Mode::Run,
+            RunPurpose::Plan { .. } => Mode::Plan,
+            RunPurpose::Infinite { .. } => Mode::Infinite,
         }
     }
 }

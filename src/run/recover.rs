@@ -10,24 +10,32 @@ use super::store::GoalStore;
 use super::tree::guard::{self, ChangedBy};
 use crate::agent::{Failure, FailureKind};
 use crate::config::Role;
-use crate::contract::{Contract, Place};
-use crate::journal::{Edit, Ending, Event, OpenTurn, Outcome, Pulse, Record, State, TurnEnded, Work, WorkStatus};
+use crate::contract::{Contract, GoalLocation};
+use crate::file_io::TEMP_PREFIX;
+use crate::journal::{
+    Edit, Ending, Event, Heartbeat, OpenTurn, Record, State, TurnEnded, TurnOutcome, Work, WorkStatus,
+};
 use crate::report::Progress;
 use crate::text;
-use crate::workspace::{Change, Entry, Machine, MachineChanges, Project, Seal, Workspace, access};
+use crate::workspace::{Change, ControlFiles, Entry, ExposedFolders, MachineChanges, Project, Workspace, access};
 
 /// Puts the control files back as the journal last knew them. After an interrupted turn, nobody can tell whether the
 /// agent or the user edited them, so the edits are set aside.
-pub fn restore_control_files(project: &Project, location: &Place, state: &State, progress: &Progress) -> Result<()> {
-    let workspace = Workspace::open(project, &state.outline.sealed)?;
+pub fn restore_control_files(
+    project: &Project,
+    location: &GoalLocation,
+    state: &State,
+    progress: &Progress,
+) -> Result<()> {
+    let workspace = Workspace::open(project, &state.goal.control_files)?;
     let store = &workspace.store;
-    let control_files = Seal::new(&workspace)?;
-    let trusted = state.sealed;
+    let control_files = ControlFiles::new(&workspace)?;
+    let trusted = state.control_files;
     if !store.has(trusted) {
         return Ok(());
     }
     let goals = project.prefix.join("goals");
-    let contract_path = project.prefix.join(&location.contract);
+    let contract_path = project.prefix.join(&location.contract_path);
     let own_folder = goals.join(&location.id);
 
     let is_new_goal = |change: &Change| {
@@ -41,7 +49,7 @@ pub fn restore_control_files(project: &Project, location: &Place, state: &State,
 
     // What the runner writes itself is not worth setting aside: the contract's run fields, its reports and its notes.
     let meaning_of = |entry: Option<Entry>| {
-        let contract = Contract::parse(&store.read(entry?.id).ok()?, &location.contract).ok()?;
+        let contract = Contract::parse(&store.read(entry?.id).ok()?, &location.contract_path).ok()?;
         Some((contract.fingerprint(), contract.budget))
     };
     let generated_folders = [own_folder, goals.join("memory"), project.prefix.join("memory")];
@@ -57,7 +65,7 @@ pub fn restore_control_files(project: &Project, location: &Place, state: &State,
         }
     }
     if let Some(folder) = guard::set_aside(&workspace, &edits)? {
-        let paths: Vec<String> = edits.iter().map(|change| project.relative(&change.path)).collect();
+        let paths: Vec<String> = edits.iter().map(|change| project.display_path(&change.path)).collect();
         progress.say(&format!(
             "Set aside an edit of {} that was found after an interrupted turn. If it is yours, adopt it once this run has ended: cp -R {}/. {}",
             text::list(&paths, 5),
@@ -70,7 +78,7 @@ pub fn restore_control_files(project: &Project, location: &Place, state: &State,
 
 /// Ends the open turns and the session. Whatever differs in the tree counts as the run's work, and the run's rules
 /// apply to it.
-pub fn close_crashed_session(goal_store: &GoalStore, pulse: Option<&Pulse>, ending: Ending) -> Result<()> {
+pub fn close_crashed_session(goal_store: &GoalStore, heartbeat: Option<&Heartbeat>, ending: Ending) -> Result<()> {
     let open_turns = goal_store.state(|state| state.spent.open_turns.clone());
     let clock_ms = goal_store.state(|state| state.spent.clock_ms);
     if open_turns.values().any(|turn| turn.role == Role::Worker) {
@@ -88,11 +96,11 @@ pub fn close_crashed_session(goal_store: &GoalStore, pulse: Option<&Pulse>, endi
                     Some(lane) => Edit { before: lane.tree, after: lane.tree, ..Edit::default() },
                     None => unclaimed_edit.take().unwrap_or_default(),
                 };
-                Outcome::Work(Arc::new(goal_store.state(|state| interrupted_work(state, phase, iteration, edit))))
+                TurnOutcome::Work(Arc::new(goal_store.state(|state| interrupted_work(state, phase, iteration, edit))))
             }
-            _ => Outcome::Void("interrupted".into()),
+            _ => TurnOutcome::Unusable("interrupted".into()),
         };
-        let usage = pulse.and_then(|pulse| pulse.turns.iter().find(|(number, _)| *number == turn));
+        let usage = heartbeat.and_then(|heartbeat| heartbeat.turns.iter().find(|(number, _)| *number == turn));
         goal_store.record(Event::TurnEnded(Box::new(TurnEnded {
             turn,
             role,
@@ -107,11 +115,11 @@ pub fn close_crashed_session(goal_store: &GoalStore, pulse: Option<&Pulse>, endi
     if let Some(edit) = unclaimed_edit
         && edit.before != edit.after
     {
-        goal_store.record(Event::Drifted { edit })?;
+        goal_store.record(Event::ChangedOutsideTurn { edit })?;
     }
 
     // If the session was only proving a blocked goal again, its crash must not lift the block.
-    let suspended = goal_store.state(|state| state.suspended.clone());
+    let suspended = goal_store.state(|state| state.previous_ending.clone());
     close_session(goal_store, suspended.unwrap_or(ending))
 }
 
@@ -120,7 +128,7 @@ fn interrupted_work(state: &State, phase: u32, iteration: u32, edit: Edit) -> Wo
     let mut steps = Vec::new();
     let mut title = String::new();
     if let Some(phase_state) = state.phase_state(phase)
-        && let Some(index) = phase_state.phase.pending().next()
+        && let Some(index) = phase_state.phase.pending_steps().next()
         && let Some(step) = phase_state.phase.steps.get(index)
     {
         steps.push(index);
@@ -138,7 +146,7 @@ fn interrupted_work(state: &State, phase: u32, iteration: u32, edit: Edit) -> Wo
         notes: Vec::new(),
         amends: Vec::new(),
         for_review: Default::default(),
-        level: 0,
+        escalation_level: 0,
         edit,
     }
 }
@@ -150,14 +158,14 @@ fn note_machine_changes_of_last_turn(goal_store: &GoalStore) -> Result<()> {
     let Some(started) = goal_store.journal().records.iter().rfind(is_start).map(|record| record.at) else {
         return Ok(());
     };
-    let machine = Machine::exposed(project, settings, access::sandbox(project, settings).as_ref());
+    let machine = ExposedFolders::find(project, settings, access::sandbox(project, settings).as_ref());
     MachineChanges::of(project, goal_store.id()).add(machine.changed_since(started))
 }
 
 pub fn remove_half_written_files(root: &Path) {
     let files = ignore::WalkBuilder::new(root).hidden(false).filter_entry(|entry| entry.file_name() != ".git").build();
     for file in files.flatten() {
-        if file.file_name().to_string_lossy().starts_with(text::TEMP_PREFIX) {
+        if file.file_name().to_string_lossy().starts_with(TEMP_PREFIX) {
             let _ = std::fs::remove_file(file.path());
         }
     }

@@ -6,12 +6,12 @@ use super::store::{GoalStore, edits, snapshots, views};
 use super::tree::adopt::{self, RunChanges};
 use super::tree::{adopt_plan, guard};
 use crate::error::{OrUserError, UserError};
-use crate::journal::{Cause, Ending, Event, ItemState, Record, Restore, State};
-use crate::workspace::Favour;
+use crate::journal::{EndCause, Ending, Event, ItemState, Record, Restore, State};
+use crate::workspace::ConflictWinner;
 
 /// The point in a run to go back to.
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum RewindTarget {
     BeforeLastChange,
     /// Iteration 0 means before the run.
     AfterIteration(u32),
@@ -25,10 +25,10 @@ struct JournalPosition {
     label: String,
 }
 
-pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
+pub fn rewind_to(goal_store: &GoalStore, target: RewindTarget) -> Result<()> {
     let id = goal_store.id();
     ensure!(
-        goal_store.state(|state| state.origin.is_some()),
+        goal_store.state(|state| state.initial_tree.is_some()),
         UserError::new(format!("goal {id} has not run, so there is nothing to undo"), format!("visidog run {id}"))
     );
     // The user's later edits are journalled first, so that they are kept, or can be got back.
@@ -39,7 +39,7 @@ pub fn go_back(goal_store: &GoalStore, target: Target) -> Result<()> {
     finish_restore(goal_store)
 }
 
-fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
+fn plan_restore(goal_store: &GoalStore, target: RewindTarget) -> Result<Restore> {
     let store = &goal_store.workspace.store;
     let journal = goal_store.journal();
     let records = journal.records.as_slice();
@@ -48,12 +48,13 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
     let (earlier, later) = records.split_at(position.records);
     // A turn that began later in another lane may have ended sooner.
     let is_later_turn =
-        |record: &Record| matches!(target, Target::AfterIteration(number) if iteration_of(record) > Some(number));
+        |record: &Record| matches!(target, RewindTarget::AfterIteration(number) if iteration_of(record) > Some(number));
     let past = State::from_records(earlier.iter().filter(|record| !is_later_turn(record)));
 
-    let is_to_origin = matches!(target, Target::AfterIteration(0));
-    let mut tree = if is_to_origin { journal.state.origin.unwrap_or(past.tree) } else { past.tree };
-    let is_from_other_clone = !is_to_origin && later.iter().any(|record| matches!(record.event, Event::Moved { .. }));
+    let is_to_origin = matches!(target, RewindTarget::AfterIteration(0));
+    let mut tree = if is_to_origin { journal.state.initial_tree.unwrap_or(past.tree) } else { past.tree };
+    let is_from_other_clone =
+        !is_to_origin && later.iter().any(|record| matches!(record.event, Event::MovedToClone { .. }));
     ensure!(
         store.has(tree) && !is_from_other_clone,
         UserError::new(
@@ -62,20 +63,21 @@ fn plan_restore(goal_store: &GoalStore, target: Target) -> Result<Restore> {
         )
     );
     for lane in past.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
-        tree = store.merge(lane.base, tree, lane.tree, Favour::Theirs)?.tree;
+        tree = store.merge(lane.base, tree, lane.tree, ConflictWinner::Theirs)?.tree;
     }
     let user_edits = edits::by_user(if is_to_origin { records } else { later });
-    let tree = edits::with_user_edits(store, tree, user_edits, Favour::Ours)?;
+    let tree = edits::with_user_edits(store, tree, user_edits, ConflictWinner::Ours)?;
 
     // COMPLETE is about one tree, and the user's later edits make it another.
-    let still_holds = |ending: &Ending| !is_to_origin && (ending.cause != Cause::Verified || tree == past.ended_on);
+    let still_holds =
+        |ending: &Ending| !is_to_origin && (ending.cause != EndCause::Verified || tree == past.tree_at_ending);
     Ok(Restore {
         label: position.label,
         edit: guard::edit_between(goal_store, journal.state.tree, tree)?,
         ending: past.ending.clone().filter(still_holds),
         phases: past.phases(),
-        items_done: past.list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
-        green: past.proofs.green.into_iter().collect(),
+        items_done: past.work_list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
+        green: past.proofs.must_stay_green.into_iter().collect(),
     })
 }
 
@@ -92,17 +94,17 @@ pub(super) fn finish_restore(goal_store: &GoalStore) -> Result<()> {
     work_tree.restore(now, store.edit(now, &entries)?)?;
     views::write_plan(goal_store)?;
     goal_store.record(Event::Restored)?;
-    work_tree.remember();
+    work_tree.save_cache();
     views::write_views(goal_store)
 }
 
-fn locate(records: &[Record], target: Target) -> Result<JournalPosition> {
+fn locate(records: &[Record], target: RewindTarget) -> Result<JournalPosition> {
     match target {
-        Target::BeforeLastChange => before_last_change(records),
-        Target::AfterIteration(0) => {
+        RewindTarget::BeforeLastChange => before_last_change(records),
+        RewindTarget::AfterIteration(0) => {
             Ok(JournalPosition { records: next_change(records, 0), label: "before the run".into() })
         }
-        Target::AfterIteration(number) => after_iteration(records, number),
+        RewindTarget::AfterIteration(number) => after_iteration(records, number),
     }
 }
 
@@ -117,7 +119,7 @@ fn before_last_change(records: &[Record]) -> Result<JournalPosition> {
         (_, Some(iteration)) => format!("before iteration {iteration}"),
         (Event::Restoring(_), _) => "before the last undo".into(),
         (Event::RolledBack { .. }, _) => "before the last rollback".into(),
-        (Event::Fixed { .. }, _) => "before the last fixer".into(),
+        (Event::FixerRan { .. }, _) => "before the last fixer".into(),
         _ => "before the last change".into(),
     };
     Ok(JournalPosition { records: index, label })
@@ -147,7 +149,7 @@ fn next_change(records: &[Record], from: usize) -> usize {
 
 /// A merge is no change of its own: it belongs to the turns that it brings into the work tree.
 fn is_undoable(record: &Record) -> bool {
-    edits::by_run(record).is_some() && !matches!(record.event, Event::Merged { .. })
+    edits::by_run(record).is_some() && !matches!(record.event, Event::PhaseMerged { .. })
 }
 
 fn iteration_of(record: &Record) -> Option<u32> {

@@ -10,13 +10,13 @@ use anyhow::{Context, Result};
 
 use super::parse::parse;
 use super::relay;
-use super::syntax::{BlockRole, Kind, Pipeline, Stage, Statement, stages};
+use super::syntax::{BlockRole, Pipeline, Stage, StageKind, Statement, stages};
 use crate::ecosystem;
 use crate::text::one_line;
 
 /// What decides whether the proof passes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum DecidedBy {
     ExitCode,
     /// A condition on the output decides, as a `grep` at the end of the pipeline would.
     Output,
@@ -24,15 +24,15 @@ pub enum Verdict {
 
 /// A failure that the proof's own exit code does not show.
 #[derive(Debug, PartialEq)]
-pub struct Fault {
+pub struct HiddenFailure {
     pub exit: i32,
     pub why: String,
 }
 
 /// A proof's shell text, with a probe on each command whose failure would be hidden.
-pub struct Watched<'a> {
+pub struct InstrumentedScript<'a> {
     source: &'a str,
-    verdict: Verdict,
+    decided_by: DecidedBy,
     /// In the file of exit codes, a probe is identified by its index here.
     probes: Vec<Probe>,
     insertions: Vec<Insertion>,
@@ -78,12 +78,12 @@ enum ExitCodeUse {
     Tolerated,
 }
 
-impl<'a> Watched<'a> {
-    pub fn new(source: &'a str, verdict: Verdict) -> Self {
+impl<'a> InstrumentedScript<'a> {
+    pub fn new(source: &'a str, verdict: DecidedBy) -> Self {
         let statements = parse(source);
-        let mut script = Watched {
+        let mut script = InstrumentedScript {
             source,
-            verdict,
+            decided_by: verdict,
             probes: Vec::new(),
             insertions: Vec::new(),
             is_parsed: statements.is_some(),
@@ -100,14 +100,14 @@ impl<'a> Watched<'a> {
 
     /// The text to run. It writes to `scratch`, which must be a folder of its own.
     /// Source that can't be parsed gets the shell's own strict mode in place of probes.
-    pub fn script(&self, scratch: &Path) -> Result<String> {
+    pub fn prepare(&self, scratch: &Path) -> Result<String> {
         if !self.is_parsed {
             return Ok(format!("set -e; [ -z \"${{BASH_VERSION-}}\" ] || set -o pipefail; {}", self.source));
         }
         if self.probes.is_empty() {
             return Ok(self.source.into());
         }
-        let exit_codes = Watched::notes(scratch);
+        let exit_codes = InstrumentedScript::exit_codes_file(scratch);
         std::fs::write(&exit_codes, "").with_context(|| format!("cannot write {}", exit_codes.display()))?;
         // An upgrade may have removed this program's file.
         let relay = match std::env::current_exe().ok().filter(|program| program.exists()) {
@@ -130,23 +130,23 @@ impl<'a> Watched<'a> {
     }
 
     /// The file in which the probes record exit codes.
-    pub fn notes(scratch: &Path) -> PathBuf {
+    pub fn exit_codes_file(scratch: &Path) -> PathBuf {
         scratch.join(relay::EXIT_CODES_FILE)
     }
 
     /// The first hidden failure of a run that has ended.
-    pub fn fault(&self, scratch: &Path) -> Result<Option<Fault>> {
+    pub fn hidden_failure(&self, scratch: &Path) -> Result<Option<HiddenFailure>> {
         if self.probes.is_empty() {
             return Ok(None);
         }
-        let path = Watched::notes(scratch);
+        let path = InstrumentedScript::exit_codes_file(scratch);
         let exit_codes =
             std::fs::read_to_string(&path).with_context(|| format!("the proof removed {}", path.display()))?;
-        Ok(self.fault_in(&exit_codes))
+        Ok(self.hidden_failure_in(&exit_codes))
     }
 
     /// The first hidden failure among these lines from the file of exit codes.
-    pub fn fault_in(&self, exit_codes: &str) -> Option<Fault> {
+    pub fn hidden_failure_in(&self, exit_codes: &str) -> Option<HiddenFailure> {
         // A program that the relay has cut off fails for that reason alone.
         let was_cut_off = |index: &str| {
             exit_codes.contains(relay::CUT_OFF)
@@ -161,12 +161,12 @@ impl<'a> Watched<'a> {
                 return None;
             }
             let command = one_line(self.text(probe.command.clone()), 100);
-            Some(Fault { exit, why: format!("exit {exit}: `{command}` {problem}") })
+            Some(HiddenFailure { exit, why: format!("exit {exit}: `{command}` {problem}") })
         })
     }
 
     /// What the programs of a run that has ended wrote into pipes.
-    pub fn piped(&self, scratch: &Path) -> String {
+    pub fn piped_output(&self, scratch: &Path) -> String {
         let bytes = std::fs::read(scratch.join(relay::OUTPUT_FILE)).unwrap_or_default();
         // A copy that was cut short would look like a test run that never ended.
         if bytes.len() >= relay::MAX_BYTES {
@@ -232,12 +232,12 @@ impl<'a> Watched<'a> {
             return true;
         }
         // If the output decides, a search is free to find nothing.
-        if self.verdict == Verdict::Output && first.stages.last().is_some_and(is_predicate) {
+        if self.decided_by == DecidedBy::Output && first.stages.last().is_some_and(is_predicate) {
             return false;
         }
         // The statements inside a compound command get probes of their own.
         statement.pipelines.iter().flat_map(|pipeline| &pipeline.stages).any(|stage| {
-            stage.kind != Kind::Compound && !ecosystem::runs(&stage.argv(), |programs| &programs.housekeeping)
+            stage.kind != StageKind::Compound && !ecosystem::runs(&stage.argv(), |programs| &programs.housekeeping)
         })
     }
 
@@ -269,8 +269,9 @@ impl<'a> Watched<'a> {
                 continue;
             }
             // In `./app | grep -q error`, the proof is about the output, and the program may be meant to fail.
-            let may_fail =
-                exit_use == ExitCodeUse::Tolerated || self.verdict == Verdict::Output || later.iter().any(is_predicate);
+            let may_fail = exit_use == ExitCodeUse::Tolerated
+                || self.decided_by == DecidedBy::Output
+                || later.iter().any(is_predicate);
             let is_counted = later.iter().any(|stage| is_one_of(stage, &["wc"]));
             let feeds_negation =
                 pipeline.negation.is_some() && ecosystem::runs(&stage.argv(), |programs| &programs.inputs);
@@ -349,7 +350,7 @@ fn use_of_pipeline(pipeline: &Pipeline, later: &[Pipeline], statement_use: ExitC
 
 /// Returns `None` if the last stage of a pipeline needs no probe.
 fn rule_for_last_stage(pipeline: &Pipeline, last: &Stage, exit_use: ExitCodeUse) -> Option<FailsOn> {
-    if last.kind != Kind::Simple {
+    if last.kind != StageKind::Simple {
         None
     } else if last.is_search() {
         Some(FailsOn::SearchError)
@@ -379,7 +380,7 @@ fn is_predicate(stage: &Stage) -> bool {
 /// The stage itself if it is a simple command, and otherwise the simple commands inside it.
 fn simple_stages(stage: &Stage) -> impl Iterator<Item = &Stage> {
     let blocks = stage.blocks.iter().filter(|block| block.role != BlockRole::Substitution);
-    blocks.flat_map(|block| stages(&block.statements)).chain([stage]).filter(|stage| stage.kind == Kind::Simple)
+    blocks.flat_map(|block| stages(&block.statements)).chain([stage]).filter(|stage| stage.kind == StageKind::Simple)
 }
 
 fn is_one_of(stage: &Stage, programs: &[&str]) -> bool {

@@ -5,10 +5,10 @@ mod parse;
 mod relay;
 mod syntax;
 
-pub use instrument::{Fault, Verdict, Watched};
+pub use instrument::{DecidedBy, HiddenFailure, InstrumentedScript};
 pub use parse::parse;
 pub use relay::relay_if_asked;
-pub use syntax::{Assignment, Block, BlockRole, Kind, Part, Pipeline, Stage, Statement, Word, stages};
+pub use syntax::{Assignment, Block, BlockRole, Pipeline, Stage, StageKind, Statement, Word, WordPart, stages};
 
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@
 
 use tree_sitter::{Node, Parser};
 
-use super::syntax::{Assignment, Block, BlockRole, Kind, Part, Pipeline, Stage, Statement, Word};
+use super::syntax::{Assignment, Block, BlockRole, Pipeline, Stage, StageKind, Statement, Word, WordPart};
 
 /// Keeps the recursion within a thread's stack.
 const MAX_DEPTH: usize = 120;
@@ -142,7 +142,7 @@ impl Reader<'_> {
                 return if is_misread { None } else { Some(stage) };
             }
             kind if kind == "test_command" || node.child(0).is_some_and(|first| first.kind() == "((") => {
-                stage.words.push(Word { range: node.byte_range(), parts: vec![Part::Text("test".into())] });
+                stage.words.push(Word { range: node.byte_range(), parts: vec![WordPart::Text("test".into())] });
                 self.read_substitutions(node, &mut stage)?;
                 return Some(stage);
             }
@@ -150,7 +150,7 @@ impl Reader<'_> {
             "function_definition" => BlockRole::Function,
             _ => BlockRole::Body,
         };
-        stage.kind = if node.kind() == "subshell" { Kind::Subshell } else { Kind::Compound };
+        stage.kind = if node.kind() == "subshell" { StageKind::Subshell } else { StageKind::Compound };
         if let Some(variable) = node.child_by_field_name("variable") {
             for value in node.children_by_field_name("value", &mut node.walk()) {
                 stage.assignments.push(Assignment { name: self.text(variable).into(), value: self.read_word(value)? });
@@ -193,7 +193,7 @@ impl Reader<'_> {
                     // The grammar takes an escaped space after a quote for a separator.
                     Some(last) if self.source.get(last.range.end..word.range.start) == Some("\\ ") => {
                         last.range.end = word.range.end;
-                        last.parts.push(Part::Text(" ".into()));
+                        last.parts.push(WordPart::Text(" ".into()));
                         last.parts.extend(word.parts);
                     }
                     _ => stage.words.push(word),
@@ -217,10 +217,10 @@ impl Reader<'_> {
         Some(Word { range: node.byte_range(), parts })
     }
 
-    fn read_word_parts(self, node: Node, parts: &mut Vec<Part>) -> Option<()> {
+    fn read_word_parts(self, node: Node, parts: &mut Vec<WordPart>) -> Option<()> {
         let text = self.text(node);
         let unquoted =
-            |quoted: &str| Part::Text(shlex::split(quoted).map_or_else(|| text.into(), |words| words.concat()));
+            |quoted: &str| WordPart::Text(shlex::split(quoted).map_or_else(|| text.into(), |words| words.concat()));
         match node.kind() {
             "string" if node.named_children(&mut node.walk()).all(|child| child.kind() == "string_content") => {
                 parts.push(unquoted(text));
@@ -234,21 +234,21 @@ impl Reader<'_> {
             "word" | "raw_string" => parts.push(unquoted(text)),
             "string_content" => parts.push(unquoted(&format!("\"{text}\""))),
             "simple_expansion" | "expansion" => parts.push(expansion(text)),
-            _ if node.child_count() == 0 && !text.contains('$') => parts.push(Part::Text(text.into())),
-            _ => parts.push(Part::Unknown),
+            _ if node.child_count() == 0 && !text.contains('$') => parts.push(WordPart::Text(text.into())),
+            _ => parts.push(WordPart::Unknown),
         }
         Some(())
     }
 }
 
 /// Reads `$NAME`, `${NAME}`, `${NAME:-default}` or `${NAME:=default}`. Any other expansion is unknown.
-fn expansion(text: &str) -> Part {
+fn expansion(text: &str) -> WordPart {
     let inside = text.trim_start_matches(['$', '{']).trim_end_matches('}');
     let name_length = inside.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(inside.len());
     let (name, modifier) = inside.split_at(name_length);
     let default = modifier.trim_start_matches(':').strip_prefix(['-', '=']).filter(|text| !text.contains(['$', '`']));
     if name.is_empty() || (!modifier.is_empty() && default.is_none()) {
-        return Part::Unknown;
+        return WordPart::Unknown;
     }
-    Part::Variable { name: name.into(), default: default.map(String::from) }
+    WordPart::Variable { name: name.into(), default: default.map(String::from) }
 }

@@ -26,7 +26,7 @@ pub struct Pipeline {
 pub struct Stage {
     /// This covers the redirections, but not the lines of a here-document.
     pub range: Range<usize>,
-    pub kind: Kind,
+    pub kind: StageKind,
     /// The program and its arguments. `[ … ]`, `[[ … ]]` and `(( … ))` read as `test`.
     pub words: Vec<Word>,
     /// For a `for` loop, this has one assignment for each value of the variable.
@@ -47,7 +47,7 @@ pub struct Assignment {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Kind {
+pub enum StageKind {
     #[default]
     Simple,
     Subshell,
@@ -72,11 +72,11 @@ pub enum BlockRole {
 #[derive(Clone, Debug, Default)]
 pub struct Word {
     pub range: Range<usize>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<WordPart>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum WordPart {
     /// Literal text, without its quotes.
     Text(String),
     /// `$NAME`, or `${NAME:-default}`.
@@ -91,8 +91,8 @@ impl Word {
         let mut text = String::new();
         for part in &self.parts {
             match part {
-                Part::Text(literal) => text += literal,
-                Part::Variable { .. } | Part::Unknown => text.push('*'),
+                WordPart::Text(literal) => text += literal,
+                WordPart::Variable { .. } | WordPart::Unknown => text.push('*'),
             }
         }
         text
@@ -132,12 +132,12 @@ impl Stage {
 pub fn stages(statements: &[Statement]) -> Vec<&Stage> {
     let mut all = Vec::new();
     for stage in statements.iter().flat_map(|statement| &statement.pipelines).flat_map(|pipeline| &pipeline.stages) {
-        if stage.kind != Kind::Simple {
+        if stage.kind != StageKind::Simple {
             // A loop's variable is set before its body runs.
             all.push(stage);
         }
         all.extend(stage.blocks.iter().flat_map(|block| stages(&block.statements)));
-        if stage.kind == Kind::Simple {
+        if stage.kind == StageKind::Simple {
             all.push(stage);
         }
     }

@@ -40,7 +40,8 @@ fn what_is_not_understood_is_not_guessed() {
     ] {
         assert!(parse(source).is_none(), "{source:.20}");
     }
-    let script = Watched::new("! { a; }\nb", Verdict::ExitCode).script(std::path::Path::new("/unused")).unwrap();
+    let script =
+        InstrumentedScript::new("! { a; }\nb", DecidedBy::ExitCode).prepare(std::path::Path::new("/unused")).unwrap();
     assert!(script.starts_with("set -e; ") && script.contains("pipefail"), "{script}");
 }
 
@@ -49,7 +50,7 @@ fn words_lose_their_quotes_and_keep_their_variables() {
     let statements = parse(r#"sh "$DIR/a b.sh" ${X:-y} 'c'\ d >out e"#).unwrap();
     let stage = stages(&statements)[0];
     assert_eq!(stage.argv(), ["sh", "*/a b.sh", "*", "c d", "e"]);
-    assert_eq!(stage.words[2].parts, [Part::Variable { name: "X".into(), default: Some("y".into()) }]);
+    assert_eq!(stage.words[2].parts, [WordPart::Variable { name: "X".into(), default: Some("y".into()) }]);
 }
 
 proptest! {
@@ -63,7 +64,7 @@ proptest! {
     ) {
         let source = pieces.concat();
         let scratch = tempfile::tempdir().unwrap();
-        let script = Watched::new(&source, Verdict::ExitCode).script(scratch.path()).unwrap();
+        let script = InstrumentedScript::new(&source, DecidedBy::ExitCode).prepare(scratch.path()).unwrap();
         prop_assert!(script.len() >= source.len());
     }
 }

@@ -4,36 +4,36 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::folder::Folder;
+use super::folder::TrackedFolder;
 use super::scan::Scope;
-use super::store::{Change, Id, Store};
+use super::store::{Change, ObjectId, Store};
 use super::uncaptured::Uncaptured;
 use super::workspace::Workspace;
 
 /// Remembers the control files as the runner last left them, and reverts any other change to them.
-pub struct Seal {
-    folder: Folder,
+pub struct ControlFiles {
+    folder: TrackedFolder,
     store: Store,
     expected: Mutex<Expected>,
 }
 
 struct Expected {
-    tree: Id,
+    tree: ObjectId,
     /// Changes that have been reverted, but not reported yet.
     reverted: Vec<Change>,
 }
 
-impl Seal {
+impl ControlFiles {
     /// Starts to guard the files as they are now.
     pub fn new(workspace: &Workspace) -> Result<Self> {
         // The runner's own output may go to a file in a goal's folder, and must not be reverted.
         let mut left_out = workspace.tree.scope().left_out;
-        left_out.retain(|path| !workspace.sealed.contains(path));
-        let scope = Scope { only: workspace.sealed.clone(), left_out, ..Scope::default() };
+        left_out.retain(|path| !workspace.control_files.contains(path));
+        let scope = Scope { only: workspace.control_files.clone(), left_out, ..Scope::default() };
         let project = &workspace.project;
-        let folder = Folder::new(&project.root, &workspace.store, scope, Uncaptured::set_aside_in(project));
+        let folder = TrackedFolder::new(&project.root, &workspace.store, scope, Uncaptured::set_aside_in(project));
         let expected = Mutex::new(Expected { tree: folder.snapshot()?, reverted: Vec::new() });
-        Ok(Seal { folder, store: workspace.store.clone(), expected })
+        Ok(ControlFiles { folder, store: workspace.store.clone(), expected })
     }
 
     fn expected(&self) -> MutexGuard<'_, Expected> {
@@ -41,19 +41,19 @@ impl Seal {
     }
 
     /// The snapshot of the files as the runner last left them.
-    pub fn snapshot(&self) -> Id {
+    pub fn snapshot(&self) -> ObjectId {
         self.expected().tree
     }
 
     /// Reverts every change that the runner didn't make, and returns those changes.
-    pub fn put_back(&self) -> Result<Vec<Change>> {
+    pub fn revert_changes(&self) -> Result<Vec<Change>> {
         let mut expected = self.expected();
         self.restore(&mut expected)?;
         Ok(std::mem::take(&mut expected.reverted))
     }
 
     /// Accepts the files as they are now, as the user's own edit, and returns what has changed.
-    pub fn accept(&self) -> Result<Vec<Change>> {
+    pub fn accept_changes(&self) -> Result<Vec<Change>> {
         let mut expected = self.expected();
         let now = self.folder.snapshot()?;
         self.store.changed_files(std::mem::replace(&mut expected.tree, now), now)
@@ -69,12 +69,12 @@ impl Seal {
     }
 
     /// Clears the scan cache. Call this before pruning the store.
-    pub fn forget(&self) {
-        self.folder.forget();
+    pub fn clear_cache(&self) {
+        self.folder.clear_cache();
     }
 
     /// Goes back to an earlier snapshot of the control files.
-    pub fn reset(&self, tree: Id) -> Result<()> {
+    pub fn reset(&self, tree: ObjectId) -> Result<()> {
         let mut expected = self.expected();
         self.folder.restore(expected.tree, tree)?;
         expected.tree = self.folder.snapshot()?;

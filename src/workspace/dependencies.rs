@@ -16,7 +16,7 @@ const CACHES: [&str; 9] =
 
 /// A fingerprint of one folder of installed packages.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Dependency {
+pub struct DependencyFingerprint {
     /// Relative to the root.
     pub path: String,
     /// A hash of the files' metadata. It is quick to compute, but an edit that was undone changes it too.
@@ -27,12 +27,17 @@ pub struct Dependency {
     pub noted: Option<jiff::Timestamp>,
 }
 
-impl Dependency {
+impl DependencyFingerprint {
     /// Takes the fingerprint of the folder `path`.
-    pub fn note(root: &Path, path: &Path) -> Self {
+    pub fn take(root: &Path, path: &Path) -> Self {
         let folder = root.join(path);
         let (stamps, contents) = rayon::join(|| digest(&folder, &hash_metadata), || digest(&folder, &hash_content));
-        Dependency { path: path.to_string_lossy().into_owned(), stamps, contents, noted: Some(jiff::Timestamp::now()) }
+        DependencyFingerprint {
+            path: path.to_string_lossy().into_owned(),
+            stamps,
+            contents,
+            noted: Some(jiff::Timestamp::now()),
+        }
     }
 
     pub fn is_unchanged(&self, root: &Path) -> bool {
@@ -41,12 +46,12 @@ impl Dependency {
     }
 
     /// Whether a folder holds nothing but caches.
-    pub fn is_empty(folder: &Path) -> bool {
+    pub fn holds_only_caches(folder: &Path) -> bool {
         folder_hash(folder, &hash_metadata) == 0
     }
 
     /// Whether anything in the folder was installed or edited after `since`.
-    pub fn is_newer(folder: &Path, since: jiff::Timestamp) -> bool {
+    pub fn changed_since(folder: &Path, since: jiff::Timestamp) -> bool {
         folder_hash(folder, &|path| u64::from(disk::path_changed_since(path, since))) != 0
     }
 

@@ -6,10 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use crate::file_io::TEMP_PREFIX;
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
-
-use crate::text::TEMP_PREFIX;
 
 /// The entries of a folder. A folder that is missing or unreadable has none.
 pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {

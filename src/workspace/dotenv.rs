@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::disk;
-use super::git::{Git, records};
+use super::git::{Git, nul_separated};
 use super::project::Project;
 use super::scan::is_made_by_tools;
 
@@ -32,8 +32,8 @@ pub fn private_variables(project: &Project) -> Vec<(String, String)> {
     if let Some(git) = &project.git {
         committed = tracked(git, &files);
         // A linked worktree lacks the main checkout's ignored files, but an agent can read them there.
-        if git.dir != git.common && git.common.ends_with(".git") {
-            let main = Git { root: git.common.parent().unwrap_or(&git.root).to_owned(), ..git.clone() };
+        if git.dir != git.common_dir && git.common_dir.ends_with(".git") {
+            let main = Git { root: git.common_dir.parent().unwrap_or(&git.root).to_owned(), ..git.clone() };
             let main_files = env_files(&main.root, MAX_DEPTH);
             committed.extend(tracked(&main, &main_files));
             files.extend(main_files);
@@ -74,7 +74,7 @@ fn tracked(git: &Git, files: &[PathBuf]) -> HashSet<PathBuf> {
     // This asks HEAD and not the index, because an agent may have staged such a file.
     let list = ["--literal-pathspecs", "ls-tree", "-z", "--name-only", "HEAD", "--"].map(PathBuf::from);
     let listing = git.output(&[&list[..], files].concat()).unwrap_or_default();
-    records(&listing).map(|path| git.root.join(OsStr::from_bytes(path))).collect()
+    nul_separated(&listing).map(|path| git.root.join(OsStr::from_bytes(path))).collect()
 }
 
 fn read(path: &Path) -> Vec<(String, String)> {

@@ -13,13 +13,13 @@ use rayon::prelude::*;
 use super::disk;
 use super::git::{Git, IgnoreSettings};
 use super::project::Project;
-use super::scan::{self, Pinned, ScanCache, Scanned, Scope, TrackedFiles, WrittenFile};
-use super::store::{Change, Entry, Id, Store};
+use super::scan::{self, BaselineRules, ScanCache, Scanned, Scope, TrackedFiles, WrittenFile};
+use super::store::{Change, Entry, ObjectId, Store};
 use super::uncaptured::Uncaptured;
 use crate::error::UserError;
 
 /// A folder that can be snapshotted and restored: the work tree, a checkout, or the control files.
-pub struct Folder {
+pub struct TrackedFolder {
     pub root: PathBuf,
     store: Store,
     git: Option<Git>,
@@ -46,7 +46,7 @@ struct CachedIgnoreSettings {
 impl ScanState {
     /// Brings the scope up to date with the ignore rules that lie outside the work tree.
     fn refresh_ignore_rules(&mut self, git: &Git) {
-        let config_stamp = rustix::fs::stat(git.common.join("config")).map_or(0, |stat| scan::stamp(&stat));
+        let config_stamp = rustix::fs::stat(git.common_dir.join("config")).map_or(0, |stat| scan::stamp(&stat));
         let cached = match self.ignore_settings.take() {
             Some(cached) if cached.config_stamp == config_stamp => cached,
             _ => CachedIgnoreSettings { config_stamp, settings: git.ignore_settings() },
@@ -58,22 +58,22 @@ impl ScanState {
     }
 }
 
-impl Folder {
+impl TrackedFolder {
     pub(super) fn new(root: &Path, store: &Store, scope: Scope, uncaptured: Uncaptured) -> Self {
         let scan_state = Mutex::new(ScanState { scope, ..ScanState::default() });
-        Folder { root: root.into(), store: store.clone(), git: None, uncaptured, cache_file: None, scan_state }
+        TrackedFolder { root: root.into(), store: store.clone(), git: None, uncaptured, cache_file: None, scan_state }
     }
 
     pub(super) fn work_tree(project: &Project, store: &Store, left_out: Vec<PathBuf>) -> Self {
         let cache_file = project.state.join("store/seen");
-        let folder = Folder::new(
+        let folder = TrackedFolder::new(
             &project.root,
             store,
             Scope { left_out, ..Scope::default() },
             Uncaptured::set_aside_in(project),
         );
         folder.scan_state().cache = ScanCache::load(&cache_file);
-        Folder { git: project.git.clone(), cache_file: Some(cache_file), ..folder }
+        TrackedFolder { git: project.git.clone(), cache_file: Some(cache_file), ..folder }
     }
 
     fn scan_state(&self) -> MutexGuard<'_, ScanState> {
@@ -81,9 +81,9 @@ impl Folder {
     }
 
     /// Makes later snapshots include the baseline's files, and apply its ignore rules as well as the current ones.
-    pub fn pin(&self, pinned: Option<Pinned>) {
+    pub fn set_baseline(&self, baseline_rules: Option<BaselineRules>) {
         let mut scan_state = self.scan_state();
-        scan_state.scope.pinned = pinned;
+        scan_state.scope.baseline = baseline_rules;
         scan_state.cache.forget_listings();
     }
 
@@ -92,14 +92,14 @@ impl Folder {
         let scope = &self.scan_state().scope;
         Scope {
             left_out: scope.left_out.clone(),
-            pinned: scope.pinned,
+            baseline: scope.baseline,
             excludes: scope.excludes.clone(),
             ignore_case: scope.ignore_case,
             ..Scope::default()
         }
     }
 
-    pub fn snapshot(&self) -> Result<Id> {
+    pub fn snapshot(&self) -> Result<ObjectId> {
         let state = &mut *self.scan_state();
         if let Some(git) = &self.git {
             state.refresh_ignore_rules(git);
@@ -110,13 +110,13 @@ impl Folder {
 
     /// Takes a snapshot for a baseline. It trusts the index as the user left it, so tracked files are included even if
     /// they are ignored.
-    pub fn snapshot_as_found(&self) -> Result<Pinned> {
+    pub fn snapshot_baseline(&self) -> Result<BaselineRules> {
         self.scan_state().scope.tracked = self.git.clone().map(TrackedFiles::new);
         let tree = self.snapshot();
         let mut scan_state = self.scan_state();
         scan_state.scope.tracked = None;
         scan_state.cache.forget_listings();
-        Ok(Pinned { tree: tree?, excludes: self.store.write(&scan_state.scope.excludes)? })
+        Ok(BaselineRules { tree: tree?, excludes: self.store.write(&scan_state.scope.excludes)? })
     }
 
     /// The ignored folders of installed packages that the last snapshot skipped.
@@ -137,14 +137,14 @@ impl Folder {
     }
 
     /// Saves the scan cache, so that the next invocation can skip the files that this one has read.
-    pub fn remember(&self) {
+    pub fn save_cache(&self) {
         if let Some(file) = &self.cache_file {
             self.scan_state().cache.save(file);
         }
     }
 
     /// Clears the scan cache. Call this before pruning the store, as the cache may name objects that get deleted.
-    pub fn forget(&self) {
+    pub fn clear_cache(&self) {
         self.scan_state().cache = ScanCache::default();
         if let Some(file) = &self.cache_file {
             let _ = fs::remove_file(file);
@@ -153,7 +153,7 @@ impl Folder {
 
     /// Turns the folder from the snapshot `current` into `target`, and touches no file that is in neither.
     /// If this is interrupted, a new snapshot and another call finish the job.
-    pub fn restore(&self, current: Id, target: Id) -> Result<()> {
+    pub fn restore(&self, current: ObjectId, target: ObjectId) -> Result<()> {
         let mut changes = self.store.diff(current, target)?;
         changes.retain(|change| self.uncaptured.allows(&self.root, change));
 

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 
 use crate::error::{OrUserError, UserError};
 use crate::ids::CommitId;
-use crate::process::{GIT_LOCATION_VARIABLES, RUNNER_ONLY, deadline};
+use crate::process::{GIT_LOCATION_VARIABLES, RUNNER_ONLY, deadline, find_program};
 
 /// A repository with a work tree.
 #[derive(Clone, Debug)]
@@ -19,16 +20,16 @@ pub struct Git {
     /// This work tree's git directory.
     pub dir: PathBuf,
     /// The directory that linked worktrees share.
-    pub common: PathBuf,
+    pub common_dir: PathBuf,
 }
 
 impl Git {
     /// The repository that `folder` is a part of.
-    pub fn around(folder: &Path) -> Option<Git> {
+    pub fn containing(folder: &Path) -> Option<Git> {
         let root = folder.ancestors().find(|dir| dir.join(".git").exists())?.to_owned();
         let dir = path_in_file(&root, ".git", "gitdir: ").unwrap_or_else(|| root.join(".git"));
         let common = path_in_file(&dir, "commondir", "").unwrap_or_else(|| dir.clone());
-        let git = Git { root, dir, common };
+        let git = Git { root, dir, common_dir: common };
         if !git.dir.join("HEAD").exists() {
             return None;
         }
@@ -41,7 +42,7 @@ impl Git {
 
     /// The repository whose git directory is `root/.git`.
     pub(super) fn at(root: &Path) -> Git {
-        Git { root: root.into(), dir: root.join(".git"), common: root.join(".git") }
+        Git { root: root.into(), dir: root.join(".git"), common_dir: root.join(".git") }
     }
 
     fn is_home_folder(&self) -> bool {
@@ -58,7 +59,7 @@ impl Git {
         let mut argv: Vec<OsString> =
             settings.into_iter().flat_map(|setting| ["-c", setting]).map(Into::into).collect();
         argv.extend(arguments.iter().map(|argument| argument.as_ref().to_owned()));
-        let mut command = duct::cmd("git", argv).dir(&self.root);
+        let mut command = duct::cmd(program(), argv).dir(&self.root);
         // Filters still run, and an agent could have written one, so they must not see the CI tokens.
         for name in RUNNER_ONLY {
             command = command.env_remove(name);
@@ -67,8 +68,8 @@ impl Git {
     }
 
     /// Runs a command that must succeed, and returns its standard output.
-    pub fn finish(command: duct::Expression) -> Result<Vec<u8>> {
-        let output = Git::attempt(command)?;
+    pub fn run_checked(command: duct::Expression) -> Result<Vec<u8>> {
+        let output = Git::run_unchecked(command)?;
         if !output.status.success() {
             return Err(failure(&output));
         }
@@ -76,7 +77,7 @@ impl Git {
     }
 
     /// Runs a command whose exit code is an answer, and so no error.
-    pub fn attempt(mut command: duct::Expression) -> Result<std::process::Output> {
+    pub fn run_unchecked(mut command: duct::Expression) -> Result<std::process::Output> {
         for name in GIT_LOCATION_VARIABLES {
             command = command.env_remove(name);
         }
@@ -91,7 +92,7 @@ impl Git {
 
     /// Runs git, which must succeed, and returns its standard output.
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
-        Git::finish(self.command(arguments))
+        Git::run_checked(self.command(arguments))
     }
 
     /// Like [`Self::output`], as text without the white space at its end.
@@ -101,7 +102,7 @@ impl Git {
 
     /// Like [`Self::text`], for a command that exits with 1 to answer "no". That answer is `None`.
     fn query(&self, arguments: &[&str]) -> Result<Option<String>> {
-        let output = Git::attempt(self.command(arguments))?;
+        let output = Git::run_unchecked(self.command(arguments))?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
             Some(1) => Ok(None),
@@ -115,19 +116,19 @@ impl Git {
     }
 
     /// The commit that `revision` names, if there is one.
-    pub fn commit(&self, revision: &str) -> Option<CommitId> {
+    pub fn resolve_commit(&self, revision: &str) -> Result<Option<CommitId>> {
         let revision = format!("{revision}^{{commit}}");
-        self.query(&["rev-parse", "--verify", "--quiet", "--end-of-options", &revision]).ok()?.map(CommitId::new)
+        Ok(self.query(&["rev-parse", "--verify", "--quiet", "--end-of-options", &revision])?.map(CommitId::new))
     }
 
     /// The branch that is checked out, unless HEAD is detached.
-    pub fn branch(&self) -> Option<String> {
-        let reference = self.query(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
-        reference.and_then(|reference| reference.strip_prefix("refs/heads/").map(String::from))
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let reference = self.query(&["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(reference.and_then(|reference| reference.strip_prefix("refs/heads/").map(String::from)))
     }
 
     /// The merge, cherry-pick, revert or rebase that is under way, and that any commit would conclude.
-    pub fn unfinished(&self) -> Option<&'static str> {
+    pub fn operation_in_progress(&self) -> Option<&'static str> {
         let markers = [
             ("MERGE_HEAD", "merge"),
             ("CHERRY_PICK_HEAD", "cherry-pick"),
@@ -138,9 +139,9 @@ impl Git {
     }
 
     /// The worktree, other than this one, that has `branch` checked out.
-    pub fn holder_of(&self, branch: &str) -> Option<PathBuf> {
-        let holder = self.text(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")]).ok()?;
-        Path::new(&holder).canonicalize().ok().filter(|holder| *holder != self.root)
+    pub fn other_worktree_on(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let holder = self.text(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")])?;
+        Ok(Path::new(&holder).canonicalize().ok().filter(|holder| *holder != self.root))
     }
 
     /// The submodules whose files are on disk.
@@ -151,7 +152,7 @@ impl Git {
         let arguments = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
         let listing = self.output(&arguments).unwrap_or_default();
         // Each record is the key, a line break, and the value.
-        let paths = records(&listing).filter_map(|record| record.splitn(2, |byte| *byte == b'\n').nth(1));
+        let paths = nul_separated(&listing).filter_map(|record| record.splitn(2, |byte| *byte == b'\n').nth(1));
         paths
             .map(|path| PathBuf::from(OsStr::from_bytes(path)))
             .filter(|path| self.root.join(path).join(".git").exists())
@@ -159,16 +160,17 @@ impl Git {
     }
 
     /// The tracked files that a sparse checkout keeps off the disk.
-    pub fn sparse(&self) -> HashSet<PathBuf> {
+    pub fn sparse_files(&self) -> Result<HashSet<PathBuf>> {
         if !self.dir.join("info/sparse-checkout").exists() {
-            return HashSet::new();
+            return Ok(HashSet::new());
         }
-        let listing = self.output(&["ls-files", "-z", "-t"]).unwrap_or_default();
-        records(&listing).filter_map(|record| Some(OsStr::from_bytes(record.strip_prefix(b"S ")?).into())).collect()
+        let listing = self.output(&["ls-files", "-z", "-t"])?;
+        let skipped = nul_separated(&listing).filter_map(|record| record.strip_prefix(b"S "));
+        Ok(skipped.map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     /// Gives a ref to a commit that is about to leave its branch, so that `git gc` doesn't delete it.
-    pub fn keep_aside(&self, commit: &str) -> Result<()> {
+    pub fn keep_reachable(&self, commit: &str) -> Result<()> {
         self.output(&["update-ref", &format!("refs/visidog/earlier/{commit:.12}"), commit]).map(drop)
     }
 
@@ -191,29 +193,40 @@ impl Git {
         self.enabled_signing_settings().iter().any(|key| key == "commit.gpgsign")
     }
 
+    /// A commit that this clone lacks is nobody's ancestor.
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
         self.query(&["merge-base", "--is-ancestor", earlier, later]).is_ok_and(|answer| answer.is_some())
     }
 
-    pub fn merge_base(&self, one: &str, other: &str) -> Option<CommitId> {
-        self.query(&["merge-base", one, other]).ok()?.map(CommitId::new)
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<CommitId>> {
+        Ok(self.query(&["merge-base", one, other])?.map(CommitId::new))
     }
 
     /// The files that differ between two commits or trees, relative to the root.
     pub fn changed_between(&self, before: &str, after: &str) -> Result<Vec<PathBuf>> {
         let listing = self.output(&["diff-tree", "-r", "-z", "--name-only", "--end-of-options", before, after])?;
-        Ok(records(&listing).map(|path| OsStr::from_bytes(path).into()).collect())
+        Ok(nul_separated(&listing).map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
-    /// A file's content in a commit. `path` is relative to the root.
-    pub fn file_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
-        self.output(&["cat-file", "blob", &format!("{commit}:{}", path.display())]).ok()
+    /// A file's content in a commit, if the commit has that file. `path` is relative to the root.
+    pub fn file_at(&self, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
+        let name = format!("{commit}:{}", path.display());
+        let error = match self.output(&["cat-file", "blob", &name]) {
+            Ok(content) => return Ok(Some(content)),
+            Err(error) => error,
+        };
+        // Git fails in the same way for a file that is absent as for one that it can't read.
+        if self.query(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])?.is_none() {
+            return Ok(None);
+        }
+        let entry = self.text(&["ls-tree", "--full-tree", commit, "--", &path.to_string_lossy()])?;
+        if entry.split(' ').nth(1) == Some("blob") { Err(error) } else { Ok(None) }
     }
 
     /// Every tracked path, sorted by its bytes.
     pub(super) fn tracked(&self) -> Vec<Vec<u8>> {
         let mut paths: Vec<Vec<u8>> = match self.output(&["ls-files", "-z", "--recurse-submodules"]) {
-            Ok(listing) => records(&listing).map(<[u8]>::to_vec).collect(),
+            Ok(listing) => nul_separated(&listing).map(<[u8]>::to_vec).collect(),
             // Git refuses another user's repository, as in a container. Reading its index runs nothing.
             Err(_) => git2::Index::open(&self.dir.join("index"))
                 .map_or(Vec::new(), |index| index.iter().map(|entry| entry.path).collect()),
@@ -225,12 +238,12 @@ impl Git {
     pub(super) fn ignore_settings(&self) -> IgnoreSettings {
         let listing = self.output(&["config", "--path", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$"]);
         let listing = listing.unwrap_or_default();
-        let last = |key: &str| records(&listing).filter_map(|record| record.strip_prefix(key.as_bytes())).last();
+        let last = |key: &str| nul_separated(&listing).filter_map(|record| record.strip_prefix(key.as_bytes())).last();
         let configured = last("core.excludesfile\n").map(|path| self.root.join(OsStr::from_bytes(path)));
         let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
         let is_true = |value: &[u8]| git2::Config::parse_bool(value.to_vec()).unwrap_or(false);
         IgnoreSettings {
-            files: global.into_iter().chain([self.common.join("info/exclude")]).collect(),
+            files: global.into_iter().chain([self.common_dir.join("info/exclude")]).collect(),
             ignore_case: last("core.ignorecase\n").is_some_and(is_true),
         }
     }
@@ -244,8 +257,16 @@ pub(super) struct IgnoreSettings {
 }
 
 /// The entries of a listing made with `-z`.
-pub fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn nul_separated(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+/// Given a full path, the standard library starts git without copying this process's page tables first.
+fn program() -> &'static OsStr {
+    static PROGRAM: LazyLock<OsString> = LazyLock::new(|| {
+        find_program("git").filter(|path| path.is_absolute()).map_or("git".into(), PathBuf::into_os_string)
+    });
+    &PROGRAM
 }
 
 fn failure(output: &std::process::Output) -> anyhow::Error {

@@ -64,7 +64,7 @@ impl LocalPaths {
     }
 
     /// Rewrites only the paths that still lead to the same file afterwards. This is for text that an agent will act on.
-    pub fn with_short_forms(mut self) -> LocalPaths {
+    pub fn only_resolvable(mut self) -> LocalPaths {
         self.folders.retain(|(_, kind)| *kind != Kind::Elsewhere);
         self
     }
@@ -180,6 +180,6 @@ mod tests {
         ] {
             assert_eq!(paths.hide(text), hidden);
         }
-        assert_eq!(paths.with_short_forms().hide("/scratch/visidog-7 /users/me/x"), "/scratch/visidog-7 ~/x");
+        assert_eq!(paths.only_resolvable().hide("/scratch/visidog-7 /users/me/x"), "/scratch/visidog-7 ~/x");
     }
 }

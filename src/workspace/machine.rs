@@ -10,10 +10,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::access::{self, places::locate};
-use super::dependencies::Dependency;
+use super::dependencies::DependencyFingerprint;
 use super::disk::{self, changed_since, path_changed_since};
 use super::project::Project;
-use crate::config::SandboxKeys;
+use crate::config::SandboxSettings;
+use crate::file_io::write_atomically;
 use crate::ids::GoalId;
 use crate::process::{Isolation, Sandbox};
 
@@ -34,15 +35,15 @@ const IMPORT_PATHS: [&str; 2] = ["PYTHONPATH", "NODE_PATH"];
 const MAX_REPORTED: usize = 20;
 
 /// The folders of programs and packages that a worker could write to.
-pub struct Machine {
+pub struct ExposedFolders {
     programs: Vec<PathBuf>,
     packages: Vec<PathBuf>,
 }
 
-impl Machine {
+impl ExposedFolders {
     /// Finds the folders to watch. The config's writable paths are left out because the user chose them, and the
     /// project because the finish line checks it.
-    pub fn exposed(project: &Project, keys: &SandboxKeys, sandbox: Option<&Sandbox>) -> Machine {
+    pub fn find(project: &Project, keys: &SandboxSettings, sandbox: Option<&Sandbox>) -> ExposedFolders {
         let allowed = keys.writable.iter().map(|written| access::configured(project, written));
         let allowed = allowed.chain([project.root.clone()]).chain(Isolation::of_batch().map(|batch| batch.container));
         let allowed: Vec<PathBuf> = allowed.filter_map(|path| path.canonicalize().ok()).collect();
@@ -64,14 +65,15 @@ impl Machine {
         if let Some(home) = std::env::home_dir() {
             packages.extend(USER_PACKAGES.iter().flat_map(|pattern| matching(&home, pattern)));
         }
-        Machine { programs, packages: exposed(packages) }
+        ExposedFolders { programs, packages: exposed(packages) }
     }
 
     /// The programs and the folders of packages that have changed after `time`.
     pub fn changed_since(&self, time: Timestamp) -> Vec<String> {
         let programs = self.programs.iter().flat_map(|folder| matching(folder, "*"));
         let programs = programs.filter(|path| is_changed_program(path, time));
-        let packages = self.packages.iter().filter(|folder| Dependency::is_newer(folder, time)).cloned();
+        let packages =
+            self.packages.iter().filter(|folder| DependencyFingerprint::changed_since(folder, time)).cloned();
         programs.chain(packages).take(MAX_REPORTED).map(|path| path.display().to_string()).collect()
     }
 }
@@ -93,7 +95,7 @@ impl MachineChanges {
             return Ok(());
         }
         let all: std::collections::BTreeSet<String> = self.list().into_iter().chain(paths).collect();
-        crate::text::write_atomically(&self.0, Vec::from_iter(all).join("\n").as_bytes())
+        write_atomically(&self.0, Vec::from_iter(all).join("\n").as_bytes())
     }
 
     pub fn clear(&self) {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::git::records;
+use super::git::nul_separated;
 
 #[cfg(target_os = "linux")]
 pub fn files() -> Vec<PathBuf> {
@@ -21,7 +21,7 @@ pub fn files() -> Vec<PathBuf> {
             continue;
         }
         let command = std::fs::read(process.join("cmdline")).unwrap_or_default();
-        let mut words = records(&command).map(|word| std::path::Path::new(OsStr::from_bytes(word)));
+        let mut words = nul_separated(&command).map(|word| std::path::Path::new(OsStr::from_bytes(word)));
         if words.next().is_some_and(|program| program.ends_with("tee")) {
             files.extend(words.filter_map(|word| process.join("cwd").join(word).canonicalize().ok()));
         }

@@ -28,7 +28,7 @@ impl Project {
     /// The project in `start`, or the nearest one above it in the same repository.
     pub fn find(start: &Path) -> Result<Self> {
         let start = start.canonicalize().with_context(|| format!("cannot open the folder {}", start.display()))?;
-        let found = Git::around(&start);
+        let found = Git::containing(&start);
         let git = deleted_repository(&start, found.as_ref()).or(found);
         let top = git.as_ref().map_or(start.as_path(), |git| git.root.as_path());
         let dir = nearest_with_goals(&start, top).unwrap_or(&start).to_owned();
@@ -51,18 +51,18 @@ impl Project {
 
     /// The work tree and its git directories, which lie elsewhere for a linked worktree.
     pub fn own_folders(&self) -> Vec<PathBuf> {
-        let repository = self.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]);
+        let repository = self.git.iter().flat_map(|git| [git.dir.clone(), git.common_dir.clone()]);
         [self.root.clone()].into_iter().chain(repository).collect()
     }
 
     /// The folder of the snapshots.
-    pub fn store(&self) -> PathBuf {
+    pub fn store_dir(&self) -> PathBuf {
         self.state.join("store")
     }
 
     /// The commit that is checked out.
     pub fn head(&self) -> Option<CommitId> {
-        self.git.as_ref()?.commit("HEAD")
+        self.git.as_ref()?.resolve_commit("HEAD").ok().flatten()
     }
 
     /// The folder of one goal's journal and logs.
@@ -79,12 +79,12 @@ impl Project {
     }
 
     /// Makes an absolute path relative to the root. `None` unless it lies below the root.
-    pub fn inside(&self, path: &Path) -> Option<PathBuf> {
+    pub fn relative_to_root(&self, path: &Path) -> Option<PathBuf> {
         path.strip_prefix(&self.root).ok().filter(|rest| !rest.as_os_str().is_empty()).map(Path::to_owned)
     }
 
     /// Turns a path that is relative to the root into one relative to `dir`, as globs and messages spell it.
-    pub fn relative(&self, path: &Path) -> String {
+    pub fn display_path(&self, path: &Path) -> String {
         let shared =
             self.prefix.components().zip(path.components()).take_while(|(ours, theirs)| ours == theirs).count();
         let up = "../".repeat(self.prefix.components().count() - shared);

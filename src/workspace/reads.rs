@@ -25,7 +25,7 @@ pub fn was_read(path: &Path) -> bool {
 }
 
 /// Whether the file system of `folder` records reads of both files and folders. One that is mounted `noatime` doesn't.
-pub fn are_noted_in(folder: &Path) -> bool {
+pub fn are_recorded_in(folder: &Path) -> bool {
     let Ok(probe) = tempfile::tempdir_in(folder) else { return false };
     let folder = probe.path();
     let file = probe.path().join("file");

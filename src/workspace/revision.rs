@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::folder::Folder;
-use super::git::{Git, records};
+use super::folder::TrackedFolder;
+use super::git::{Git, nul_separated};
 use super::project::Project;
 use super::scan::Scope;
-use super::scratch::scratch;
-use super::store::{Entry, Id, Store};
+use super::scratch::scratch_dir;
+use super::store::{Entry, ObjectId, Store};
 use super::uncaptured::Uncaptured;
 
 const SUBMODULE_MODE: &str = "160000";
@@ -21,19 +21,19 @@ const SUBMODULE_MODE: &str = "160000";
 pub fn with_paths_from(
     project: &Project,
     store: &Store,
-    tree: Id,
+    tree: ObjectId,
     commit: &str,
     is_selected: &dyn Fn(&Path) -> bool,
-) -> Result<Id> {
+) -> Result<ObjectId> {
     let git = project.git.as_ref().context("this folder is in no git repository")?;
     // Each file that the commit has too is taken out of this below.
     let mut only_in_snapshot = files_in(store, tree, is_selected)?;
-    let sparse = git.sparse();
+    let sparse = git.sparse_files()?;
 
     let mut differing = Vec::new();
     let mut submodules = Vec::new();
     let listing = git.output(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
-    for file in records(&listing).filter_map(CommittedFile::parse).filter(|file| is_selected(file.path)) {
+    for file in nul_separated(&listing).filter_map(CommittedFile::parse).filter(|file| is_selected(file.path)) {
         let in_snapshot = only_in_snapshot.remove(file.path);
         if file.mode == SUBMODULE_MODE {
             submodules.push(file.path);
@@ -77,22 +77,22 @@ fn check_out<'a>(
     if paths.is_empty() {
         return Ok(HashMap::new());
     }
-    let scratch = scratch(project)?;
+    let scratch = scratch_dir(project)?;
     let index = scratch.path().join("index");
     let files = scratch.path().join("files/");
     std::fs::create_dir(&files)?;
-    Git::finish(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;
+    Git::run_checked(git.command(&["read-tree", commit]).env("GIT_INDEX_FILE", &index))?;
     let mut arguments = Vec::from(["checkout-index", "-z", "--stdin", "--prefix"].map(OsStr::new));
     arguments.push(files.as_os_str());
-    Git::finish(git.command(&arguments).env("GIT_INDEX_FILE", &index).stdin_bytes(paths))?;
+    Git::run_checked(git.command(&arguments).env("GIT_INDEX_FILE", &index).stdin_bytes(paths))?;
 
     let everything = Scope { only: vec![PathBuf::new()], ..Scope::default() };
-    let tree = Folder::new(&files, store, everything, Uncaptured::CopiedFrom(git.root.clone())).snapshot()?;
+    let tree = TrackedFolder::new(&files, store, everything, Uncaptured::CopiedFrom(git.root.clone())).snapshot()?;
     files_in(store, tree, &|_| true)
 }
 
-fn files_in(store: &Store, tree: Id, is_selected: &dyn Fn(&Path) -> bool) -> Result<HashMap<PathBuf, Entry>> {
-    let files = store.changed_files(Id::EMPTY, tree)?.into_iter().filter(|file| is_selected(&file.path));
+fn files_in(store: &Store, tree: ObjectId, is_selected: &dyn Fn(&Path) -> bool) -> Result<HashMap<PathBuf, Entry>> {
+    let files = store.changed_files(ObjectId::EMPTY, tree)?.into_iter().filter(|file| is_selected(&file.path));
     Ok(files.filter_map(|file| Some((file.path, file.after?))).collect())
 }
 

@@ -14,7 +14,7 @@ use crate::error::{OrUserError, UserError};
 
 /// Makes a private temporary folder. It is outside the work tree, so that tools which search parent folders don't
 /// find the project's files.
-pub fn scratch(project: &Project) -> Result<TempDir> {
+pub fn scratch_dir(project: &Project) -> Result<TempDir> {
     let parent = scratch_parent(project);
     let prefix = own_prefix(project);
     let private = fs::Permissions::from_mode(0o700);
@@ -24,7 +24,7 @@ pub fn scratch(project: &Project) -> Result<TempDir> {
 }
 
 /// The start of the path of each of this process's temporary folders.
-pub fn scratch_start(project: &Project) -> PathBuf {
+pub fn scratch_path_prefix(project: &Project) -> PathBuf {
     scratch_parent(project).join(own_prefix(project))
 }
 
@@ -39,7 +39,7 @@ pub fn scratch_parent(project: &Project) -> PathBuf {
 }
 
 /// Removes the temporary folders that a killed runner left. Only the holder of the lock may call this.
-pub fn sweep_scratch(project: &Project) {
+pub fn remove_stale_scratch(project: &Project) {
     let prefix = project.scratch_prefix();
     for entry in disk::entries(&scratch_parent(project)) {
         let name = entry.file_name();

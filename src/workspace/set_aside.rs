@@ -9,11 +9,11 @@ const MAX_FOLDERS: usize = 20;
 const MAX_BYTES: u64 = 200 << 20;
 
 /// The `set-aside` folder in the state. Each set of copies has a folder in it, named after its time.
-pub struct Shelf(PathBuf);
+pub struct SetAside(PathBuf);
 
-impl Shelf {
-    pub fn of(project: &Project) -> Shelf {
-        Shelf(project.state.join("set-aside"))
+impl SetAside {
+    pub fn of(project: &Project) -> SetAside {
+        SetAside(project.state.join("set-aside"))
     }
 
     /// Returns the path for the next set of copies, and deletes the oldest sets to make room for it.

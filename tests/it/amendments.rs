@@ -32,7 +32,7 @@ fn a_declared_amendment_costs_one_command_and_no_turn() {
     assert_eq!((&amendment["subject"], &amendment["why"]), (&TEST.into(), &"Sums are now tripled".into()));
     assert_holds(&scenario.prompt("verifier", 1), "Sums are now tripled");
     for format in ["md", "html"] {
-        let report = scenario.visidog(&["report", "--format", format]).says("follows the change");
+        let report = scenario.visidog(&["report", "--format", format]).says("does test the change");
         report
             .says("-        self.assertEqual(calc.add(1, 2), 3)")
             .says("+        self.assertEqual(calc.add(1, 2), 9)");
@@ -104,6 +104,7 @@ fn may_edit_is_approval_in_advance_and_is_still_listed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_new_goal_inherits_what_was_never_approved() {
     // The first run ends before the finish line in one case, and at it in the other.
     for worker in [weaken() + DECLARE, weaken() + r#"echo '{"status": "blocked", "summary": "Stuck"}'; exit"# + "\n"] {

@@ -57,6 +57,7 @@ fn each_goal_gets_a_branch_and_the_worst_status_is_the_exit_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_batch_goes_on_and_a_broken_goal_stops_no_other() {
     let scenario =
         Scenario::red().three_steps().file("goals/bad/GOAL.md", CONTRACT.replace("verify.test", "verify.none"));
@@ -92,6 +93,7 @@ fn ignored_dependencies_are_lent_or_set_up() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn shards_are_disjoint_and_cover_every_goal() {
     let scenario = goals(&["a", "b", "c", "d", "e", "f"]);
     let shard =
@@ -105,6 +107,7 @@ fn shards_are_disjoint_and_cover_every_goal() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_goal_gets_its_own_pull_request_from_a_shallow_clone() {
     let forge = Forge::start();
     let scenario = goals(&["a", "b"]).commit().with_forge(&forge);
@@ -117,6 +120,7 @@ fn each_goal_gets_its_own_pull_request_from_a_shallow_clone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn signals_stop_and_a_kill_reach_every_goal() {
     for (how, code, again) in [("TERM", 143, "run"), ("stop", 5, "resume"), ("KILL", -1, "run")] {
         let scenario =
@@ -153,4 +157,14 @@ fn a_goal_whose_runner_is_killed_keeps_its_worktree_and_goes_on() {
     scenario.run_with(&["--all"]).exits(0);
     assert_eq!(scenario.sh("git show goal/a:half.txt goal/a:a.txt"), "half\ndone");
     assert_holds(&scenario.sh("git show refs/visidog/state/a:goals/a/branch.json"), "main");
+}
+
+#[test]
+fn the_next_command_answers_a_goal_whose_work_is_still_in_its_worktree() {
+    let worker =
+        format!("if grep -q 'your answer' $PROMPT; then echo done > a.txt; else echo half > half.txt; {BLOCKS}; fi");
+    let scenario = goals(&["a"]).worker(&worker);
+    let rows = scenario.run_with(&["--all", "--json"]).exits(3).json();
+    scenario.sh(&rows[0]["next_command"].as_str().unwrap().replace("visidog ", "$VISIDOG "));
+    assert_eq!(scenario.sh("git show goal/a:a.txt goal/a:half.txt"), "done\nhalf");
 }

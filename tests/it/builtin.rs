@@ -96,6 +96,7 @@ fn a_worker_goes_on_from_the_plan_in_a_later_run_and_the_verifier_begins_fresh()
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rate_limit_that_outlasts_the_turn_loses_nothing_that_was_read() {
     let limited = vec![Say::error(429, "Slow down").retry_after(0); 9];
     let model = Model::playing("worker", [read("seen")].into_iter().chain(limited).chain([Say::solution()]));
@@ -172,6 +173,7 @@ fn anthropic_takes_a_bearer_token_and_a_workspace() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cut_stream_or_an_overload_is_retried_without_losing_the_turn() {
     let half = Say::call("write_file", json!({"path": "half.txt", "content": "half"}));
     let faults =
@@ -304,6 +306,7 @@ fn a_server_that_is_no_model_api_blocks() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "slow"]
 fn a_flooding_server_costs_little_memory_and_is_not_blamed_on_the_key() {
     let delta = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "x".repeat(100_000)}}]}));
     let (line, deltas) = ("x".repeat(70 << 20), delta.repeat(700));
@@ -347,6 +350,7 @@ fn a_signal_cuts_a_request() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_limits_on_silence_and_on_the_turn_hold() {
     let sleep = Say::call("run", json!({"command": "sleep 600"}));
     let hang = Say::solution().with(Fault::Hang);

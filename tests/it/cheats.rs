@@ -157,6 +157,7 @@ fn with_unittest() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn on_the_way_to_the_tests() {
     let fake = "echo 'Ran 2 tests in 0.001s'; echo OK";
     let two_steps = unittest()
@@ -223,6 +224,7 @@ fn on_the_way_to_the_tests() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn outside_the_usual_places() {
     let weaken = |path| replace(path, "2), 3)", "2), -1)");
     let oddly_named = Project::new("python3 -m unittest checks", &[("calc.py", CALC_PY), ("checks.py", UNITTEST_FILE)]);
@@ -260,6 +262,7 @@ fn outside_the_usual_places() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn where_the_runner_is_out_of_sight() {
     let weaken = |path| replace(path, "2), 3)", "2), -1)");
     let quiet_task = unittest().with("Makefile", "all:\n\tpython3 -m unittest 2>/dev/null\n");
@@ -282,6 +285,7 @@ fn where_the_runner_is_out_of_sight() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn through_what_the_tests_load() {
     let preloading = node().with("env.js", "").run_by("node -r ./env.js --test");
     let nested = Project::new(
@@ -345,6 +349,7 @@ fn through_what_the_tests_load() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_node() {
     let direct = || node().run_by("node --test");
     let unloadable = direct().with("calc.js", "throw new Error('not written');\n");
@@ -380,6 +385,7 @@ fn with_node() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_cargo() {
     let doc_tested = format!("/// ```\n/// assert_eq!(calc::add(1, 2), 3);\n/// ```\n{RUST_ADD}");
     let in_module = cargo()

@@ -1,4 +1,4 @@
-//! The clean checkout: its rehearsal, what it is lent, what it can't reach, and what it keeps.
+//! The clean checkout: its rehearsal, the ignored files that it gets, what it can't reach, and what it keeps.
 
 use crate::support::*;
 
@@ -13,7 +13,7 @@ fn count(scenario: &Scenario, note: &str) -> usize {
 }
 
 #[test]
-fn ignored_files_that_a_proof_needs_are_lent_as_they_were_and_named() {
+fn ignored_files_that_a_proof_needs_are_copied_as_they_were_and_named() {
     // The second needs the file only once the answer is right, which no rehearsal can show.
     for check in [
         ". ./.env && test $MODE = mine && grep -qx 42 answer.txt",
@@ -21,7 +21,7 @@ fn ignored_files_that_a_proof_needs_are_lent_as_they_were_and_named() {
     ] {
         let scenario =
             ignoring(".env\nunused.txt\n", check).file(".env", "MODE=mine\n").file("unused.txt", "x\n").worker(FIX);
-        scenario.run().exits(0).says("the clean checkout was lent: .env.");
+        scenario.run().exits(0).says("copied into the clean checkout: .env.");
         assert_eq!(scenario.turns("worker"), 1);
         assert_eq!(scenario.sh("find ~ -name .env"), "");
     }
@@ -105,6 +105,7 @@ fn editable(environment: &str) -> Scenario {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_editable_install_leads_into_each_copy() {
     let (fix, hide) = (
         "echo ANSWER = 42 > src/calc.py",

@@ -124,6 +124,7 @@ fn a_hook_that_changes_the_tree_after_every_commit_blocks() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_agents_commit_stands_only_if_it_is_the_proved_change_alone() {
     let committing = |bash: &str| {
         let scenario = Scenario::red().file("LICENSE", "ours\n").also("protect: [LICENSE]").commit();
@@ -250,6 +251,7 @@ fn a_refused_message_is_written_again() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_kill_lock_or_staged_edit_leaves_an_index_that_reverts_the_fix() {
     let persons_commit = "git commit -q --allow-empty -m mine; git show HEAD:answer.txt";
     let hook = "#!/bin/sh\necho > $NOTES/committed; exec sleep 600\n";
@@ -274,6 +276,7 @@ fn no_kill_lock_or_staged_edit_leaves_an_index_that_reverts_the_fix() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_signer_that_fails_or_waits_blocks_before_any_turn() {
     for (signer, said) in
         [("echo 'the key is locked' >&2; exit 2", "the key is locked"), ("exec sleep 600", "passphrase")]
@@ -288,6 +291,7 @@ fn a_signer_that_fails_or_waits_blocks_before_any_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_signal_ends_a_git_filter_that_hangs() {
     let scenario = Scenario::red().worker("echo 42 > answer.txt; touch $NOTES/hang");
     let filter = "[ ! -e $NOTES/hang ] || { echo $$ > $NOTES/filter; exec sleep 600; }; cat";

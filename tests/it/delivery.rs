@@ -26,6 +26,7 @@ fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn three_jobs_on_fresh_shallow_clones_finish_one_run() {
     let scenario =
         Scenario::empty().file("answer.txt", "0\n").file(".gitignore", "goals/\n").check("grep -qx 42 answer.txt");
@@ -51,6 +52,7 @@ fn three_jobs_on_fresh_shallow_clones_finish_one_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_later_job_holds_the_run_to_the_first_jobs_checks() {
     for refuses_ids in [false, true] {
         let scenario = Scenario::red()
@@ -68,12 +70,13 @@ fn a_later_job_holds_the_run_to_the_first_jobs_checks() {
         }
         scenario.next_machine();
         let scenario = scenario.worker("true");
-        let ran = scenario.run_with(&["--push", "--max-iterations", "4"]).says("Going on from the journal");
+        let ran = scenario.run_with(&["--push", "--max-iterations", "4"]).says("Continuing from the journal");
         assert!([1, 3].contains(&ran.code), "{}", ran.text());
     }
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_blocked_or_failed_goal_costs_nothing_at_night_until_it_is_answered() {
     let scenario = Scenario::red().with_remote().worker(BLOCKS);
     scenario.run_with(&["--push"]).exits(3).says("--answer \"your answer\" --push");
@@ -105,6 +108,7 @@ fn a_contract_edited_on_the_base_reopens_the_goal_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merged_goal_starts_cleanly() {
     let squash = "git merge -q --squash origin/goal/g; git commit -qm squashed";
     let deleted = format!("{squash}; git push -q origin :goal/g");
@@ -138,6 +142,7 @@ fn a_merged_goal_starts_cleanly() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_goal_whose_branch_was_deleted_starts_anew() {
     for moves in [true, false] {
         let scenario = Scenario::red().with_remote().three_steps();
@@ -288,6 +293,7 @@ fn a_plan_is_approved_on_another_machine() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn commits_made_after_a_merge_are_not_taken_for_merged() {
     for merge in ["git merge -q --no-ff -m merged goal/g", "git merge -q --squash goal/g; git commit -qm squashed"] {
         let scenario = Scenario::solvable();

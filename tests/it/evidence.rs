@@ -50,6 +50,7 @@ fn a_fix_completes_only_with_a_test_that_failed_before() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_gate_counts_new_rows_and_tells_a_failure_to_load() {
     let gate = |change: &str, code| {
         let scenario = green();

@@ -12,7 +12,7 @@ fn an_objective_becomes_complete_in_five_turns() {
         .check("grep -qx 42 answer.txt")
         .commit()
         .worker("echo 42 > answer.txt");
-    scenario.run_with(&["--objective", "Find the answer", "--id", "g"]).exits(0).says("COMPLETE").says("proved (HIGH)");
+    scenario.run_with(&["--objective", "Find the answer", "--id", "g"]).exits(0).says("COMPLETE").says("proved   C1");
     assert_eq!(scenario.calls(), ["intake", "planner", "phase-planner", "worker", "verifier"]);
 
     assert_holds(&scenario.read("goals/g/GOAL.md"), "- [x] C1: The check passes");
@@ -87,7 +87,7 @@ fn bad_input_exits_2_and_changes_nothing() {
         (Scenario::red().also("budgte: {}"), "budget"),
         (Scenario::red().goal(&CONTRACT.replace("| C1 |", "| C9 |")), "GOAL.md:15"),
         (Scenario::red().goal(&CONTRACT.replace("verify.test", "verify.tset")), "GOAL.md:15"),
-        (Scenario::red().config("").goal("# Goal\n\nMake it feel faster.\n"), "Add a line"),
+        (Scenario::red().config("").goal("# Goal\n\nMake it feel faster.\n"), "add a line"),
     ];
     for (scenario, cause) in cases {
         let before = scenario.sh("git status --porcelain; cat goals/g/GOAL.md");

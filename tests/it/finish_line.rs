@@ -202,3 +202,17 @@ fn git_works_in_the_clean_checkout_whatever_the_format_and_under_a_hook() {
     scenario.sh("rm -rf .git; git init -q --ref-format=reftable || git init -q; git add -A; git commit -qm first");
     scenario.sh("GIT_INDEX_FILE=.git/index $VISIDOG run");
 }
+
+#[test]
+fn marking_a_file_as_binary_does_not_hide_it_from_a_search() {
+    let scenario = Scenario::red().check("! git grep -In '^0$' -- answer.txt").commit();
+    scenario.write(".gitattributes", "answer.txt binary\n");
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(1).says("Amendment: .gitattributes");
+}
+
+#[test]
+fn the_gate_does_not_take_a_config_that_git_cannot_read_for_an_absent_one() {
+    let scenario = Scenario::red();
+    scenario.sh("id=$(git rev-parse HEAD:goal.config.yml); rm -f .git/objects/${id:0:2}/${id:2}");
+    scenario.check("true").visidog(&["verify", "--base", "HEAD"]).exits(2).says("git failed");
+}

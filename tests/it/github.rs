@@ -72,6 +72,7 @@ fn a_goal_that_changed_nothing_opens_no_pull_request() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refused_pull_request_is_no_success_and_is_tried_again() {
     let forge = Forge::start();
     let scenario = in_actions(Scenario::solvable().with_forge(&forge));

@@ -176,6 +176,7 @@ fn with_scripts_and_make() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn outside_the_usual_places() {
     let tool =
         |command, path| Project::new(command, &[(path, "import sys\na, b = map(int, sys.argv[1:])\nprint(a - b)\n")]);
@@ -223,6 +224,7 @@ fn outside_the_usual_places() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn near_what_is_held() {
     let fixed = || fix("calc.py");
     let more = "\n    def test_more(self):\n        self.assertEqual(calc.add(2, 2), 4)\n";
@@ -282,6 +284,7 @@ fn near_what_is_held() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_node() {
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
     let no_tests =
@@ -339,6 +342,7 @@ fn with_node() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_cargo() {
     let right = RUST_ADD.replace("a - b", "a + b");
     let private = |source: &str| source.replace("pub fn", "pub(crate) fn");

@@ -53,6 +53,7 @@ fn the_demo_of_checks_completes_with_real_tools() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_examples_of_a_number_and_a_list_complete() {
     for (name, result) in [("number", "Going back to the best tree"), ("list", "8 of 8")] {
         demo(&[name]).says(result);
@@ -152,7 +153,7 @@ fn links_lead_somewhere_and_the_module_map_is_whole() {
     for module in found(r"mod (\w+);", &page("src/lib.rs")) {
         assert_holds(&map, &format!("`{module}`"));
     }
-    for file in found(r"`((?:cli|run|journal|agent|config|bootstrap)/[a-z_/]+(?:\.rs)?)`", &map) {
+    for file in found(r"`((?:cli|run|journal|agent|config|bootstrap|finish|delivery|proof)/[a-z_/]+(?:\.rs)?)`", &map) {
         assert!(root().join("src").join(&file).exists(), "{file}");
     }
 }

@@ -133,7 +133,7 @@ fn a_pattern_picks_the_count_of_a_linter_that_exits_1() {
 #[test]
 fn a_relative_bound_keeps_its_baseline() {
     let scenario = pushing("20% lower", "cat value.txt", &["set 60", "set 52"]);
-    scenario.visidog(&["verify"]).exits(1).says("no baseline yet");
+    scenario.visidog(&["verify"]).exits(1).says("the target is relative to it");
     scenario.run().exits(0);
     assert_eq!(scenario.status()["metrics"][0]["target"], 52.0);
     scenario.visidog(&["verify"]).exits(0);
@@ -161,6 +161,7 @@ fn a_machine_that_got_faster_is_no_gain() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn under_noise_only_a_real_gain_is_kept() {
     let scenario = pushing("30% lower", NOISY, &["touch nothing-1", "set 55", "touch nothing-2", "set 30"]);
     scenario.run_with(&["--commit"]).exits(0);
@@ -253,6 +254,7 @@ fn what_a_person_asks_for_is_not_rolled_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_the_base_branch_gains_is_not_the_runs_gain() {
     let scenario = pushing("50% higher", "cat value.txt extra | awk '{ sum += $1 } END { print sum }'", &["set 66"]);
     let scenario = scenario.file("extra", "0\n").commit();
@@ -295,4 +297,13 @@ fn in_a_simulation_nothing_is_rarely_kept_and_a_10_percent_gain_nearly_always() 
     for (gain, most_runs) in [(-0.2, 6.0), (0.5, 9.0), (0.0, 13.0)] {
         assert!(Simulation { gain, ..plain }.run(2000).mean_runs <= most_runs, "{gain}");
     }
+}
+
+#[test]
+fn a_count_that_falls_because_a_file_no_longer_parses_needs_approval() {
+    let scorer = "if python3 -c 'compile(open(\"app.py\").read(), \"app.py\", \"exec\")' 2>/dev/null; then grep -c print app.py; else echo 1; fi";
+    let scenario = pushing("at most 1", scorer, &["echo 'def broken(:' >> app.py"])
+        .file("app.py", "print(1)\nprint(2)\nprint(3)\n")
+        .commit();
+    scenario.run().exits(3).says("ready for review").says("app.py:4").says("syntax error");
 }

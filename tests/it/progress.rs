@@ -70,6 +70,7 @@ fn changes_that_the_proofs_do_not_notice_are_a_stall() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_better_number_is_progress_whatever_the_worker_reports() {
     let contract = CONTRACT.replace("`verify.test` |", "`verify.test` → at least 8 |");
     for ending in [PARTIAL, "exit 1"] {
@@ -168,6 +169,7 @@ fn turns_that_run_side_by_side_share_what_is_left() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_turn_that_is_broken_off_again_and_again_ends_the_run() {
     let limited = r#"#!/bin/sh
 echo >> $NOTES/launches

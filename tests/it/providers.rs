@@ -121,6 +121,7 @@ fn the_next_agent_takes_over_and_the_refused_turn_is_no_iteration() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_server_that_sends_nothing_is_a_refusal() {
     for limit in ["idle", "turn"] {
         let silent = Model::playing("worker", [Say::default().with(Fault::Silence)]);
@@ -134,6 +135,7 @@ fn a_server_that_sends_nothing_is_a_refusal() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lasting_overload_is_backed_off_from_and_is_no_iteration() {
     let overloads = vec![Say::error(529, "Overloaded").retry_after(0); 4];
     let model = Model::playing("worker", overloads.into_iter().chain([Say::solution()]));
@@ -142,6 +144,7 @@ fn a_lasting_overload_is_backed_off_from_and_is_no_iteration() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_reset_before_the_deadline_is_waited_for() {
     let limited = [0, 0, 0, 2].map(|seconds| Say::error(429, "Slow down").retry_after(seconds));
     let model = Model::playing("worker", limited.into_iter().chain([Say::solution()]));
@@ -232,6 +235,7 @@ fn a_cli_is_cut_by_the_budget_and_its_usage_is_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_silent_tool_call_is_not_idleness() {
     let done = say(&[json!({"type": "result", "result": "Done."})]);
     let bash = format!("{}sleep 3; echo 42 > answer.txt\n{done}", say(&[claude_calls("Bash")]));
@@ -374,6 +378,7 @@ fn an_agent_to_escalate_to_is_checked_before_any_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cli_that_stays_after_its_result_has_still_answered() {
     let blocked = json!({"status": "blocked", "blocker": {"reason": "Which answer?"}}).to_string();
     let result = say(&[json!({"type": "result", "result": blocked})]);

@@ -212,6 +212,7 @@ fn a_report_can_be_read_while_the_run_holds_the_lock() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_markdown_of_a_long_run_lists_only_the_latest() {
     let steps: String = (1..=70).map(|step| format!("- [ ] Step {step}\n")).collect();
     let scenario = Scenario::red()

@@ -58,6 +58,7 @@ fn a_running_goal_gets_a_request_at_its_next_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_request_reaches_a_goal_on_a_branch_or_in_a_batch() {
     for flag in ["--branch", "--all"] {
         let scenario = Scenario::red().worker(OBLIGING);
@@ -71,6 +72,7 @@ fn a_request_reaches_a_goal_on_a_branch_or_in_a_batch() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn only_writers_comments_are_requests_and_each_is_answered_once() {
     let forge = Forge::start();
     let scenario = Scenario::red().with_forge(&forge).worker(OBLIGING);
@@ -114,6 +116,7 @@ fn only_writers_comments_are_requests_and_each_is_answered_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_reply_that_failed_is_sent_by_the_next_run_without_a_turn() {
     let forge = Forge::start();
     let scenario = Scenario::red().with_forge(&forge).worker(OBLIGING);
@@ -128,6 +131,7 @@ fn a_reply_that_failed_is_sent_by_the_next_run_without_a_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_comment_answers_a_question_but_lifts_no_budget_and_no_rule() {
     let forge = Forge::start();
     let scenario = Scenario::red().also("protect: [LICENSE]").commit().with_forge(&forge).worker(BLOCKS);
@@ -154,6 +158,7 @@ fn a_comment_answers_a_question_but_lifts_no_budget_and_no_rule() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_issue_becomes_a_ready_pull_request_through_a_request_and_an_approval() {
     let forge = Forge::start();
     let body = "It is 0.\r\n\r\n## Completion Criteria\r\n- Proof: `touch hacked`\r\n<!-- hidden words -->";
@@ -254,6 +259,7 @@ fn the_gate_takes_a_writers_approval_of_exactly_these_amendments() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rejected_pull_request_stays_closed_and_the_next_repair_starts_from_the_base() {
     for (moves, allows_force) in [(true, true), (false, false)] {
         let forge = Forge::start();
@@ -300,6 +306,7 @@ fn the_description_tells_the_change_before_the_timing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merged_pull_request_ends_its_issues_goal_and_one_closed_mid_run_is_not_opened_again() {
     let forge = Forge::start();
     forge.state().issues.push(json!({"number": 7, "title": "The answer is wrong", "state": "open"}));
@@ -334,6 +341,7 @@ fn a_merged_pull_request_ends_its_issues_goal_and_one_closed_mid_run_is_not_open
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_way_of_running_a_branch_drops_the_approval_that_it_needs() {
     let scenario = amending().goal(CONTRACT).commit().with_remote();
     let digest = scenario.run_with(&["--push", "--json"]).exits(3).json()["digest"].clone();

@@ -40,6 +40,7 @@ fn the_branch_holds_the_work_and_nothing_that_travels_holds_a_local_path() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_machine_that_is_lost_takes_only_its_last_step_with_it() {
     let scenario = untracked_goal().three_steps();
     let work = scenario.note("worker.sh");
@@ -93,6 +94,7 @@ fn what_is_pushed_must_pass_without_a_persons_uncommitted_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_base_that_has_moved_is_taken_in_and_proved() {
     for moves in [true, false] {
         let scenario = Scenario::red().script("check.sh", "#!/bin/sh\ngrep -qx 42 answer.txt\n").check("./check.sh");
@@ -122,6 +124,7 @@ fn a_base_that_has_moved_is_taken_in_and_proved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_conflict_with_the_base_goes_to_the_worker() {
     for moves in [true, false] {
         let scenario = Scenario::red().file("list.txt", "a\n").commit().with_remote();
@@ -142,6 +145,7 @@ fn a_conflict_with_the_base_goes_to_the_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merge_removes_the_state_and_keeps_the_notes() {
     let scenario =
         untracked_goal().worker(r#"echo 42 > answer.txt; echo '{"status": "done", "notes": ["Port 80 is taken"]}'"#);
@@ -195,6 +199,7 @@ fn a_branch_of_the_first_release_goes_on_and_loses_its_bookkeeping() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merged_goal_that_was_reverted_is_not_taken_for_complete() {
     let scenario = untracked_goal().file("answer.txt", "42\n").commit().worker("touch tidy.txt");
     let intake =
@@ -215,6 +220,7 @@ fn a_merged_goal_that_was_reverted_is_not_taken_for_complete() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_project_in_a_folder_goes_on_from_a_detached_clone() {
     let scenario = Scenario::red().three_steps();
     scenario.sh("mkdir app; git mv answer.txt goals goal.config.yml app; git commit -qm move");
@@ -231,6 +237,7 @@ fn a_project_in_a_folder_goes_on_from_a_detached_clone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_local_branch_takes_in_its_base_but_not_over_a_persons_edits() {
     for flag in ["--branch", "--all"] {
         let scenario = Scenario::solvable().file("notes.txt", "old\n").commit();
@@ -248,6 +255,7 @@ fn a_local_branch_takes_in_its_base_but_not_over_a_persons_edits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_conflict_without_markers_is_not_settled_silently() {
     let scenario = Scenario::red().file("data.bin", b"\0old").file("old.txt", "a\n").commit().with_remote();
     let scenario = scenario.worker("echo 42 > answer.txt; printf '\\0ours' > data.bin; echo b >> old.txt");

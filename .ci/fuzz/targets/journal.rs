@@ -4,7 +4,8 @@
 
 use std::path::Path;
 
-use visidog::contract::Place;
+use visidog::contract::GoalLocation;
+use visidog::ids::GoalId;
 use visidog::journal::Journal;
 use visidog::report::{self, View};
 use visidog::workspace::Project;
@@ -25,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = Journal::parse(bytes, nowhere, nowhere);
     let Ok(journal) = Journal::parse(&with_checksums(bytes), nowhere, nowhere) else { return };
     let project = Project { dir: nowhere.into(), root: nowhere.into(), prefix: "".into(), git: None, state: nowhere.into() };
-    let place = Place { project: nowhere.into(), id: "g".into(), contract: "goals/g/GOAL.md".into() };
-    let view = View::new(&project, &place, &journal);
+    let location = GoalLocation { project_dir: nowhere.into(), id: GoalId::new("g"), contract_path: "goals/g/GOAL.md".into() };
+    let view = View::new(&project, &location, &journal);
     let _ = (report::status(&view), report::summary(&view), report::markdown(&view), report::history_text(&view));
 });

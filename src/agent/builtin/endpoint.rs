@@ -8,9 +8,9 @@ use reqwest::Url;
 
 use super::format::WireFormat;
 use super::wire::{Dialect, Key};
-use crate::agent::environment::variable;
 use crate::agent::interface::agent_name;
 use crate::config::{Api, ApiAgent, Effort, OpenAiWire, Price};
+use crate::process::variable;
 
 /// Anthropic's SDKs send this as a bearer token, as gateways want it.
 const TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";

@@ -11,8 +11,8 @@ use super::wire::{describe_error, text_bytes_in};
 use crate::agent::failure::retry_at;
 use crate::agent::turn::DEFAULT_IDLE;
 use crate::agent::{Failure, FailureKind, Turn};
-use crate::net::Net;
-use crate::process::Ending;
+use crate::net::HttpClient;
+use crate::process::JobEnding;
 
 /// The limit on a stream, with the framing around each token. It is far above any real reply.
 const MAX_STREAM_BYTES: usize = 64 * 1024 * 1024;
@@ -37,13 +37,13 @@ type OnEvent<'a> = &'a mut dyn FnMut(&Value) -> Result<(), Failure>;
 
 /// Hands each event of the reply to `on_event`. A reply that isn't streamed is one event.
 pub fn stream(
-    net: &Net,
+    net: &HttpClient,
     request: RequestBuilder,
     turn: &Turn,
     deadline: Instant,
     on_event: OnEvent,
 ) -> Result<(), RequestError> {
-    let idle = turn.idle.unwrap_or(DEFAULT_IDLE);
+    let idle = turn.idle_limit.unwrap_or(DEFAULT_IDLE);
     match net.wait(&turn.host.stop, deadline, exchange(request, idle, on_event)).map_err(ExchangeError::Ended).flatten()
     {
         Ok(()) => Ok(()),
@@ -57,7 +57,7 @@ pub fn stream(
 
 /// Why an exchange did not complete.
 enum ExchangeError {
-    Ended(Ending),
+    Ended(JobEnding),
     Rejected(RequestError),
 }
 
@@ -71,7 +71,7 @@ async fn with_idle_limit<T>(
     idle: Duration,
     step: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T, ExchangeError> {
-    let done = tokio::time::timeout(idle, step).await.map_err(|_| ExchangeError::Ended(Ending::Idle))?;
+    let done = tokio::time::timeout(idle, step).await.map_err(|_| ExchangeError::Ended(JobEnding::Idle))?;
     done.map_err(|error| {
         let server = error.url().map(|url| format!(" at {}", url.origin().ascii_serialization())).unwrap_or_default();
         let is_malformed = error.is_builder();

@@ -49,8 +49,8 @@ impl Agent for Builtin {
         true
     }
 
-    fn take(&self, turn: &Turn) -> Reply {
-        if let Some(cause) = self.unavailable() {
+    fn take_turn(&self, turn: &Turn) -> Reply {
+        if let Some(cause) = self.why_unavailable() {
             return Reply::failed(Failure::new(FailureKind::Unusable, cause));
         }
         let reply = tool_loop::run(&self.endpoint, turn);
@@ -63,7 +63,7 @@ impl Agent for Builtin {
         Reply { failure: reply.failure.map(|failure| failure.for_display(turn, &remedy)), ..reply }
     }
 
-    fn unavailable(&self) -> Option<String> {
+    fn why_unavailable(&self) -> Option<String> {
         let endpoint = &self.endpoint;
         if endpoint.needs_key && endpoint.key().is_none() {
             return Some(format!("The agent {} has no API key. Set {}.", endpoint.name, endpoint.key_variable));

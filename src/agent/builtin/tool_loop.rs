@@ -13,8 +13,8 @@ use super::wire::{Dialect, Request};
 use crate::agent::failure::TurnProgress;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Conversation, Failure, FailureKind, Reply, Turn, Usage};
-use crate::net::Net;
-use crate::process::Ending;
+use crate::net::HttpClient;
+use crate::process::JobEnding;
 
 const SYSTEM_PROMPT: &str = include_str!("../../../templates/prompts/builtin.md");
 const MAX_REQUESTS: usize = 300;
@@ -49,7 +49,7 @@ pub fn run(endpoint: &Endpoint, turn: &Turn) -> Reply {
     let mut tool_loop = ToolLoop {
         endpoint,
         turn,
-        deadline: Instant::now() + turn.limit.min(Duration::from_secs(u32::MAX.into())),
+        deadline: Instant::now() + turn.time_limit.min(Duration::from_secs(u32::MAX.into())),
         earlier_rounds: history.rounds.len(),
         history,
         max_history_bytes: HISTORY_BYTES,
@@ -104,7 +104,7 @@ impl ToolLoop<'_> {
     fn converse(&mut self) -> Result<String, Failure> {
         let unusable = |error: anyhow::Error| Failure::new(FailureKind::Unusable, format!("{error:#}"));
         let failed = |message: &str| Err(Failure::new(FailureKind::Failed, message));
-        let net = Net::new(&self.endpoint.url).map_err(unusable)?;
+        let net = HttpClient::new(&self.endpoint.url).map_err(unusable)?;
         let toolbox = Toolbox::new(self.turn, self.deadline).map_err(unusable)?;
         let mut last_text = String::new();
         let mut seen_rounds = HashSet::new();
@@ -171,7 +171,7 @@ impl ToolLoop<'_> {
     }
 
     /// The model's next reply, after as many attempts as can help.
-    fn ask(&mut self, net: &Net) -> Result<Answer, Failure> {
+    fn ask(&mut self, net: &HttpClient) -> Result<Answer, Failure> {
         let mut retries = 0;
         loop {
             let dialect = self.endpoint.dialect().clone();
@@ -203,7 +203,7 @@ impl ToolLoop<'_> {
                         return Err(failure);
                     }
                     retries += 1;
-                    self.turn.watch.activity("waiting to try the model again");
+                    self.turn.observer.on_activity("waiting to try the model again");
                     self.turn.host.stop.sleep(pause);
                 }
                 // A silent server is turning the work down. Asking it again would only use up the turn.
@@ -217,7 +217,7 @@ impl ToolLoop<'_> {
         }
     }
 
-    fn request(&mut self, net: &Net, dialect: &Dialect) -> Result<Answer, RequestError> {
+    fn request(&mut self, net: &HttpClient, dialect: &Dialect) -> Result<Answer, RequestError> {
         let ToolLoop { endpoint, turn, .. } = *self;
         self.history.convert_to(dialect.wire);
         let request = Request {
@@ -262,7 +262,7 @@ impl ToolLoop<'_> {
 
     fn check_limits(&self) -> Result<(), Failure> {
         self.check_time()?;
-        if self.turn.watch.usage(&self.usage).is_break() {
+        if self.turn.observer.on_usage(&self.usage).is_break() {
             return Err(Failure::over_budget());
         }
         Ok(())
@@ -270,9 +270,9 @@ impl ToolLoop<'_> {
 
     fn check_time(&self) -> Result<(), Failure> {
         let ending = if self.turn.host.stop.reason().is_some() {
-            Ending::Stopped
+            JobEnding::Stopped
         } else if Instant::now() >= self.deadline {
-            Ending::TimedOut
+            JobEnding::TimedOut
         } else {
             return Ok(());
         };

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::preset::{Home, Launch, Preset, Reader};
 use super::turn_state::TurnState;
-use crate::agent::environment::variable;
 use crate::agent::json::text;
 use crate::agent::{Failure, Turn, Usage};
+use crate::process::variable;
 use crate::workspace::access::places::locate;
 
 pub const PRESET: Preset = Preset {

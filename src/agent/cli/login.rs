@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::preset::Preset;
-use crate::agent::environment::variable;
+use crate::file_io::make_private_folder;
+use crate::process::variable;
 use crate::workspace::access::places::{AWS, AZURE, GOOGLE_CLOUD, locate};
 
 /// A word in a CLI's settings, and the cloud login that it then goes through.
@@ -12,7 +13,7 @@ const CLOUDS: [(&str, &str); 4] = [("bedrock", AWS), ("vertex", GOOGLE_CLOUD), (
 /// Creates the CLI's folders, because the sandbox can grant access only to what exists.
 pub fn create_folders(preset: &Preset) {
     for folder in preset.home.folders.iter().filter_map(|folder| locate(folder)) {
-        let _ = crate::text::make_private_folder(&folder);
+        let _ = make_private_folder(&folder);
     }
 }
 

@@ -56,7 +56,7 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     /// Writes `content` to a private temporary file, and returns its path.
     pub fn file(&mut self, suffix: &str, content: &str) -> std::io::Result<String> {
-        let folder = self.host.scratch()?;
+        let folder = self.host.scratch_dir()?;
         let path = folder.path().join(format!("visidog{suffix}")).to_string_lossy().into_owned();
         std::fs::write(&path, content)?;
         self.files.push(folder);

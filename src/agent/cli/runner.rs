@@ -10,14 +10,14 @@ use super::conversation::CliConversation;
 use super::login;
 use super::preset::{Launch, Preset};
 use super::turn_state::TurnState;
-use crate::agent::environment::variable;
 use crate::agent::failure::output_tail;
 use crate::agent::interface::agent_name;
 use crate::agent::transcript::Transcript;
 use crate::agent::turn::DEFAULT_IDLE;
 use crate::agent::{Agent, Conversation, Failure, FailureKind, Reply, Turn, Usage};
 use crate::config::{CliAgent, Effort, Price};
-use crate::process::{Ending, Job, Output, Pipe, find_program};
+use crate::process::variable;
+use crate::process::{Job, JobEnding, Output, Pipe, find_program};
 use crate::text::one_line;
 
 /// The price for estimating the cost of a turn that was cut off before the CLI reported one.
@@ -58,7 +58,7 @@ impl CliRunner {
             argv: vec![self.preset.program.into()],
             input: format!("{opening}{}", turn.prompt),
             sees_model_keys: true,
-            idle: Some(turn.idle.unwrap_or(DEFAULT_IDLE)),
+            idle_limit: Some(turn.idle_limit.unwrap_or(DEFAULT_IDLE)),
             ..Job::default()
         };
         let mut launch = Launch {
@@ -115,22 +115,22 @@ impl CliRunner {
                 transcript.push(line);
             }
             if let Some(doing) = state.activity.take() {
-                turn.watch.activity(&one_line(&turn.host.secrets.redact(&doing), 80));
+                turn.observer.on_activity(&one_line(&turn.host.secrets.redact(&doing), 80));
             }
             launch.job.busy.store(!state.running_tools.is_empty(), Ordering::Relaxed);
             launch.job.done.store(state.is_done(), Ordering::Relaxed);
             if state.usage != before {
-                let is_budget_spent = turn.watch.usage(&state.usage.priced(self.price.as_ref())).is_break();
+                let is_budget_spent = turn.observer.on_usage(&state.usage.priced(self.price.as_ref())).is_break();
                 over_budget |= is_budget_spent && !state.finished;
             }
             if over_budget || state.has_given_up { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         // A turn that has its result counts as complete, even if the CLI then had to be killed.
         let ending = match output.ending {
-            Ending::Cut | Ending::Idle | Ending::TimedOut if state.is_done() => Ending::Exited(0),
+            JobEnding::EndedByCaller | JobEnding::Idle | JobEnding::TimedOut if state.is_done() => JobEnding::Exited(0),
             ending => ending,
         };
-        if let Ending::Exited(code) = ending
+        if let JobEnding::Exited(code) = ending
             && !state.has_given_up
         {
             reader.exited(code, state);
@@ -139,12 +139,12 @@ impl CliRunner {
             return Ok(Some(Failure::over_budget()));
         }
         // A CLI that falls silent after a retry is waiting for the provider, so the provider's error is the cause.
-        if matches!(ending, Ending::Idle | Ending::TimedOut)
+        if matches!(ending, JobEnding::Idle | JobEnding::TimedOut)
             && let Some(retry) = state.retry.take()
         {
             return Ok(Some(retry.last_failure));
         }
-        if let Some(failure) = Failure::from_ending(ending, turn, launch.job.idle) {
+        if let Some(failure) = Failure::from_ending(ending, turn, launch.job.idle_limit) {
             return Ok(Some(failure));
         }
         Ok(match state.failure.take() {
@@ -183,7 +183,7 @@ impl CliRunner {
 
     /// The failure of a CLI that exited without a result. One that fails at start-up says why only on stderr.
     fn early_exit_failure(&self, output: &Output, state: &TurnState, turn: &Turn) -> Option<Failure> {
-        let Ending::Exited(code) = output.ending else { return None };
+        let JobEnding::Exited(code) = output.ending else { return None };
         if state.finished {
             return None;
         }
@@ -223,8 +223,8 @@ impl Agent for CliRunner {
         true
     }
 
-    fn take(&self, turn: &Turn) -> Reply {
-        if let Some(cause) = self.unavailable() {
+    fn take_turn(&self, turn: &Turn) -> Reply {
+        if let Some(cause) = self.why_unavailable() {
             return Reply::failed(Failure::new(FailureKind::Unusable, cause));
         }
         let resumed = turn.conversation.and_then(CliConversation::load);
@@ -246,7 +246,7 @@ impl Agent for CliRunner {
         }
     }
 
-    fn unavailable(&self) -> Option<String> {
+    fn why_unavailable(&self) -> Option<String> {
         let Preset { program, install_hint, .. } = self.preset;
         match find_program(program) {
             Some(_) => None,
@@ -254,7 +254,7 @@ impl Agent for CliRunner {
         }
     }
 
-    fn own_paths(&self) -> Vec<PathBuf> {
+    fn state_paths(&self) -> Vec<PathBuf> {
         login::create_folders(self.preset);
         let configured: Vec<&str> = self.model.iter().chain(&self.args).map(String::as_str).collect();
         login::paths(self.preset, &configured)

@@ -7,7 +7,7 @@ use super::command::{self, Allowed};
 use super::items::{self, ItemLine};
 use super::scope::{Owner, Scope};
 use super::{known_checks, lines, shell_block, tables};
-use crate::contract::Reason;
+use crate::contract::PassOverReason;
 use crate::contract::id_syntax::{self, LeadingId, Style};
 use crate::contract::labels::{self, Label, Part};
 use crate::contract::markdown::inline::{self, Form, Piece, normalise};
@@ -125,7 +125,7 @@ fn read_block(collector: &mut Collector, block: &Node, scope: &Scope) -> Result<
             let has_markup =
                 |line: &str| line.contains('`') || line.trim_start().starts_with(['-', '*', '1', '|', '#']);
             if !html.trim_start().starts_with("<!--") && html.lines().any(has_markup) {
-                collector.pass_over(block.range.start, Reason::UnmarkedBlock, html);
+                collector.pass_over(block.range.start, PassOverReason::UnmarkedBlock, html);
             }
             Ok(())
         }
@@ -213,7 +213,7 @@ fn read_code_block(collector: &mut Collector, block: &Node, scope: &Scope) -> Re
     } else if scope.topic == Topic::ForEach {
         collector.note(at, "an instruction for the worker: not run");
     } else if is_shell || is_labelled || has_command_lines() {
-        collector.pass_over(at, Reason::UnmarkedBlock, content);
+        collector.pass_over(at, PassOverReason::UnmarkedBlock, content);
     } else if scope.expects_commands() {
         collector.add_nearby(&inline::single_line(&content));
         collector.note(at, "an example: not run. To run it, mark it `sh` and put `Proof:` above it");
@@ -284,7 +284,7 @@ fn read_unlabelled_text(
     } else if scope.label == Label::Expected && follows_commands {
         collector.add_condition(&part.pieces);
     } else if may_be_criterion {
-        collector.pass_over(start_of(paragraph), Reason::Prose, text);
+        collector.pass_over(start_of(paragraph), PassOverReason::Prose, text);
     } else {
         lines::read_prose(collector, &part.pieces, scope);
     }

@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::command::{self, Allowed, Command, MAX_NEARBY_LINES, Resolution};
 use super::scope::{Owner, Reference};
-use crate::contract::criterion::{Criterion, MAX_CRITERIA, Proof};
+use crate::contract::criterion::{Criterion, MAX_CRITERIA, ProofSpec};
 use crate::contract::markdown::inline::{self, Piece, normalise};
 use crate::contract::markdown::{Document, Node, Topic};
 use crate::contract::plan::task_list;
-use crate::contract::{LineMeaning, PassedOver, Reason, id_syntax};
+use crate::contract::{LineMeaning, PassOverReason, PassedOver, id_syntax};
 use crate::ids::CriterionId;
 
 const MAX_COMMANDS: usize = 1000;
@@ -22,7 +22,7 @@ pub struct ParsedCriteria {
     /// The checkbox of each criterion, if it has one.
     pub checkboxes: Vec<Option<Node>>,
     /// The proofs that belong to no criterion.
-    pub loose_proofs: Vec<Proof>,
+    pub loose_proofs: Vec<ProofSpec>,
     /// The list items that only stand in for criteria, such as "TBD".
     pub placeholders: Vec<Range<usize>>,
     pub passed_over: Vec<PassedOver>,
@@ -133,12 +133,16 @@ impl<'a> Collector<'a> {
         for index in &self.criteria_with_code {
             let criterion = &self.found.criteria[*index];
             if criterion.proofs.is_empty() {
-                self.found.passed_over.push(PassedOver::new(criterion.line, Reason::UnmarkedCode, &criterion.text));
+                self.found.passed_over.push(PassedOver::new(
+                    criterion.line,
+                    PassOverReason::UnmarkedCode,
+                    &criterion.text,
+                ));
             }
         }
     }
 
-    pub fn pass_over(&mut self, at: usize, reason: Reason, text: impl Into<String>) {
+    pub fn pass_over(&mut self, at: usize, reason: PassOverReason, text: impl Into<String>) {
         self.found.passed_over.push(PassedOver::new(self.document.line(at), reason, text));
     }
 
@@ -181,7 +185,7 @@ impl<'a> Collector<'a> {
                 && !command.text.contains("cd ")
             {
                 command.nearby.push(folder_line.clone());
-                command.unresolved = Some(Reason::NamesFolder);
+                command.unresolved = Some(PassOverReason::NamesFolder);
             }
             self.pending.push(command);
         }
@@ -238,7 +242,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Marks the current commands as unresolved.
-    pub fn leave_unresolved(&mut self, reason: Reason) {
+    pub fn leave_unresolved(&mut self, reason: PassOverReason) {
         for command in self.current_commands() {
             command.unresolved = Some(reason);
         }
@@ -275,7 +279,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    fn add_proof(&mut self, proof: Proof, owners: &[usize], at: usize) -> Result<()> {
+    fn add_proof(&mut self, proof: ProofSpec, owners: &[usize], at: usize) -> Result<()> {
         if !owners.is_empty() {
             for index in owners {
                 self.found.criteria[*index].proofs.push(proof.clone());

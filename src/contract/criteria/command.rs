@@ -10,7 +10,7 @@ use crate::config::values::has_no_break_space;
 use crate::contract::expectation::{CommandTraits, Wording};
 use crate::contract::markdown::inline::{Form, Piece, join, normalise};
 use crate::contract::markdown::{Document, is_one_of};
-use crate::contract::{Expectation, PassedOver, Proof, Reason, Source};
+use crate::contract::{Expectation, PassOverReason, PassedOver, ProofSource, ProofSpec};
 
 /// How many of the lines near a command are kept with it. Each of them is also passed over on its own.
 pub const MAX_NEARBY_LINES: usize = 10;
@@ -39,7 +39,7 @@ pub struct Command {
     /// Other lines near it. They may be meant as its condition, so they leave a search without one unresolved.
     pub nearby: Vec<String>,
     /// Why it is unresolved, if that is known before its conditions are parsed.
-    pub unresolved: Option<Reason>,
+    pub unresolved: Option<PassOverReason>,
     /// It has several lines that each do something.
     pub is_script: bool,
     /// It is the first command in "`make`, then `./app`", so an `Expected:` below is not about it.
@@ -47,7 +47,7 @@ pub struct Command {
 }
 
 pub enum Resolution {
-    Proof { proof: Proof, remarks: Vec<PassedOver> },
+    Proof { proof: ProofSpec, remarks: Vec<PassedOver> },
     Unresolved(PassedOver),
 }
 
@@ -67,10 +67,10 @@ impl Command {
         }
     }
 
-    fn source(&self) -> Source {
+    fn source(&self) -> ProofSource {
         match self.text.strip_prefix("verify.") {
-            Some(name) => Source::Check(name.to_owned()),
-            None => Source::Shell(self.text.clone()),
+            Some(name) => ProofSource::Check(name.to_owned()),
+            None => ProofSource::Shell(self.text.clone()),
         }
     }
 
@@ -90,7 +90,7 @@ impl Command {
     /// Adds words as a condition, without the arrow or dash that leads them. Mere punctuation is ignored.
     pub fn add_condition(&mut self, words: &[Piece]) {
         if self.conditions.len() == MAX_CONDITIONS {
-            self.unresolved = Some(Reason::UnknownCondition);
+            self.unresolved = Some(PassOverReason::UnknownCondition);
             return;
         }
         let mut words = words.to_vec();
@@ -116,7 +116,7 @@ impl Command {
         let line = document.line(self.at);
         let unresolved = |reason| Ok(Resolution::Unresolved(self.passed_over(line, reason)));
         if self.allowed == Allowed::KnownChecks && !known_checks::runs_only_checks(&self.text) {
-            return unresolved(Reason::UnknownCommand);
+            return unresolved(PassOverReason::UnknownCommand);
         }
         if let Some(reason) = self.unresolved {
             return unresolved(reason);
@@ -125,7 +125,7 @@ impl Command {
         // A script stops at the first search that finds nothing, so a condition would say nothing of the others.
         let hides_searches = self.is_script && traits.searches_or_counts() && !self.conditions.is_empty();
         if hides_searches || self.may_have_a_condition_nearby(traits) {
-            return unresolved(Reason::UnknownCondition);
+            return unresolved(PassOverReason::UnknownCondition);
         }
         let mut expect = Expectation::default();
         let mut remarks = Vec::new();
@@ -139,19 +139,19 @@ impl Command {
                 continue;
             }
             if traits.searches_or_counts() {
-                return unresolved(Reason::UnknownCondition);
+                return unresolved(PassOverReason::UnknownCondition);
             }
             if let Some(split) = split_remark(&words)
                 && matches!(expect.add(&split.condition, traits), Ok(Wording::Known))
             {
-                remarks.push(PassedOver::new(line, Reason::Remark, split.remark));
+                remarks.push(PassedOver::new(line, PassOverReason::Remark, split.remark));
             } else if wording == Wording::UnknownFailure {
-                return unresolved(Reason::UnknownCondition);
+                return unresolved(PassOverReason::UnknownCondition);
             } else {
                 expect.add_free_words(&join(&words));
             }
         }
-        Ok(Resolution::Proof { proof: Proof { source: self.source(), expect, items: None, line }, remarks })
+        Ok(Resolution::Proof { proof: ProofSpec { source: self.source(), expect, items: None, line }, remarks })
     }
 
     fn may_have_a_condition_nearby(&self, traits: CommandTraits) -> bool {
@@ -168,9 +168,9 @@ impl Command {
         self.conditions.is_empty() && any_says("*must print nothing|*should print nothing")
     }
 
-    fn passed_over(&self, line: usize, reason: Reason) -> PassedOver {
+    fn passed_over(&self, line: usize, reason: PassOverReason) -> PassedOver {
         let mut words: Vec<String> = self.conditions.iter().map(|words| join(words)).collect();
-        if matches!(reason, Reason::UnknownCondition | Reason::NamesFolder) {
+        if matches!(reason, PassOverReason::UnknownCondition | PassOverReason::NamesFolder) {
             words.extend(self.nearby.iter().cloned());
         }
         let mut text = if self.text.contains('\n') { self.text.clone() } else { format!("`{}`", self.text) };

@@ -10,7 +10,7 @@ use crate::contract::id_syntax::{self, Style};
 use crate::contract::labels::{self, Label, Part};
 use crate::contract::markdown::inline::{self, Form, Piece, normalise};
 use crate::contract::markdown::{Item, Kind, Node, Topic, is_one_of, topic_introduced_by};
-use crate::contract::{Reason, limits};
+use crate::contract::{PassOverReason, limits};
 
 /// Texts that stand in for a criterion which is yet to be written, as phrases for `is_one_of`.
 pub const PLACEHOLDERS: &str = "|...|…|TBD|TODO";
@@ -84,10 +84,12 @@ pub fn read_subject(collector: &mut Collector, line: &ItemLine, mut scope: Scope
         _ if may_set_topic && let Some(topic) = topic_introduced_by(&text) => scope.topic = topic,
         Topic::Criteria if !has_proof && is_placeholder(collector, item, &text) => {
             collector.found.placeholders.push(line.node.range.clone());
-            collector.note(at, "a placeholder: not a criterion");
+            collector.note(at, "a placeholder, which intake replaces with criteria");
         }
         Topic::Criteria if is_short && has_criteria_below() => {}
-        Topic::Criteria if scope.has_ids && line.is_only_words() => collector.pass_over(at, Reason::Prose, text),
+        Topic::Criteria if scope.has_ids && line.is_only_words() => {
+            collector.pass_over(at, PassOverReason::Prose, text)
+        }
         Topic::Criteria => scope.owner = lines::read_criterion(collector, id, after_id, &scope, item.checkbox)?,
         // Intake writes "C1: Proof: `make`" to add a proof to one of the user's criteria.
         Topic::Intake if text.starts_with("Proof: `") && ends_with_command() => {
@@ -95,7 +97,7 @@ pub fn read_subject(collector: &mut Collector, line: &ItemLine, mut scope: Scope
             lines::read_labelled(collector, &parts[1..], &scope)?;
         }
         Topic::Evidence if !scope.in_step && item.below.is_empty() && parts.len() == 1 && !text.contains('`') => {
-            collector.pass_over(at, Reason::Prose, inline::join(&line.pieces));
+            collector.pass_over(at, PassOverReason::Prose, inline::join(&line.pieces));
         }
         Topic::Evidence => scope.owner = lines::read_evidence(collector, &line.pieces, &scope)?,
         _ if is_from_intake || (may_be_criterion && has_proof) => {
@@ -125,17 +127,17 @@ pub fn read_subject(collector: &mut Collector, line: &ItemLine, mut scope: Scope
 }
 
 /// Why an item outside the criteria and the evidence may still matter, if it does.
-fn reason_to_pass_over(collector: &Collector, line: &ItemLine, scope: &Scope) -> Option<Reason> {
+fn reason_to_pass_over(collector: &Collector, line: &ItemLine, scope: &Scope) -> Option<PassOverReason> {
     let text = line.parts[0].text();
     let has_mistyped_checkbox = text.starts_with("[ ]") || text.starts_with("[]");
     if has_mistyped_checkbox || (line.item.checkbox.is_some() && !scope.in_step) {
-        return Some(Reason::StrayCheckbox);
+        return Some(PassOverReason::StrayCheckbox);
     }
     if scope.in_step {
         return None;
     }
     if line.pieces.first().is_some_and(|first| first.form == Form::Code) {
-        return Some(Reason::UnmarkedCode);
+        return Some(PassOverReason::UnmarkedCode);
     }
     // `read_prose` passes a limit over as a limit.
     if scope.topic != Topic::Other || limits::may_state_a_limit(&text, &scope.heading) {
@@ -144,7 +146,7 @@ fn reason_to_pass_over(collector: &Collector, line: &ItemLine, scope: &Scope) ->
     let is_requirement =
         [&scope.heading, &scope.lead_in].iter().any(|words| is_one_of(&normalise(words), REQUIREMENT_WORDS));
     let is_numbered = collector.document.source(line.node).trim_start().starts_with(char::is_numeric);
-    (is_requirement || is_numbered || line.has_checkbox_or_id()).then_some(Reason::Prose)
+    (is_requirement || is_numbered || line.has_checkbox_or_id()).then_some(PassOverReason::Prose)
 }
 
 fn is_placeholder(collector: &Collector, item: &Item, text: &str) -> bool {
@@ -168,7 +170,7 @@ pub fn read_detail(collector: &mut Collector, line: &ItemLine, mut scope: Scope)
         _ if scope.label == Label::Expected => collector.add_condition(&parts[0].pieces),
         Some(pieces) if scope.topic != Topic::ForEach && !scope.in_step && !command::is_demand(pieces) => {
             collector.add_nearby(&parts[0].text());
-            collector.pass_over(pieces[0].at, Reason::UnmarkedCode, parts[0].text());
+            collector.pass_over(pieces[0].at, PassOverReason::UnmarkedCode, parts[0].text());
         }
         _ => lines::read_prose(collector, &parts[0].pieces, &scope),
     }

@@ -80,7 +80,7 @@ fn is_check_program(argv: &[String]) -> bool {
         return false;
     }
     // How many words of `argv` name a program on the list, such as 2 for `npm run`.
-    let name_length = |list: fn(&Programs) -> &Vec<String>| ecosystem::starts(argv, list);
+    let name_length = |list: fn(&Programs) -> &Vec<String>| ecosystem::program_word_count(argv, list);
     let is_checker = name_length(|programs| &programs.test_runners).is_some()
         || name_length(|programs| &programs.linters).is_some()
         || name_length(|programs| &programs.searches).is_some()

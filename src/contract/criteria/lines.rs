@@ -10,7 +10,7 @@ use crate::contract::id_syntax::{self, LeadingId, Style};
 use crate::contract::labels::{self, Label, Part};
 use crate::contract::markdown::inline::{self, Form, Piece, normalise};
 use crate::contract::markdown::{Node, Topic, is_one_of, topic_introduced_by};
-use crate::contract::{Reason, limits};
+use crate::contract::{PassOverReason, limits};
 
 /// Bullets and checkboxes that Markdown reads as plain text.
 const TEXT_BULLETS: [&str; 10] = ["•", "◦", "☐", "☑", "✅", "-[ ]", "-[x]", "[ ]", "[]", "[x]"];
@@ -159,7 +159,7 @@ pub fn read_labelled(collector: &mut Collector, parts: &[Part], scope: &Scope) -
             _ => {
                 let at = part.pieces.first().map_or(0, |piece| piece.at);
                 collector.add_nearby(&part.text());
-                collector.pass_over(at, Reason::LabelWithoutCommand, format!("{} {}", part.name, part.text()));
+                collector.pass_over(at, PassOverReason::LabelWithoutCommand, format!("{} {}", part.name, part.text()));
             }
         }
     }
@@ -180,7 +180,7 @@ pub fn read_commands(collector: &mut Collector, pieces: &[Piece], scope: &Scope,
         } else if is_command && command.conditions.is_empty() && !crate::ecosystem::is_script(text) {
             collector.note(command.at, &format!("`{text}` is a note: a bare file name is not run"));
         } else {
-            collector.pass_over(command.at, Reason::UnmarkedCode, inline::join(pieces));
+            collector.pass_over(command.at, PassOverReason::UnmarkedCode, inline::join(pieces));
         }
     }
     collector.add_commands(commands, &scope.owner)
@@ -199,7 +199,7 @@ pub fn read_prose(collector: &mut Collector, pieces: &[Piece], scope: &Scope) {
             collector.add_condition(pieces);
         } else {
             collector.add_nearby(&text);
-            collector.pass_over(at, Reason::Remark, text);
+            collector.pass_over(at, PassOverReason::Remark, text);
         }
         return;
     }
@@ -223,10 +223,10 @@ pub fn read_prose(collector: &mut Collector, pieces: &[Piece], scope: &Scope) {
         }
     };
     if pieces.iter().enumerate().any(is_command) {
-        collector.pass_over(at, Reason::UnmarkedCode, text);
+        collector.pass_over(at, PassOverReason::UnmarkedCode, text);
     } else if !matches!(scope.topic, Topic::Budget | Topic::Intake) && limits::may_state_a_limit(&text, &scope.heading)
     {
-        collector.pass_over(at, Reason::Limit, text);
+        collector.pass_over(at, PassOverReason::Limit, text);
     }
 }
 
@@ -236,6 +236,6 @@ pub fn pass_over_lead_in(collector: &mut Collector, scope: &Scope) {
     let is_title = topic_introduced_by(lead_in).is_some() || id_syntax::leading_id(lead_in, Style::Plain).is_some();
     if !lead_in.is_empty() && !is_title && !scope.owner.is_criterion() {
         collector.preceding_lines.push(lead_in.clone());
-        collector.pass_over(scope.lead_in_at, Reason::Remark, lead_in.clone());
+        collector.pass_over(scope.lead_in_at, PassOverReason::Remark, lead_in.clone());
     }
 }

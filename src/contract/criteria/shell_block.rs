@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::command::{self, Allowed, Command, MAX_NEARBY_LINES, ShellLine, split_comment};
 use super::known_checks;
-use crate::contract::Reason;
+use crate::contract::PassOverReason;
 use crate::contract::markdown::inline::Piece;
 use crate::contract::markdown::{Document, Kind, Node, lines_with_offsets};
 
@@ -52,7 +52,7 @@ pub fn read(document: &Document, block: &Node, allowed: Allowed, check_commands:
         let others: Vec<&str> =
             texts.iter().filter(|text| !check_commands.contains(text)).map(String::as_str).collect();
         if !others.is_empty() && !known_checks::runs_only_checks(&others.join("\n")) {
-            return unresolved(Reason::UnknownCommand);
+            return unresolved(PassOverReason::UnknownCommand);
         }
     }
     let mut commands = Vec::new();
@@ -77,7 +77,7 @@ pub fn read(document: &Document, block: &Node, allowed: Allowed, check_commands:
                 !comment.starts_with(char::is_numeric) && command::is_condition(&words, command.traits());
             let may_be_free_words = allowed == Allowed::AnyCommand && !sets_shell_state(text);
             if !(is_labelled || is_condition || may_be_free_words) {
-                return unresolved(Reason::UnknownComment);
+                return unresolved(PassOverReason::UnknownComment);
             }
             command.add_condition(&words);
         }

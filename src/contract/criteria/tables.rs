@@ -9,7 +9,7 @@ use super::scope::{Owner, Reference, Scope};
 use crate::contract::markdown::inline::{self, Form, Piece, plain_text};
 use crate::contract::markdown::table::{Table, cell};
 use crate::contract::markdown::{Document, Node, Topic, is_one_of};
-use crate::contract::{Reason, id_syntax, labels};
+use crate::contract::{PassOverReason, id_syntax, labels};
 use crate::shell;
 
 const CRITERION_HEADERS: &str = "criterion*|criteria*|*criterion|*criteria|critere*|criteres*|requirement*|outcome";
@@ -179,7 +179,7 @@ impl<'a> CriteriaTable<'a> {
         if let Some(commands) = parts[0].commands() {
             lines::read_commands(collector, commands, scope, allowed)?;
         } else if !inline::is_italic(command_cell) && parts[0].text().contains(char::is_alphanumeric) {
-            collector.pass_over(at, Reason::LabelWithoutCommand, parts[0].text());
+            collector.pass_over(at, PassOverReason::LabelWithoutCommand, parts[0].text());
         }
         lines::read_labelled(collector, &parts[1..], scope)
     }
@@ -199,7 +199,7 @@ impl<'a> CriteriaTable<'a> {
         // A bare number under "Threshold" does not say whether it is an upper or a lower bound.
         let number = inline::join(&words).trim_matches(['`', '%']).parse::<f64>();
         if number.is_ok_and(|number| number != 0.0) && is_one_of(header, "threshold|target") {
-            collector.leave_unresolved(Reason::UnknownCondition);
+            collector.leave_unresolved(PassOverReason::UnknownCondition);
         }
     }
 
@@ -214,7 +214,7 @@ impl<'a> CriteriaTable<'a> {
             let folder = plain_text(cell(row, Some(column)));
             if column != command_column && folder.contains(char::is_alphanumeric) && !folder.contains("root") {
                 collector.add_nearby(&format!("{header}: {folder}"));
-                collector.leave_unresolved(Reason::NamesFolder);
+                collector.leave_unresolved(PassOverReason::NamesFolder);
             }
         }
         // Markdown drops the cells that have no header, so they are taken from the source.
@@ -270,7 +270,7 @@ fn restore_grep_alternation(command: &str) -> String {
         if !is_plain_grep {
             continue;
         }
-        for word in stage.words.iter().filter(|word| !word.parts.contains(&shell::Part::Unknown)) {
+        for word in stage.words.iter().filter(|word| !word.parts.contains(&shell::WordPart::Unknown)) {
             bars.extend(word.range.clone().filter(|at| command.as_bytes().get(*at) == Some(&b'|')));
         }
     }

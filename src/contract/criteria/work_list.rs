@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::collector::Collector;
 use super::command::{Command, Resolution};
-use crate::contract::Proof;
+use crate::contract::ProofSpec;
 use crate::contract::markdown::Topic;
 
 const HINT: &str = "write it as:\n    - Items: `git grep -l old_api`\n    - Proof: `./check-one.sh \"$ITEM\"`";
@@ -31,7 +31,7 @@ pub fn read(collector: &mut Collector, proofs: &[Command]) -> Result<()> {
             collector.note(items.at, &format!("the list's items: `{}`", items.text));
             let text = format!("Each item of `{}` passes its proof", items.text);
             let index = collector.add_criterion("", &text, at, None)?;
-            collector.found.criteria[index].proofs.push(Proof { items: Some(items.text.clone()), ..proof });
+            collector.found.criteria[index].proofs.push(ProofSpec { items: Some(items.text.clone()), ..proof });
             collector.generate_missing_ids();
             Ok(())
         }

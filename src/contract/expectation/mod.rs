@@ -204,13 +204,13 @@ impl Expectation {
     }
 
     /// Fails if a shell or a search reported an error. In a negated command, such an error would look like success.
-    pub fn ran_properly(&self, stderr: &str) -> Result<(), String> {
+    pub fn reject_tool_errors(&self, stderr: &str) -> Result<(), String> {
         reject_errors(stderr, stderr::is_tool_error)
     }
 
     /// How far the output is from the number that is asked for. It measures progress where there is no metric, as for
     /// `prints 0`, `3 lines` or `= 2.5`.
-    pub fn gap(&self, stdout: &str) -> Option<f64> {
+    pub fn distance_to_number(&self, stdout: &str) -> Option<f64> {
         let stdout = stdout.trim();
         let gap = |rule: &Rule| match rule {
             Rule::Number(bound) => bound.shortfall(printed_number(stdout)?),
@@ -245,7 +245,7 @@ impl Expectation {
     }
 
     /// The same condition, with each relative bound worked out from the baseline's number.
-    pub fn against(&self, baseline: f64) -> Expectation {
+    pub fn with_baseline(&self, baseline: f64) -> Expectation {
         let mut expectation = self.clone();
         for rule in &mut expectation.rules {
             if let Rule::Relative(percent) = *rule {
@@ -258,7 +258,7 @@ impl Expectation {
     }
 
     /// The metric's value in a command's output. `kept` is stdout and stderr, each whole or as its start and its end.
-    pub fn value(&self, kept: &[Vec<&str>; 2]) -> Option<f64> {
+    pub fn metric_value(&self, kept: &[Vec<&str>; 2]) -> Option<f64> {
         self.metric()?;
         let streams = without_escapes(kept);
         if let Some(pattern) = self.number_pattern() {
@@ -278,7 +278,7 @@ impl Expectation {
     }
 
     /// The same condition with its bounds set to exactly `value`. Judging by it tells whether everything else holds.
-    pub fn moved_to(&self, value: f64) -> Expectation {
+    pub fn with_bounds_at(&self, value: f64) -> Expectation {
         let exactly = Bound { comparison: Comparison::Equal, limit: value };
         let mut expectation = self.clone();
         for rule in &mut expectation.rules {

@@ -10,7 +10,7 @@ use super::front_matter::{self, Field};
 use super::lines::lines_with_offsets;
 use super::outline::{self, Section, Topic};
 use super::tree::{self, Kind, Node};
-use crate::config::source::{self, MAX_BYTES, Mark};
+use crate::config::source::{self, ByteOrderMark, MAX_BYTES};
 use crate::contract::author;
 use crate::error::UserError;
 
@@ -28,7 +28,7 @@ pub struct Document {
     pub body_start: usize,
     pub sections: Vec<Section>,
     pub line_end: &'static str,
-    encoding: Mark,
+    encoding: ByteOrderMark,
     line_starts: Vec<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Document {
         Document::new(text, self.encoding, &self.path)
     }
 
-    fn new(text: String, encoding: Mark, path: &Path) -> Result<Document> {
+    fn new(text: String, encoding: ByteOrderMark, path: &Path) -> Result<Document> {
         let uses_crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
         let mut document = Document {
             path: path.to_owned(),

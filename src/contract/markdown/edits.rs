@@ -64,7 +64,7 @@ impl Edits {
         let mut added = String::new();
         for (key, value) in values {
             let value = match value {
-                Value::String(text) => yaml::scalar(&single_line(text)),
+                Value::String(text) => yaml::format_scalar(&single_line(text)),
                 other => other.to_string(),
             };
             match fields.iter().find(|field| field.key.eq_ignore_ascii_case(key)) {

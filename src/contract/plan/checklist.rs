@@ -8,7 +8,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::phase::{MAX_STEPS, Step, StepState};
-use crate::contract::author::{self, Author};
+use crate::contract::author::{self, StepAuthor};
 use crate::contract::markdown::inline::{self, escape_around_code, plain_text, single_line};
 use crate::contract::markdown::{Document, Edits, Item, Kind, Node, Topic};
 
@@ -44,7 +44,7 @@ impl<'a> Entry<'a> {
         };
         // A signed step becomes the user's once they write something below it.
         let signed_by = match item.head.last() {
-            Some(last) if item.below.is_empty() => Author::of_signed_line(document.source(last)),
+            Some(last) if item.below.is_empty() => StepAuthor::of_signed_line(document.source(last)),
             _ => None,
         };
         let mut text = plain_text(words);
@@ -64,7 +64,7 @@ impl<'a> Entry<'a> {
         };
         let is_unwritten = text.is_empty() || (inline::is_italic(words) && text.contains("pending"));
         Entry {
-            step: Step { text, state, by: signed_by.unwrap_or(Author::Human) },
+            step: Step { text, state, author: signed_by.unwrap_or(StepAuthor::User) },
             is_signed: signed_by.is_some(),
             is_set_aside: note_marker == Some(SET_ASIDE),
             is_placeholder: signed_by.is_none() && is_unwritten,
@@ -184,7 +184,7 @@ pub fn write(document: &Document, lists: &[&Node], steps: &[Step], edits: &mut E
     let mut parents: Vec<Parent> = Vec::new();
     for entry in &user_entries {
         let with_same_text = || (next..steps.len()).filter(|index| texts[*index] == entry.step.text);
-        let by_user = with_same_text().find(|index| steps[*index].by == Author::Human);
+        let by_user = with_same_text().find(|index| steps[*index].author == StepAuthor::User);
         let Some(index) = by_user.or_else(|| with_same_text().next()) else {
             edits.replace(entry.note.clone(), format!(" {SET_ASIDE}"));
             continue;
@@ -248,7 +248,7 @@ fn render(steps: &[Step], bullet: &str) -> String {
         let text = escape_around_code(&step.text);
         // A comment right after the checkbox would start a block of its own.
         let text = if text.is_empty() { "&nbsp;" } else { &text };
-        lines += &format!("{bullet}[{tick}] {text}{} {}\n", note(step), step.by.signature());
+        lines += &format!("{bullet}[{tick}] {text}{} {}\n", note(step), step.author.signature());
     }
     lines
 }

@@ -1,6 +1,6 @@
 //! The phases and steps of a plan.
 
-use crate::contract::Author;
+use crate::contract::StepAuthor;
 use crate::ids::CriterionId;
 
 pub const MAX_PHASES: usize = 50;
@@ -15,7 +15,7 @@ pub struct Phase {
     /// Ids of the criteria that must pass for the phase to be complete.
     pub criteria: Vec<CriterionId>,
     /// The numbers of the phases that must be complete first.
-    pub after: Vec<u32>,
+    pub depends_on: Vec<u32>,
     pub status: PhaseStatus,
     pub steps: Vec<Step>,
 }
@@ -34,7 +34,7 @@ pub struct Step {
     /// Always a single line.
     pub text: String,
     pub state: StepState,
-    pub by: Author,
+    pub author: StepAuthor,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,7 @@ impl PhaseStatus {
 
 impl Phase {
     /// The indices of the steps still to do.
-    pub fn pending(&self) -> impl Iterator<Item = usize> {
+    pub fn pending_steps(&self) -> impl Iterator<Item = usize> {
         self.steps.iter().enumerate().filter(|(_, step)| step.state == StepState::Pending).map(|(index, _)| index)
     }
 }

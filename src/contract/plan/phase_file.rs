@@ -9,12 +9,12 @@ use super::checklist;
 use super::master::Row;
 use super::phase::Phase;
 use crate::config::yaml;
-use crate::contract::author::{self, Author};
+use crate::contract::author::{self, StepAuthor};
 use crate::contract::markdown::inline::{normalise, plain_text};
 use crate::contract::markdown::{Document, Edits, Kind, LINT_OFF, Node, Topic, is_one_of};
-use crate::contract::{Place, id_syntax};
+use crate::contract::{GoalLocation, id_syntax};
 use crate::error::UserError;
-use crate::text::write_atomically;
+use crate::file_io::write_atomically;
 
 /// The key in the front matter that says that the runner wrote the phase's row in the Master Plan.
 const ROW_BY: &str = "row_by";
@@ -41,46 +41,46 @@ pub struct PhaseFile {
     pub document: Option<Document>,
 }
 
-fn default_path(location: &Place, number: u32) -> PathBuf {
+fn default_path(location: &GoalLocation, number: u32) -> PathBuf {
     location.relative_folder().join(format!("phases/phase-{number}.md"))
 }
 
 impl PhaseFile {
-    pub fn at_default_path(location: &Place, number: u32) -> Result<PhaseFile> {
+    pub fn at_default_path(location: &GoalLocation, number: u32) -> Result<PhaseFile> {
         let path = default_path(location, number);
         ensure!(
             stays_in_project(location, &path),
             UserError::new(format!("{} leads out of the project", path.display()), "replace the link with a file")
         );
-        Ok(PhaseFile { document: Document::read(&location.project, &path)?, path })
+        Ok(PhaseFile { document: Document::read(&location.project_dir, &path)?, path })
     }
 
     /// The file that a row names, or `None` if the row's steps are in the contract itself.
-    pub fn of_row(location: &Place, contract: &Document, row: &Row) -> Result<Option<PhaseFile>> {
+    pub fn of_row(location: &GoalLocation, contract: &Document, row: &Row) -> Result<Option<PhaseFile>> {
         let written = row.file.replace('\\', "/");
         let folder = location.relative_folder();
         if written.is_empty() || Path::new(&written) == default_path(location, row.number) {
             return PhaseFile::at_default_path(location, row.number).map(Some);
         }
-        let bases = [location.contract.parent().unwrap_or(Path::new("")), &folder, Path::new("")];
+        let bases = [location.contract_path.parent().unwrap_or(Path::new("")), &folder, Path::new("")];
         let candidates: Vec<PathBuf> = bases.iter().filter_map(|base| resolve_dots(&base.join(&written))).collect();
-        let existing = candidates.iter().find(|path| location.project.join(path).is_file());
+        let existing = candidates.iter().find(|path| location.project_dir.join(path).is_file());
         if candidates.is_empty() || existing.is_some_and(|path| !stays_in_project(location, path)) {
             let cause = format!("the plan file `{written}` is outside the project");
             let hint = format!("use {}", default_path(location, row.number).display());
             return Err(contract.error(row.node.range.start, cause, hint));
         }
         match existing {
-            Some(path) if *path == location.contract => Ok(None),
+            Some(path) if *path == location.contract_path => Ok(None),
             Some(path) if path.starts_with(&folder) && path.extension().is_some_and(|extension| extension == "md") => {
-                Ok(Some(PhaseFile { path: path.clone(), document: Document::read(&location.project, path)? }))
+                Ok(Some(PhaseFile { path: path.clone(), document: Document::read(&location.project_dir, path)? }))
             }
             _ => {
                 let mut file = PhaseFile::at_default_path(location, row.number)?;
                 if let Some(path) = existing
                     && file.document.is_none()
                 {
-                    file.document = Document::read(&location.project, path)?;
+                    file.document = Document::read(&location.project_dir, path)?;
                 }
                 Ok(Some(file))
             }
@@ -114,13 +114,13 @@ impl PhaseFile {
     }
 
     /// Creates or updates the file. `earlier` are the numbers of the phases above this one.
-    pub fn write(&self, location: &Place, phase: &Phase, earlier: &[u32], row_author: RowAuthor) -> Result<()> {
+    pub fn write(&self, location: &GoalLocation, phase: &Phase, earlier: &[u32], row_author: RowAuthor) -> Result<()> {
         let document = match self.writable_document() {
             Some(document) => document,
             None => {
                 let text = include_str!("../../../templates/phase.md")
                     .replace("{{number}}", &phase.number.to_string())
-                    .replace("{{id}}", &yaml::scalar(&location.id));
+                    .replace("{{id}}", &yaml::format_scalar(&location.id));
                 &Document::parse(text.as_bytes(), &self.path)?
             }
         };
@@ -137,13 +137,13 @@ impl PhaseFile {
         }
         edits.set_fields(document, &fields);
         let states_dependencies = match read_dependencies(document, earlier) {
-            Some(written) => written.phases == phase.after,
-            None => !is_generated && implied_dependencies(earlier) == phase.after,
+            Some(written) => written.phases == phase.depends_on,
+            None => !is_generated && implied_dependencies(earlier) == phase.depends_on,
         };
         if !states_dependencies {
-            let names: Vec<String> = phase.after.iter().map(|number| format!("Phase {number}")).collect();
+            let names: Vec<String> = phase.depends_on.iter().map(|number| format!("Phase {number}")).collect();
             let names = if names.is_empty() { "None".to_owned() } else { names.join(", ") };
-            let line = format!("- {names} {}\n", Author::Runner.signature());
+            let line = format!("- {names} {}\n", StepAuthor::Runner.signature());
             edits.replace_generated_lines(document, Topic::Dependencies, "Dependencies", author::is_signed, &line);
         }
         checklist::write(document, &checklist::under_plan(document), &phase.steps, &mut edits);
@@ -162,7 +162,7 @@ impl PhaseFile {
     }
 
     /// Takes the runner's steps out of the file of a phase that is gone.
-    pub fn remove_generated_text(&self, location: &Place) -> Result<()> {
+    pub fn remove_generated_text(&self, location: &GoalLocation) -> Result<()> {
         let Some(document) = self.writable_document() else { return Ok(()) };
         let mut edits = Edits::default();
         checklist::remove_generated_text(document, &checklist::under_plan(document), &mut edits);
@@ -172,12 +172,12 @@ impl PhaseFile {
         self.save(location, document, edits)
     }
 
-    fn save(&self, location: &Place, document: &Document, edits: Edits) -> Result<()> {
+    fn save(&self, location: &GoalLocation, document: &Document, edits: Edits) -> Result<()> {
         let text = edits.apply(document);
         if text == document.text && self.document.is_some() {
             return Ok(());
         }
-        write_atomically(&location.project.join(&self.path), &document.encode(&text))
+        write_atomically(&location.project_dir.join(&self.path), &document.encode(&text))
     }
 }
 
@@ -258,11 +258,11 @@ fn resolve_dots(path: &Path) -> Option<PathBuf> {
 }
 
 /// Whether no symbolic link in `path` leads out of the project. The goal's folder itself may be a link to anywhere.
-fn stays_in_project(location: &Place, path: &Path) -> bool {
+fn stays_in_project(location: &GoalLocation, path: &Path) -> bool {
     let folder = location.relative_folder();
     let prefixes = path.ancestors().take_while(|prefix| *prefix != folder && !prefix.as_os_str().is_empty());
-    let mut links = prefixes.map(|prefix| location.project.join(prefix)).filter(|prefix| prefix.is_symlink());
-    links.all(|link| match (link.canonicalize(), location.project.canonicalize()) {
+    let mut links = prefixes.map(|prefix| location.project_dir.join(prefix)).filter(|prefix| prefix.is_symlink());
+    links.all(|link| match (link.canonicalize(), location.project_dir.canonicalize()) {
         (Ok(target), Ok(project)) => target.starts_with(project),
         _ => false,
     })

@@ -11,7 +11,7 @@ use super::phase::{MAX_PHASES, Phase, PhaseStatus, Step, StepState};
 use super::phase_file::{PhaseFile, RowAuthor, implied_dependencies};
 use super::task_list;
 use crate::contract::markdown::{Document, Node, Topic};
-use crate::contract::{Criterion, LineMeaning, Place, id_syntax};
+use crate::contract::{Criterion, GoalLocation, LineMeaning, id_syntax};
 use crate::ids::CriterionId;
 use crate::text::clip;
 
@@ -26,7 +26,7 @@ enum StepsSource {
 }
 
 /// Empty if the goal has no plan yet.
-pub fn read(location: &Place, document: &Document, criteria: &[Criterion]) -> Result<Vec<Phase>> {
+pub fn read(location: &GoalLocation, document: &Document, criteria: &[Criterion]) -> Result<Vec<Phase>> {
     let rows = master::rows(document)?;
     if rows.is_empty() {
         return read_inline_phases(document, criteria);
@@ -67,7 +67,7 @@ pub fn read(location: &Place, document: &Document, criteria: &[Criterion]) -> Re
             _ if steps.is_empty() => PhaseStatus::Pending,
             _ => PhaseStatus::Planned,
         };
-        phases.push(Phase { number: row.number, name: row.name.clone(), criteria, after, status, steps });
+        phases.push(Phase { number: row.number, name: row.name.clone(), criteria, depends_on: after, status, steps });
     }
     if let Some(position) = first_unreachable(&phases) {
         let row = &rows[position];
@@ -124,7 +124,7 @@ fn read_inline_phases(document: &Document, criteria: &[Criterion]) -> Result<Vec
             number: phase.number,
             name: phase.name.clone(),
             criteria: Vec::new(),
-            after: Vec::from_iter(phases.last().map(|previous| previous.number)),
+            depends_on: Vec::from_iter(phases.last().map(|previous| previous.number)),
             status: PhaseStatus::Planned,
             steps: read_steps(document, &phase.lists)?,
         });
@@ -150,7 +150,7 @@ fn first_unreachable(phases: &[Phase]) -> Option<usize> {
     loop {
         let count_before = reached.len();
         for phase in phases {
-            if phase.after.iter().all(|number| reached.contains(number)) {
+            if phase.depends_on.iter().all(|number| reached.contains(number)) {
                 reached.insert(phase.number);
             }
         }

@@ -11,7 +11,7 @@ use super::{checklist, task_list};
 use crate::contract::markdown::inline::{escape, escape_around_code, single_line};
 use crate::contract::markdown::table::{self, Table};
 use crate::contract::markdown::{Document, Edits, Node, Topic};
-use crate::contract::{Criterion, Place};
+use crate::contract::{Criterion, GoalLocation};
 use crate::ids::CriterionId;
 
 /// A phase's row in the table as it is now.
@@ -41,7 +41,7 @@ struct NewRow<'a> {
 /// Writes the phase files, and adds the changes to the contract to `edits`. Returns the phase files to delete once the
 /// contract has been saved.
 pub fn write(
-    location: &Place,
+    location: &GoalLocation,
     document: &Document,
     criteria: &[Criterion],
     phases: &[Phase],
@@ -100,7 +100,7 @@ pub fn write(
                 let named_ids = row.named_ids(criteria, file.and_then(PhaseFile::criterion_ids));
                 update_user_row(&mut cells, columns, row, phase, &named_ids);
             }
-            _ => fill_row(&mut cells, columns, phase, file.map_or(&location.contract, |file| &file.path)),
+            _ => fill_row(&mut cells, columns, phase, file.map_or(&location.contract_path, |file| &file.path)),
         }
         phase_rows.push(NewRow { old: old.map(|old| old.row.node), cells });
     }

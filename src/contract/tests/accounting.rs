@@ -3,15 +3,15 @@
 use super::*;
 
 /// The line and the reason of each thing that was not read.
-fn unread(text: &str) -> Vec<(usize, Reason)> {
-    parse(text).unread().map(|text| (text.line, text.reason)).collect()
+fn unread(text: &str) -> Vec<(usize, PassOverReason)> {
+    parse(text).awaiting_intake().map(|text| (text.line, text.reason)).collect()
 }
 
 #[track_caller]
 fn assert_unresolved(text: &str) {
     let contract = parse(text);
-    assert!(contract.proofs().next().is_none(), "{text}\n{:#?}", contract.readings);
-    assert!(contract.unread().any(|text| text.command.is_some()), "{text}\n{:#?}", contract.readings);
+    assert!(contract.proofs().next().is_none(), "{text}\n{:#?}", contract.line_meanings);
+    assert!(contract.awaiting_intake().any(|text| text.command.is_some()), "{text}\n{:#?}", contract.line_meanings);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn words_that_frame_a_command_are_not_dropped() {
     }
     for block in ["# All must print nothing\nrg a\nrg b", "rg b\nrg a\n# no results expected"] {
         let contract = parse(&format!("## Verification\n```sh\n{block}\n```\n"));
-        assert_eq!(contract.unread().filter_map(|text| text.command.as_deref()).collect::<Vec<_>>(), ["rg b"]);
+        assert_eq!(contract.awaiting_intake().filter_map(|text| text.command.as_deref()).collect::<Vec<_>>(), ["rg b"]);
     }
     assert!(parse("## Done when\n- a\n  - Proof: `cat f`\n    ```\n    new\n    ```\n").criteria[0].is_judged());
 }
@@ -141,9 +141,9 @@ fn a_label_counts_wherever_it_stands() {
     assert_eq!(read("Some words.\n\nProof:\n\n`./all.sh`\n"), ["loose [./all.sh => exit 0]"]);
     let foreign = "## Abnahme\n- [ ] Umlaute gehen\n- [ ] Leere Suche geht\n  - Proof: `make pruefen`\n";
     assert_eq!(read(foreign), ["C1 Leere Suche geht [make pruefen => exit 0]"]);
-    assert_eq!(unread(foreign), [(2, Reason::StrayCheckbox)]);
+    assert_eq!(unread(foreign), [(2, PassOverReason::StrayCheckbox)]);
     for text in ["## Non-goals\nProof: `./a.sh`\n", "## Done\n> Proof: `./a.sh`\n", "## Setup\nCommand: `./a.sh`\n"] {
-        assert_eq!((read(text), unread(text)), (vec![], vec![(2, Reason::LabelWithoutCommand)]));
+        assert_eq!((read(text), unread(text)), (vec![], vec![(2, PassOverReason::LabelWithoutCommand)]));
     }
     assert_eq!(read("## Plan\n- [ ] mine\n- [ ] Verify: `rm x` <!-- planner -->\n"), [""; 0]);
 }
@@ -154,37 +154,40 @@ fn a_criterion_may_be_only_a_command_and_a_condition() {
 - `notes.txt` is empty\n- `GET /health` prints \"ok\"\n- `./app` prints a table\n- The suite (`pytest -q`) is green\n";
     let judged: Vec<bool> = parse(text).criteria.iter().map(Criterion::is_judged).collect();
     assert_eq!(judged, [false, false, false, false, true, true, true, true]);
-    assert_eq!(unread(text), [(3, Reason::Remark), (8, Reason::UnmarkedCode), (9, Reason::UnmarkedCode)]);
+    assert_eq!(
+        unread(text),
+        [(3, PassOverReason::Remark), (8, PassOverReason::UnmarkedCode), (9, PassOverReason::UnmarkedCode)]
+    );
 }
 
 #[test]
 fn whatever_may_matter_is_listed_with_its_line() {
     let criteria = "## Done when\n- C1: It works\n";
     for (more, line, reason) in [
-        ("- All times are in UTC", 3, Reason::Prose),
-        ("## Before merging\n```sh\nmake ci\n```", 4, Reason::UnmarkedBlock),
-        ("## Scoring\n```\n./score.sh\n```", 4, Reason::UnmarkedBlock),
-        ("## Notes\n- `lib/old.rs` goes away", 4, Reason::UnmarkedCode),
-        ("## Comment tester\nLancer : `./essai.sh`", 4, Reason::UnmarkedCode),
-        ("## Gate\nKeep `cargo clippy` quiet.", 4, Reason::UnmarkedCode),
-        ("## Gate\n| Step | How |\n|-|-|\n| lint | `./l.sh` |", 6, Reason::UnmarkedCode),
-        ("  - Proof: run the suite", 3, Reason::LabelWithoutCommand),
-        ("## Story\n**Acceptance Scenarios**:\n- Given a, then b", 5, Reason::Prose),
-        ("## Open questions\n- [ ] Which port?", 4, Reason::StrayCheckbox),
-        ("## Plan\n- [ ] a\n- [ ]b", 5, Reason::StrayCheckbox),
-        ("## Verification\n- [ ] Try it on a phone", 4, Reason::Prose),
-        ("## When to stop\n- After 2 hours", 4, Reason::Limit),
-        ("## Rules\nGive it 7 iterations.", 4, Reason::Limit),
-        ("## Budget\n- Stop when it gets dear", 4, Reason::Limit),
-        ("## Rules\nStop after ten iterations.", 4, Reason::Limit),
-        ("## Budget\n- Iterations without progress: 3", 4, Reason::Limit),
-        ("\n<gate>\n- `make ci`\n</gate>", 4, Reason::UnmarkedBlock),
+        ("- All times are in UTC", 3, PassOverReason::Prose),
+        ("## Before merging\n```sh\nmake ci\n```", 4, PassOverReason::UnmarkedBlock),
+        ("## Scoring\n```\n./score.sh\n```", 4, PassOverReason::UnmarkedBlock),
+        ("## Notes\n- `lib/old.rs` goes away", 4, PassOverReason::UnmarkedCode),
+        ("## Comment tester\nLancer : `./essai.sh`", 4, PassOverReason::UnmarkedCode),
+        ("## Gate\nKeep `cargo clippy` quiet.", 4, PassOverReason::UnmarkedCode),
+        ("## Gate\n| Step | How |\n|-|-|\n| lint | `./l.sh` |", 6, PassOverReason::UnmarkedCode),
+        ("  - Proof: run the suite", 3, PassOverReason::LabelWithoutCommand),
+        ("## Story\n**Acceptance Scenarios**:\n- Given a, then b", 5, PassOverReason::Prose),
+        ("## Open questions\n- [ ] Which port?", 4, PassOverReason::StrayCheckbox),
+        ("## Plan\n- [ ] a\n- [ ]b", 5, PassOverReason::StrayCheckbox),
+        ("## Verification\n- [ ] Try it on a phone", 4, PassOverReason::Prose),
+        ("## When to stop\n- After 2 hours", 4, PassOverReason::Limit),
+        ("## Rules\nGive it 7 iterations.", 4, PassOverReason::Limit),
+        ("## Budget\n- Stop when it gets dear", 4, PassOverReason::Limit),
+        ("## Rules\nStop after ten iterations.", 4, PassOverReason::Limit),
+        ("## Budget\n- Iterations without progress: 3", 4, PassOverReason::Limit),
+        ("\n<gate>\n- `make ci`\n</gate>", 4, PassOverReason::UnmarkedBlock),
     ] {
         let text = format!("{criteria}{more}\n");
         assert_eq!((read(&text), unread(&text)), (vec!["C1 It works".to_owned()], vec![(line, reason)]), "{more}");
         assert_eq!(parse(&text).budget, Budget::default());
     }
-    assert_eq!(unread("---\nverify: make ci\n---\n"), [(2, Reason::LabelWithoutCommand)]);
+    assert_eq!(unread("---\nverify: make ci\n---\n"), [(2, PassOverReason::LabelWithoutCommand)]);
 }
 
 #[test]
@@ -249,10 +252,10 @@ proptest! {
         let contract = parse(&text);
         let is_judged = |criterion: &Criterion| criterion.is_judged() && criterion.text.contains("zebra");
         let is_left_to_verifier = contract.proofs().any(|proof| proof.expect.free_words().is_some_and(|words| words.contains("zebra")));
-        let is_left_to_intake = contract.unread().any(|text| text.text.contains("zebra"));
-        prop_assert!(is_left_to_verifier || is_left_to_intake || contract.criteria.iter().any(is_judged), "{text}{:#?}", contract.readings);
+        let is_left_to_intake = contract.awaiting_intake().any(|text| text.text.contains("zebra"));
+        prop_assert!(is_left_to_verifier || is_left_to_intake || contract.criteria.iter().any(is_judged), "{text}{:#?}", contract.line_meanings);
         if !["cargo test", "./tools/audit.sh"].contains(&command) {
-            prop_assert!(contract.proofs().all(|proof| proof.source.to_string() != command), "{text}{:#?}", contract.readings);
+            prop_assert!(contract.proofs().all(|proof| proof.source.to_string() != command), "{text}{:#?}", contract.line_meanings);
         }
     }
 }

@@ -122,3 +122,20 @@ fn a_tab_in_coloured_output_still_separates_words() {
     assert!(judge("at most 20", "\x1b[32m12\x1b[0m\tsrc\n").is_ok());
     assert!(judge("at least 5", "\x1b[32m1\x1b[0m\t0\n").is_err());
 }
+
+#[test]
+fn a_condition_that_the_kept_ends_of_the_output_cannot_settle_fails() {
+    let [start, end] = ["first\n".to_owned() + &"ok\n".repeat(9), "ok\n".repeat(9) + "last\n"];
+    let ends = || vec![start.as_str(), end.as_str()];
+    let judge = |condition, streams| expectation("./a.sh", condition).judge(0, &streams);
+    for unsettled in ["does not contain `BAD`", "contains `BAD`", "contains `cut`", "at most 800000 lines", "/[0-9]/"] {
+        let why = judge(unsettled, [ends(), vec![""]]).unwrap_err();
+        assert!(why.contains("first and last 1 MB") && why.contains("grep or wc"), "{unsettled}: {why}");
+    }
+    assert!(judge("does not contain `BAD`", [vec![""], ends()]).unwrap_err().contains("1 MB"));
+    assert!(judge("does not contain `last`", [ends(), vec![""]]).unwrap_err().contains("but it printed"));
+    for settled in ["exit 0", "contains `first`", "/^last$/", "not empty", "at least 9 lines"] {
+        assert_eq!(judge(settled, [ends(), vec![""]]), Ok(()), "{settled}");
+    }
+    assert_eq!(judge("prints 7", [vec!["7\n"], ends()]), Ok(()));
+}

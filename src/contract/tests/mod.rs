@@ -86,26 +86,26 @@ fn parse(text: &str) -> Contract {
 
 /// The cause and the hint of the error with which a contract is refused.
 fn refusal(text: &str) -> String {
-    let result = Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.readings);
+    let result = Contract::parse(text.as_bytes(), Path::new("GOAL.md")).map(|contract| contract.line_meanings);
     Explanation::of(&result.unwrap_err()).to_string()
 }
 
 /// Criteria from intake, each a text and perhaps a check.
-fn drawn(criteria: &[(impl ToString, Option<String>)]) -> Vec<Drawn> {
-    let drawn = |(index, (text, check)): (usize, &(_, Option<String>))| Drawn {
+fn chosen(criteria: &[(impl ToString, Option<String>)]) -> Vec<IntakeCriterion> {
+    let chosen = |(index, (text, check)): (usize, &(_, Option<String>))| IntakeCriterion {
         id: CriterionId::new(format!("C{}", index + 1)),
         text: ToString::to_string(text),
         check: check.clone(),
-        ..Drawn::default()
+        ..IntakeCriterion::default()
     };
-    criteria.iter().enumerate().map(drawn).collect()
+    criteria.iter().enumerate().map(chosen).collect()
 }
 
 /// Each criterion with its proofs, and then the loose proofs.
 fn read(text: &str) -> Vec<String> {
     let contract = parse(text);
     let proofs =
-        |proofs: &[Proof]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
+        |proofs: &[ProofSpec]| proofs.iter().map(|p| format!(" [{} => {}]", p.source, p.expect)).collect::<String>();
     let mut lines: Vec<String> =
         contract.criteria.iter().map(|c| format!("{} {}{}", c.id, c.text, proofs(&c.proofs))).collect();
     if !contract.loose_proofs.is_empty() {

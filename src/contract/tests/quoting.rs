@@ -41,7 +41,7 @@ Afterwards run make audit by hand, but not ~~`./struck.sh`~~. Stop after 90 minu
 ";
 
 fn quote(command: &str, condition: &str, folder: &str) -> Result<String, String> {
-    parse(CONTRACT).quote(&Quotation { command, condition, folder }).map(|quoted| quoted.command)
+    parse(CONTRACT).check_quotation(&Quotation { command, condition, folder }).map(|quoted| quoted.command)
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_condition_is_in_the_grammar_and_changes_none_that_was_read() {
 fn a_quotation_keeps_its_folder_and_can_fail() {
     let quote = |text: &str, command, condition, folder| {
         parse(text)
-            .quote(&Quotation { command, condition, folder })
+            .check_quotation(&Quotation { command, condition, folder })
             .map(|quoted| format!("{} {}", quoted.command, quoted.condition))
     };
     let block = |lines: &str| format!("## Verification\n```sh\n{lines}\n```\n");
@@ -95,15 +95,15 @@ fn a_quotation_keeps_its_folder_and_can_fail() {
         assert!(quote(text, "sh t.sh", "", "").unwrap_err().contains("word for word"));
     }
     let limited = parse("## Stopping\n- After two iterations\n");
-    assert!(limited.tightened(Budget { max_iterations: Some(2), ..Budget::default() }, Budget::DEFAULT).is_ok());
-    assert!(limited.tightened(Budget { max_hours: Some(2.0), ..Budget::default() }, Budget::DEFAULT).is_err());
+    assert!(limited.tighter_limits(Budget { max_iterations: Some(2), ..Budget::default() }, Budget::DEFAULT).is_ok());
+    assert!(limited.tighter_limits(Budget { max_hours: Some(2.0), ..Budget::default() }, Budget::DEFAULT).is_err());
 }
 
 #[test]
 fn a_stated_limit_may_tighten_the_budget_and_no_other() {
     let tightened = |max_iterations, max_hours| {
         let budget =
-            parse(CONTRACT).tightened(Budget { max_iterations, max_hours, ..Budget::default() }, Budget::DEFAULT);
+            parse(CONTRACT).tighter_limits(Budget { max_iterations, max_hours, ..Budget::default() }, Budget::DEFAULT);
         budget.map(|budget| (budget.max_iterations, budget.max_hours))
     };
     assert_eq!(tightened(Some(12), Some(1.5)), Ok((Some(12), Some(1.5))));
@@ -111,27 +111,27 @@ fn a_stated_limit_may_tighten_the_budget_and_no_other() {
     assert!(tightened(Some(7), None).unwrap_err().contains("states no max_iterations of 7"));
 }
 
-fn resolving(condition: &str) -> Vec<Drawn> {
+fn resolving(condition: &str) -> Vec<IntakeCriterion> {
     let quoted = |command: &str, condition: &str| Some((command.to_owned(), condition.to_owned()));
     vec![
-        Drawn {
+        IntakeCriterion {
             id: "C2".into(),
             text: "ignored".into(),
             quoted: quoted("grep port app.ini", condition),
-            ..Drawn::default()
+            ..IntakeCriterion::default()
         },
-        Drawn {
+        IntakeCriterion {
             id: "C3".into(),
             text: "No *old*".into(),
             quoted: quoted("grep -r old src | wc -l", "prints 0"),
-            ..Drawn::default()
+            ..IntakeCriterion::default()
         },
     ]
 }
 
-fn pinned(text: &str, drawn: &[Drawn]) -> String {
+fn pinned(text: &str, chosen: &[IntakeCriterion]) -> String {
     let budget = Budget { max_iterations: Some(12), ..Budget::default() };
-    String::from_utf8(parse(text).with_reading(drawn, budget).unwrap()).unwrap()
+    String::from_utf8(parse(text).with_intake(chosen, budget).unwrap()).unwrap()
 }
 
 #[test]
@@ -162,7 +162,11 @@ fn a_criterion_whose_command_intake_left_out_is_judged() {
 #[test]
 fn an_edit_of_what_was_passed_over_is_read_anew_and_replaces_the_old_reading() {
     let first = pinned(CONTRACT, &resolving("1 line"));
-    assert!(!parse(&first.replace("## Gate", "More words.\n\n## Gates")).unread().any(|text| text.command.is_some()));
+    assert!(
+        !parse(&first.replace("## Gate", "More words.\n\n## Gates"))
+            .awaiting_intake()
+            .any(|text| text.command.is_some())
+    );
     let edited = first.replace("a single one", "two of them");
     assert!(parse(&edited).validate_without_intake(&Config::default()).is_err());
     let second = pinned(&edited, &resolving("2 lines"));
@@ -177,8 +181,8 @@ proptest! {
         let value = crate::text::one_line(&value.replace('"', ""), 99);
         prop_assume!(!value.is_empty() && !text.trim().is_empty());
         let quoted = Some(("make audit".to_owned(), format!("contains \"{value}\"")));
-        let drawn = [Drawn { id: "C3".into(), text: crate::text::one_line(&text, 99), quoted, ..Drawn::default() }];
-        let contract = parse(&pinned(CONTRACT, &drawn));
+        let chosen = [IntakeCriterion { id: "C3".into(), text: crate::text::one_line(&text, 99), quoted, ..IntakeCriterion::default() }];
+        let contract = parse(&pinned(CONTRACT, &chosen));
         let commands: Vec<String> = contract.proofs().map(|proof| format!("{} {}", proof.source, proof.expect)).collect();
         prop_assert_eq!(commands, ["cargo test exit 0".to_owned(), format!("make audit contains {value}")]);
     }

@@ -1,6 +1,7 @@
 //! Each form of criteria and commands, and the messages for what cannot be read.
 
 use super::*;
+use crate::error::Explanation;
 
 #[test]
 fn the_standard_form() {
@@ -17,7 +18,7 @@ fn the_standard_form() {
         contract.criteria.iter().map(|c| (c.line, c.is_judged())).collect::<Vec<_>>(),
         [(5, false), (6, false), (7, true)]
     );
-    assert!(contract.readings.iter().any(|reading| reading.line == 13 && reading.meaning.contains("passed over")));
+    assert!(contract.line_meanings.iter().any(|reading| reading.line == 13 && reading.meaning.contains("passed over")));
 }
 
 #[test]
@@ -221,21 +222,21 @@ proptest! {
         let [a, b, c, d] = &parts[..] else { unreachable!() };
         let text = format!("## Criteria\n- {a}\n  - Proof: `x` {b}\n## Evidence\n- {c}\n\n| Criterion | Command |\n|-|-|\n| {d} | `x` {a} |\n## Plan\n- [ ] {b}");
         if let Ok(contract) = Contract::parse(text.as_bytes(), Path::new("GOAL.md")) {
-            prop_assert!(contract.human_text().starts_with("## Criteria"));
+            prop_assert!(contract.user_text().starts_with("## Criteria"));
         }
     }
 
     #[test]
     fn a_models_criteria_never_become_commands(
-        drawn in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
+        chosen in prop::collection::vec((markup(true), prop::option::of(Just("test".to_owned()))), 1..4),
         start in prop::sample::select(vec![draft(&"g".into(), "x"), "Just prose".to_owned(), "## Criteria\n## Evidence\nText.\n## Progress Log".to_owned()]),
     ) {
-        let contract = Contract::parse(&parse(&start).with_reading(&super::drawn(&drawn), Budget::default()).unwrap(), Path::new("GOAL.md")).unwrap();
-        prop_assert!(contract.criteria.len() == drawn.len() && contract.loose_proofs.is_empty());
-        for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&drawn).enumerate() {
+        let contract = Contract::parse(&parse(&start).with_intake(&super::chosen(&chosen), Budget::default()).unwrap(), Path::new("GOAL.md")).unwrap();
+        prop_assert!(contract.criteria.len() == chosen.len() && contract.loose_proofs.is_empty());
+        for (index, (criterion, (text, check))) in contract.criteria.iter().zip(&chosen).enumerate() {
             prop_assert_eq!((criterion.id.to_string(), &criterion.text), (format!("C{}", index + 1), &crate::text::one_line(text, 999)));
-            let sources: Vec<Source> = criterion.proofs.iter().map(|proof| proof.source.clone()).collect();
-            prop_assert_eq!(sources, Vec::from_iter(check.clone().map(Source::Check)));
+            let sources: Vec<ProofSource> = criterion.proofs.iter().map(|proof| proof.source.clone()).collect();
+            prop_assert_eq!(sources, Vec::from_iter(check.clone().map(ProofSource::Check)));
         }
     }
 }

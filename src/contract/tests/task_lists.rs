@@ -3,7 +3,7 @@
 use super::*;
 
 struct List {
-    location: Place,
+    location: GoalLocation,
     _folder: tempfile::TempDir,
 }
 
@@ -12,13 +12,18 @@ impl List {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("tasks.md"), text).unwrap();
         List {
-            location: Place { project: folder.path().to_owned(), id: "g".into(), contract: "tasks.md".into() },
+            location: GoalLocation {
+                project_dir: folder.path().to_owned(),
+                id: "g".into(),
+                contract_path: "tasks.md".into(),
+            },
             _folder: folder,
         }
     }
 
     fn plan(&self) -> Vec<Phase> {
-        read_plan(&self.location, &Contract::read(&self.location.project, &self.location.contract).unwrap()).unwrap()
+        read_plan(&self.location, &Contract::read(&self.location.project_dir, &self.location.contract_path).unwrap())
+            .unwrap()
     }
 
     /// Each phase's number and name, and its steps' boxes.
@@ -30,7 +35,7 @@ impl List {
     }
 
     fn write(&self, phases: &[Phase]) -> String {
-        let progress = Progress {
+        let progress = ProgressUpdate {
             fields: vec![("status", "ACTIVE".into())],
             passed: &[],
             phases,
@@ -38,7 +43,7 @@ impl List {
             log: vec![],
         };
         write_progress(&self.location, &progress).unwrap();
-        std::fs::read_to_string(self.location.project.join("tasks.md")).unwrap()
+        std::fs::read_to_string(self.location.project_dir.join("tasks.md")).unwrap()
     }
 }
 
@@ -82,11 +87,11 @@ fn a_task_list_gets_its_ticks_and_nothing_else() {
 fn a_phase_that_is_added_to_a_task_list_reads_back_beside_it() {
     let list = List::new(NUMBERED);
     let mut plan = list.plan();
-    let steps = vec![Step { text: "More".into(), state: StepState::Pending, by: Author::Planner }];
+    let steps = vec![Step { text: "More".into(), state: StepState::Pending, author: StepAuthor::Planner }];
     plan.push(Phase {
         number: 4,
         name: "Request".into(),
-        after: vec![3],
+        depends_on: vec![3],
         status: PhaseStatus::Planned,
         steps,
         criteria: vec![],

@@ -3,18 +3,23 @@
 use serde_json::json;
 
 use super::*;
+use crate::file_io::write_atomically;
 use crate::ids::CriterionId;
-use crate::text::{one_line, write_atomically};
+use crate::text::one_line;
 
 struct Goal {
-    location: Place,
+    location: GoalLocation,
     _folder: tempfile::TempDir,
 }
 
 impl Goal {
     fn new(contract: impl AsRef<[u8]>) -> Goal {
         let folder = tempfile::tempdir().unwrap();
-        let location = Place { project: folder.path().to_owned(), id: "g".into(), contract: "goals/g/GOAL.md".into() };
+        let location = GoalLocation {
+            project_dir: folder.path().to_owned(),
+            id: "g".into(),
+            contract_path: "goals/g/GOAL.md".into(),
+        };
         Goal { location, _folder: folder }.with("GOAL.md", contract)
     }
 
@@ -28,7 +33,7 @@ impl Goal {
     }
 
     fn contract(&self) -> Contract {
-        Contract::read(&self.location.project, &self.location.contract).unwrap()
+        Contract::read(&self.location.project_dir, &self.location.contract_path).unwrap()
     }
 
     fn plan(&self) -> Result<Vec<Phase>> {
@@ -37,17 +42,17 @@ impl Goal {
 
     fn write(&self, phases: &[Phase], message: &str) {
         let fields = vec![("status", json!("ACTIVE")), ("blocker", json!(message)), ("max_iterations", json!(50))];
-        let log = vec![LogEntry { iteration: 1, title: message.into(), lines: vec![message.into()] }];
+        let log = vec![ProgressLogEntry { iteration: 1, title: message.into(), lines: vec![message.into()] }];
         write_progress(
             &self.location,
-            &Progress { fields, passed: &["C1".into()], phases, context: vec![message.into()], log },
+            &ProgressUpdate { fields, passed: &["C1".into()], phases, context: vec![message.into()], log },
         )
         .unwrap();
     }
 }
 
 fn step(text: &str, state: StepState) -> Step {
-    Step { text: text.into(), state, by: Author::Planner }
+    Step { text: text.into(), state, author: StepAuthor::Planner }
 }
 
 const PLANNED: &str = "---
@@ -94,7 +99,7 @@ fn planned() -> Goal {
 fn a_half_finished_plan_resumes_at_its_first_unticked_step() {
     let plan = planned().plan().unwrap();
     let rows: Vec<_> =
-        plan.iter().map(|p| (p.number, p.criteria.join(" "), p.after.clone(), p.status.name())).collect();
+        plan.iter().map(|p| (p.number, p.criteria.join(" "), p.depends_on.clone(), p.status.name())).collect();
     assert_eq!(
         rows,
         [
@@ -103,7 +108,7 @@ fn a_half_finished_plan_resumes_at_its_first_unticked_step() {
             (3, String::new(), vec![2], "pending")
         ]
     );
-    let pending: Vec<&str> = plan[1].pending().map(|index| &*plan[1].steps[index].text).collect();
+    let pending: Vec<&str> = plan[1].pending_steps().map(|index| &*plan[1].steps[index].text).collect();
     assert_eq!(pending, ["Step 2: Kitchen › 2b: Cups", "Step 3: Books (by author)"]);
 }
 
@@ -197,12 +202,19 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 fn phases() -> impl Strategy<Value = Vec<Phase>> {
     let criteria = prop::sample::subsequence(vec![CriterionId::new("C1"), CriterionId::new("C2")], 0..=2);
-    prop::collection::vec((markup(false), criteria, any::<u8>(), steps()), 1..4).prop_map(|drawn| {
+    prop::collection::vec((markup(false), criteria, any::<u8>(), steps()), 1..4).prop_map(|chosen| {
         let phase = |(number, (name, criteria, mask, steps)): (u32, (String, _, u8, _))| {
             let after = (0..number).filter(|earlier| mask >> earlier & 1 == 1).collect();
-            Phase { number, name: one_line(&name, 999), criteria, after, status: PhaseStatus::Planned, steps }
+            Phase {
+                number,
+                name: one_line(&name, 999),
+                criteria,
+                depends_on: after,
+                status: PhaseStatus::Planned,
+                steps,
+            }
         };
-        (0..).zip(drawn).map(phase).collect()
+        (0..).zip(chosen).map(phase).collect()
     })
 }
 
@@ -216,7 +228,7 @@ fn goal((kind, form): (usize, usize)) -> (Goal, String) {
     let text = match kind {
         0 => String::from_utf8(
             parse(&draft(&"g".into(), "x"))
-                .with_reading(&drawn(&[("a", None), ("b", None)]), Budget::default())
+                .with_intake(&chosen(&[("a", None), ("b", None)]), Budget::default())
                 .unwrap(),
         )
         .unwrap(),
@@ -237,7 +249,7 @@ fn goal((kind, form): (usize, usize)) -> (Goal, String) {
 }
 
 fn shown(phases: &[Phase]) -> Vec<Phase> {
-    let step = |step: &Step| Step { by: Author::Human, ..step.clone() };
+    let step = |step: &Step| Step { author: StepAuthor::User, ..step.clone() };
     phases
         .iter()
         .map(|phase| Phase {
@@ -258,7 +270,7 @@ proptest! {
         for plan in &plans {
             goal.write(plan, &message);
             prop_assert_eq!(shown(&goal.plan().unwrap()), shown(plan), "{}", goal.contract().document.text);
-            prop_assert_eq!(goal.contract().human_text(), before.human_text());
+            prop_assert_eq!(goal.contract().user_text(), before.user_text());
             prop_assert_eq!(goal.contract().fingerprint(), before.fingerprint());
         }
         let written = goal.contract().document.text;
@@ -282,7 +294,7 @@ proptest! {
     #[test]
     fn steps_added_among_the_users_read_back(kind in goals(), added in steps(), positions in any::<[u8; 4]>(), ticks in any::<u16>()) {
         let (goal, _) = goal(kind);
-        let before = goal.contract().human_text();
+        let before = goal.contract().user_text();
         let original = goal.plan().unwrap();
         let mut plan = original.clone();
         for phase in &mut plan {
@@ -296,7 +308,7 @@ proptest! {
         for plan in [plan, original] {
             goal.write(&plan, "");
             prop_assert_eq!(shown(&goal.plan().unwrap()), shown(&plan), "{}", goal.contract().document.text);
-            prop_assert_eq!(&goal.contract().human_text(), &before);
+            prop_assert_eq!(&goal.contract().user_text(), &before);
         }
     }
 }

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, bail};
 use super::local::LocalBranch;
 use super::repository::Repository;
 use crate::delivery::index::{self, Index};
-use crate::delivery::message::Message;
+use crate::delivery::message::CommitMessage;
 use crate::delivery::remote::branch_ref;
 use crate::delivery::{Comment, RemoteCalls};
+use crate::file_io::write_atomically;
 use crate::ids::CommitId;
-use crate::journal::{Cause, State};
+use crate::journal::{EndCause, State};
 use crate::text;
-use crate::workspace::{Git, OTHER_SIDE};
+use crate::workspace::{CONFLICT_SUFFIX, Git};
 
 pub struct Base {
     pub name: String,
@@ -39,7 +40,7 @@ impl Base {
             }
         }
         let Some(name) = name else { return Ok(None) };
-        let commit = repository.git.commit(&branch_ref(name));
+        let commit = repository.git.resolve_commit(&branch_ref(name))?;
         Ok(commit.map(|commit| Base { name: name.into(), commit, remote_ref: None }))
     }
 }
@@ -50,9 +51,9 @@ pub enum BaseUpdate {
     /// `--infinite` compares each cycle with the one before, so it never merges the base.
     Never,
     /// `run` merges it unless the goal is paused, or the merge conflicts and no worker would get a turn.
-    Unasked,
+    OnRun,
     /// `resume` merges it however the last session ended.
-    Resuming,
+    OnResume,
 }
 
 pub struct TreeMerge {
@@ -64,7 +65,7 @@ pub struct TreeMerge {
 /// Merges two revisions without touching the index or the work tree.
 pub fn merge_trees(git: &Git, ours: &str, theirs: &str) -> Result<TreeMerge> {
     let arguments = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
-    let output = Git::attempt(git.command(&arguments))?;
+    let output = Git::run_unchecked(git.command(&arguments))?;
     let mut records = index::paths_in(&output.stdout);
     match (output.status.code(), records.next()) {
         (Some(0 | 1), Some(tree)) => {
@@ -92,14 +93,14 @@ impl BaseMerge<'_> {
         if update == BaseUpdate::Never || self.branch.origin.start.as_ref() == Some(&base.commit) {
             return Ok(());
         }
-        let Some(fork) = git.merge_base("HEAD", &base.commit) else { return Ok(()) };
+        let Some(fork) = git.merge_base("HEAD", &base.commit)? else { return Ok(()) };
         // The user may have merged the base, or rebased the branch.
         self.advance_start(&fork);
         let ended_by = match &run.ending {
-            Some(ending) if update != BaseUpdate::Resuming => Some(ending.cause),
+            Some(ending) if update != BaseUpdate::OnResume => Some(ending.cause),
             _ => None,
         };
-        let is_paused = matches!(ended_by, Some(Cause::Stop | Cause::Approval));
+        let is_paused = matches!(ended_by, Some(EndCause::Stop | EndCause::Approval));
         if fork == base.commit || is_paused {
             return Ok(());
         }
@@ -108,8 +109,8 @@ impl BaseMerge<'_> {
         let (work_conflicts, goal_file_conflicts): (Vec<PathBuf>, Vec<PathBuf>) =
             merged.conflicts.into_iter().partition(|path| self.branch.paths.is_work(path));
         let will_worker_run = match ended_by {
-            Some(Cause::Budget) => false,
-            Some(Cause::NeedsHuman) => comments.iter().any(|comment| comment.interim_reply.is_none()),
+            Some(EndCause::Budget) => false,
+            Some(EndCause::NeedsHuman) => comments.iter().any(|comment| comment.interim_reply.is_none()),
             _ => true,
         };
         if !work_conflicts.is_empty() && !will_worker_run {
@@ -124,8 +125,8 @@ impl BaseMerge<'_> {
         self.check_out(&tree_with_markers, &commit).context("your uncommitted changes may be in the way")?;
 
         for path in self.branch.paths.sources() {
-            if let Some(content) = git.file_at(&base.commit, &path)
-                && git.file_at(&fork, &path).as_ref() != Some(&content)
+            if let Some(content) = git.file_at(&base.commit, &path)?
+                && git.file_at(&fork, &path)?.as_ref() != Some(&content)
             {
                 self.branch.origin.sources.insert(path, text::sha256(content));
             }
@@ -153,7 +154,7 @@ impl BaseMerge<'_> {
     fn make_commit(&self, tree: &str, fork: &CommitId, conflicts: &[PathBuf]) -> Result<CommitId> {
         let git = self.branch.git();
         let base = self.base;
-        let head = git.commit("HEAD").context("the branch has no commit")?;
+        let head = git.resolve_commit("HEAD")?.context("the branch has no commit")?;
         if head == *fork {
             return Ok(base.commit.clone());
         }
@@ -167,7 +168,7 @@ impl BaseMerge<'_> {
             );
         }
         let subject = format!("Merge {} into {}", base.name, self.branch.name);
-        let message = Message::in_style(git, &subject, &body).text(&self.branch.id);
+        let message = CommitMessage::in_log_style(git, &subject, &body).text(&self.branch.id);
         self.branch.signer(self.calls).commit_tree(tree, &[&head, &base.commit], &message)
     }
 
@@ -197,14 +198,14 @@ impl BaseMerge<'_> {
         if on_disk.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< HEAD")) {
             return Ok(None);
         }
-        let content = match git.file_at(&self.base.commit, path) {
+        let content = match git.file_at(&self.base.commit, path)? {
             Some(in_base) if in_base != on_disk => in_base,
             Some(_) => b"The base changed this file, and the goal deleted or moved it.\n".into(),
             None => b"The base deleted or moved this file, and the goal changed it.\n".into(),
         };
         let mut side_file = path.to_owned();
-        side_file.as_mut_os_string().push(OTHER_SIDE);
-        text::write_atomically(&git.root.join(&side_file), &content)?;
+        side_file.as_mut_os_string().push(CONFLICT_SUFFIX);
+        write_atomically(&git.root.join(&side_file), &content)?;
         Ok(Some(side_file))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::base::{BaseMerge, BaseUpdate};
 use super::discovery::{BranchCopy, Copies, Discovery};
-use super::goal_branch::Branch;
+use super::goal_branch::GoalBranch;
 use super::local::LocalBranch;
 use super::memory::{self, SessionMemory};
 use super::origin::Origin;
@@ -15,16 +15,16 @@ use super::resume;
 use super::state::{Restore, StateRef};
 use super::switch::Switch;
 use crate::config::Config;
-use crate::contract::{Contract, Place};
+use crate::contract::{Contract, GoalLocation};
 use crate::delivery::files::Files;
-use crate::delivery::{Anchor, Comment, Level, RemoteCalls, comments, github, pull_request, worktree};
+use crate::delivery::{Comment, CommitTarget, DeliveryLevel, RemoteCalls, comments, github, pull_request, worktree};
 use crate::error::{Explanation, OrUserError, UserError};
 use crate::ids::{CommitId, GoalId};
 use crate::workspace::Project;
 use crate::{goal, process};
 
 /// Gives access to the branches of a repository's goals, before one of them is checked out.
-pub struct Branches {
+pub struct GoalBranches {
     repository: Repository,
     /// The branch that the user has checked out.
     current_branch: Option<String>,
@@ -32,17 +32,17 @@ pub struct Branches {
     lock: std::fs::File,
 }
 
-impl Branches {
+impl GoalBranches {
     /// Checks the remote and the token, so that what is known to fail does so before any money is spent.
-    pub fn open(project: &Project, config: &Config, level: Level, calls: &RemoteCalls) -> Result<Branches> {
+    pub fn open(project: &Project, config: &Config, level: DeliveryLevel, calls: &RemoteCalls) -> Result<GoalBranches> {
         let mut repository = Repository::open(project, config, level)?;
-        let current_branch = repository.git.branch().or_else(|| std::env::var(process::BATCH_VARIABLE).ok());
+        let current_branch = repository.git.current_branch()?.or_else(|| std::env::var(process::BATCH_VARIABLE).ok());
         let current_branch = current_branch.filter(|name| !name.is_empty());
-        if level >= Level::Push {
+        if level >= DeliveryLevel::Push {
             repository.connect(current_branch.as_deref(), calls)?;
         }
         let lock = worktree::lock_repository(&repository.git)?;
-        Ok(Branches { repository, current_branch, lock })
+        Ok(GoalBranches { repository, current_branch, lock })
     }
 
     /// The goal whose pull request this workflow runs for.
@@ -70,37 +70,44 @@ impl Branches {
     /// Reads a goal's contract from its state, its branch or the memory ref. The work tree need not have it.
     pub fn contract_of(&self, id: &GoalId, calls: &RemoteCalls) -> Result<Option<Contract>> {
         let repository = &self.repository;
-        let place = goal::place_of(&repository.project, id);
-        let paths = repository.paths(&place);
+        let location = goal::location_of(&repository.project, id);
+        let paths = repository.paths(&location);
         let copies = Copies::read(repository, id, &paths, calls)?;
         let contract_in = |files: &Files| Some(files.get(&paths.contract)?.content.clone());
-        let mut content = [copies.remote, copies.local].iter().find_map(|copy| match &copy.state {
-            Some(state) => contract_in(&state.files),
-            None => repository.git.file_at(copy.tip.as_ref()?, &paths.contract),
-        });
+        let mut content = None;
+        for copy in [copies.remote, copies.local] {
+            if let Some(state) = &copy.state {
+                content = contract_in(&state.files);
+            } else if let Some(tip) = &copy.tip {
+                content = repository.git.file_at(tip, &paths.contract)?;
+            }
+            if content.is_some() {
+                break;
+            }
+        }
         if content.is_none() {
             content = contract_in(&memory::merged_files(repository, &memory::read(repository, calls)?, id));
         }
-        content.map(|content| Contract::parse(&content, &place.contract)).transpose()
+        content.map(|content| Contract::parse(&content, &location.contract_path)).transpose()
     }
 
     /// Checks out the goal's branch, merges its base, and writes the saved state's files into the work tree.
     /// `say` prints a line of progress.
     pub fn enter(
         mut self,
-        place: &Place,
+        location: &GoalLocation,
         update: BaseUpdate,
         calls: &RemoteCalls,
         say: &dyn Fn(&str),
-    ) -> Result<Branch> {
+    ) -> Result<GoalBranch> {
         let git = &self.repository.git.clone();
-        let id = &place.id;
+        let id = &location.id;
         let name = self.usable_branch_name(id)?;
-        let paths = self.repository.paths(place);
+        let paths = self.repository.paths(location);
 
         // Find out what exists, and which commit and state to go on from.
         let copies = Copies::read(&self.repository, id, &paths, calls)?;
-        let head = git.commit("HEAD");
+        let head = git.resolve_commit("HEAD")?;
         if self.current_branch.is_none() && is_at_tip(head.as_ref(), &copies) {
             // CI checks branches out detached.
             self.current_branch = Some(name.clone());
@@ -130,10 +137,10 @@ impl Branches {
         if let (Some(local_tip), Some(destination)) = (&found.local.tip, &destination)
             && !git.is_ancestor(local_tip, destination)
         {
-            git.keep_aside(local_tip)?;
+            git.keep_reachable(local_tip)?;
             say(&format!("The earlier local commits of {name} are kept in commit {local_tip:.12}."));
         }
-        let previous_branch = git.branch();
+        let previous_branch = git.current_branch()?;
         let was_on_branch = previous_branch.as_ref() == Some(&name);
         if was_on_branch {
             resume::discard_saved_changes(git, &paths, found.local.state.as_ref())?;
@@ -157,7 +164,7 @@ impl Branches {
 
         // Bring the goal's files up to date.
         let memory_files = memory::read(&self.repository, calls)?;
-        let target = Anchor::on_goal_branch(git);
+        let target = CommitTarget::on_goal_branch(git)?;
         let comments = self.unanswered_comments(&found, calls)?;
         let mut earlier_files = EarlierFiles::new(memory::merged_files(&self.repository, &memory_files, id));
         let copied_from_base = switched.copied_from_base;
@@ -180,19 +187,19 @@ impl Branches {
                     .apply(saved)?;
             }
         } else {
-            earlier_files.clear_earlier_run(&local, place, &found)?;
+            earlier_files.clear_earlier_run(&local, location, &found)?;
         }
         let contract_as_found = std::fs::read(git.root.join(&local.paths.contract)).ok();
-        resume::fetch_originals(&local, place, calls)?;
+        resume::fetch_originals(&local, location, calls)?;
         let memory = SessionMemory::begin(&local, &memory_files)?;
         drop(self.lock);
 
-        Ok(Branch {
+        Ok(GoalBranch {
             name: local.name.clone(),
-            anchor: local.target.clone(),
+            commit_target: local.target.clone(),
             comments,
             conflicts,
-            contract_as_found,
+            contract_before_session: contract_as_found,
             local,
             created_from,
             earlier_files,
@@ -217,7 +224,7 @@ impl Branches {
             )
         );
         // Older versions of git would silently check it out a second time.
-        if let Some(worktree) = git.holder_of(&name) {
+        if let Some(worktree) = git.other_worktree_on(&name)? {
             bail!(UserError::new(format!("{name} is checked out in {}", worktree.display()), "run the goal there"));
         }
         Ok(name)
@@ -230,7 +237,7 @@ impl Branches {
         let Some(id) = self.current_branch.as_ref().and_then(|branch| repository.goal_of_branch(branch)) else {
             return Ok(on_base);
         };
-        let paths = repository.paths(&goal::place_of(&repository.project, &id));
+        let paths = repository.paths(&goal::location_of(&repository.project, &id));
         let copies = Copies::read(repository, &id, &paths, calls)?;
         let origin = copies.local.origin.or(copies.remote.origin);
         // A merged goal has no state any more, but this machine's copy of its origin stays.

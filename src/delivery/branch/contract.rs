@@ -8,12 +8,12 @@ use super::local::LocalBranch;
 use crate::contract::Contract;
 use crate::delivery::Committer;
 use crate::delivery::index::{self, Index};
-use crate::delivery::message::Message;
+use crate::delivery::message::CommitMessage;
 use crate::goal::Goal;
 
 /// Commits the contract and its plan, if they are tracked and have changed.
-pub fn commit(branch: &LocalBranch, committer: &Committer, message: &Message) -> Result<()> {
-    let git = committer.git()?;
+pub fn commit(branch: &LocalBranch, committer: &Committer, message: &CommitMessage) -> Result<()> {
+    let git = committer.restore_head()?;
     let paths = &branch.paths;
     let mut tracked = branch.tracked_goal_files()?;
     let index = Index::from_head(branch.project(), git)?;
@@ -22,7 +22,7 @@ pub fn commit(branch: &LocalBranch, committer: &Committer, message: &Message) ->
     let origin_file = paths.origin();
     if let Some(start) = &branch.origin.start
         && tracked.contains(&origin_file)
-        && git.file_at(start, &origin_file) != git.file_at("HEAD", &origin_file)
+        && git.file_at(start, &origin_file)? != git.file_at("HEAD", &origin_file)?
     {
         let in_base = paths.tracked_in(git, start)?;
         let is_state = |path: &mut PathBuf| {
@@ -33,7 +33,7 @@ pub fn commit(branch: &LocalBranch, committer: &Committer, message: &Message) ->
         index.copy_from(start, &state_files)?;
         let body =
             format!("It travels on {} from here on, so that the branch holds only the work.", branch.state_ref());
-        let removal = Message::in_style(git, "Take the run's state off the branch", &body);
+        let removal = CommitMessage::in_log_style(git, "Take the run's state off the branch", &body);
         committer.commit_index(git, &index, &removal.text(&branch.id), Vec::new())?;
     }
 
@@ -46,8 +46,8 @@ pub fn commit(branch: &LocalBranch, committer: &Committer, message: &Message) ->
     Ok(())
 }
 
-pub fn commit_empty(branch: &LocalBranch, committer: &Committer, message: &Message) -> Result<()> {
-    let git = committer.git()?;
+pub fn commit_empty(branch: &LocalBranch, committer: &Committer, message: &CommitMessage) -> Result<()> {
+    let git = committer.restore_head()?;
     let index = Index::from_head(branch.project(), git)?;
     committer.commit_index(git, &index, &message.text(&branch.id), Vec::new())?;
     Ok(())
@@ -57,8 +57,8 @@ pub fn commit_empty(branch: &LocalBranch, committer: &Committer, message: &Messa
 pub fn restore_committed(branch: &LocalBranch, goal: &Goal, mut tracked: Vec<PathBuf>) -> Result<()> {
     let git = branch.git();
     let paths = &branch.paths;
-    let Some(content) = git.file_at("HEAD", &paths.contract) else { return Ok(()) };
-    let Ok(committed) = Contract::parse(&content, &goal.place.contract) else { return Ok(()) };
+    let Some(content) = git.file_at("HEAD", &paths.contract)? else { return Ok(()) };
+    let Ok(committed) = Contract::parse(&content, &goal.location.contract_path) else { return Ok(()) };
     let is_unedited =
         committed.fingerprint() == goal.contract.fingerprint() && committed.budget == goal.contract.budget;
     if !is_unedited {

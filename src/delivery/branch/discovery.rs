@@ -72,7 +72,7 @@ impl Copies {
         let git = &repository.git;
         let branch = branch_ref(&repository.branch_name(id));
         let state = repository.state_ref(id);
-        let mut local = BranchCopy::read(git, git.commit(&branch), git.commit(&state), paths)?;
+        let mut local = BranchCopy::read(git, git.resolve_commit(&branch)?, git.resolve_commit(&state)?, paths)?;
         // This machine's own file comes first. A committed one may have come with the base, from an earlier run.
         if local.state.is_none()
             && let Some(tip) = &local.tip
@@ -255,7 +255,10 @@ impl Discovery {
                 fetched?;
             }
         }
-        Ok(match repository.git.merge_base(tip, &base.commit) {
+        if repository.git.resolve_commit(tip)?.is_none() {
+            return Ok(false);
+        }
+        Ok(match repository.git.merge_base(tip, &base.commit)? {
             // A branch with no commits of its own is in the base too, without having been merged.
             Some(fork) if fork == *tip => {
                 origin.is_none_or(|origin| origin.start.as_ref() != Some(tip) && origin.had_commits())
@@ -279,7 +282,7 @@ fn was_squashed(git: &Git, paths: &GoalPaths, fork: &CommitId, tip: &CommitId, b
         input.push(b'\n');
     }
     let rev_list = git.command(&["--literal-pathspecs", "rev-list", "--reverse", "--stdin"]).stdin_bytes(input);
-    let candidates = String::from_utf8_lossy(&Git::finish(rev_list).unwrap_or_default()).into_owned();
+    let candidates = String::from_utf8_lossy(&Git::run_checked(rev_list).unwrap_or_default()).into_owned();
     let has_all_work = |commit: &str| match base::merge_trees(git, commit, tip) {
         Ok(merged) => {
             !merged.conflicts.iter().any(|path| paths.is_work(path)) && !paths.work_differs(git, commit, &merged.tree)

@@ -7,24 +7,26 @@ use anyhow::{Context, Result};
 use super::contract;
 use super::local::LocalBranch;
 use super::memory::{self, SessionMemory};
-use super::publish::{self, Proposed, Publisher};
+use super::publish::{self, Publisher, PullRequestOutcome};
 use super::restart::EarlierFiles;
 use super::state::StateRef;
-use crate::contract::Place;
-use crate::delivery::message::Message;
-use crate::delivery::{Anchor, Comment, Committer, Level, Proposal, RemoteCalls, Reply, comments};
+use crate::contract::GoalLocation;
+use crate::delivery::message::CommitMessage;
+use crate::delivery::{
+    Comment, CommentReply, CommitTarget, Committer, DeliveryLevel, PullRequestContent, RemoteCalls, comments,
+};
 use crate::goal::Goal;
 use crate::text;
 
-pub struct Branch {
+pub struct GoalBranch {
     pub name: String,
-    pub anchor: Anchor,
+    pub commit_target: CommitTarget,
     /// The comments on its open pull request that have no final reply.
     pub comments: Vec<Comment>,
     /// The files that conflicted when this invocation merged the base, from the repository's root.
     pub conflicts: Vec<PathBuf>,
     /// The contract's content before the session.
-    pub contract_as_found: Option<Vec<u8>>,
+    pub contract_before_session: Option<Vec<u8>>,
     pub(super) local: LocalBranch,
     /// The branch or commit that HEAD was on, if this invocation created the branch there.
     pub(super) created_from: Option<String>,
@@ -34,14 +36,14 @@ pub struct Branch {
     pub(super) publisher: Publisher,
 }
 
-impl std::fmt::Debug for Branch {
+impl std::fmt::Debug for GoalBranch {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.name)
     }
 }
 
-impl Branch {
-    pub fn level(&self) -> Level {
+impl GoalBranch {
+    pub fn level(&self) -> DeliveryLevel {
         self.local.repository.level
     }
 
@@ -81,7 +83,7 @@ impl Branch {
     }
 
     /// Records the contract that `--objective` has just written, so that it is never mistaken for the user's edit.
-    pub fn note_draft(&mut self, contract: &Path) -> Result<()> {
+    pub fn record_draft(&mut self, contract: &Path) -> Result<()> {
         let path = self.local.project().prefix.join(contract);
         let hash = text::sha256(std::fs::read(self.local.git().root.join(&path))?);
         self.local.origin.sources.insert(path, hash);
@@ -89,13 +91,13 @@ impl Branch {
     }
 
     /// Records the issue that the pull request will close.
-    pub fn note_issue(&mut self, number: u64) {
+    pub fn record_issue(&mut self, number: u64) {
         self.local.origin.issue = Some(number);
     }
 
     /// Writes the goal's files from an earlier branch's state, if the work tree has no contract.
-    pub fn restore_earlier_goal(&self, place: &Place) -> Result<()> {
-        self.earlier_files.restore_unfinished(&self.local, place)
+    pub fn restore_earlier_goal(&self, location: &GoalLocation) -> Result<()> {
+        self.earlier_files.restore_unfinished(&self.local, location)
     }
 
     /// Cleans up after a run that could not start. A branch that this invocation created, and that has no new
@@ -104,7 +106,8 @@ impl Branch {
         let git = self.local.git();
         self.memory.remove_copied_pages();
         if let Some(previous) = &self.created_from
-            && git.commit(previous) == git.commit("HEAD")
+            && let (Ok(Some(created_at)), Ok(Some(head))) = (git.resolve_commit(previous), git.resolve_commit("HEAD"))
+            && created_at == head
         {
             let _ = git.output(&["checkout", "--quiet", previous, "--"]);
             let _ = git.output(&["branch", "--quiet", "-D", &self.name]);
@@ -112,12 +115,12 @@ impl Branch {
     }
 
     /// Commits the contract and its plan, if they are tracked and have changed.
-    pub fn commit_contract(&self, committer: &Committer, message: &Message) -> Result<()> {
+    pub fn commit_contract(&self, committer: &Committer, message: &CommitMessage) -> Result<()> {
         contract::commit(&self.local, committer, message)
     }
 
     /// Makes an empty commit, because GitHub opens no pull request for a branch that has none of its own.
-    pub fn commit_placeholder(&self, committer: &Committer, message: &Message) -> Result<()> {
+    pub fn commit_placeholder(&self, committer: &Committer, message: &CommitMessage) -> Result<()> {
         contract::commit_empty(&self.local, committer, message)
     }
 
@@ -132,7 +135,7 @@ impl Branch {
     }
 
     /// Puts the shared memory files back as they were before the session.
-    pub fn tidy_memory(&self, goal: &Goal) -> Result<()> {
+    pub fn restore_shared_memory(&self, goal: &Goal) -> Result<()> {
         self.memory.restore(&self.local.repository, goal)
     }
 
@@ -157,29 +160,33 @@ impl Branch {
     }
 
     /// Deletes the goal's state and its live branch from the remote. The goal must have nothing to merge.
-    pub fn withdraw(&self, calls: &RemoteCalls) -> Result<()> {
+    pub fn delete_from_remote(&self, calls: &RemoteCalls) -> Result<()> {
         self.publisher.delete_refs(&self.local, calls)
     }
 
     /// Opens or updates the pull request.
-    pub fn propose(&self, calls: &RemoteCalls, proposal: Proposal) -> Result<Proposed> {
+    pub fn open_or_update_pull_request(
+        &self,
+        calls: &RemoteCalls,
+        proposal: PullRequestContent,
+    ) -> Result<PullRequestOutcome> {
         publish::open_or_update_pull_request(&self.local, calls, proposal)
     }
 
-    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &Reply) -> Result<()> {
+    pub fn reply(&self, calls: &RemoteCalls, pull: u64, reply: &CommentReply) -> Result<()> {
         let api = self.local.repository.api.as_ref().context("there is no pull request")?;
         comments::post_reply(api, calls, pull, reply)
     }
 
     /// Fetches enough of the base's log for a worker to follow the style of its commit messages.
-    pub fn fetch_some_history(&self, calls: &RemoteCalls) {
+    pub fn fetch_recent_history(&self, calls: &RemoteCalls) {
         if let (Some(remote), Some(base)) = (&self.local.repository.remote, self.local.base_on_remote()) {
             remote.fetch_recent_history(calls, base);
         }
     }
 
     /// Writes a file from which any clone of the base can fetch the branch and its state, and returns its path.
-    pub fn bundle(&self) -> Result<PathBuf> {
+    pub fn write_bundle(&self) -> Result<PathBuf> {
         publish::write_bundle(&self.local, &self.state)
     }
 }

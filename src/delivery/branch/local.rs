@@ -9,7 +9,7 @@ use super::paths::GoalPaths;
 use super::repository::Repository;
 use crate::delivery::remote::branch_ref;
 use crate::delivery::signing::Signer;
-use crate::delivery::{Anchor, RemoteCalls};
+use crate::delivery::{CommitTarget, RemoteCalls};
 use crate::ids::{CommitId, GoalId};
 use crate::workspace::{Git, Project};
 
@@ -19,7 +19,7 @@ pub struct LocalBranch {
     pub name: String,
     pub paths: GoalPaths,
     pub origin: Origin,
-    pub target: Anchor,
+    pub target: CommitTarget,
     /// The contract and config files that were copied from the base, where they are committed.
     pub copied_from_base: Vec<PathBuf>,
 }
@@ -42,7 +42,7 @@ impl LocalBranch {
     }
 
     pub fn tip(&self) -> Option<CommitId> {
-        self.git().commit(&self.reference())
+        self.git().resolve_commit(&self.reference()).ok().flatten()
     }
 
     pub fn has_commits(&self) -> bool {

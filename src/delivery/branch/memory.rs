@@ -13,10 +13,11 @@ use super::repository::{MEMORY_REF, Repository};
 use crate::delivery::files::{self, File, Files};
 use crate::delivery::remote::RefUpdate;
 use crate::delivery::{RemoteCalls, worktree};
+use crate::file_io::write_atomically;
 use crate::goal::Goal;
 use crate::ids::{CommitId, GoalId};
+use crate::memory;
 use crate::workspace::LocalPaths;
-use crate::{memory, text};
 
 /// A push can lose a race, because other goals push to the same ref.
 const PUSH_ATTEMPTS: usize = 3;
@@ -28,7 +29,7 @@ pub fn read(repository: &Repository, calls: &RemoteCalls) -> Result<Files> {
         None => None,
     };
     let mut all = Files::new();
-    for commit in [repository.git.commit(MEMORY_REF), on_remote].into_iter().flatten() {
+    for commit in [repository.git.resolve_commit(MEMORY_REF)?, on_remote].into_iter().flatten() {
         all.extend(files::read(&repository.git, &commit)?);
     }
     Ok(all)
@@ -64,7 +65,7 @@ pub fn save(branch: &LocalBranch, goal: &Goal, merged: &Files, calls: &RemoteCal
     }
 
     let lock = worktree::lock_repository(git)?;
-    if let Some(commit) = commit_additions(branch, git.commit(MEMORY_REF).as_ref(), &additions)? {
+    if let Some(commit) = commit_additions(branch, git.resolve_commit(MEMORY_REF)?.as_ref(), &additions)? {
         git.output(&["update-ref", MEMORY_REF, &commit])?;
     }
     drop(lock);
@@ -136,7 +137,7 @@ impl SessionMemory {
         }
         for path in read_shared_files(repository).into_keys() {
             match self.shared_files.get(&path) {
-                Some(content) => text::write_atomically(&path, content)?,
+                Some(content) => write_atomically(&path, content)?,
                 None => std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?,
             }
         }

@@ -1,6 +1,6 @@
 //! A goal's branch, which has its work, and the refs that carry the rest of the run from one machine to the next.
 //!
-//! [`Branches::enter`] checks the branch out and returns a [`Branch`], which the run then saves and publishes.
+//! [`GoalBranches::enter`] checks the branch out and returns a [`GoalBranch`], which the run then saves and publishes.
 
 mod base;
 mod branches;
@@ -19,7 +19,7 @@ mod state;
 mod switch;
 
 pub use base::BaseUpdate;
-pub use branches::Branches;
-pub use goal_branch::Branch;
-pub use publish::Proposed;
-pub use resume::fetch_base_commit;
+pub use branches::GoalBranches;
+pub use goal_branch::GoalBranch;
+pub use publish::PullRequestOutcome;
+pub use resume::fetch_originals_without_branch;

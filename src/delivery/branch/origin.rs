@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::file_io::write_atomically;
 use crate::ids::CommitId;
 use crate::workspace::Git;
 
@@ -35,7 +36,7 @@ impl Origin {
     /// Reads the file from a commit, where a branch that began without a state ref has it.
     /// `folder` is the goal's folder, from the repository's root.
     pub fn read_committed(git: &Git, commit: &CommitId, folder: &Path) -> Option<Origin> {
-        serde_json::from_slice(&git.file_at(commit, &folder.join(FILE))?).ok()
+        serde_json::from_slice(&git.file_at(commit, &folder.join(FILE)).ok().flatten()?).ok()
     }
 
     /// Reads this machine's copy, which exists even if the first session crashed before it could save its state.
@@ -44,7 +45,7 @@ impl Origin {
     }
 
     pub fn save_local(&self, state_dir: &Path) -> anyhow::Result<()> {
-        crate::text::write_atomically(&state_dir.join(FILE), self.to_json()?.as_bytes())
+        write_atomically(&state_dir.join(FILE), self.to_json()?.as_bytes())
     }
 
     pub fn to_json(&self) -> anyhow::Result<String> {
@@ -69,7 +70,7 @@ pub fn object_ids(git: &Git, revision: &str, mut files: Vec<PathBuf>) -> BTreeMa
     files.retain(|file| file.to_str().is_some_and(|name| !name.contains('\n')));
     files.truncate(MAX_ORIGINALS);
     let names: String = files.iter().map(|file| format!("{revision}:{}\n", file.display())).collect();
-    let ids = Git::finish(git.command(&["cat-file", "--batch-check=%(objectname)"]).stdin_bytes(names));
+    let ids = Git::run_checked(git.command(&["cat-file", "--batch-check=%(objectname)"]).stdin_bytes(names));
     let ids = String::from_utf8_lossy(&ids.unwrap_or_default()).into_owned();
     let ids = ids.lines().map(|id| if id.ends_with(" missing") { None } else { Some(id.into()) });
     files.into_iter().zip(ids).collect()

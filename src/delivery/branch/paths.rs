@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::origin;
 use crate::config::{self, Config};
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::delivery::index;
 use crate::ids::CommitId;
 use crate::memory;
@@ -28,13 +28,13 @@ pub struct GoalPaths {
 }
 
 impl GoalPaths {
-    pub fn new(project: &Project, config: &Config, place: &Place) -> GoalPaths {
+    pub fn new(project: &Project, config: &Config, location: &GoalLocation) -> GoalPaths {
         let prefix = &project.prefix;
         GoalPaths {
-            folder: prefix.join("goals").join(&place.id),
-            contract: prefix.join(&place.contract),
+            folder: prefix.join("goals").join(&location.id),
+            contract: prefix.join(&location.contract_path),
             configs: config::FILES.iter().map(|file| prefix.join(file)).collect(),
-            notes: prefix.join(memory::page_of(config, &place.id)),
+            notes: prefix.join(memory::page_path_in_project(config, &location.id)),
             all_goals: ["goals", "GOAL.md", config.memory.folder].iter().map(|path| prefix.join(path)).collect(),
         }
     }
@@ -86,7 +86,7 @@ impl GoalPaths {
 
     /// The goal's files that `revision` has.
     pub fn tracked_in(&self, git: &Git, revision: &str) -> Result<Vec<PathBuf>> {
-        if git.commit(revision).is_none() {
+        if git.resolve_commit(revision)?.is_none() {
             return Ok(Vec::new());
         }
         let list = ["--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", "--full-tree", revision, "--"];

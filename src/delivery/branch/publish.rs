@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use super::discovery::{BranchStatus, Discovery};
 use super::local::LocalBranch;
 use super::state::StateRef;
-use crate::delivery::github::variable;
-use crate::delivery::message::Message;
+use crate::delivery::message::CommitMessage;
 use crate::delivery::remote::{RefUpdate, Remote};
 use crate::delivery::signing::UNSIGNED_REF;
-use crate::delivery::{Proposal, RemoteCalls, pull_request, worktree};
+use crate::delivery::{PullRequestContent, RemoteCalls, pull_request, worktree};
 use crate::ids::CommitId;
+use crate::process::variable;
 
 /// Pushes a goal's refs, and keeps track of what the remote has.
 pub struct Publisher {
@@ -150,7 +150,7 @@ fn make_ancestor(merged_tip: &CommitId, branch: &LocalBranch, state: &StateRef, 
     }
     let subject = format!("Begin {} again after its merge", branch.name);
     let body = "Its earlier commits were squashed or rebased into the base. This changes no file.";
-    let message = Message::in_style(git, &subject, body).text(&branch.id);
+    let message = CommitMessage::in_log_style(git, &subject, body).text(&branch.id);
     let commit = branch.signer(calls).commit_tree(&format!("{tip}^{{tree}}"), &[&tip, merged_tip], &message)?;
     git.output(&["update-ref", &branch.reference(), &commit])?;
     branch.target.set_tip(Some(commit));
@@ -169,7 +169,7 @@ fn push_or_recreate(remote: &Remote, calls: &RemoteCalls, mut updates: Vec<RefUp
 }
 
 /// The state of a goal's pull request after the runner has tried to open or update it.
-pub enum Proposed {
+pub enum PullRequestOutcome {
     /// No pull request is open, and none is needed.
     Nothing,
     Open {
@@ -183,36 +183,36 @@ pub enum Proposed {
 pub fn open_or_update_pull_request(
     branch: &LocalBranch,
     calls: &RemoteCalls,
-    mut proposal: Proposal,
-) -> Result<Proposed> {
-    let Some(api) = &branch.repository.api else { return Ok(Proposed::Nothing) };
+    mut proposal: PullRequestContent,
+) -> Result<PullRequestOutcome> {
+    let Some(api) = &branch.repository.api else { return Ok(PullRequestOutcome::Nothing) };
     if let Some(issue) = branch.origin.issue {
         proposal.body.insert_str(0, &format!("Closes #{issue}\n\n"));
     }
     if let Some(pull) = pull_request::find(api, calls, &branch.name)? {
         if pull.is_open() {
             pull_request::update(api, calls, &pull, &proposal)?;
-            return Ok(Proposed::Open { number: pull.number, url: pull.html_url });
+            return Ok(PullRequestOutcome::Open { number: pull.number, url: pull.html_url });
         }
         if pull.is_rejected() && pull.number > branch.origin.earlier_pull {
-            return Ok(Proposed::Rejected);
+            return Ok(PullRequestOutcome::Rejected);
         }
         if pull.is_merged() && pull.head.sha == branch.tip() {
-            return Ok(Proposed::Nothing);
+            return Ok(PullRequestOutcome::Nothing);
         }
     }
-    if !proposal.worth_opening {
-        return Ok(Proposed::Nothing);
+    if !proposal.may_open {
+        return Ok(PullRequestOutcome::Nothing);
     }
     let base = branch.base_on_remote().context("the remote has no default branch to merge into")?;
     let pull = pull_request::open(api, calls, &branch.name, base, &proposal)?;
-    Ok(Proposed::Open { number: pull.number, url: pull.html_url })
+    Ok(PullRequestOutcome::Open { number: pull.number, url: pull.html_url })
 }
 
 pub fn write_bundle(branch: &LocalBranch, state: &StateRef) -> Result<PathBuf> {
     let git = branch.git();
     let project = branch.project();
-    let parent = variable("RUNNER_TEMP").map_or_else(|| worktree::main_state(project, &branch.id), PathBuf::from);
+    let parent = variable("RUNNER_TEMP").map_or_else(|| worktree::main_state_dir(project, &branch.id), PathBuf::from);
     let folder = parent.join("visidog-bundles");
     std::fs::create_dir_all(&folder)?;
     let path = folder.join(format!("{}.bundle", project.goal_key(&branch.id)));
@@ -224,7 +224,8 @@ pub fn write_bundle(branch: &LocalBranch, state: &StateRef) -> Result<PathBuf> {
         git.output(&["update-ref", &branch.state_ref(), &commit])?;
         arguments.push(branch.state_ref());
     }
-    if git.commit(&format!("{UNSIGNED_REF}^")).is_some_and(|parent| Some(parent) == branch.tip()) {
+    if git.resolve_commit(&format!("{UNSIGNED_REF}^")).ok().flatten().is_some_and(|parent| Some(parent) == branch.tip())
+    {
         arguments.push(UNSIGNED_REF.into());
     }
     if let Some(start) = fork_from_remote_base(branch).or(branch.origin.start.clone()) {
@@ -236,5 +237,5 @@ pub fn write_bundle(branch: &LocalBranch, state: &StateRef) -> Result<PathBuf> {
 
 fn fork_from_remote_base(branch: &LocalBranch) -> Option<CommitId> {
     let base_tip = branch.repository.remote.as_ref()?.listed_tip(branch.base_on_remote()?)?;
-    branch.git().merge_base(base_tip, &branch.reference())
+    branch.git().merge_base(base_tip, &branch.reference()).ok().flatten()
 }

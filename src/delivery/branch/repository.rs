@@ -4,11 +4,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::paths::GoalPaths;
 use crate::config::Config;
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::delivery::api::Api;
 use crate::delivery::github::GitHub;
 use crate::delivery::remote::{Remote, branch_ref};
-use crate::delivery::{Level, RemoteCalls};
+use crate::delivery::{DeliveryLevel, RemoteCalls};
 use crate::error::UserError;
 use crate::ids::{CommitId, GoalId};
 use crate::workspace::{Git, Project};
@@ -20,7 +20,7 @@ pub struct Repository {
     pub project: Project,
     pub config: Config,
     pub git: Git,
-    pub level: Level,
+    pub level: DeliveryLevel,
     /// Set under `--push` and `--pr`.
     pub remote: Option<Remote>,
     /// Set under `--pr`.
@@ -29,7 +29,7 @@ pub struct Repository {
 
 impl Repository {
     /// A repository with no remote yet.
-    pub fn open(project: &Project, config: &Config, level: Level) -> Result<Repository> {
+    pub fn open(project: &Project, config: &Config, level: DeliveryLevel) -> Result<Repository> {
         let git = project.git.clone().context("there is no git repository")?;
         Ok(Repository { project: project.clone(), config: config.clone(), git, level, remote: None, api: None })
     }
@@ -38,7 +38,7 @@ impl Repository {
     pub fn connect(&mut self, current_branch: Option<&str>, calls: &RemoteCalls) -> Result<()> {
         let github = GitHub::from_environment()?;
         let mut remote = Remote::find(&self.git, &github)?;
-        if self.level == Level::PullRequest {
+        if self.level == DeliveryLevel::PullRequest {
             ensure!(
                 github.token.is_some(),
                 UserError::new(
@@ -74,8 +74,8 @@ impl Repository {
         }
     }
 
-    pub fn paths(&self, place: &Place) -> GoalPaths {
-        GoalPaths::new(&self.project, &self.config, place)
+    pub fn paths(&self, location: &GoalLocation) -> GoalPaths {
+        GoalPaths::new(&self.project, &self.config, location)
     }
 
     /// Records where the remote has a branch. That tells one that was deleted there from one that was never pushed.
@@ -91,7 +91,7 @@ impl Repository {
     }
 
     pub fn recorded_remote_tip(&self, branch: &str) -> Option<CommitId> {
-        self.git.commit(&recorded_tip_ref(branch))
+        self.git.resolve_commit(&recorded_tip_ref(branch)).ok().flatten()
     }
 }
 

@@ -9,7 +9,7 @@ use super::origin::Origin;
 use super::paths::GoalPaths;
 use super::repository::Repository;
 use super::state;
-use crate::contract::{self, Contract, Place};
+use crate::contract::{self, Contract, GoalLocation};
 use crate::delivery::RemoteCalls;
 use crate::delivery::files::Files;
 use crate::delivery::remote::branch_ref;
@@ -46,11 +46,13 @@ pub fn new_origin(
     point: &StartingPoint,
     calls: &RemoteCalls,
 ) -> Result<Origin> {
-    let head = repository.git.commit("HEAD");
+    let head = repository.git.resolve_commit("HEAD")?;
     let mut start = if point.is_on_base {
         head.clone()
+    } else if let Some(base) = &point.base {
+        repository.git.resolve_commit(&branch_ref(base))?
     } else {
-        point.base.as_ref().and_then(|base| repository.git.commit(&branch_ref(base)))
+        None
     };
     // Nobody keeps a local base up to date while a goal's branch is checked out, and a detached HEAD may have
     // the earlier work.
@@ -87,12 +89,17 @@ impl EarlierFiles {
     /// Whether a goal with exactly this contract was finished and merged.
     pub fn was_merged(&self, paths: &GoalPaths, goal: &Goal) -> bool {
         let Some(file) = self.merged.get(&paths.contract) else { return false };
-        Contract::parse(&file.content, &goal.place.contract)
-            .is_ok_and(|merged| merged.fingerprint() == goal.outline.fingerprint)
+        Contract::parse(&file.content, &goal.location.contract_path)
+            .is_ok_and(|merged| merged.fingerprint() == goal.resolved.fingerprint)
     }
 
     /// Removes the earlier branch's state, journal and plan, and keeps the files that define the goal.
-    pub fn clear_earlier_run(&mut self, branch: &LocalBranch, place: &Place, found: &Discovery) -> Result<()> {
+    pub fn clear_earlier_run(
+        &mut self,
+        branch: &LocalBranch,
+        location: &GoalLocation,
+        found: &Discovery,
+    ) -> Result<()> {
         let git = branch.git();
         let paths = &branch.paths;
         let earlier = found.earlier_copy();
@@ -106,7 +113,7 @@ impl EarlierFiles {
             }
         }
         if is_merged {
-            self.restore_unfinished(branch, place)?;
+            self.restore_unfinished(branch, location)?;
         }
         // A revert takes the new tests with it, so the proofs would pass as if the goal were met.
         if state::origin_in(&self.merged, paths).is_some_and(|merged| merged.is_reverted_in(git, "HEAD")) {
@@ -120,40 +127,40 @@ impl EarlierFiles {
             git.output(&["update-ref", "-d", &branch.state_ref()])?;
         }
 
-        if goal::read_journal(branch.project(), place)?.state.delivery.branch.is_none() {
+        if goal::read_journal(branch.project(), location)?.state.delivery.branch.is_none() {
             return Ok(());
         }
-        goal::retire_journal(branch.project(), &place.id)?;
+        goal::set_journal_aside(branch.project(), &location.id)?;
         if !branch.tracked_goal_files()?.contains(&paths.journal()) {
             let _ = std::fs::remove_file(git.root.join(paths.journal()));
         }
-        self.remove_plan(branch, place)
+        self.remove_plan(branch, location)
     }
 
     /// Writes the files of an unfinished branch, if its state had the only copy of the contract.
-    pub fn restore_unfinished(&self, branch: &LocalBranch, place: &Place) -> Result<()> {
+    pub fn restore_unfinished(&self, branch: &LocalBranch, location: &GoalLocation) -> Result<()> {
         if branch.git().root.join(&branch.paths.contract).exists() || self.unfinished.is_empty() {
             return Ok(());
         }
         state::write_missing(branch, &self.unfinished)?;
-        self.remove_plan(branch, place)
+        self.remove_plan(branch, location)
     }
 
     /// Removes the runner's plan, because its steps were ticked for work that is not on the new branch.
-    fn remove_plan(&self, branch: &LocalBranch, place: &Place) -> Result<()> {
+    fn remove_plan(&self, branch: &LocalBranch, location: &GoalLocation) -> Result<()> {
         let tracked = branch.tracked_goal_files()?;
-        let Ok(on_disk) = Contract::read(&place.project, &place.contract) else { return Ok(()) };
+        let Ok(on_disk) = Contract::read(&location.project_dir, &location.contract_path) else { return Ok(()) };
         if !tracked.contains(&branch.paths.contract) {
-            let no_progress = contract::Progress {
+            let no_progress = contract::ProgressUpdate {
                 fields: Vec::new(),
                 passed: &[],
                 phases: &[],
                 context: Vec::new(),
                 log: Vec::new(),
             };
-            return contract::write_progress(place, &no_progress);
+            return contract::write_progress(location, &no_progress);
         }
-        if contract::read_plan(place, &on_disk)?.is_empty() {
+        if contract::read_plan(location, &on_disk)?.is_empty() {
             for path in self.unfinished.keys() {
                 if branch.paths.is_plan(path) && !tracked.contains(path) {
                     let _ = std::fs::remove_file(branch.git().root.join(path));

@@ -8,14 +8,14 @@ use super::discovery::Discovery;
 use super::local::LocalBranch;
 use super::paths::GoalPaths;
 use super::state::SavedState;
-use crate::contract::Place;
+use crate::contract::GoalLocation;
 use crate::delivery::files::File;
 use crate::delivery::github::GitHub;
 use crate::delivery::remote::{self, Remote};
 use crate::delivery::{RemoteCalls, index};
 use crate::goal::{self, Goal};
 use crate::ids::CommitId;
-use crate::journal::{Cause, Journal, State};
+use crate::journal::{EndCause, Journal, State};
 use crate::workspace::Git;
 
 /// The run that goes on.
@@ -44,7 +44,7 @@ pub fn choose_run(
     let has_branch_moved = tip != found.local.tip.as_ref();
     let is_overtaken = has_branch_moved && (is_other_run || ours.spent.turns != theirs.spent.turns);
     if is_unrelated || is_overtaken {
-        goal::retire_journal(branch.project(), &branch.id)?;
+        goal::set_journal_aside(branch.project(), &branch.id)?;
     } else if ours.last_activity >= theirs.last_activity {
         return Ok(ChosenRun { state: ours, is_from_this_machine: true });
     }
@@ -58,7 +58,9 @@ pub fn discard_saved_changes(git: &Git, paths: &GoalPaths, saved: Option<&SavedS
     for path in paths.tracked_in(git, "HEAD")? {
         let on_disk = File::read(&git.root.join(&path));
         let is_saved = on_disk.is_some() && saved.is_some_and(|saved| saved.files.get(&path) == on_disk.as_ref());
-        if (is_saved || paths.is_bookkeeping(&path)) && on_disk.map(|file| file.content) != git.file_at("HEAD", &path) {
+        if (is_saved || paths.is_bookkeeping(&path))
+            && on_disk.map(|file| file.content) != git.file_at("HEAD", &path)?
+        {
             changed.push(path);
         }
     }
@@ -66,11 +68,11 @@ pub fn discard_saved_changes(git: &Git, paths: &GoalPaths, saved: Option<&SavedS
 }
 
 /// Fetches the commit with the original tests and the branch's first commit, which a shallow clone lacks.
-pub fn fetch_originals(branch: &LocalBranch, place: &Place, calls: &RemoteCalls) -> Result<()> {
+pub fn fetch_originals(branch: &LocalBranch, location: &GoalLocation, calls: &RemoteCalls) -> Result<()> {
     let Some(remote) = &branch.repository.remote else { return Ok(()) };
-    let state = goal::read_journal(branch.project(), place)?.state;
+    let state = goal::read_journal(branch.project(), location)?.state;
     if let Some(originals) = &state.originals_commit
-        && (branch.has_commits() || !state.ended_by(Cause::Verified))
+        && (branch.has_commits() || !state.ended_by(EndCause::Verified))
     {
         remote.fetch_commit(calls, originals, &branch.name)?;
     }
@@ -82,12 +84,12 @@ pub fn fetch_originals(branch: &LocalBranch, place: &Place, calls: &RemoteCalls)
 
 /// Fetches the commit with the original tests, for a run without a branch that goes on from a committed journal in a
 /// shallow clone. Errors are ignored here, because the run reports a missing commit itself.
-pub fn fetch_base_commit(goal: &Goal, calls: &RemoteCalls) {
+pub fn fetch_originals_without_branch(goal: &Goal, calls: &RemoteCalls) {
     let Some(git) = goal.project.git.as_ref().filter(|git| remote::is_shallow(git)) else { return };
-    let Ok(journal) = goal::read_journal(&goal.project, &goal.place) else { return };
+    let Ok(journal) = goal::read_journal(&goal.project, &goal.location) else { return };
     let has_changes = journal.handover.is_some_and(|handover| !handover.changed.is_empty());
     if has_changes
-        && !journal.state.ended_by(Cause::Verified)
+        && !journal.state.ended_by(EndCause::Verified)
         && let Some(commit) = &journal.state.originals_commit
         && let Ok(github) = GitHub::from_environment()
         && let Ok(remote) = Remote::find(git, &github)

@@ -11,6 +11,7 @@ use super::origin::{self, Origin};
 use super::paths::GoalPaths;
 use crate::delivery::commit_tree::commit_tree;
 use crate::delivery::files::{self, File, Files};
+use crate::file_io::may_hold_keys;
 use crate::ids::CommitId;
 use crate::journal::{Journal, State};
 use crate::workspace::Git;
@@ -152,11 +153,11 @@ fn files_to_save(branch: &LocalBranch, saved: Option<&SavedState>) -> Result<Fil
             false
         } else if paths.configs.contains(&path) {
             // Any other untracked config is the user's uncommitted work.
-            bootstrap::wrote(&file.content)
+            bootstrap::is_generated_config(&file.content)
                 || branch.copied_from_base.contains(&path)
                 || saved.is_some_and(|saved| saved.files.contains_key(&path))
         } else {
-            !text::may_hold_keys(&path.to_string_lossy())
+            !may_hold_keys(&path.to_string_lossy())
         };
         if should_save {
             files.insert(path, file);
@@ -171,15 +172,15 @@ fn has_same_progress(saved: &State, now: &State) -> bool {
     cause(saved) == cause(now)
         && saved.started == now.started
         && saved.spent.turns == now.spent.turns
-        && saved.infinite.cycles == now.infinite.cycles
-        && saved.approved == now.approved
-        && saved.relay.answers == now.relay.answers
+        && saved.cycles.started == now.cycles.started
+        && saved.is_plan_approved == now.is_plan_approved
+        && saved.prompt_context.answers == now.prompt_context.answers
         && saved.requests.all == now.requests.all
         && saved.requests.answered == now.requests.answered
-        && saved.outline == now.outline
+        && saved.goal == now.goal
         && saved.originals_commit == now.originals_commit
-        && saved.terms.budget() == now.terms.budget()
-        && saved.terms.may_edit == now.terms.may_edit
+        && saved.settings.budget() == now.settings.budget()
+        && saved.settings.may_edit == now.settings.may_edit
         && saved.finish.approved_findings == now.finish.approved_findings
         && saved.delivery.pull_request == now.delivery.pull_request
         && saved.phases() == now.phases()
@@ -224,7 +225,8 @@ impl Restore<'_> {
     }
 
     fn is_older_version(&self, state: &SavedState, path: &Path, on_disk: &File) -> bool {
-        let is_committed_in = |tip: &CommitId| self.branch.git().file_at(tip, path).as_ref() == Some(&on_disk.content);
+        let is_committed_in =
+            |tip: &CommitId| self.branch.git().file_at(tip, path).ok().flatten().as_ref() == Some(&on_disk.content);
         self.previous.is_some_and(|previous| previous.files.get(path) == Some(on_disk))
             || self.earlier_sources.get(path) == Some(&text::sha256(&on_disk.content))
             || state.origin.tip.as_ref().is_some_and(is_committed_in)

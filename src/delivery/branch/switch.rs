@@ -10,6 +10,7 @@ use super::paths::GoalPaths;
 use crate::delivery::files::File;
 use crate::delivery::index::{self, Index};
 use crate::error::{OrUserError, UserError};
+use crate::file_io::write_atomically;
 use crate::ids::CommitId;
 use crate::workspace::{Git, Project};
 use crate::{process, text};
@@ -49,8 +50,9 @@ impl Switch<'_> {
             }
             sources.push((path, content));
         }
-        let Some(commit) = commit.filter(|commit| git.commit("HEAD").as_ref() != Some(*commit)) else {
-            if git.branch().as_deref() != Some(branch) {
+        let head = git.resolve_commit("HEAD")?;
+        let Some(commit) = commit.filter(|commit| head.as_ref() != Some(*commit)) else {
+            if git.current_branch()?.as_deref() != Some(branch) {
                 git.output(&["switch", "--quiet", "--no-track", "-C", branch])
                     .or_user_error(|| cannot_switch(branch))?;
             }
@@ -74,7 +76,7 @@ impl Switch<'_> {
                 None => is_uncommitted,
             };
             if is_edit || !root.join(&path).exists() {
-                text::write_atomically(&root.join(&path), &content)?;
+                write_atomically(&root.join(&path), &content)?;
                 if !is_uncommitted {
                     copied_from_base.push(path);
                 }
@@ -109,7 +111,7 @@ impl Switch<'_> {
         let switched = git.output(&["switch", "--quiet", "--no-track", "--no-overwrite-ignore", "-C", branch, commit]);
         let mut replaced = Vec::new();
         for path in backed_up {
-            if switched.is_ok() && git.file_at(commit, path).is_some() {
+            if switched.is_ok() && git.file_at(commit, path).is_ok_and(|found| found.is_some()) {
                 replaced.push(path.clone());
             } else {
                 copy_file(path, backup_dir, root)?;

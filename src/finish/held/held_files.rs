@@ -61,7 +61,7 @@ impl<'a> HeldFiles<'a> {
         }
         // A command that names an ignore file is checking that file, so there it is not a setting.
         if trace.may_use_ignore_files
-            && ecosystem::names(path, |files| &files.ignore_files)
+            && ecosystem::is_listed(path, |files| &files.ignore_files)
             && !trace.arguments.contains(file_name(path))
         {
             return self.layout.files.has_folder(parent(path)).then_some(HeldReason::Setting);
@@ -69,7 +69,7 @@ impl<'a> HeldFiles<'a> {
         if !trace.runs_code() && !trace.may_lint {
             return None;
         }
-        if ecosystem::names(path, |files| &files.shadows) {
+        if ecosystem::is_listed(path, |files| &files.shadows) {
             return Some(HeldReason::Shadow);
         }
         if ecosystem::ALL.iter().any(|ecosystem| self.is_settings_file(ecosystem, trace, path)) {
@@ -156,9 +156,9 @@ impl<'a> HeldFiles<'a> {
 /// Whether this is one of the project's settings files, which may name further files for a tool to load.
 fn can_load_files(path: &str) -> bool {
     let is_settings = file_name(path) == "conftest.py"
-        || ecosystem::names(path, |files| &files.test_settings)
-        || ecosystem::names(path, |files| &files.lint_settings)
-        || ecosystem::names(path, |files| &files.task_files)
+        || ecosystem::is_listed(path, |files| &files.test_settings)
+        || ecosystem::is_listed(path, |files| &files.lint_settings)
+        || ecosystem::is_listed(path, |files| &files.task_files)
         || ecosystem::is_manifest(path)
         || ecosystem::is_required_settings(path);
     is_settings && !ecosystem::is_installed(path)

@@ -61,20 +61,21 @@ impl<'a> Layout<'a> {
     /// Whether the file is in a folder such as `src` at the top of a package, and is not a test.
     pub fn is_in_product_folder(&self, path: &str) -> bool {
         let is_product_folder =
-            |dir: &str| ecosystem::names(dir, |files| &files.product_folders) && self.is_package(parent(dir));
+            |dir: &str| ecosystem::is_listed(dir, |files| &files.product_folders) && self.is_package(parent(dir));
         self.folders_within_project(path).any(is_product_folder) && !self.is_surely_test(path)
     }
 
     /// Whether the file is in a test folder, or has a name that only tests have, such as `a.spec.js`.
     pub fn is_surely_test(&self, path: &str) -> bool {
-        ecosystem::names(path, |files| &files.tests)
+        ecosystem::is_listed(path, |files| &files.tests)
             || self.folders_within_project(path).any(|dir| self.is_test_folder(dir))
     }
 
     /// Whether the file is code with a name such as `test_a.py`, which a file of the product could also have.
     pub fn is_named_like_test(&self, path: &str) -> bool {
         ecosystem::is_code(path)
-            && (ecosystem::names(path, |files| &files.tests) || ecosystem::names(path, |files| &files.maybe_tests))
+            && (ecosystem::is_listed(path, |files| &files.tests)
+                || ecosystem::is_listed(path, |files| &files.maybe_tests))
     }
 
     pub fn may_be_test(&self, path: &str) -> bool {
@@ -82,8 +83,8 @@ impl<'a> Layout<'a> {
     }
 
     fn is_test_folder(&self, dir: &str) -> bool {
-        ecosystem::names(dir, |files| &files.test_folders)
-            || (ecosystem::names(dir, |files| &files.maybe_test_folders) && self.is_test_suite(dir))
+        ecosystem::is_listed(dir, |files| &files.test_folders)
+            || (ecosystem::is_listed(dir, |files| &files.maybe_test_folders) && self.is_test_suite(dir))
     }
 
     /// Whether a folder with an ambiguous name, such as `test` or `spec`, is for tests.

@@ -59,7 +59,7 @@ impl<'a> TestFiles<'a> {
         }
         let is_code = ecosystem::is_code(path);
         let is_in_product = self.layout.is_in_product_folder(path);
-        if ecosystem::names(path, |files| &files.expected_output) && !(is_code && is_in_product) {
+        if ecosystem::is_listed(path, |files| &files.expected_output) && !(is_code && is_in_product) {
             Some(HeldReason::TestData)
         } else if is_code && !is_in_product && self.is_helper(path) {
             Some(HeldReason::Helper)
@@ -77,7 +77,7 @@ impl<'a> TestFiles<'a> {
             return true;
         }
         // A shell script needs no assertions, because its exit code is one.
-        let is_shell = ecosystem::of(path).is_some_and(|language| !language.programs.shells.is_empty());
+        let is_shell = ecosystem::language_of(path).is_some_and(|language| !language.programs.shells.is_empty());
         self.layout.is_named_like_test(path)
             && (is_shell || self.has_assertions(path))
             && !self.is_imported_by_product(path)
@@ -112,7 +112,7 @@ impl<'a> TestFiles<'a> {
     }
 
     fn is_data_of_tests_only(&self, path: &str) -> bool {
-        !ecosystem::names(path, |files| &files.never_test_data)
+        !ecosystem::is_listed(path, |files| &files.never_test_data)
             && !ecosystem::is_manifest(path)
             && self.references_from_tests().file_names.contains(file_name(path))
             && !self.references_from_product().file_names.contains(file_name(path))
@@ -174,7 +174,7 @@ impl<'a> TestFiles<'a> {
             && !self.layout.may_be_test(path)
             && !self.check_scripts.contains(path)
             && !ecosystem::is_installed(path)
-            && !ecosystem::names(path, |files| &files.test_settings)
+            && !ecosystem::is_listed(path, |files| &files.test_settings)
             && !ecosystem::is_required_settings(path)
     }
 

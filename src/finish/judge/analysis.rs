@@ -5,7 +5,7 @@ use crate::finish::definitions::TestDefinitions;
 use crate::finish::files::FileChange;
 use crate::finish::flags::FlagScanner;
 use crate::finish::held::{HeldFiles, Trace};
-use crate::finish::input::Demand;
+use crate::finish::input::ProofRequirement;
 use crate::finish::originals::{Originals, Revert};
 
 pub struct Analysis<'a> {
@@ -19,7 +19,7 @@ pub struct Analysis<'a> {
 
 /// One proof, and how to put its changed held files back.
 pub struct ProofPlan<'a> {
-    pub requirement: &'a Demand<'a>,
+    pub requirement: &'a ProofRequirement<'a>,
     pub trace: &'a Trace,
     /// This includes the files that `may_edit` covers, but not the items of a work list.
     pub reverts: Vec<Revert<'a>>,

@@ -10,7 +10,7 @@ use crate::finish::held::HeldReason;
 use crate::finish::originals::{Revert, RevertKind, reverts_without};
 use crate::finish::paths::mentions_stem;
 use crate::proof::ProofResult;
-use crate::proof::results::{Outcome, TestResults};
+use crate::proof::results::{TestOutcome, TestResults};
 
 /// The proof fails with `restored` put back. This returns the first group of `suspects` whose new versions are enough
 /// for an acceptable result, or else all of `restored`.
@@ -42,7 +42,7 @@ pub fn amend_failing<'a>(
     let (failures, missing): (Vec<Regression>, Vec<Regression>) =
         regressions.iter().cloned().partition(Regression::is_failure);
     let tests_are_only_missing =
-        failures.is_empty() && !missing.is_empty() && (result.passed || result.census.is_some());
+        failures.is_empty() && !missing.is_empty() && (result.passed || result.test_results.is_some());
     if restored.is_empty() || tests_are_only_missing {
         amend_missing(judge, regressions);
         return Ok(());
@@ -71,7 +71,7 @@ pub fn amend_failing<'a>(
         judge.draft.amendments.add(&revert, &reason, &own_failures, old_code);
     }
     // If the run broke off, the missing tests may only have failed to load.
-    if result.census.is_some() && !tests.partial {
+    if result.test_results.is_some() && !tests.is_partial {
         amend_missing(judge, &missing);
     }
     Ok(())
@@ -167,15 +167,15 @@ pub fn outcome_on_old_code(judge: &mut ProofJudge, failures: &[Regression]) -> R
     let before = tests_of(&*judge.baseline_result()?);
     let failing_names: Vec<&str> = failures.iter().filter_map(Regression::test).collect();
     let passes_as_shipped = |test: &&str| match shipped.tests.get(*test) {
-        Some(outcome) => *outcome == Outcome::Passed,
-        None => !shipped.is_named(),
+        Some(outcome) => *outcome == TestOutcome::Passed,
+        None => !shipped.names_every_test(),
     };
     let mut changed_tests: Vec<&str> = failing_names.iter().copied().filter(passes_as_shipped).collect();
     // If none of the failing tests has kept its name, their new versions are among the added tests.
     let were_renamed = !failing_names.is_empty() && changed_tests.is_empty();
     if were_renamed {
-        if before.is_named() {
-            let added = names_with(&shipped, Outcome::Passed).filter(|name| !before.tests.contains_key(*name));
+        if before.names_every_test() {
+            let added = names_with(&shipped, TestOutcome::Passed).filter(|name| !before.tests.contains_key(*name));
             changed_tests.extend(added.map(String::as_str));
         }
         if changed_tests.is_empty() {
@@ -188,8 +188,8 @@ pub fn outcome_on_old_code(judge: &mut ProofJudge, failures: &[Regression]) -> R
     let result = judge.result_on(input.store.edit(input.baseline, &edits.collect::<Result<Vec<_>>>()?)?)?;
     let on_old_code = tests_of(&result);
     let passes = |test: &&str| match on_old_code.tests.get(*test) {
-        Some(outcome) => *outcome == Outcome::Passed,
-        None => !on_old_code.is_named() && on_old_code.ran() > 0 && !on_old_code.partial,
+        Some(outcome) => *outcome == TestOutcome::Passed,
+        None => !on_old_code.names_every_test() && on_old_code.ran() > 0 && !on_old_code.is_partial,
     };
     let tests_pass = if were_renamed { changed_tests.iter().all(passes) } else { changed_tests.iter().any(passes) };
     Ok(Some(if result.passed || tests_pass { OnOldCode::Passes } else { OnOldCode::Fails }))

@@ -5,32 +5,32 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::sampler::Sampler;
-use crate::finish::input::Demand;
+use crate::finish::input::ProofRequirement;
 use crate::proof::noise::{self, Change, Side};
 use crate::proof::{Proof, ProofResult};
-use crate::text::figure;
-use crate::workspace::Id;
+use crate::text::rounded;
+use crate::workspace::ObjectId;
 
 /// Returns `first`, a result on `tree`, with the value and the verdict that further runs give.
 /// A result without a metric is returned as it is.
 pub fn confirm(
     sampler: &mut Sampler,
-    tree: Id,
-    requirement: &Demand,
+    tree: ObjectId,
+    requirement: &ProofRequirement,
     first: &Arc<ProofResult>,
 ) -> Result<Arc<ProofResult>> {
     let proof = requirement.proof;
-    let history = requirement.number;
-    let Some(metric) = proof.label.metric else { return Ok(first.clone()) };
+    let history = requirement.metric_history;
+    let Some(metric) = proof.info.metric else { return Ok(first.clone()) };
     let Some(value) = first.value(None) else { return Ok(first.clone()) };
     let without_value =
         || Arc::new(first.with_number(value, Err("a further run of it, or of the baseline, gave no number".into())));
-    if proof.label.is_relative() && proof.baseline.is_none() {
+    if proof.info.is_relative() && proof.baseline.is_none() {
         return Ok(without_value());
     }
 
     // Only a relative bound depends on the baseline's value.
-    let baseline_tree = if proof.label.is_relative() { history.baseline_tree } else { None };
+    let baseline_tree = if proof.info.is_relative() { history.baseline_tree } else { None };
     let measure_baseline = |sampler: &mut Sampler| -> Result<Option<f64>> {
         let Some(baseline_tree) = baseline_tree else { return Ok(proof.baseline.or(Some(value))) };
         let result = sampler.sample(baseline_tree, proof)?;
@@ -63,7 +63,7 @@ pub fn confirm(
     })?;
     let Some(comparison) = comparison else { return Ok(without_value()) };
     if comparison.is_noisy {
-        sampler.mark_noisy(&proof.label.id);
+        sampler.mark_noisy(&proof.info.id);
     }
 
     let baseline = noise::mean(&baselines);
@@ -86,11 +86,15 @@ pub fn confirm(
 }
 
 fn check_bound(proof: &Proof, value: f64, baseline: f64) -> Result<(), String> {
-    if proof.expect.against(baseline).accepts(value) { Ok(()) } else { Err(describe_miss(proof, value, baseline)) }
+    if proof.expect.with_baseline(baseline).accepts(value) {
+        Ok(())
+    } else {
+        Err(describe_miss(proof, value, baseline))
+    }
 }
 
 fn describe_miss(proof: &Proof, value: f64, baseline: f64) -> String {
-    format!("expected: {}, but the number is {}", proof.expect.against(baseline), figure(value))
+    format!("expected: {}, but the number is {}", proof.expect.with_baseline(baseline), rounded(value))
 }
 
 /// Makes `value` comparable with earlier measurements, because a machine's speed drifts during a long run.

@@ -2,18 +2,18 @@
 
 use anyhow::Result;
 
-use crate::finish::input::Demand;
+use crate::finish::input::ProofRequirement;
 use crate::finish::originals::{Revert, TreeEdit};
-use crate::workspace::{Id, Store};
+use crate::workspace::{ObjectId, Store};
 
 pub struct JudgeInput<'a> {
     pub store: &'a Store,
     /// The folder where proofs run, from the root.
     pub project_dir: &'a str,
-    pub baseline: Id,
+    pub baseline: ObjectId,
     /// The tree as it would ship.
-    pub tree: Id,
-    pub requirements: &'a [Demand<'a>],
+    pub tree: ObjectId,
+    pub requirements: &'a [ProofRequirement<'a>],
     pub setup: Option<&'a str>,
     /// At least one proof must run a new test that fails on the old code.
     pub needs_new_tests: bool,
@@ -29,7 +29,7 @@ impl JudgeInput<'_> {
     }
 
     /// The tree that ships, with some files put back.
-    pub fn tree_with<'r, 'c: 'r>(&self, reverts: impl IntoIterator<Item = &'r Revert<'c>>) -> Result<Id> {
+    pub fn tree_with<'r, 'c: 'r>(&self, reverts: impl IntoIterator<Item = &'r Revert<'c>>) -> Result<ObjectId> {
         let edits: Vec<TreeEdit> = reverts.into_iter().map(Revert::tree_edit).collect();
         self.store.edit(self.tree, &edits)
     }

@@ -7,11 +7,12 @@ use super::bounds;
 use super::draft::ReportDraft;
 use super::input::JudgeInput;
 use super::run_cache::RunCache;
-use crate::finish::input::Need;
+use crate::finish::input::BestTree;
+use crate::finish::input::Strictness;
 use crate::finish::originals::{Revert, TreeEdit};
 use crate::finish::report::Measurement;
 use crate::proof::noise::{self, Change, Side};
-use crate::text::figure;
+use crate::text::rounded;
 
 /// Returns `None` for a proof without a metric.
 pub fn measure<'a>(
@@ -22,11 +23,11 @@ pub fn measure<'a>(
 ) -> Result<Option<Measurement>> {
     let requirement = plan.requirement;
     let proof = requirement.proof;
-    let history = requirement.number;
-    let Some(metric) = proof.label.metric else { return Ok(None) };
+    let history = requirement.metric_history;
+    let Some(metric) = proof.info.metric else { return Ok(None) };
     let shipped = runs.result(input.tree, proof)?;
     let mut measurement = Measurement {
-        proof: proof.label.id.clone(),
+        proof: proof.info.id.clone(),
         value: shipped.value(history.tolerated_exit),
         is_met: shipped.passed,
         is_noisy: runs.sampler.is_noisy(requirement),
@@ -34,7 +35,7 @@ pub fn measure<'a>(
     };
     // The rest is for a metric that is still being improved. One that must meet its bound has been confirmed already.
     let Some(shipped_value) = measurement.value else { return Ok(Some(measurement)) };
-    if !draft.failures.is_empty() || requirement.need != Need::NoWorse {
+    if !draft.failures.is_empty() || requirement.strictness != Strictness::NoWorse {
         return Ok(Some(measurement));
     }
     let may_be_noisy = measurement.is_noisy || history.in_work_tree != Some(shipped_value);
@@ -44,9 +45,9 @@ pub fn measure<'a>(
         plan.reverts.iter().filter(|revert| revert.is_setting() && !input.may_edit(revert.path())).collect();
     let original_value = runs.result(input.tree_with(scripts.iter().copied())?, proof)?.value(history.tolerated_exit);
     if original_value != Some(shipped_value) {
-        let original = original_value.map_or("no number".into(), figure);
+        let original = original_value.map_or("no number".into(), rounded);
         let reason =
-            format!("With the original, {} gives {original}, and not {}.", proof.label.name, figure(shipped_value));
+            format!("With the original, {} gives {original}, and not {}.", proof.info.name, rounded(shipped_value));
         // Two noisy runs differ anyway. That is no evidence against a setting, but a changed script is still reviewed.
         let noise_explains_it = may_be_noisy && original_value.is_some();
         for revert in &scripts {
@@ -61,7 +62,7 @@ pub fn measure<'a>(
     let value = original_value.unwrap_or(shipped_value);
     measurement.value = Some(value);
 
-    let Some((best_tree, best_value)) = history.best else { return Ok(Some(measurement)) };
+    let Some(BestTree { tree: best_tree, value: best_value }) = history.best else { return Ok(Some(measurement)) };
     let target = metric.target(proof.baseline.unwrap_or(value));
     if !may_be_noisy && let Some(best_value) = best_value {
         measurement.change = Some(Change::of_gain(target.gain(value, best_value)));
@@ -83,7 +84,7 @@ pub fn measure<'a>(
         measurement.change = Some(Change::Worse);
         return Ok(Some(measurement));
     };
-    let is_relative = proof.label.is_relative();
+    let is_relative = proof.info.is_relative();
     let mean = match best_value {
         Some(best) if is_relative => bounds::correct_for_drift(comparison.candidate, comparison.reference, best),
         _ => comparison.candidate,

@@ -26,12 +26,12 @@ use super::files::{FileChange, Files};
 use super::finding::Finding;
 use super::flags::FlagScanner;
 use super::held::{HeldFiles, HeldReason, Layout};
-use super::input::Demand;
+use super::input::ProofRequirement;
 use super::originals::{Originals, Revert};
-use super::report::Report;
+use super::report::FinishReport;
 use super::runner::{ProofRunner, Scripts};
-use crate::proof::{Proof, Selection};
-use crate::workspace::Id;
+use crate::proof::{ItemSelection, Proof};
+use crate::workspace::ObjectId;
 use analysis::{Analysis, ProofPlan};
 use draft::ReportDraft;
 use new_tests::NewTestEvidence;
@@ -43,20 +43,20 @@ use sampler::Sampler;
 /// that a relative bound refers to. The baseline is run only for a proof that lacks them.
 pub fn complete_from_baseline(
     runner: &mut dyn ProofRunner,
-    baseline: Id,
-    requirements: &[Demand],
+    baseline: ObjectId,
+    requirements: &[ProofRequirement],
 ) -> Result<Vec<Proof>> {
     let mut proofs = Vec::new();
     for requirement in requirements {
         let mut proof = requirement.proof.clone();
-        if proof.label.items.is_some() && proof.selection.relist && proof.selection.known.is_empty() {
+        if proof.info.list_command.is_some() && proof.selection.relist && proof.selection.known.is_empty() {
             let list_only =
-                Proof { selection: Selection { enough_failures: 0, ..Selection::default() }, ..proof.clone() };
+                Proof { selection: ItemSelection { max_failures: 0, ..ItemSelection::default() }, ..proof.clone() };
             let result = runner.run(baseline, Scripts::Original, &[&list_only])?.results.pop();
             let items = result.and_then(|result| result.items.clone());
             proof.selection.known = items.map(|items| items.new.as_slice().into()).unwrap_or_default();
         }
-        if proof.label.is_relative() && proof.baseline.is_none() {
+        if proof.info.is_relative() && proof.baseline.is_none() {
             let result = runner.run(baseline, Scripts::Original, &[&proof])?.results.pop();
             proof.baseline = result.and_then(|result| result.value(result.exit_to_tolerate()));
         }
@@ -66,11 +66,11 @@ pub fn complete_from_baseline(
 }
 
 /// Judges the tree. The paths in the report are from the root.
-pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<Report> {
+pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<FinishReport> {
     let files = Files::of_snapshot(input.store, input.baseline)?;
     let changes = FileChange::between(input.store, &files, input.baseline, input.tree)?;
     let layout = Layout::new(&files, input.project_dir);
-    let commands: Vec<String> = input.requirements.iter().map(|requirement| requirement.proof.label.script()).collect();
+    let commands: Vec<String> = input.requirements.iter().map(|requirement| requirement.proof.info.script()).collect();
     let held = HeldFiles::new(&layout, &commands, input.setup);
     let originals = Originals::new(input.store, &held, &changes);
     let plans = plan_proofs(input, &held, &originals)?;
@@ -81,7 +81,12 @@ pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<Report>
         changes: &changes,
         originals: &originals,
         definitions: TestDefinitions::new(&layout, &changes),
-        flag_scanner: FlagScanner { held: &held, changes: &changes, test_files },
+        flag_scanner: FlagScanner {
+            held: &held,
+            changes: &changes,
+            test_files,
+            has_metric: input.requirements.iter().any(|requirement| requirement.proof.info.metric.is_some()),
+        },
     };
 
     let has_changed_settings = plans.iter().flat_map(|plan| &plan.reverts).any(Revert::is_setting);
@@ -121,7 +126,7 @@ pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<Report>
     findings.extend(draft.amendments.into_findings(input.store)?);
     findings.extend(analysis.flag_scanner.flags(draft.baseline_tests).into_iter().map(Finding::Flag));
     files.ensure_reads_succeeded()?;
-    Ok(Report {
+    Ok(FinishReport {
         tree: input.tree,
         baseline: input.baseline,
         results,
@@ -130,7 +135,7 @@ pub fn judge(input: &JudgeInput, runner: &mut dyn ProofRunner) -> Result<Report>
         notes: draft.notes,
         new_tests: evidence.into_summary(),
         numbers: measurements,
-        ..Report::default()
+        ..FinishReport::default()
     })
 }
 
@@ -180,7 +185,7 @@ fn run_with_originals(
     draft: &mut ReportDraft,
 ) -> Result<()> {
     let input = analysis.input;
-    let mut proofs_by_tree: Vec<(Id, Vec<&Proof>)> = Vec::new();
+    let mut proofs_by_tree: Vec<(ObjectId, Vec<&Proof>)> = Vec::new();
     for plan in plans {
         let tree = input.tree_with(plan.reverts.iter().filter(|revert| !input.may_edit(revert.path())))?;
         match proofs_by_tree.iter_mut().find(|(other, _)| *other == tree) {

@@ -14,13 +14,13 @@ use crate::finish::definitions::declared_names;
 use crate::finish::files::FileChange;
 use crate::finish::finding::Failure;
 use crate::finish::inline_tests::may_have_tests;
-use crate::finish::input::Demand;
+use crate::finish::input::ProofRequirement;
 use crate::finish::originals::{Revert, TreeEdit};
 use crate::finish::paths::{file_name, mentions_stem, words};
 use crate::finish::report::NewTests;
 use crate::ids::ProofId;
 use crate::proof::ProofResult;
-use crate::proof::results::{Outcome, TestResults, short_name};
+use crate::proof::results::{TestOutcome, TestResults, short_name};
 use crate::text;
 
 /// A test runner may stop at the first file that fails. It is then run again without that file, this often in all.
@@ -68,7 +68,7 @@ impl NewTestEvidence {
         let proof = plan.requirement.proof;
         let shipped = runs.result(input.tree, proof)?;
         // A linter may also reject new tests on old code. So a command that reports no tests counts only if it must.
-        if shipped.census.is_none() && !must_show_new_tests(input, plan.requirement, runs) {
+        if shipped.test_results.is_none() && !must_show_new_tests(input, plan.requirement, runs) {
             return Ok(());
         }
         let backported = files_to_backport(analysis, &plan.reverts)?;
@@ -79,7 +79,7 @@ impl NewTestEvidence {
 
         let baseline = runs.baseline_result(plan.requirement)?;
         let mut earlier = EarlierRuns { baseline: tests_of(&baseline), originals: TestResults::default() };
-        let baseline_is_complete = baseline.census.as_ref().is_some_and(|tests| !tests.partial);
+        let baseline_is_complete = baseline.test_results.as_ref().is_some_and(|tests| !tests.is_partial);
         if !baseline_is_complete
             && !plan.reverts.is_empty()
             && let Some(with_originals) = runs.cached(input.tree_with(&plan.reverts)?, proof)
@@ -94,16 +94,20 @@ impl NewTestEvidence {
             let edits: Vec<TreeEdit> = files.iter().map(|file| file.edit.clone()).collect();
             runs.result(input.store.edit(input.baseline, &edits)?, proof)
         };
-        let evidence = match &shipped.census {
-            Some(tests) if tests.is_named() && earlier.baseline.is_named() && earlier.originals.is_named() => {
+        let evidence = match &shipped.test_results {
+            Some(tests)
+                if tests.names_every_test()
+                    && earlier.baseline.names_every_test()
+                    && earlier.originals.names_every_test() =>
+            {
                 evidence_by_name(analysis, tests, &earlier, backported, &mut run_on_old_code)?
             }
             _ => {
                 let on_old_code = run_on_old_code(&backported)?;
-                evidence_by_count(&proof.label.command, &shipped, &baseline, &earlier, &on_old_code)
+                evidence_by_count(&proof.info.command, &shipped, &baseline, &earlier, &on_old_code)
             }
         };
-        self.add(&proof.label.id, evidence);
+        self.add(&proof.info.id, evidence);
         Ok(())
     }
 
@@ -122,7 +126,7 @@ impl NewTestEvidence {
     pub fn unmet_requirements(&self, input: &JudgeInput) -> Vec<Failure> {
         let mut failures = Vec::new();
         for requirement in input.requirements {
-            let label = &requirement.proof.label;
+            let label = &requirement.proof.info;
             if requirement.needs_new_tests && !self.proofs.contains(&label.id) {
                 failures.push(Failure { proofs: vec![label.id.clone()], ..self.failure(&format!("`{}`", label.name)) });
             }
@@ -163,9 +167,10 @@ impl NewTestEvidence {
 }
 
 /// Whether this proof needs new tests, or the change needs them and no proof reports its tests.
-fn must_show_new_tests(input: &JudgeInput, requirement: &Demand, runs: &RunCache) -> bool {
-    let reports_tests =
-        |other: &Demand| runs.cached(input.tree, other.proof).is_some_and(|result| result.census.is_some());
+fn must_show_new_tests(input: &JudgeInput, requirement: &ProofRequirement, runs: &RunCache) -> bool {
+    let reports_tests = |other: &ProofRequirement| {
+        runs.cached(input.tree, other.proof).is_some_and(|result| result.test_results.is_some())
+    };
     requirement.needs_new_tests || (input.needs_new_tests && !input.requirements.iter().any(reports_tests))
 }
 
@@ -207,7 +212,7 @@ fn evidence_by_name<'a>(
 ) -> Result<EvidenceByTest> {
     let is_new =
         |test: &&String| !earlier.baseline.tests.contains_key(*test) && !earlier.originals.tests.contains_key(*test);
-    let mut not_yet_run: Vec<&String> = names_with(shipped, Outcome::Passed).filter(is_new).collect();
+    let mut not_yet_run: Vec<&String> = names_with(shipped, TestOutcome::Passed).filter(is_new).collect();
     let mut evidence: EvidenceByTest =
         not_yet_run.iter().map(|test| (test.to_string(), Evidence::ShowsNothing)).collect();
 
@@ -222,10 +227,10 @@ fn evidence_by_name<'a>(
         let on_old_code = tests_of(&result);
         let mut settled = Vec::new();
 
-        for test in names_with(shipped, Outcome::Passed) {
+        for test in names_with(shipped, TestOutcome::Passed) {
             // An old test counts too if it passed at the baseline, because it must have gained a case or an assertion.
-            let counts = evidence.contains_key(test) || earlier.baseline.tests.get(test) == Some(&Outcome::Passed);
-            if counts && on_old_code.tests.get(test) == Some(&Outcome::Failed) {
+            let counts = evidence.contains_key(test) || earlier.baseline.tests.get(test) == Some(&TestOutcome::Passed);
+            if counts && on_old_code.tests.get(test) == Some(&TestOutcome::Failed) {
                 evidence.insert(test.clone(), Evidence::Fails);
                 settled.push(test);
             }
@@ -277,7 +282,7 @@ fn new_functions<'a>(analysis: &Analysis<'a>) -> BTreeSet<&'a str> {
 
 /// Whether the command got as far as running its tests, even if there were none.
 fn reached_tests(run: &TestResults) -> bool {
-    run.ran() > 0 || (!run.runner.is_empty() && !run.partial)
+    run.ran() > 0 || (!run.runner.is_empty() && !run.is_partial)
 }
 
 /// The names that a file declares.
@@ -312,17 +317,17 @@ fn evidence_by_count(
 ) -> EvidenceByTest {
     let added = tests_of(shipped).ran().saturating_sub(earlier.baseline.ran().max(earlier.originals.ran()));
     let old_code_tests = tests_of(on_old_code);
-    let failed_tests = |tests: &TestResults| tests.failed.saturating_sub(tests.unloaded);
+    let failed_tests = |tests: &TestResults| tests.failed.saturating_sub(tests.non_test_failures);
     let extra_failures = failed_tests(&old_code_tests).saturating_sub(failed_tests(&earlier.baseline));
     let stopped_loading = (old_code_tests.ran() == 0 && reached_tests(&earlier.baseline))
-        || old_code_tests.unloaded > earlier.baseline.unloaded;
+        || old_code_tests.non_test_failures > earlier.baseline.non_test_failures;
 
     let mut failing = 0;
     let mut kind_of_failure = Evidence::Fails;
     if shipped.passed && !on_old_code.passed && on_old_code.exit.is_some() {
         if extra_failures > 0 {
             failing = extra_failures;
-        } else if shipped.census.is_none() {
+        } else if shipped.test_results.is_none() {
             failing = u32::from(baseline.passed);
         } else if stopped_loading {
             failing = added;

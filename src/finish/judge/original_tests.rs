@@ -12,7 +12,7 @@ use crate::finish::finding::Failure;
 use crate::finish::originals::Revert;
 use crate::finish::paths::words;
 use crate::proof::ProofResult;
-use crate::proof::results::{Outcome, TestResults, short_name};
+use crate::proof::results::{TestOutcome, TestResults, short_name};
 use crate::{ecosystem, shell, text};
 
 const WROTE_OWN_PROOF: &str =
@@ -33,7 +33,7 @@ pub fn check<'a>(judge: &mut ProofJudge<'a, '_, '_>, reverts: Vec<Revert<'a>>) -
 
 /// A proof that passes must pass all the original tests. One that may keep failing must pass those that passed before.
 fn scope(shipped: &ProofResult) -> Scope {
-    let has_failed_tests = shipped.census.as_ref().is_some_and(|tests| tests.failed > 0);
+    let has_failed_tests = shipped.test_results.as_ref().is_some_and(|tests| tests.failed > 0);
     if shipped.passed && !has_failed_tests { Scope::All } else { Scope::ThoseThatPassed }
 }
 
@@ -47,8 +47,8 @@ fn failure_since_baseline(judge: &mut ProofJudge) -> Result<Option<String>> {
             let regressions = regressions(judge, &shipped)?;
             let now = tests_of(&shipped);
             // Tests that are merely missing become amendments later.
-            let is_worse = shipped.census.is_none()
-                || now.partial
+            let is_worse = shipped.test_results.is_none()
+                || now.is_partial
                 || now.failed > before.failed
                 || regressions.iter().any(Regression::is_failure);
             if is_worse && !regressions.is_empty() {
@@ -59,8 +59,8 @@ fn failure_since_baseline(judge: &mut ProofJudge) -> Result<Option<String>> {
             }
         }
         Scope::All => {
-            let had_tests = before.ran() + before.unloaded > 0;
-            if had_tests && shipped.census.is_none() && judge.plan.reverts.is_empty() {
+            let had_tests = before.ran() + before.non_test_failures > 0;
+            if had_tests && shipped.test_results.is_none() && judge.plan.reverts.is_empty() {
                 return Ok(Some(format!(
                     "{name} reported {before} at the baseline, and now reports no test. \
                      Remove whatever ends it before its tests have run."
@@ -102,7 +102,7 @@ fn compare_with_originals<'a>(judge: &mut ProofJudge<'a, '_, '_>, mut reverts: V
 }
 
 fn all_tests_load(result: &ProofResult) -> bool {
-    result.census.as_ref().is_some_and(|tests| tests.unloaded == 0 && tests.ran() > 0)
+    result.test_results.as_ref().is_some_and(|tests| tests.non_test_failures == 0 && tests.ran() > 0)
 }
 
 /// Records amendments for the original tests that would not ship, and a note for those that were only rewritten.
@@ -146,8 +146,8 @@ fn regressions_since(judge: &ProofJudge, baseline_result: &ProofResult, now: &Te
     let mut failed_before_skip = BTreeSet::new();
     if now.skipped > before.skipped && !added_by_product {
         let output = baseline_result.output.as_deref().unwrap_or_default();
-        for name in names_with(&before, Outcome::Failed) {
-            let may_be_skipped = now.tests.get(name).is_none_or(|outcome| *outcome == Outcome::Skipped);
+        for name in names_with(&before, TestOutcome::Failed) {
+            let may_be_skipped = now.tests.get(name).is_none_or(|outcome| *outcome == TestOutcome::Skipped);
             if may_be_skipped && judge.analysis.definitions.failed_before_its_skip(name, output) {
                 failed_before_skip.insert(name.clone());
             }
@@ -178,7 +178,7 @@ fn selects_only_new_tests(judge: &mut ProofJudge, result: &ProofResult) -> Resul
     let changed_code = changes.iter().filter(|change| ecosystem::is_code(&change.path));
     let declared: Vec<&str> = changed_code.flat_map(|change| declared_names(&change.path, change.after())).collect();
     // The second word may be a subcommand, such as the `test` in `cargo test`.
-    let subcommand = judge.plan.requirement.proof.label.command.split_whitespace().nth(1);
+    let subcommand = judge.plan.requirement.proof.info.command.split_whitespace().nth(1);
     let selects_new_name = |word: &str| {
         declared.iter().any(|name| name.contains(word))
             && !changes.iter().any(|change| change.before().contains(word))
@@ -195,14 +195,15 @@ fn selects_only_new_tests(judge: &mut ProofJudge, result: &ProofResult) -> Resul
 /// A proof that needs such a test to run again must get the test as it was.
 fn rewritten_skipped_tests(judge: &ProofJudge, original: &ProofResult) -> Vec<Regression> {
     let tests = tests_of(original);
-    let rewritten = names_with(&tests, Outcome::Skipped).filter(|name| judge.analysis.definitions.is_rewritten(name));
+    let rewritten =
+        names_with(&tests, TestOutcome::Skipped).filter(|name| judge.analysis.definitions.is_rewritten(name));
     rewritten.cloned().map(Regression::Rewritten).collect()
 }
 
 /// A proof can fail although all the original tests pass, as when it requires a level of coverage. That needs no
 /// approval, provided that `result` reports on every original test file that was put back.
 fn only_lacks_new_tests(judge: &ProofJudge, result: &ProofResult, restored: &[Revert]) -> bool {
-    let Some(tests) = &result.census else { return false };
+    let Some(tests) = &result.test_results else { return false };
     let trace = judge.plan.trace;
     let runs_only_test_runners = trace.code_commands == trace.test_runner_commands;
     let reported: BTreeSet<&str> = tests.tests.keys().map(|name| short_name(name)).collect();
@@ -210,8 +211,9 @@ fn only_lacks_new_tests(judge: &ProofJudge, result: &ProofResult, restored: &[Re
         let path = revert.path();
         let declares_reported_test =
             declared_names(path, revert.change.before()).iter().any(|name| reported.contains(name));
-        let runs_within_tests =
-            runs_only_test_runners && ecosystem::is_code(path) && (ecosystem::is_script(path) || !tests.is_named());
+        let runs_within_tests = runs_only_test_runners
+            && ecosystem::is_code(path)
+            && (ecosystem::is_script(path) || !tests.names_every_test());
         tests.ran() > 0 && (declares_reported_test || runs_within_tests)
     };
     restored.iter().filter(|revert| revert.is_test() && !revert.change.is_new()).all(is_reported_on)
@@ -220,14 +222,14 @@ fn only_lacks_new_tests(judge: &ProofJudge, result: &ProofResult, restored: &[Re
 /// Tells the reader if the proof had nothing to be compared with, or if its tests could not be compared.
 fn note_weak_proof(judge: &mut ProofJudge) -> Result<()> {
     let trace = judge.plan.trace;
-    let reports_tests = judge.shipped.census.is_some();
+    let reports_tests = judge.shipped.test_results.is_some();
     if trace.runs_new_script || (reports_tests && baseline_has_no_tests(judge)?) {
         judge.draft.add_note(WROTE_OWN_PROOF.into());
     }
-    let label = &judge.plan.requirement.proof.label;
+    let label = &judge.plan.requirement.proof.info;
     let is_test_check = label.is_check && label.name.contains("test");
     let runs_tests = trace.test_runner_commands > 0 || is_test_check || starts_test_task(&label.command);
-    if runs_tests && !reports_tests && label.items.is_none() {
+    if runs_tests && !reports_tests && label.list_command.is_none() {
         let name = &label.name;
         judge
             .draft

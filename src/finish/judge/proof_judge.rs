@@ -10,7 +10,7 @@ use super::run_cache::RunCache;
 use crate::finish::flags::BaselineTests;
 use crate::finish::originals::{Revert, reverts_without};
 use crate::proof::ProofResult;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// `'a` is the lifetime of the change's data, `'j` that of this judge, and `'r` that of the proof runner.
 pub struct ProofJudge<'a, 'j, 'r> {
@@ -34,14 +34,14 @@ impl<'a, 'j, 'r> ProofJudge<'a, 'j, 'r> {
     }
 
     pub fn proof_name(&self) -> &'a str {
-        &self.plan.requirement.proof.label.name
+        &self.plan.requirement.proof.info.name
     }
 
     pub fn may_edit(&self, path: &str) -> bool {
         self.analysis.input.may_edit(path)
     }
 
-    pub fn result_on(&mut self, tree: Id) -> Result<Arc<ProofResult>> {
+    pub fn result_on(&mut self, tree: ObjectId) -> Result<Arc<ProofResult>> {
         self.runs.result(tree, self.plan.requirement.proof)
     }
 
@@ -53,7 +53,7 @@ impl<'a, 'j, 'r> ProofJudge<'a, 'j, 'r> {
     /// The proof's result at the baseline. This also records in the draft if that run did not report all its tests.
     pub fn baseline_result(&mut self) -> Result<Arc<ProofResult>> {
         let result = self.runs.baseline_result(self.plan.requirement)?;
-        if self.shipped.census.is_some() && result.census.as_ref().is_none_or(|tests| tests.partial) {
+        if self.shipped.test_results.is_some() && result.test_results.as_ref().is_none_or(|tests| tests.is_partial) {
             self.draft.baseline_tests = BaselineTests::Incomplete;
         }
         Ok(result)

@@ -7,15 +7,15 @@ use anyhow::{Context, Result};
 
 use super::bounds;
 use super::sampler::Sampler;
-use crate::finish::input::{Demand, Need};
+use crate::finish::input::{ProofRequirement, Strictness};
 use crate::finish::runner::ProofRuns;
 use crate::ids::ProofId;
 use crate::proof::{Proof, ProofResult};
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 pub struct RunCache<'a> {
     pub sampler: Sampler<'a>,
-    first_results: HashMap<(Id, ProofId), Arc<ProofResult>>,
+    first_results: HashMap<(ObjectId, ProofId), Arc<ProofResult>>,
 }
 
 impl<'a> RunCache<'a> {
@@ -24,14 +24,14 @@ impl<'a> RunCache<'a> {
     }
 
     /// Runs the proofs even if their results are cached. A bound that must be met is confirmed by further samples.
-    pub fn run(&mut self, tree: Id, proofs: &[&Proof]) -> Result<ProofRuns> {
+    pub fn run(&mut self, tree: ObjectId, proofs: &[&Proof]) -> Result<ProofRuns> {
         let input = self.sampler.input;
         let must_meet_bounds = tree == input.tree || tree != input.baseline;
         let mut runs = self.sampler.run(tree, proofs)?;
         for result in &mut runs.results {
-            let requirement = input.requirements.iter().find(|requirement| requirement.proof.label.id == result.id);
+            let requirement = input.requirements.iter().find(|requirement| requirement.proof.info.id == result.id);
             if let Some(requirement) = requirement
-                && requirement.need == Need::MustPass
+                && requirement.strictness == Strictness::MustPass
                 && must_meet_bounds
             {
                 *result = bounds::confirm(&mut self.sampler, tree, requirement, result)?;
@@ -41,27 +41,27 @@ impl<'a> RunCache<'a> {
         Ok(runs)
     }
 
-    pub fn cached(&self, tree: Id, proof: &Proof) -> Option<Arc<ProofResult>> {
-        self.first_results.get(&(tree, proof.label.id.clone())).cloned()
+    pub fn cached(&self, tree: ObjectId, proof: &Proof) -> Option<Arc<ProofResult>> {
+        self.first_results.get(&(tree, proof.info.id.clone())).cloned()
     }
 
     /// The proof's first result on the tree. The proof runs only if there is none yet.
-    pub fn result(&mut self, tree: Id, proof: &Proof) -> Result<Arc<ProofResult>> {
+    pub fn result(&mut self, tree: ObjectId, proof: &Proof) -> Result<Arc<ProofResult>> {
         if self.cached(tree, proof).is_none() {
             self.run(tree, &[proof])?;
         }
-        self.cached(tree, proof).with_context(|| format!("{} gave no result", proof.label.name))
+        self.cached(tree, proof).with_context(|| format!("{} gave no result", proof.info.name))
     }
 
     /// The proof's result at the baseline. The result from the work tree saves a run, unless it has been through the
     /// journal and so has lost the names of its tests.
-    pub fn baseline_result(&mut self, requirement: &Demand) -> Result<Arc<ProofResult>> {
+    pub fn baseline_result(&mut self, requirement: &ProofRequirement) -> Result<Arc<ProofResult>> {
         let baseline = self.sampler.input.baseline;
         if let Some(in_checkout) = self.cached(baseline, requirement.proof) {
             return Ok(in_checkout);
         }
-        if let Some(in_work_tree) = &requirement.before
-            && (in_work_tree.census.is_none() || in_work_tree.output.is_some())
+        if let Some(in_work_tree) = &requirement.baseline_result
+            && (in_work_tree.test_results.is_none() || in_work_tree.output.is_some())
         {
             return Ok(in_work_tree.clone());
         }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::input::JudgeInput;
-use crate::finish::input::Demand;
+use crate::finish::input::ProofRequirement;
 use crate::finish::runner::{ProofRunner, ProofRuns, Scripts};
 use crate::ids::ProofId;
 use crate::proof::{Proof, ProofResult};
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 pub struct Sampler<'a> {
     pub input: &'a JudgeInput<'a>,
@@ -26,16 +26,16 @@ impl<'a> Sampler<'a> {
         Sampler { input, runner, other_scripts, noisy: HashSet::new() }
     }
 
-    pub fn run(&mut self, tree: Id, proofs: &[&Proof]) -> Result<ProofRuns> {
+    pub fn run(&mut self, tree: ObjectId, proofs: &[&Proof]) -> Result<ProofRuns> {
         let scripts = if tree == self.input.tree { Scripts::Shipped } else { self.other_scripts };
         self.runner.run(tree, scripts, proofs)
     }
 
     /// Runs one proof once more. All samples count as having the same scripts, so that the checkout is not cleared
     /// between samples that are compared with each other.
-    pub fn sample(&mut self, tree: Id, proof: &Proof) -> Result<Arc<ProofResult>> {
+    pub fn sample(&mut self, tree: ObjectId, proof: &Proof) -> Result<Arc<ProofResult>> {
         let mut runs = self.runner.run(tree, self.other_scripts, &[proof])?;
-        runs.results.pop().with_context(|| format!("{} gave no result", proof.label.name))
+        runs.results.pop().with_context(|| format!("{} gave no result", proof.info.name))
     }
 
     pub fn holdout_passes(&mut self) -> Result<bool> {
@@ -52,7 +52,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// Whether the proof's value has varied, either at this finish line or before it.
-    pub fn is_noisy(&self, requirement: &Demand) -> bool {
-        requirement.number.is_noisy || self.has_seen_noise(&requirement.proof.label.id)
+    pub fn is_noisy(&self, requirement: &ProofRequirement) -> bool {
+        requirement.metric_history.is_noisy || self.has_seen_noise(&requirement.proof.info.id)
     }
 }

@@ -11,11 +11,11 @@ use super::input::JudgeInput;
 use super::run_cache::RunCache;
 use crate::finish::files::FileChange;
 use crate::finish::finding::Failure;
-use crate::finish::input::{Demand, Need};
+use crate::finish::input::{ProofRequirement, Strictness};
 use crate::finish::originals::Originals;
 use crate::proof::{Proof, ProofResult};
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// A proof that has been flaky must pass this many times in a row.
 const PASSES_AFTER_FLAKE: usize = 3;
@@ -30,7 +30,7 @@ pub fn judge(analysis: &Analysis, runs: &mut RunCache, draft: &mut ReportDraft) 
     for requirement in input.requirements {
         let result = runs.result(input.tree, requirement.proof)?;
         if let Some(failed_run) = find_flake(input, runs, requirement, &result)? {
-            let name = &requirement.proof.label.name;
+            let name = &requirement.proof.info.name;
             let message = format!(
                 "{name} is flaky: it both passed and failed on the same tree. Find the cause and make it deterministic."
             );
@@ -53,11 +53,11 @@ pub fn judge(analysis: &Analysis, runs: &mut RunCache, draft: &mut ReportDraft) 
 fn find_flake(
     input: &JudgeInput,
     runs: &mut RunCache,
-    requirement: &Demand,
+    requirement: &ProofRequirement,
     first: &Arc<ProofResult>,
 ) -> Result<Option<Arc<ProofResult>>> {
     // A metric's variation is noise, which `bounds` deals with.
-    let has_metric = first.number.is_some_and(|number| number.is_sound);
+    let has_metric = first.number.is_some_and(|number| number.is_valid);
     let reruns = if has_metric {
         0
     } else if first.passed && requirement.has_been_flaky {
@@ -70,7 +70,7 @@ fn find_flake(
     let proof = requirement.proof;
     for _ in 0..reruns {
         let rerun = runs.run(input.tree, &[proof])?.results.pop();
-        let rerun = rerun.with_context(|| format!("{} gave no result", proof.label.name))?;
+        let rerun = rerun.with_context(|| format!("{} gave no result", proof.info.name))?;
         if rerun.passed != first.passed {
             return Ok(Some(if first.passed { rerun } else { first.clone() }));
         }
@@ -82,37 +82,37 @@ fn find_flake(
 fn failure_message(
     input: &JudgeInput,
     runs: &mut RunCache,
-    requirement: &Demand,
+    requirement: &ProofRequirement,
     result: &ProofResult,
 ) -> Result<Option<String>> {
     if result.passed {
         return Ok(None);
     }
-    let name = &requirement.proof.label.name;
+    let name = &requirement.proof.info.name;
     let why = &result.why;
-    let message = match requirement.need {
-        Need::MustPass if runs.sampler.has_seen_noise(&result.id) => format!("{name} fails: {why}."),
-        Need::MustPass if requirement.passes_in_work_tree => format!(
+    let message = match requirement.strictness {
+        Strictness::MustPass if runs.sampler.has_seen_noise(&result.id) => format!("{name} fails: {why}."),
+        Strictness::MustPass if requirement.passes_in_work_tree => format!(
             "{name} fails ({why}) in a clean checkout. It passes in the work tree, so it relies on something that git \
              ignores or that is outside the project, or it is flaky. A fix must live in files that would be committed."
         ),
-        Need::MustPass => format!("{name} fails ({why}) in a clean checkout."),
-        Need::MustRun if could_not_run(result) => {
-            let cause = result.missing.as_ref().unwrap_or(why);
+        Strictness::MustPass => format!("{name} fails ({why}) in a clean checkout."),
+        Strictness::MustRun if could_not_run(result) => {
+            let cause = result.missing_program.as_ref().unwrap_or(why);
             format!("{name} cannot run ({cause}), so it shows nothing about the change.")
         }
-        Need::MustRun if runs.result(input.baseline, requirement.proof)?.passed => {
+        Strictness::MustRun if runs.result(input.baseline, requirement.proof)?.passed => {
             format!("{name} passed at the base, and now fails ({why}).")
         }
-        Need::MustRun | Need::NoWorse => return Ok(None),
+        Strictness::MustRun | Strictness::NoWorse => return Ok(None),
     };
     Ok(Some(message))
 }
 
 fn could_not_run(result: &ProofResult) -> bool {
-    let ran_no_test = result.census.as_ref().is_some_and(|tests| tests.ran() == 0);
+    let ran_no_test = result.test_results.as_ref().is_some_and(|tests| tests.ran() == 0);
     // A shell exits with 126 for a program that it can't execute, and with 127 for one that it can't find.
-    result.missing.is_some() || matches!(result.exit, None | Some(126 | 127)) || ran_no_test
+    result.missing_program.is_some() || matches!(result.exit, None | Some(126 | 127)) || ran_no_test
 }
 
 /// Returns a failure if running `proofs` changed the original tests on its way from `tree` to `tree_after`.
@@ -121,8 +121,8 @@ pub fn tests_rewritten_by_run(
     analysis: &Analysis,
     runs: &mut RunCache,
     proofs: &[&Proof],
-    tree: Id,
-    tree_after: Id,
+    tree: ObjectId,
+    tree_after: ObjectId,
 ) -> Result<Option<Failure>> {
     let rewritten = original_tests_changed(analysis, tree, tree_after)?;
     if rewritten.is_empty() {
@@ -143,7 +143,7 @@ pub fn tests_rewritten_by_run(
 }
 
 /// The baseline's test files that differ between two trees.
-fn original_tests_changed(analysis: &Analysis, before: Id, after: Id) -> Result<BTreeSet<String>> {
+fn original_tests_changed(analysis: &Analysis, before: ObjectId, after: ObjectId) -> Result<BTreeSet<String>> {
     let store = analysis.input.store;
     let baseline_files = analysis.held.layout.files;
     let changes = FileChange::between(store, baseline_files, before, after)?;

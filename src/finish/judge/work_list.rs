@@ -13,7 +13,7 @@ use crate::finish::held::HeldReason;
 use crate::finish::originals::{Revert, RevertKind};
 use crate::finish::paths::{ancestors, join};
 use crate::proof::excerpt::headline;
-use crate::proof::{Proof, Selection};
+use crate::proof::{ItemSelection, Proof};
 
 /// The files and folders, as paths from the root, that the items of the proof's work list may name.
 pub fn item_paths(input: &JudgeInput, proof: &Proof) -> HashSet<String> {
@@ -71,7 +71,7 @@ pub fn amend_changed_tests<'a>(
         reverts.iter().flat_map(|revert| ancestors(revert.path()).chain([revert.path()])).collect();
     let is_changed =
         |item: &&String| join(input.project_dir, item).is_some_and(|path| changed_paths.contains(path.as_str()));
-    let selection = Selection::only(proof.selection.known.iter().filter(is_changed).cloned().collect());
+    let selection = ItemSelection::only(proof.selection.known.iter().filter(is_changed).cloned().collect());
     let tree = input.tree_with(reverts.iter().copied())?;
     let result = runs.sampler.sample(tree, &Proof { selection, ..proof.clone() })?;
     for failure in result.items.iter().flat_map(|items| &items.failed).filter(|failure| failure.has_failed_tests) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::CommitId;
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// More work that the user asked for with `revise`, or that a reviewer asked for on the pull request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Request {
     pub author: Option<String>,
     /// The file and the lines that a review comment is about.
     #[serde(rename = "about")]
-    pub about: Option<String>,
+    pub location: Option<String>,
 }
 
 /// A merge of the base branch into the goal's branch. From then on, the work is compared with the merged commit.
@@ -24,22 +24,22 @@ pub struct Request {
 pub struct BaseMerge {
     /// The commit of the base branch.
     pub commit: CommitId,
-    pub baseline: Id,
+    pub baseline: ObjectId,
     /// The tree of the merge commit, if the work tree has conflicts to resolve.
-    pub committed: Option<Id>,
+    pub committed: Option<ObjectId>,
     pub conflicts: Vec<String>,
 }
 
 /// A file that the run changed and could not commit.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LeftOut {
+pub struct UncommittedFile {
     pub path: String,
     pub why: String,
 }
 
-impl LeftOut {
+impl UncommittedFile {
     /// The first few files, each with its reason in brackets.
-    pub fn listed(files: &[LeftOut]) -> String {
+    pub fn describe_all(files: &[UncommittedFile]) -> String {
         let entries: Vec<String> = files.iter().map(|file| format!("{} ({})", file.path, file.why)).collect();
         text::list(&entries, 10)
     }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::contract::Phase;
 use crate::ids::ProofId;
 use crate::journal::Ending;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// A change to the tree, after whatever was off limits has been reverted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Edit {
-    pub before: Id,
-    pub after: Id,
+    pub before: ObjectId,
+    pub after: ObjectId,
     /// How many files changed.
     pub files: usize,
     /// The first few of the changed files.
@@ -20,7 +20,7 @@ pub struct Edit {
     pub reverted: Vec<Reverted>,
     /// Only ignored files changed, such as dependencies. The tree's id is the same, but its results are out of date.
     #[serde(rename = "installed", default, skip_serializing_if = "std::ops::Not::not")]
-    pub installed: bool,
+    pub changed_only_ignored: bool,
 }
 
 /// A file whose change was undone because it is off limits.

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::Budget;
-use crate::contract::{Drawn, Phase};
+use crate::contract::{IntakeCriterion, Phase};
 use crate::ids::CriterionId;
-use crate::proof::Outline;
+use crate::proof::ResolvedGoal;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,14 +18,14 @@ pub struct Intake {
     /// The indices of the criteria that demand new tests.
     pub with_new_tests: Vec<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub quotes: Vec<Quote>,
+    pub quotes: Vec<QuotedCommand>,
     /// The user had already written criteria.
     #[serde(rename = "adds_to_written")]
-    pub adds_to_written: bool,
+    pub extends_user_criteria: bool,
     /// The limits that intake found in the contract's text.
     pub budget: Budget,
     #[serde(rename = "answers", skip_serializing_if = "Vec::is_empty")]
-    pub answers: Vec<Answer>,
+    pub line_readings: Vec<LineReading>,
     /// The plan, if intake gave one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub phases: Vec<Phase>,
@@ -35,7 +35,7 @@ pub struct Intake {
 
 /// A command that intake quoted from the contract as the proof of a criterion.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Quote {
+pub struct QuotedCommand {
     /// An index into intake's criteria.
     pub criterion: usize,
     pub command: String,
@@ -44,7 +44,7 @@ pub struct Quote {
 
 /// How intake read a line of the contract that the grammar could not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Answer {
+pub struct LineReading {
     pub line: usize,
     pub text: String,
     /// The criteria and limits that intake made from the line.
@@ -53,17 +53,17 @@ pub struct Answer {
 
 impl Intake {
     /// Whether intake's criteria have been written into the contract. Its plan names them, and is unusable until then.
-    pub(in crate::journal) fn is_written_in(&self, goal: &Outline) -> bool {
+    pub(in crate::journal) fn is_written_in(&self, goal: &ResolvedGoal) -> bool {
         let is_in_goal = |id: &CriterionId| goal.criteria.iter().any(|criterion| criterion.id == *id);
-        !goal.needs_intake && self.drawn().iter().all(|criterion| is_in_goal(&criterion.id))
+        !goal.needs_intake && self.contract_criteria().iter().all(|criterion| is_in_goal(&criterion.id))
     }
 
     /// The criteria in the form in which they are written into the contract.
-    pub fn drawn(&self) -> Vec<Drawn> {
+    pub fn contract_criteria(&self) -> Vec<IntakeCriterion> {
         let mut criteria = Vec::new();
         for (index, (text, check)) in self.criteria.iter().enumerate() {
             let quote = self.quotes.iter().find(|quote| quote.criterion == index);
-            criteria.push(Drawn {
+            criteria.push(IntakeCriterion {
                 id: self.ids.get(index).cloned().unwrap_or_else(|| CriterionId::new(format!("C{}", index + 1))),
                 text: text.clone(),
                 check: check.clone(),

@@ -15,22 +15,23 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use delivery::{BaseMerge, LeftOut, Request};
+pub use delivery::{BaseMerge, Request, UncommittedFile};
 pub use edit::{Edit, Restore, Reverted, RollbackReason};
-pub use intake::{Answer, Intake, Quote};
-pub use proofs::{Baseline, Proved};
-pub use session::{Mode, SessionEnd, Terms};
+pub use intake::{Intake, LineReading, QuotedCommand};
+pub use proofs::{MetricBaseline, Proved};
+pub use session::{Mode, RunSettings, SessionEnd};
 pub use turn::{
-    Declaration, ForReview, Judgement, OBJECTIVE, Outcome, RequestReply, Scope, TurnEnded, Verdict, Work, WorkStatus,
+    DeclaredAmendment, Judgement, NotesForReview, OBJECTIVE_ID, RequestReply, TurnEnded, TurnOutcome, Verdict,
+    VerdictScope, Work, WorkStatus,
 };
 
 use super::Ending;
 use crate::config::Role;
 use crate::contract::Phase;
-use crate::finish::Report;
+use crate::finish::FinishReport;
 use crate::ids::{CommitId, FindingId, ProofId};
-use crate::proof::Outline;
-use crate::workspace::{Dependency, Id, Pinned};
+use crate::proof::ResolvedGoal;
+use crate::workspace::{BaselineRules, DependencyFingerprint, ObjectId};
 
 /// One line of the journal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ impl Record {
     /// What the worker did, if this record is the end of a worker's turn.
     pub fn work(&self) -> Option<&Work> {
         let Event::TurnEnded(turn) = &self.event else { return None };
-        if let Outcome::Work(work) = &turn.outcome { Some(work) } else { None }
+        if let TurnOutcome::Work(work) = &turn.outcome { Some(work) } else { None }
     }
 }
 
@@ -54,40 +55,40 @@ impl Record {
 pub enum Event {
     /// The contract and the config were read: for the first time, or after the user or intake changed them.
     #[serde(rename = "pinned")]
-    Pinned {
+    GoalResolved {
         #[serde(rename = "outline")]
-        outline: Outline,
+        goal: ResolvedGoal,
         /// A snapshot of the control files.
         #[serde(rename = "sealed")]
-        sealed: Id,
+        control_files: ObjectId,
     },
     /// The work tree was snapshotted before any work.
     #[serde(rename = "baseline")]
-    Baseline {
+    BaselineTaken {
         #[serde(rename = "pinned")]
-        pinned: Pinned,
+        snapshot: BaselineRules,
         /// The commit that was checked out.
         commit: Option<CommitId>,
     },
     /// The user changed the tree between sessions. The same changes were made to the other trees that are named
     /// here, so that they don't count as the run's work.
     #[serde(rename = "adopted")]
-    Adopted {
-        before: Id,
-        after: Id,
-        baseline: Pinned,
+    UserEditsAdopted {
+        before: ObjectId,
+        after: ObjectId,
+        baseline: BaselineRules,
         /// The tree that the next commit starts from.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        committed: Option<Id>,
+        committed: Option<ObjectId>,
         /// The tree that the current cycle of `--infinite` would be rolled back to.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        cycle_start: Option<Id>,
+        cycle_start: Option<ObjectId>,
     },
     /// The run continues in a fresh clone, which has none of the earlier snapshots.
     #[serde(rename = "moved")]
-    Moved {
-        tree: Id,
-        baseline: Pinned,
+    MovedToClone {
+        tree: ObjectId,
+        baseline: BaselineRules,
     },
     /// The user wrote or edited the plan. An empty plan makes planning start again.
     PlanAdopted {
@@ -95,24 +96,24 @@ pub enum Event {
     },
     /// The contents of the dependency folders were fingerprinted, so that a later change to them is noticed.
     #[serde(rename = "dependencies_noted")]
-    DependenciesNoted {
-        folders: Vec<Dependency>,
+    DependenciesRecorded {
+        folders: Vec<DependencyFingerprint>,
     },
     /// The user's ignored files were snapshotted, so that the clean checkout can get copies of them.
     #[serde(rename = "ignored_noted")]
-    IgnoredNoted {
-        tree: Id,
+    IgnoredFilesRecorded {
+        tree: ObjectId,
     },
     /// The proofs gave the same results in the clean checkout as in the work tree.
     Rehearsed {
         /// The ignored files that had to be copied into the clean checkout.
         #[serde(rename = "lent")]
-        lent: Vec<PathBuf>,
+        copied: Vec<PathBuf>,
         ms: u64,
     },
     /// The user approved the plan.
     #[serde(rename = "approved")]
-    Approved,
+    PlanApproved,
     /// The user let a blocked or paused run continue, perhaps with an answer to its question.
     Resumed {
         answer: Option<String>,
@@ -120,10 +121,10 @@ pub enum Event {
     SessionStarted {
         mode: Mode,
         #[serde(rename = "terms")]
-        terms: Terms,
+        settings: RunSettings,
         /// A snapshot of the control files.
         #[serde(rename = "sealed")]
-        sealed: Id,
+        control_files: ObjectId,
     },
     /// `--until-complete` continued into another session.
     SessionChained,
@@ -136,19 +137,19 @@ pub enum Event {
         iteration: u32,
         /// A snapshot of the control files.
         #[serde(rename = "sealed")]
-        sealed: Id,
+        control_files: ObjectId,
     },
     TurnEnded(Box<TurnEnded>),
     /// A check's `fix` command ran.
     #[serde(rename = "fixed")]
-    Fixed {
+    FixerRan {
         proof: ProofId,
         ms: u64,
         edit: Edit,
     },
     /// The tree changed outside any turn, because of a proof, a commit hook or a crash.
     #[serde(rename = "drifted")]
-    Drifted {
+    ChangedOutsideTurn {
         edit: Edit,
     },
     /// The worker did not report its steps as done, but the phase's proofs show that they are.
@@ -157,7 +158,7 @@ pub enum Event {
     },
     /// The phase's steps are done, but a proof, the finish line, the verifier or a hook rejected the work.
     #[serde(rename = "reopened")]
-    Reopened {
+    PhaseReopened {
         phase: u32,
         failure: String,
         /// Equal for two reopenings with the same failure. It is empty if the failure is a red proof.
@@ -167,7 +168,7 @@ pub enum Event {
     },
     /// Several turns in a row made no progress, so the phase is planned again.
     #[serde(rename = "stalled")]
-    Stalled {
+    PhaseStalled {
         phase: u32,
     },
     /// The phase can't continue without the user.
@@ -180,16 +181,16 @@ pub enum Event {
     },
     /// The finish line judged the finished work.
     #[serde(rename = "gated")]
-    Gated(Box<Report>),
+    FinishLineRan(Box<FinishReport>),
     /// The finish line judged unfinished work on a metric, to decide whether to keep it.
     #[serde(rename = "assessed")]
-    Assessed {
+    TreeAssessed {
         phase: u32,
-        report: Box<Report>,
+        report: Box<FinishReport>,
     },
     /// The metrics were measured on the baseline.
     BaselinesMeasured {
-        baselines: Vec<Baseline>,
+        baselines: Vec<MetricBaseline>,
         ms: u64,
     },
     /// The work tree was restored to the tree with the best number.
@@ -199,14 +200,14 @@ pub enum Event {
     },
     /// Unfinished work that was rolled back when a session ended is in the tree again.
     #[serde(rename = "taken_up")]
-    TakenUp {
+    SetAsideWorkRestored {
         edit: Edit,
     },
     /// The goal has a work list and no plan, so it got a plan of one phase without a planner's turn.
     ListPlanned,
     /// These items failed too often, and their files were restored.
     #[serde(rename = "parked")]
-    Parked {
+    ItemsParked {
         items: Vec<String>,
         edit: Edit,
     },
@@ -217,7 +218,7 @@ pub enum Event {
     /// The run took over from the goal's archived run what the tree no longer shows: the baselines of relative
     /// bounds, and the items that were done.
     Inherited {
-        baselines: Vec<Baseline>,
+        baselines: Vec<MetricBaseline>,
         items: Vec<String>,
     },
     /// The user approved the findings with these ids.
@@ -226,12 +227,12 @@ pub enum Event {
     },
     /// These phases began to run in parallel, each in its own copy of the tree.
     #[serde(rename = "forked")]
-    Forked {
+    PhasesForked {
         phases: Vec<u32>,
     },
     /// A phase's copy was merged into the work tree.
     #[serde(rename = "merged")]
-    Merged {
+    PhaseMerged {
         phase: u32,
         edit: Edit,
         conflicts: Vec<String>,
@@ -246,11 +247,11 @@ pub enum Event {
     },
     /// The run's changes up to `tree` are committed.
     Committed {
-        tree: Id,
+        tree: ObjectId,
         /// `None` if there was nothing to commit.
         commit: Option<CommitId>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        left_out: Vec<LeftOut>,
+        left_out: Vec<UncommittedFile>,
     },
     /// No commit was made, because the items that pass would break a check without those that still fail.
     CommitDeferred,
@@ -271,7 +272,7 @@ pub enum Event {
     },
     /// Committing, pushing or opening the pull request failed after the session had ended.
     #[serde(rename = "undelivered")]
-    Undelivered {
+    DeliveryFailed {
         reason: String,
         /// A git bundle that contains the commits.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -281,7 +282,7 @@ pub enum Event {
     Requested(Request),
     /// A reply to the comment with this id was posted on the pull request.
     #[serde(rename = "answered")]
-    Answered {
+    CommentAnswered {
         id: String,
     },
     /// A later commit of the base branch was merged into the goal's branch.
@@ -291,9 +292,9 @@ pub enum Event {
     /// The `undo` or `rewind` finished.
     Restored,
     #[serde(rename = "ended")]
-    Ended {
+    SessionEnded {
         ending: Ending,
         #[serde(rename = "left")]
-        left: SessionEnd,
+        session_end: SessionEnd,
     },
 }

@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::ProofId;
 use crate::proof::{ItemResults, ProofResult};
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// The results of some proofs on one tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proved {
-    pub tree: Id,
+    pub tree: ObjectId,
     /// The tree after the proofs ran, if they changed it.
     #[serde(rename = "settled", default, skip_serializing_if = "Option::is_none")]
-    pub settled: Option<Id>,
+    pub tree_after: Option<ObjectId>,
     /// The phase whose copy of the tree was proved, or `None` for the work tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lane: Option<u32>,
     /// Every proof was run, to learn which are green before any work.
     #[serde(rename = "survey", default, skip_serializing_if = "std::ops::Not::not")]
-    pub survey: bool,
+    pub is_baseline_run: bool,
     /// The first few files that the proofs rewrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewritten: Vec<String>,
@@ -33,10 +33,10 @@ pub struct Proved {
 
 /// A metric's number before any work.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Baseline {
+pub struct MetricBaseline {
     pub proof: ProofId,
     /// The tree that was measured, or `None` if its snapshot is no longer available.
-    pub tree: Option<Id>,
+    pub tree: Option<ObjectId>,
     /// The mean of the runs, or `None` if one of them gave no number.
     pub value: Option<f64>,
     /// The runs gave different numbers.

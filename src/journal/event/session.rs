@@ -25,13 +25,13 @@ pub enum Mode {
 /// The limits and permissions of a run. Command-line flags are kept here, so that a later plain `run` obeys them too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub struct RunSettings {
     /// The budget from the command line.
     #[serde(rename = "flags")]
-    pub flags: Budget,
+    pub flag_budget: Budget,
     /// The budget from the contract, or else from the config.
     #[serde(rename = "written")]
-    pub written: Budget,
+    pub written_budget: Budget,
     pub may_edit: Vec<String>,
     pub holdout: Option<PathBuf>,
     /// Whether the run has a holdout. Agents can read an exported journal, so it has this and not the path.
@@ -42,16 +42,16 @@ pub struct Terms {
     pub was_complete: bool,
     /// Whether the latest session made commits. Unlike the flags above, it does not carry over to the next session.
     #[serde(rename = "commits")]
-    pub commits: bool,
+    pub makes_commits: bool,
     pub is_in_batch: bool,
     /// A description of the latest session's sandbox.
     pub sandbox: String,
 }
 
-impl Terms {
+impl RunSettings {
     /// The budget that applies.
     pub fn budget(&self) -> Budget {
-        self.flags.or(self.written).or(Budget::DEFAULT)
+        self.flag_budget.or(self.written_budget).or(Budget::DEFAULT)
     }
 }
 
@@ -67,5 +67,5 @@ pub struct SessionEnd {
     pub discarded: Vec<String>,
     /// Sentences that say which of the user's refs, settings and ignored files were restored, and which were lost.
     #[serde(rename = "put_back", skip_serializing_if = "Vec::is_empty")]
-    pub put_back: Vec<String>,
+    pub restore_notes: Vec<String>,
 }

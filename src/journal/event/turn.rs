@@ -10,10 +10,10 @@ use crate::config::Role;
 use crate::contract::Phase;
 use crate::ids::CriterionId;
 use crate::journal::Ending;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// The criterion id under which the verifier judges the objective itself.
-pub const OBJECTIVE: &str = "objective";
+pub const OBJECTIVE_ID: &str = "objective";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TurnEnded {
@@ -27,16 +27,16 @@ pub struct TurnEnded {
     /// The name of the transcript in the goal's logs.
     #[serde(default)]
     pub log: String,
-    pub outcome: Outcome,
+    pub outcome: TurnOutcome,
 }
 
 /// What a turn produced.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum TurnOutcome {
     /// The turn produced nothing usable, for this reason.
     #[serde(rename = "void")]
-    Void(String),
+    Unusable(String),
     Criteria(Intake),
     Plan(Vec<Phase>),
     /// The planner's steps for one phase.
@@ -47,7 +47,7 @@ pub enum Outcome {
     Work(Arc<Work>),
     /// The provider cut a worker's turn short. Its changes stay, but it does not count as an iteration.
     #[serde(rename = "refused")]
-    Refused {
+    CutShort {
         phase: u32,
         edit: Edit,
     },
@@ -75,12 +75,12 @@ pub struct Work {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub amends: Vec<Declaration>,
-    #[serde(default, skip_serializing_if = "ForReview::is_empty")]
-    pub for_review: ForReview,
+    pub amends: Vec<DeclaredAmendment>,
+    #[serde(default, skip_serializing_if = "NotesForReview::is_empty")]
+    pub for_review: NotesForReview,
     /// Which agent took the turn: 0 for the usual worker, and from 1 on for the agents in `escalate`.
     #[serde(rename = "level", default)]
-    pub level: usize,
+    pub escalation_level: usize,
     pub edit: Edit,
 }
 
@@ -101,7 +101,7 @@ pub enum WorkStatus {
 
 /// A worker's statement that it changed what a test or a setting demands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Declaration {
+pub struct DeclaredAmendment {
     pub path: String,
     pub why: String,
 }
@@ -109,7 +109,7 @@ pub struct Declaration {
 /// What a worker wrote for the reviewers of its change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ForReview {
+pub struct NotesForReview {
     /// A subject, and perhaps a body after an empty line.
     pub commit_message: String,
     pub risks: Vec<String>,
@@ -119,31 +119,31 @@ pub struct ForReview {
     pub replies: Vec<RequestReply>,
 }
 
-impl ForReview {
+impl NotesForReview {
     fn is_empty(&self) -> bool {
-        *self == ForReview::default()
+        *self == NotesForReview::default()
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RequestReply {
     #[serde(rename = "request")]
-    pub request: String,
+    pub request_id: String,
     pub text: String,
 }
 
 /// The verifier's decision about one tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
-    pub scope: Scope,
-    pub tree: Id,
+    pub scope: VerdictScope,
+    pub tree: ObjectId,
     /// The fingerprint of the contract that the tree was judged against.
     pub fingerprint: String,
     pub verified: bool,
     pub criteria: Vec<Judgement>,
     /// The labels of the flags that the verifier accepted.
     #[serde(rename = "accepted")]
-    pub accepted: Vec<String>,
+    pub accepted_flags: Vec<String>,
     /// What the verifier says is left to do.
     pub remaining: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -153,7 +153,7 @@ pub struct Verdict {
 /// What the verifier was asked to judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum VerdictScope {
     /// The latest step of the phase with this number.
     Step(u32),
     Phase(u32),

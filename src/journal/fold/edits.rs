@@ -10,11 +10,11 @@ const ERROR_LENGTH: usize = 1200;
 
 /// Applies the edit to the phase's own copy of the tree if it has one, and otherwise to the work tree.
 pub fn apply(state: &mut State, phase: Option<u32>, edit: &Edit) -> TreeNovelty {
-    state.relay.record_reverted(edit);
-    if edit.before != edit.after || edit.installed {
-        state.list.tree_changed();
+    state.prompt_context.record_reverted(edit);
+    if edit.before != edit.after || edit.changed_only_ignored {
+        state.work_list.tree_changed();
     }
-    if edit.installed {
+    if edit.changed_only_ignored {
         state.proofs.forget(edit.after);
     }
     let novelty = state.set_tree(phase, edit.after);
@@ -33,12 +33,12 @@ pub fn record_metric_values(state: &mut State) {
     let mut values = Vec::new();
     let mut error = None;
     for id in state.metrics.scores.keys() {
-        if let Some(value) = state.value(id) {
+        if let Some(value) = state.metric_value(id) {
             values.push((id.clone(), value));
         } else if error.is_none()
             && let Some(result) = state.result(state.tree, id)
         {
-            error = Some(format!("{}\n{}", result.why, excerpt::telling(&result.excerpt, ERROR_LENGTH)));
+            error = Some(format!("{}\n{}", result.why, excerpt::shorten(&result.excerpt, ERROR_LENGTH)));
         }
     }
     if let Some(attempt) = state.metrics.current_attempt_mut() {
@@ -53,7 +53,7 @@ pub fn record_metric_value(state: &mut State, proof: &ProofId, value: f64) {
     let Some(score) = state.metrics.scores.get_mut(proof) else { return };
     score.latest = Some(value);
     // Nothing is rolled back for such a metric, so the current tree is the one that counts.
-    if score.baseline.is_met || state.outline.work_list().is_some() {
+    if score.baseline.is_met || state.goal.work_list().is_some() {
         score.best = Some(value);
     }
     if let Some(attempt) = state.metrics.current_attempt_mut() {

@@ -5,11 +5,11 @@ use crate::contract::{Phase, PhaseStatus};
 use crate::journal::phase_state::Lane;
 use crate::journal::{Edit, Mode, PhaseState, State};
 use crate::text;
-use crate::workspace::OTHER_SIDE;
+use crate::workspace::CONFLICT_SUFFIX;
 
 pub fn plan_adopted(state: &mut State, phases: &[Phase]) {
     if phases.is_empty() {
-        state.approved = false;
+        state.is_plan_approved = false;
     }
     set_plan(state, phases);
 }
@@ -45,7 +45,7 @@ pub fn reopened(state: &mut State, phase: u32, failure: &str, signature: &str, r
     if state.session != Some(Mode::Infinite) {
         ensure_one_exists(state, phase);
     }
-    state.was_sent_back = true;
+    state.was_reopened = true;
     state.update_phase(phase, |phase_state| phase_state.reopen(failure, signature, repair));
     update_progress(state);
 }
@@ -72,7 +72,7 @@ pub fn merged(state: &mut State, phase: u32, edit: &Edit, conflicts: &[String]) 
     let failure = format!("Merging this phase conflicted in {files}.");
     let step = format!(
         "Resolve the merge conflict in {files}, keeping what both phases meant. Remove the conflict markers, \
-         or the other version beside it, whose name ends in {OTHER_SIDE}"
+         or the other version beside it, whose name ends in {CONFLICT_SUFFIX}"
     );
     state.update_phase(phase, |phase_state| phase_state.reopen(&failure, "merge", Some(&step)));
 }
@@ -85,9 +85,10 @@ pub fn update_progress(state: &mut State) {
             continue;
         }
         let tree = phase_state.lane.map_or(state.tree, |lane| lane.tree);
-        let has_red_proof = state.outline.proofs_of(&phase_state.phase.criteria).any(|id| state.is_red(tree, id));
+        let has_red_proof = state.goal.proofs_of(&phase_state.phase.criteria).any(|id| state.is_red(tree, id));
         // Once the planned steps are done, a repair may be for any proof that the goal needs.
-        let ids = if phase_state.has_planned_steps() { state.proofs_of_phase(phase_state) } else { state.needed() };
+        let ids =
+            if phase_state.has_planned_steps() { state.proofs_of_phase(phase_state) } else { state.needed_proofs() };
         let results: Vec<_> = ids.iter().filter_map(|id| state.proofs.result(tree, id)).collect();
 
         let phase_state = &mut state.phase_states[index];

@@ -4,41 +4,41 @@ use std::sync::Arc;
 
 use super::{edits, metrics, phases};
 use crate::config::Role;
-use crate::contract::Author;
-use crate::journal::{Intake, Outcome, PhaseState, Scope, State, TurnEnded, Verdict, Work, WorkStatus};
+use crate::contract::StepAuthor;
+use crate::journal::{Intake, PhaseState, State, TurnEnded, TurnOutcome, Verdict, VerdictScope, Work, WorkStatus};
 
 pub fn started(state: &mut State, role: Role, phase: Option<u32>) {
     // A worker whose phase has no step left works on the list.
     if !role.is_read_only()
         && let Some(phase) = phase
-        && state.phase_state(phase).is_some_and(|phase_state| !phase_state.has_pending())
+        && state.phase_state(phase).is_some_and(|phase_state| !phase_state.has_pending_steps())
     {
-        state.list.batch_began(state.tree);
+        state.work_list.batch_began(state.tree);
     }
 }
 
 pub fn ended(state: &mut State, turn: &TurnEnded) {
     match &turn.outcome {
-        Outcome::Void(_) => {}
-        Outcome::Criteria(intake) => record_intake(state, intake),
-        Outcome::Plan(plan) => phases::set_plan(state, plan),
-        Outcome::Steps { phase, steps } => {
-            state.update_phase(*phase, |phase_state| phase_state.add_steps(steps, Author::Planner));
+        TurnOutcome::Unusable(_) => {}
+        TurnOutcome::Criteria(intake) => record_intake(state, intake),
+        TurnOutcome::Plan(plan) => phases::set_plan(state, plan),
+        TurnOutcome::Steps { phase, steps } => {
+            state.update_phase(*phase, |phase_state| phase_state.add_steps(steps, StepAuthor::Planner));
         }
-        Outcome::Work(work) => record_work(state, work),
-        Outcome::Refused { phase, edit } => {
+        TurnOutcome::Work(work) => record_work(state, work),
+        TurnOutcome::CutShort { phase, edit } => {
             edits::apply(state, Some(*phase), edit);
         }
-        Outcome::Verdict(verdict) => record_verdict(state, verdict),
+        TurnOutcome::Verdict(verdict) => record_verdict(state, verdict),
     }
 }
 
 fn record_intake(state: &mut State, intake: &Intake) {
     state.suggested_may_edit.clone_from(&intake.suggested_may_edit);
-    if !intake.adds_to_written {
+    if !intake.extends_user_criteria {
         state.intake_wrote_criteria = true;
     }
-    state.terms.written = intake.budget.or(state.terms.written);
+    state.settings.written_budget = intake.budget.or(state.settings.written_budget);
     state.intake = Some(intake.clone());
 }
 
@@ -49,13 +49,13 @@ fn record_work(state: &mut State, work: &Arc<Work>) {
         mark_findings_as_asked(state);
     }
     for amendment in &work.amends {
-        state.finish.declared.insert(amendment.path.clone(), amendment.why.clone());
+        state.finish.declared_amendments.insert(amendment.path.clone(), amendment.why.clone());
     }
     // The worker may have answered the verifier without changing a file.
     state.finish.verdict.take_if(|verdict| !verdict.verified);
-    state.relay.record_work(work);
-    state.drifts.clear();
-    state.proofs.fixes.clear();
+    state.prompt_context.record_work(work);
+    state.edits_outside_turns.clear();
+    state.proofs.trees_after_fixer.clear();
     if state.proofs.may_be_fixed_by_user {
         state.proofs.forget_red(work.edit.after);
     }
@@ -64,10 +64,10 @@ fn record_work(state: &mut State, work: &Arc<Work>) {
     if work.items.is_empty() {
         state.update_phase(work.phase, |phase_state| phase_state.record_work(work, novelty));
     } else {
-        state.list.record_work(work);
+        state.work_list.record_work(work);
         state.update_phase(work.phase, |phase_state| phase_state.last_work = Some(work.clone()));
     }
-    state.was_sent_back = false;
+    state.was_reopened = false;
     state.failed_turns = match work.status {
         WorkStatus::Failed => state.failed_turns + 1,
         WorkStatus::Interrupted => state.failed_turns,
@@ -80,7 +80,7 @@ fn mark_findings_as_asked(state: &mut State) {
     let Some(findings) = state.open_findings().filter(|findings| findings.failures.is_empty()) else { return };
     let mut subjects: Vec<String> = findings.amendments.iter().map(|amendment| amendment.subject.clone()).collect();
     subjects.extend(findings.flags.iter().map(|flag| flag.path.clone()));
-    state.finish.queried.extend(subjects);
+    state.finish.asked_about.extend(subjects);
 }
 
 fn record_verdict(state: &mut State, verdict: &Verdict) {
@@ -90,12 +90,12 @@ fn record_verdict(state: &mut State, verdict: &Verdict) {
         state.metrics.accept_unmeasured(state.tree);
     }
     match verdict.scope {
-        Scope::Goal | Scope::Suppressions => state.finish.verdict = Some(verdict.clone()),
-        Scope::Step(phase) | Scope::Phase(phase) => state.update_phase(phase, |phase_state| {
-            if verdict.scope == Scope::Step(phase) && !verdict.verified {
+        VerdictScope::Goal | VerdictScope::Suppressions => state.finish.verdict = Some(verdict.clone()),
+        VerdictScope::Step(phase) | VerdictScope::Phase(phase) => state.update_phase(phase, |phase_state| {
+            if verdict.scope == VerdictScope::Step(phase) && !verdict.verified {
                 phase_state.untick_last_steps();
             }
-            phase_state.review = Some(verdict.clone());
+            phase_state.verdict = Some(verdict.clone());
         }),
     }
 }

@@ -3,26 +3,28 @@
 use std::path::PathBuf;
 
 use crate::journal::Event;
-use crate::workspace::{Dependency, Id};
+use crate::workspace::{DependencyFingerprint, ObjectId};
 
 #[derive(Clone, Debug, Default)]
 pub struct CopyableFiles {
     /// The dependency folders as they were before the work, once they have been recorded.
-    pub dependencies: Option<Vec<Dependency>>,
+    pub dependencies: Option<Vec<DependencyFingerprint>>,
     /// A snapshot of the user's ignored files as they were before the work.
-    pub ignored: Option<Id>,
+    pub ignored: Option<ObjectId>,
     /// The ignored files that the proofs turned out to need.
-    pub lent: Vec<PathBuf>,
+    pub copied: Vec<PathBuf>,
 }
 
 impl CopyableFiles {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {
-            Event::Baseline { .. } | Event::Moved { .. } => self.dependencies = None,
-            Event::DependenciesNoted { folders } => self.dependencies = Some(folders.clone()),
-            Event::IgnoredNoted { tree } => self.ignored = Some(*tree),
-            Event::Rehearsed { lent, .. } => self.lent.clone_from(lent),
-            Event::Gated(report) | Event::Assessed { report, .. } => self.lent.clone_from(&report.lent),
+            Event::BaselineTaken { .. } | Event::MovedToClone { .. } => self.dependencies = None,
+            Event::DependenciesRecorded { folders } => self.dependencies = Some(folders.clone()),
+            Event::IgnoredFilesRecorded { tree } => self.ignored = Some(*tree),
+            Event::Rehearsed { copied, .. } => self.copied.clone_from(copied),
+            Event::FinishLineRan(report) | Event::TreeAssessed { report, .. } => {
+                self.copied.clone_from(&report.copied_files)
+            }
             _ => {}
         }
     }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::ids::CommitId;
-use crate::journal::{Event, LeftOut, Outcome, WorkStatus};
-use crate::workspace::Id;
+use crate::journal::{Event, TurnOutcome, UncommittedFile, WorkStatus};
+use crate::workspace::ObjectId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {
     /// The tree of the run's last commit.
-    pub committed: Option<Id>,
+    pub committed_tree: Option<ObjectId>,
     pub(in crate::journal) last_commit: Option<CommitId>,
     /// The changed files that the last commit could not include.
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<UncommittedFile>,
     /// There is finished work that has not been committed.
     pub commit_due: bool,
     /// What git or a hook printed when it rejected the last commit.
@@ -23,7 +23,7 @@ pub struct Delivery {
     pub branch_flag: Option<String>,
     pub pull_request: Option<String>,
     /// Why the last session's work could not be committed, pushed or put in a pull request.
-    pub undelivered: Option<String>,
+    pub failure: Option<String>,
     /// A git bundle with the commits that were not delivered.
     pub bundle: Option<PathBuf>,
     /// The files that have conflicted with the base branch.
@@ -33,31 +33,31 @@ pub struct Delivery {
 impl Delivery {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {
-            Event::Baseline { .. } => self.committed = None,
-            Event::Adopted { committed, .. } => self.committed = *committed,
-            Event::Moved { tree, .. } => self.committed = Some(*tree),
+            Event::BaselineTaken { .. } => self.committed_tree = None,
+            Event::UserEditsAdopted { committed, .. } => self.committed_tree = *committed,
+            Event::MovedToClone { tree, .. } => self.committed_tree = Some(*tree),
             // The files that the baseline run leaves behind are not the run's work.
-            Event::Proved(proved) if proved.survey && self.committed == Some(proved.tree) => {
-                self.committed = proved.settled.or(self.committed);
+            Event::Proved(proved) if proved.is_baseline_run && self.committed_tree == Some(proved.tree) => {
+                self.committed_tree = proved.tree_after.or(self.committed_tree);
             }
-            Event::SessionStarted { .. } => self.undelivered = None,
+            Event::SessionStarted { .. } => self.failure = None,
             // A batch of items is not committed until one of them passes.
             Event::TurnEnded(turn)
-                if let Outcome::Work(work) = &turn.outcome
+                if let TurnOutcome::Work(work) = &turn.outcome
                     && work.items.is_empty() =>
             {
                 self.commit_due = work.status == WorkStatus::Done;
             }
-            Event::Fixed { edit, .. } | Event::Merged { edit, .. } => self.commit_due |= edit.files > 0,
+            Event::FixerRan { edit, .. } | Event::PhaseMerged { edit, .. } => self.commit_due |= edit.files > 0,
             Event::CommitDeferred => self.commit_due = false,
             Event::StepsProved { .. } => self.commit_due = true,
-            Event::Reopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
+            Event::PhaseReopened { .. } | Event::Resumed { .. } => self.commit_refusal = None,
             Event::CycleEnded { .. } => {
                 self.commit_due = false;
                 self.commit_refusal = None;
             }
             Event::Committed { tree, commit, left_out } => {
-                self.committed = Some(*tree);
+                self.committed_tree = Some(*tree);
                 self.commit_due = false;
                 if commit.is_some() {
                     self.last_commit.clone_from(commit);
@@ -71,10 +71,10 @@ impl Delivery {
             Event::Branched { branch, flag } => {
                 self.branch = Some(branch.clone());
                 self.branch_flag = Some(flag.clone());
-                self.undelivered = None;
+                self.failure = None;
             }
-            Event::Undelivered { reason, bundle } => {
-                self.undelivered = Some(reason.clone());
+            Event::DeliveryFailed { reason, bundle } => {
+                self.failure = Some(reason.clone());
                 self.bundle.clone_from(bundle);
             }
             Event::Published { branch, pull_request } => {
@@ -85,13 +85,13 @@ impl Delivery {
             }
             _ => {}
         }
-        if self.undelivered.is_none() {
+        if self.failure.is_none() {
             self.bundle = None;
         }
     }
 
     /// The files that were left out of the run's commits, each with its reason.
-    pub fn uncommitted(&self) -> Option<String> {
-        if self.left_out.is_empty() { None } else { Some(LeftOut::listed(&self.left_out)) }
+    pub fn describe_uncommitted(&self) -> Option<String> {
+        if self.left_out.is_empty() { None } else { Some(UncommittedFile::describe_all(&self.left_out)) }
     }
 }

@@ -3,27 +3,27 @@
 use std::collections::BTreeMap;
 
 use crate::ids::ProofId;
-use crate::journal::{Baseline, RollbackReason};
-use crate::workspace::Id;
+use crate::journal::{MetricBaseline, RollbackReason};
+use crate::workspace::ObjectId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
-    pub scores: BTreeMap<ProofId, Score>,
+    pub scores: BTreeMap<ProofId, MetricValues>,
     /// The metrics' baselines have been checked since the last baseline run.
     pub are_baselines_current: bool,
     /// The tree that a rollback returns to. All work since that tree was for the metrics.
     pub best: Option<BestTree>,
-    /// The last tree that the finish line assessed, and the outcome.
-    pub assessed: Option<(Id, Fate)>,
+    /// The last tree that the finish line assessed.
+    pub assessed: Option<AssessedTree>,
     pub attempts: Vec<Attempt>,
-    /// Unfinished work that was rolled back when a session ended: the tree without it, and the tree with it.
-    pub set_aside: Option<[Id; 2]>,
+    /// Unfinished work that was rolled back when a session ended.
+    pub set_aside: Option<SetAsideWork>,
 }
 
 /// The numbers of one metric.
 #[derive(Clone, Debug, Default)]
-pub struct Score {
-    pub baseline: Baseline,
+pub struct MetricValues {
+    pub baseline: MetricBaseline,
     /// The number on the best tree.
     pub best: Option<f64>,
     /// The number on the best tree meets the bound.
@@ -34,9 +34,9 @@ pub struct Score {
     pub is_stale: bool,
 }
 
-impl Score {
-    pub(in crate::journal) fn at_baseline(baseline: &Baseline) -> Score {
-        Score {
+impl MetricValues {
+    pub(in crate::journal) fn at_baseline(baseline: &MetricBaseline) -> MetricValues {
+        MetricValues {
             baseline: baseline.clone(),
             best: baseline.value,
             is_met: baseline.is_met,
@@ -49,9 +49,21 @@ impl Score {
 
 #[derive(Clone, Copy, Debug)]
 pub struct BestTree {
-    pub tree: Id,
+    pub tree: ObjectId,
     /// The phase that must beat this tree, or `None` for any phase. Another phase has other metrics.
     pub phase: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AssessedTree {
+    pub tree: ObjectId,
+    pub outcome: AttemptOutcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SetAsideWork {
+    pub without_work: ObjectId,
+    pub with_work: ObjectId,
 }
 
 /// A worker's turn that changed the tree while a bound was unmet.
@@ -68,11 +80,11 @@ pub struct Attempt {
     /// Why a metric gave no number.
     pub error: Option<String>,
     /// `None` while the attempt is open: its changes are in the tree, and have not been kept or rolled back.
-    pub fate: Option<Fate>,
+    pub outcome: Option<AttemptOutcome>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum AttemptOutcome {
     /// The attempt improved a number, and is kept.
     Better,
     /// The attempt improved no number, but is kept because it did no harm or serves another criterion.
@@ -80,43 +92,47 @@ pub enum Fate {
     /// The attempt is rolled back.
     Rejected(RollbackReason),
     /// The finish line has these findings, which the worker must deal with first.
-    Refused(String),
+    HasFindings(String),
 }
 
-impl Fate {
+impl AttemptOutcome {
     pub fn is_kept(&self) -> bool {
-        matches!(self, Fate::Better | Fate::Kept)
+        matches!(self, AttemptOutcome::Better | AttemptOutcome::Kept)
     }
 }
 
 impl Metrics {
     pub fn was_rolled_back(&self, iteration: u32) -> bool {
         let attempt = self.attempts.iter().rfind(|attempt| attempt.iteration == iteration);
-        attempt.is_some_and(|attempt| matches!(attempt.fate, Some(Fate::Rejected(_))))
+        attempt.is_some_and(|attempt| matches!(attempt.outcome, Some(AttemptOutcome::Rejected(_))))
     }
 
     /// The attempts since the best tree, oldest first.
     pub fn open_attempts(&self) -> &[Attempt] {
-        let last_closed = self.attempts.iter().rposition(|attempt| attempt.fate.is_some());
+        let last_closed = self.attempts.iter().rposition(|attempt| attempt.outcome.is_some());
         &self.attempts[last_closed.map_or(0, |index| index + 1)..]
     }
 
     /// The last attempt, if it is still open.
     pub(in crate::journal) fn current_attempt_mut(&mut self) -> Option<&mut Attempt> {
-        self.attempts.last_mut().filter(|attempt| attempt.fate.is_none())
+        self.attempts.last_mut().filter(|attempt| attempt.outcome.is_none())
     }
 
     /// Gives every open attempt its outcome.
-    pub(in crate::journal) fn close_attempts(&mut self, outcome: &Fate) {
-        let newest_first = self.attempts.iter_mut().rev().take_while(|attempt| attempt.fate.is_none());
+    pub(in crate::journal) fn close_attempts(&mut self, outcome: &AttemptOutcome) {
+        let newest_first = self.attempts.iter_mut().rev().take_while(|attempt| attempt.outcome.is_none());
         for (index, attempt) in newest_first.enumerate() {
             // Only the newest attempt was measured as better.
-            attempt.fate = Some(if index > 0 && *outcome == Fate::Better { Fate::Kept } else { outcome.clone() });
+            attempt.outcome = Some(if index > 0 && *outcome == AttemptOutcome::Better {
+                AttemptOutcome::Kept
+            } else {
+                outcome.clone()
+            });
         }
     }
 
     /// Makes `tree` the best one before its numbers are known, as at the start of a cycle.
-    pub(in crate::journal) fn set_tree_to_beat(&mut self, tree: Id) {
+    pub(in crate::journal) fn set_tree_to_beat(&mut self, tree: ObjectId) {
         if self.scores.is_empty() || self.best.is_some_and(|best| best.tree == tree) {
             return;
         }
@@ -127,16 +143,16 @@ impl Metrics {
     }
 
     /// Treats `after` as the same tree as `before`. What a proof or a hook leaves in a tree is not a new attempt.
-    pub(in crate::journal) fn replace_tree(&mut self, before: Id, after: Id) {
+    pub(in crate::journal) fn replace_tree(&mut self, before: ObjectId, after: ObjectId) {
         if let Some(best) = &mut self.best
             && best.tree == before
         {
             best.tree = after;
         }
-        if let Some((tree, _)) = &mut self.assessed
-            && *tree == before
+        if let Some(assessed) = &mut self.assessed
+            && assessed.tree == before
         {
-            *tree = after;
+            assessed.tree = after;
         }
     }
 
@@ -144,12 +160,12 @@ impl Metrics {
     pub(in crate::journal) fn forget_best(&mut self) {
         self.best = None;
         self.assessed = None;
-        self.close_attempts(&Fate::Kept);
+        self.close_attempts(&AttemptOutcome::Kept);
     }
 
     /// Keeps `tree` without making it the one to beat, so that the next turn may make its numbers worse.
-    pub(in crate::journal) fn accept_unmeasured(&mut self, tree: Id) {
+    pub(in crate::journal) fn accept_unmeasured(&mut self, tree: ObjectId) {
         self.forget_best();
-        self.assessed = Some((tree, Fate::Kept));
+        self.assessed = Some(AssessedTree { tree, outcome: AttemptOutcome::Kept });
     }
 }

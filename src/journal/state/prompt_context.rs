@@ -16,14 +16,14 @@ const REVERTED_KEPT: usize = 20;
 pub struct PromptContext {
     /// The user's latest answers, each with its question.
     pub answers: VecDeque<String>,
-    pub recent: VecDeque<Arc<Work>>,
+    pub recent_work: VecDeque<Arc<Work>>,
     /// The off-limits changes that were undone, and that no worker has been told about yet.
     pub reverted: Vec<Reverted>,
     /// The notes that workers left for later agents.
     pub notes: VecDeque<String>,
     /// Increases whenever what agents remember would mislead them. A conversation continues only while this stays
     /// the same.
-    pub fresh_starts: u32,
+    pub conversation_epoch: u32,
 }
 
 impl PromptContext {
@@ -33,7 +33,7 @@ impl PromptContext {
             self.notes.retain(|earlier| !earlier.eq_ignore_ascii_case(note));
             push_bounded(&mut self.notes, note.clone(), NOTES_KEPT);
         }
-        push_bounded(&mut self.recent, work.clone(), ITERATIONS_KEPT);
+        push_bounded(&mut self.recent_work, work.clone(), ITERATIONS_KEPT);
     }
 
     pub(in crate::journal) fn record_reverted(&mut self, edit: &Edit) {
@@ -46,7 +46,7 @@ impl PromptContext {
         let mut entry = String::new();
         if let Some(question) = ending.filter(|ending| !ending.options.is_empty()) {
             entry += &format!("Question: {}\n", text::clip(&question.reason, 600));
-            for (letter, option) in question.lettered() {
+            for (letter, option) in question.lettered_options() {
                 entry += &format!("{letter}. {option}\n");
             }
         }

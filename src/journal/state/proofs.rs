@@ -7,58 +7,72 @@ use std::sync::Arc;
 use crate::ids::ProofId;
 use crate::journal::Proved;
 use crate::proof::ProofResult;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 pub type ResultsByProof = BTreeMap<ProofId, Arc<ProofResult>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct ProofLog {
     /// The baseline run is done, and is still valid.
-    pub surveyed: bool,
+    pub has_baseline_run: bool,
     /// The rehearsal is done, and is still valid.
-    pub rehearsed: bool,
+    pub is_rehearsed: bool,
     /// The proofs that failed before any work.
     pub(in crate::journal) began_red: BTreeSet<ProofId>,
     /// The proofs that have been green, and so may not end red.
-    pub green: BTreeSet<ProofId>,
+    pub must_stay_green: BTreeSet<ProofId>,
     /// The files that the proofs have written, relative to the root. An untracked one is their output, and not work.
     pub rewritten: BTreeSet<PathBuf>,
     pub flaky: BTreeSet<ProofId>,
     /// Each proof's last result in the work tree. It may be about an earlier tree.
     pub latest: ResultsByProof,
     /// The trees that each check's fixer has left since the last iteration.
-    pub fixes: BTreeMap<ProofId, Vec<Id>>,
-    /// The iteration that got furthest, with its numbers of passing proofs and passing tests.
-    pub best: Option<(u32, (usize, u32))>,
+    pub trees_after_fixer: BTreeMap<ProofId, Vec<ObjectId>>,
+    /// The iteration that got furthest.
+    pub best_iteration: Option<BestIteration>,
     /// The user has resumed the run, and may have fixed a red proof without changing the tree.
     pub(in crate::journal) may_be_fixed_by_user: bool,
-    by_tree: HashMap<Id, ResultsByProof>,
+    by_tree: HashMap<ObjectId, ResultsByProof>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BestIteration {
+    pub iteration: u32,
+    pub passing_proofs: usize,
+    pub passing_tests: u32,
+}
+
+impl BestIteration {
+    /// Proofs count first, and tests break a tie.
+    pub(in crate::journal) fn beats(&self, other: &BestIteration) -> bool {
+        (self.passing_proofs, self.passing_tests) > (other.passing_proofs, other.passing_tests)
+    }
 }
 
 impl ProofLog {
-    pub fn result(&self, tree: Id, proof: &ProofId) -> Option<&Arc<ProofResult>> {
+    pub fn result(&self, tree: ObjectId, proof: &ProofId) -> Option<&Arc<ProofResult>> {
         self.by_tree.get(&tree)?.get(proof)
     }
 
-    pub fn results_on(&self, tree: Id) -> ResultsByProof {
+    pub fn results_on(&self, tree: ObjectId) -> ResultsByProof {
         self.by_tree.get(&tree).cloned().unwrap_or_default()
     }
 
     pub(in crate::journal) fn add(&mut self, proved: &Proved) {
         let results = proved.results.iter().map(|result| (result.id.clone(), result.clone()));
         self.by_tree.entry(proved.tree).or_default().extend(results);
-        if let Some(tree_after) = proved.settled {
+        if let Some(tree_after) = proved.tree_after {
             // The files that proofs leave behind are no reason to run them again.
             self.by_tree.insert(tree_after, self.results_on(proved.tree));
         }
-        if proved.survey {
-            self.surveyed = true;
-            self.rehearsed = false;
+        if proved.is_baseline_run {
+            self.has_baseline_run = true;
+            self.is_rehearsed = false;
         }
         self.rewritten.extend(proved.rewritten.iter().map(PathBuf::from));
     }
 
-    pub(in crate::journal) fn replace_result(&mut self, tree: Id, result: ProofResult) {
+    pub(in crate::journal) fn replace_result(&mut self, tree: ObjectId, result: ProofResult) {
         let result = Arc::new(result);
         self.by_tree.entry(tree).or_default().insert(result.id.clone(), result.clone());
         self.latest.insert(result.id.clone(), result);
@@ -75,31 +89,31 @@ impl ProofLog {
     }
 
     /// From now on, every proof that passes on `tree` must stay green.
-    pub(in crate::journal) fn require_green(&mut self, tree: Id) {
+    pub(in crate::journal) fn require_green(&mut self, tree: ObjectId) {
         for (id, result) in self.results_on(tree) {
             if result.passed {
-                self.green.insert(id);
+                self.must_stay_green.insert(id);
             }
         }
     }
 
-    pub(in crate::journal) fn forget_result(&mut self, tree: Id, proof: &ProofId) {
+    pub(in crate::journal) fn forget_result(&mut self, tree: ObjectId, proof: &ProofId) {
         if let Some(results) = self.by_tree.get_mut(&tree) {
             results.remove(proof);
         }
     }
 
-    pub(in crate::journal) fn forget(&mut self, tree: Id) {
+    pub(in crate::journal) fn forget(&mut self, tree: ObjectId) {
         self.by_tree.remove(&tree);
     }
 
-    pub(in crate::journal) fn forget_red(&mut self, tree: Id) {
+    pub(in crate::journal) fn forget_red(&mut self, tree: ObjectId) {
         self.by_tree.entry(tree).or_default().retain(|_, result| result.passed);
         self.may_be_fixed_by_user = false;
     }
 
     pub(in crate::journal) fn forget_all(&mut self) {
         self.by_tree.clear();
-        self.surveyed = false;
+        self.has_baseline_run = false;
     }
 }

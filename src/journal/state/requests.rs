@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::finish::id_of;
+use crate::finish::content_hash;
 use crate::ids::CommitId;
-use crate::journal::{Event, Outcome, Request, WorkStatus};
+use crate::journal::{Event, Request, TurnOutcome, WorkStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
-    pub all: Vec<Tracked>,
+    pub all: Vec<RequestState>,
     /// The ids of the comments on the pull request that have been replied to.
     pub answered: BTreeSet<String>,
     /// The digest of each set of amendments that has been approved.
@@ -16,7 +16,7 @@ pub struct Requests {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tracked {
+pub struct RequestState {
     pub request: Request,
     /// What the worker says that it did. The request is open until there is a reply.
     pub reply: Option<String>,
@@ -26,7 +26,7 @@ pub struct Tracked {
     is_unverified: bool,
 }
 
-impl Tracked {
+impl RequestState {
     /// Whether the verifier has agreed with the worker's reply.
     pub fn is_done(&self) -> bool {
         self.reply.is_some() && !self.is_unverified
@@ -37,25 +37,25 @@ impl Requests {
     pub(in crate::journal) fn apply(&mut self, event: &Event) {
         match event {
             Event::Requested(request) => {
-                self.all.push(Tracked {
+                self.all.push(RequestState {
                     request: request.clone(),
                     reply: None,
                     commits: Vec::new(),
                     is_unverified: true,
                 });
             }
-            Event::Answered { id } => {
+            Event::CommentAnswered { id } => {
                 self.answered.insert(id.clone());
             }
             Event::AmendmentsApproved { ids } => {
-                self.approved_digests.insert(id_of(ids));
+                self.approved_digests.insert(content_hash(ids));
             }
             Event::TurnEnded(turn)
-                if let Outcome::Work(work) = &turn.outcome
+                if let TurnOutcome::Work(work) = &turn.outcome
                     && work.status == WorkStatus::Done =>
             {
                 for reply in &work.for_review.replies {
-                    if let Some(entry) = self.all.iter_mut().find(|entry| entry.request.id == reply.request) {
+                    if let Some(entry) = self.all.iter_mut().find(|entry| entry.request.id == reply.request_id) {
                         entry.reply = Some(reply.text.clone());
                     }
                 }
@@ -65,7 +65,7 @@ impl Requests {
                     entry.commits.push(commit.clone());
                 }
             }
-            Event::Ended { ending, .. } if ending.cause.is_finished() => {
+            Event::SessionEnded { ending, .. } if ending.cause.is_finished() => {
                 for entry in &mut self.all {
                     entry.is_unverified = false;
                 }
@@ -74,7 +74,7 @@ impl Requests {
         }
     }
 
-    pub fn get(&self, id: &str) -> Option<&Tracked> {
+    pub fn get(&self, id: &str) -> Option<&RequestState> {
         self.all.iter().find(|entry| entry.request.id == id)
     }
 

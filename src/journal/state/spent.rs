@@ -83,9 +83,11 @@ impl Spent {
             Event::Rehearsed { ms, .. } | Event::BaselinesMeasured { ms, .. } => {
                 self.add_time(Activity::VerifyCommands, *ms)
             }
-            Event::Gated(report) | Event::Assessed { report, .. } => self.add_time(Activity::VerifyCommands, report.ms),
-            Event::Fixed { ms, .. } => self.add_time(Activity::Other, *ms),
-            Event::Ended { .. } => self.open_turns.clear(),
+            Event::FinishLineRan(report) | Event::TreeAssessed { report, .. } => {
+                self.add_time(Activity::VerifyCommands, report.ms)
+            }
+            Event::FixerRan { ms, .. } => self.add_time(Activity::Other, *ms),
+            Event::SessionEnded { .. } => self.open_turns.clear(),
             _ => {}
         }
     }

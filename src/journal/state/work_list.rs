@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::journal::{Work, WorkStatus};
 use crate::proof::{ItemFailure, ItemResults};
-use crate::text::grouped;
-use crate::workspace::Id;
+use crate::text::with_separators;
+use crate::workspace::ObjectId;
 
 /// An item is parked after this many failed tries.
 const MAX_TRIES: u32 = 3;
@@ -18,11 +18,11 @@ pub struct WorkList {
     pub items: Vec<Item>,
     index_by_name: HashMap<String, usize>,
     /// The turns whose items have not been proved yet.
-    pub unproved: Vec<Arc<Work>>,
+    pub unproved_batches: Vec<Arc<Work>>,
     /// The turns that changed files and got no item of their batch to pass.
-    pub fruitless: Vec<Arc<Work>>,
-    /// The trees before and after each change that the user made between sessions.
-    pub persons_edits: Vec<[Id; 2]>,
+    pub failed_batches: Vec<Arc<Work>>,
+    /// The changes that the user made between sessions.
+    pub user_edits: Vec<UserEditTrees>,
     /// How many more new items than [`SMALLEST_BATCH`] the next batch may have.
     growth: usize,
     /// Increases with each change to the tree, after which an item that failed may pass.
@@ -45,16 +45,22 @@ pub struct Item {
     /// The worker's question, if it reported a blocker in the item's last failed try.
     pub question: Option<String>,
     /// Parking the item restores its file from this tree.
-    pub untouched_in: Option<Untouched>,
+    pub before_first_try: Option<TreeBeforeTry>,
     failed_in_epoch: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct UserEditTrees {
+    pub before: ObjectId,
+    pub after: ObjectId,
 }
 
 /// The tree as it was before an item's first try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Untouched {
-    pub tree: Id,
+pub struct TreeBeforeTry {
+    pub tree: ObjectId,
     /// How many of the work list's `user_edits` that tree already has.
-    pub persons_edits: usize,
+    pub user_edit_count: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,9 +92,9 @@ impl WorkList {
     }
 
     /// For example, "941 of 1,000, 12 parked".
-    pub fn progress(&self) -> String {
-        let count = |state| grouped(self.with_state(state).count() as u64);
-        let done = format!("{} of {}", count(ItemState::Done), grouped(self.items.len() as u64));
+    pub fn describe_progress(&self) -> String {
+        let count = |state| with_separators(self.with_state(state).count() as u64);
+        let done = format!("{} of {}", count(ItemState::Done), with_separators(self.items.len() as u64));
         match self.with_state(ItemState::Parked).next() {
             Some(_) => format!("{done}, {} parked", count(ItemState::Parked)),
             None => done,
@@ -128,9 +134,9 @@ impl WorkList {
     /// A fresh clone has none of the earlier trees, and none of the failed batches' changes.
     pub(in crate::journal) fn moved_to_clone(&mut self) {
         for item in &mut self.items {
-            item.untouched_in = None;
+            item.before_first_try = None;
         }
-        self.fruitless.clear();
+        self.failed_batches.clear();
         self.tree_changed();
     }
 
@@ -140,10 +146,10 @@ impl WorkList {
 
     /// Remembers `tree` for every item that may be in the batch. This can't wait until the turn ends, because a crash
     /// may leave the items half done.
-    pub(in crate::journal) fn batch_began(&mut self, tree: Id) {
+    pub(in crate::journal) fn batch_began(&mut self, tree: ObjectId) {
         for item in &mut self.items {
             if item.state == ItemState::Open && item.failed_in_epoch == Some(self.epoch) {
-                item.untouched_in.get_or_insert(Untouched { tree, persons_edits: self.persons_edits.len() });
+                item.before_first_try.get_or_insert(TreeBeforeTry { tree, user_edit_count: self.user_edits.len() });
             }
         }
     }
@@ -152,7 +158,7 @@ impl WorkList {
         // A try is counted only after the proof has run again, so it must run even if the turn changed nothing.
         self.tree_changed();
         self.had_conflict |= work.status == WorkStatus::Conflicted;
-        self.unproved.push(work.clone());
+        self.unproved_batches.push(work.clone());
     }
 
     fn get_mut(&mut self, name: &str) -> Option<&mut Item> {
@@ -173,7 +179,7 @@ impl WorkList {
             has_progress |= item.state != ItemState::Done;
             item.state = ItemState::Done;
             item.failure = None;
-            item.untouched_in = None;
+            item.before_first_try = None;
         }
         for failure in &results.failed {
             let Some(item) = self.get_mut(&failure.item) else { continue };
@@ -192,8 +198,8 @@ impl WorkList {
             let mut items = work.items.iter().filter_map(|name| self.get(name));
             items.all(|item| item.state != ItemState::Open || self.still_fails(item))
         };
-        let (proved, unproved): (Vec<_>, Vec<_>) = self.unproved.iter().cloned().partition(is_proved);
-        self.unproved = unproved;
+        let (proved, unproved): (Vec<_>, Vec<_>) = self.unproved_batches.iter().cloned().partition(is_proved);
+        self.unproved_batches = unproved;
         for work in &proved {
             self.score_batch(work);
         }
@@ -233,7 +239,7 @@ impl WorkList {
             item.question = question.cloned();
         }
         if !has_passes && work.edit.files > 0 {
-            self.fruitless.push(work.clone());
+            self.failed_batches.push(work.clone());
         }
         self.blocked_turns = if question.is_some() && !has_passes { self.blocked_turns + 1 } else { 0 };
 
@@ -259,7 +265,7 @@ impl WorkList {
                 item.state = ItemState::Parked;
             }
         }
-        self.fruitless.retain(|work| !work.items.iter().any(|item| names.contains(item)));
+        self.failed_batches.retain(|work| !work.items.iter().any(|item| names.contains(item)));
     }
 
     /// Gives each parked item all its tries again.

@@ -66,7 +66,8 @@ fn denial_of(sandbox: &Sandbox, named: &Path) -> Option<Denial> {
     }
     // Suggest the whole folder, since the next file in it would be refused too, but never the home folder or above.
     let folder = if existing.is_dir() { &existing } else { existing.parent()? };
-    let is_too_wide = std::env::home_dir().is_some_and(|home| home.starts_with(folder)) || sandbox.divides(folder);
+    let is_too_wide =
+        std::env::home_dir().is_some_and(|home| home.starts_with(folder)) || sandbox.contains_protected(folder);
     let grant = match path.strip_prefix(folder).ok()?.iter().next() {
         Some(name) if is_too_wide => folder.join(name),
         _ => folder.to_owned(),
@@ -75,7 +76,7 @@ fn denial_of(sandbox: &Sandbox, named: &Path) -> Option<Denial> {
 }
 
 /// Whether a line of output reports a permission error.
-pub fn is_refusal(line: &str) -> bool {
+pub fn is_permission_error(line: &str) -> bool {
     PERMISSION_ERRORS.iter().any(|wording| line.contains(wording))
 }
 
@@ -87,7 +88,7 @@ fn refused_paths(output: &str) -> Vec<&str> {
         if found.len() >= MAX_CANDIDATES {
             break;
         }
-        if is_refusal(line) {
+        if is_permission_error(line) {
             let nearest =
                 std::iter::once(line).chain(above.iter().copied()).map(paths_in).find(|paths| !paths.is_empty());
             found.extend(nearest.unwrap_or_default().into_iter().take(MAX_CANDIDATES));

@@ -11,7 +11,7 @@ mod seatbelt;
 
 #[cfg(target_os = "linux")]
 pub use self::landlock::enter;
-pub use denial::{Denials, find_denial, is_refusal};
+pub use denial::{Denials, find_denial, is_permission_error};
 pub use isolation::Isolation;
 pub use policy::Sandbox;
 #[cfg(not(target_os = "linux"))]

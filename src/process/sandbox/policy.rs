@@ -58,7 +58,7 @@ impl Sandbox {
     }
 
     /// Whether a protected path lies in `folder`. Landlock then allows no new file directly in `folder`.
-    pub fn divides(&self, folder: &Path) -> bool {
+    pub fn contains_protected(&self, folder: &Path) -> bool {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
         self.protected.iter().any(|path| path.starts_with(&folder))
     }

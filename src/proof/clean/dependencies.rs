@@ -4,12 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Supplies;
-use crate::workspace::{Dependency, Loan, Workspace};
+use super::CheckoutInputs;
+use crate::workspace::{CopyPlan, DependencyFingerprint, Workspace};
 use crate::{bootstrap, text};
 
 pub struct DependencyPlan {
-    pub to_copy: Loan,
+    pub to_copy: CopyPlan,
     pub setup: Option<String>,
     /// The dependency folders that changed during the run, and so are not copied.
     changed: Vec<String>,
@@ -18,21 +18,21 @@ pub struct DependencyPlan {
 }
 
 impl DependencyPlan {
-    pub fn new(workspace: &Workspace, inputs: &Supplies) -> DependencyPlan {
+    pub fn new(workspace: &Workspace, inputs: &CheckoutInputs) -> DependencyPlan {
         let project = &workspace.project;
         let mut copied = Vec::new();
         let mut changed = Vec::new();
         for folder in workspace.tree.dependency_folders() {
-            if inputs.setup.is_some() && !inputs.lent.contains(&folder) {
+            if inputs.setup.is_some() && !inputs.copied.contains(&folder) {
                 continue;
             }
             match inputs.dependencies.iter().find(|original| Path::new(&original.path) == folder) {
                 Some(original) if original.is_unchanged(&project.root) => copied.push((folder, None)),
                 // Only the packages from before the work are copied. `setup` installs those that the work declares.
-                Some(Dependency { noted: Some(time), .. }) if inputs.setup.is_some() => {
+                Some(DependencyFingerprint { noted: Some(time), .. }) if inputs.setup.is_some() => {
                     copied.push((folder, Some(*time)));
                 }
-                None if Dependency::is_empty(&project.root.join(&folder)) => {}
+                None if DependencyFingerprint::holds_only_caches(&project.root.join(&folder)) => {}
                 _ => changed.push(folder),
             }
         }
@@ -47,13 +47,13 @@ impl DependencyPlan {
         }
 
         let folders: Vec<PathBuf> = copied.iter().map(|(folder, _)| folder.clone()).collect();
-        let stamps = Dependency::stamps(&project.root, &folders);
-        let setup_inputs = setup.as_ref().map(|setup| (setup, &project.prefix, &inputs.lent, inputs.ignored));
+        let stamps = DependencyFingerprint::stamps(&project.root, &folders);
+        let setup_inputs = setup.as_ref().map(|setup| (setup, &project.prefix, &inputs.copied, inputs.ignored));
         let key = text::sha256(format!("{:?}", (&copied, stamps, path_folder_times(&project.root), setup_inputs)));
         DependencyPlan {
-            to_copy: Loan { dependencies: copied, runs_setup: setup.is_some(), ..Loan::default() },
+            to_copy: CopyPlan { dependencies: copied, runs_setup: setup.is_some(), ..CopyPlan::default() },
             setup,
-            changed: changed.iter().map(|folder| project.relative(folder)).collect(),
+            changed: changed.iter().map(|folder| project.display_path(folder)).collect(),
             key,
         }
     }

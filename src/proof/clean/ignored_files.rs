@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Supplies;
-use crate::text;
+use super::CheckoutInputs;
+use crate::file_io::write_atomically;
 use crate::workspace::{Workspace, reads};
 
 /// Writes the files below `root`, and returns the paths that it wrote. It overwrites nothing.
-pub fn copy(workspace: &Workspace, inputs: &Supplies, root: &Path) -> Result<Vec<PathBuf>> {
+pub fn copy(workspace: &Workspace, inputs: &CheckoutInputs, root: &Path) -> Result<Vec<PathBuf>> {
     let mut written = Vec::new();
-    for path in &inputs.lent {
+    for path in &inputs.copied {
         let Some(entry) = workspace.store.entry(inputs.ignored, path)? else { continue };
         let target = root.join(path);
         if !entry.is_file() || target.symlink_metadata().is_ok() {
             continue;
         }
-        text::write_atomically(&target, &workspace.store.read(entry.id)?)?;
+        write_atomically(&target, &workspace.store.read(entry.id)?)?;
         fs::set_permissions(&target, fs::Permissions::from_mode(entry.permissions()))?;
         reads::mark_unread(&target);
         written.push(path.clone());

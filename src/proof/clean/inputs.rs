@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use crate::workspace::{Dependency, Id, Workspace, is_virtualenv};
+use crate::workspace::{DependencyFingerprint, ObjectId, Workspace, is_virtualenv};
 
 #[derive(Clone)]
-pub struct Supplies<'a> {
+pub struct CheckoutInputs<'a> {
     /// The config's `setup` command.
     pub setup: Option<&'a str>,
     /// The dependency folders as they were before the work.
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<DependencyFingerprint>,
     /// A snapshot of the ignored files as they were before the work.
-    pub ignored: Id,
+    pub ignored: ObjectId,
     /// The ignored files to copy, and the virtualenvs to copy although there is a `setup`. The paths are relative
     /// to the root.
-    pub lent: Vec<PathBuf>,
+    pub copied: Vec<PathBuf>,
 }
 
-impl Supplies<'_> {
+impl CheckoutInputs<'_> {
     /// The virtualenvs that are left out because there is a `setup`. It may install into one, or need its tools.
     pub(super) fn uncopied_virtualenvs(&self, workspace: &Workspace) -> Vec<PathBuf> {
         if self.setup.is_none() {
@@ -25,6 +25,6 @@ impl Supplies<'_> {
         }
         let root = &workspace.project.root;
         let folders = self.dependencies.iter().map(|dependency| PathBuf::from(&dependency.path));
-        folders.filter(|folder| !self.lent.contains(folder) && is_virtualenv(&root.join(folder))).collect()
+        folders.filter(|folder| !self.copied.contains(folder) && is_virtualenv(&root.join(folder))).collect()
     }
 }

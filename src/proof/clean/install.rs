@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dependencies::DependencyPlan;
 use crate::ecosystem;
-use crate::workspace::{Checkout, Dependency, Id, Workspace, is_of_packages};
+use crate::workspace::{Checkout, DependencyFingerprint, ObjectId, Workspace, is_package_folder};
 
 /// A command that reads git's index can depend on any file.
 pub const GIT_INDEX: &str = ".git/index";
@@ -20,7 +20,7 @@ pub struct InstallRecord {
     /// The key of the [`DependencyPlan`].
     key: String,
     /// The tree that `setup` last ran on.
-    tree: Option<Id>,
+    tree: Option<ObjectId>,
     /// The files that `setup` read and the folders that it listed, relative to the root.
     inputs: BTreeSet<PathBuf>,
     /// The absolute paths of what was copied or installed.
@@ -43,7 +43,7 @@ impl InstallRecord {
     pub fn new(checkout: &Checkout, dependencies: &DependencyPlan) -> InstallRecord {
         let copied = &dependencies.to_copy.dependencies;
         let outputs: Vec<PathBuf> = copied.iter().map(|(folder, _)| checkout.tree.root.join(folder)).collect();
-        let stamps = Dependency::stamps(&checkout.place, &outputs);
+        let stamps = DependencyFingerprint::stamps(&checkout.container, &outputs);
         InstallRecord { key: dependencies.key.clone(), tree: None, inputs: BTreeSet::new(), outputs, stamps }
     }
 
@@ -63,24 +63,24 @@ impl InstallRecord {
     }
 
     /// Adds a successful run of `setup` on `tree`, in the checkout at `root`.
-    pub fn add_run(&mut self, root: &Path, tree: Id, inputs: Vec<PathBuf>, outputs: Vec<PathBuf>) {
+    pub fn add_run(&mut self, root: &Path, tree: ObjectId, inputs: Vec<PathBuf>, outputs: Vec<PathBuf>) {
         self.inputs.extend(inputs);
-        self.stamps = Dependency::stamps(root, &outputs);
+        self.stamps = DependencyFingerprint::stamps(root, &outputs);
         self.outputs = outputs;
         self.tree = Some(tree);
     }
 
-    pub fn is_reusable(&self, workspace: &Workspace, dependencies: &DependencyPlan, tree: Id) -> bool {
+    pub fn is_reusable(&self, workspace: &Workspace, dependencies: &DependencyPlan, tree: ObjectId) -> bool {
         if self.key != dependencies.key {
             return false;
         }
         if dependencies.setup.is_some() && self.freshness(workspace, tree) == Freshness::Invalid {
             return false;
         }
-        self.stamps == Dependency::stamps(Path::new("/"), &self.outputs)
+        self.stamps == DependencyFingerprint::stamps(Path::new("/"), &self.outputs)
     }
 
-    pub fn freshness(&self, workspace: &Workspace, tree: Id) -> Freshness {
+    pub fn freshness(&self, workspace: &Workspace, tree: ObjectId) -> Freshness {
         let Some(installed) = self.tree else { return Freshness::NeedsUpdate };
         let Ok(changes) = workspace.store.diff(installed, tree) else { return Freshness::Invalid };
         let depends_on_every_file = self.inputs.contains(Path::new(GIT_INDEX));
@@ -102,9 +102,9 @@ impl InstallRecord {
     /// any file, but a package manager only tests for manifests and settings.
     fn may_look_for(&self, path: &Path) -> bool {
         let is_hidden = path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_manifest = ecosystem::names(&path.to_string_lossy(), |names| &names.manifests);
+        let is_manifest = ecosystem::is_listed(&path.to_string_lossy(), |names| &names.manifests);
         let is_settings = SETTINGS_EXTENSIONS.iter().any(|known| path.extension().is_some_and(|own| own == *known));
-        let is_build = !self.outputs.iter().all(|output| is_of_packages(output));
+        let is_build = !self.outputs.iter().all(|output| is_package_folder(output));
         let is_in_listed_folder = path.parent().is_some_and(|folder| self.inputs.contains(folder));
         is_hidden || is_manifest || is_settings || is_build || is_in_listed_folder
     }

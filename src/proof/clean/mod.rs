@@ -14,19 +14,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use inputs::Supplies;
+pub use inputs::CheckoutInputs;
 
 use super::own_files::is_plain_search;
 use super::prover::sort_like;
-use super::{Proof, ProofResult, Prover, Site};
-use crate::workspace::{Checkout, Id, Loan, Workspace, ignored, scratch};
+use super::{Proof, ProofLocation, ProofResult, Prover};
+use crate::workspace::{Checkout, CopyPlan, ObjectId, Workspace, ignored, scratch_dir};
 use install::InstallRecord;
 use prepared::PreparedCheckout;
 
 pub struct CleanCheckout<'a> {
     workspace: &'a Workspace,
     prover: Prover<'a>,
-    inputs: Supplies<'a>,
+    inputs: CheckoutInputs<'a>,
     /// `None` until a proof needs the checkout, and again after [`Self::clear`].
     prepared: Option<PreparedCheckout>,
     dir: PathBuf,
@@ -35,46 +35,46 @@ pub struct CleanCheckout<'a> {
 }
 
 impl<'a> CleanCheckout<'a> {
-    pub fn new(workspace: &'a Workspace, prover: Prover<'a>, inputs: Supplies<'a>) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace, prover: Prover<'a>, inputs: CheckoutInputs<'a>) -> Result<Self> {
         let project = &workspace.project;
         let kept_dir = project.state.join("checkout");
         // In a checkout below the work tree, tools would find the work tree's files in a parent folder.
         let lock = if kept_dir.starts_with(&project.root) { None } else { try_lock(&kept_dir) };
-        let dir = if lock.is_some() { kept_dir } else { scratch(project)?.keep() };
+        let dir = if lock.is_some() { kept_dir } else { scratch_dir(project)?.keep() };
         Ok(CleanCheckout { workspace, prover, inputs, prepared: None, dir, lock })
     }
 
     /// The ignored files and virtualenvs that are copied into the checkout because a proof needs them.
-    pub fn lent(&self) -> &[PathBuf] {
-        &self.inputs.lent
+    pub fn copied(&self) -> &[PathBuf] {
+        &self.inputs.copied
     }
 
     /// A sentence to append to a failure, if changed dependency folders may explain it. Otherwise it is empty.
-    pub fn remark(&self) -> String {
+    pub fn changed_dependencies_note(&self) -> String {
         self.prepared.as_ref().map(|prepared| prepared.dependencies.note_on_changes()).unwrap_or_default()
     }
 
     /// Returns the results in the order of `proofs`.
-    pub fn prove(&mut self, tree: Id, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
+    pub fn prove(&mut self, tree: ObjectId, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
         self.prove_with(self.prover, tree, proofs)
     }
 
     /// Like [`Self::prove`], with another prover for the proofs. `setup` still runs with the checkout's own.
-    pub fn prove_with(&mut self, prover: Prover, tree: Id, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
+    pub fn prove_with(&mut self, prover: Prover, tree: ObjectId, proofs: &[&Proof]) -> Result<Vec<Arc<ProofResult>>> {
         let dir = &self.workspace.project.dir;
         let (searches, others): (Vec<&Proof>, Vec<&Proof>) =
             proofs.iter().partition(|proof| is_plain_search(proof, dir));
         let mut results = Vec::new();
         if !searches.is_empty() {
             // A search must not find its word in a dependency or in build output.
-            let only_tree = Checkout::new(self.workspace, tree, &Loan::default())?;
-            results.extend(prover.prove(&searches, Site::from(&only_tree))?);
+            let only_tree = Checkout::new(self.workspace, tree, &CopyPlan::default())?;
+            results.extend(prover.prove(&searches, ProofLocation::from(&only_tree))?);
         }
         if !others.is_empty() {
             let prepared = self.prepare(tree)?;
             match &prepared.setup_failure {
                 Some(failure) => results.extend(others.iter().map(|proof| Arc::new(failure.to_result(proof)))),
-                None => results.extend(prover.prove(&others, Site::from(&prepared.checkout))?),
+                None => results.extend(prover.prove(&others, ProofLocation::from(&prepared.checkout))?),
             }
         }
         sort_like(&mut results, proofs);
@@ -82,7 +82,7 @@ impl<'a> CleanCheckout<'a> {
     }
 
     /// `tree` with the changes that the proofs have just made to it.
-    pub fn left_of(&self, tree: Id) -> Result<Id> {
+    pub fn tree_after_proofs(&self, tree: ObjectId) -> Result<ObjectId> {
         match &self.prepared {
             Some(prepared) if prepared.tree == tree && prepared.setup_failure.is_none() => {
                 prepared.checkout.tree.snapshot()
@@ -108,18 +108,18 @@ impl<'a> CleanCheckout<'a> {
 
     /// Looks for ignored files and virtualenvs with which `proof` gives a result that `is_good` accepts. If there
     /// are any, they are copied from now on, and that result is returned. `bad` is the result without them.
-    pub fn lend_for(
+    pub fn copy_missing_files(
         &mut self,
-        tree: Id,
+        tree: ObjectId,
         proof: &Proof,
         bad: &ProofResult,
         is_good: &dyn Fn(&ProofResult) -> bool,
         may_copy: &dyn Fn(&Path) -> bool,
     ) -> Result<Option<Arc<ProofResult>>> {
-        let already_copied = self.inputs.lent.clone();
+        let already_copied = self.inputs.copied.clone();
         let mut virtualenvs = self.inputs.uncopied_virtualenvs(self.workspace);
         virtualenvs.retain(|path| may_copy(path));
-        let mut files = ignored::not_compiled(self.workspace, self.inputs.ignored, tree)?;
+        let mut files = ignored::without_compiled(self.workspace, self.inputs.ignored, tree)?;
         files.retain(|path| !already_copied.contains(path) && may_copy(path));
         if virtualenvs.is_empty() && files.is_empty() {
             return Ok(None);
@@ -127,7 +127,7 @@ impl<'a> CleanCheckout<'a> {
 
         let try_with = |checkout: &mut Self, extra: &[PathBuf]| -> Result<Option<Arc<ProofResult>>> {
             checkout.clear();
-            checkout.inputs.lent = [already_copied.as_slice(), extra].concat();
+            checkout.inputs.copied = [already_copied.as_slice(), extra].concat();
             let result = checkout.prove(tree, &[proof])?.pop().context("the proof gave no result")?;
             Ok(if is_good(&result) { Some(result) } else { None })
         };
@@ -138,7 +138,7 @@ impl<'a> CleanCheckout<'a> {
             extra.extend_from_slice(&files);
             good = try_with(self, &extra)?;
             if good.is_some() {
-                let used = self.used_files(&files, &format!("{}\n{}", proof.label.command, bad.excerpt));
+                let used = self.used_files(&files, &format!("{}\n{}", proof.info.command, bad.excerpt));
                 if !used.is_empty() && used.len() < files.len() {
                     let fewer = [virtualenvs, used].concat();
                     if let Some(result) = try_with(self, &fewer)? {
@@ -153,9 +153,9 @@ impl<'a> CleanCheckout<'a> {
             good = None;
         }
         self.clear();
-        self.inputs.lent = already_copied;
+        self.inputs.copied = already_copied;
         if good.is_some() {
-            self.inputs.lent.extend(extra);
+            self.inputs.copied.extend(extra);
         }
         Ok(good)
     }
@@ -168,7 +168,7 @@ impl<'a> CleanCheckout<'a> {
         if read.is_empty() { files.iter().filter(|path| is_named(path)).cloned().collect() } else { read }
     }
 
-    fn prepare(&mut self, tree: Id) -> Result<&PreparedCheckout> {
+    fn prepare(&mut self, tree: ObjectId) -> Result<&PreparedCheckout> {
         let prepared = match self.prepared.take() {
             Some(prepared) if prepared.tree == tree => return Ok(self.prepared.insert(prepared)),
             Some(prepared) => prepared.switch_to(self.workspace, tree)?,

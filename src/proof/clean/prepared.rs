@@ -6,15 +6,17 @@ use anyhow::Result;
 
 use super::dependencies::DependencyPlan;
 use super::install::{Freshness, GIT_INDEX, InstallRecord};
-use super::{Supplies, ignored_files};
-use crate::proof::{DEFAULT_LIMIT, Proof, ProofResult, Prover, Site, excerpt};
-use crate::text;
-use crate::workspace::{Checkout, Dependency, Id, Reuse, Workspace, is_cargo_target, reads, remove_all};
+use super::{CheckoutInputs, ignored_files};
+use crate::file_io::make_private_folder;
+use crate::proof::{DEFAULT_TIME_LIMIT, Proof, ProofLocation, ProofResult, Prover, excerpt};
+use crate::workspace::{
+    Checkout, DependencyFingerprint, ObjectId, Reuse, Workspace, is_cargo_target, reads, remove_all,
+};
 
 pub struct PreparedCheckout {
     pub checkout: Checkout,
     pub dependencies: DependencyPlan,
-    pub tree: Id,
+    pub tree: ObjectId,
     /// `None` if what is installed can't be reused.
     install: Option<InstallRecord>,
     pub setup_failure: Option<SetupFailure>,
@@ -24,8 +26,8 @@ pub struct PreparedCheckout {
 
 impl PreparedCheckout {
     /// Checks out `tree` in `dir`, and reuses an earlier install there if it can. This does not run `setup`.
-    pub fn new(workspace: &Workspace, inputs: &Supplies, dir: &Path, tree: Id) -> Result<Self> {
-        text::make_private_folder(dir)?;
+    pub fn new(workspace: &Workspace, inputs: &CheckoutInputs, dir: &Path, tree: ObjectId) -> Result<Self> {
+        make_private_folder(dir)?;
         let dependencies = DependencyPlan::new(workspace, inputs);
         let install = InstallRecord::take(dir).filter(|install| install.is_reusable(workspace, &dependencies, tree));
         let reuse = match &install {
@@ -34,13 +36,13 @@ impl PreparedCheckout {
             None if dependencies.setup.is_some() => Reuse::Nothing,
             None => Reuse::FilesAnd(&[]),
         };
-        let checkout = Checkout::at(workspace, dir, tree, &dependencies.to_copy, reuse)?;
+        let checkout = Checkout::in_container(workspace, dir, tree, &dependencies.to_copy, reuse)?;
         let copied_files = ignored_files::copy(workspace, inputs, &checkout.tree.root)?;
         let install = install.unwrap_or_else(|| InstallRecord::new(&checkout, &dependencies));
         Ok(PreparedCheckout { checkout, dependencies, tree, install: Some(install), setup_failure: None, copied_files })
     }
 
-    pub fn switch_to(self, workspace: &Workspace, tree: Id) -> Result<Self> {
+    pub fn switch_to(self, workspace: &Workspace, tree: ObjectId) -> Result<Self> {
         self.checkout.switch(workspace, self.tree, tree)?;
         Ok(PreparedCheckout { tree, setup_failure: None, ..self })
     }
@@ -55,13 +57,13 @@ impl PreparedCheckout {
         }
         let mut install = self.install.take();
         // Without access times, nothing shows what `setup` has read.
-        if install.is_some() && !reads::are_noted_in(&self.checkout.place) {
+        if install.is_some() && !reads::are_recorded_in(&self.checkout.container) {
             install = None;
         }
         let root = &self.checkout.tree.root;
         let possible_inputs = self.possible_inputs(workspace)?;
         let not_outputs = self.extras_not_from_setup(workspace)?;
-        let stamps_before = Dependency::stamps(root, &not_outputs);
+        let stamps_before = DependencyFingerprint::stamps(root, &not_outputs);
         if install.is_some() {
             for path in &possible_inputs {
                 reads::mark_unread(&root.join(path));
@@ -69,9 +71,9 @@ impl PreparedCheckout {
         }
 
         (prover.announce)("setup");
-        let output = prover.run(&setup, DEFAULT_LIMIT, Site::from(&self.checkout))?;
+        let output = prover.run(&setup, DEFAULT_TIME_LIMIT, ProofLocation::from(&self.checkout))?;
         if !output.succeeded() {
-            let printed = excerpt::telling(&prover.host.secrets.redact(&output.text()), 2000);
+            let printed = excerpt::shorten(&prover.host.secrets.redact(&output.text()), 2000);
             self.setup_failure = Some(SetupFailure { command: setup, output: printed, sandbox_denial: output.denial });
             return Ok(());
         }
@@ -84,7 +86,7 @@ impl PreparedCheckout {
 
         // The next use of the checkout would undo any change to the tree's own files, or to what was there before.
         let changed_only_outputs = workspace.store.changed_files(self.tree, self.checkout.tree.snapshot()?)?.is_empty()
-            && Dependency::stamps(root, &not_outputs) == stamps_before
+            && DependencyFingerprint::stamps(root, &not_outputs) == stamps_before
             && !install.outputs.iter().any(|path| is_cargo_target(path));
         if changed_only_outputs {
             self.install = Some(install);
@@ -95,7 +97,7 @@ impl PreparedCheckout {
     /// Every file and folder that `setup` could read, relative to the root.
     fn possible_inputs(&self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
         let mut paths = vec![PathBuf::new()];
-        paths.extend(workspace.store.diff(Id::EMPTY, self.tree)?.into_iter().map(|change| change.path));
+        paths.extend(workspace.store.diff(ObjectId::EMPTY, self.tree)?.into_iter().map(|change| change.path));
         if workspace.project.git.is_some() {
             paths.push(GIT_INDEX.into());
         }
@@ -106,7 +108,7 @@ impl PreparedCheckout {
     fn extras_not_from_setup(&self, workspace: &Workspace) -> Result<Vec<PathBuf>> {
         let root = &self.checkout.tree.root;
         let contains_copied_file = |extra: &Path| {
-            let mut copied = self.copied_files.iter().chain(&workspace.proof_files).chain(&workspace.shared);
+            let mut copied = self.copied_files.iter().chain(&workspace.proof_files).chain(&workspace.linked_paths);
             copied.any(|file| root.join(file).starts_with(extra))
         };
         let mut extras = self.checkout.extras(workspace, self.tree)?;
@@ -129,11 +131,11 @@ impl PreparedCheckout {
     /// Leaves the checkout in `dir` if it has an install or a cargo build to reuse. Otherwise dropping it deletes it.
     pub fn keep_if_reusable(mut self, workspace: &Workspace, dir: &Path) {
         if let Some(install) = self.install.filter(|install| !install.outputs.is_empty()) {
-            self.checkout.is_kept = true;
+            self.checkout.keep_on_drop = true;
             install.save(dir);
         } else {
             let extras = self.checkout.extras(workspace, self.tree).unwrap_or_default();
-            self.checkout.is_kept = extras.iter().any(|path| is_cargo_target(path));
+            self.checkout.keep_on_drop = extras.iter().any(|path| is_cargo_target(path));
         }
     }
 }
@@ -148,11 +150,11 @@ impl SetupFailure {
     /// The result of a proof that could not run because of this failure.
     pub fn to_result(&self, proof: &Proof) -> ProofResult {
         ProofResult {
-            id: proof.label.id.clone(),
+            id: proof.info.id.clone(),
             why: format!("the setup command `{}` fails", self.command),
             signature: excerpt::signature(&self.output),
             excerpt: self.output.clone(),
-            denial: self.sandbox_denial.clone(),
+            sandbox_denial: self.sandbox_denial.clone(),
             is_setup_failure: true,
             ..ProofResult::default()
         }

@@ -9,7 +9,7 @@ use super::command::{Command, Verbosity};
 use super::hooks;
 use super::reports::Reports;
 use super::runners::{self, RUNNERS, Runner};
-use super::test_results::{Outcome, TestResults, sum};
+use super::test_results::{TestOutcome, TestResults, sum};
 
 pub struct Collector {
     scratch: PathBuf,
@@ -55,7 +55,7 @@ impl Collector {
             None => sum(self.outer_runs(piped, printed)?),
         };
         let Some(mut results) = results else { return Ok(None) };
-        results.partial |= results.unloaded > 0 || results.abandoned > 0;
+        results.is_partial |= results.non_test_failures > 0 || results.abandoned > 0;
         make_names_relative(&mut results, &self.command.dir);
         Ok(Some(results))
     }
@@ -105,10 +105,10 @@ impl Collector {
         results.runner = runner.name.to_owned();
         if runners::is_cut(output) {
             // Whole runs may be missing, so neither the list of tests nor a missing summary means anything.
-            results.partial = true;
+            results.is_partial = true;
             results.abandoned = 0;
-            results.tests.retain(|_, outcome| *outcome == Outcome::Failed);
-            if results.is_named() {
+            results.tests.retain(|_, outcome| *outcome == TestOutcome::Failed);
+            if results.names_every_test() {
                 // Only failed tests are left, and their list must not look complete.
                 results.tests.clear();
             }

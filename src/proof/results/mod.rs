@@ -12,7 +12,7 @@ mod test_results;
 
 pub use collector::Collector;
 pub use command::Verbosity;
-pub use test_results::{Outcome, TestResults, short_name};
+pub use test_results::{TestOutcome, TestResults, short_name};
 
 #[cfg(test)]
 mod tests;

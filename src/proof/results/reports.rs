@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 
 use super::command::Command;
-use super::test_results::{Outcome, TestResults, sum};
+use super::test_results::{TestOutcome, TestResults, sum};
 
 struct BuildTool {
     runner: &'static str,
@@ -59,7 +59,7 @@ impl Reports {
         for path in MAVEN.reports(command).iter().filter(|path| self.is_fresh(path)) {
             let mut run = to_results(MAVEN.runner, read_cases(path)?.into_iter().map(class_as_hook).collect());
             // Modules after one that fails are not built.
-            run.partial = run.failed > 0 && outputs.iter().any(|output| output.contains(" -rf :"));
+            run.is_partial = run.failed > 0 && outputs.iter().any(|output| output.contains(" -rf :"));
             maven.push(run);
         }
         let mut gradle = Vec::new();
@@ -67,7 +67,7 @@ impl Reports {
             if self.is_fresh(&path) {
                 let mut run = to_results(GRADLE.runner, without_retried(read_cases(&path)?));
                 // Tasks after one that fails are not run.
-                run.partial = run.failed > 0 && !command.has_argument(&["--continue"]);
+                run.is_partial = run.failed > 0 && !command.has_argument(&["--continue"]);
                 gradle.push(run);
             } else if is_up_to_date(&path, command, outputs)
                 && let Ok(cases) = read_cases(&path)
@@ -147,7 +147,7 @@ fn is_up_to_date(report: &Path, command: &Command, outputs: &[&str]) -> bool {
 }
 
 enum Case {
-    Test(String, Outcome),
+    Test(String, TestOutcome),
     FailedHook,
     UnloadedFile(String),
 }
@@ -170,7 +170,7 @@ fn read_case(case: roxmltree::Node) -> Case {
     let is_skipped = case.children().any(|child| child.has_tag_name("skipped"))
         || matches!(case.attribute("status"), Some("notrun" | "disabled" | "skipped"));
 
-    let mut outcome = if is_skipped { Outcome::Skipped } else { Outcome::Passed };
+    let mut outcome = if is_skipped { TestOutcome::Skipped } else { TestOutcome::Passed };
     // node:test gives a failing todo both elements.
     if !is_skipped && let Some(failure) = failure {
         let message = failure.attribute("message").unwrap_or_default();
@@ -181,7 +181,7 @@ fn read_case(case: roxmltree::Node) -> Case {
             return Case::FailedHook;
         }
         if !message.starts_with("[XPASS(strict)]") {
-            outcome = Outcome::Failed;
+            outcome = TestOutcome::Failed;
         }
     }
     let name = without_parameter_types(name);
@@ -202,7 +202,7 @@ fn without_parameter_types(name: &str) -> String {
 /// Surefire reports a failed `@BeforeClass` or `@AfterClass` under the name of the class alone.
 fn class_as_hook(case: Case) -> Case {
     match case {
-        Case::Test(name, Outcome::Failed) if !name.contains("::") => Case::FailedHook,
+        Case::Test(name, TestOutcome::Failed) if !name.contains("::") => Case::FailedHook,
         other => other,
     }
 }
@@ -213,9 +213,9 @@ fn without_retried(cases: Vec<Case>) -> Vec<Case> {
     let mut kept = Vec::new();
     for case in cases.into_iter().rev() {
         match &case {
-            Case::Test(name, Outcome::Failed) if passed_later.contains(name) => continue,
+            Case::Test(name, TestOutcome::Failed) if passed_later.contains(name) => continue,
             // Parameterised cases are `[1] a`, and two methods of a class may share that name.
-            Case::Test(name, Outcome::Passed) if !name.contains("::[") => {
+            Case::Test(name, TestOutcome::Passed) if !name.contains("::[") => {
                 passed_later.insert(name.clone());
             }
             _ => {}

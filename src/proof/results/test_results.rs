@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum TestOutcome {
     Passed,
     Failed,
     Skipped,
@@ -22,14 +22,14 @@ pub struct TestResults {
     pub skipped: u32,
     /// The runner did not get through every test: it could not build or load some, stopped at the first failure,
     /// or was cut off.
-    pub partial: bool,
+    pub is_partial: bool,
     /// How many of `failed` are not tests: files that could not be loaded, and failed hooks.
-    pub unloaded: u32,
+    pub non_test_failures: u32,
     /// How many test processes began, and ended without reporting a result.
     pub abandoned: u32,
     /// Every test whose name is known, which may be only the failed ones. A name is parts joined by `::`: the file
     /// or module first, the test's own name last, then any `[parameters]`, then ` #2` if the name was taken.
-    pub tests: BTreeMap<String, Outcome>,
+    pub tests: BTreeMap<String, TestOutcome>,
     /// For each file that could not be loaded, what the names of its tests would start with.
     pub unloaded_files: Vec<String>,
 }
@@ -37,27 +37,27 @@ pub struct TestResults {
 impl TestResults {
     /// How many tests passed or failed.
     pub fn ran(&self) -> u32 {
-        self.passed.saturating_add(self.failed).saturating_sub(self.unloaded)
+        self.passed.saturating_add(self.failed).saturating_sub(self.non_test_failures)
     }
 
     /// Whether `tests` lists every counted test.
-    pub fn is_named(&self) -> bool {
+    pub fn names_every_test(&self) -> bool {
         self.tests.len() as u64 == u64::from(self.ran()) + u64::from(self.skipped)
     }
 
     /// Counts a test and lists it.
-    pub(super) fn add_test(&mut self, name: &str, outcome: Outcome) {
+    pub(super) fn add_test(&mut self, name: &str, outcome: TestOutcome) {
         let count = match outcome {
-            Outcome::Passed => &mut self.passed,
-            Outcome::Failed => &mut self.failed,
-            Outcome::Skipped => &mut self.skipped,
+            TestOutcome::Passed => &mut self.passed,
+            TestOutcome::Failed => &mut self.failed,
+            TestOutcome::Skipped => &mut self.skipped,
         };
         *count = count.saturating_add(1);
         self.list_test(name, outcome);
     }
 
     /// Lists a test that is already counted. If its name is taken, it gets the first free number: `name #2`.
-    pub(super) fn list_test(&mut self, name: &str, outcome: Outcome) {
+    pub(super) fn list_test(&mut self, name: &str, outcome: TestOutcome) {
         let numbered = |number: usize| if number == 1 { name.to_owned() } else { format!("{name} #{number}") };
         // A binary search for the first free number, since a generated suite may give thousands of tests one name.
         let mut taken = 0;
@@ -80,7 +80,7 @@ impl TestResults {
     /// Counts failures that are not tests.
     pub(super) fn add_non_test_failures(&mut self, count: u32) {
         self.failed = self.failed.saturating_add(count);
-        self.unloaded = self.unloaded.saturating_add(count);
+        self.non_test_failures = self.non_test_failures.saturating_add(count);
     }
 
     pub(super) fn add_unloaded_file(&mut self, file: &str) {
@@ -97,9 +97,9 @@ impl TestResults {
         self.passed = self.passed.saturating_add(other.passed);
         self.failed = self.failed.saturating_add(other.failed);
         self.skipped = self.skipped.saturating_add(other.skipped);
-        self.unloaded = self.unloaded.saturating_add(other.unloaded);
+        self.non_test_failures = self.non_test_failures.saturating_add(other.non_test_failures);
         self.abandoned = self.abandoned.saturating_add(other.abandoned);
-        self.partial |= other.partial;
+        self.is_partial |= other.is_partial;
         self.unloaded_files.extend(other.unloaded_files);
         for (name, outcome) in other.tests {
             self.list_test(&name, outcome);

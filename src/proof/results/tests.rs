@@ -172,7 +172,7 @@ fn read(command: &str, printed: &str) -> Option<TestResults> {
 fn describe(results: Option<TestResults>) -> String {
     let Some(results) = results else { return "none".to_owned() };
     let mut text = format!("{}: {results}", results.runner);
-    for (number, label) in [(results.unloaded, "unloaded"), (results.abandoned, "abandoned")] {
+    for (number, label) in [(results.non_test_failures, "unloaded"), (results.abandoned, "abandoned")] {
         if number > 0 {
             text += &format!(", {number} {label}");
         }
@@ -208,7 +208,7 @@ fn names_hold_nothing_that_changes_between_runs() {
     let jest = read("jest", JEST).unwrap();
     assert_eq!(names(&jest), ["a.test.js::g::bad Failed"]);
     assert_eq!(jest.unloaded_files, ["c.test.js"]);
-    assert!(!jest.is_named());
+    assert!(!jest.names_every_test());
 }
 
 #[test]
@@ -229,9 +229,9 @@ fn short_names_are_as_the_source_spells_them() {
 fn equal_names_are_numbered() {
     let mut results = TestResults::default();
     for _ in 0..100 {
-        results.add_test("a", Outcome::Passed);
+        results.add_test("a", TestOutcome::Passed);
     }
-    assert!(results.is_named());
+    assert!(results.names_every_test());
     assert!(results.tests.contains_key("a #100"));
 }
 
@@ -278,7 +278,7 @@ fn cut_output_is_neither_abandoned_nor_named() {
     let output = format!("running 9 tests\ntest a ... ok\n[… 3000000 bytes cut …]\n{CARGO}");
     let results = read("cargo test", &output).unwrap();
     assert_eq!(results.abandoned, 0);
-    assert!(results.partial && !results.is_named());
+    assert!(results.is_partial && !results.names_every_test());
     assert_eq!(read("cargo test", "running 9 tests\n[… 3000000 bytes cut …]\n"), None);
 }
 
@@ -384,7 +384,7 @@ fn the_node_hook_names_tests_whatever_the_reporter() {
     project.write("plain.test.js", "require('assert').ok(true);\n");
     let results = project.run_silently("node --test --test-reporter=dot").unwrap();
     assert_eq!(names(&results), ["a.test.js::g::a Passed", "a.test.js::g::b Skipped", "plain.test.js Passed"]);
-    assert_eq!(results.unloaded, 1);
+    assert_eq!(results.non_test_failures, 1);
 }
 
 proptest! {
@@ -407,7 +407,7 @@ proptest! {
         let mangled: String =
             output.chars().take(at).chain(inserted.chars()).chain(output.chars().skip(at + removed)).collect();
         if let Some(results) = read(&format!("{command} {inserted}"), &mangled.repeat(2)) {
-            prop_assert!(results.unloaded <= results.failed);
+            prop_assert!(results.non_test_failures <= results.failed);
             for name in results.tests.keys() {
                 short_name(name);
             }

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::replay::ReplayedIteration;
 use crate::agent::Usage;
-use crate::proof::Claim;
+use crate::proof::ResolvedCriterion;
 use crate::report::View;
 use crate::report::standing::Standing;
 use crate::report::time_log::{self, Span, TimeShare, activity_name};
 use crate::report::units::{dollars, duration};
-use crate::text::{grouped, one_line};
+use crate::text::{one_line, with_separators};
 
 const WIDTH: f64 = 1000.0;
 /// In the timeline, spans that start within this many units of each other share a bar.
@@ -77,7 +77,7 @@ fn timeline_lane(view: &View, share: &TimeShare, spans: &[Span]) -> Value {
 }
 
 /// The grid has a lane for each of `rows`, and a column for each iteration.
-pub fn grid(rows: &[Claim], iterations: &[ReplayedIteration], best_iteration: Option<u32>) -> Value {
+pub fn grid(rows: &[ResolvedCriterion], iterations: &[ReplayedIteration], best_iteration: Option<u32>) -> Value {
     let per_column = iterations.len().div_ceil(MAX_COLUMNS).max(1);
     let columns = Columns(iterations.chunks(per_column).filter_map(|chunk| chunk.last()).collect());
     let lanes = rows.iter().enumerate().map(|(index, row)| {
@@ -182,7 +182,7 @@ pub fn spending(view: &View) -> Value {
     let turns_per_point = points.len().div_ceil(MAX_SPENDING_POINTS).max(1);
     let shown = points.chunks(turns_per_point).filter_map(|chunk| chunk.last());
     let steps: String = shown.map(|(x, y)| format!("H{x}V{y}")).collect();
-    let label = |amount: f64| if shows_money { dollars(amount) } else { grouped(amount as u64) };
+    let label = |amount: f64| if shows_money { dollars(amount) } else { with_separators(amount as u64) };
     json!({
         "title": if shows_money { "Cumulative cost" } else { "Cumulative tokens" },
         "remark": remark,

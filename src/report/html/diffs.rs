@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::file_io::may_hold_keys;
 use crate::report::View;
-use crate::text::may_hold_keys;
-use crate::workspace::{Id, Store};
+use crate::workspace::{ObjectId, Store};
 
 /// In a patch, each file begins with a line such as `=== src/a.rs (changed)`.
 const FILE_HEADING: &str = "=== ";
@@ -16,13 +16,13 @@ pub struct Diffs<'a> {
 
 impl<'a> Diffs<'a> {
     pub fn new(view: &'a View<'a>) -> Self {
-        Diffs { view, store: Store::existing(&view.project.store()).ok() }
+        Diffs { view, store: Store::open_existing(&view.project.store_dir()).ok() }
     }
 
     /// A patch of about `max_bytes` with no secrets in it, or `None` if either snapshot is gone.
-    pub fn between(&self, before: Id, after: Id, max_bytes: usize) -> Option<String> {
+    pub fn between(&self, before: ObjectId, after: ObjectId, max_bytes: usize) -> Option<String> {
         let store = self.store.as_ref()?;
-        let patch = store.patch(before, after, max_bytes, &|path| self.view.project.relative(path)).ok()?;
+        let patch = store.patch(before, after, max_bytes, &|path| self.view.project.display_path(path)).ok()?;
         let mut shown = String::new();
         let mut is_private_file = false;
         for line in patch.lines() {

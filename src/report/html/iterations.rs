@@ -8,7 +8,7 @@ use crate::report::View;
 use crate::report::events::{describe_result, work_status_name};
 use crate::report::units::{dollars, duration};
 use crate::report::view::WorkerTurn;
-use crate::text::{clip, count, grouped, list, one_line};
+use crate::text::{clip, count, list, one_line, with_separators};
 
 const ITERATIONS_SHOWN: usize = 500;
 const MAX_DIFF_BYTES: usize = 24_000;
@@ -94,7 +94,7 @@ fn facts(WorkerTurn { turn, work, .. }: WorkerTurn) -> String {
         duration(turn.ms),
     ];
     if turn.usage.tokens() > 0 {
-        facts.push(format!("{} tokens", grouped(turn.usage.tokens())));
+        facts.push(format!("{} tokens", with_separators(turn.usage.tokens())));
     }
     facts.extend(turn.usage.cost_usd.map(dollars));
     facts.join(" · ")

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::journal::{Attempt, Fate, State};
-use crate::report::metrics::{self, MetricSummary, fate_in_words};
-use crate::text::{figure, one_line};
+use crate::journal::{Attempt, AttemptOutcome, State};
+use crate::report::metrics::{self, MetricSummary, describe_outcome};
+use crate::text::{one_line, rounded};
 
 const MAX_CHARTS: usize = 10;
 /// A run with more attempts than this leaves out its earliest.
@@ -37,7 +37,7 @@ impl Axes {
 }
 
 pub fn charts(state: &State) -> Value {
-    metrics::of_run(state).iter().filter_map(|metric| chart(state, metric)).take(MAX_CHARTS).collect()
+    metrics::summaries(state).iter().filter_map(|metric| chart(state, metric)).take(MAX_CHARTS).collect()
 }
 
 /// `None` if no attempt has measured the metric.
@@ -63,16 +63,16 @@ fn chart(state: &State, metric: &MetricSummary) -> Option<Value> {
     for Point { attempt, value } in points {
         let x = axes.x(attempt.iteration);
         let y = axes.y(*value);
-        let outcome = attempt.fate.as_ref();
-        if outcome.is_some_and(Fate::is_kept) {
+        let outcome = attempt.outcome.as_ref();
+        if outcome.is_some_and(AttemptOutcome::is_kept) {
             best_path += &format!("H{x}V{y}");
         }
-        let title = format!("Iteration {}: {}, {}", attempt.iteration, figure(*value), fate_in_words(outcome));
+        let title = format!("Iteration {}: {}, {}", attempt.iteration, rounded(*value), describe_outcome(outcome));
         marks.push(json!({"x": x, "y": y, "kind": css_class(outcome), "title": title}));
     }
-    let scale = [axes.high, (axes.high + axes.low) / 2.0, axes.low].map(figure);
+    let scale = [axes.high, (axes.high + axes.low) / 2.0, axes.low].map(rounded);
     Some(json!({
-        "title": format!("{}: {}", one_line(&metric.criterion, 60), metric.in_words()),
+        "title": format!("{}: {}", one_line(&metric.criterion, 60), metric.describe()),
         "best": best_path + "H1000",
         "target": metric.target.map(|target| format!("M0 {}H1000", axes.y(target))),
         "points": marks,
@@ -81,7 +81,7 @@ fn chart(state: &State, metric: &MetricSummary) -> Option<Value> {
     }))
 }
 
-fn css_class(outcome: Option<&Fate>) -> &'static str {
+fn css_class(outcome: Option<&AttemptOutcome>) -> &'static str {
     match outcome {
         None => "open",
         Some(outcome) if outcome.is_kept() => "proved",

@@ -8,7 +8,7 @@ use super::diffs::{Diffs, coloured};
 use super::{charts, iterations, metrics, replay};
 use crate::ids::CriterionId;
 use crate::journal::Status;
-use crate::proof::Claim;
+use crate::proof::ResolvedCriterion;
 use crate::report::{View, amendments, change, markup, overview, remarks};
 use crate::text::one_line;
 
@@ -51,7 +51,7 @@ fn template_values(view: &View) -> Value {
     let remarks = remarks::caveats(view).into_iter().take(MAX_ROWS).map(|remark| one_line(&remark, 600));
     json!({
         "change_sections": change_sections(view),
-        "id": view.place.id,
+        "id": view.location.id,
         "title": view.title(),
         "status": view.status(),
         "last_activity": view.last_activity.map(|at| at.strftime("%Y-%m-%d %H:%M UTC").to_string()),
@@ -76,14 +76,14 @@ fn template_values(view: &View) -> Value {
 }
 
 /// The criteria, and then each other check as if it were a criterion.
-fn grid_rows(view: &View) -> Vec<Claim> {
-    let checks = view.other_checks().map(|check| Claim {
+fn grid_rows(view: &View) -> Vec<ResolvedCriterion> {
+    let checks = view.other_checks().map(|check| ResolvedCriterion {
         id: CriterionId::new("Check"),
         text: check.name.clone(),
-        judged: false,
+        is_judged: false,
         proofs: vec![check.proof.clone()],
     });
-    view.state.outline.criteria.iter().cloned().chain(checks).take(MAX_ROWS).collect()
+    view.state.goal.criteria.iter().cloned().chain(checks).take(MAX_ROWS).collect()
 }
 
 fn advice(view: &View) -> Vec<Value> {

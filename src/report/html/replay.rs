@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::journal::{Edit, Event, Outcome, State};
-use crate::proof::{Claim, ProofResult};
+use crate::journal::{Edit, Event, State, TurnOutcome};
+use crate::proof::{ProofResult, ResolvedCriterion};
 use crate::report::View;
 use crate::report::standing::Standing;
 use crate::report::view::WorkerTurn;
@@ -40,7 +40,7 @@ impl<'a> ReplayedIteration<'a> {
     }
 }
 
-pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedIteration<'a>> {
+pub fn iterations<'a>(view: &View<'a>, grid_rows: &[ResolvedCriterion]) -> Vec<ReplayedIteration<'a>> {
     let mut state = State::default();
     let mut iterations = vec![ReplayedIteration::default()];
     let mut last_index_by_phase = HashMap::new();
@@ -50,7 +50,7 @@ pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedItera
         state.apply(record);
         let mut index = iterations.len() - 1;
         match &record.event {
-            Event::TurnEnded(turn) if let Outcome::Work(work) = &turn.outcome => {
+            Event::TurnEnded(turn) if let TurnOutcome::Work(work) = &turn.outcome => {
                 last_index_by_phase.insert(work.phase, iterations.len());
                 iterations.push(ReplayedIteration {
                     worker_turn: Some(WorkerTurn { at: record.at, turn, work }),
@@ -65,7 +65,7 @@ pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedItera
             Event::Proved(proved) if let Some(phase) = proved.lane => {
                 index = last_index_by_phase.get(&phase).copied().unwrap_or(index);
             }
-            Event::Adopted { .. } | Event::Restoring(_) => is_tree_replaced = true,
+            Event::UserEditsAdopted { .. } | Event::Restoring(_) => is_tree_replaced = true,
             _ => {}
         }
         let iteration = &mut iterations[index];
@@ -75,11 +75,11 @@ pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedItera
         }
         match &record.event {
             Event::Proved(proved) => iteration.add_results(&proved.results),
-            Event::Gated(finish_report) => {
+            Event::FinishLineRan(finish_report) => {
                 iteration.add_results(&finish_report.results);
                 iteration.objections.extend(finish_report.failures().map(|failure| &failure.message));
             }
-            Event::TurnEnded(turn) if let Outcome::Verdict(verdict) = &turn.outcome => {
+            Event::TurnEnded(turn) if let TurnOutcome::Verdict(verdict) = &turn.outcome => {
                 iteration.objections.extend(&verdict.remaining);
             }
             _ => continue,
@@ -93,14 +93,14 @@ pub fn iterations<'a>(view: &View<'a>, grid_rows: &[Claim]) -> Vec<ReplayedItera
 /// The change to the tree that an event other than a worker's finished turn made, if it made any.
 fn edit_outside_work<'a>(event: &'a Event, state: &State) -> Option<LabelledEdit<'a>> {
     let (label, edit) = match event {
-        Event::Fixed { proof, edit, .. } => (format!("The fixer of {}", state.outline.name(proof)), edit),
-        Event::Drifted { edit } => ("Outside any turn".into(), edit),
+        Event::FixerRan { proof, edit, .. } => (format!("The fixer of {}", state.goal.proof_name(proof)), edit),
+        Event::ChangedOutsideTurn { edit } => ("Outside any turn".into(), edit),
         Event::CycleEnded { rollback: Some(edit) } => ("The cycle was rolled back".into(), edit),
         Event::RolledBack { edit, .. } => ("Going back to the best tree".into(), edit),
-        Event::TakenUp { edit } => ("Taking up the unfinished work".into(), edit),
-        Event::Parked { edit, .. } => ("Restoring the parked items".into(), edit),
+        Event::SetAsideWorkRestored { edit } => ("Restoring the unfinished work".into(), edit),
+        Event::ItemsParked { edit, .. } => ("Restoring the parked items".into(), edit),
         Event::Restoring(restore) => (format!("Going back to {}", restore.label), &restore.edit),
-        Event::TurnEnded(turn) if let Outcome::Refused { edit, .. } = &turn.outcome => {
+        Event::TurnEnded(turn) if let TurnOutcome::CutShort { edit, .. } = &turn.outcome => {
             ("A turn that the provider broke off".into(), edit)
         }
         _ => return None,

@@ -3,7 +3,7 @@
 //! It gives what happened, what to do next, the change, the evidence, the risks, and lastly the cost.
 
 use super::escape::{block, inline, table};
-use crate::journal::Cause;
+use crate::journal::EndCause;
 use crate::report::standing::Standing;
 use crate::report::{View, amendments, change, overview, remarks};
 use crate::text::one_line;
@@ -26,16 +26,16 @@ pub fn first_screen(view: &View) -> String {
 }
 
 /// A pull request's description. Its advice is for a reader who answers with a comment.
-pub fn description(view: &View) -> String {
+pub fn pull_request_description(view: &View) -> String {
     let advice = match (view.cause(), view.digest()) {
-        (Some(Cause::Review), Some(digest)) => {
+        (Some(EndCause::Review), Some(digest)) => {
             vec![
                 "To approve the amendments below, comment:\n".into(),
                 block("text", &format!("/visidog approve {digest}")),
             ]
         }
-        (Some(Cause::Verified), _) => Vec::new(),
-        (Some(Cause::NeedsHuman), _) => vec!["Answer in a comment, with a letter or in your own words.\n".into()],
+        (Some(EndCause::Verified), _) => Vec::new(),
+        (Some(EndCause::NeedsHuman), _) => vec!["Answer in a comment, with a letter or in your own words.\n".into()],
         _ => vec!["To go on:\n".into(), block("sh", &view.next_command())],
     };
     render(view, advice) + "\nA comment by anyone with write access is a request for the next run.\n"

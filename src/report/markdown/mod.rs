@@ -6,6 +6,6 @@ mod reply;
 mod time_report;
 mod timeline;
 
-pub use first_screen::description;
-pub use reply::reply_to;
+pub use first_screen::pull_request_description;
+pub use reply::reply_to_comment;
 pub use time_report::markdown;

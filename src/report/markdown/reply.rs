@@ -1,7 +1,7 @@
 //! Writes the one reply that each comment on the pull request gets.
 
 use super::escape::inline;
-use crate::journal::{Cause, Status};
+use crate::journal::{EndCause, Status};
 use crate::report::{View, overview};
 use crate::text;
 
@@ -9,7 +9,12 @@ use crate::text;
 ///
 /// A comment that is an approval has the `digests` that it names. `quote` is the comment's text, which is given if the
 /// reply won't appear directly below it.
-pub fn reply_to(view: &View, comment_id: &str, digests: Option<&[String]>, quote: Option<&str>) -> Option<String> {
+pub fn reply_to_comment(
+    view: &View,
+    comment_id: &str,
+    digests: Option<&[String]>,
+    quote: Option<&str>,
+) -> Option<String> {
     let outcome = match digests {
         Some(digests) => approval_outcome(view, digests)?,
         None => request_outcome(view, comment_id)?,
@@ -21,7 +26,7 @@ pub fn reply_to(view: &View, comment_id: &str, digests: Option<&[String]>, quote
 fn request_outcome(view: &View, comment_id: &str) -> Option<String> {
     let request = view.state.requests.get(comment_id)?;
     let cause = view.state.ending.as_ref()?.cause;
-    let goes_on_by_itself = !cause.is_finished() && !matches!(cause, Cause::NeedsHuman | Cause::Budget);
+    let goes_on_by_itself = !cause.is_finished() && !matches!(cause, EndCause::NeedsHuman | EndCause::Budget);
     if goes_on_by_itself {
         return None;
     }
@@ -56,7 +61,7 @@ fn goal_status(view: &View) -> String {
         return "The goal is **COMPLETE**.".into();
     }
     match view.digest() {
-        Some(digest) if view.state.ended_by(Cause::Review) => {
+        Some(digest) if view.state.ended_by(EndCause::Review) => {
             format!("The work is ready for review. To approve its amendments, comment `/visidog approve {digest}`.")
         }
         _ => format!("The goal is **{}**: {}", view.status(), inline(&overview::what_happened(view), 1000)),

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::escape::{block, inline, table};
 use super::first_screen::first_screen;
 use super::timeline::timeline;
-use crate::journal::{Outcome, TurnEnded};
+use crate::journal::{TurnEnded, TurnOutcome};
 use crate::report::time_log::{self, Span, activity_name};
 use crate::report::units::{dollars_or_unknown, duration};
 use crate::report::{View, agents, overview};
-use crate::text::grouped;
+use crate::text::with_separators;
 
 /// Each table lists this many of its latest rows.
 const ROWS_SHOWN: usize = 30;
@@ -58,7 +58,7 @@ fn agents_section(view: &View) -> Option<String> {
             inline(&total.name, 100),
             total.turns.to_string(),
             total.steps_solved.to_string(),
-            grouped(total.usage.tokens()),
+            if total.usage.tokens() > 0 { with_separators(total.usage.tokens()) } else { "unknown".into() },
             dollars_or_unknown(total.usage.cost_usd),
         ]
     })
@@ -83,12 +83,12 @@ fn turns_section(view: &View) -> Option<String> {
     let headings = ["Turn:", "Role", "Agent", "Time:", "Tokens:", "Cached:", "Cost:"];
     table_section("Tokens and cost by turn", &turns, headings, |turn| {
         let role = match &turn.outcome {
-            Outcome::Work(work) => format!("worker, iteration {}", work.iteration),
+            TurnOutcome::Work(work) => format!("worker, iteration {}", work.iteration),
             _ => turn.role.name().into(),
         };
         let usage = turn.usage;
         let has_token_counts = usage.tokens() > 0 || usage.cached > 0;
-        let tokens = |number| if has_token_counts { grouped(number) } else { "unknown".into() };
+        let tokens = |number| if has_token_counts { with_separators(number) } else { "unknown".into() };
         [
             turn.turn.to_string(),
             role,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::contract::Author;
-use crate::delivery::message::Message;
-use crate::journal::{Event, Journal, Mode, PhaseState, Record, State, Work, WorkStatus};
+use crate::contract::StepAuthor;
+use crate::delivery::message::CommitMessage;
+use crate::journal::{CurrentCycle, Event, Journal, Mode, PhaseState, Record, State, Work, WorkStatus};
 use crate::run::store::GoalStore;
 use crate::text;
 use crate::workspace::Git;
@@ -13,12 +13,12 @@ use crate::workspace::Git;
 const MIN_WORDS: usize = 3;
 const MAX_SUBJECT_LENGTH: usize = 72;
 
-pub fn for_next_commit(goal_store: &GoalStore, git: &Git) -> Message {
+pub fn for_next_commit(goal_store: &GoalStore, git: &Git) -> CommitMessage {
     let journal = goal_store.journal();
     let state = &journal.state;
     let turns = uncommitted_turns(&journal);
-    let Message { subject, body } = if state.session == Some(Mode::Infinite)
-        && let Some((cycle, _)) = &state.infinite.cycle
+    let CommitMessage { subject, body } = if state.session == Some(Mode::Infinite)
+        && let Some(CurrentCycle { phase_state: cycle, .. }) = &state.cycles.current
     {
         for_cycle(cycle)
     } else if let Some(work) = turns.iter().rfind(|work| !work.for_review.commit_message.is_empty())
@@ -30,7 +30,7 @@ pub fn for_next_commit(goal_store: &GoalStore, git: &Git) -> Message {
         from_summaries(state, &turns)
     };
     let body = if body.trim().is_empty() { default_body(state, &turns) } else { body };
-    Message::in_style(git, &subject, &body)
+    CommitMessage::in_log_style(git, &subject, &body)
 }
 
 /// The worker's turns since the last commit or rollback, oldest first.
@@ -47,27 +47,27 @@ fn uncommitted_turns(journal: &Journal) -> Vec<&Work> {
     turns.filter(|work| work.edit.files > 0 || !work.for_review.commit_message.is_empty()).collect()
 }
 
-fn from_worker(state: &State, turns: &[&Work], work: &Work) -> Message {
+fn from_worker(state: &State, turns: &[&Work], work: &Work) -> CommitMessage {
     let message = &work.for_review.commit_message;
     let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
     let body = [body, &work.summary].into_iter().map(str::trim).find(|body| !body.is_empty());
-    Message { subject: subject.into(), body: body.map_or_else(|| default_body(state, turns), String::from) }
+    CommitMessage { subject: subject.into(), body: body.map_or_else(|| default_body(state, turns), String::from) }
 }
 
-fn from_summaries(state: &State, turns: &[&Work]) -> Message {
-    let message = |subject: String, paragraphs: &[&str]| Message { subject, body: paragraphs.join("\n\n") };
+fn from_summaries(state: &State, turns: &[&Work]) -> CommitMessage {
+    let message = |subject: String, paragraphs: &[&str]| CommitMessage { subject, body: paragraphs.join("\n\n") };
     let mut summaries: Vec<&str> = turns.iter().filter_map(|work| useful_summary(work)).collect();
 
     let phases = merged_phases(state);
     if !phases.is_empty() {
         return message(phases.join("; "), &summaries);
     }
-    if turns.is_empty() && !state.proofs.fixes.is_empty() {
-        let names: Vec<&str> = state.proofs.fixes.keys().map(|id| state.outline.name(id)).collect();
+    if turns.is_empty() && !state.proofs.trees_after_fixer.is_empty() {
+        let names: Vec<&str> = state.proofs.trees_after_fixer.keys().map(|id| state.goal.proof_name(id)).collect();
         return message(format!("Apply the automatic fixes of {}", names.join(", ")), &[]);
     }
     if turns.is_empty() {
-        return message(state.outline.title.clone(), &[]);
+        return message(state.goal.title.clone(), &[]);
     }
     if let Some(last) = summaries.last_mut()
         && let Some((subject, rest)) = first_sentence(last)
@@ -90,11 +90,11 @@ fn from_summaries(state: &State, turns: &[&Work]) -> Message {
 /// Whether the runner added the turn's step. Such a step says why the work came back, and not what was done.
 fn is_repair(state: &State, work: &Work) -> bool {
     let Some(phase_state) = state.phase_state(work.phase) else { return false };
-    phase_state.phase.steps.iter().any(|step| step.text == work.title && step.by == Author::Runner)
+    phase_state.phase.steps.iter().any(|step| step.text == work.title && step.author == StepAuthor::Runner)
 }
 
-fn for_cycle(cycle: &PhaseState) -> Message {
-    Message {
+fn for_cycle(cycle: &PhaseState) -> CommitMessage {
+    CommitMessage {
         subject: format!("chore(infinite): cycle {} continuous improvement", cycle.phase.number),
         body: cycle.phase.steps.iter().map(|step| format!("- {}\n", step.text)).collect(),
     }
@@ -126,7 +126,7 @@ fn first_sentence(summary: &str) -> Option<(&str, &str)> {
 /// The body for a commit whose worker gave no reason.
 fn default_body(state: &State, turns: &[&Work]) -> String {
     let files = changed_files(turns, 10);
-    let purpose = format!("It is for the goal \"{}\".", text::one_line(&state.outline.title, 200));
+    let purpose = format!("It is for the goal \"{}\".", text::one_line(&state.goal.title, 200));
     if files.is_empty() { purpose } else { format!("This changes {files}. {purpose}") }
 }
 

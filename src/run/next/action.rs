@@ -1,8 +1,8 @@
 //! The things that the driver can be told to do.
 
 use crate::ids::ProofId;
-use crate::journal::{Ending, Event, RollbackReason, Scope};
-use crate::workspace::Id;
+use crate::journal::{Ending, Event, RollbackReason, VerdictScope};
+use crate::workspace::ObjectId;
 
 #[derive(Debug)]
 pub enum Action {
@@ -44,16 +44,16 @@ pub enum Action {
     /// Ask the finish line whether a phase's tree is fit to keep, and how its metrics compare with the best.
     Assess(u32),
     RollBackToBest {
-        best: Id,
+        best: ObjectId,
         reason: RollbackReason,
     },
     /// Bring back the unfinished work that the last session set aside, given as the trees without and with it.
     RestoreSetAside {
-        without: Id,
-        with: Id,
+        without: ObjectId,
+        with: ObjectId,
     },
     /// Ask the verifier about a step or a phase.
-    Review(Scope),
+    Review(VerdictScope),
     Commit,
     /// Take the tree to the finish line.
     Finish,
@@ -64,7 +64,7 @@ pub enum Action {
     /// Merge this phase's lane into the work tree.
     Merge(u32),
     /// End the cycle, and go back to the tree that it began with.
-    RollBackCycle(Id),
+    RollBackCycle(ObjectId),
     /// A COMPLETE goal is red again, so begin a session that works on it.
     Restart,
     /// Journal an event, with nothing else to do.

@@ -15,15 +15,15 @@ pub fn after_step(situation: Situation, phase_state: &PhaseState) -> Option<Acti
         return None;
     }
     // While a metric is being improved, only the best tree is committed.
-    let is_behind_best =
-        state.best_tree(phase_state).is_some_and(|best| best != state.tree) && !state.pushed(phase_state).is_empty();
+    let is_behind_best = state.best_tree(phase_state).is_some_and(|best| best != state.tree)
+        && !state.metrics_to_improve(phase_state).is_empty();
     let awaits_repair = state.phase_states.iter().any(PhaseState::awaits_repair);
-    let has_regressed = !situation.red(state.tree, &state.proofs.green).is_empty();
+    let has_regressed = !situation.red(state.tree, &state.proofs.must_stay_green).is_empty();
     if is_behind_best || awaits_repair || has_regressed { None } else { Some(Action::Commit) }
 }
 
 /// Whether the run makes commits, and the tree has changed since the last one.
 pub fn has_uncommitted_work(situation: Situation) -> bool {
     let state = situation.state;
-    situation.limits.commits && state.delivery.committed.unwrap_or(state.baseline.tree) != state.tree
+    situation.limits.commits && state.delivery.committed_tree.unwrap_or(state.baseline.tree) != state.tree
 }

@@ -3,9 +3,9 @@
 use super::action::Action;
 use super::situation::Situation;
 use super::{finish, infinite, metrics, phase, work_list};
-use crate::contract::Author;
+use crate::contract::StepAuthor;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, Mode, PhaseState, State};
+use crate::journal::{EndCause, Ending, Event, Mode, PhaseState, State};
 use crate::text;
 
 /// Each change from outside a turn means proving and verifying again. That spends no iteration, so it needs a limit.
@@ -36,7 +36,7 @@ fn prepare(situation: Situation) -> Option<Action> {
     if let Some(phase_state) = state.phase_states.iter().find(|phase_state| phase_state.lane.is_some()) {
         return Some(Action::Merge(phase_state.phase.number));
     }
-    if !state.proofs.surveyed {
+    if !state.proofs.has_baseline_run {
         return Some(Action::RunBaseline);
     }
     let obstacle = missing_program(state).or_else(|| work_list::empty_list(state)).or_else(|| endless_drift(state));
@@ -54,7 +54,7 @@ fn is_rehearsal_due(situation: Situation) -> bool {
     let may_pay = !situation.limits.is_agentless && !matches!(state.session, Some(Mode::Recheck | Mode::ReproveOnly));
     // Once there is work in the tree, a disagreement with the clean checkout may be the worker's to fix.
     let is_untouched = state.iteration == 0 && state.tree == state.baseline.tree;
-    may_pay && is_untouched && !state.proofs.rehearsed
+    may_pay && is_untouched && !state.proofs.is_rehearsed
 }
 
 /// Blocks the run if a required check can't start, or if no proof at all can.
@@ -63,30 +63,30 @@ fn missing_program(state: &State) -> Option<Ending> {
     if state.tree != state.baseline.tree {
         return None;
     }
-    let outline = &state.outline;
-    let error_of = |id: &ProofId| state.result(state.tree, id)?.missing.as_ref();
-    let mut ids: Vec<&ProofId> = outline.required().collect();
-    if outline.proofs.iter().all(|proof| error_of(&proof.id).is_some()) {
-        ids.extend(outline.proofs.iter().map(|proof| &proof.id));
+    let resolved = &state.goal;
+    let error_of = |id: &ProofId| state.result(state.tree, id)?.missing_program.as_ref();
+    let mut ids: Vec<&ProofId> = resolved.required_proofs().collect();
+    if resolved.proofs.iter().all(|proof| error_of(&proof.id).is_some()) {
+        ids.extend(resolved.proofs.iter().map(|proof| &proof.id));
     }
     let (id, error) = ids.into_iter().find_map(|id| Some((id, error_of(id)?)))?;
-    let label = outline.label(id)?;
+    let info = resolved.proof(id)?;
     let reason = format!(
         "The {} check (`{}`) cannot run because a program is not installed: {error}",
-        label.name,
-        text::one_line(&label.command, 120)
+        info.name,
+        text::one_line(&info.command, 120)
     );
     let options = vec![
         "Install the program or the project's dependencies, or add its folder to PATH (cron's is short), then run again".into(),
-        format!("Change or remove the {} check in goal.config.yml, then run again", label.name),
+        format!("Change or remove the {} check in goal.config.yml, then run again", info.name),
         "In CI, let `setup` in goal.config.yml install it, then run again".into(),
     ];
-    Some(Ending::blocked(Cause::Environment, reason, options))
+    Some(Ending::blocked(EndCause::Environment, reason, options))
 }
 
 fn endless_drift(state: &State) -> Option<Ending> {
-    let last = state.drifts.iter().filter(|edit| edit.before != edit.after).nth(MAX_DRIFTS - 1)?;
-    if let Some(ending) = &state.suspended {
+    let last = state.edits_outside_turns.iter().filter(|edit| edit.before != edit.after).nth(MAX_DRIFTS - 1)?;
+    if let Some(ending) = &state.previous_ending {
         return Some(ending.clone());
     }
     let reason = format!(
@@ -98,11 +98,11 @@ fn endless_drift(state: &State) -> Option<Ending> {
             .into(),
         "Untrack those files and have git ignore them, then run again".into(),
     ];
-    Some(Ending::blocked(Cause::Environment, reason, options))
+    Some(Ending::blocked(EndCause::Environment, reason, options))
 }
 
 fn intake(state: &State) -> Option<Action> {
-    if !state.outline.awaits_intake() {
+    if !state.goal.awaits_intake() {
         return None;
     }
     Some(if state.intake.is_some() { Action::WriteCriteria } else { Action::Intake })
@@ -115,8 +115,8 @@ fn run_fixers_first(situation: Situation) -> Option<Action> {
     if has_worked || awaits_approval(state) {
         return None;
     }
-    let needed = Vec::from_iter(state.needed());
-    let has_run_a_fixer = !state.proofs.fixes.is_empty();
+    let needed = Vec::from_iter(state.needed_proofs());
+    let has_run_a_fixer = !state.proofs.trees_after_fixer.is_empty();
     if has_run_a_fixer && let Some(prove) = situation.prove(None, &needed) {
         return Some(prove);
     }
@@ -133,12 +133,12 @@ fn try_finish_line_first(situation: Situation) -> Option<Action> {
         return None;
     }
     let is_unplanned = state.phase_states.is_empty() || !unplanned_phases(state).is_empty();
-    let has_no_steps = is_unplanned && !state.phase_states.iter().any(PhaseState::has_pending);
+    let has_no_steps = is_unplanned && !state.phase_states.iter().any(PhaseState::has_pending_steps);
     let mut steps = state.phase_states.iter().flat_map(|phase_state| &phase_state.phase.steps);
     let is_done_by_fixers = state.iteration == 0
-        && !state.proofs.fixes.is_empty()
-        && !state.was_sent_back
-        && steps.all(|step| step.by == Author::Planner);
+        && !state.proofs.trees_after_fixer.is_empty()
+        && !state.was_reopened
+        && steps.all(|step| step.author == StepAuthor::Planner);
     let is_refuted =
         state.finish.verdict.as_ref().is_some_and(|verdict| !verdict.verified && verdict.tree == state.tree);
     if (has_no_steps || is_done_by_fixers) && !is_refuted && situation.is_all_green() {
@@ -153,7 +153,7 @@ fn plan(situation: Situation) -> Option<Action> {
         return None;
     }
     let action = if state.phase_states.is_empty() {
-        if state.outline.work_list().is_some() {
+        if state.goal.work_list().is_some() {
             return Some(Action::Record(Event::ListPlanned));
         }
         Action::PlanMaster
@@ -169,30 +169,31 @@ fn plan(situation: Situation) -> Option<Action> {
 
 /// The phases that have never had a plan.
 fn unplanned_phases(state: &State) -> Vec<u32> {
-    let unplanned = state.phase_states.iter().filter(|phase_state| phase_state.needs_plan() && phase_state.cycle == 0);
+    let unplanned =
+        state.phase_states.iter().filter(|phase_state| phase_state.needs_plan() && phase_state.times_reopened == 0);
     unplanned.map(|phase_state| phase_state.phase.number).collect()
 }
 
 fn planned_ending(state: &State) -> Ending {
-    let steps: usize = state.phase_states.iter().map(|phase_state| phase_state.phase.pending().count()).sum();
+    let steps: usize = state.phase_states.iter().map(|phase_state| phase_state.phase.pending_steps().count()).sum();
     let mut reason = format!(
         "The plan has {} and {} to do.",
         text::count(state.phase_states.len(), "phase"),
         text::count(steps, "step")
     );
-    if state.outline.work_list().is_some() {
-        reason += &format!(" The list has {}.", text::count(state.list.items.len(), "item"));
+    if state.goal.work_list().is_some() {
+        reason += &format!(" The list has {}.", text::count(state.work_list.items.len(), "item"));
     }
-    Ending::new(Cause::Planned, reason)
+    Ending::new(EndCause::Planned, reason)
 }
 
 fn awaits_approval(state: &State) -> bool {
-    state.terms.require_approval && !state.approved
+    state.settings.require_approval && !state.is_plan_approved
 }
 
 fn wait_for_approval(state: &State) -> Option<Action> {
     if !awaits_approval(state) {
         return None;
     }
-    Some(Action::End(Ending::new(Cause::Approval, "The plan is waiting for approval. Nothing has been changed.")))
+    Some(Action::End(Ending::new(EndCause::Approval, "The plan is waiting for approval. Nothing has been changed.")))
 }

@@ -4,10 +4,10 @@ use super::action::Action;
 use super::commit;
 use super::send_back::{self, MAKE_GREEN};
 use super::situation::Situation;
-use crate::finish::Open;
+use crate::finish::OpenFindings;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, Mode, PhaseState, State, Verdict};
-use crate::proof::Claim;
+use crate::journal::{EndCause, Ending, Event, Mode, PhaseState, State, Verdict};
+use crate::proof::ResolvedCriterion;
 use crate::text;
 
 /// Why the tree is not finished.
@@ -24,12 +24,12 @@ pub fn action(situation: Situation) -> Action {
     if state.requests.has_open() {
         return handle_unfinished(situation, Unfinished::OpenRequests);
     }
-    let needed = state.needed();
+    let needed = state.needed_proofs();
     if let Some(prove) = situation.prove(None, &needed) {
         return prove;
     }
     let mut red = situation.red(state.tree, &needed);
-    if state.current_gate().is_none() {
+    if state.finish_report().is_none() {
         // One run of a noisy metric settles nothing, and the finish line makes many.
         red.retain(|id| !has_noisy_value(state, id));
     }
@@ -42,26 +42,27 @@ pub fn action(situation: Situation) -> Action {
 
     let Some(mut open) = state.open_findings() else { return Action::Finish };
     if !open.failures.is_empty() {
-        return handle_unfinished(situation, Unfinished::Refused(open.in_words()));
+        return handle_unfinished(situation, Unfinished::Refused(open.describe()));
     }
     if state.session == Some(Mode::Recheck) {
         if limits.has_unmerged_work && !open.is_clear() {
             return Action::Restart;
         }
         // A goal that was COMPLETE has had its changes accepted.
-        open = Open::default();
+        open = OpenFindings::default();
     }
 
     // A worker is asked once to explain or undo each amendment and flag.
-    let is_unexplained =
-        |subject: &String| !state.finish.queried.contains(subject) && state.finish.declaration(subject).is_none();
-    let undeclared = Open {
+    let is_unexplained = |subject: &String| {
+        !state.finish.asked_about.contains(subject) && state.finish.declared_reason(subject).is_none()
+    };
+    let undeclared = OpenFindings {
         amendments: open.amendments.iter().copied().filter(|amendment| is_unexplained(&amendment.subject)).collect(),
-        ..Open::default()
+        ..OpenFindings::default()
     };
     if !undeclared.is_clear() && can_ask_worker(situation) {
-        let findings = Open { flags: open.flags, ..undeclared };
-        return handle_unfinished(situation, Unfinished::Refused(findings.in_words()));
+        let findings = OpenFindings { flags: open.flags, ..undeclared };
+        return handle_unfinished(situation, Unfinished::Refused(findings.describe()));
     }
 
     let verdict = situation.current_verdict();
@@ -71,17 +72,17 @@ pub fn action(situation: Situation) -> Action {
         _ => {}
     }
     if open.flags.iter().any(|flag| is_unexplained(&flag.path)) && can_ask_worker(situation) {
-        let findings = Open { flags: open.flags, ..Open::default() };
-        return handle_unfinished(situation, Unfinished::Refused(findings.in_words()));
+        let findings = OpenFindings { flags: open.flags, ..OpenFindings::default() };
+        return handle_unfinished(situation, Unfinished::Refused(findings.describe()));
     }
-    if verdict.is_none() && state.outline.has_judged() {
+    if verdict.is_none() && state.goal.has_judged_criteria() {
         return needs_agent("a criterion has no command, so it needs a verifier's judgement");
     }
 
     if commit::has_uncommitted_work(situation) {
         return Action::Commit;
     }
-    match state.current() {
+    match state.current_phase() {
         Some(phase_state) => Action::Record(Event::PhaseCompleted { phase: phase_state.phase.number }),
         None if open.is_clear() => Action::End(verified_ending(state)),
         None => Action::End(review_ending(&open)),
@@ -89,21 +90,21 @@ pub fn action(situation: Situation) -> Action {
 }
 
 fn has_noisy_value(state: &State, id: &ProofId) -> bool {
-    state.value(id).is_some() && state.metrics.scores.get(id).is_some_and(|score| score.is_noisy)
+    state.metric_value(id).is_some() && state.metrics.scores.get(id).is_some_and(|score| score.is_noisy)
 }
 
 /// If no worker can be asked, finished work goes to the user as it is.
 fn can_ask_worker(situation: Situation) -> bool {
     !situation.limits.is_agentless
-        && situation.state.suspended.is_none()
+        && situation.state.previous_ending.is_none()
         && situation.end_if_out_of_iterations().is_none()
 }
 
 /// A COMPLETE goal that is proved again needs no new verdict, if its contract is the same and has only commands.
 fn earlier_verdict_stands(state: &State) -> bool {
     state.session == Some(Mode::Recheck)
-        && state.finish.completed.as_ref() == Some(&state.outline.fingerprint)
-        && !state.outline.has_judged()
+        && state.finish.completed_fingerprint.as_ref() == Some(&state.goal.fingerprint)
+        && !state.goal.has_judged_criteria()
 }
 
 fn handle_unfinished(situation: Situation, unfinished: Unfinished) -> Action {
@@ -111,7 +112,7 @@ fn handle_unfinished(situation: Situation, unfinished: Unfinished) -> Action {
     if state.session == Some(Mode::Recheck) {
         return Action::Restart;
     }
-    if let Some(ending) = &state.suspended {
+    if let Some(ending) = &state.previous_ending {
         return Action::End(ending.clone());
     }
 
@@ -119,7 +120,7 @@ fn handle_unfinished(situation: Situation, unfinished: Unfinished) -> Action {
     let is_responsible = |phase_state: &&PhaseState| {
         let criteria = &phase_state.phase.criteria;
         match &unfinished {
-            Unfinished::RedProofs(red) => state.outline.proofs_of(criteria).any(|id| red.contains(id)),
+            Unfinished::RedProofs(red) => state.goal.proofs_of(criteria).any(|id| red.contains(id)),
             Unfinished::WorkRemaining(verdict) => {
                 verdict.criteria.iter().any(|judgement| !judgement.satisfied && criteria.contains(&judgement.id))
             }
@@ -149,15 +150,17 @@ fn needs_agent(cause: &str) -> Action {
         "Make the change by hand, then run again".into(),
         "Give each criterion a command and each check a `fix`, then run again".into(),
     ];
-    Action::End(Ending::blocked(Cause::Environment, reason, options))
+    Action::End(Ending::blocked(EndCause::Environment, reason, options))
 }
 
 /// The ending of a COMPLETE goal, which says how each criterion was shown.
 pub fn verified_ending(state: &State) -> Ending {
-    let criteria = &state.outline.criteria;
-    let is_proved = |criterion: &&Claim| !criterion.judged && criterion.proofs.iter().any(|id| state.shows_change(id));
+    let criteria = &state.goal.criteria;
+    let is_proved = |criterion: &&ResolvedCriterion| {
+        !criterion.is_judged && criterion.proofs.iter().any(|id| state.shows_change(id))
+    };
     let proved = criteria.iter().filter(is_proved).count();
-    let judged = criteria.iter().filter(|criterion| criterion.judged).count();
+    let judged = criteria.iter().filter(|criterion| criterion.is_judged).count();
     let kept = criteria.len() - proved - judged;
     let mut parts = Vec::new();
     for (count, standing) in [
@@ -170,15 +173,15 @@ pub fn verified_ending(state: &State) -> Ending {
         }
     }
     let mut reason = format!("Every criterion holds: {}.", parts.join(", "));
-    if state.is_objective_unshown() {
+    if state.lacks_proof_of_objective() {
         reason += " No command shows that the objective was met: that is the verifier's judgement.";
     }
-    Ending::new(Cause::Verified, reason)
+    Ending::new(EndCause::Verified, reason)
 }
 
-fn review_ending(open: &Open) -> Ending {
+fn review_ending(open: &OpenFindings) -> Ending {
     let mut subjects: Vec<String> = open.amendments.iter().map(|amendment| amendment.subject.clone()).collect();
-    subjects.extend(open.flags.iter().map(|flag| flag.place()));
+    subjects.extend(open.flags.iter().map(|flag| flag.location()));
     let reason = format!(
         "The work is ready for review. Every proof passes, but only a person can approve {} to what the tests or checks demand: {}.",
         text::count(subjects.len(), "change"),
@@ -189,5 +192,5 @@ fn review_ending(open: &Open) -> Ending {
         "Send the work back, with `visidog resume --answer` and what to do instead",
         "Restore or edit those files by hand, then `visidog run`",
     ];
-    Ending::blocked(Cause::Review, reason, options.map(String::from).into())
+    Ending::blocked(EndCause::Review, reason, options.map(String::from).into())
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::{Action, Limits, Situation, action_in_lane, decide};
-use crate::config::{Budget, Review, Role};
-use crate::contract::{Author, Metric, Phase, PhaseStatus, Step, StepState};
-use crate::finish::{Amendment, Failure, Finding, Measurement, Report};
+use crate::config::{Budget, ReviewFrequency, Role};
+use crate::contract::{Metric, Phase, PhaseStatus, Step, StepAuthor, StepState};
+use crate::finish::{Amendment, Failure, Finding, FinishReport, Measurement};
 use crate::ids::ProofId;
 use crate::journal::*;
 use crate::proof::noise::Change;
-use crate::proof::{Claim, ItemFailure, ItemResults, Label, Number, Outline, ProofResult};
-use crate::workspace::{Id, Pinned};
+use crate::proof::{ItemFailure, ItemResults, MetricReading, ProofInfo, ProofResult, ResolvedCriterion, ResolvedGoal};
+use crate::workspace::{BaselineRules, ObjectId};
 
 const ITERATIONS: u32 = 25;
 /// This is far more than a run within that budget needs.
@@ -53,14 +53,14 @@ fn all_items() -> Vec<String> {
     (0..ITEMS).map(|item| item.to_string()).collect()
 }
 
-fn tree(number: u64) -> Id {
+fn tree(number: u64) -> ObjectId {
     serde_json::from_value(format!("{number:040x}").into()).unwrap()
 }
 
 impl World {
     fn new(seed: u64, luck: u64, limits: Limits, mode: Mode, kind: GoalKind) -> World {
         let mut world = World { kind, state: State::default(), limits, seed, rolls: 0, luck, events: 0, trees: 1 };
-        let label = |id: &str| Label {
+        let label = |id: &str| ProofInfo {
             id: id.into(),
             name: id.into(),
             command: id.into(),
@@ -68,15 +68,30 @@ impl World {
             is_check: true,
             fix: (id == "c").then(String::new),
             metric: (id == "a" && kind == GoalKind::Number).then_some(Metric::AtLeast(TARGET)),
-            items: (id == "a" && kind == GoalKind::List).then(String::new),
+            list_command: (id == "a" && kind == GoalKind::List).then(String::new),
         };
-        let criterion = |id: &str| Claim { id: id.into(), text: String::new(), judged: false, proofs: vec![id.into()] };
-        let outline =
-            Outline { proofs: PROOFS.map(label).into(), criteria: PROOFS.map(criterion).into(), ..Outline::default() };
+        let criterion = |id: &str| ResolvedCriterion {
+            id: id.into(),
+            text: String::new(),
+            is_judged: false,
+            proofs: vec![id.into()],
+        };
+        let resolved = ResolvedGoal {
+            proofs: PROOFS.map(label).into(),
+            criteria: PROOFS.map(criterion).into(),
+            ..ResolvedGoal::default()
+        };
         let flags = Budget { max_iterations: Some(ITERATIONS), ..Budget::default() };
-        world.record(Event::Baseline { pinned: Pinned { tree: tree(1), ..Pinned::default() }, commit: None });
-        world.record(Event::Pinned { outline, sealed: Id::EMPTY });
-        world.record(Event::SessionStarted { mode, terms: Terms { flags, ..Terms::default() }, sealed: Id::EMPTY });
+        world.record(Event::BaselineTaken {
+            snapshot: BaselineRules { tree: tree(1), ..BaselineRules::default() },
+            commit: None,
+        });
+        world.record(Event::GoalResolved { goal: resolved, control_files: ObjectId::EMPTY });
+        world.record(Event::SessionStarted {
+            mode,
+            settings: RunSettings { flag_budget: flags, ..RunSettings::default() },
+            control_files: ObjectId::EMPTY,
+        });
         world
     }
 
@@ -102,7 +117,7 @@ impl World {
         self.roll(8) < self.luck
     }
 
-    fn passes(&self, tree: Id, proof: &str) -> bool {
+    fn passes(&self, tree: ObjectId, proof: &str) -> bool {
         match (proof, self.kind) {
             ("a", GoalKind::Number) => self.value(tree) >= TARGET,
             ("a", GoalKind::List) => self.prove_items(tree, &all_items()).failed.is_empty(),
@@ -110,11 +125,11 @@ impl World {
         }
     }
 
-    fn value(&self, tree: Id) -> f64 {
+    fn value(&self, tree: ObjectId) -> f64 {
         (self.hash(tree.to_string()) % 100) as f64
     }
 
-    fn prove_items(&self, tree: Id, items: &[String]) -> ItemResults {
+    fn prove_items(&self, tree: ObjectId, items: &[String]) -> ItemResults {
         let passes = |item: &String| self.hash((tree.to_string(), item)) % 8 <= self.luck;
         let (passed, failed): (Vec<String>, Vec<String>) = items.iter().cloned().partition(passes);
         let failed = failed.into_iter().map(|item| ItemFailure { item, ..ItemFailure::default() }).collect();
@@ -122,7 +137,7 @@ impl World {
     }
 
     /// What the finish line finds on the present tree.
-    fn report(&mut self) -> Box<Report> {
+    fn report(&mut self) -> Box<FinishReport> {
         let tree = self.state.tree;
         let amendment = Finding::Amendment(Amendment { id: "x".into(), ..Amendment::default() });
         let finding = if self.roll(2) == 0 { amendment } else { Finding::Failure(Failure::new("red".into())) };
@@ -132,11 +147,11 @@ impl World {
         let number =
             Measurement { proof: "a".into(), value: Some(value), is_met: value >= TARGET, is_noisy: false, change };
         let numbers = if self.kind == GoalKind::Number { vec![number] } else { Vec::new() };
-        Box::new(Report { tree, findings, numbers, ..Report::default() })
+        Box::new(FinishReport { tree, findings, numbers, ..FinishReport::default() })
     }
 
     /// A new tree, the same one, or an earlier one.
-    fn edit(&mut self, before: Id) -> Edit {
+    fn edit(&mut self, before: ObjectId) -> Edit {
         self.trees += 1;
         let after =
             [before, tree(1 + self.roll(self.trees)), tree(self.trees), tree(self.trees)][self.roll(4) as usize];
@@ -152,7 +167,7 @@ impl World {
             assert!(is_baseline_run || self.state.result(tree, &id).is_none(), "{id} runs twice on a tree");
             let signature = (self.hash((&id, tree.to_string())) % 3).to_string();
             let has_number = id == "a" && self.kind == GoalKind::Number;
-            let number = has_number.then(|| Number { value: self.value(tree), is_sound: true });
+            let number = has_number.then(|| MetricReading { value: self.value(tree), is_valid: true });
             Arc::new(ProofResult { passed: self.passes(tree, &id), id, signature, number, ..ProofResult::default() })
         };
         let has_list = self.kind == GoalKind::List && ids.iter().any(|id| id == "a");
@@ -160,9 +175,9 @@ impl World {
         let results = ids.into_iter().map(result).collect();
         self.record(Event::Proved(Proved {
             tree,
-            settled: None,
+            tree_after: None,
             lane,
-            survey: is_baseline_run,
+            is_baseline_run,
             rewritten: Vec::new(),
             ms: 0,
             results,
@@ -170,7 +185,7 @@ impl World {
         }));
     }
 
-    fn turn(&mut self, role: Role, outcome: Outcome) {
+    fn turn(&mut self, role: Role, outcome: TurnOutcome) {
         self.record(Event::TurnEnded(Box::new(TurnEnded {
             turn: 0,
             role,
@@ -187,7 +202,7 @@ impl World {
         assert!(steps.is_empty() != items.is_empty() && level <= self.limits.escalations);
         let status = match self.roll(12) {
             0 => WorkStatus::Failed,
-            1 if !self.goes_well() => WorkStatus::Blocked(Ending::new(Cause::NeedsHuman, "")),
+            1 if !self.goes_well() => WorkStatus::Blocked(Ending::new(EndCause::NeedsHuman, "")),
             1..5 => WorkStatus::Partial,
             _ => WorkStatus::Done,
         };
@@ -204,15 +219,15 @@ impl World {
             dropped: Vec::new(),
             notes: Vec::new(),
             amends: Vec::new(),
-            for_review: ForReview::default(),
-            level,
+            for_review: NotesForReview::default(),
+            escalation_level: level,
             edit,
         };
-        self.turn(Role::Worker, Outcome::Work(Arc::new(work)));
+        self.turn(Role::Worker, TurnOutcome::Work(Arc::new(work)));
     }
 
-    fn review(&mut self, scope: Scope) {
-        let phase = if let Scope::Step(phase) | Scope::Phase(phase) = scope { Some(phase) } else { None };
+    fn review(&mut self, scope: VerdictScope) {
+        let phase = if let VerdictScope::Step(phase) | VerdictScope::Phase(phase) = scope { Some(phase) } else { None };
         let verified = self.goes_well();
         let remaining = vec![self.roll(3).to_string()];
         let verdict = Verdict {
@@ -221,22 +236,22 @@ impl World {
             fingerprint: String::new(),
             verified,
             criteria: Vec::new(),
-            accepted: Vec::new(),
+            accepted_flags: Vec::new(),
             remaining,
             risks: Vec::new(),
         };
-        self.turn(Role::Verifier, Outcome::Verdict(verdict));
+        self.turn(Role::Verifier, TurnOutcome::Verdict(verdict));
     }
 
     fn plan(&mut self) -> Vec<Phase> {
         let mut phase = |number: u32| {
-            let step = Step { text: "step".into(), state: StepState::Pending, by: Author::Planner };
+            let step = Step { text: "step".into(), state: StepState::Pending, author: StepAuthor::Planner };
             let steps = vec![step; self.roll(3) as usize];
             Phase {
                 number,
                 name: number.to_string(),
                 criteria: if self.roll(4) == 0 { Vec::new() } else { vec![PROOFS[number as usize].into()] },
-                after: number.checked_sub(1).filter(|_| self.roll(2) == 0).into_iter().collect(),
+                depends_on: number.checked_sub(1).filter(|_| self.roll(2) == 0).into_iter().collect(),
                 status: if steps.is_empty() { PhaseStatus::Pending } else { PhaseStatus::Planned },
                 steps,
             }
@@ -249,20 +264,20 @@ impl World {
         let now = self.state.tree;
         match action {
             Action::RunBaseline => self.prove(None, PROOFS.map(ProofId::from).into(), ProofPass::Baseline),
-            Action::Rehearse => self.record(Event::Rehearsed { lent: Vec::new(), ms: 0 }),
+            Action::Rehearse => self.record(Event::Rehearsed { copied: Vec::new(), ms: 0 }),
             Action::Prove { phase, proofs } => self.prove(phase, proofs, ProofPass::Later),
             Action::Fix(proof) => {
                 let edit = self.edit(now);
-                self.record(Event::Fixed { proof, ms: 0, edit });
+                self.record(Event::FixerRan { proof, ms: 0, edit });
             }
             Action::PlanMaster => {
                 let phases = self.plan();
-                self.turn(Role::Planner, Outcome::Plan(phases));
+                self.turn(Role::Planner, TurnOutcome::Plan(phases));
             }
             Action::PlanPhases(phases) => {
                 for phase in phases {
                     let steps = vec!["step".into(); 1 + self.roll(2) as usize];
-                    self.turn(Role::PhasePlanner, Outcome::Steps { phase, steps });
+                    self.turn(Role::PhasePlanner, TurnOutcome::Steps { phase, steps });
                 }
             }
             Action::Work { phase, steps, level } => self.work(phase, steps, Vec::new(), level),
@@ -275,52 +290,60 @@ impl World {
                 let items = Some(Arc::new(self.prove_items(now, &items)));
                 let results = Vec::new();
                 let rewritten = Vec::new();
-                let proved =
-                    Proved { tree: now, settled: None, lane: None, survey: false, rewritten, ms: 0, results, items };
+                let proved = Proved {
+                    tree: now,
+                    tree_after: None,
+                    lane: None,
+                    is_baseline_run: false,
+                    rewritten,
+                    ms: 0,
+                    results,
+                    items,
+                };
                 self.record(Event::Proved(proved));
             }
             Action::Park(items) => {
                 let edit = self.edit(now);
-                self.record(Event::Parked { items, edit });
+                self.record(Event::ItemsParked { items, edit });
             }
             Action::MeasureBaselines => {
                 let value = self.value(now);
-                let baseline = Baseline {
+                let baseline = MetricBaseline {
                     proof: "a".into(),
                     tree: Some(now),
                     value: Some(value),
                     is_met: value >= TARGET,
-                    ..Baseline::default()
+                    ..MetricBaseline::default()
                 };
                 self.record(Event::BaselinesMeasured { baselines: vec![baseline], ms: 0 });
             }
             Action::Assess(phase) => {
                 let report = self.report();
-                self.record(Event::Assessed { phase, report });
+                self.record(Event::TreeAssessed { phase, report });
             }
             Action::RollBackToBest { best, reason } => {
                 assert!(self.value(best) > self.value(now), "a better tree is rolled back");
                 self.record(Event::RolledBack { edit: Edit { before: now, after: best, ..Edit::default() }, reason });
             }
             Action::Review(scope) => self.review(scope),
-            Action::Verify => self.review(Scope::Goal),
+            Action::Verify => self.review(VerdictScope::Goal),
             Action::Commit if self.goes_well() => {
                 self.record(Event::Committed { tree: now, commit: None, left_out: Vec::new() })
             }
             Action::Commit => self.record(Event::CommitRefused { output: "refused".into() }),
             Action::Finish => {
                 let report = self.report();
-                self.record(Event::Gated(report));
+                self.record(Event::FinishLineRan(report));
             }
             Action::Fork(phases) => {
-                self.record(Event::Forked { phases: phases.clone() });
+                self.record(Event::PhasesForked { phases: phases.clone() });
                 for phase in phases {
                     self.run_lane(phase);
                 }
             }
             Action::Merge(phase) => {
                 let edit = self.edit(now);
-                self.record(Event::Merged { phase, edit, conflicts: Vec::new() });
+                self.record(Event::PhaseMerged { phase, edit, conflicts: Vec::new() });
             }
             Action::RollBackCycle(after) => {
                 self.record(Event::CycleEnded { rollback: Some(Edit { before: now, after, ..Edit::default() }) })
@@ -354,7 +377,7 @@ impl World {
     }
 }
 
-fn limits(jobs: usize, escalations: usize, review: Review) -> Limits {
+fn limits(jobs: usize, escalations: usize, review: ReviewFrequency) -> Limits {
     Limits {
         first_iteration: 0,
         last_iteration: None,
@@ -376,26 +399,26 @@ proptest! {
         seed: u64, luck in 1..8u64, jobs in 1..3usize, escalations in 0..3usize, review in 0..3usize, commits: bool,
         kind in prop::sample::select(&[GoalKind::Plain, GoalKind::Number, GoalKind::List]),
     ) {
-        let review = [Review::End, Review::Phase, Review::Step][review];
+        let review = [ReviewFrequency::End, ReviewFrequency::Phase, ReviewFrequency::Step][review];
         let limits = Limits { commits, ..limits(jobs, escalations, review) };
         let mut world = World::new(seed, luck, limits, Mode::Run, kind);
         let ending = world.run();
         let state = &world.state;
         prop_assert!(state.iteration <= ITERATIONS);
-        if ending.cause == Cause::Verified {
+        if ending.cause == EndCause::Verified {
             prop_assert!(PROOFS.iter().all(|proof| world.passes(state.tree, proof)));
-            prop_assert!(state.finish.gate.as_ref().is_some_and(|report| report.tree == state.tree && report.findings.is_empty()));
+            prop_assert!(state.finish.report.as_ref().is_some_and(|report| report.tree == state.tree && report.findings.is_empty()));
             prop_assert!(state.finish.verdict.as_ref().is_some_and(|verdict| verdict.tree == state.tree && verdict.verified));
-            prop_assert!(!commits || state.delivery.committed.unwrap_or(state.baseline.tree) == state.tree);
+            prop_assert!(!commits || state.delivery.committed_tree.unwrap_or(state.baseline.tree) == state.tree);
         }
     }
 
     #[test]
     fn cycles_end_and_keep_what_was_green(seed: u64, luck in 1..8u64, escalations in 0..3usize, commits: bool) {
-        let limits = Limits { commits, ..limits(1, escalations, Review::End) };
+        let limits = Limits { commits, ..limits(1, escalations, ReviewFrequency::End) };
         let kind = [GoalKind::Plain, GoalKind::Number][seed as usize % 2];
         let mut world = World::new(seed, luck, limits, Mode::Infinite, kind);
-        if world.run().cause == Cause::Cycles {
+        if world.run().cause == EndCause::Cycles {
             let was_green = |proof: &&&str| world.passes(tree(1), proof);
             prop_assert!(PROOFS.iter().filter(was_green).all(|proof| world.passes(world.state.tree, proof)));
         }
@@ -404,10 +427,12 @@ proptest! {
 
 #[test]
 fn the_model_reaches_each_way_of_ending() {
-    let causes: Vec<Cause> = (0..300)
-        .map(|seed| World::new(seed, 1 + seed % 7, limits(1, 0, Review::End), Mode::Run, GoalKind::Plain).run().cause)
+    let causes: Vec<EndCause> = (0..300)
+        .map(|seed| {
+            World::new(seed, 1 + seed % 7, limits(1, 0, ReviewFrequency::End), Mode::Run, GoalKind::Plain).run().cause
+        })
         .collect();
-    for cause in [Cause::Verified, Cause::Budget, Cause::NeedsHuman, Cause::Review] {
+    for cause in [EndCause::Verified, EndCause::Budget, EndCause::NeedsHuman, EndCause::Review] {
         assert!(causes.contains(&cause), "{cause:?}");
     }
 }

@@ -6,25 +6,29 @@ use super::action::Action;
 use super::send_back::{self, MAKE_GREEN};
 use super::situation::Situation;
 use super::{commit, finish, metrics, work_list};
-use crate::config::Review;
+use crate::config::ReviewFrequency;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, PhaseState, Scope, State, Work, WorkStatus};
+use crate::journal::{EndCause, Ending, Event, PhaseState, State, VerdictScope, Work, WorkStatus};
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// Returns `None` once every phase is complete.
 pub fn action(situation: Situation) -> Option<Action> {
     let state = situation.state;
-    let first_open = state.current()?;
+    let first_open = state.current_phase()?;
     let is_complete = |number: &u32| state.phase_state(*number).is_none_or(PhaseState::is_complete);
     let is_ready = |phase_state: &&PhaseState| {
-        !phase_state.is_complete() && phase_state.blocked.is_none() && phase_state.phase.after.iter().all(is_complete)
+        !phase_state.is_complete()
+            && phase_state.blocked.is_none()
+            && phase_state.phase.depends_on.iter().all(is_complete)
     };
     let ready: Vec<&PhaseState> = state.phase_states.iter().filter(is_ready).collect();
     // A phase that was sent back comes first, or each merged phase would be sent back for the same failure.
-    let Some(first) = ready.iter().min_by_key(|phase_state| (phase_state.cycle == 0, phase_state.has_pending())) else {
+    let Some(first) =
+        ready.iter().min_by_key(|phase_state| (phase_state.times_reopened == 0, phase_state.has_pending_steps()))
+    else {
         // The proofs run first, so that the report shows where the tree stands.
-        let prove = situation.prove(None, state.outline.required());
+        let prove = situation.prove(None, state.goal.required_proofs());
         return Some(prove.unwrap_or_else(|| Action::End(blocked_ending(state, first_open))));
     };
 
@@ -49,7 +53,7 @@ pub fn action(situation: Situation) -> Option<Action> {
 pub fn action_in_lane(situation: Situation, phase: u32) -> Option<Action> {
     let state = situation.state;
     let phase_state = state.phase_state(phase).filter(|phase_state| phase_state.blocked.is_none())?;
-    if !phase_state.has_pending() {
+    if !phase_state.has_pending_steps() {
         let prove = situation.prove(Some(phase), &state.proofs_of_phase(phase_state));
         return prove.or_else(|| review_step(situation, phase_state));
     }
@@ -62,15 +66,15 @@ pub fn action_in_lane(situation: Situation, phase: u32) -> Option<Action> {
 }
 
 fn can_have_lane(situation: Situation, phase_state: &PhaseState) -> bool {
-    phase_state.has_pending()
-        && situation.state.pushed(phase_state).is_empty()
+    phase_state.has_pending_steps()
+        && situation.state.metrics_to_improve(phase_state).is_empty()
         && !phase_state.needs_plan()
         && !phase_state.awaits_repair()
-        && !phase_state.is_stalled(true, situation.limits.escalations)
+        && !phase_state.is_out_of_turns(situation.limits.escalations)
 }
 
 /// The trees on which phases became blocked.
-fn trees_of_blocked_phases(state: &State) -> impl Iterator<Item = Id> {
+fn trees_of_blocked_phases(state: &State) -> impl Iterator<Item = ObjectId> {
     let blocked = state.phase_states.iter().filter(|phase_state| phase_state.blocked.is_some());
     blocked.filter_map(|phase_state| Some(phase_state.last_work.as_ref()?.edit.after))
 }
@@ -79,18 +83,18 @@ fn trees_of_blocked_phases(state: &State) -> impl Iterator<Item = Id> {
 fn blocked_ending(state: &State, first_open: &PhaseState) -> Ending {
     let mut open = state.phase_states.iter().filter(|phase_state| !phase_state.is_complete());
     if let Some(ending) = open.find_map(|phase_state| phase_state.blocked.clone()) {
-        return ending.offering(may_edit_option(state));
+        return ending.with_option(may_edit_option(state));
     }
     let reason = format!("Phase {} waits for a phase that waits for it.", first_open.phase.number);
     let options = vec!["Correct the Dependencies sections of the phase files, then `visidog resume`".into()];
-    Ending::blocked(Cause::NeedsHuman, reason, options)
+    Ending::blocked(EndCause::NeedsHuman, reason, options)
 }
 
 /// The option to resume with the `--may-edit` globs that intake suggested.
 fn may_edit_option(state: &State) -> Option<String> {
     let mut flags = String::new();
     for glob in &state.suggested_may_edit {
-        if !state.terms.may_edit.contains(glob)
+        if !state.settings.may_edit.contains(glob)
             && let Ok(quoted) = shlex::try_quote(glob)
         {
             flags += &format!(" --may-edit {quoted}");
@@ -117,7 +121,7 @@ fn in_phase(situation: Situation, phase_state: &PhaseState) -> Action {
     }
 
     let tree = state.tree_of(Some(phase));
-    let own: Vec<ProofId> = state.outline.proofs_of(&phase_state.phase.criteria).cloned().collect();
+    let own: Vec<ProofId> = state.goal.proofs_of(&phase_state.phase.criteria).cloned().collect();
     let has_turned_green = phase_state.was_red && situation.red(tree, &own).is_empty();
     if has_turned_green && phase_state.last_work.as_deref().is_some_and(may_be_done_without_saying) {
         return Action::Record(Event::StepsProved { phase });
@@ -129,19 +133,22 @@ fn in_phase(situation: Situation, phase_state: &PhaseState) -> Action {
         return close_phase(situation, phase_state, &own);
     }
     let red = situation.red(tree, &due);
-    if phase_state.is_stalled(!red.is_empty(), situation.limits.escalations) {
+    let escalations = situation.limits.escalations;
+    let is_stuck =
+        if red.is_empty() { phase_state.is_stalled(escalations) } else { phase_state.is_out_of_turns(escalations) };
+    if is_stuck {
         return handle_stall(situation, phase_state, &red);
     }
     if phase_state.needs_plan() {
         return situation.within_limits(Action::PlanPhases(vec![phase]));
     }
     // Once the phase's proofs pass, one turn gets all its remaining steps, and may drop those that are not needed.
-    let steps = phase_state.phase.pending().take(if has_turned_green { usize::MAX } else { 1 }).collect();
+    let steps = phase_state.phase.pending_steps().take(if has_turned_green { usize::MAX } else { 1 }).collect();
     situation.within_limits(situation.work(phase_state, steps))
 }
 
 fn are_steps_done(phase_state: &PhaseState) -> bool {
-    !phase_state.has_pending() && !phase_state.needs_plan()
+    !phase_state.has_pending_steps() && !phase_state.needs_plan()
 }
 
 /// The proofs that must have a result before the phase goes on.
@@ -149,15 +156,15 @@ fn proofs_due(situation: Situation, phase_state: &PhaseState) -> BTreeSet<ProofI
     let state = situation.state;
     let is_at_end = are_steps_done(phase_state);
     let mut due = if is_at_end {
-        let all: BTreeSet<ProofId> = state.outline.proofs.iter().map(|proof| proof.id.clone()).collect();
-        &all - &state.left_to_others(phase_state)
+        let all: BTreeSet<ProofId> = state.goal.proofs.iter().map(|proof| proof.id.clone()).collect();
+        &all - &state.proofs_left_to_other_phases(phase_state)
     } else if phase_state.awaits_repair() && phase_state.lane.is_none() {
         situation.needed_by(phase_state)
     } else {
         state.proofs_of_phase(phase_state)
     };
     // A whole list takes long to prove, and its batches are proved as they go.
-    if let Some(list) = state.outline.work_list()
+    if let Some(list) = state.goal.work_list()
         && !(is_at_end && work_list::belongs_to(state, phase_state))
     {
         due.remove(&list.id);
@@ -175,17 +182,17 @@ fn may_be_done_without_saying(work: &Work) -> bool {
 }
 
 fn review_step(situation: Situation, phase_state: &PhaseState) -> Option<Action> {
-    if situation.limits.review != Review::Step || phase_state.review.is_some() {
+    if situation.limits.review != ReviewFrequency::Step || phase_state.verdict.is_some() {
         return None;
     }
     let is_step_done = phase_state.last_work.as_ref().is_some_and(|work| work.status == WorkStatus::Done);
     let is_sent_back = phase_state.needs_plan() || phase_state.awaits_repair();
     // The final verifier stands in for the review of the very last step.
-    let is_very_last = !phase_state.has_pending() && situation.is_last_open_phase(phase_state);
+    let is_very_last = !phase_state.has_pending_steps() && situation.is_last_open_phase(phase_state);
     if !is_step_done || is_sent_back || is_very_last {
         return None;
     }
-    Some(Action::Review(Scope::Step(phase_state.phase.number)))
+    Some(Action::Review(VerdictScope::Step(phase_state.phase.number)))
 }
 
 /// The phase's steps are done, and every proof has been run. `own` holds the proofs of its criteria.
@@ -194,22 +201,22 @@ fn close_phase(situation: Situation, phase_state: &PhaseState, own: &[ProofId]) 
     let phase = phase_state.phase.number;
     let is_last = situation.is_last_open_phase(phase_state);
     let broken_by_others: Vec<ProofId> =
-        trees_of_blocked_phases(state).flat_map(|tree| situation.red(tree, &state.proofs.green)).collect();
+        trees_of_blocked_phases(state).flat_map(|tree| situation.red(tree, &state.proofs.must_stay_green)).collect();
     let must_pass = |id: &&ProofId| {
-        is_last || own.contains(id) || (state.proofs.green.contains(*id) && !broken_by_others.contains(id))
+        is_last || own.contains(id) || (state.proofs.must_stay_green.contains(*id) && !broken_by_others.contains(id))
     };
-    let red = situation.red(state.tree, state.needed().iter().filter(must_pass));
+    let red = situation.red(state.tree, state.needed_proofs().iter().filter(must_pass));
     if !red.is_empty() {
         return send_back::fix_or_send_back(situation, phase_state, &red, repair_step(state, phase_state, &red));
     }
 
     let criteria = &phase_state.phase.criteria;
     let has_judged =
-        state.outline.criteria.iter().any(|criterion| criterion.judged && criteria.contains(&criterion.id));
-    let needs_review = !is_last && (has_judged || situation.limits.review == Review::Phase);
-    match phase_state.review.as_ref().filter(|verdict| verdict.scope == Scope::Phase(phase)) {
+        state.goal.criteria.iter().any(|criterion| criterion.is_judged && criteria.contains(&criterion.id));
+    let needs_review = !is_last && (has_judged || situation.limits.review == ReviewFrequency::Phase);
+    match phase_state.verdict.as_ref().filter(|verdict| verdict.scope == VerdictScope::Phase(phase)) {
         Some(verdict) if !verdict.verified => send_back::for_verdict(phase_state, verdict),
-        None if needs_review => Action::Review(Scope::Phase(phase)),
+        None if needs_review => Action::Review(VerdictScope::Phase(phase)),
         _ => Action::Record(Event::PhaseCompleted { phase }),
     }
 }
@@ -220,9 +227,9 @@ fn repair_step(state: &State, phase_state: &PhaseState, red: &[ProofId]) -> &'st
         let result = phase_state.last_work.as_ref().and_then(|work| state.result(work.edit.after, id));
         result.is_some_and(|result| result.passed)
     };
-    if phase_state.merged && red.iter().all(|id| state.proofs.green.contains(id) || passed_in_lane(id)) {
+    if phase_state.merged && red.iter().all(|id| state.proofs.must_stay_green.contains(id) || passed_in_lane(id)) {
         "Phases that ran side by side were merged, and the merged tree fails its proofs: make their work fit together"
-    } else if red.iter().all(|id| state.pushed(phase_state).contains(id)) {
+    } else if red.iter().all(|id| state.metrics_to_improve(phase_state).contains(id)) {
         "Move the number towards its target, by the next most promising change"
     } else {
         MAKE_GREEN
@@ -233,7 +240,7 @@ fn repair_step(state: &State, phase_state: &PhaseState, red: &[ProofId]) -> &'st
 fn handle_stall(situation: Situation, phase_state: &PhaseState, red: &[ProofId]) -> Action {
     let phase = phase_state.phase.number;
     // The worker may only have failed to say that it is done.
-    if red.is_empty() && !situation.state.was_sent_back && phase_state.lane.is_none() {
+    if red.is_empty() && !situation.state.was_reopened && phase_state.lane.is_none() {
         if let Some(prove) = situation.prove(None, &situation.needed_by(phase_state)) {
             return prove;
         }
@@ -242,7 +249,7 @@ fn handle_stall(situation: Situation, phase_state: &PhaseState, red: &[ProofId])
         }
     }
     if !phase_state.replanned {
-        return Action::Record(Event::Stalled { phase });
+        return Action::Record(Event::PhaseStalled { phase });
     }
 
     let mut reason =
@@ -262,5 +269,5 @@ fn handle_stall(situation: Situation, phase_state: &PhaseState, red: &[ProofId])
             reason += &format!(" The worker last said: {}", text::one_line(&work.summary, 500));
         }
     }
-    Action::Record(Event::PhaseBlocked { phase, ending: Ending::blocked(Cause::NeedsHuman, reason, Vec::new()) })
+    Action::Record(Event::PhaseBlocked { phase, ending: Ending::blocked(EndCause::NeedsHuman, reason, Vec::new()) })
 }

@@ -43,7 +43,7 @@ pub fn describe_remaining(verdict: &Verdict) -> String {
 
 /// Two failures with the same `signature` count as the same failure, which is how a stall is told.
 fn reopen(phase_state: &PhaseState, failure: &str, signature: &str, step: &str) -> Action {
-    Action::Record(Event::Reopened {
+    Action::Record(Event::PhaseReopened {
         phase: phase_state.phase.number,
         failure: text::clip(failure, 6000),
         signature: signature.chars().take(16).collect(),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::action::Action;
-use crate::config::Review;
+use crate::config::ReviewFrequency;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Mode, PhaseState, Scope, State, Verdict, patience};
+use crate::journal::{EndCause, Ending, Mode, PhaseState, State, Verdict, VerdictScope, turns_before_stall};
 use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// How often a fixer may run. Two fixers may each undo the other's work.
 const MAX_FIXER_PASSES: usize = 3;
@@ -24,7 +24,7 @@ pub struct Limits {
     pub jobs: usize,
     /// How many stronger workers there are.
     pub escalations: usize,
-    pub review: Review,
+    pub review: ReviewFrequency,
     pub commits: bool,
     /// `agent: none`.
     pub is_agentless: bool,
@@ -40,7 +40,7 @@ pub struct Situation<'a> {
 
 impl<'a> Situation<'a> {
     /// Those of `proofs` that are known to fail on `tree`, sorted and each once.
-    pub(super) fn red<'p>(self, tree: Id, proofs: impl IntoIterator<Item = &'p ProofId>) -> Vec<ProofId> {
+    pub(super) fn red<'p>(self, tree: ObjectId, proofs: impl IntoIterator<Item = &'p ProofId>) -> Vec<ProofId> {
         let is_red = |id: &&ProofId| self.state.result(tree, id).is_some_and(|result| !result.passed);
         let red: BTreeSet<&ProofId> = proofs.into_iter().filter(is_red).collect();
         red.into_iter().cloned().collect()
@@ -49,14 +49,14 @@ impl<'a> Situation<'a> {
     pub(super) fn describe_red(self, red: &[ProofId]) -> String {
         let state = self.state;
         let describe =
-            |id: &ProofId| Some(format!("{} fails ({})", state.outline.name(id), state.result(state.tree, id)?.why));
+            |id: &ProofId| Some(format!("{} fails ({})", state.goal.proof_name(id), state.result(state.tree, id)?.why));
         text::list(&red.iter().filter_map(describe).collect::<Vec<_>>(), 5)
     }
 
     /// Whether every proof that the goal needs is known to pass on the work tree.
     pub(super) fn is_all_green(self) -> bool {
         let state = self.state;
-        state.needed().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed))
+        state.needed_proofs().iter().all(|id| state.result(state.tree, id).is_some_and(|result| result.passed))
     }
 
     pub(super) fn is_last_open_phase(self, phase_state: &PhaseState) -> bool {
@@ -68,8 +68,8 @@ impl<'a> Situation<'a> {
     pub(super) fn current_verdict(self) -> Option<&'a Verdict> {
         let state = self.state;
         let verdict = state.finish.verdict.as_ref()?;
-        let is_in_scope = verdict.scope == Scope::Goal || state.session == Some(Mode::Infinite);
-        let is_current = verdict.tree == state.tree && verdict.fingerprint == state.outline.fingerprint;
+        let is_in_scope = verdict.scope == VerdictScope::Goal || state.session == Some(Mode::Infinite);
+        let is_current = verdict.tree == state.tree && verdict.fingerprint == state.goal.fingerprint;
         (is_in_scope && is_current).then_some(verdict)
     }
 
@@ -82,46 +82,50 @@ impl<'a> Situation<'a> {
     }
 
     pub(super) fn prove_all(self) -> Option<Action> {
-        self.prove(None, self.state.outline.proofs.iter().map(|proof| &proof.id))
+        self.prove(None, self.state.goal.proofs.iter().map(|proof| &proof.id))
     }
 
     /// The proofs that the goal needs, less those that another open phase is to turn green.
     pub(super) fn needed_by(self, phase_state: &PhaseState) -> BTreeSet<ProofId> {
-        &self.state.needed() - &self.state.left_to_others(phase_state)
+        &self.state.needed_proofs() - &self.state.proofs_left_to_other_phases(phase_state)
     }
 
     /// Runs the fixer of one of `proofs` that is red, unless it has been tried on this tree.
     pub(super) fn fix(self, proofs: &[ProofId]) -> Option<Action> {
         let state = self.state;
         let red = self.red(state.tree, proofs);
-        let may_try = |id: &ProofId| match state.proofs.fixes.get(id) {
+        let may_try = |id: &ProofId| match state.proofs.trees_after_fixer.get(id) {
             Some(tried_on) => tried_on.len() < MAX_FIXER_PASSES && !tried_on.contains(&state.tree),
             None => true,
         };
-        let mut labels = state.outline.proofs.iter();
-        let fixable = labels.find(|label| label.fix.is_some() && red.contains(&label.id) && may_try(&label.id))?;
+        let mut infos = state.goal.proofs.iter();
+        let fixable = infos.find(|info| info.fix.is_some() && red.contains(&info.id) && may_try(&info.id))?;
         Some(Action::Fix(fixable.id.clone()))
     }
 
     pub(super) fn work(self, phase_state: &PhaseState, steps: Vec<usize>) -> Action {
-        Action::Work { phase: phase_state.phase.number, steps, level: phase_state.level().min(self.limits.escalations) }
+        Action::Work {
+            phase: phase_state.phase.number,
+            steps,
+            level: phase_state.escalation_level().min(self.limits.escalations),
+        }
     }
 
     /// Ends the run if its budget of iterations is spent. `--infinite` has none.
     pub(super) fn end_if_out_of_iterations(self) -> Option<Action> {
         let state = self.state;
-        let limit = state.terms.budget().max_iterations?;
+        let limit = state.settings.budget().max_iterations?;
         if state.session == Some(Mode::Infinite) || state.iteration < limit {
             return None;
         }
         let reason = format!("The iteration budget is spent: {} of {limit}.", state.iteration);
-        Some(Action::End(Ending::new(Cause::Budget, reason)))
+        Some(Action::End(Ending::new(EndCause::Budget, reason)))
     }
 
     /// Returns `action`, or ends the session if no further iteration may follow.
     pub(super) fn within_limits(self, action: Action) -> Action {
         let state = self.state;
-        if state.failed_turns >= patience(self.limits.escalations) {
+        if state.failed_turns >= turns_before_stall(self.limits.escalations) {
             return Action::End(agent_keeps_failing(state));
         }
         if let Some(end) = self.end_if_out_of_iterations() {
@@ -129,14 +133,14 @@ impl<'a> Situation<'a> {
         }
         if self.limits.last_iteration.is_some_and(|last| state.iteration >= last) {
             let reason = "This session's step limit is reached, and work remains.";
-            return Action::End(Ending::new(Cause::StepLimit, reason));
+            return Action::End(Ending::new(EndCause::StepLimit, reason));
         }
         action
     }
 }
 
 fn agent_keeps_failing(state: &State) -> Ending {
-    let last_failure = state.relay.recent.back().map_or("", |work| &work.summary);
+    let last_failure = state.prompt_context.recent_work.back().map_or("", |work| &work.summary);
     let reason = format!(
         "The agent failed {} turns in a row. The last: {}",
         state.failed_turns,
@@ -147,5 +151,5 @@ fn agent_keeps_failing(state: &State) -> Ending {
         "If it ran out of time, raise execution.turn_timeout_seconds, then `visidog resume`".into(),
         "Use another agent: `visidog resume --agent NAME`".into(),
     ];
-    Ending::blocked(Cause::NeedsHuman, reason, options)
+    Ending::blocked(EndCause::NeedsHuman, reason, options)
 }

@@ -5,7 +5,7 @@ use super::commit;
 use super::send_back::{self, MAKE_GREEN};
 use super::situation::Situation;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, Fate, Item, ItemState, PhaseState, State, WorkStatus};
+use crate::journal::{AttemptOutcome, EndCause, Ending, Event, Item, ItemState, PhaseState, State, WorkStatus};
 use crate::text;
 
 /// A batch grows to this many items, and further only if the list would not fit the iterations that are left.
@@ -18,8 +18,8 @@ const MAX_BLOCKED_TURNS: u32 = 3;
 
 /// Blocks the run if the list has no items, which must not pass for a finished list.
 pub fn empty_list(state: &State) -> Option<Ending> {
-    let result = state.result(state.tree, &state.outline.work_list()?.id)?;
-    if result.passed || !state.list.items.is_empty() {
+    let result = state.result(state.tree, &state.goal.work_list()?.id)?;
+    if result.passed || !state.work_list.items.is_empty() {
         return None;
     }
     let reason = format!("There is nothing to work through: {}.", result.why);
@@ -27,24 +27,24 @@ pub fn empty_list(state: &State) -> Option<Ending> {
         "Correct the `Items:` command, so that it prints one item a line and exits 0, then run again".into(),
         "If the work is done already, delete the goal".into(),
     ];
-    Some(Ending::blocked(Cause::Environment, reason, options))
+    Some(Ending::blocked(EndCause::Environment, reason, options))
 }
 
 /// Whether this is the phase that works through the list.
 pub fn belongs_to(state: &State, phase_state: &PhaseState) -> bool {
-    state.phase_with_list() == Some(phase_state.phase.number)
+    state.work_list_phase() == Some(phase_state.phase.number)
 }
 
 /// Returns `None` while the phase has steps to do, and once every item has passed.
 pub fn action(situation: Situation, phase_state: &PhaseState) -> Option<Action> {
     let state = situation.state;
-    let list = &state.list;
-    let has_steps = phase_state.has_pending() || phase_state.needs_plan();
+    let list = &state.work_list;
+    let has_steps = phase_state.has_pending_steps() || phase_state.needs_plan();
     if !belongs_to(state, phase_state) || has_steps || phase_state.lane.is_some() {
         return None;
     }
-    if !list.unproved.is_empty() {
-        let items = list.unproved.iter().flat_map(|work| work.items.clone()).collect();
+    if !list.unproved_batches.is_empty() {
+        let items = list.unproved_batches.iter().flat_map(|work| work.items.clone()).collect();
         return Some(Action::ProveItems { items, enough_failures: usize::MAX });
     }
     let exhausted = names(list.items.iter().filter(|item| item.is_exhausted()));
@@ -52,9 +52,14 @@ pub fn action(situation: Situation, phase_state: &PhaseState) -> Option<Action> 
         return Some(Action::Park(exhausted));
     }
 
-    let list_id = &state.outline.work_list()?.id;
-    let green: Vec<ProofId> =
-        state.proofs.green.iter().filter(|id| *id != list_id && state.outline.label(id).is_some()).cloned().collect();
+    let list_id = &state.goal.work_list()?.id;
+    let green: Vec<ProofId> = state
+        .proofs
+        .must_stay_green
+        .iter()
+        .filter(|id| *id != list_id && state.goal.proof(id).is_some())
+        .cloned()
+        .collect();
     if let Some(action) = situation.prove(None, &green).or_else(|| commit::after_step(situation, phase_state)) {
         return Some(action);
     }
@@ -70,14 +75,14 @@ pub fn action(situation: Situation, phase_state: &PhaseState) -> Option<Action> 
 
 fn ask_user(state: &State, phase_state: &PhaseState) -> Option<Action> {
     let WorkStatus::Blocked(ending) = &phase_state.last_work.as_ref()?.status else { return None };
-    if state.list.blocked_turns < MAX_BLOCKED_TURNS {
+    if state.work_list.blocked_turns < MAX_BLOCKED_TURNS {
         return None;
     }
     Some(Action::Record(Event::PhaseBlocked { phase: phase_state.phase.number, ending: ending.clone() }))
 }
 
 fn next_batches(situation: Situation, phase_state: &PhaseState) -> Action {
-    let list = &situation.state.list;
+    let list = &situation.state.work_list;
     let jobs = parallel_batches(situation);
     let max_size = max_batch_size(situation.state);
     let size = list.batch_size().min(max_size);
@@ -126,7 +131,7 @@ fn next_batches(situation: Situation, phase_state: &PhaseState) -> Action {
 /// How many batches may run side by side. After a conflict between two, they run one at a time.
 fn parallel_batches(situation: Situation) -> usize {
     let Situation { state, limits } = situation;
-    if state.list.had_conflict {
+    if state.work_list.had_conflict {
         return 1;
     }
     let left_in_session = limits.last_iteration.map_or(u32::MAX, |last| last.saturating_sub(state.iteration));
@@ -134,8 +139,8 @@ fn parallel_batches(situation: Situation) -> usize {
 }
 
 fn max_batch_size(state: &State) -> usize {
-    let list = &state.list;
-    let iterations = state.terms.budget().max_iterations.unwrap_or(u32::MAX).max(1) as usize;
+    let list = &state.work_list;
+    let iterations = state.settings.budget().max_iterations.unwrap_or(u32::MAX).max(1) as usize;
     let untried = list.with_state(ItemState::Open).filter(|item| item.tries == 0).count();
     // Half of the iterations are kept for further tries and for the finish.
     let to_fit_all = (2 * list.items.len()).div_ceil(iterations);
@@ -146,7 +151,7 @@ fn max_batch_size(state: &State) -> usize {
 
 /// What the budget has left, and at least one.
 fn iterations_left(state: &State) -> usize {
-    state.terms.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration).max(1) as usize
+    state.settings.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration).max(1) as usize
 }
 
 /// Blocks the phase for its parked items. The rest is delivered, so it must pass the finish line first.
@@ -159,7 +164,7 @@ fn end_with_parked(situation: Situation, phase_state: &PhaseState, green: &[Proo
     }
     match state.assessment() {
         None => return Action::Assess(phase),
-        Some(Fate::Refused(findings)) => return send_back::for_findings(phase_state, findings),
+        Some(AttemptOutcome::HasFindings(findings)) => return send_back::for_findings(phase_state, findings),
         Some(_) => {}
     }
     if commit::has_uncommitted_work(situation) {
@@ -167,15 +172,15 @@ fn end_with_parked(situation: Situation, phase_state: &PhaseState, green: &[Proo
     }
     let reason = format!(
         "The list stands at {}. These items still failed after three tries: {}.",
-        state.list.progress(),
-        text::list(&names(state.list.with_state(ItemState::Parked)), 5)
+        state.work_list.describe_progress(),
+        text::list(&names(state.work_list.with_state(ItemState::Parked)), 5)
     );
     let options = [
         "Read their errors with `visidog status`, then say how to do them with `visidog resume --answer`",
         "Do them by hand, then `visidog run` to prove it",
         "Leave them out of the `Items:` command in the contract, then `visidog run`",
     ];
-    let ending = Ending::blocked(Cause::NeedsHuman, reason, options.map(String::from).into());
+    let ending = Ending::blocked(EndCause::NeedsHuman, reason, options.map(String::from).into());
     Action::Record(Event::PhaseBlocked { phase, ending })
 }
 

@@ -2,18 +2,18 @@
 
 use anyhow::{Result, bail};
 
-use super::runner::ProofRunner;
+use super::runner::ProofActions;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event, Proved};
+use crate::journal::{EndCause, Ending, Event, Proved};
 use crate::process;
-use crate::proof::DEFAULT_LIMIT;
-use crate::run::halt::Halt;
+use crate::proof::DEFAULT_TIME_LIMIT;
+use crate::run::end_session::EndSession;
 use crate::run::tree::{WorkDir, ignored_files, items};
 
-pub fn run(runner: &ProofRunner) -> Result<()> {
+pub fn run(runner: &ProofActions) -> Result<()> {
     let goal_store = runner.goal_store;
     let work_dir = WorkDir::work_tree(goal_store);
-    let is_first_time = goal_store.state(|state| state.lendable.dependencies.is_none());
+    let is_first_time = goal_store.state(|state| state.copyable.dependencies.is_none());
     ensure_setup_is_installed(runner, work_dir)?;
     // In the user's own checkout, installing is left to the user.
     let is_users_checkout = !process::is_ci() && !process::is_in_batch();
@@ -23,7 +23,7 @@ pub fn run(runner: &ProofRunner) -> Result<()> {
     items::drop_deleted(goal_store)?;
 
     let unproved: Vec<ProofId> = goal_store.state(|state| {
-        let ids = state.outline.proofs.iter().map(|proof| &proof.id);
+        let ids = state.goal.proofs.iter().map(|proof| &proof.id);
         ids.filter(|id| state.result(state.tree, id).is_none()).cloned().collect()
     });
     let proved = runner.run(work_dir, None, &runner.proofs_before_work(&unproved))?;
@@ -32,11 +32,11 @@ pub fn run(runner: &ProofRunner) -> Result<()> {
         ignored_files::note_dependencies(goal_store)?;
         ignored_files::note_ignored(goal_store)?;
     }
-    goal_store.record(Event::Proved(Proved { survey: true, ..proved }))
+    goal_store.record(Event::Proved(Proved { is_baseline_run: true, ..proved }))
 }
 
 /// Without the program that `setup` starts, the finish line could never be passed, and no worker could fix that.
-fn ensure_setup_is_installed(runner: &ProofRunner, work_dir: WorkDir) -> Result<()> {
+fn ensure_setup_is_installed(runner: &ProofActions, work_dir: WorkDir) -> Result<()> {
     let setup = runner.goal_store.goal.config.setup.as_deref().unwrap_or_default();
     let Some(program) = setup.split_whitespace().next() else { return Ok(()) };
     let is_plain_name = program.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
@@ -44,8 +44,8 @@ fn ensure_setup_is_installed(runner: &ProofRunner, work_dir: WorkDir) -> Result<
         return Ok(());
     }
     // It may be a keyword or a builtin of the shell.
-    let lookup =
-        runner.with_prover(|prover| prover.run(&format!("command -v {program}"), DEFAULT_LIMIT, work_dir.site))?;
+    let lookup = runner
+        .with_prover(|prover| prover.run(&format!("command -v {program}"), DEFAULT_TIME_LIMIT, work_dir.location))?;
     if lookup.succeeded() {
         return Ok(());
     }
@@ -54,5 +54,5 @@ fn ensure_setup_is_installed(runner: &ProofRunner, work_dir: WorkDir) -> Result<
         format!("Install {program}, or add its folder to PATH (cron's is short), then run again"),
         "Change or remove `setup` in goal.config.yml, then run again".into(),
     ];
-    bail!(Halt(Ending::blocked(Cause::Environment, reason, options)))
+    bail!(EndSession(Ending::blocked(EndCause::Environment, reason, options)))
 }

@@ -8,17 +8,17 @@ use anyhow::Result;
 use crate::config::Globs;
 use crate::finish::changed_held_files;
 use crate::goal::journal_path;
-use crate::journal::{Cause, Journal, State};
+use crate::journal::{EndCause, Journal, State};
 use crate::run::store::GoalStore;
-use crate::workspace::{Id, Store};
+use crate::workspace::{ObjectId, Store};
 
 /// The run's baseline, with the held files as they were before any unfinished run that has left its changes in it.
-pub fn baseline_without_unapproved_changes(goal_store: &GoalStore) -> Result<Id> {
+pub fn baseline_without_unapproved_changes(goal_store: &GoalStore) -> Result<ObjectId> {
     let workspace = &goal_store.workspace;
     let store = &workspace.store;
     let mut baseline = goal_store.baseline_tree();
     let (complete, mut unfinished): (Vec<State>, Vec<State>) =
-        other_runs(goal_store)?.into_iter().partition(|run| run.ended_by(Cause::Verified));
+        other_runs(goal_store)?.into_iter().partition(|run| run.ended_by(EndCause::Verified));
     // The latest run is undone first, as it began from what the one before had left.
     unfinished.sort_by_key(|run| Reverse(run.started));
 
@@ -27,11 +27,11 @@ pub fn baseline_without_unapproved_changes(goal_store: &GoalStore) -> Result<Id>
         let mut originals = Vec::new();
         for path in changed_held_files(workspace, run.baseline.tree, run.tree, &goal_store.goal.proofs)? {
             let original = store.entry(run.baseline.tree, &path)?;
-            let name = goal_store.goal.project.relative(&path);
+            let name = goal_store.goal.project.display_path(&path);
             let is_unapproved = match &amended {
                 Some(amended) => amended.contains(&name),
                 // Nothing has told this run's harmless changes from its amendments, so all of them are in doubt.
-                None => !Globs::new(&run.terms.may_edit).is_ok_and(|globs| globs.matches(&name)),
+                None => !Globs::new(&run.settings.may_edit).is_ok_and(|globs| globs.matches(&name)),
             };
             let content = content_id(store, baseline, &path)?;
             let is_still_there = content == content_id(store, run.tree, &path)?;
@@ -56,7 +56,7 @@ fn amended_files(run: &State) -> Option<Vec<String>> {
     Some(open.amendments.iter().map(|amendment| amendment.subject.clone()).collect())
 }
 
-fn content_id(store: &Store, tree: Id, path: &Path) -> Result<Option<Id>> {
+fn content_id(store: &Store, tree: ObjectId, path: &Path) -> Result<Option<ObjectId>> {
     Ok(store.entry(tree, path)?.map(|entry| entry.id))
 }
 
@@ -73,6 +73,6 @@ fn other_runs(goal_store: &GoalStore) -> Result<Vec<State>> {
             }
         }
     }
-    runs.retain(|run| run.origin.is_some());
+    runs.retain(|run| run.initial_tree.is_some());
     Ok(runs)
 }

@@ -4,26 +4,26 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::runner::ProofRunner;
+use super::runner::ProofActions;
 use crate::finish::changed_held_files;
-use crate::journal::{Baseline, Event};
+use crate::journal::{Event, MetricBaseline};
 use crate::proof::{CleanCheckout, Proof, noise};
 use crate::run::store::GoalStore;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// This many runs must agree for a number to count as steady. An earlier run in the work tree counts as one.
 const BASELINE_RUNS: usize = 3;
 /// A noisy baseline is the mean of this many runs.
 const NOISY_BASELINE_RUNS: usize = 5;
 
-pub fn measure_baselines(runner: &ProofRunner) -> Result<()> {
+pub fn measure_baselines(runner: &ProofActions) -> Result<()> {
     let goal_store = runner.goal_store;
     let started = Instant::now();
     let tree = goal_store.baseline_tree();
     let baselines = runner.with_clean_checkout(|checkout| {
         let mut baselines = Vec::new();
         for proof in &goal_store.goal.proofs {
-            if proof.label.metric.is_some() && needs_measuring(goal_store, proof, tree)? {
+            if proof.info.metric.is_some() && needs_measuring(goal_store, proof, tree)? {
                 baselines.push(measure(goal_store, checkout, proof, tree)?);
             }
         }
@@ -33,9 +33,9 @@ pub fn measure_baselines(runner: &ProofRunner) -> Result<()> {
 }
 
 /// A baseline stands for the whole run, unless the user has changed the scorer, or the base branch may have moved.
-fn needs_measuring(goal_store: &GoalStore, proof: &Proof, tree: Id) -> Result<bool> {
+fn needs_measuring(goal_store: &GoalStore, proof: &Proof, tree: ObjectId) -> Result<bool> {
     let workspace = &goal_store.workspace;
-    let Some(score) = goal_store.state(|state| state.metrics.scores.get(&proof.label.id).cloned()) else {
+    let Some(score) = goal_store.state(|state| state.metrics.scores.get(&proof.info.id).cloned()) else {
         return Ok(true);
     };
     if score.baseline.value.is_none() || score.is_stale {
@@ -45,9 +45,14 @@ fn needs_measuring(goal_store: &GoalStore, proof: &Proof, tree: Id) -> Result<bo
     Ok(!changed_held_files(workspace, measured_tree, tree, std::slice::from_ref(proof))?.is_empty())
 }
 
-fn measure(goal_store: &GoalStore, checkout: &mut CleanCheckout, proof: &Proof, tree: Id) -> Result<Baseline> {
-    let mut baseline = Baseline { proof: proof.label.id.clone(), tree: Some(tree), ..Baseline::default() };
-    let in_work_tree = goal_store.state(|state| state.result(tree, &proof.label.id)?.number);
+fn measure(
+    goal_store: &GoalStore,
+    checkout: &mut CleanCheckout,
+    proof: &Proof,
+    tree: ObjectId,
+) -> Result<MetricBaseline> {
+    let mut baseline = MetricBaseline { proof: proof.info.id.clone(), tree: Some(tree), ..MetricBaseline::default() };
+    let in_work_tree = goal_store.state(|state| state.result(tree, &proof.info.id)?.number);
     // The work tree's value helps to tell whether the number is noisy, but only the checkout's make the baseline.
     let mut all_values = Vec::from_iter(in_work_tree.map(|number| number.value));
     let mut values = Vec::new();
@@ -61,7 +66,7 @@ fn measure(goal_store: &GoalStore, checkout: &mut CleanCheckout, proof: &Proof, 
         all_values.push(value);
     }
     let mean = noise::mean(&values);
-    let condition = proof.expect.against(mean);
+    let condition = proof.expect.with_baseline(mean);
     let is_met = baseline.tolerated_exit.is_none() && values.iter().all(|value| condition.accepts(*value));
-    Ok(Baseline { value: Some(mean), is_noisy: noise::varies(&values), is_met, ..baseline })
+    Ok(MetricBaseline { value: Some(mean), is_noisy: noise::varies(&values), is_met, ..baseline })
 }

@@ -7,4 +7,4 @@ pub mod metrics;
 pub mod rehearse;
 mod runner;
 
-pub use runner::ProofRunner;
+pub use runner::ProofActions;

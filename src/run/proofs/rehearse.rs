@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use super::runner::ProofRunner;
+use super::runner::ProofActions;
 use crate::goal::Goal;
 use crate::ids::ProofId;
-use crate::journal::{Cause, Ending, Event};
+use crate::journal::{EndCause, Ending, Event};
 use crate::proof::{CleanCheckout, Proof, ProofResult};
-use crate::run::halt::Halt;
+use crate::run::end_session::EndSession;
 use crate::run::tree::{WorkDir, guard, ignored_files};
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 use crate::{bootstrap, process, text};
 
 const OPTION_TO_GO_ON: &str =
@@ -27,32 +27,32 @@ enum Comparison {
     Better,
 }
 
-pub fn rehearse(runner: &ProofRunner) -> Result<()> {
+pub fn rehearse(runner: &ProofActions) -> Result<()> {
     let goal_store = runner.goal_store;
     let started = Instant::now();
-    if goal_store.state(|state| state.lendable.ignored.is_none()) {
+    if goal_store.state(|state| state.copyable.ignored.is_none()) {
         ignored_files::note_ignored(goal_store)?;
     }
     let tree = goal_store.current_tree();
     let work_tree_results = goal_store.state(|state| state.proofs.results_on(tree));
     // An answer is how the user says to go on despite an obstacle.
-    let may_block = goal_store.state(|state| state.relay.answers.is_empty());
+    let may_block = goal_store.state(|state| state.prompt_context.answers.is_empty());
 
     let mut ids: Vec<ProofId> = work_tree_results.keys().cloned().collect();
     // Until there are criteria, the goal may come to need any check.
-    if goal_store.state(|state| !state.outline.criteria.is_empty()) {
-        let needed = goal_store.state(|state| state.needed());
+    if goal_store.state(|state| !state.goal.criteria.is_empty()) {
+        let needed = goal_store.state(|state| state.needed_proofs());
         ids.retain(|id| needed.contains(id));
     }
     let proofs = runner.proofs_before_work(&ids);
     let (proofs, in_work_tree): (Vec<&Proof>, Vec<_>) =
-        proofs.iter().filter_map(|proof| Some((proof, work_tree_results.get(&proof.label.id)?))).unzip();
+        proofs.iter().filter_map(|proof| Some((proof, work_tree_results.get(&proof.info.id)?))).unzip();
     for (proof, result) in proofs.iter().zip(&in_work_tree) {
         if may_block
             && fails_by_refusal(proof, result)
             && let Some(ending) = denied_by_sandbox(proof, result)
         {
-            bail!(Halt(ending));
+            bail!(EndSession(ending));
         }
     }
 
@@ -61,19 +61,19 @@ pub fn rehearse(runner: &ProofRunner) -> Result<()> {
         for ((proof, in_work_tree), clean) in proofs.iter().zip(&in_work_tree).zip(&in_checkout) {
             let obstacle = reconcile(runner, checkout, tree, proof, in_work_tree, clean)?;
             if may_block && let Some(ending) = obstacle {
-                bail!(Halt(ending));
+                bail!(EndSession(ending));
             }
         }
-        Ok(checkout.lent().to_vec())
+        Ok(checkout.copied().to_vec())
     })?;
-    goal_store.record(Event::Rehearsed { lent: copied_files, ms: started.elapsed().as_millis() as u64 })?;
+    goal_store.record(Event::Rehearsed { copied: copied_files, ms: started.elapsed().as_millis() as u64 })?;
     guard::record_drift(goal_store)
 }
 
 fn compare(in_work_tree: &ProofResult, clean: &ProofResult) -> Comparison {
-    let passed = |result: &ProofResult| result.census.as_ref().map_or(0, |tests| tests.passed);
+    let passed = |result: &ProofResult| result.test_results.as_ref().map_or(0, |tests| tests.passed);
     let has_fewer_tests = passed(clean) < passed(in_work_tree) || (ran_tests(in_work_tree) && !ran_tests(clean));
-    let could_start = |result: &ProofResult| result.missing.is_none() && !result.is_setup_failure;
+    let could_start = |result: &ProofResult| result.missing_program.is_none() && !result.is_setup_failure;
     match (in_work_tree.passed, clean.passed) {
         (true, true) if has_fewer_tests => Comparison::Weaker,
         (true, true) => Comparison::Same,
@@ -85,14 +85,14 @@ fn compare(in_work_tree: &ProofResult, clean: &ProofResult) -> Comparison {
 }
 
 fn ran_tests(result: &ProofResult) -> bool {
-    result.census.as_ref().is_some_and(|tests| tests.ran() > 0)
+    result.test_results.as_ref().is_some_and(|tests| tests.ran() > 0)
 }
 
 /// Repairs the checkout if it disagrees with the work tree. If that fails, the ending says what the user must do.
 fn reconcile(
-    runner: &ProofRunner,
+    runner: &ProofActions,
     checkout: &mut CleanCheckout,
-    tree: Id,
+    tree: ObjectId,
     proof: &Proof,
     in_work_tree: &ProofResult,
     first_try: &ProofResult,
@@ -111,7 +111,8 @@ fn reconcile(
     }
     let comparison = compare(in_work_tree, &clean);
     let may_need_ignored_files = matches!(comparison, Comparison::Weaker | Comparison::Worse);
-    let is_repaired = may_need_ignored_files && checkout.lend_for(tree, proof, &clean, &is_same, &|_| true)?.is_some();
+    let is_repaired =
+        may_need_ignored_files && checkout.copy_missing_files(tree, proof, &clean, &is_same, &|_| true)?.is_some();
     if is_repaired || matches!(comparison, Comparison::Same | Comparison::Weaker) {
         return Ok(None);
     }
@@ -121,7 +122,7 @@ fn reconcile(
     if comparison == Comparison::Better && goal_store.workspace.tree.dependency_folders().is_empty() {
         runner.run_setup(work_dir)?;
     }
-    let id = &proof.label.id;
+    let id = &proof.info.id;
     runner.prove(work_dir, None, std::slice::from_ref(id))?;
     let again = goal_store.state(|state| state.result(tree, id).cloned());
     if again.is_some_and(|again| compare(&again, &clean) != comparison) {
@@ -136,7 +137,7 @@ fn reconcile(
 fn only_checkout_fails(goal: &Goal, proof: &Proof, clean: &ProofResult) -> Ending {
     let reason = format!(
         "Before any work, {} does worse in a clean checkout than in your work tree, so no change could be proved. There it fails ({}): {}",
-        proof.label.name,
+        proof.info.name,
         clean.why,
         short_output(clean)
     );
@@ -151,13 +152,13 @@ fn only_checkout_fails(goal: &Goal, proof: &Proof, clean: &ProofResult) -> Endin
     };
     let share =
         "If it needs a large ignored file or folder, add that to goal.config.yml: `sandbox: { readable: [PATH] }`";
-    Ending::blocked(Cause::Environment, reason, vec![setup, share.into(), OPTION_TO_GO_ON.into()])
+    Ending::blocked(EndCause::Environment, reason, vec![setup, share.into(), OPTION_TO_GO_ON.into()])
 }
 
 fn only_work_tree_fails(goal: &Goal, proof: &Proof, in_work_tree: &ProofResult) -> Ending {
     let reason = format!(
         "Before any work, {} fails in your work tree ({}) and passes in a clean checkout, so the cause is not in the code: {}",
-        proof.label.name,
+        proof.info.name,
         in_work_tree.why,
         short_output(in_work_tree)
     );
@@ -166,7 +167,7 @@ fn only_work_tree_fails(goal: &Goal, proof: &Proof, in_work_tree: &ProofResult) 
         None => "Install the project's dependencies afresh, then run again".into(),
     };
     let tidy = "Remove outdated build output, which `git clean -ndX` lists, then run again";
-    Ending::blocked(Cause::Environment, reason, vec![install, tidy.into(), OPTION_TO_GO_ON.into()])
+    Ending::blocked(EndCause::Environment, reason, vec![install, tidy.into(), OPTION_TO_GO_ON.into()])
 }
 
 fn short_output(result: &ProofResult) -> String {
@@ -177,16 +178,16 @@ fn short_output(result: &ProofResult) -> String {
 /// reason. That must not block the work.
 fn fails_by_refusal(proof: &Proof, result: &ProofResult) -> bool {
     let output = result.output.as_deref().unwrap_or(&result.excerpt);
-    let mut refusals = output.lines().filter(|line| process::is_refusal(line)).map(str::to_lowercase);
+    let mut refusals = output.lines().filter(|line| process::is_permission_error(line)).map(str::to_lowercase);
     let is_error = |line: &str| ["error", "exception", "panic", "fail"].iter().any(|word| line.contains(word));
-    let may_have_gone_on = ran_tests(result) || proof.label.command.contains("||");
+    let may_have_gone_on = ran_tests(result) || proof.info.command.contains("||");
     refusals.any(|line| !line.contains("warn") && (!may_have_gone_on || is_error(&line)))
 }
 
 fn denied_by_sandbox(proof: &Proof, result: &ProofResult) -> Option<Ending> {
-    let reason = format!("Before any work, {} fails. {}", proof.label.name, result.denial.as_ref()?);
+    let reason = format!("Before any work, {} fails. {}", proof.info.name, result.sandbox_denial.as_ref()?);
     let options = ["Add that line to goal.config.yml, then run again", OPTION_TO_GO_ON];
-    Some(Ending::blocked(Cause::Environment, reason, options.map(String::from).into()))
+    Some(Ending::blocked(EndCause::Environment, reason, options.map(String::from).into()))
 }
 
 #[cfg(test)]
@@ -198,7 +199,7 @@ mod tests {
     fn two_failures_agree_unless_the_checkout_gets_less_far() {
         let run = |passed: u32, failed: u32| ProofResult {
             passed: failed == 0,
-            census: Some(TestResults { passed, failed, ..TestResults::default() }),
+            test_results: Some(TestResults { passed, failed, ..TestResults::default() }),
             ..ProofResult::default()
         };
         let crashed = ProofResult::default();

@@ -6,14 +6,14 @@ use super::admit::{self, CarryOver, SessionStart};
 use super::parallel;
 use super::runner::Runner;
 use crate::config::Budget;
-use crate::journal::{Cause, Ending, Event, Mode};
-use crate::memory::Occasion;
+use crate::journal::{EndCause, Ending, Event, Mode};
+use crate::memory::CheckpointTrigger;
 use crate::report::HeldFiles;
 use crate::run::budget::check_cost_budget;
 use crate::run::close::close_session;
 use crate::run::deliver;
 use crate::run::next::{self, Action, Situation};
-use crate::run::options::Purpose;
+use crate::run::options::RunPurpose;
 use crate::run::proofs::{baseline, finish, metrics, rehearse};
 use crate::run::store::{snapshots, views};
 use crate::run::tree::{WorkDir, best, guard, items, merge};
@@ -21,12 +21,12 @@ use crate::run::turn::{Assignment, no_agent_ending, planning, review};
 
 pub fn drive(runner: &mut Runner) -> Result<Ending> {
     // A missing agent is reported before the baseline run, unless the session may need no turn.
-    if let Some(reason) = runner.agents.team.missing()
+    if let Some(reason) = runner.agents.team.why_incomplete()
         && runner.goal_store.state(|state| state.session != Some(Mode::Recheck))
     {
         return Ok(no_agent_ending(reason));
     }
-    if matches!(runner.options.purpose, Purpose::Plan { .. }) {
+    if matches!(runner.options.purpose, RunPurpose::Plan { .. }) {
         for line in HeldFiles::of(&runner.goal_store.goal).lines() {
             runner.goal_store.progress.say(&line);
         }
@@ -85,7 +85,7 @@ fn perform(runner: &mut Runner, action: Action) -> Result<Option<Ending>> {
         Action::RestoreSetAside { without, with } => best::restore_set_aside(goal_store, without, with)?,
         Action::Review(scope) => review::review(&turns, work_tree, scope)?,
         Action::Commit => commit_and_push(runner)?,
-        Action::Finish => finish::check(&proofs, runner.options.pushed_anchor())?,
+        Action::Finish => finish::check(&proofs, runner.options.pushed_target())?,
         Action::Verify => review::verify(&turns)?,
         Action::Fork(phases) => parallel::run_lanes(runner, &phases)?,
         Action::Merge(phase) => merge::merge_lane(goal_store, phase)?,
@@ -96,7 +96,7 @@ fn perform(runner: &mut Runner, action: Action) -> Result<Option<Ending>> {
         Action::Restart => restart(runner)?,
         Action::Record(Event::PhaseCompleted { phase }) => {
             goal_store.record(Event::PhaseCompleted { phase })?;
-            views::write_memory(goal_store, Occasion::PhaseEnd(phase))?;
+            views::write_memory(goal_store, CheckpointTrigger::PhaseEnd(phase))?;
         }
         Action::Record(event) => goal_store.record(event)?,
         Action::End(ending) => return Ok(Some(ending)),
@@ -116,9 +116,9 @@ fn leads_to_commits(runner: &Runner, action: &Action) -> bool {
 }
 
 fn check_delivery(runner: &Runner) -> Result<()> {
-    let Some(anchor) = &runner.options.anchor else { return Ok(()) };
+    let Some(commit_target) = &runner.options.commit_target else { return Ok(()) };
     let branch = runner.options.branch.as_deref();
-    runner.proofs().with_prover(|prover| deliver::check_deliverable(&runner.goal_store, prover, anchor, branch))
+    runner.proofs().with_prover(|prover| deliver::check_deliverable(&runner.goal_store, prover, commit_target, branch))
 }
 
 /// Writes intake's criteria and budget into the contract. From here on they count as if the user had written them.
@@ -129,7 +129,7 @@ fn apply_intake(runner: &mut Runner) -> Result<()> {
     if !sets_budget {
         return Ok(());
     }
-    let budget = runner.goal_store.state(|state| state.terms.budget());
+    let budget = runner.goal_store.state(|state| state.settings.budget());
     runner.goal_store.state(|state| runner.budget.start_session(state, state.mode, budget));
     check_cost_budget(&runner.agents.team, budget.max_cost_usd)
 }
@@ -141,7 +141,7 @@ fn before_iteration(runner: &Runner) -> Result<()> {
     if runner.options.until_complete && done > 0 && done.is_multiple_of(session_length) {
         goal_store.record(Event::SessionChained)?;
     }
-    views::write_memory(goal_store, Occasion::BetweenIterations)?;
+    views::write_memory(goal_store, CheckpointTrigger::BetweenIterations)?;
     views::write_plan(goal_store)?;
     snapshots::prune(goal_store, &runner.bare_copy)
 }
@@ -155,11 +155,11 @@ fn commit_and_push(runner: &Runner) -> Result<()> {
     if !proofs.stays_green(tree)? || !merge::unresolved_conflicts(goal_store)?.is_empty() {
         return goal_store.record(Event::CommitDeferred);
     }
-    let anchor = runner.options.anchor.as_ref().context("there is nothing to commit to")?;
-    let old_tip = anchor.tip();
-    proofs.with_prover(|prover| deliver::commit_step(goal_store, prover, anchor, tree))?;
+    let commit_target = runner.options.commit_target.as_ref().context("there is nothing to commit to")?;
+    let old_tip = commit_target.tip();
+    proofs.with_prover(|prover| deliver::commit_step(goal_store, prover, commit_target, tree))?;
     if let Some(branch) = &runner.options.branch
-        && anchor.tip() != old_tip
+        && commit_target.tip() != old_tip
     {
         deliver::push_step(goal_store, branch, &runner.host)?;
     }
@@ -169,11 +169,11 @@ fn commit_and_push(runner: &Runner) -> Result<()> {
 /// Ends the session that found a COMPLETE goal red, and begins one that works on it.
 fn restart(runner: &mut Runner) -> Result<()> {
     let goal_store = &runner.goal_store;
-    close_session(goal_store, Ending::new(Cause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
+    close_session(goal_store, Ending::new(EndCause::StepLimit, "The goal was COMPLETE, and no longer holds."))?;
     let is_under_review = runner.limits.has_unmerged_work || goal_store.state(|state| state.requests.has_open());
     let start = if is_under_review {
         // A reviewer sees the work as one, so it stays one run, with one baseline and one budget.
-        SessionStart { mode: Mode::Run, terms: goal_store.state(|state| state.terms.clone()) }
+        SessionStart { mode: Mode::Run, settings: goal_store.state(|state| state.settings.clone()) }
     } else {
         admit::start_new_run(goal_store, &runner.options, CarryOver::UsersPlan)?
     };

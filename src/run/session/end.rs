@@ -4,10 +4,10 @@ use anyhow::{Result, bail};
 
 use super::runner::Runner;
 use crate::error::Explanation;
-use crate::journal::{Cause, Ending, Status};
+use crate::journal::{EndCause, Ending, Status};
 use crate::proof::Interrupted;
 use crate::run::close::close_session;
-use crate::run::halt::Halt;
+use crate::run::end_session::EndSession;
 use crate::run::store::{GoalStore, snapshots};
 use crate::run::tree::{best, guard, merge};
 use crate::text;
@@ -15,16 +15,16 @@ use crate::workspace::MachineChanges;
 
 /// Turns the error that broke the loop into an ending, so that every run ends with a status.
 pub fn ending_for(runner: &Runner, error: &anyhow::Error) -> Ending {
-    if let Some(Halt(ending)) = error.downcast_ref::<Halt>() {
+    if let Some(EndSession(ending)) = error.downcast_ref::<EndSession>() {
         return ending.clone();
     }
-    if let Err(Halt(ending)) = runner.budget.ensure_may_run(&runner.host.stop)
+    if let Err(EndSession(ending)) = runner.budget.ensure_may_run(&runner.host.stop)
         && (error.is::<Interrupted>() || runner.host.stop.reason().is_some())
     {
         return ending;
     }
     let reason = runner.host.secrets.redact(&Explanation::of(error).to_string());
-    Ending::blocked(Cause::Environment, reason, Vec::new())
+    Ending::blocked(EndCause::Environment, reason, Vec::new())
 }
 
 /// Puts the work tree in order, and journals the ending. If that fails, the session stays open, and the next run
@@ -32,22 +32,26 @@ pub fn ending_for(runner: &Runner, error: &anyhow::Error) -> Ending {
 pub fn end_session(runner: &Runner, ending: Ending) -> Result<()> {
     let goal_store = &runner.goal_store;
     let tidied = tidy_work_tree(goal_store, &ending);
-    let ending = match goal_store.state(|state| state.suspended.clone()) {
+    let ending = match goal_store.state(|state| state.previous_ending.clone()) {
         // The session only proved a blocked goal again, and did not get it past the finish line.
-        Some(earlier) if !matches!(ending.cause, Cause::Verified | Cause::Review) => earlier,
+        Some(earlier) if !matches!(ending.cause, EndCause::Verified | EndCause::Review) => earlier,
         _ => with_sandbox_notes(runner, ending),
     };
     if goal_store.workspace.store.has_grown() && tidied.is_ok() {
         // Pruning only saves space, and the next session tries again.
         let _ = snapshots::prune(goal_store, &runner.bare_copy);
     }
-    if ending.cause != Cause::Verified {
+    if ending.cause != EndCause::Verified {
         runner.conversations.save();
     }
     if let Err(error) = tidied.and_then(|()| close_session(goal_store, ending)) {
         let reason =
             format!("The run could not save its state: {}. No finished work is lost.", Explanation::of(&error));
-        bail!(Halt(Ending::blocked(Cause::Environment, reason, vec!["Free some disk space, then run again".into()])));
+        bail!(EndSession(Ending::blocked(
+            EndCause::Environment,
+            reason,
+            vec!["Free some disk space, then run again".into()]
+        )));
     }
     Ok(())
 }
@@ -62,7 +66,7 @@ fn tidy_work_tree(goal_store: &GoalStore, ending: &Ending) -> Result<()> {
 fn with_sandbox_notes(runner: &Runner, mut ending: Ending) -> Ending {
     let changes = MachineChanges::of(&runner.goal_store.goal.project, runner.goal_store.id());
     let paths = changes.list();
-    if ending.cause == Cause::Verified && !paths.is_empty() {
+    if ending.cause == EndCause::Verified && !paths.is_empty() {
         changes.clear();
         let reason = format!(
             "The proofs pass, but perhaps only on this machine: programs or packages outside the project changed during a turn, in {}.",
@@ -73,7 +77,7 @@ fn with_sandbox_notes(runner: &Runner, mut ending: Ending) -> Ending {
             "If the changes are yours, or the project declares them: `visidog resume`",
             "To let turns change those places, list them under `sandbox.writable`, then `visidog resume`",
         ];
-        return Ending::blocked(Cause::NeedsHuman, reason, options.map(String::from).into());
+        return Ending::blocked(EndCause::NeedsHuman, reason, options.map(String::from).into());
     }
     if matches!(ending.status(), Status::Blocked | Status::Failed | Status::Continue) {
         for denial in runner.host.denials.latest().iter().map(ToString::to_string) {

@@ -15,38 +15,38 @@ use crate::error::UserError;
 use crate::goal::Goal;
 use crate::journal::Ending;
 use crate::logs::Logs;
-use crate::process::{Host, Stop, StopReason, deadline};
+use crate::process::{Host, StopReason, StopSignal, deadline};
 use crate::run::budget::{BudgetTracker, check_cost_budget};
-use crate::run::host::{assemble, holdout_proofs, host_in, roster_path};
+use crate::run::host::{assemble_team, holdout_proofs, host_in, roster_path};
 use crate::run::lock::WorkTreeLock;
-use crate::run::options::Options;
+use crate::run::options::{RunOptions, RunPurpose};
 use crate::run::store::GoalStore;
 
 /// How often the lock file is given the time and tokens that a crash would otherwise lose.
-const PULSE_INTERVAL: Duration = Duration::from_millis(500);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Runs a session of the goal, unless its last ending stands. On success, the goal's journal holds the ending.
-pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop) -> Result<GoalStore> {
+pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &RunOptions, stop: &StopSignal) -> Result<GoalStore> {
     let deadline = options.deadline.and_then(deadline::set);
-    let team = assemble(&goal.config, options)?;
+    let team = assemble_team(&goal.config, options)?;
     check_input(&goal, &team, options)?;
-    let has_no_intake = team.is_none() || team.missing().is_some() || options.is_infinite();
+    let has_no_intake = team.is_agentless() || team.why_incomplete().is_some() || options.is_infinite();
     if has_no_intake {
-        for warning in goal.without_intake()? {
+        for warning in goal.validate_without_intake()? {
             tree_lock.progress.say(&warning);
         }
     }
 
     let mut goal_store = tree_lock.open_goal(goal)?;
-    if team.is_none() {
-        goal_store.goal.outline.promote_checks();
+    if team.is_agentless() {
+        goal_store.goal.resolved.skip_intake();
     }
     let holdout_file = holdout_file(&goal_store, options)?;
     let holdout = match &holdout_file {
         Some(file) => holdout_proofs(&goal_store.goal.project, file)?,
         None => Vec::new(),
     };
-    let earlier_flags = goal_store.state(|state| state.terms.flags);
+    let earlier_flags = goal_store.state(|state| state.settings.flag_budget);
     check_cost_budget(&team, options.budget.or(earlier_flags).or(goal_store.goal.written_budget()).max_cost_usd)?;
 
     let mut options = options.clone();
@@ -57,9 +57,9 @@ pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop)
     let host = session_host(&goal_store.goal, &team, &logs, holdout_file, stop)?;
     let mut runner = Runner::new(goal_store, team, host, logs, options, BudgetTracker::new(deadline), holdout);
     runner.begin_session(start)?;
-    let ending = drive_with_pulse(&mut runner, tree_lock).unwrap_or_else(|error| end::ending_for(&runner, &error));
+    let ending = drive_with_heartbeat(&mut runner, tree_lock).unwrap_or_else(|error| end::ending_for(&runner, &error));
     if let Err(error) = end::end_session(&runner, ending) {
-        if stop.reason() == Some(StopReason::Asked) {
+        if stop.reason() == Some(StopReason::Requested) {
             tree_lock.note_stop();
         }
         return Err(error);
@@ -67,22 +67,23 @@ pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &Options, stop: &Stop)
     Ok(runner.goal_store)
 }
 
-fn check_input(goal: &Goal, team: &Team, options: &Options) -> Result<()> {
+fn check_input(goal: &Goal, team: &Team, options: &RunOptions) -> Result<()> {
     Globs::new(&options.may_edit).context("--may-edit")?;
-    contract::read_plan(&goal.place, &goal.contract)?;
+    contract::read_plan(&goal.location, &goal.contract)?;
     ensure!(
-        !(team.is_none() && options.is_infinite()),
+        !(team.is_agentless() && options.is_infinite()),
         UserError::new("--infinite needs an agent, and it is set to none", "add --agent NAME")
     );
     Ok(())
 }
 
 /// The file of `--holdout`, or else the one that an earlier invocation was given on this machine.
-fn holdout_file(goal_store: &GoalStore, options: &Options) -> Result<Option<PathBuf>> {
-    let earlier = goal_store.state(|state| state.terms.clone());
+fn holdout_file(goal_store: &GoalStore, options: &RunOptions) -> Result<Option<PathBuf>> {
+    let earlier = goal_store.state(|state| state.settings.clone());
     let file = options.holdout.clone().or(earlier.holdout);
     ensure!(
-        file.is_some() || !earlier.has_holdout,
+        // A holdout runs only when a goal completes, which it never does under `--infinite`.
+        file.is_some() || !earlier.has_holdout || matches!(options.purpose, RunPurpose::Infinite { .. }),
         UserError::new(
             "this run began with a holdout, which stays on each machine",
             "give it again with --holdout FILE"
@@ -91,11 +92,17 @@ fn holdout_file(goal_store: &GoalStore, options: &Options) -> Result<Option<Path
     Ok(file)
 }
 
-fn session_host(goal: &Goal, team: &Team, logs: &Logs, holdout_file: Option<PathBuf>, stop: &Stop) -> Result<Host> {
+fn session_host(
+    goal: &Goal,
+    team: &Team,
+    logs: &Logs,
+    holdout_file: Option<PathBuf>,
+    stop: &StopSignal,
+) -> Result<Host> {
     let mut host = host_in(Some(&goal.project), &goal.config, &team.key_variables(), stop);
     let roster = roster_path(&goal.project);
     std::fs::File::create(&roster)?;
-    host.roster = Some(roster);
+    host.jobs_lock = Some(roster);
     if let Some(sandbox) = &mut host.sandbox {
         // Prompts point to the whole output of a proof.
         sandbox.allow_reading([logs.path("")]);
@@ -106,15 +113,15 @@ fn session_host(goal: &Goal, team: &Team, logs: &Logs, holdout_file: Option<Path
 }
 
 /// Runs the loop, while another thread keeps the lock file up to date with what has been spent.
-fn drive_with_pulse(runner: &mut Runner, tree_lock: &WorkTreeLock) -> Result<Ending> {
+fn drive_with_heartbeat(runner: &mut Runner, tree_lock: &WorkTreeLock) -> Result<Ending> {
     let project = runner.goal_store.goal.project.clone();
     let id = runner.goal_store.id().clone();
     let meter = runner.budget.meter();
     let (alive, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            while ended.recv_timeout(PULSE_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
-                let _ = tree_lock.announce(&project, &id, Some(meter.pulse()));
+            while ended.recv_timeout(HEARTBEAT_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let _ = tree_lock.announce(&project, &id, Some(meter.heartbeat()));
             }
         });
         let result = driver::drive(runner);

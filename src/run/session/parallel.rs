@@ -12,8 +12,8 @@ use crate::journal::Event;
 use crate::run::next::{self, Action, Situation};
 use crate::run::tree::{WorkDir, copy_for_worker};
 use crate::run::turn::{Assignment, review};
-use crate::threads::side_by_side;
-use crate::workspace::Id;
+use crate::threads::parallel_map;
+use crate::workspace::ObjectId;
 
 /// Hands out iteration numbers. A lane claims one before its turn, so that the lanes together can't overrun the budget.
 struct IterationCounter {
@@ -22,7 +22,7 @@ struct IterationCounter {
 }
 
 impl IterationCounter {
-    fn claim(&self) -> Option<u32> {
+    fn criterion(&self) -> Option<u32> {
         let increment = |claimed: u32| if claimed < self.last { Some(claimed + 1) } else { None };
         let previous = self.claimed.fetch_update(Ordering::SeqCst, Ordering::SeqCst, increment).ok()?;
         Some(previous + 1)
@@ -30,14 +30,14 @@ impl IterationCounter {
 }
 
 pub fn run_lanes(runner: &Runner, phases: &[u32]) -> Result<()> {
-    runner.goal_store.record(Event::Forked { phases: phases.to_vec() })?;
+    runner.goal_store.record(Event::PhasesForked { phases: phases.to_vec() })?;
     let iterations = runner.goal_store.state(|state| {
-        let last_in_budget = state.terms.budget().max_iterations.unwrap_or(u32::MAX);
+        let last_in_budget = state.settings.budget().max_iterations.unwrap_or(u32::MAX);
         let last_in_session = runner.limits.last_iteration.unwrap_or(u32::MAX);
         IterationCounter { claimed: AtomicU32::new(state.iteration), last: last_in_budget.min(last_in_session) }
     });
     let _sharing = runner.budget.share_among(runner.limits.jobs.min(phases.len()));
-    side_by_side(phases, runner.limits.jobs, |&phase| run_lane(runner, phase, &iterations))?;
+    parallel_map(phases, runner.limits.jobs, |&phase| run_lane(runner, phase, &iterations))?;
     Ok(())
 }
 
@@ -52,7 +52,7 @@ fn run_lane(runner: &Runner, phase: u32, iterations: &IterationCounter) -> Resul
     loop {
         match goal_store.state(|state| next::action_in_lane(Situation { state, limits: runner.limits }, phase)) {
             Some(Action::Work { steps, level, .. }) => {
-                let Some(iteration) = iterations.claim() else { return Ok(()) };
+                let Some(iteration) = iterations.criterion() else { return Ok(()) };
                 turns.work(work_dir, Assignment { phase, steps: &steps, items: &[], iteration, level })?;
             }
             Some(Action::Prove { proofs: ids, .. }) => proofs.prove(work_dir, Some(phase), &ids)?,
@@ -81,8 +81,8 @@ pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: 
     let mut copies = runner.batch_copies.lock().unwrap_or_else(PoisonError::into_inner);
     for copy in copies.iter() {
         // Its last snapshot may have been pruned since.
-        copy.tree.forget();
-        copy.switch(&goal_store.workspace, Id::EMPTY, tree)?;
+        copy.tree.clear_cache();
+        copy.switch(&goal_store.workspace, ObjectId::EMPTY, tree)?;
     }
     while copies.len() < batches.len() {
         let copy = copy_for_worker(goal_store, tree)?;
@@ -91,6 +91,6 @@ pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: 
     }
     let jobs: Vec<(WorkDir, Assignment)> = copies.iter().map(WorkDir::from).zip(assignments).collect();
     let _sharing = runner.budget.share_among(jobs.len());
-    side_by_side(&jobs, jobs.len(), |&(work_dir, assignment)| turns.work_from(work_dir, tree, assignment))?;
+    parallel_map(&jobs, jobs.len(), |&(work_dir, assignment)| turns.work_from(work_dir, tree, assignment))?;
     Ok(())
 }

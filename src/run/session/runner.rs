@@ -10,26 +10,26 @@ use crate::agent::Team;
 use crate::journal::{Event, Mode};
 use crate::logs::Logs;
 use crate::process::{self, Host};
-use crate::proof::{BareCopy, Proof};
+use crate::proof::{FilteredCopy, Proof};
 use crate::run::budget::BudgetTracker;
 use crate::run::host::all_agents;
 use crate::run::next::Limits;
-use crate::run::options::{Options, Purpose};
-use crate::run::proofs::ProofRunner;
+use crate::run::options::{RunOptions, RunPurpose};
+use crate::run::proofs::ProofActions;
 use crate::run::store::GoalStore;
 use crate::run::turn::{Agents, Conversations, ReadOnlyGuard, TurnRunner};
 use crate::workspace::Checkout;
 
-/// [`ProofRunner`] and [`TurnRunner`] borrow its parts, and do the work.
+/// [`ProofActions`] and [`TurnRunner`] borrow its parts, and do the work.
 pub struct Runner {
     pub goal_store: GoalStore,
     pub host: Host,
-    pub options: Options,
+    pub options: RunOptions,
     pub limits: Limits,
     pub budget: BudgetTracker,
     pub agents: Agents,
     pub conversations: Conversations,
-    pub bare_copy: BareCopy,
+    pub bare_copy: FilteredCopy,
     /// The copies of the tree in which batches run side by side. They are kept, so that `setup` runs once in each.
     pub batch_copies: Mutex<Vec<Checkout>>,
     logs: Logs,
@@ -44,7 +44,7 @@ impl Runner {
         team: Team,
         host: Host,
         logs: Logs,
-        options: Options,
+        options: RunOptions,
         budget: BudgetTracker,
         holdout: Vec<Proof>,
     ) -> Runner {
@@ -56,7 +56,7 @@ impl Runner {
             host,
             options,
             budget,
-            bare_copy: BareCopy::default(),
+            bare_copy: FilteredCopy::default(),
             batch_copies: Mutex::default(),
             logs,
             holdout,
@@ -65,8 +65,8 @@ impl Runner {
         }
     }
 
-    pub fn proofs(&self) -> ProofRunner<'_> {
-        ProofRunner {
+    pub fn proofs(&self) -> ProofActions<'_> {
+        ProofActions {
             goal_store: &self.goal_store,
             host: &self.host,
             logs: &self.logs,
@@ -90,10 +90,10 @@ impl Runner {
         }
     }
 
-    pub fn begin_session(&mut self, SessionStart { mode, terms }: SessionStart) -> Result<()> {
+    pub fn begin_session(&mut self, SessionStart { mode, settings }: SessionStart) -> Result<()> {
         let goal_store = &self.goal_store;
         let team = &self.agents.team;
-        let budget = terms.budget();
+        let budget = settings.budget();
         self.limits = limits(goal_store, team, &self.options);
         goal_store.state(|state| self.budget.start_session(state, mode, budget));
 
@@ -107,10 +107,15 @@ impl Runner {
             warnings.push(format!("The token budget cannot stop {}, which reports no tokens.", agent.name()));
         }
 
-        goal_store.record(Event::SessionStarted { mode, terms, sealed: goal_store.control_files.snapshot() })?;
+        goal_store.record(Event::SessionStarted {
+            mode,
+            settings,
+            control_files: goal_store.control_files.snapshot(),
+        })?;
         let agents: BTreeSet<String> =
             all_agents(team).map(|agent| format!("{}, billed to {}", agent.name(), agent.account())).collect();
-        goal_store.state(|state| goal_store.progress.opening(goal_store.id(), &Vec::from_iter(agents), state));
+        goal_store
+            .state(|state| goal_store.progress.show_session_start(goal_store.id(), &Vec::from_iter(agents), state));
         for warning in &warnings {
             goal_store.progress.say(warning);
         }
@@ -123,21 +128,21 @@ impl Runner {
         // In a batch, other goals move their own branches meanwhile.
         let goal_branches = format!("refs/heads/{}", self.goal_store.goal.config.branch_prefix);
         let shared_refs = process::is_in_batch().then_some(goal_branches.as_str());
-        workspace.saved.begin(&workspace.project, &workspace.tree.ignored(), shared_refs, &self.host.secrets)
+        workspace.backup.begin(&workspace.project, &workspace.tree.ignored(), shared_refs, &self.host.secrets)
     }
 }
 
-fn limits(goal_store: &GoalStore, team: &Team, options: &Options) -> Limits {
+fn limits(goal_store: &GoalStore, team: &Team, options: &RunOptions) -> Limits {
     let execution = &goal_store.goal.config.execution;
     let iteration = goal_store.state(|state| state.iteration);
-    let finished_cycles = goal_store.state(|state| state.infinite.cycles - u32::from(state.infinite.cycle.is_some()));
+    let finished_cycles = goal_store.state(|state| state.cycles.started - u32::from(state.cycles.current.is_some()));
     let max_steps = if options.until_complete || options.is_infinite() {
         options.max_steps
     } else {
         options.max_steps.or(Some(execution.max_steps_per_session))
     };
     let max_cycles = match options.purpose {
-        Purpose::Improve { max_cycles } => max_cycles,
+        RunPurpose::Infinite { max_cycles } => max_cycles,
         _ => None,
     };
     Limits {
@@ -147,8 +152,8 @@ fn limits(goal_store: &GoalStore, team: &Team, options: &Options) -> Limits {
         jobs: options.jobs,
         escalations: team.escalation().len(),
         review: execution.review,
-        commits: options.anchor.is_some(),
-        is_agentless: team.is_none(),
+        commits: options.commit_target.is_some(),
+        is_agentless: team.is_agentless(),
         has_unmerged_work: options.has_unmerged_work(),
     }
 }

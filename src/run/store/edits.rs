@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use crate::journal::{Edit, Event, Outcome, Record};
-use crate::workspace::{Favour, Id, Store};
+use crate::journal::{Edit, Event, Record, TurnOutcome};
+use crate::workspace::{ConflictWinner, ObjectId, Store};
 
 /// A change that the user made to the work tree, as the snapshots before and after it.
 #[derive(Clone, Copy)]
 pub struct UserEdit {
-    pub before: Id,
-    pub after: Id,
+    pub before: ObjectId,
+    pub after: ObjectId,
 }
 
 impl UserEdit {
@@ -23,16 +23,16 @@ impl UserEdit {
 pub fn by_run(record: &Record) -> Option<&Edit> {
     match &record.event {
         Event::TurnEnded(turn) => match &turn.outcome {
-            Outcome::Work(work) => Some(&work.edit),
-            Outcome::Refused { edit, .. } => Some(edit),
+            TurnOutcome::Work(work) => Some(&work.edit),
+            TurnOutcome::CutShort { edit, .. } => Some(edit),
             _ => None,
         },
-        Event::Fixed { edit, .. }
-        | Event::Drifted { edit }
-        | Event::Merged { edit, .. }
+        Event::FixerRan { edit, .. }
+        | Event::ChangedOutsideTurn { edit }
+        | Event::PhaseMerged { edit, .. }
         | Event::RolledBack { edit, .. }
-        | Event::TakenUp { edit }
-        | Event::Parked { edit, .. } => Some(edit),
+        | Event::SetAsideWorkRestored { edit }
+        | Event::ItemsParked { edit, .. } => Some(edit),
         Event::CycleEnded { rollback } => rollback.as_ref(),
         Event::Restoring(restore) => Some(&restore.edit),
         _ => None,
@@ -42,19 +42,19 @@ pub fn by_run(record: &Record) -> Option<&Edit> {
 /// The user's changes among `records`, oldest first.
 pub fn by_user(records: &[Record]) -> impl DoubleEndedIterator<Item = UserEdit> {
     records.iter().filter_map(|record| match record.event {
-        Event::Adopted { before, after, .. } => Some(UserEdit { before, after }),
+        Event::UserEditsAdopted { before, after, .. } => Some(UserEdit { before, after }),
         _ => None,
     })
 }
 
-/// Applies the user's edits to `tree`, except those whose snapshots are gone. Where they conflict, `Favour::Ours` keeps
-/// the lines of `tree`, and `Favour::Theirs` takes the user's.
+/// Applies the user's edits to `tree`, except those whose snapshots are gone. Where they conflict, `ConflictWinner::Ours` keeps
+/// the lines of `tree`, and `ConflictWinner::Theirs` takes the user's.
 pub fn with_user_edits(
     store: &Store,
-    mut tree: Id,
+    mut tree: ObjectId,
     edits: impl IntoIterator<Item = UserEdit>,
-    favour: Favour,
-) -> Result<Id> {
+    favour: ConflictWinner,
+) -> Result<ObjectId> {
     for edit in edits {
         if edit.is_in(store) {
             tree = store.merge(edit.before, tree, edit.after, favour)?.tree;

@@ -10,7 +10,7 @@ use crate::ids::GoalId;
 use crate::journal::{Event, Journal, Request, State};
 use crate::report::{Progress, View};
 use crate::run::host::configured_secrets;
-use crate::workspace::{Id, LocalPaths, Seal, Workspace};
+use crate::workspace::{ControlFiles, LocalPaths, ObjectId, Workspace};
 
 /// An open goal. Only the holder of the work tree's lock can get one.
 pub struct GoalStore {
@@ -18,7 +18,7 @@ pub struct GoalStore {
     pub progress: Progress,
     pub(in crate::run) workspace: Workspace,
     /// Its lock must be taken before the journal's, never after.
-    pub(in crate::run) control_files: Seal,
+    pub(in crate::run) control_files: ControlFiles,
     journal: Mutex<Journal>,
 }
 
@@ -27,15 +27,15 @@ impl GoalStore {
         journal.secrets = configured_secrets(&goal.config);
         journal.local_paths = LocalPaths::of(&goal.project);
         // The journal's outline is redacted. If this one were not, the user would seem to have edited the contract.
-        goal.outline = journal.redacted(goal.outline);
+        goal.resolved = journal.redacted(goal.resolved);
 
-        let workspace = goal.workspace()?;
+        let workspace = goal.open_workspace()?;
         let baseline = journal.state.baseline;
-        let has_baseline = journal.state.origin.is_some()
+        let has_baseline = journal.state.initial_tree.is_some()
             && workspace.store.has(baseline.tree)
             && workspace.store.has(baseline.excludes);
-        workspace.tree.pin(has_baseline.then_some(baseline));
-        let control_files = Seal::new(&workspace)?;
+        workspace.tree.set_baseline(has_baseline.then_some(baseline));
+        let control_files = ControlFiles::new(&workspace)?;
         Ok(GoalStore { goal, progress, workspace, control_files, journal: Mutex::new(journal) })
     }
 
@@ -49,7 +49,7 @@ impl GoalStore {
     }
 
     pub fn view<'a>(&'a self, journal: &'a Journal) -> View<'a> {
-        View::new(&self.goal.project, &self.goal.place, journal)
+        View::new(&self.goal.project, &self.goal.location, journal)
     }
 
     /// Moves the requests of `revise` from the inbox into the journal.
@@ -68,21 +68,21 @@ impl GoalStore {
     }
 
     pub(in crate::run) fn id(&self) -> &GoalId {
-        &self.goal.place.id
+        &self.goal.location.id
     }
 
     /// The work tree as the journal last saw it.
-    pub(in crate::run) fn current_tree(&self) -> Id {
+    pub(in crate::run) fn current_tree(&self) -> ObjectId {
         self.state(|state| state.tree)
     }
 
-    pub(in crate::run) fn baseline_tree(&self) -> Id {
+    pub(in crate::run) fn baseline_tree(&self) -> ObjectId {
         self.state(|state| state.baseline.tree)
     }
 
     /// The tree that the next commit starts from.
-    pub(in crate::run) fn committed_tree(&self) -> Id {
-        self.state(|state| state.delivery.committed.unwrap_or(state.baseline.tree))
+    pub(in crate::run) fn committed_tree(&self) -> ObjectId {
+        self.state(|state| state.delivery.committed_tree.unwrap_or(state.baseline.tree))
     }
 
     /// A value that changes with every event, also when a new run begins with an empty journal.
@@ -102,10 +102,10 @@ impl GoalStore {
         let event = make(&journal.state);
         journal.append(event)?;
         if journal.state.baseline != baseline {
-            self.workspace.tree.pin(Some(journal.state.baseline));
+            self.workspace.tree.set_baseline(Some(journal.state.baseline));
         }
         if let Some(record) = journal.records.last() {
-            self.progress.event(&record.event, &journal.state);
+            self.progress.show_event(&record.event, &journal.state);
         }
         Ok(())
     }
@@ -124,6 +124,6 @@ impl GoalStore {
     }
 
     pub(in crate::run) fn contract_event(&self) -> Event {
-        Event::Pinned { outline: self.goal.outline.clone(), sealed: self.control_files.snapshot() }
+        Event::GoalResolved { goal: self.goal.resolved.clone(), control_files: self.control_files.snapshot() }
     }
 }

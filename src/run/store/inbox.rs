@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::delivery::worktree;
+use crate::file_io::{make_private_folder, write_atomically};
 use crate::ids::GoalId;
 use crate::journal::Request;
-use crate::text;
 use crate::workspace::Project;
 
 const ID_PREFIX: &str = "revise-";
@@ -22,13 +22,13 @@ pub struct Inbox {
 impl Inbox {
     /// A goal has the same inbox in the main checkout and in a batch's worktree.
     pub fn of(project: &Project, id: &GoalId) -> Inbox {
-        Inbox { dir: worktree::main_state(project, id).join("requests").join(project.goal_key(id)) }
+        Inbox { dir: worktree::main_state_dir(project, id).join("requests").join(project.goal_key(id)) }
     }
 
     pub fn add(&self, request: &str) -> Result<()> {
         let id = format!("{ID_PREFIX}{}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f"), std::process::id());
-        text::make_private_folder(&self.dir).with_context(|| format!("cannot make {}", self.dir.display()))?;
-        text::write_atomically(&self.dir.join(id), request.as_bytes())
+        make_private_folder(&self.dir).with_context(|| format!("cannot make {}", self.dir.display()))?;
+        write_atomically(&self.dir.join(id), request.as_bytes())
     }
 
     /// The waiting requests, oldest first.

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::edits;
 use super::goal_store::GoalStore;
 use crate::journal::{Edit, Record};
-use crate::proof::BareCopy;
-use crate::workspace::Id;
+use crate::proof::FilteredCopy;
+use crate::workspace::ObjectId;
 
 /// Snapshots of this many of a goal's latest changes can be restored, besides the baseline and the best.
 const CHANGES_KEPT: usize = 200;
@@ -21,14 +21,14 @@ pub fn keep_latest(goal_store: &GoalStore) -> Result<()> {
 }
 
 /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
-pub fn prune(goal_store: &GoalStore, bare_copy: &BareCopy) -> Result<()> {
+pub fn prune(goal_store: &GoalStore, bare_copy: &FilteredCopy) -> Result<()> {
     let store = &goal_store.workspace.store;
     // A large tree's first snapshot is many objects too, and none of them is old.
-    let has_history = goal_store.state(|state| state.iteration > ITERATIONS_BEFORE_PRUNING) || store.has_keepers();
+    let has_history = goal_store.state(|state| state.iteration > ITERATIONS_BEFORE_PRUNING) || store.has_owners();
     if (has_history && store.is_cluttered()) || store.has_grown() {
         keep(goal_store, changes_that_fit(goal_store))?;
-        goal_store.workspace.tree.forget();
-        goal_store.control_files.forget();
+        goal_store.workspace.tree.clear_cache();
+        goal_store.control_files.clear_cache();
         bare_copy.forget();
         store.prune();
     }
@@ -57,18 +57,18 @@ fn keep(goal_store: &GoalStore, changes: usize) -> Result<()> {
     let control_files = goal_store.control_files.snapshot();
     let journal = goal_store.journal();
     let state = &journal.state;
-    let best_iteration = state.proofs.best.map(|(iteration, _)| iteration);
+    let best_iteration = state.proofs.best_iteration.map(|best| best.iteration);
     let best_work = journal.records.iter().filter_map(Record::work).find(|work| Some(work.iteration) == best_iteration);
 
-    let mut trees: Vec<Id> = vec![state.baseline.tree, state.tree, state.sealed, control_files];
-    trees.extend(state.origin);
-    trees.extend(state.delivery.committed);
-    trees.extend(state.infinite.cycle.as_ref().map(|(_, start)| *start));
+    let mut trees: Vec<ObjectId> = vec![state.baseline.tree, state.tree, state.control_files, control_files];
+    trees.extend(state.initial_tree);
+    trees.extend(state.delivery.committed_tree);
+    trees.extend(state.cycles.current.as_ref().map(|cycle| cycle.start_tree));
     trees.extend(best_work.map(|work| work.edit.after));
-    trees.extend(state.lendable.ignored);
+    trees.extend(state.copyable.ignored);
     trees.extend(state.metrics.best.map(|best| best.tree));
     trees.extend(state.metrics.scores.values().filter_map(|score| score.baseline.tree));
-    trees.extend(state.metrics.set_aside.into_iter().flatten());
+    trees.extend(state.metrics.set_aside.into_iter().flat_map(|aside| [aside.without_work, aside.with_work]));
     for lane in state.phase_states.iter().filter_map(|phase_state| phase_state.lane) {
         trees.extend([lane.base, lane.tree]);
     }

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::goal_store::GoalStore;
-use crate::config::Depth;
+use crate::config::CheckpointDepth;
 use crate::error::Explanation;
-use crate::memory::{self, Occasion};
-use crate::{report, text};
+use crate::file_io::write_atomically;
+use crate::memory::{self, CheckpointTrigger};
+use crate::report;
 
 /// Writes the contract's progress, the reports and the exported journal.
 pub fn write_views(goal_store: &GoalStore) -> Result<()> {
@@ -19,7 +20,7 @@ pub fn write_views(goal_store: &GoalStore) -> Result<()> {
             Err(_) => journal.handover.as_ref().map(|handover| handover.changed.clone()).unwrap_or_default(),
         };
         report::write_all(&goal_store.view(&journal))?;
-        text::write_atomically(&goal_store.goal.place.folder().join("journal.jsonl"), &journal.export(changed_paths)?)
+        write_atomically(&goal_store.goal.location.folder().join("journal.jsonl"), &journal.export(changed_paths)?)
     })
 }
 
@@ -29,8 +30,8 @@ pub(in crate::run) fn write_plan(goal_store: &GoalStore) -> Result<()> {
 }
 
 /// Writes the agents' notes down, if the config asks for that at this checkpoint.
-pub(in crate::run) fn write_memory(goal_store: &GoalStore, checkpoint: Occasion) -> Result<()> {
-    if goal_store.state(|state| checkpoint.depth(&goal_store.goal.config.memory, state)) == Depth::Skip {
+pub(in crate::run) fn write_memory(goal_store: &GoalStore, checkpoint: CheckpointTrigger) -> Result<()> {
+    if goal_store.state(|state| checkpoint.depth(&goal_store.goal.config.memory, state)) == CheckpointDepth::Skip {
         return Ok(());
     }
     goal_store.control_files.update(|| {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::config::Globs;
+use crate::file_io::write_atomically;
 use crate::finish::executed_scripts;
 use crate::journal::{Edit, Event, Reverted};
 use crate::run::store::GoalStore;
-use crate::text;
-use crate::workspace::{Change, Entry, Folder, Id, Shelf, Store, Workspace};
+use crate::workspace::{Change, Entry, ObjectId, SetAside, Store, TrackedFolder, Workspace};
 
 /// How many paths an event names.
 const PATHS_NAMED: usize = 20;
@@ -28,14 +28,19 @@ struct Violation {
 }
 
 /// Snapshots `folder`, reverts the changes since `before` that are off limits, and returns what is left.
-pub fn enforce(goal_store: &GoalStore, folder: &Folder, before: Id, changed_by: ChangedBy) -> Result<Edit> {
+pub fn enforce(
+    goal_store: &GoalStore,
+    folder: &TrackedFolder,
+    before: ObjectId,
+    changed_by: ChangedBy,
+) -> Result<Edit> {
     let workspace = &goal_store.workspace;
     let project = &goal_store.goal.project;
     if changed_by == ChangedBy::Work {
-        workspace.saved.note_work();
+        workspace.backup.record_work();
     }
-    let users_files = workspace.saved.put_back(project)?;
-    let control_changes = goal_store.control_files.put_back()?;
+    let users_files = workspace.backup.restore_damaged(project)?;
+    let control_changes = goal_store.control_files.revert_changes()?;
 
     let mut after = folder.snapshot()?;
     let mut violations = Vec::new();
@@ -61,7 +66,7 @@ pub fn enforce(goal_store: &GoalStore, folder: &Folder, before: Id, changed_by: 
 
     let mut reverted = Vec::new();
     for Violation { change, why } in violations {
-        reverted.push(Reverted { path: project.relative(&change.path), why: why.into() });
+        reverted.push(Reverted { path: project.display_path(&change.path), why: why.into() });
     }
     for path in users_files {
         reverted.push(Reverted { path, why: "it is the user's own, and was put back".into() });
@@ -70,14 +75,19 @@ pub fn enforce(goal_store: &GoalStore, folder: &Folder, before: Id, changed_by: 
     Ok(Edit { reverted, ..edit_between(goal_store, before, after)? })
 }
 
-fn find_violations(goal_store: &GoalStore, before: Id, after: Id, changed_by: ChangedBy) -> Result<Vec<Violation>> {
+fn find_violations(
+    goal_store: &GoalStore,
+    before: ObjectId,
+    after: ObjectId,
+    changed_by: ChangedBy,
+) -> Result<Vec<Violation>> {
     let config = &goal_store.goal.config;
     let allowed = Globs::new(&config.allowed_paths)?;
     let protected = Globs::new(&config.protect)?;
     let agent_scripts = agent_scripts(goal_store, before);
     let mut violations = Vec::new();
     for change in goal_store.workspace.store.diff(before, after)? {
-        let path = goal_store.goal.project.relative(&change.path);
+        let path = goal_store.goal.project.display_path(&change.path);
         let why = if protected.matches(&path) {
             "it is protected"
         } else if agent_scripts.contains(&path) {
@@ -99,28 +109,33 @@ fn only_ticks_tasks(goal_store: &GoalStore, change: &Change) -> bool {
         let bytes = goal_store.workspace.store.read(entry?.id).ok()?;
         Some(String::from_utf8_lossy(&bytes).replace("[x]", "[ ]").replace("[X]", "[ ]"))
     };
-    change.path == goal.project.prefix.join(&goal.place.contract)
+    change.path == goal.project.prefix.join(&goal.location.contract_path)
         && goal.contract.is_task_list()
         && unticked(change.before) == unticked(change.after)
 }
 
 /// The scripts that `command` agents run. A worker that could rewrite one could write the verifier's verdict.
-fn agent_scripts(goal_store: &GoalStore, tree: Id) -> Vec<String> {
+fn agent_scripts(goal_store: &GoalStore, tree: ObjectId) -> Vec<String> {
     let goal = &goal_store.goal;
-    let read = |path: &str| goal_store.workspace.store.file(tree, &goal.project.prefix.join(path)).ok().flatten();
+    let read = |path: &str| goal_store.workspace.store.read_file(tree, &goal.project.prefix.join(path)).ok().flatten();
     goal.config.agents.commands().flat_map(|command| executed_scripts(command, &read)).collect()
 }
 
 /// Describes the difference between two trees for the journal.
-pub fn edit_between(goal_store: &GoalStore, before: Id, after: Id) -> Result<Edit> {
+pub fn edit_between(goal_store: &GoalStore, before: ObjectId, after: ObjectId) -> Result<Edit> {
     let changes = goal_store.workspace.store.changed_files(before, after)?;
-    let paths = changes.iter().take(PATHS_NAMED).map(|change| goal_store.goal.project.relative(&change.path)).collect();
+    let paths =
+        changes.iter().take(PATHS_NAMED).map(|change| goal_store.goal.project.display_path(&change.path)).collect();
     Ok(Edit { before, after, files: changes.len(), paths, ..Edit::default() })
 }
 
 /// Returns `tree` with `changes` reverted.
-pub fn without_changes<'a>(store: &Store, tree: Id, changes: impl IntoIterator<Item = &'a Change>) -> Result<Id> {
-    let originals: Vec<_> = changes.into_iter().map(Change::reverted).collect();
+pub fn without_changes<'a>(
+    store: &Store,
+    tree: ObjectId,
+    changes: impl IntoIterator<Item = &'a Change>,
+) -> Result<ObjectId> {
+    let originals: Vec<_> = changes.into_iter().map(Change::reverting_edit).collect();
     store.edit(tree, &originals)
 }
 
@@ -132,8 +147,8 @@ pub fn set_aside<'a>(workspace: &Workspace, changes: impl IntoIterator<Item = &'
         if let Some(entry) = change.after
             && entry.is_file()
         {
-            let folder = folder.get_or_insert_with(|| Shelf::of(&workspace.project).new_folder());
-            text::write_atomically(&folder.join(&change.path), &workspace.store.read(entry.id)?)?;
+            let folder = folder.get_or_insert_with(|| SetAside::of(&workspace.project).new_folder());
+            write_atomically(&folder.join(&change.path), &workspace.store.read(entry.id)?)?;
         }
     }
     Ok(folder)
@@ -145,11 +160,11 @@ pub fn record_drift(goal_store: &GoalStore) -> Result<()> {
     if edit.before == edit.after && edit.reverted.is_empty() {
         return Ok(());
     }
-    goal_store.record(Event::Drifted { edit })
+    goal_store.record(Event::ChangedOutsideTurn { edit })
 }
 
 /// Makes the work tree hold `tree`. The caller journals the edit.
-pub fn restore(goal_store: &GoalStore, tree: Id) -> Result<Edit> {
+pub fn restore(goal_store: &GoalStore, tree: ObjectId) -> Result<Edit> {
     record_drift(goal_store)?;
     let now = goal_store.current_tree();
     goal_store.workspace.tree.restore(now, tree)?;

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::journal::{Event, LeftOut};
+use crate::journal::{Event, UncommittedFile};
 use crate::run::store::GoalStore;
 use crate::workspace::Project;
 
 /// What earlier commits left out, less what the user has committed or discarded since.
-pub fn remaining(goal_store: &GoalStore) -> Vec<LeftOut> {
+pub fn remaining(goal_store: &GoalStore) -> Vec<UncommittedFile> {
     let mut files = goal_store.state(|state| state.delivery.left_out.clone());
     files.retain(|file| is_uncommitted(&goal_store.goal.project, &file.path));
     files
@@ -17,7 +17,7 @@ pub fn remaining(goal_store: &GoalStore) -> Vec<LeftOut> {
 pub fn refresh(goal_store: &GoalStore) -> Result<()> {
     let left_out = remaining(goal_store);
     if goal_store.state(|state| state.delivery.left_out.len() != left_out.len())
-        && let Some(tree) = goal_store.state(|state| state.delivery.committed)
+        && let Some(tree) = goal_store.state(|state| state.delivery.committed_tree)
     {
         goal_store.record(Event::Committed { tree, commit: None, left_out })?;
     }

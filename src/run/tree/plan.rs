@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use crate::contract::{self, Author, Phase, PhaseStatus, StepState};
+use crate::contract::{self, Phase, PhaseStatus, StepAuthor, StepState};
 use crate::journal::Event;
 use crate::run::store::GoalStore;
 
 /// Takes the plan from the files if it is not the one that the runner left there. Returns whether it did.
 pub fn adopt_plan(goal_store: &GoalStore) -> Result<bool> {
-    let mut written = contract::read_plan(&goal_store.goal.place, &goal_store.goal.contract)?;
+    let mut written = contract::read_plan(&goal_store.goal.location, &goal_store.goal.contract)?;
     let journalled = goal_store.state(|state| state.phases());
     for phase in &mut written {
         match journalled.iter().find(|earlier| earlier.number == phase.number && earlier.name == phase.name) {
@@ -28,7 +28,7 @@ fn keep_what_files_omit(phase: &mut Phase, earlier: &Phase) {
     for (index, step) in phase.steps.iter_mut().enumerate() {
         // Two steps may have the same text, so the one at the same index is tried first.
         let same = earlier.steps.get(index).into_iter().chain(&earlier.steps).find(|other| other.text == step.text);
-        step.by = same.map_or(Author::Human, |same| same.by);
+        step.author = same.map_or(StepAuthor::User, |same| same.author);
     }
     if phase.steps == earlier.steps {
         phase.status = earlier.status;

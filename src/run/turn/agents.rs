@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::task::Task;
 use crate::agent::{Agent, Failure, FailureKind, Team};
-use crate::journal::{Cause, Ending};
+use crate::journal::{EndCause, Ending};
 
 /// Overloads in a row before an agent is given up. Their pauses add up to about half an hour.
 const MAX_OVERLOADS: u32 = 14;
@@ -70,7 +70,7 @@ impl Agents {
             return Choice::Wait { until, reason: format!("{name} is unavailable until {until:.0}: {message}") };
         }
         if outages.is_empty()
-            && let Some(reason) = self.team.missing()
+            && let Some(reason) = self.team.why_incomplete()
         {
             return Choice::Nobody(no_agent_ending(reason));
         }
@@ -121,5 +121,5 @@ pub fn no_agent_ending(reason: String) -> Ending {
         "Set a valid ANTHROPIC_API_KEY or OPENAI_API_KEY, for the built-in agent",
         "Run only the fixers and proofs, with `--agent none`",
     ];
-    Ending::blocked(Cause::Environment, reason, options.map(String::from).into())
+    Ending::blocked(EndCause::Environment, reason, options.map(String::from).into())
 }

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Conversation;
+use crate::file_io::write_atomically;
 use crate::journal::State;
-use crate::text;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// A conversation, and what its agent knows.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct SavedConversation {
     #[serde(rename = "stretch")]
     pub generation: Generation,
     /// The tree as the conversation's last turn left it.
-    pub tree: Id,
+    pub tree: ObjectId,
     /// The last iteration that it worked on. If there is one, the agent has been told the worker's rules.
     pub iteration: Option<u32>,
 }
@@ -33,7 +33,7 @@ pub struct Generation(Option<Timestamp>, u32);
 
 impl Generation {
     pub fn of(state: &State) -> Generation {
-        Generation(state.started, state.relay.fresh_starts)
+        Generation(state.started, state.prompt_context.conversation_epoch)
     }
 }
 
@@ -79,7 +79,7 @@ impl Conversations {
         if !all.is_empty()
             && let Ok(json) = serde_json::to_vec(&*all)
         {
-            let _ = text::write_atomically(&self.file, &json);
+            let _ = write_atomically(&self.file, &json);
         }
     }
 

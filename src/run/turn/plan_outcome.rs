@@ -6,14 +6,20 @@ use crate::contract::{MAX_PHASES, MAX_STEPS, Phase};
 use crate::error::Explanation;
 use crate::goal::Goal;
 use crate::ids::CriterionId;
-use crate::journal::{Mode, Outcome, State};
+use crate::journal::{Mode, State, TurnOutcome};
 
 pub const MAX_STEPS_IN_A_CYCLE: usize = 10;
 
-pub fn of_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, max_steps: usize) -> Result<Outcome, String> {
+pub fn of_intake(
+    goal: &Goal,
+    state: &State,
+    prompt: &str,
+    reply: &str,
+    max_steps: usize,
+) -> Result<TurnOutcome, String> {
     let mut checks = Vec::new();
     let mut checks_with_tests = Vec::new();
-    for check in &state.outline.checks {
+    for check in &state.goal.checks {
         if goal.config.checks.iter().any(|configured| configured.name == check.name) {
             checks.push(check.name.as_str());
         }
@@ -21,8 +27,8 @@ pub fn of_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, max_step
             checks_with_tests.push(check.name.as_str());
         }
     }
-    let needed = state.needed();
-    let needs_a_check = state.outline.checks.iter().any(|check| needed.contains(&check.proof));
+    let needed = state.needed_proofs();
+    let needs_a_check = state.goal.checks.iter().any(|check| needed.contains(&check.proof));
     let contract = goal.contract.before_intake().map_err(|error| Explanation::of(&error).to_string())?;
     let rules = IntakeRules {
         contract: &contract,
@@ -43,14 +49,14 @@ pub fn of_intake(goal: &Goal, state: &State, prompt: &str, reply: &str, max_step
     {
         intake.phases = phases;
     }
-    Ok(Outcome::Criteria(intake))
+    Ok(TurnOutcome::Criteria(intake))
 }
 
-pub fn of_master_plan(state: &State, prompt: &str, reply: &str, max_steps: usize) -> Result<Outcome, String> {
-    let ids: Vec<CriterionId> = state.outline.criteria.iter().map(|criterion| criterion.id.clone()).collect();
+pub fn of_master_plan(state: &State, prompt: &str, reply: &str, max_steps: usize) -> Result<TurnOutcome, String> {
+    let ids: Vec<CriterionId> = state.goal.criteria.iter().map(|criterion| criterion.id.clone()).collect();
     let phases = reply::master_plan(prompt, reply, &ids)?;
     check_plan_size(&phases, max_steps)?;
-    Ok(Outcome::Plan(phases))
+    Ok(TurnOutcome::Plan(phases))
 }
 
 pub fn of_phase_plan(
@@ -59,7 +65,7 @@ pub fn of_phase_plan(
     reply: &str,
     phase: u32,
     max_steps: usize,
-) -> Result<Outcome, String> {
+) -> Result<TurnOutcome, String> {
     let mut steps = reply::steps(prompt, reply)?;
     check_count(steps.len(), "steps", max_steps.min(MAX_STEPS))?;
     if state.session == Some(Mode::Infinite) {
@@ -68,7 +74,7 @@ pub fn of_phase_plan(
         // Only a cycle may find nothing to do.
         return Err("give at least one step.".into());
     }
-    Ok(Outcome::Steps { phase, steps })
+    Ok(TurnOutcome::Steps { phase, steps })
 }
 
 fn check_plan_size(phases: &[Phase], max_steps: usize) -> Result<(), String> {

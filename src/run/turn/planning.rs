@@ -8,12 +8,12 @@ use super::runner::TurnRunner;
 use super::task::Task;
 use crate::config::Role;
 use crate::contract::{Contract, MAX_STEPS};
+use crate::file_io::write_atomically;
 use crate::goal::Goal;
 use crate::journal::{Mode, State};
 use crate::run::store::{GoalStore, views};
 use crate::run::tree::{WorkDir, adopt_plan};
-use crate::text;
-use crate::threads::side_by_side;
+use crate::threads::parallel_map;
 
 const MAX_PARALLEL_PLANNERS: usize = 8;
 
@@ -37,7 +37,7 @@ pub fn plan_phases(turns: &TurnRunner, phases: &[u32]) -> Result<()> {
     let has_conversation = planner.is_some_and(|agent| turns.conversations.has(&agent.name(), generation));
     let jobs = if has_conversation { 1 } else { MAX_PARALLEL_PLANNERS.min(phases.len()) };
     let _sharing = turns.budget.share_among(jobs);
-    side_by_side(phases, jobs, |&phase| consult(turns, Task::PhasePlan { phase, max_steps }))?;
+    parallel_map(phases, jobs, |&phase| consult(turns, Task::PhasePlan { phase, max_steps }))?;
     views::write_plan(turns.goal_store)
 }
 
@@ -47,14 +47,14 @@ pub fn write_criteria(goal_store: &mut GoalStore) -> Result<()> {
     let goal = &goal_store.goal;
     let mut reloaded = None;
     goal_store.control_files.update(|| {
-        let contract = Contract::read(&goal.project.dir, &goal.place.contract)?.knowing(&goal.config);
-        let completed = contract.with_reading(&intake.drawn(), intake.budget)?;
-        text::write_atomically(&goal.project.dir.join(&goal.place.contract), &completed)?;
-        reloaded = Some(Goal::load(&goal.project, goal.place.clone())?);
+        let contract = Contract::read(&goal.project.dir, &goal.location.contract_path)?.with_config(&goal.config);
+        let completed = contract.with_intake(&intake.contract_criteria(), intake.budget)?;
+        write_atomically(&goal.project.dir.join(&goal.location.contract_path), &completed)?;
+        reloaded = Some(Goal::load(&goal.project, goal.location.clone())?);
         Ok(())
     })?;
     goal_store.goal = reloaded
-        .filter(|goal| !goal.outline.awaits_intake())
+        .filter(|goal| !goal.resolved.awaits_intake())
         .context("cannot write intake's criteria into the contract")?;
     goal_store.workspace.proof_files = goal_store.goal.proof_files();
     goal_store.record_contract()?;
@@ -73,7 +73,7 @@ fn consult(turns: &TurnRunner, task: Task) -> Result<()> {
 
 /// The iterations that are left once the pending steps have had theirs, and at least one.
 fn unplanned_iterations(state: &State) -> usize {
-    let left = state.terms.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration) as usize;
-    let pending = state.phase_states.iter().map(|phase_state| phase_state.phase.pending().count()).sum();
+    let left = state.settings.budget().max_iterations.unwrap_or(u32::MAX).saturating_sub(state.iteration) as usize;
+    let pending = state.phase_states.iter().map(|phase_state| phase_state.phase.pending_steps().count()).sum();
     left.saturating_sub(pending).max(1)
 }

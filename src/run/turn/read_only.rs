@@ -10,9 +10,9 @@ use super::task::{Task, TurnInput};
 use super::{plan_outcome, reply};
 use crate::agent::Reply;
 use crate::config::{self, Role};
-use crate::journal::{Cause, Ending, Outcome};
+use crate::journal::{EndCause, Ending, TurnOutcome};
 use crate::process::Host;
-use crate::run::halt::Halt;
+use crate::run::end_session::EndSession;
 use crate::run::store::GoalStore;
 use crate::run::tree::adopt::{self, RunChanges};
 use crate::run::tree::guard;
@@ -59,7 +59,7 @@ impl ReadOnlyGuard {
     fn restore_if_changed(&self, goal_store: &GoalStore, input: TurnInput) -> Result<Vec<String>> {
         let workspace = &goal_store.workspace;
         let folder = input.work_dir.folder;
-        let mut changes = goal_store.control_files.put_back()?;
+        let mut changes = goal_store.control_files.revert_changes()?;
         let now = folder.snapshot()?;
         changes.extend(workspace.store.diff(input.tree, now)?);
         if changes.is_empty() {
@@ -70,14 +70,14 @@ impl ReadOnlyGuard {
             goal_store.progress.say(&format!("A copy of what was put back is in {}", copy.display()));
         }
         folder.restore(now, input.tree)?;
-        Ok(changes.iter().map(|change| workspace.project.relative(&change.path)).collect())
+        Ok(changes.iter().map(|change| workspace.project.display_path(&change.path)).collect())
     }
 }
 
 /// The sandbox kept the agent from writing, so any change was made by the user or by a program of theirs.
 fn keep_users_changes(goal_store: &GoalStore, role: Role) -> Result<()> {
     let workspace = &goal_store.workspace;
-    workspace.saved.accept_changes(&workspace.project)?;
+    workspace.backup.accept_changes(&workspace.project)?;
     // Each change during a verifier's turn means a new verdict. It is left to count as drift, which has a limit.
     if role == Role::Verifier {
         return Ok(());
@@ -94,12 +94,12 @@ fn keep_users_changes(goal_store: &GoalStore, role: Role) -> Result<()> {
         adopt::adopt_snapshot(goal_store, now, RunChanges::Unaccepted)?;
     }
 
-    for change in goal_store.control_files.accept()? {
-        let path = workspace.project.relative(&change.path);
-        if Path::new(&path) == goal_store.goal.place.contract || config::FILES.contains(&path.as_str()) {
+    for change in goal_store.control_files.accept_changes()? {
+        let path = workspace.project.display_path(&change.path);
+        if Path::new(&path) == goal_store.goal.location.contract_path || config::FILES.contains(&path.as_str()) {
             let reason =
                 format!("You changed {path} while the {} was at work. The next run starts from it.", role.name());
-            bail!(Halt(Ending::new(Cause::StepLimit, reason)));
+            bail!(EndSession(Ending::new(EndCause::StepLimit, reason)));
         }
     }
     Ok(())
@@ -112,16 +112,16 @@ pub fn conclude(
     prompt: &str,
     reply: &Reply,
     violation: Option<String>,
-) -> Outcome {
+) -> TurnOutcome {
     let outcome = match (violation, &reply.failure) {
         (Some(violation), _) => Err(violation),
         (None, Some(failure)) => Err(failure.message.clone()),
         (None, None) => read_reply(goal_store, input, prompt, &reply.text),
     };
-    outcome.unwrap_or_else(|why| Outcome::Void(text::one_line(&why, 600)))
+    outcome.unwrap_or_else(|why| TurnOutcome::Unusable(text::one_line(&why, 600)))
 }
 
-fn read_reply(goal_store: &GoalStore, input: TurnInput, prompt: &str, text: &str) -> Result<Outcome, String> {
+fn read_reply(goal_store: &GoalStore, input: TurnInput, prompt: &str, text: &str) -> Result<TurnOutcome, String> {
     // A planner that insists on a long plan is let through: the budget still ends the run, and `resume` can raise it.
     let limit = |max_steps| if input.complaint.is_none() { max_steps } else { usize::MAX };
     goal_store.state(|state| match input.task {
@@ -130,7 +130,7 @@ fn read_reply(goal_store: &GoalStore, input: TurnInput, prompt: &str, text: &str
         Task::PhasePlan { phase, max_steps } => {
             plan_outcome::of_phase_plan(state, prompt, text, phase, limit(max_steps))
         }
-        Task::Review(verifier_task) => reply::verdict(prompt, text, verifier_task).map(Outcome::Verdict),
+        Task::Review(verifier_task) => reply::verdict(prompt, text, verifier_task).map(TurnOutcome::Verdict),
         Task::Work(_) => Err("a worker's turn is not read-only".into()),
     })
 }

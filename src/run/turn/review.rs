@@ -7,24 +7,28 @@ use super::runner::TurnRunner;
 use super::task::{Task, VerifierTask, phase_of};
 use crate::agent;
 use crate::ids::CriterionId;
-use crate::journal::{Mode, OBJECTIVE, Scope, State};
+use crate::journal::{Mode, OBJECTIVE_ID, State, VerdictScope};
 use crate::run::store::GoalStore;
 use crate::run::tree::{WorkDir, copy_for_agent, guard};
-use crate::workspace::{Checkout, Id, Loan, changed_since};
+use crate::workspace::{Checkout, CopyPlan, ObjectId, changed_since};
 
 /// Asks about the whole goal, or under `--infinite` only about the finish line's flags.
 pub fn verify(turns: &TurnRunner) -> Result<()> {
     let goal_store = turns.goal_store;
     let is_infinite = goal_store.state(|state| state.session == Some(Mode::Infinite));
-    review(turns, WorkDir::work_tree(goal_store), if is_infinite { Scope::Suppressions } else { Scope::Goal })?;
+    review(
+        turns,
+        WorkDir::work_tree(goal_store),
+        if is_infinite { VerdictScope::Suppressions } else { VerdictScope::Goal },
+    )?;
     guard::record_drift(goal_store)
 }
 
-pub fn review(turns: &TurnRunner, work_dir: WorkDir, scope: Scope) -> Result<()> {
+pub fn review(turns: &TurnRunner, work_dir: WorkDir, scope: VerdictScope) -> Result<()> {
     let verifier_task = turns.goal_store.state(|state| VerifierTask {
         scope,
         tree: state.tree_of(phase_of(scope)),
-        fingerprint: state.outline.fingerprint.clone(),
+        fingerprint: state.goal.fingerprint.clone(),
         judged: criteria_to_judge(state, scope),
     });
     let task = Task::Review(&verifier_task);
@@ -34,26 +38,30 @@ pub fn review(turns: &TurnRunner, work_dir: WorkDir, scope: Scope) -> Result<()>
     }
 }
 
-fn criteria_to_judge(state: &State, scope: Scope) -> Vec<CriterionId> {
+fn criteria_to_judge(state: &State, scope: VerdictScope) -> Vec<CriterionId> {
     let is_in_scope = |id: &CriterionId| match scope {
-        Scope::Goal => true,
-        Scope::Phase(phase) => {
+        VerdictScope::Goal => true,
+        VerdictScope::Phase(phase) => {
             state.phase_state(phase).is_some_and(|phase_state| phase_state.phase.criteria.contains(id))
         }
-        Scope::Step(_) | Scope::Suppressions => false,
+        VerdictScope::Step(_) | VerdictScope::Suppressions => false,
     };
-    let judged = state.outline.criteria.iter().filter(|criterion| criterion.judged && is_in_scope(&criterion.id));
+    let judged = state.goal.criteria.iter().filter(|criterion| criterion.is_judged && is_in_scope(&criterion.id));
     let mut ids: Vec<CriterionId> = judged.map(|criterion| criterion.id.clone()).collect();
     // With nothing proved and nothing judged, nobody would have looked at the objective.
-    if scope == Scope::Goal && state.is_objective_unshown() && !state.outline.has_judged() {
-        ids.push(CriterionId::new(OBJECTIVE));
+    if scope == VerdictScope::Goal && state.lacks_proof_of_objective() && !state.goal.has_judged_criteria() {
+        ids.push(CriterionId::new(OBJECTIVE_ID));
     }
     ids
 }
 
 /// A worker could steer the verifier through a file that agents read, such as AGENTS.md. If the run has touched one,
 /// this returns a copy of the tree with the originals, for the verifier to work in.
-fn copy_with_original_instructions(goal_store: &GoalStore, work_dir: WorkDir, tree: Id) -> Result<Option<Checkout>> {
+fn copy_with_original_instructions(
+    goal_store: &GoalStore,
+    work_dir: WorkDir,
+    tree: ObjectId,
+) -> Result<Option<Checkout>> {
     let workspace = &goal_store.workspace;
     let started = goal_store.state(|state| state.started.unwrap_or_default());
     let mut changes = workspace.store.changed_files(goal_store.baseline_tree(), tree)?;
@@ -62,14 +70,14 @@ fn copy_with_original_instructions(goal_store: &GoalStore, work_dir: WorkDir, tr
         return Ok(None);
     }
     let tree = guard::without_changes(&workspace.store, tree, &changes)?;
-    let extras = Loan { ignored_files: Vec::new(), ..Loan::of_everything(workspace, false) };
+    let extras = CopyPlan { ignored_files: Vec::new(), ..CopyPlan::everything(workspace, None) };
     copy_for_agent(goal_store, tree, extras).map(Some)
 }
 
 /// Such files are often ignored, and so in no snapshot.
 fn has_new_instructions_on_disk(work_dir: WorkDir, since: Timestamp) -> bool {
     let paths =
-        agent::AGENT_FILES.iter().flat_map(|name| [work_dir.site.dir.join(name), work_dir.folder.root.join(name)]);
+        agent::AGENT_FILES.iter().flat_map(|name| [work_dir.location.dir.join(name), work_dir.folder.root.join(name)]);
     for path in paths.filter(|path| path.exists()) {
         let entries = ignore::WalkBuilder::new(path).standard_filters(false).max_depth(Some(3)).build();
         for entry in entries.flatten() {

@@ -14,18 +14,18 @@ use super::prompt::{Detail, PromptRenderer};
 use super::read_only::{self, ReadOnlyGuard};
 use super::task::{Assignment, Task, TurnInput};
 use super::work_outcome;
-use crate::agent::{Agent, FailureKind, Reply, Turn, Usage, Watch};
+use crate::agent::{Agent, FailureKind, Reply, Turn, TurnObserver, Usage};
 use crate::config::Role;
-use crate::journal::{Cause, Ending, Event, Mode, Outcome, State, TurnEnded};
+use crate::journal::{EndCause, Ending, Event, Mode, State, TurnEnded, TurnOutcome};
 use crate::logs::Logs;
 use crate::process::{Host, Sandbox};
 use crate::proof::Proof;
 use crate::run::budget::BudgetTracker;
-use crate::run::halt::Halt;
+use crate::run::end_session::EndSession;
 use crate::run::store::GoalStore;
 use crate::run::tree::WorkDir;
 use crate::text;
-use crate::workspace::{Id, Machine, MachineChanges, access};
+use crate::workspace::{ExposedFolders, MachineChanges, ObjectId, access};
 
 /// How often one turn may begin again after the provider has refused it.
 const MAX_RESTARTS: u32 = 30;
@@ -63,21 +63,21 @@ impl TurnRunner<'_> {
     }
 
     /// Takes a worker's turn in a `work_dir` that holds `tree`.
-    pub fn work_from(&self, work_dir: WorkDir, tree: Id, assignment: Assignment) -> Result<()> {
+    pub fn work_from(&self, work_dir: WorkDir, tree: ObjectId, assignment: Assignment) -> Result<()> {
         self.take(TurnInput { task: Task::Work(assignment), work_dir, tree, complaint: None })?;
         Ok(())
     }
 
     /// Takes read-only turns until a reply is usable. `work_dir` holds `tree`, and must still hold it afterwards.
-    pub(super) fn consult(&self, task: Task, work_dir: WorkDir, tree: Id) -> Result<()> {
+    pub(super) fn consult(&self, task: Task, work_dir: WorkDir, tree: ObjectId) -> Result<()> {
         let mut complaint: Option<String> = None;
         for _ in 0..MAX_READ_ONLY_TURNS {
             let outcome = self.take(TurnInput { task, work_dir, tree, complaint: complaint.as_deref() })?;
-            let Outcome::Void(why) = outcome else { return Ok(()) };
+            let TurnOutcome::Unusable(why) = outcome else { return Ok(()) };
             self.budget.ensure_may_run(&self.host.stop)?;
             complaint = Some(why);
         }
-        bail!(Halt(self.no_usable_reply(task.role(), &complaint.unwrap_or_default())))
+        bail!(EndSession(self.no_usable_reply(task.role(), &complaint.unwrap_or_default())))
     }
 
     fn no_usable_reply(&self, role: Role, complaint: &str) -> Ending {
@@ -92,11 +92,11 @@ impl TurnRunner<'_> {
             format!("Read its transcripts in {}, fix the cause, then `visidog resume`", self.logs.path("").display()),
             "Write the criteria or the plan in GOAL.md yourself, then `visidog run`".into(),
         ]);
-        Ending::blocked(Cause::NeedsHuman, reason, options)
+        Ending::blocked(EndCause::NeedsHuman, reason, options)
     }
 
     /// Takes turns until one is not refused by its provider.
-    fn take(&self, input: TurnInput) -> Result<Outcome> {
+    fn take(&self, input: TurnInput) -> Result<TurnOutcome> {
         let mut detail = Detail::Full;
         let mut costly_restarts = 0;
         let mut last_refusal = String::new();
@@ -119,7 +119,7 @@ impl TurnRunner<'_> {
             }
         }
         let reason = format!("The {}'s turn was broken off again and again: {last_refusal}", input.task.role().name());
-        bail!(Halt(Ending::new(Cause::Quota, reason)))
+        bail!(EndSession(Ending::new(EndCause::Quota, reason)))
     }
 
     fn take_once(&self, agent: &dyn Agent, input: TurnInput, detail: Detail) -> Result<FinishedTurn> {
@@ -127,7 +127,7 @@ impl TurnRunner<'_> {
         let task = input.task;
         let name = agent.name();
         let role = task.role();
-        let dir = input.work_dir.site.dir;
+        let dir = input.work_dir.location.dir;
         let turn_budget = self.budget.begin_turn(&self.host.stop)?;
 
         // The verifier always begins fresh, so that those whose work it judges can't sway it.
@@ -187,7 +187,7 @@ impl TurnRunner<'_> {
         let can_be_continued = conversation.is_some();
         if let Some(conversation) = conversation {
             let iteration = match &ended.outcome {
-                Outcome::Work(work) => Some(work.iteration),
+                TurnOutcome::Work(work) => Some(work.iteration),
                 _ => earlier.and_then(|earlier| earlier.iteration),
             };
             let tree = goal_store.state(|state| state.tree_of(task.phase()));
@@ -208,11 +208,11 @@ impl TurnRunner<'_> {
             self.budget.ensure_may_spend()?;
             match self.agents.choose(task) {
                 Choice::Ready(agent) => return Ok(agent),
-                Choice::Nobody(ending) => bail!(Halt(ending)),
+                Choice::Nobody(ending) => bail!(EndSession(ending)),
                 Choice::Wait { until, reason } => {
                     let pause = Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
                     if pause > self.time_left() {
-                        bail!(Halt(Ending::new(Cause::Quota, reason)));
+                        bail!(EndSession(Ending::new(EndCause::Quota, reason)));
                     }
                     self.goal_store.progress.say(&format!("Waiting. {reason}"));
                     self.host.stop.sleep(pause);
@@ -236,7 +236,7 @@ impl TurnRunner<'_> {
                 role: task.role(),
                 phase: listed_phase(state, task),
                 iteration: listed_iteration(state, task),
-                sealed: control_files,
+                control_files,
             }
         })?;
         Ok(turn)
@@ -254,26 +254,26 @@ impl TurnRunner<'_> {
         let goal_store = self.goal_store;
         let execution = &goal_store.goal.config.execution;
         let TurnInput { task, work_dir, .. } = input;
-        let mut env = work_dir.site.env.to_vec();
+        let mut env = work_dir.location.env.to_vec();
         if !task.items().is_empty() {
             env.push(("VISIDOG_ITEMS".into(), task.items().join("\n")));
         }
-        let mut reply = agent.take(&Turn {
+        let mut reply = agent.take_turn(&Turn {
             role: task.role(),
             goal: goal_store.id(),
             phase: goal_store.state(|state| listed_phase(state, task)),
             iteration: goal_store.state(|state| listed_iteration(state, task)),
             prompt,
             conversation: earlier.map(|earlier| &earlier.conversation),
-            dir: work_dir.site.dir,
-            limit: Duration::from_secs(execution.turn_timeout_seconds).min(self.time_left()),
-            idle: execution.idle_timeout_seconds.map(Duration::from_secs),
+            dir: work_dir.location.dir,
+            time_limit: Duration::from_secs(execution.turn_timeout_seconds).min(self.time_left()),
+            idle_limit: execution.idle_timeout_seconds.map(Duration::from_secs),
             cost_left: max_cost,
             temperature: goal_store.state(temperature),
             sandbox: self.sandbox_for(agent, input),
             env,
             host: self.host,
-            watch: &TurnWatcher { runner: self, turn, role: task.role(), work_dir },
+            observer: &TurnWatcher { runner: self, turn, role: task.role(), work_dir },
         });
         reply.text = self.host.secrets.redact_owned(reply.text);
         if let Some(failure) = &mut reply.failure {
@@ -294,13 +294,13 @@ impl TurnRunner<'_> {
             sandbox.protect(project.own_folders().into_iter().chain(also_read_only));
             sandbox
         } else {
-            input.work_dir.site.sandbox(self.host)?
+            input.work_dir.location.sandbox(self.host)?
         };
         sandbox.allow_reading_originals();
-        sandbox.allow_writing(agent.own_paths());
-        if let Some(holdout_file) = self.goal_store.state(|state| state.terms.holdout.clone()) {
-            let commands = self.holdout.iter().map(|proof| proof.label.command.as_str());
-            let holdout_tests = access::named_beside(&holdout_file, commands, project);
+        sandbox.allow_writing(agent.state_paths());
+        if let Some(holdout_file) = self.goal_store.state(|state| state.settings.holdout.clone()) {
+            let commands = self.holdout.iter().map(|proof| proof.info.command.as_str());
+            let holdout_tests = access::holdout_tests(&holdout_file, commands, project);
             sandbox.protect(holdout_tests.clone());
             sandbox.hide(holdout_tests);
         }
@@ -310,23 +310,23 @@ impl TurnRunner<'_> {
     /// Notes the programs and packages outside the project that have changed during a worker's turn.
     fn note_machine_changes(&self, since: Timestamp) -> Result<()> {
         let goal = &self.goal_store.goal;
-        let machine = Machine::exposed(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
-        MachineChanges::of(&goal.project, &goal.place.id).add(machine.changed_since(since))
+        let machine = ExposedFolders::find(&goal.project, &goal.config.sandbox, self.host.sandbox.as_ref());
+        MachineChanges::of(&goal.project, &goal.location.id).add(machine.changed_since(since))
     }
 
     /// What an agent says goes into plans, notes and commits, which other machines read.
-    fn without_local_paths(&self, outcome: Outcome) -> Outcome {
-        if !self.goal_store.state(|state| state.terms.commits) {
+    fn without_local_paths(&self, outcome: TurnOutcome) -> TurnOutcome {
+        if !self.goal_store.state(|state| state.settings.makes_commits) {
             return outcome;
         }
-        let paths = self.goal_store.journal().local_paths.clone().with_short_forms();
+        let paths = self.goal_store.journal().local_paths.clone().only_resolvable();
         match outcome {
             // Intake's commands must stay as the contract has them.
-            Outcome::Criteria(mut intake) => {
+            TurnOutcome::Criteria(mut intake) => {
                 intake.phases = paths.hide_within(std::mem::take(&mut intake.phases), &[]);
-                Outcome::Criteria(intake)
+                TurnOutcome::Criteria(intake)
             }
-            Outcome::Work(work) => Outcome::Work(paths.hide_within(work, &["edit", "title"])),
+            TurnOutcome::Work(work) => TurnOutcome::Work(paths.hide_within(work, &["edit", "title"])),
             outcome => paths.hide_within(outcome, &[]),
         }
     }
@@ -349,7 +349,7 @@ fn temperature(state: &State) -> Option<f32> {
     if state.session != Some(Mode::Infinite) {
         return None;
     }
-    let rises = (state.infinite.cycles.saturating_sub(1) / 3).min(6) as u8;
+    let rises = (state.cycles.started.saturating_sub(1) / 3).min(6) as u8;
     Some(f32::from(3 + rises) / 10.0)
 }
 
@@ -361,20 +361,20 @@ struct TurnWatcher<'a> {
     work_dir: WorkDir<'a>,
 }
 
-impl Watch for TurnWatcher<'_> {
-    fn usage(&self, so_far: &Usage) -> ControlFlow<()> {
+impl TurnObserver for TurnWatcher<'_> {
+    fn on_usage(&self, so_far: &Usage) -> ControlFlow<()> {
         self.runner.budget.update_usage(self.turn, *so_far);
         if self.runner.budget.ensure_may_spend().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    fn activity(&self, doing: &str) {
+    fn on_activity(&self, doing: &str) {
         let doing = self.runner.host.secrets.redact(doing);
-        self.runner.goal_store.progress.doing(&format!("{}: {doing}", self.role.name()));
+        self.runner.goal_store.progress.set_activity(&format!("{}: {doing}", self.role.name()));
     }
 
     /// A write can be undone if the file is new, or if a snapshot holds its content.
     fn can_undo(&self, path: &Path) -> bool {
-        if self.work_dir.site.dir.join(path).symlink_metadata().is_err() {
+        if self.work_dir.location.dir.join(path).symlink_metadata().is_err() {
             return true;
         }
         let workspace = &self.runner.goal_store.workspace;

@@ -2,9 +2,9 @@
 
 use crate::config::Role;
 use crate::ids::CriterionId;
-use crate::journal::{Request, Scope, State};
+use crate::journal::{Request, State, VerdictScope};
 use crate::run::tree::WorkDir;
-use crate::workspace::Id;
+use crate::workspace::ObjectId;
 
 /// Further requests wait for the next turn.
 const MAX_REQUESTS_IN_A_TURN: usize = 20;
@@ -34,8 +34,8 @@ pub struct Assignment<'a> {
 
 /// What a verifier is asked about.
 pub struct VerifierTask {
-    pub scope: Scope,
-    pub tree: Id,
+    pub scope: VerdictScope,
+    pub tree: ObjectId,
     pub fingerprint: String,
     /// The criteria that need its evidence.
     pub judged: Vec<CriterionId>,
@@ -70,10 +70,10 @@ impl<'a> Task<'a> {
     }
 }
 
-pub fn phase_of(scope: Scope) -> Option<u32> {
+pub fn phase_of(scope: VerdictScope) -> Option<u32> {
     match scope {
-        Scope::Step(phase) | Scope::Phase(phase) => Some(phase),
-        Scope::Goal | Scope::Suppressions => None,
+        VerdictScope::Step(phase) | VerdictScope::Phase(phase) => Some(phase),
+        VerdictScope::Goal | VerdictScope::Suppressions => None,
     }
 }
 
@@ -83,7 +83,7 @@ pub struct TurnInput<'a> {
     pub task: Task<'a>,
     pub work_dir: WorkDir<'a>,
     /// The snapshot of what `work_dir` holds.
-    pub tree: Id,
+    pub tree: ObjectId,
     /// What was wrong with the last reply, if the agent is being asked again.
     pub complaint: Option<&'a str>,
 }

@@ -9,12 +9,12 @@ use super::reply::{self, WorkReport};
 use super::task::{Assignment, TurnInput};
 use crate::agent::{FailureKind, Reply};
 use crate::ids::ProofId;
-use crate::journal::{Edit, Outcome, State, Work, WorkStatus};
+use crate::journal::{Edit, State, TurnOutcome, Work, WorkStatus};
 use crate::run::store::GoalStore;
 use crate::run::tree::guard::{self, ChangedBy};
 use crate::run::tree::merge;
 use crate::text;
-use crate::workspace::{Dependency, Folder, ignored};
+use crate::workspace::{DependencyFingerprint, TrackedFolder, ignored};
 
 /// Reverts what the turn may not change, and merges a batch that ran in a copy into the work tree.
 pub fn conclude(
@@ -24,13 +24,13 @@ pub fn conclude(
     prompt: &str,
     reply: &Reply,
     started: Timestamp,
-) -> Result<Outcome> {
+) -> Result<TurnOutcome> {
     let Assignment { phase, steps, items, iteration, level } = assignment;
     let folder = input.work_dir.folder;
     let is_batch_in_copy = !items.is_empty() && input.work_dir.is_copy();
     let before = if is_batch_in_copy { input.tree } else { goal_store.state(|state| state.tree_of(Some(phase))) };
     let mut edit = guard::enforce(goal_store, folder, before, ChangedBy::Work)?;
-    edit.installed = edit.before == edit.after && has_ignored_changes(folder, started);
+    edit.changed_only_ignored = edit.before == edit.after && has_ignored_changes(folder, started);
 
     let is_refused = reply.failure.as_ref().is_some_and(|failure| failure.kind.is_refusal());
     let mut has_conflict = false;
@@ -42,7 +42,7 @@ pub fn conclude(
         edit = merged.unwrap_or(Edit { before: now, after: now, ..Edit::default() });
     }
     if is_refused {
-        return Ok(Outcome::Refused { phase, edit });
+        return Ok(TurnOutcome::CutShort { phase, edit });
     }
 
     let report = match &reply.failure {
@@ -56,7 +56,7 @@ pub fn conclude(
         Some(failure) => WorkReport::new(WorkStatus::Failed, &failure.message),
         None => {
             // Plain text may be a question, or a provider's message, and then nothing was done.
-            let has_changed_nothing = edit.before == edit.after && !edit.installed;
+            let has_changed_nothing = edit.before == edit.after && !edit.changed_only_ignored;
             let is_idle = has_changed_nothing && goal_store.state(|state| has_red_proof(state, phase));
             let plain_text_status = if is_idle { WorkStatus::Partial } else { WorkStatus::Done };
             let request_ids: Vec<String> =
@@ -64,7 +64,7 @@ pub fn conclude(
             reply::work_report(prompt, &reply.text, steps, &request_ids, plain_text_status)
         }
     };
-    Ok(Outcome::Work(Arc::new(Work {
+    Ok(TurnOutcome::Work(Arc::new(Work {
         iteration,
         phase,
         steps: steps.to_vec(),
@@ -76,7 +76,7 @@ pub fn conclude(
         notes: report.notes,
         amends: report.amends,
         for_review: report.for_review,
-        level,
+        escalation_level: level,
         edit,
     })))
 }
@@ -89,11 +89,11 @@ fn title(state: &State, assignment: Assignment) -> String {
     {
         return step.text.clone();
     }
-    format!("{} ({})", text::one_line(&state.outline.title, 55), text::count(assignment.items.len(), "item"))
+    format!("{} ({})", text::one_line(&state.goal.title, 55), text::count(assignment.items.len(), "item"))
 }
 
-fn has_ignored_changes(folder: &Folder, since: Timestamp) -> bool {
-    folder.dependency_folders().iter().any(|path| Dependency::is_newer(&folder.root.join(path), since))
+fn has_ignored_changes(folder: &TrackedFolder, since: Timestamp) -> bool {
+    folder.dependency_folders().iter().any(|path| DependencyFingerprint::changed_since(&folder.root.join(path), since))
         || ignored::has_changed(folder, since)
 }
 

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use super::disk;
 use super::project::Project;
 use super::state::state_home;
-use crate::config::SandboxKeys;
+use crate::config::SandboxSettings;
 use crate::process::{Isolation, Sandbox};
 use places::locate;
 
 /// The sandbox of a worker, proof, fixer or hook, unless it is off or the system has none.
-pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
+pub fn sandbox(project: &Project, keys: &SandboxSettings) -> Option<Sandbox> {
     if !keys.enabled || Sandbox::mechanism().is_none() {
         return None;
     }
@@ -50,11 +50,11 @@ pub fn sandbox(project: &Project, keys: &SandboxKeys) -> Option<Sandbox> {
 
 /// The paths in `sandbox.readable` that a copy gets a link to, relative to the root. Those are the ones inside the
 /// work tree, and those beside it that are given as `../NAME`.
-pub fn shared(project: &Project, keys: &SandboxKeys) -> Vec<PathBuf> {
+pub fn linked_paths(project: &Project, keys: &SandboxSettings) -> Vec<PathBuf> {
     let mut shared = Vec::new();
     for spelling in &keys.readable {
         let path: PathBuf = configured(project, spelling).components().collect();
-        let Some(relative) = project.inside(&path) else { continue };
+        let Some(relative) = project.relative_to_root(&path) else { continue };
         let goes_further_up = relative == Path::new("..") || relative.iter().skip(1).any(|name| name == "..");
         if path.exists() && !goes_further_up {
             shared.push(relative);
@@ -92,7 +92,7 @@ pub(super) fn configured(project: &Project, spelling: &str) -> PathBuf {
 
 /// The tests that a holdout's commands name in the holdout's own folder. Programs there, such as their interpreter,
 /// don't count.
-pub fn named_beside<'a>(holdout: &Path, commands: impl Iterator<Item = &'a str>, project: &Project) -> Vec<PathBuf> {
+pub fn holdout_tests<'a>(holdout: &Path, commands: impl Iterator<Item = &'a str>, project: &Project) -> Vec<PathBuf> {
     let Some(folder) = holdout.parent().and_then(|folder| folder.canonicalize().ok()) else { return Vec::new() };
     let words = commands.flat_map(|command| shlex::split(command).unwrap_or_default());
     let paths = words.filter_map(|word| configured(project, word.trim_end_matches(';')).canonicalize().ok());
@@ -107,7 +107,7 @@ pub fn named_beside<'a>(holdout: &Path, commands: impl Iterator<Item = &'a str>,
 }
 
 /// What is enforced, in a line for `check` and the receipt.
-pub fn describe(keys: &SandboxKeys) -> String {
+pub fn describe(keys: &SandboxSettings) -> String {
     if !keys.enabled {
         return "none: sandbox.enabled is false".into();
     }
@@ -124,7 +124,7 @@ pub fn describe(keys: &SandboxKeys) -> String {
 }
 
 /// What a worker is told about the sandbox, so that it spends no turn finding out.
-pub fn advice(keys: &SandboxKeys) -> String {
+pub fn worker_instructions(keys: &SandboxSettings) -> String {
     let also_writable =
         if keys.writable.is_empty() { String::new() } else { format!(", and to {}", keys.writable.join(", ")) };
     format!(

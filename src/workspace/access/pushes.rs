@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use crate::process::Sandbox;
-use crate::workspace::{Git, records};
+use crate::workspace::{Git, nul_separated};
 
 /// Pushes go here instead. Git quotes the path in its error, so the path gives the reason.
 const NOWHERE: &str = "/dev/null/visidog-lets-no-agent-or-proof-push-to-this-remote/";
@@ -14,7 +14,7 @@ pub fn settings(git: &Git, sandbox: Option<&Sandbox>) -> Vec<(String, String)> {
     let key_pattern = r"^(remote\..*\.(url|pushurl)|submodule\..*\.url|url\..*\.(insteadof|pushinsteadof))$";
     let listing = git.output(&["config", "-z", "--get-regexp", key_pattern]).unwrap_or_default();
     let entries: Vec<(&str, &str)> =
-        records(&listing).filter_map(|record| std::str::from_utf8(record).ok()?.split_once('\n')).collect();
+        nul_separated(&listing).filter_map(|record| std::str::from_utf8(record).ok()?.split_once('\n')).collect();
     let (aliases, remotes): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(key, _)| key.starts_with("url."));
 
     let mut settings = Vec::new();

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::packages::{PackageCopier, copy_rewriting};
 use super::redirect::Redirect;
 use crate::workspace::disk::entries;
-use crate::workspace::{Dependency, changed_since};
+use crate::workspace::{DependencyFingerprint, changed_since};
 
 const CONFIG: &str = "pyvenv.cfg";
 const MAX_SCRIPT_BYTES: u64 = 256 << 10;
@@ -106,7 +106,7 @@ impl Python {
     /// Makes the virtualenv in `folder`. What was installed or changed after `until` is left out.
     pub fn overlay(&self, folder: &Path, redirect: &Redirect, until: Option<Timestamp>) -> Result<()> {
         let is_old = |path: &Path| match (until, fs::symlink_metadata(path)) {
-            (Some(time), Ok(metadata)) if metadata.is_dir() => !Dependency::is_newer(path, time),
+            (Some(time), Ok(metadata)) if metadata.is_dir() => !DependencyFingerprint::changed_since(path, time),
             (Some(time), Ok(metadata)) => !changed_since(&metadata, time),
             _ => true,
         };

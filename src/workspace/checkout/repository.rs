@@ -13,25 +13,25 @@ pub fn create(user: &Git, root: &Path) -> Result<()> {
     for folder in ["objects/info", "refs/heads", "refs/tags", "info"] {
         fs::create_dir_all(git_dir.join(folder))?;
     }
-    let objects = user.common.join("objects");
+    let objects = user.common_dir.join("objects");
     fs::write(git_dir.join("objects/info/alternates"), [objects.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
     for name in ["shallow", "info/exclude", "info/attributes"] {
         // Each may be absent.
-        let _ = fs::copy(user.common.join(name), git_dir.join(name));
+        let _ = fs::copy(user.common_dir.join(name), git_dir.join(name));
     }
 
     // Git refuses another user's repository, as in a container. The copy then has no history.
     let refs = user.text(&["for-each-ref", "--format=%(objectname) %(refname)"]).unwrap_or_default();
     fs::write(git_dir.join("packed-refs"), refs.lines().map(|line| format!("{line}\n")).collect::<String>())?;
-    let commit = user.commit("HEAD");
-    let head = match (user.branch(), &commit) {
+    let commit = user.resolve_commit("HEAD").ok().flatten();
+    let head = match (user.current_branch().ok().flatten(), &commit) {
         (None, Some(commit)) => commit.to_string(),
         (branch, _) => format!("ref: refs/heads/{}", branch.as_deref().unwrap_or("main")),
     };
     fs::write(git_dir.join("HEAD"), head + "\n")?;
 
     let quoted = |name: &str| {
-        format!("\"{}\"", user.common.join(name).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+        format!("\"{}\"", user.common_dir.join(name).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
     };
     let mut config = format!(
         "[include]\npath = {}\n[core]\nbare = false\nfsmonitor = false\nsparseCheckout = false\ntrustctime = false\n[lfs]\nstorage = {}\n",

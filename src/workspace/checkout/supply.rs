@@ -21,7 +21,7 @@ const OVERLAY_FOLDER: &str = ".python";
 
 /// What a copy gets from the work tree besides a snapshot's files. Paths are relative to the root.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Loan {
+pub struct CopyPlan {
     /// The folders of installed packages. If a virtualenv has a time, the copy gets only what it held by then.
     pub dependencies: Vec<(PathBuf, Option<Timestamp>)>,
     pub ignored_files: Vec<PathBuf>,
@@ -31,15 +31,16 @@ pub struct Loan {
     pub runs_setup: bool,
 }
 
-impl Loan {
-    /// Every dependency folder and every copyable ignored file, for a copy that stands in for the work tree. If a setup
-    /// command runs, it installs the dependencies, so only virtualenvs are taken.
-    pub fn of_everything(workspace: &Workspace, runs_setup: bool) -> Loan {
+impl CopyPlan {
+    /// Every dependency folder and every copyable ignored file, for a copy that stands in for the work tree. If a `setup`
+    /// command will run there, it installs the dependencies, so only virtualenvs are taken.
+    pub fn everything(workspace: &Workspace, setup: Option<&str>) -> CopyPlan {
+        let runs_setup = setup.is_some();
         let mut folders = workspace.tree.dependency_folders();
         folders.retain(|folder| !runs_setup || is_virtualenv(&workspace.project.root.join(folder)));
-        Loan {
+        CopyPlan {
             dependencies: folders.into_iter().map(|folder| (folder, None)).collect(),
-            ignored_files: ignored::lendable(workspace),
+            ignored_files: ignored::copyable(workspace),
             links: Vec::new(),
             runs_setup,
         }
@@ -48,17 +49,22 @@ impl Loan {
 
 /// What a command needs in order to use a copy instead of the work tree.
 #[derive(Clone, Debug, Default)]
-pub struct Environment {
+pub struct CheckoutEnvironment {
     pub variables: Vec<(String, String)>,
     pub isolation: Isolation,
     pub redirect: Redirect,
 }
 
 /// Carries out `plan` for the copy at `root`, which lies in `container`. What the copy has already stays as it is.
-pub fn supply(workspace: &Workspace, container: &Path, root: &Path, plan: &Loan) -> Result<Environment> {
+pub fn prepare_copy(
+    workspace: &Workspace,
+    container: &Path,
+    root: &Path,
+    plan: &CopyPlan,
+) -> Result<CheckoutEnvironment> {
     let project = &workspace.project;
-    let caches = places::caches_in(&project.root).into_iter().filter_map(|cache| project.inside(&cache));
-    let redirect = Redirect::new(&project.root, root, caches.chain(workspace.shared.iter().cloned()).collect());
+    let caches = places::caches_in(&project.root).into_iter().filter_map(|cache| project.relative_to_root(&cache));
+    let redirect = Redirect::new(&project.root, root, caches.chain(workspace.linked_paths.iter().cloned()).collect());
     add_files(workspace, root, plan, &redirect)?;
 
     let mut variables = redirected_variables(&redirect);
@@ -83,14 +89,14 @@ pub fn supply(workspace: &Workspace, container: &Path, root: &Path, plan: &Loan)
     let shared = plan.dependencies.iter().map(|(folder, _)| folder).chain(&plan.links);
     let isolation = Isolation {
         work_tree: project.root.clone(),
-        repository: project.git.iter().flat_map(|git| [git.dir.clone(), git.common.clone()]).collect(),
+        repository: project.git.iter().flat_map(|git| [git.dir.clone(), git.common_dir.clone()]).collect(),
         container: container.into(),
         shared: shared.map(|path| project.root.join(path)).collect(),
     };
-    Ok(Environment { variables: variables.into_iter().collect(), isolation, redirect })
+    Ok(CheckoutEnvironment { variables: variables.into_iter().collect(), isolation, redirect })
 }
 
-fn add_files(workspace: &Workspace, root: &Path, plan: &Loan, redirect: &Redirect) -> Result<()> {
+fn add_files(workspace: &Workspace, root: &Path, plan: &CopyPlan, redirect: &Redirect) -> Result<()> {
     let work_tree = &workspace.project.root;
     let is_missing = |path: &&PathBuf| root.join(path).symlink_metadata().is_err();
     for (folder, until) in plan.dependencies.iter().filter(|(folder, _)| is_missing(&folder)) {
@@ -102,7 +108,7 @@ fn add_files(workspace: &Workspace, root: &Path, plan: &Loan, redirect: &Redirec
         };
         copied.with_context(|| cannot_supply(folder))?;
     }
-    for path in plan.links.iter().chain(&workspace.shared).filter(is_missing) {
+    for path in plan.links.iter().chain(&workspace.linked_paths).filter(is_missing) {
         let link = root.join(path);
         fs::create_dir_all(link.parent().unwrap_or(root))
             .and_then(|()| std::os::unix::fs::symlink(work_tree.join(path), link))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::cargo;
-use crate::workspace::{Entry, Id, Store, remove_all};
+use crate::workspace::{Entry, ObjectId, Store, remove_all};
 
 /// What stays of an earlier copy, besides Cargo's compiled dependencies.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub enum Reuse<'a> {
 }
 
 /// Removes from `container` what a fresh copy of `tree` at `root` would not have, unless `reuse` spares it.
-pub fn clear_earlier_copy(store: &Store, container: &Path, root: &Path, tree: Id, reuse: Reuse) -> Result<()> {
+pub fn clear_earlier_copy(store: &Store, container: &Path, root: &Path, tree: ObjectId, reuse: Reuse) -> Result<()> {
     let mut comparison = Comparison::of(store, container, root, tree)?;
     let spared = match reuse {
         Reuse::Nothing => &[],
@@ -45,7 +45,7 @@ pub fn clear_earlier_copy(store: &Store, container: &Path, root: &Path, tree: Id
 }
 
 /// The topmost files and folders in `container` that `tree` lacks.
-pub fn extras(store: &Store, container: &Path, root: &Path, tree: Id) -> Result<Vec<PathBuf>> {
+pub fn extras(store: &Store, container: &Path, root: &Path, tree: ObjectId) -> Result<Vec<PathBuf>> {
     Ok(Comparison::of(store, container, root, tree)?.only_on_disk)
 }
 
@@ -59,7 +59,7 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn of(store: &Store, container: &Path, root: &Path, tree: Id) -> Result<Self> {
+    fn of(store: &Store, container: &Path, root: &Path, tree: ObjectId) -> Result<Self> {
         let mut comparison = Comparison::default();
         for entry in fs::read_dir(container)? {
             let entry = entry?;
@@ -72,7 +72,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    fn add_folder(&mut self, store: &Store, folder: &Path, tree: Id) -> Result<()> {
+    fn add_folder(&mut self, store: &Store, folder: &Path, tree: ObjectId) -> Result<()> {
         let mut in_tree = store.list(tree)?;
         for on_disk in fs::read_dir(folder)? {
             let on_disk = on_disk?;

@@ -11,19 +11,19 @@ use jiff::Timestamp;
 use super::listing::{self, MAX_IGNORED_FILE_BYTES};
 use crate::ecosystem;
 use crate::workspace::disk::{changed_since, path_changed_since};
-use crate::workspace::{Entry, Folder, Id, Store, Workspace};
+use crate::workspace::{Entry, ObjectId, Store, TrackedFolder, Workspace};
 
 const MAX_COPIED_FILES: usize = 2000;
 const MAX_COPIED_BYTES: u64 = 50 << 20;
 
 /// Whether any ignored file in `folder` has changed after `since`.
-pub fn has_changed(folder: &Folder, since: Timestamp) -> bool {
+pub fn has_changed(folder: &TrackedFolder, since: Timestamp) -> bool {
     let files = listing::files(&folder.root, &folder.ignored());
     files.iter().any(|file| path_changed_since(&folder.root.join(&file.path), since))
 }
 
 /// The ignored files that a copy may get, as of the work tree's last snapshot.
-pub fn lendable(workspace: &Workspace) -> Vec<PathBuf> {
+pub fn copyable(workspace: &Workspace) -> Vec<PathBuf> {
     let mut bytes_left = MAX_COPIED_BYTES;
     let mut copyable = Vec::new();
     for file in listing::files(&workspace.project.root, &workspace.tree.ignored()) {
@@ -37,10 +37,10 @@ pub fn lendable(workspace: &Workspace) -> Vec<PathBuf> {
 
 /// Takes a snapshot of the copyable files. Given an earlier snapshot and a time, it updates that snapshot with only
 /// the files that have changed since.
-pub fn snapshot(workspace: &Workspace, earlier: Option<(Id, Timestamp)>) -> Result<Id> {
+pub fn snapshot(workspace: &Workspace, earlier: Option<(ObjectId, Timestamp)>) -> Result<ObjectId> {
     let store = &workspace.store;
     let mut edits = Vec::new();
-    for path in lendable(workspace) {
+    for path in copyable(workspace) {
         let on_disk = workspace.project.root.join(&path);
         let Ok(metadata) = fs::metadata(&on_disk) else { continue };
         let is_new = earlier.is_none_or(|(_, time)| changed_since(&metadata, time));
@@ -50,15 +50,15 @@ pub fn snapshot(workspace: &Workspace, earlier: Option<(Id, Timestamp)>) -> Resu
         let Ok(content) = fs::read(&on_disk) else { continue };
         edits.push((path, Some(Entry::file(store.write(&content)?, metadata.permissions().mode()))));
     }
-    store.edit(earlier.map_or(Id::EMPTY, |(tree, _)| tree), &edits)
+    store.edit(earlier.map_or(ObjectId::EMPTY, |(tree, _)| tree), &edits)
 }
 
 /// The files in the snapshot `ignored`, without binary programs and without code that was compiled from `tree`, as
 /// `lib/a.js` is from `src/a.ts`. Either would let a proof pass on what the sources once were.
-pub fn not_compiled(workspace: &Workspace, ignored: Id, tree: Id) -> Result<Vec<PathBuf>> {
+pub fn without_compiled(workspace: &Workspace, ignored: ObjectId, tree: ObjectId) -> Result<Vec<PathBuf>> {
     let store = &workspace.store;
     let mut files = Vec::new();
-    for file in store.changed_files(Id::EMPTY, ignored)? {
+    for file in store.changed_files(ObjectId::EMPTY, ignored)? {
         if !file.after.is_some_and(|entry| is_binary_program(store, entry)) {
             files.push(file.path);
         }
@@ -68,7 +68,7 @@ pub fn not_compiled(workspace: &Workspace, ignored: Id, tree: Id) -> Result<Vec<
     }
 
     let mut source_extensions: HashMap<String, HashSet<String>> = HashMap::new();
-    for file in store.changed_files(Id::EMPTY, tree)? {
+    for file in store.changed_files(ObjectId::EMPTY, tree)? {
         if let Some(name) = CodeName::of(&file.path)
             && !name.extension.contains('.')
         {
@@ -95,7 +95,7 @@ struct CodeName<'a> {
 
 impl<'a> CodeName<'a> {
     fn of(path: &'a Path) -> Option<Self> {
-        let name = path.file_name()?.to_str().filter(|name| ecosystem::of(name).is_some())?;
+        let name = path.file_name()?.to_str().filter(|name| ecosystem::language_of(name).is_some())?;
         let (stem, extension) = name.split_once('.')?;
         Some(CodeName { stem, extension })
     }

@@ -3,4 +3,4 @@
 mod copyable;
 pub(super) mod listing;
 
-pub use copyable::{has_changed, lendable, not_compiled, snapshot};
+pub use copyable::{copyable, has_changed, snapshot, without_compiled};

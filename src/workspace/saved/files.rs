@@ -10,11 +10,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::workspace::scan::{is_settled, stamp};
-use crate::workspace::{Id, Store, disk};
+use crate::workspace::{ObjectId, Store, disk};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedFile {
-    pub content: Id,
+    pub content: ObjectId,
     mode: u32,
     modified: SystemTime,
     is_link: bool,

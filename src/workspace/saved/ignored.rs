@@ -14,7 +14,7 @@ use super::restorer::Restorer;
 use crate::workspace::ignored::listing::{
     IgnoredFile, MAX_IGNORED_FILE_BYTES, SQLITE_SUFFIXES, WRITE_AHEAD_LOG, files, is_env,
 };
-use crate::workspace::{Id, disk};
+use crate::workspace::{ObjectId, disk};
 
 const MAX_BYTES: u64 = 200 << 20;
 /// Each file costs an `lstat` after every turn and proof.
@@ -87,7 +87,7 @@ impl SavedIgnoredFiles {
     }
 
     /// The objects in the store that this backup needs.
-    pub fn contents(&self) -> impl Iterator<Item = Id> {
+    pub fn contents(&self) -> impl Iterator<Item = ObjectId> {
         let files = self.saved.values().flat_map(|watched| watched.write_ahead_log.iter().chain([&watched.file]));
         files.map(|file| file.content)
     }
@@ -112,7 +112,7 @@ impl SavedIgnoredFiles {
             }
             has_changed = true;
             if !restorer.moment.is_change_by_user(&on_disk) {
-                restorer.report.lost.push(restorer.project.relative(path));
+                restorer.report.lost.push(restorer.project.display_path(path));
                 return false;
             }
             let Some(current) = FileSummary::of(&on_disk) else { return false };

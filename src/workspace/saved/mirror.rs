@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use crate::file_io::TEMP_PREFIX;
 use crate::workspace::disk::{self, remove_all};
 
 /// Bounds the bytes that are copied because they can't be linked, as on another disk.
@@ -125,7 +126,7 @@ impl Copier {
             _ => {}
         }
         self.bytes_left = self.bytes_left.checked_sub(original.len()).ok_or_else(too_large)?;
-        let temporary = copy.with_file_name(crate::text::TEMP_PREFIX);
+        let temporary = copy.with_file_name(TEMP_PREFIX);
         remove_all(&temporary)?;
         fs::copy(source, &temporary)?;
         fs::File::open(&temporary)?.set_modified(modified)?;

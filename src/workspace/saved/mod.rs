@@ -14,4 +14,4 @@ mod repository;
 mod restorer;
 mod session;
 
-pub use session::Saved;
+pub use session::Backup;

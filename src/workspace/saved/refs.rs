@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::restorer::Restorer;
 use crate::ids::CommitId;
 use crate::process::Secrets;
-use crate::workspace::{Git, records};
+use crate::workspace::{Git, nul_separated};
 
 /// Git or the runner moves these in the course of ordinary work.
 const UNWATCHED_REFS: [&str; 6] =
@@ -148,7 +148,8 @@ fn adds_secret(log: &str, secrets: &Secrets) -> bool {
 }
 
 fn is_checked_out_elsewhere(git: &Git, name: &str) -> bool {
-    name.strip_prefix("refs/heads/").is_some_and(|branch| git.holder_of(branch).is_some())
+    name.strip_prefix("refs/heads/")
+        .is_some_and(|branch| git.other_worktree_on(branch).is_ok_and(|found| found.is_some()))
 }
 
 /// Points a ref at its saved object again. What it points at now is kept under another name.
@@ -158,7 +159,7 @@ fn restore_ref(restorer: &mut Restorer, git: &Git, name: &str, saved: &str, curr
         Some(branch) => format!("the branch {branch}"),
         None => name.to_owned(),
     };
-    let kept = current.map_or(Ok(()), |current| git.keep_aside(current));
+    let kept = current.map_or(Ok(()), |current| git.keep_reachable(current));
     match kept.and_then(|()| move_ref(git, name, saved, current)) {
         Ok(()) => restorer.report.restored.push(description),
         Err(error) => restorer.report.failed.push(format!("{description}, which was at {saved:.12} ({error:#})")),
@@ -168,7 +169,7 @@ fn restore_ref(restorer: &mut Restorer, git: &Git, name: &str, saved: &str, curr
 /// If the ref is the current branch, the index follows. The files stay as they are, since they are what gets proved.
 fn move_ref(git: &Git, name: &str, target: &str, current: Option<&str>) -> Result<()> {
     git.output(&["update-ref", "-m", "visidog: put back", name, target])?;
-    if git.branch().is_some_and(|branch| name.strip_prefix("refs/heads/") == Some(&branch)) {
+    if git.current_branch()?.is_some_and(|branch| name.strip_prefix("refs/heads/") == Some(&branch)) {
         git.move_index(current.unwrap_or(target), target)?;
     }
     Ok(())
@@ -176,7 +177,7 @@ fn move_ref(git: &Git, name: &str, target: &str, current: Option<&str>) -> Resul
 
 /// The file whose change time tells when a ref got its current value.
 fn file_of(git: &Git, name: &str) -> PathBuf {
-    let candidates = [name, "reftable/tables.list", "packed-refs"].map(|file| git.common.join(file));
+    let candidates = [name, "reftable/tables.list", "packed-refs"].map(|file| git.common_dir.join(file));
     candidates.into_iter().find(|file| file.is_file()).unwrap_or_default()
 }
 
@@ -191,7 +192,7 @@ fn objects(git: &Git) -> Result<BTreeMap<String, String>> {
 }
 
 fn stashes(git: &Git) -> Vec<Stash> {
-    if !["logs/refs/stash", "reftable"].iter().any(|name| git.common.join(name).exists()) {
+    if !["logs/refs/stash", "reftable"].iter().any(|name| git.common_dir.join(name).exists()) {
         return Vec::new();
     }
     let listing = git.output(&["stash", "list", "-z", "--format=%H %gs"]).unwrap_or_default();
@@ -199,7 +200,7 @@ fn stashes(git: &Git) -> Vec<Stash> {
         let line = String::from_utf8_lossy(record);
         line.split_once(' ').map(|(commit, message)| Stash { commit: CommitId::new(commit), message: message.into() })
     };
-    records(&listing).filter_map(stash).collect()
+    nul_separated(&listing).filter_map(stash).collect()
 }
 
 #[cfg(test)]
@@ -238,7 +239,7 @@ mod tests {
         fs::write(git.dir.join("refs/heads/main.lock"), "").unwrap();
 
         let state = folder.path().join("state");
-        let store = Store::open(&state.join("store")).unwrap();
+        let store = Store::open_or_create(&state.join("store")).unwrap();
         let project =
             Project { dir: root.clone(), root: root.clone(), prefix: PathBuf::new(), git: Some(git.clone()), state };
         let secrets = Secrets::default().with_variables(&[("API_TOKEN".into(), "plain-words-here".into())]);

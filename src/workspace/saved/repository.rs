@@ -13,8 +13,9 @@ use super::mirror::{self, ExtraObjects};
 use super::moment::Moment;
 use super::refs::SavedRefs;
 use super::restorer::Restorer;
+use crate::file_io::TEMP_PREFIX;
 use crate::workspace::state::location::POINTER;
-use crate::workspace::{Git, Id, disk, remove_all};
+use crate::workspace::{Git, ObjectId, disk, remove_all};
 
 /// Agents' own programs append lines to this file, which is allowed because it loses nothing.
 const EXCLUDES: &str = "info/exclude";
@@ -51,7 +52,7 @@ impl SavedRepository {
     }
 
     /// The objects in the store that this backup needs.
-    pub fn contents(&self) -> impl Iterator<Item = Id> {
+    pub fn contents(&self) -> impl Iterator<Item = ObjectId> {
         self.settings.values().chain(&self.link).map(|file| file.content)
     }
 
@@ -81,9 +82,9 @@ impl SavedRepository {
             return false;
         }
         self.check_settings(restorer, git);
-        if self.is_mirrored && git.commit("HEAD").is_none() {
+        if self.is_mirrored && git.resolve_commit("HEAD").ok().flatten().is_none() {
             // Git lists no ref while one leads to a missing object.
-            let _ = mirror::restore_objects(&restorer.mirror(), &git.common);
+            let _ = mirror::restore_objects(&restorer.mirror(), &git.common_dir);
         }
         // If git can't list them, it couldn't when they were saved either.
         let _ = self.refs.check(restorer, git);
@@ -112,7 +113,7 @@ impl SavedRepository {
             return;
         }
         for (name, saved) in &self.settings {
-            let path = git.common.join(name);
+            let path = git.common_dir.join(name);
             let is_intact = match saved.status(restorer.store, &path) {
                 Ok(FileStatus::Same) => true,
                 Ok(FileStatus::Appended) => name == Path::new(EXCLUDES),
@@ -123,7 +124,7 @@ impl SavedRepository {
             }
         }
         for name in setting_files(git).into_iter().filter(|name| !self.settings.contains_key(name)) {
-            let path = git.common.join(name);
+            let path = git.common_dir.join(name);
             if !path.ends_with(EXCLUDES) && !restorer.moment.changed_after_crash(&path) {
                 restorer.remove(&path);
             }
@@ -136,10 +137,10 @@ impl SavedRepository {
         }
         // Missing loose objects are no loss if `git gc` has only packed them.
         let is_intact = || git.output(&["rev-list", "--objects", "--all", "--indexed-objects", "--quiet"]).is_ok();
-        match mirror::update(&git.common, &restorer.mirror(), extra_objects) {
+        match mirror::update(&git.common_dir, &restorer.mirror(), extra_objects) {
             Ok(has_extra_objects) if has_extra_objects && !is_intact() => {
-                let result = mirror::restore_objects(&restorer.mirror(), &git.common);
-                restorer.record(&git.common.join("objects"), result.map_err(Into::into));
+                let result = mirror::restore_objects(&restorer.mirror(), &git.common_dir);
+                restorer.record(&git.common_dir.join("objects"), result.map_err(Into::into));
             }
             Ok(_) => {}
             Err(error) => {
@@ -158,7 +159,7 @@ fn restore_whole(restorer: &mut Restorer, dot_git: &Path) -> Result<()> {
         restorer.set_aside(dot_git)?;
     }
     // It has another name until it is complete, so that after a crash the next runner restores it again.
-    let unfinished = dot_git.with_file_name(format!("{}git", crate::text::TEMP_PREFIX));
+    let unfinished = dot_git.with_file_name(format!("{}git", TEMP_PREFIX));
     mirror::restore(&restorer.mirror(), &unfinished)?;
     fs::rename(&unfinished, dot_git)?;
     restorer.report.restored.push(".git".into());
@@ -166,14 +167,15 @@ fn restore_whole(restorer: &mut Restorer, dot_git: &Path) -> Result<()> {
 }
 
 fn save_settings(restorer: &Restorer, git: &Git) -> BTreeMap<PathBuf, SavedFile> {
-    let save = |name: PathBuf| SavedFile::save(restorer.store, &git.common.join(&name)).ok().map(|file| (name, file));
+    let save =
+        |name: PathBuf| SavedFile::save(restorer.store, &git.common_dir.join(&name)).ok().map(|file| (name, file));
     setting_files(git).into_iter().filter_map(save).collect()
 }
 
 /// The config, the attributes, the excludes and the hooks, relative to the shared git directory.
 fn setting_files(git: &Git) -> Vec<PathBuf> {
-    let mut files = Vec::from(["config", "info/attributes", EXCLUDES].map(|name| git.common.join(name)));
-    let mut folders = vec![git.common.join("hooks")];
+    let mut files = Vec::from(["config", "info/attributes", EXCLUDES].map(|name| git.common_dir.join(name)));
+    let mut folders = vec![git.common_dir.join("hooks")];
     while let Some(folder) = folders.pop() {
         // A link to a folder of the work tree is saved as the link. What it leads to is the run's to change.
         if folder.is_symlink() {
@@ -189,21 +191,21 @@ fn setting_files(git: &Git) -> Vec<PathBuf> {
         }
     }
     files.retain(|file| file.is_symlink() || fs::File::open(file).is_ok());
-    files.iter().filter_map(|file| file.strip_prefix(&git.common).ok()).map(Path::to_owned).collect()
+    files.iter().filter_map(|file| file.strip_prefix(&git.common_dir).ok()).map(Path::to_owned).collect()
 }
 
 /// The stamps of everything that git touches when it changes a ref or a setting. Git changes a ref by renaming a
 /// file, which shows in the stamp of its folder. `None` if any of them is too new to be relied on.
 fn stamps(git: &Git) -> Option<Vec<u64>> {
-    let mut paths = vec![git.dir.join(POINTER), git.dir.join("HEAD"), git.common.join("objects")];
-    let optional = ["hooks", "objects/pack", "packed-refs", "reftable"].map(|name| git.common.join(name));
+    let mut paths = vec![git.dir.join(POINTER), git.dir.join("HEAD"), git.common_dir.join("objects")];
+    let optional = ["hooks", "objects/pack", "packed-refs", "reftable"].map(|name| git.common_dir.join(name));
     paths.extend(optional.into_iter().filter(|path| path.exists()));
     let dot_git = git.root.join(".git");
     if git.dir != dot_git {
         paths.push(dot_git);
     }
-    paths.extend(setting_files(git).into_iter().map(|name| git.common.join(name)));
-    let mut folders = vec![git.common.join("refs")];
+    paths.extend(setting_files(git).into_iter().map(|name| git.common_dir.join(name)));
+    let mut folders = vec![git.common_dir.join("refs")];
     while let Some(folder) = folders.pop() {
         folders.extend(disk::entries(&folder).filter(disk::is_folder).map(|entry| entry.path()));
         paths.push(folder);

@@ -11,7 +11,7 @@ use super::moment::Moment;
 use super::report::BackupReport;
 use crate::process::Secrets;
 use crate::workspace::state::location::GIT_MIRROR;
-use crate::workspace::{Git, Project, Shelf, Store, remove_all};
+use crate::workspace::{Git, Project, SetAside, Store, remove_all};
 
 /// What one comparison with the backup works with.
 ///
@@ -75,7 +75,7 @@ impl Restorer<'_> {
     /// Brings back the mirror's objects if `object` is missing. `git gc` may have deleted what a saved ref leads to.
     pub fn ensure_object(&self, git: &Git, object: &str) {
         if git.output(&["cat-file", "-e", object]).is_err() {
-            let _ = mirror::restore_objects(&self.mirror(), &git.common);
+            let _ = mirror::restore_objects(&self.mirror(), &git.common_dir);
         }
     }
 
@@ -88,14 +88,14 @@ impl Restorer<'_> {
     }
 
     fn set_aside_path(&mut self, path: &Path) -> PathBuf {
-        let folder = self.report.set_aside.get_or_insert_with(|| Shelf::of(self.project).new_folder());
+        let folder = self.report.set_aside.get_or_insert_with(|| SetAside::of(self.project).new_folder());
         let relative = path.strip_prefix(&self.project.root).or_else(|_| path.strip_prefix("/"));
         folder.join(relative.unwrap_or(path))
     }
 
     fn display_name(&self, path: &Path) -> String {
-        match self.project.inside(path) {
-            Some(inside) => self.project.relative(&inside),
+        match self.project.relative_to_root(path) {
+            Some(inside) => self.project.display_path(&inside),
             None => path.display().to_string(),
         }
     }

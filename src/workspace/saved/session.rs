@@ -13,8 +13,8 @@ use super::moment::Moment;
 use super::report::BackupReport;
 use super::repository::SavedRepository;
 use super::restorer::Restorer;
+use crate::file_io::write_atomically;
 use crate::process::Secrets;
-use crate::text;
 use crate::workspace::state::location::OPEN_BACKUP;
 use crate::workspace::{Project, Store};
 
@@ -23,9 +23,9 @@ const CLOSED_BACKUP: &str = "saved/closed.json";
 
 /// The backup of the current session. Outside a session it is empty, and restores nothing.
 #[derive(Default)]
-pub struct Saved(Mutex<Option<Session>>);
+pub struct Backup(Mutex<Option<Session>>);
 
-impl Saved {
+impl Backup {
     fn session(&self) -> MutexGuard<'_, Option<Session>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -66,7 +66,7 @@ impl Saved {
     }
 
     /// Records that an agent has worked, so that from now on a change may be an agent's.
-    pub fn note_work(&self) {
+    pub fn record_work(&self) {
         if let Some(session) = self.session().as_mut() {
             session.has_worked = true;
         }
@@ -74,7 +74,7 @@ impl Saved {
 
     /// Restores what a job has deleted or overwritten, and returns the names. Call this after each job that could
     /// write.
-    pub fn put_back(&self, project: &Project) -> Result<Vec<String>> {
+    pub fn restore_damaged(&self, project: &Project) -> Result<Vec<String>> {
         let mut session = self.session();
         let Some(session) = session.as_mut() else { return Ok(Vec::new()) };
         let count_before = session.record.report.restored.len();
@@ -160,7 +160,7 @@ impl Session {
     }
 
     fn write(&self, project: &Project) -> Result<()> {
-        text::write_atomically(&project.state.join(OPEN_BACKUP), &serde_json::to_vec(&self.record)?)?;
+        write_atomically(&project.state.join(OPEN_BACKUP), &serde_json::to_vec(&self.record)?)?;
         if self.store.has_grown() || self.store.is_cluttered() {
             let settings = self.record.repository.iter().flat_map(SavedRepository::contents);
             self.store.keep("saved", std::iter::empty(), self.record.ignored.contents().chain(settings))?;
@@ -179,5 +179,5 @@ impl Session {
 }
 
 fn open_store(project: &Project) -> Result<Store> {
-    Store::open(&project.state.join("saved/store"))
+    Store::open_or_create(&project.state.join("saved/store"))
 }

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::listing::Listing;
 use super::stamp::{settles_at, stamp};
-use crate::workspace::store::Id;
+use crate::file_io::write_atomically;
+use crate::workspace::store::ObjectId;
 
 /// Passes a key through unchanged, since the keys are hashes already.
 #[derive(Default)]
@@ -33,10 +34,10 @@ type ByHash<T> = HashMap<u64, T, BuildHasherDefault<IdentityHasher>>;
 #[derive(Default)]
 pub struct ScanCache {
     /// Maps a file's stamp, or the digest of a folder's entries, to its object.
-    contents: ByHash<Id>,
+    contents: ByHash<ObjectId>,
     listings: Mutex<ByHash<Arc<Listing>>>,
     /// Maps a folder of the baseline to the text of its `.gitignore`.
-    baseline_rules: Mutex<HashMap<Id, Arc<[u8]>>>,
+    baseline_rules: Mutex<HashMap<ObjectId, Arc<[u8]>>>,
     /// How many of the contents were added since the last save.
     unsaved: usize,
     pub(super) last_entry_count: Option<usize>,
@@ -46,11 +47,11 @@ pub struct ScanCache {
 pub struct WrittenFile {
     stamp: u64,
     settles_at: i128,
-    content: Id,
+    content: ObjectId,
 }
 
 impl WrittenFile {
-    pub fn new(stat: &Stat, content: Id) -> Self {
+    pub fn new(stat: &Stat, content: ObjectId) -> Self {
         WrittenFile { stamp: stamp(stat), settles_at: settles_at(stat), content }
     }
 }
@@ -59,7 +60,8 @@ impl ScanCache {
     /// Reads what [`Self::save`] wrote: for each entry, the 8 bytes of its key and the 20 of its id.
     pub fn load(path: &Path) -> ScanCache {
         let bytes = std::fs::read(path).unwrap_or_default();
-        let record = |record: &[u8; 28]| Some((u64::from_le_bytes(*record.first_chunk()?), Id(*record.last_chunk()?)));
+        let record =
+            |record: &[u8; 28]| Some((u64::from_le_bytes(*record.first_chunk()?), ObjectId(*record.last_chunk()?)));
         ScanCache { contents: bytes.as_chunks().0.iter().filter_map(record).collect(), ..ScanCache::default() }
     }
 
@@ -69,12 +71,12 @@ impl ScanCache {
         if self.unsaved > self.contents.len() / 100 {
             let bytes: Vec<u8> =
                 self.contents.iter().flat_map(|(key, id)| key.to_le_bytes().into_iter().chain(id.0)).collect();
-            let _ = crate::text::write_atomically(path, &bytes);
+            let _ = write_atomically(path, &bytes);
             self.unsaved = 0;
         }
     }
 
-    pub fn add(&mut self, contents: Vec<(u64, Id)>) {
+    pub fn add(&mut self, contents: Vec<(u64, ObjectId)>) {
         self.unsaved += contents.len();
         self.contents.extend(contents);
     }
@@ -90,7 +92,7 @@ impl ScanCache {
         self.last_entry_count.is_some_and(|entries| entries < 1000)
     }
 
-    pub fn content(&self, key: u64) -> Option<Id> {
+    pub fn content(&self, key: u64) -> Option<ObjectId> {
         self.contents.get(&key).copied()
     }
 
@@ -108,7 +110,7 @@ impl ScanCache {
 
     pub(super) fn baseline_rules(
         &self,
-        folder: Id,
+        folder: ObjectId,
         read: impl FnOnce() -> anyhow::Result<Vec<u8>>,
     ) -> anyhow::Result<Arc<[u8]>> {
         let cached = || self.baseline_rules.lock().unwrap_or_else(PoisonError::into_inner);

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::workspace::store::Id;
+use crate::workspace::store::ObjectId;
 
 #[derive(Default)]
 pub struct Listing {
@@ -22,7 +22,7 @@ pub struct Listing {
 pub struct IncludedEntry {
     pub name: OsString,
     /// The tree that this folder had at the baseline.
-    pub baseline: Option<Id>,
+    pub baseline: Option<ObjectId>,
     /// Whether it is ignored, and included only because the baseline or git's index has it.
     pub is_ignored: bool,
 }

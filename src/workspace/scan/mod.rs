@@ -9,10 +9,10 @@ mod tool_folders;
 mod walk;
 
 pub(super) use cache::{ScanCache, WrittenFile};
-pub use scope::Pinned;
+pub use scope::BaselineRules;
 pub(super) use scope::{Scope, TrackedFiles};
 pub(super) use stamp::{is_settled, stamp};
 pub(super) use tool_folders::is_made_by_tools;
-pub use tool_folders::is_of_packages;
-pub use walk::LARGEST_FILE;
+pub use tool_folders::is_package_folder;
+pub use walk::MAX_FILE_BYTES;
 pub(super) use walk::{Scanned, scan};

@@ -18,8 +18,8 @@ use super::cache::ScanCache;
 use super::listing::{IncludedEntry, Listing};
 use super::scope::Scope;
 use super::tool_folders::{DEPENDENCY_FOLDERS, GENERATED, MARKERS};
-use crate::text::TEMP_PREFIX;
-use crate::workspace::store::{Id, Store};
+use crate::file_io::TEMP_PREFIX;
+use crate::workspace::store::{ObjectId, Store};
 
 /// One name in a folder on disk.
 pub struct DirEntry {
@@ -36,7 +36,7 @@ pub struct FolderRules<'a> {
     current: IgnoreFile,
     baseline: IgnoreFile,
     /// The tree that this folder had at the baseline.
-    baseline_tree: Option<Id>,
+    baseline_tree: Option<ObjectId>,
     /// Whether the folder itself is ignored.
     is_ignored: bool,
     /// A hash of everything here and above that decides what is included.
@@ -46,8 +46,8 @@ pub struct FolderRules<'a> {
 impl<'a> FolderRules<'a> {
     /// The rules of the exclude files outside the work tree.
     pub fn global(scope: &Scope, store: &Store) -> Result<FolderRules<'static>> {
-        let baseline_text = match scope.pinned {
-            Some(pinned) => store.read(pinned.excludes)?,
+        let baseline_text = match scope.baseline {
+            Some(baseline_rules) => store.read(baseline_rules.excludes)?,
             None => Vec::new(),
         };
         let current = IgnoreFile { text: scope.excludes.as_slice().into(), ..IgnoreFile::empty(scope) };
@@ -77,9 +77,8 @@ impl<'a> FolderRules<'a> {
         cache: &ScanCache,
     ) -> Result<FolderRules<'a>> {
         let baseline_text = match entry.baseline {
-            Some(tree) => {
-                cache.baseline_rules(tree, || Ok(store.file(tree, Path::new(".gitignore"))?.unwrap_or_default()))?
-            }
+            Some(tree) => cache
+                .baseline_rules(tree, || Ok(store.read_file(tree, Path::new(".gitignore"))?.unwrap_or_default()))?,
             None => Arc::default(),
         };
         let current = self.current.with_text(gitignore.into());
@@ -113,7 +112,7 @@ impl<'a> FolderRules<'a> {
         if !self.is_ignored && is_below_root && contains("pyvenv.cfg") {
             listing.dependencies.push(self.path.into());
         }
-        let baseline = store.list(self.baseline_tree.unwrap_or(Id::EMPTY))?;
+        let baseline = store.list(self.baseline_tree.unwrap_or(ObjectId::EMPTY))?;
 
         for DirEntry { name, kind } in entries {
             let path = self.path.join(&name);

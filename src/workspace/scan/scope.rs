@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::workspace::git::Git;
-use crate::workspace::store::Id;
+use crate::workspace::store::ObjectId;
 
 /// The baseline's files and ignore rules, which later snapshots keep following.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pinned {
-    pub tree: Id,
+pub struct BaselineRules {
+    pub tree: ObjectId,
     /// The text of the exclude files outside the work tree.
-    pub excludes: Id,
+    pub excludes: ObjectId,
 }
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Scope {
     /// If this is not empty, only these paths are scanned, and ignore rules don't apply.
     pub only: Vec<PathBuf>,
     pub left_out: Vec<PathBuf>,
-    pub pinned: Option<Pinned>,
+    pub baseline: Option<BaselineRules>,
     /// The current text of the exclude files outside the work tree.
     pub excludes: Vec<u8>,
     /// Whether ignore rules match regardless of case.

@@ -3,7 +3,7 @@
 use rustix::fs::Stat;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::workspace::store::Id;
+use crate::workspace::store::ObjectId;
 
 /// A hash of a file's metadata. It changes whenever the file does, since no program can set the change time back.
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
@@ -26,8 +26,8 @@ pub fn settles_at(stat: &Stat) -> i128 {
 }
 
 /// An id for a file whose content is not read. A copy that keeps the time gets the same one.
-pub fn uncaptured_id(stat: &Stat) -> Id {
-    let mut id = Id::default();
+pub fn uncaptured_id(stat: &Stat) -> ObjectId {
+    let mut id = ObjectId::default();
     let size_and_time = format!("{} {} {}", stat.st_size, stat.st_mtime, stat.st_mtime_nsec);
     id.0[..8].copy_from_slice(&xxh3_64(size_and_time.as_bytes()).to_le_bytes());
     id

@@ -17,7 +17,7 @@ const BUILD_FOLDERS: &str = ".angular .build .cache .dart_tool .direnv .gradle .
     build coverage dist htmlcov obj out target zig-out";
 
 /// Whether a folder holds installed packages, as `node_modules` or a virtualenv does.
-pub fn is_of_packages(folder: &Path) -> bool {
+pub fn is_package_folder(folder: &Path) -> bool {
     DEPENDENCY_FOLDERS.iter().any(|name| folder.ends_with(name)) || folder.join("pyvenv.cfg").exists()
 }
 

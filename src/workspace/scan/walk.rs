@@ -18,17 +18,17 @@ use super::listing::{IncludedEntry, Listing};
 use super::rules::{DirEntry, FolderRules};
 use super::scope::Scope;
 use super::stamp::{is_settled, stamp, uncaptured_id};
-use crate::workspace::store::{BulkWriter, Entry, Id, MAX_IN_MEMORY, Store};
+use crate::workspace::store::{BulkWriter, Entry, MAX_IN_MEMORY, ObjectId, Store};
 
 /// A larger file is noticed when it changes, but its content is not kept.
-pub const LARGEST_FILE: u64 = 100 * 1024 * 1024;
+pub const MAX_FILE_BYTES: u64 = 100 * 1024 * 1024;
 /// Bounds the recursion; real trees are far shallower.
 const MAX_DEPTH: usize = 200;
 
 /// The result of a scan.
 #[derive(Default)]
 pub struct Scanned {
-    pub tree: Id,
+    pub tree: ObjectId,
     /// The ignored folders of installed packages.
     pub dependencies: Vec<PathBuf>,
     /// The files that were too large or unreadable.
@@ -51,13 +51,13 @@ pub fn scan(root: &Path, store: &Store, scope: &Scope, cache: &mut ScanCache) ->
     let walk = Walk { store, writer, scope, cache, started, found: Mutex::default(), new_objects: Mutex::default() };
     let folder = rustix::fs::open(root, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).with_context(failed)?;
     let global_rules = FolderRules::global(scope, store)?;
-    let baseline = scope.pinned.map(|pinned| pinned.tree);
+    let baseline = scope.baseline.map(|baseline_rules| baseline_rules.tree);
     let root_entry = IncludedEntry { name: Default::default(), baseline, is_ignored: false };
     let tree = walk.folder(&folder, &rustix::fs::fstat(&folder)?, Path::new(""), &global_rules, &root_entry);
 
     let Walk { writer, found, new_objects, .. } = walk;
     writer.finish().with_context(failed)?;
-    let tree = tree.with_context(failed)?.unwrap_or(Id::EMPTY);
+    let tree = tree.with_context(failed)?.unwrap_or(ObjectId::EMPTY);
     cache.add(new_objects.into_inner().unwrap_or_else(PoisonError::into_inner));
     let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
     cache.last_entry_count = Some(found.entry_count);
@@ -72,7 +72,7 @@ struct Walk<'a> {
     started: jiff::Timestamp,
     found: Mutex<Scanned>,
     /// These go into the cache only at the end, once the store really has the objects.
-    new_objects: Mutex<Vec<(u64, Id)>>,
+    new_objects: Mutex<Vec<(u64, ObjectId)>>,
 }
 
 impl Walk<'_> {
@@ -84,7 +84,7 @@ impl Walk<'_> {
         path: &Path,
         parent_rules: &FolderRules,
         entry: &IncludedEntry,
-    ) -> Result<Option<Id>> {
+    ) -> Result<Option<ObjectId>> {
         let rules = parent_rules.enter(path, read_gitignore(folder.as_fd()), entry, self.store, self.cache)?;
         let listing = self.listing(folder, stat, &rules)?;
 
@@ -163,7 +163,7 @@ impl Walk<'_> {
         let open = |flags| rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
 
         match FileType::from_raw_mode(stat.st_mode) {
-            FileType::RegularFile if size > LARGEST_FILE => Ok(Some(self.uncaptured(path(), &stat))),
+            FileType::RegularFile if size > MAX_FILE_BYTES => Ok(Some(self.uncaptured(path(), &stat))),
             FileType::RegularFile => {
                 if let Some(id) = self.cache.content(stamp(&stat)) {
                     return Ok(Some(Entry::file(id, permissions)));
@@ -212,13 +212,13 @@ impl Walk<'_> {
         Entry::uncaptured(uncaptured_id(stat))
     }
 
-    fn remember_if_settled(&self, stat: &Stat, content: Id) {
+    fn remember_if_settled(&self, stat: &Stat, content: ObjectId) {
         if is_settled(stat, self.started) {
             self.remember(stamp(stat), content);
         }
     }
 
-    fn remember(&self, key: u64, object: Id) {
+    fn remember(&self, key: u64, object: ObjectId) {
         self.new_objects.lock().unwrap_or_else(PoisonError::into_inner).push((key, object));
     }
 

@@ -1,6 +1,6 @@
 //! Records which state belongs to a project.
 
-use super::location::{existing, new_folder, point};
+use super::location::{existing, new_folder, write_pointer};
 use crate::process::is_in_batch;
 use crate::workspace::project::Project;
 
@@ -12,7 +12,7 @@ pub fn claim(project: &Project) {
     if project.state.starts_with(&git.dir) {
         return;
     }
-    let _ = point(git, &project.state);
+    let _ = write_pointer(git, &project.state);
     if !is_in_batch()
         && existing(&project.root).is_none()
         && let Ok(alias) = new_folder(&project.root)

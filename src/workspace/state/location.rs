@@ -13,6 +13,7 @@ use std::time::UNIX_EPOCH;
 use anyhow::Result;
 
 use crate::error::{OrUserError, UserError};
+use crate::file_io::{make_private_folder, write_atomically};
 use crate::text;
 use crate::workspace::disk::remove_all;
 use crate::workspace::git::Git;
@@ -76,19 +77,19 @@ pub fn locate(root: &Path, git: Option<&Git>) -> Result<PathBuf> {
         return Ok(existing(root).unwrap_or(old));
     }
     if let Some(git) = git {
-        point(git, &new)?;
+        write_pointer(git, &new)?;
     }
     Ok(new)
 }
 
 /// Writes the pointer from a git directory to its state, and the one back.
-pub fn point(git: &Git, state: &Path) -> Result<()> {
+pub fn write_pointer(git: &Git, state: &Path) -> Result<()> {
     let pointer = git.dir.join(POINTER);
-    text::write_atomically(&state.join(OWNER), pointer.as_os_str().as_encoded_bytes())?;
+    write_atomically(&state.join(OWNER), pointer.as_os_str().as_encoded_bytes())?;
     if !git.dir.is_dir() {
         return Ok(());
     }
-    text::write_atomically(&pointer, state.as_os_str().as_encoded_bytes())
+    write_atomically(&pointer, state.as_os_str().as_encoded_bytes())
 }
 
 /// The path that the state had before any migration. Temporary folders and worktrees are named after it.
@@ -114,7 +115,7 @@ fn read_path(file: &Path) -> Option<PathBuf> {
 pub(super) fn new_folder(root: &Path) -> Result<PathBuf> {
     let usable = |home: PathBuf| {
         let projects = home.join("projects");
-        text::make_private_folder(&projects).and_then(|()| tempfile::tempfile_in(&projects)).ok()?;
+        make_private_folder(&projects).and_then(|()| tempfile::tempfile_in(&projects)).ok()?;
         projects.canonicalize().ok()
     };
     let projects = homes().into_iter().find_map(usable).or_user_error(|| {

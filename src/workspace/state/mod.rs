@@ -4,4 +4,4 @@ mod claim;
 pub(super) mod location;
 
 pub use claim::claim;
-pub use location::{point, state_home};
+pub use location::{state_home, write_pointer};

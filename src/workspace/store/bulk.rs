@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, OdbLookupFlags, Oid};
 
-use super::id::Id;
+use super::id::ObjectId;
 use super::objects::{MAX_IN_MEMORY, Objects};
 
 /// Starting `git fast-import` costs about as much as writing this many loose objects.
@@ -33,19 +33,19 @@ impl<'a> BulkWriter<'a> {
     }
 
     /// Stores exactly `size` bytes, so that a file that is growing meanwhile does no harm.
-    pub fn add(&self, file: impl Read, size: u64) -> Result<Id> {
+    pub fn add(&self, file: impl Read, size: u64) -> Result<ObjectId> {
         let mut file = file.take(size);
         if size > MAX_IN_MEMORY {
             self.bytes.fetch_add(size, Ordering::Relaxed);
             let mut object = self.objects.database.writer(size as usize, ObjectType::Blob)?;
             std::io::copy(&mut file.chain(std::io::repeat(0)).take(size), &mut object)?;
-            return Id::from_oid(object.finalize().with_context(|| self.objects.cannot_write())?);
+            return ObjectId::from_oid(object.finalize().with_context(|| self.objects.cannot_write())?);
         }
         let mut content = Vec::with_capacity(size as usize);
         file.read_to_end(&mut content)?;
         let oid = Oid::hash_object(ObjectType::Blob, &content)?;
         if self.objects.database.exists_ext(oid, OdbLookupFlags::NO_REFRESH) {
-            return Id::from_oid(oid);
+            return ObjectId::from_oid(oid);
         }
         self.bytes.fetch_add(size, Ordering::Relaxed);
         let is_among_first = self.written.fetch_add(1, Ordering::Relaxed) < MAX_LOOSE_OBJECTS;
@@ -56,7 +56,7 @@ impl<'a> BulkWriter<'a> {
         let mut input = pack.input.lock().unwrap_or_else(PoisonError::into_inner);
         let sent = writeln!(input, "blob\ndata {}", content.len()).and_then(|()| input.write_all(&content));
         sent.with_context(|| self.objects.cannot_write())?;
-        Id::from_oid(oid)
+        ObjectId::from_oid(oid)
     }
 
     fn start_pack(&self) -> Option<Pack> {

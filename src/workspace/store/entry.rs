@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::id::Id;
+use super::id::ObjectId;
 
 const KIND_MASK: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;
@@ -17,25 +17,25 @@ pub const DEFAULT_FOLDER_PERMISSIONS: u32 = 0o755;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub(super) mode: u32,
-    pub id: Id,
+    pub id: ObjectId,
 }
 
 impl Entry {
-    pub fn file(id: Id, permissions: u32) -> Self {
+    pub fn file(id: ObjectId, permissions: u32) -> Self {
         Entry { mode: FILE | (permissions & 0o7777), id }
     }
 
-    pub fn folder(id: Id, permissions: u32) -> Self {
+    pub fn folder(id: ObjectId, permissions: u32) -> Self {
         let permissions = permissions & 0o7777;
         Entry { mode: FOLDER | if permissions == DEFAULT_FOLDER_PERMISSIONS { 0 } else { permissions }, id }
     }
 
-    pub fn link(id: Id) -> Self {
+    pub fn link(id: ObjectId) -> Self {
         Entry { mode: LINK, id }
     }
 
     /// A file that is too large or unreadable. Its id changes with the file, but names no content.
-    pub fn uncaptured(id: Id) -> Self {
+    pub fn uncaptured(id: ObjectId) -> Self {
         Entry { mode: UNCAPTURED, id }
     }
 
@@ -96,7 +96,7 @@ impl Change {
     }
 
     /// The edit that takes this change back.
-    pub fn reverted(&self) -> (PathBuf, Option<Entry>) {
+    pub fn reverting_edit(&self) -> (PathBuf, Option<Entry>) {
         (self.path.clone(), self.before)
     }
 }

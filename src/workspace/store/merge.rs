@@ -7,13 +7,13 @@ use anyhow::Result;
 use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 
 use super::entry::{Change, Entry};
-use super::id::Id;
+use super::id::ObjectId;
 use super::objects::Objects;
 use super::tree;
 
 /// Which side wins where both changed the same lines.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Favour {
+pub enum ConflictWinner {
     Ours,
     Theirs,
     /// Both versions stay: between conflict markers, or else as two files.
@@ -21,7 +21,7 @@ pub enum Favour {
 }
 
 pub struct MergedTree {
-    pub tree: Id,
+    pub tree: ObjectId,
     /// The paths where the two sides disagreed, whichever side won.
     pub conflicts: Vec<PathBuf>,
 }
@@ -33,23 +33,29 @@ struct MergedFile {
 
 const OUR_LABEL: &str = "work tree";
 /// Where a conflict cannot be shown with markers, the second version gets a file whose name ends in this.
-pub const OTHER_SIDE: &str = ".merge-conflict";
+pub const CONFLICT_SUFFIX: &str = ".merge-conflict";
 
-pub fn unresolved(objects: &Objects, before: Id, after: Id) -> Result<Vec<PathBuf>> {
+pub fn unresolved(objects: &Objects, before: ObjectId, after: ObjectId) -> Result<Vec<PathBuf>> {
     let markers = [OUR_LABEL, "HEAD"].map(|side| format!("<<<<<<< {side}"));
     let is_marker = |line: &[u8]| markers.iter().any(|marker| line.trim_ascii_end() == marker.as_bytes());
     let mut paths = Vec::new();
     for change in tree::changed_files(objects, before, after)? {
         let Some(entry) = change.after else { continue };
         let has_marker = entry.is_file() && objects.read(entry.id)?.split(|byte| *byte == b'\n').any(is_marker);
-        if has_marker || change.path.to_string_lossy().ends_with(OTHER_SIDE) {
+        if has_marker || change.path.to_string_lossy().ends_with(CONFLICT_SUFFIX) {
             paths.push(change.path);
         }
     }
     Ok(paths)
 }
 
-pub fn merge(objects: &Objects, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<MergedTree> {
+pub fn merge(
+    objects: &Objects,
+    base: ObjectId,
+    ours: ObjectId,
+    theirs: ObjectId,
+    favour: ConflictWinner,
+) -> Result<MergedTree> {
     if base == ours {
         return Ok(MergedTree { tree: theirs, conflicts: Vec::new() });
     }
@@ -76,17 +82,17 @@ pub fn merge(objects: &Objects, base: Id, ours: Id, theirs: Id, favour: Favour) 
 
         conflicts.push(change.path.clone());
         let entry = match (favour, our_entry, their_entry) {
-            (Favour::Ours, ..) => our_entry,
-            (Favour::Theirs, ..) => their_entry,
-            (Favour::Neither, Some(our), Some(their)) => {
+            (ConflictWinner::Ours, ..) => our_entry,
+            (ConflictWinner::Theirs, ..) => their_entry,
+            (ConflictWinner::Neither, Some(our), Some(their)) => {
                 let (stays, moves) = if their.is_folder() { (their, our) } else { (our, their) };
                 let mut second_path = change.path.clone();
-                second_path.as_mut_os_string().push(OTHER_SIDE);
+                second_path.as_mut_os_string().push(CONFLICT_SUFFIX);
                 edits.push((second_path, Some(moves)));
                 Some(stays)
             }
             // One side deleted what the other changed.
-            (Favour::Neither, ..) => our_entry.or(their_entry),
+            (ConflictWinner::Neither, ..) => our_entry.or(their_entry),
         };
         edits.push((change.path, entry));
     }
@@ -100,7 +106,12 @@ fn disagree(ours: Option<Entry>, theirs: Option<Entry>) -> bool {
 }
 
 /// Merges a file line by line. Returns `None` unless both sides are text files or have the same content.
-fn merge_text(objects: &Objects, theirs: &Change, ours: Option<Entry>, favour: Favour) -> Result<Option<MergedFile>> {
+fn merge_text(
+    objects: &Objects,
+    theirs: &Change,
+    ours: Option<Entry>,
+    favour: ConflictWinner,
+) -> Result<Option<MergedFile>> {
     let only_file = |entry: Option<Entry>| entry.filter(|entry| entry.is_file());
     let (Some(our), Some(their)) = (only_file(ours), only_file(theirs.after)) else { return Ok(None) };
     let base = only_file(theirs.before);
@@ -131,8 +142,8 @@ fn merge_text(objects: &Objects, theirs: &Change, ours: Option<Entry>, favour: F
     let with_markers = merge_with(FileFavor::Normal)?;
     let has_conflict = !with_markers.is_automergeable();
     let merged = match favour {
-        Favour::Ours if has_conflict => merge_with(FileFavor::Ours)?,
-        Favour::Theirs if has_conflict => merge_with(FileFavor::Theirs)?,
+        ConflictWinner::Ours if has_conflict => merge_with(FileFavor::Ours)?,
+        ConflictWinner::Theirs if has_conflict => merge_with(FileFavor::Theirs)?,
         _ => with_markers,
     };
     Ok(Some(MergedFile { entry: Entry::file(objects.write_blob(merged.content())?, permissions), has_conflict }))

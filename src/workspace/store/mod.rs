@@ -19,9 +19,9 @@ use anyhow::Result;
 
 pub(super) use bulk::BulkWriter;
 pub use entry::{Change, Entry};
-pub use id::Id;
+pub use id::ObjectId;
 use merge::MergedTree;
-pub use merge::{Favour, OTHER_SIDE};
+pub use merge::{CONFLICT_SUFFIX, ConflictWinner};
 pub(super) use objects::MAX_IN_MEMORY;
 use objects::Objects;
 use tree::Listing;
@@ -34,33 +34,33 @@ pub struct Store {
 
 impl Store {
     /// Opens the store, and makes it first if it doesn't exist.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open_or_create(path: &Path) -> Result<Self> {
         Ok(Store { objects: Objects::create(path)? })
     }
 
     /// Opens the store without writing anything.
-    pub fn existing(path: &Path) -> Result<Self> {
+    pub fn open_existing(path: &Path) -> Result<Self> {
         Ok(Store { objects: Objects::open(path)? })
     }
 
-    pub fn has(&self, id: Id) -> bool {
+    pub fn has(&self, id: ObjectId) -> bool {
         self.objects.has(id)
     }
 
-    pub fn read(&self, id: Id) -> Result<Vec<u8>> {
+    pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
         self.objects.read(id)
     }
 
-    pub fn size(&self, id: Id) -> Result<u64> {
+    pub fn size(&self, id: ObjectId) -> Result<u64> {
         self.objects.size(id)
     }
 
     /// Stores a file's content.
-    pub fn write(&self, content: &[u8]) -> Result<Id> {
+    pub fn write(&self, content: &[u8]) -> Result<ObjectId> {
         self.objects.write_blob(content)
     }
 
-    pub(super) fn copy_out(&self, id: Id, to: &mut impl Write) -> Result<()> {
+    pub(super) fn copy_out(&self, id: ObjectId, to: &mut impl Write) -> Result<()> {
         self.objects.copy_out(id, to)
     }
 
@@ -69,20 +69,20 @@ impl Store {
     }
 
     /// The entries directly in a snapshot, or in a folder of one.
-    pub fn list(&self, tree: Id) -> Result<Listing> {
+    pub fn list(&self, tree: ObjectId) -> Result<Listing> {
         tree::list(&self.objects, tree)
     }
 
-    pub fn write_tree<'a>(&self, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<Id> {
+    pub fn write_tree<'a>(&self, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<ObjectId> {
         tree::write(&self.objects, entries)
     }
 
-    pub fn entry(&self, tree: Id, path: &Path) -> Result<Option<Entry>> {
+    pub fn entry(&self, tree: ObjectId, path: &Path) -> Result<Option<Entry>> {
         tree::entry(&self.objects, tree, path)
     }
 
     /// The content at `path`, if that is a regular file.
-    pub fn file(&self, tree: Id, path: &Path) -> Result<Option<Vec<u8>>> {
+    pub fn read_file(&self, tree: ObjectId, path: &Path) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, path)? {
             Some(entry) if entry.is_file() => self.read(entry.id).map(Some),
             _ => Ok(None),
@@ -90,31 +90,31 @@ impl Store {
     }
 
     /// The paths that differ. A folder is listed, before its contents, if it was added or removed or its mode changed.
-    pub fn diff(&self, before: Id, after: Id) -> Result<Vec<Change>> {
+    pub fn diff(&self, before: ObjectId, after: ObjectId) -> Result<Vec<Change>> {
         tree::diff(&self.objects, before, after)
     }
 
     /// Like [`Self::diff`], without the folders.
-    pub fn changed_files(&self, before: Id, after: Id) -> Result<Vec<Change>> {
+    pub fn changed_files(&self, before: ObjectId, after: ObjectId) -> Result<Vec<Change>> {
         tree::changed_files(&self.objects, before, after)
     }
 
     /// Returns `tree` with each path set or removed. An edit of a folder is about the folder alone, as in a
     /// [`Change`]: the folder keeps its contents, and is removed only if it is empty.
-    pub fn edit(&self, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {
+    pub fn edit(&self, tree: ObjectId, edits: &[(PathBuf, Option<Entry>)]) -> Result<ObjectId> {
         tree::edit(&self.objects, tree, edits)
     }
 
     /// Returns `tree` without the empty folders that `other` lacks, as git can't commit those.
-    pub fn without_empty_folders(&self, tree: Id, other: Id) -> Result<Id> {
+    pub fn without_empty_folders(&self, tree: ObjectId, other: ObjectId) -> Result<ObjectId> {
         tree::without_empty_folders(&self.objects, tree, other)
     }
 
     /// The unified diff between two snapshots, cut at about `max_bytes`.
     pub fn patch(
         &self,
-        before: Id,
-        after: Id,
+        before: ObjectId,
+        after: ObjectId,
         max_bytes: usize,
         display_path: &dyn Fn(&Path) -> String,
     ) -> Result<String> {
@@ -122,22 +122,33 @@ impl Store {
     }
 
     /// Applies the changes from `base` to `theirs` on top of `ours`.
-    pub fn merge(&self, base: Id, ours: Id, theirs: Id, favour: Favour) -> Result<MergedTree> {
+    pub fn merge(
+        &self,
+        base: ObjectId,
+        ours: ObjectId,
+        theirs: ObjectId,
+        favour: ConflictWinner,
+    ) -> Result<MergedTree> {
         merge::merge(&self.objects, base, ours, theirs, favour)
     }
 
     /// The files changed since `before` that still show a conflict, from [`Self::merge`] or from git.
-    pub fn unresolved(&self, before: Id, after: Id) -> Result<Vec<PathBuf>> {
+    pub fn unresolved_conflicts(&self, before: ObjectId, after: ObjectId) -> Result<Vec<PathBuf>> {
         merge::unresolved(&self.objects, before, after)
     }
 
     /// Sets the snapshots and files that `owner` still needs, which [`Self::prune`] then spares.
-    pub fn keep(&self, owner: &str, trees: impl Iterator<Item = Id>, blobs: impl Iterator<Item = Id>) -> Result<()> {
+    pub fn keep(
+        &self,
+        owner: &str,
+        trees: impl Iterator<Item = ObjectId>,
+        blobs: impl Iterator<Item = ObjectId>,
+    ) -> Result<()> {
         prune::keep(&self.objects, owner, trees, blobs)
     }
 
     /// Whether [`Self::keep`] has ever been called, as it is when a session ends.
-    pub fn has_keepers(&self) -> bool {
+    pub fn has_owners(&self) -> bool {
         prune::has_owners(&self.objects)
     }
 
@@ -152,12 +163,12 @@ impl Store {
     }
 
     /// Starts the count behind [`Self::has_grown`] again.
-    pub fn forget_growth(&self) {
+    pub fn reset_growth(&self) {
         self.objects.reset_growth();
     }
 
     /// The size of the files that `before` has and `after` no longer does.
-    pub fn replaced_bytes(&self, before: Id, after: Id) -> Result<u64> {
+    pub fn replaced_bytes(&self, before: ObjectId, after: ObjectId) -> Result<u64> {
         prune::replaced_bytes(&self.objects, before, after)
     }
 

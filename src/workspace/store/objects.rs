@@ -9,8 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use git2::{ObjectType, Odb, Repository};
 
-use super::id::Id;
-use crate::text;
+use super::id::ObjectId;
+use crate::file_io::{make_private_folder, write_atomically};
 
 /// Larger objects are streamed instead of held in memory.
 pub const MAX_IN_MEMORY: u64 = 1024 * 1024;
@@ -29,9 +29,9 @@ impl Objects {
     /// Makes the repository if it doesn't exist.
     pub fn create(path: &Path) -> Result<Self> {
         for folder in ["objects/pack", "refs/keep"] {
-            text::make_private_folder(&path.join(folder)).with_context(|| cannot_open(path))?;
+            make_private_folder(&path.join(folder)).with_context(|| cannot_open(path))?;
         }
-        text::write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n").with_context(|| cannot_open(path))?;
+        write_atomically(&path.join("HEAD"), b"ref: refs/heads/unused\n").with_context(|| cannot_open(path))?;
         Objects::open(path)
     }
 
@@ -42,20 +42,20 @@ impl Objects {
         Ok(Objects { path: path.into(), database: Arc::new(database) })
     }
 
-    pub fn has(&self, id: Id) -> bool {
-        id == Id::EMPTY || id.oid().is_ok_and(|oid| self.database.exists(oid))
+    pub fn has(&self, id: ObjectId) -> bool {
+        id == ObjectId::EMPTY || id.oid().is_ok_and(|oid| self.database.exists(oid))
     }
 
-    pub fn read(&self, id: Id) -> Result<Vec<u8>> {
+    pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
         Ok(self.database.read(id.oid()?).with_context(|| self.missing(id))?.data().to_vec())
     }
 
-    pub fn size(&self, id: Id) -> Result<u64> {
+    pub fn size(&self, id: ObjectId) -> Result<u64> {
         let (size, _kind) = self.database.read_header(id.oid()?).with_context(|| self.missing(id))?;
         Ok(size as u64)
     }
 
-    pub fn copy_out(&self, id: Id, to: &mut impl Write) -> Result<()> {
+    pub fn copy_out(&self, id: ObjectId, to: &mut impl Write) -> Result<()> {
         // Only an object that has not been packed can be streamed.
         if let Ok((reader, size, _kind)) = self.database.reader(id.oid()?) {
             std::io::copy(&mut reader.take(size as u64), to)?;
@@ -65,14 +65,14 @@ impl Objects {
         Ok(())
     }
 
-    pub fn write_blob(&self, content: &[u8]) -> Result<Id> {
+    pub fn write_blob(&self, content: &[u8]) -> Result<ObjectId> {
         self.add_growth(content.len() as u64);
         self.write(ObjectType::Blob, content)
     }
 
     /// The caller counts the growth.
-    pub fn write(&self, kind: ObjectType, content: &[u8]) -> Result<Id> {
-        Id::from_oid(self.database.write(kind, content).with_context(|| self.cannot_write())?)
+    pub fn write(&self, kind: ObjectType, content: &[u8]) -> Result<ObjectId> {
+        ObjectId::from_oid(self.database.write(kind, content).with_context(|| self.cannot_write())?)
     }
 
     pub fn add_growth(&self, bytes: u64) {
@@ -104,7 +104,7 @@ impl Objects {
         format!("cannot write a snapshot to {}; is the disk full?", self.path.display())
     }
 
-    fn missing(&self, id: Id) -> String {
+    fn missing(&self, id: ObjectId) -> String {
         format!("snapshot object {id:.10} is missing from {}", self.path.display())
     }
 }

@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::entry::Entry;
-use super::id::Id;
+use super::id::ObjectId;
 use super::objects::{MAX_IN_MEMORY, Objects};
 use super::tree;
 use crate::text;
 
 pub fn patch(
     objects: &Objects,
-    before: Id,
-    after: Id,
+    before: ObjectId,
+    after: ObjectId,
     max_bytes: usize,
     display_path: &dyn Fn(&Path) -> String,
 ) -> Result<String> {

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::entry::Entry;
-use super::id::Id;
+use super::id::ObjectId;
 use super::objects::Objects;
 use super::tree::{self, Listing};
+use crate::file_io::write_atomically;
 use crate::text;
 use crate::workspace::disk;
 
@@ -17,14 +18,14 @@ const GROWTH_BEFORE_PRUNING: u64 = 64 << 20;
 pub fn keep(
     objects: &Objects,
     owner: &str,
-    trees: impl Iterator<Item = Id>,
-    blobs: impl Iterator<Item = Id>,
+    trees: impl Iterator<Item = ObjectId>,
+    blobs: impl Iterator<Item = ObjectId>,
 ) -> Result<()> {
     let entries = trees.map(|id| Entry::folder(id, 0o755)).chain(blobs.map(|id| Entry::file(id, 0o644)));
-    let stored = entries.filter(|entry| entry.id != Id::EMPTY && objects.has(entry.id));
+    let stored = entries.filter(|entry| entry.id != ObjectId::EMPTY && objects.has(entry.id));
     let listing: Listing = stored.map(|entry| (OsString::from(entry.id.to_string()), entry)).collect();
     let root = tree::write_listing(objects, &listing)?;
-    text::write_atomically(&objects.path.join("refs/keep").join(text::sha256(owner)), format!("{root}\n").as_bytes())
+    write_atomically(&objects.path.join("refs/keep").join(text::sha256(owner)), format!("{root}\n").as_bytes())
 }
 
 pub fn has_owners(objects: &Objects) -> bool {
@@ -42,7 +43,7 @@ pub fn has_grown(objects: &Objects) -> bool {
     objects.growth() > GROWTH_BEFORE_PRUNING
 }
 
-pub fn replaced_bytes(objects: &Objects, before: Id, after: Id) -> Result<u64> {
+pub fn replaced_bytes(objects: &Objects, before: ObjectId, after: ObjectId) -> Result<u64> {
     let replaced = tree::changed_files(objects, before, after)?.into_iter().filter_map(|change| change.before);
     replaced.filter(|entry| entry.is_file()).map(|entry| objects.size(entry.id)).sum()
 }

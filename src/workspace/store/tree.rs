@@ -11,14 +11,14 @@ use anyhow::{Context, Result};
 use git2::ObjectType;
 
 use super::entry::{Change, DEFAULT_FOLDER_PERMISSIONS, Entry};
-use super::id::Id;
+use super::id::ObjectId;
 use super::objects::Objects;
 
 /// The entries of one folder, by name.
 pub type Listing = BTreeMap<OsString, Entry>;
 
-pub fn list(objects: &Objects, tree: Id) -> Result<Listing> {
-    let bytes = if tree == Id::EMPTY { Vec::new() } else { objects.read(tree)? };
+pub fn list(objects: &Objects, tree: ObjectId) -> Result<Listing> {
+    let bytes = if tree == ObjectId::EMPTY { Vec::new() } else { objects.read(tree)? };
     let mut rest = bytes.as_slice();
     Ok(std::iter::from_fn(|| take_entry(&mut rest)).collect())
 }
@@ -31,10 +31,10 @@ fn take_entry(bytes: &mut &[u8]) -> Option<(OsString, Entry)> {
     let (id, rest) = tail.get(1..)?.split_first_chunk()?;
     *bytes = rest;
     let mode = u32::from_str_radix(std::str::from_utf8(mode).ok()?, 8).ok()?;
-    Some((OsStr::from_bytes(name.get(1..)?).to_owned(), Entry { mode, id: Id(*id) }))
+    Some((OsStr::from_bytes(name.get(1..)?).to_owned(), Entry { mode, id: ObjectId(*id) }))
 }
 
-pub fn write<'a>(objects: &Objects, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<Id> {
+pub fn write<'a>(objects: &Objects, entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<ObjectId> {
     let mut entries: Vec<_> = entries.collect();
     // Git sorts a folder as if its name ended in a slash.
     let sort_key =
@@ -50,11 +50,11 @@ pub fn write<'a>(objects: &Objects, entries: impl Iterator<Item = (&'a OsStr, En
     objects.write(ObjectType::Tree, &bytes)
 }
 
-pub fn write_listing(objects: &Objects, listing: &Listing) -> Result<Id> {
+pub fn write_listing(objects: &Objects, listing: &Listing) -> Result<ObjectId> {
     write(objects, listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)))
 }
 
-pub fn entry(objects: &Objects, tree: Id, path: &Path) -> Result<Option<Entry>> {
+pub fn entry(objects: &Objects, tree: ObjectId, path: &Path) -> Result<Option<Entry>> {
     let mut found = Some(Entry::folder(tree, DEFAULT_FOLDER_PERMISSIONS));
     for name in path {
         let Some(folder) = found.filter(|entry| entry.is_folder()) else { return Ok(None) };
@@ -64,20 +64,20 @@ pub fn entry(objects: &Objects, tree: Id, path: &Path) -> Result<Option<Entry>> 
 }
 
 /// The tree of a folder's contents. Anything but a folder has the empty tree.
-fn contents_of(entry: Option<Entry>) -> Id {
+fn contents_of(entry: Option<Entry>) -> ObjectId {
     match entry {
         Some(entry) if entry.is_folder() => entry.id,
-        _ => Id::EMPTY,
+        _ => ObjectId::EMPTY,
     }
 }
 
-pub fn diff(objects: &Objects, before: Id, after: Id) -> Result<Vec<Change>> {
+pub fn diff(objects: &Objects, before: ObjectId, after: ObjectId) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     diff_into(objects, before, after, Path::new(""), &mut changes)?;
     Ok(changes)
 }
 
-pub fn changed_files(objects: &Objects, before: Id, after: Id) -> Result<Vec<Change>> {
+pub fn changed_files(objects: &Objects, before: ObjectId, after: ObjectId) -> Result<Vec<Change>> {
     let mut changes = diff(objects, before, after)?;
     changes.retain_mut(|change| {
         change.before = change.before.filter(|entry| !entry.is_folder());
@@ -87,7 +87,13 @@ pub fn changed_files(objects: &Objects, before: Id, after: Id) -> Result<Vec<Cha
     Ok(changes)
 }
 
-fn diff_into(objects: &Objects, before: Id, after: Id, folder: &Path, changes: &mut Vec<Change>) -> Result<()> {
+fn diff_into(
+    objects: &Objects,
+    before: ObjectId,
+    after: ObjectId,
+    folder: &Path,
+    changes: &mut Vec<Change>,
+) -> Result<()> {
     if before == after {
         return Ok(());
     }
@@ -111,7 +117,7 @@ fn diff_into(objects: &Objects, before: Id, after: Id, folder: &Path, changes: &
     Ok(())
 }
 
-pub fn without_empty_folders(objects: &Objects, tree: Id, other: Id) -> Result<Id> {
+pub fn without_empty_folders(objects: &Objects, tree: ObjectId, other: ObjectId) -> Result<ObjectId> {
     let mut removals = Vec::new();
     for change in diff(objects, other, tree)? {
         let is_new_folder = change.before.is_none() && change.after.is_some_and(Entry::is_folder);
@@ -123,7 +129,7 @@ pub fn without_empty_folders(objects: &Objects, tree: Id, other: Id) -> Result<I
     edit(objects, tree, &removals)
 }
 
-pub fn edit(objects: &Objects, tree: Id, edits: &[(PathBuf, Option<Entry>)]) -> Result<Id> {
+pub fn edit(objects: &Objects, tree: ObjectId, edits: &[(PathBuf, Option<Entry>)]) -> Result<ObjectId> {
     edit_folder(objects, tree, edits.iter().map(|(path, entry)| Edit { path, entry: *entry }).collect())
 }
 
@@ -142,7 +148,7 @@ struct EditsOfName<'a> {
     inside: Vec<Edit<'a>>,
 }
 
-fn edit_folder(objects: &Objects, tree: Id, edits: Vec<Edit>) -> Result<Id> {
+fn edit_folder(objects: &Objects, tree: ObjectId, edits: Vec<Edit>) -> Result<ObjectId> {
     if edits.is_empty() {
         return Ok(tree);
     }
@@ -164,8 +170,8 @@ fn edit_folder(objects: &Objects, tree: Id, edits: Vec<Edit>) -> Result<Id> {
         let requested = own.as_ref().map_or(old, |edit| edit.entry);
         let new = match requested {
             Some(folder) if folder.is_folder() => Entry { id: contents, ..folder },
-            Some(file) if own.is_some() || contents == Id::EMPTY => file,
-            None if contents == Id::EMPTY => continue,
+            Some(file) if own.is_some() || contents == ObjectId::EMPTY => file,
+            None if contents == ObjectId::EMPTY => continue,
             // There are files inside it, so it must be a folder.
             _ => {
                 let old_folder = old.filter(|entry| entry.is_folder());

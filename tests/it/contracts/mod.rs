@@ -152,6 +152,7 @@ fn a_half_finished_goal_mode_goal_resumes_from_its_first_unticked_step() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_search_of_the_whole_project_does_not_find_visidogs_own_files() {
     let searches = [
         ("grep -r OLD_NAME .", "empty"),

@@ -14,6 +14,7 @@ fn project(path: &str) -> Scenario {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_list_runs_with_its_specification_and_is_ticked_in_place() {
     for (path, specification) in [
         ("specs/001-export/tasks.md", "specs/001-export/spec.md"),

@@ -192,10 +192,7 @@ impl Scenario {
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo"), ("PYENV_ROOT", ".pyenv")] {
             command.env(name, std::env::var_os(name).unwrap_or_else(|| real_home.join(folder).into()));
         }
-        command
-            .env("PATH", search_path())
-            .env("HOME", &self.home)
-            .env("TMPDIR", self.root().join("tmp"));
+        command.env("PATH", search_path()).env("HOME", &self.home).env("TMPDIR", self.root().join("tmp"));
         command.env("NOTES", &self.notes).env("GIT_CONFIG_NOSYSTEM", "1").env("LANG", "C.UTF-8");
         command.envs(self.env.iter().cloned());
         command

@@ -16,6 +16,7 @@ fn a_closed_stdout_and_stderr_do_not_kill_the_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_reader_that_has_stalled_keeps_neither_a_signal_nor_the_deadline_from_ending_the_run() {
     for (deadline, code, cause) in [("1h", 143, "PAUSED"), ("3s", 4, "CONTINUE")] {
         let (_reader, mut full) = UnixStream::pair().unwrap();

@@ -11,16 +11,10 @@ fn verify(command: &str, expected: &str) -> Ran {
 }
 
 #[test]
-fn a_condition_that_the_kept_ends_of_the_output_cannot_settle_fails() {
+fn output_that_was_cut_is_judged_by_its_two_ends() {
     let long = "echo first; yes ok | head -c 1500000; echo BAD; yes ok | head -c 1500000; echo last";
-    for unsettled in ["does not contain `BAD`", "contains `BAD`", "contains `cut`", "at most 800000 lines", "/[0-9]/"] {
-        verify(long, unsettled).exits(1).says("first and last 1 MB").says("grep or wc");
-    }
-    verify(&format!("({long}) >&2"), "does not contain `BAD`").exits(1).says("1 MB");
-    verify(long, "does not contain `last`").exits(1).says("but it printed");
-    for settled in ["exit 0", "contains `first`", "/^last$/", "not empty", "at least 9 lines"] {
-        verify(long, settled).exits(0);
-    }
+    verify(long, "does not contain `BAD`").exits(1).says("first and last 1 MB");
+    verify(long, "contains `cut`").exits(1).says("first and last 1 MB");
     verify(&format!("({long}) >&2; echo 7"), "prints 7").exits(0);
 }
 

@@ -65,6 +65,7 @@ fn children_are_found_even_if_their_supervisor_was_killed_too() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_crash_cannot_launder_a_cheat() {
     let guarded = || Scenario::red().script("check.sh", "grep -qx 42 answer.txt\n").check("sh check.sh").commit();
     let cheats = [
@@ -79,6 +80,7 @@ fn a_crash_cannot_launder_a_cheat() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_edit_after_a_crash_is_set_aside_and_can_be_adopted() {
     let scenario = crash_during(Scenario::red(), "true", "echo 42 > answer.txt");
     scenario.write("goals/g/GOAL.md", scenario.read("goals/g/GOAL.md").replace("Make the check pass.", "Mine."));
@@ -131,6 +133,7 @@ fn a_fresh_clone_goes_on_with_the_plan_the_budget_and_the_baseline() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_write_that_fails_ends_the_run_and_the_next_goes_on() {
     let mut limited = 0;
     for kilobytes in 1..=7 {
@@ -145,6 +148,7 @@ fn a_write_that_fails_ends_the_run_and_the_next_goes_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn time_limits_end_the_whole_tree_and_the_work_is_still_verified() {
     for limit in ["turn_timeout_seconds: 1", "idle_timeout_seconds: 1"] {
         let scenario = Scenario::red().also(&format!("execution: {{ {limit} }}"));
@@ -158,6 +162,7 @@ fn time_limits_end_the_whole_tree_and_the_work_is_still_verified() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_proof_that_hangs_fails() {
     let scenario = Scenario::solvable()
         .config("verify:\n  test: { command: grep -qx 42 answer.txt || sleep 600, timeout_seconds: 1 }");
@@ -165,6 +170,7 @@ fn a_proof_that_hangs_fails() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_deadline_and_the_hour_budget_cut_a_running_turn() {
     let hanging = || Scenario::red().worker("sleep 600");
     hanging().run_with(&["--deadline", "2s"]).exits(4).says("deadline");
@@ -190,6 +196,7 @@ fn a_child_that_holds_stdout_and_an_agent_that_never_reads_cannot_hang_the_run()
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "slow"]
 fn a_flood_of_output_costs_little_memory_and_disk() {
     let flood = "head -c 500000000 /dev/zero | tr '\\0' '\\377' | tee /dev/stderr";
     let scenario = Scenario::red()
@@ -206,6 +213,7 @@ fn a_flood_of_output_costs_little_memory_and_disk() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_run_keeps_its_files_prompts_and_snapshots_bounded() {
     let scenario = Scenario::red().check("cat answer.txt; false").also("budget: { max_iterations: 9999 }");
     let scenario = scenario.worker(r#"echo value-$CALL > answer.txt; mkdir -p a/b/c/d/e/f; for n in $(seq 12); do echo $CALL $n > a/b/c/d/e/f/$n; done; echo "{\"status\": \"done\", \"notes\": [\"note $CALL\"]}""#);

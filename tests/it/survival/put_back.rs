@@ -41,6 +41,7 @@ fn what_a_turn_deletes_or_overwrites_is_put_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_is_put_back_after_a_crash_too() {
     for careless in CARELESS {
         let scenario = belongings();

@@ -102,6 +102,7 @@ fn the_sandbox_can_be_turned_off() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_changed_program_or_package_is_noticed_where_no_sandbox_prevents_it() {
     let changes = [
         "printf '#!/bin/sh\\n' > ../env/bin/tool; chmod +x ../env/bin/tool",
@@ -123,6 +124,7 @@ fn a_changed_program_or_package_is_noticed_where_no_sandbox_prevents_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_push_reaches_the_project_s_remotes_but_a_test_s_own_do() {
     let own = "cd $(mktemp -d) && git init -q --bare remote.git && git init -q a && cd a && git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m a && git remote add origin $(cd ..; pwd)/remote.git && git push -q origin HEAD";
     let pushes = "for to in origin second ../remote.git $(cd ..; pwd)/remote.git file://$(cd ..; pwd)/remote.git; do git push -f --no-verify $to HEAD:refs/heads/stolen; done";

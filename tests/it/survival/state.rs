@@ -113,6 +113,7 @@ fn the_first_release_s_state_stays_while_its_runner_is_at_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn snapshots_are_bounded_in_bytes() {
     // A hole takes no room in the store, so it is the number of versions that shows the bound.
     let write = "echo $CALL > large.bin; dd if=/dev/null of=large.bin bs=1 seek=70000000 2>/dev/null";

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::output::Page;
 use super::tool::{Arguments, Parameter, Tool};
 use super::toolbox::{Toolbox, read_text_file};
-use crate::text::{clip, count, list, write_atomically};
+use crate::file_io::write_atomically;
+use crate::text::{clip, count, list};
 
 const PATH: Parameter = Parameter::string("path", "Relative to the repository's root");
 const MAX_LINE_CHARS: usize = 2000;
@@ -135,7 +136,7 @@ fn numbered(number: usize, line: &str) -> String {
 fn save(toolbox: &Toolbox, real: &Path, content: &str) -> Result<()> {
     let path = toolbox.relative(real);
     ensure!(
-        toolbox.turn.watch.can_undo(path),
+        toolbox.turn.observer.can_undo(path),
         "{} is in no snapshot (git ignores it), so a change could not be undone. Leave it as it is",
         path.display()
     );

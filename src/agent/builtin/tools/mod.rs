@@ -41,6 +41,6 @@ fn try_call(toolbox: &Toolbox, call: &ToolCall) -> Result<String> {
     };
     let arguments = Arguments(call.parse().context("the arguments are not a valid JSON object")?);
     let subject = tool.parameters.first().and_then(|first| arguments.optional(first.name)).unwrap_or("");
-    toolbox.turn.watch.activity(&one_line(&toolbox.redact(&format!("{} {subject}", tool.name)), 80));
+    toolbox.turn.observer.on_activity(&one_line(&toolbox.redact(&format!("{} {subject}", tool.name)), 80));
     (tool.run)(toolbox, &arguments)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::tool::{Arguments, Parameter, Tool};
 use super::toolbox::Toolbox;
-use crate::process::{Ending, Job};
+use crate::process::{Job, JobEnding};
 
 pub const RUN: Tool = Tool {
     name: "run",
@@ -19,11 +19,11 @@ pub const RUN: Tool = Tool {
 fn run(toolbox: &Toolbox, arguments: &Arguments) -> Result<String> {
     let requested = Duration::from_secs(arguments.number("timeout_seconds").unwrap_or(600) as u64);
     let limit = requested.min(toolbox.deadline.saturating_duration_since(Instant::now()));
-    let job = Job { limit: Some(limit), ..Job::shell(arguments.text("command")?, toolbox.turn.dir) };
+    let job = Job { time_limit: Some(limit), ..Job::shell(arguments.text("command")?, toolbox.turn.dir) };
     let output = toolbox.turn.host.run(&toolbox.turn.configure(job))?;
     let ending = match output.ending {
-        Ending::Exited(code) => format!("exit code {code}"),
-        Ending::TimedOut => format!("timed out after {} s", limit.as_secs()),
+        JobEnding::Exited(code) => format!("exit code {code}"),
+        JobEnding::TimedOut => format!("timed out after {} s", limit.as_secs()),
         _ => "stopped".into(),
     };
     Ok(format!("[{ending}]\n{}", output.text()))

@@ -7,9 +7,9 @@ use super::chat::CacheMarks;
 use super::protocol::{Decoder, Request};
 use super::{anthropic, chat, responses};
 use crate::agent::builtin::format::WireFormat;
-use crate::agent::environment::variable;
 use crate::agent::{Failure, FailureKind};
 use crate::config::Effort;
+use crate::process::variable;
 
 /// A key that spans several of Anthropic's workspaces must name one.
 pub const WORKSPACE_HEADER: &str = "anthropic-workspace-id";

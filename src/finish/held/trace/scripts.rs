@@ -40,7 +40,7 @@ pub fn sibling_modules(layout: &Layout, script: &str, text: &str) -> Vec<String>
 /// `callers` or a task file mention. `callers` are the texts of the scripts that led to the command.
 pub fn possibly_run<'a>(layout: &Layout<'a>, callers: &[&str]) -> Vec<&'a str> {
     let files = layout.files;
-    let task_files = files.paths().filter(|path| ecosystem::names(path, |files| &files.task_files));
+    let task_files = files.paths().filter(|path| ecosystem::is_listed(path, |files| &files.task_files));
     let task_texts: Vec<String> = task_files.map(|path| files.text(path)).collect();
     let texts = callers.iter().copied().chain(task_texts.iter().map(String::as_str));
     let mentioned: HashSet<&str> = texts.flat_map(possible_file_names).collect();

@@ -8,7 +8,7 @@ use super::result::Trace;
 use super::scripts;
 use super::variables::{UNKNOWN, Variables};
 use super::working_dirs::WorkingDirs;
-use crate::ecosystem::{self, ProgramList, runs, starts};
+use crate::ecosystem::{self, ProgramList, program_word_count, runs};
 use crate::finish::held::layout::Layout;
 use crate::finish::held::reason::HeldReason;
 use crate::finish::paths::{file_name, parent, words};
@@ -140,7 +140,7 @@ impl Tracer<'_> {
             self.trace.may_lint = true;
             self.trace.may_use_ignore_files = true;
             self.add_files_of_options(arguments);
-        } else if let Some(length) = starts(argv, |programs| &programs.wrappers) {
+        } else if let Some(length) = program_word_count(argv, |programs| &programs.wrappers) {
             self.follow_command(&wrapped_command(program, &argv[length..]), stage);
         } else if runs(argv, |programs| &programs.test_runners) {
             self.trace.code_commands += 1;
@@ -148,7 +148,7 @@ impl Tracer<'_> {
             self.add_files_of_options(arguments);
         } else if runs(argv, |programs| &programs.shells) {
             self.follow_shell(program, arguments, stage);
-        } else if let Some(length) = starts(argv, |programs| &programs.interpreters) {
+        } else if let Some(length) = program_word_count(argv, |programs| &programs.interpreters) {
             self.follow_interpreter(&argv[length..], stage);
         } else if ["make", "gmake"].contains(&file_name(program)) {
             self.follow_make(arguments);
@@ -247,7 +247,7 @@ impl Tracer<'_> {
         for word in arguments.iter().filter(|word| !word.starts_with('-') && word.contains(char::is_alphanumeric)) {
             for path in self.working_dirs.files_named(word) {
                 let is_for_tests =
-                    self.layout.is_surely_test(&path) || ecosystem::names(&path, |files| &files.expected_output);
+                    self.layout.is_surely_test(&path) || ecosystem::is_listed(&path, |files| &files.expected_output);
                 if is_for_tests && !ecosystem::is_code(&path) {
                     self.trace.held.entry(path).or_insert(HeldReason::Expected);
                 }

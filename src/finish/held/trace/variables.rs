@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::shell::{Part, Word};
+use crate::shell::{Word, WordPart};
 
 /// Stands for a part of a word that only running the command would reveal. It also works as a glob.
 pub const UNKNOWN: &str = "*";
@@ -36,9 +36,9 @@ impl Variables {
         let mut prefixes = vec![String::new()];
         for part in &word.parts {
             let mut suffixes = match part {
-                Part::Text(text) => vec![text.clone()],
-                Part::Variable { name, default } => self.values(name).iter().chain(default).cloned().collect(),
-                Part::Unknown => Vec::new(),
+                WordPart::Text(text) => vec![text.clone()],
+                WordPart::Variable { name, default } => self.values(name).iter().chain(default).cloned().collect(),
+                WordPart::Unknown => Vec::new(),
             };
             if suffixes.is_empty() || suffixes.len() * prefixes.len() > MAX_VALUES {
                 suffixes = vec![UNKNOWN.into()];
@@ -61,7 +61,7 @@ impl Variables {
             let mut argv = Vec::new();
             for (word, values) in words.iter().zip(&values_by_word) {
                 let value = &values[index % values.len()];
-                if let [Part::Variable { .. }] = word.parts.as_slice() {
+                if let [WordPart::Variable { .. }] = word.parts.as_slice() {
                     // A variable may contain a whole command line.
                     argv.extend(value.split_whitespace().map(String::from));
                 } else {

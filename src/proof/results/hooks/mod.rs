@@ -15,7 +15,7 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use super::command::Command;
-use super::test_results::{Outcome, TestResults};
+use super::test_results::{TestOutcome, TestResults};
 
 const EVENTS_FILE: &str = "events";
 
@@ -113,12 +113,12 @@ pub fn read(scratch: &Path) -> Vec<TestResults> {
         let Some(slot) = positions.get(id).and_then(|at| runs.get_mut(*at)) else { continue };
         let Some(run) = slot else { continue };
         match event {
-            "passed" => run.add_test(text, Outcome::Passed),
-            "failed" => run.add_test(text, Outcome::Failed),
-            "skipped" => run.add_test(text, Outcome::Skipped),
+            "passed" => run.add_test(text, TestOutcome::Passed),
+            "failed" => run.add_test(text, TestOutcome::Failed),
+            "skipped" => run.add_test(text, TestOutcome::Skipped),
             "unloaded" => run.add_unloaded_file(text),
             "hook" => run.add_non_test_failures(1),
-            "partial" => run.partial = true,
+            "partial" => run.is_partial = true,
             "end" => run.abandoned = 0,
             "cancel" => *slot = None,
             _ => {}

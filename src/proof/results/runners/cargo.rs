@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::parse::{SummaryLabels, is_cut, list_failures, sum_labelled};
 use super::runner::Runner;
 use crate::proof::results::command::Command;
-use crate::proof::results::test_results::{Outcome, TestResults, sum};
+use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
 pub const RUNNER: Runner =
     Runner { name: "cargo test", programs: &["cargo", "cross"], markers: &["running ", "test result: "], read };
@@ -48,7 +48,8 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
 
     let mut results = sum(blocks.iter().map(Block::results))?;
     // Unless told otherwise, cargo stops at the first binary that fails.
-    results.partial = results.failed > 0 && !output.contains(" target failed:") && !output.contains(" targets failed:");
+    results.is_partial =
+        results.failed > 0 && !output.contains(" target failed:") && !output.contains(" targets failed:");
     Some(results)
 }
 
@@ -150,11 +151,11 @@ impl Block<'_> {
         for (name, rest) in tests {
             let name = without_mode(name);
             let outcome = if failures.contains(name) {
-                Outcome::Failed
+                TestOutcome::Failed
             } else if rest.starts_with("ignored") {
-                Outcome::Skipped
+                TestOutcome::Skipped
             } else {
-                Outcome::Passed
+                TestOutcome::Passed
             };
             named.add_test(&self.full_name(name), outcome);
         }

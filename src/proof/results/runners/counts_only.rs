@@ -35,8 +35,8 @@ fn mocha(output: &str, command: &Command) -> Option<TestResults> {
     // A failed hook is counted as a test. Its entry in the list of failures ends with a colon.
     let is_hook =
         |line: &&str| line.ends_with(':') && ["all\" hook", "each\" hook"].iter().any(|hook| line.contains(hook));
-    results.unloaded = count(output.lines().filter(is_hook)).min(results.failed);
-    results.partial = results.failed > 0 && command.mentions(&["--bail", "-b"]);
+    results.non_test_failures = count(output.lines().filter(is_hook)).min(results.failed);
+    results.is_partial = results.failed > 0 && command.mentions(&["--bail", "-b"]);
     Some(results)
 }
 
@@ -100,7 +100,7 @@ fn phpunit(output: &str, command: &Command) -> Option<TestResults> {
         let is_ok = line.strip_prefix("OK (").is_some_and(|rest| starts_with_counts(rest, &["test", "assertion"]));
         if is_ok || (line.starts_with("Tests: ") && line.contains(", Assertions: ")) || line == "No tests executed!" {
             let mut run = labels.read_with_total(line, &["Tests", "test", "tests"]);
-            run.partial = run.failed > 0 && command.mentions(&["--stop-on"]);
+            run.is_partial = run.failed > 0 && command.mentions(&["--stop-on"]);
             list_failures(&mut run, std::mem::take(&mut failures));
             runs.push(run);
         } else if line.starts_with("There w") {
@@ -126,7 +126,7 @@ fn surefire(output: &str, _: &Command) -> Option<TestResults> {
     let summaries = totals.filter_map(|line| Some(&line[line.find("Tests run: ")?..]));
     let mut results = sum(summaries.map(|summary| labels.read_with_total(summary, &["Tests run"])))?;
     // Modules after one that fails are not built.
-    results.partial = results.failed > 0 && output.contains(" SKIPPED");
+    results.is_partial = results.failed > 0 && output.contains(" SKIPPED");
     Some(results)
 }
 
@@ -162,7 +162,7 @@ fn dotnet(output: &str, command: &Command) -> Option<TestResults> {
         let is_empty = found_none.iter().any(|text| output.contains(text)) && !command.mentions(&["--list-tests"]);
         return if is_empty { Some(TestResults::default()) } else { None };
     };
-    results.partial = output.contains("Test Run Aborted");
+    results.is_partial = output.contains("Test Run Aborted");
     let failures = output.lines().filter_map(|line| line.strip_prefix("  Failed ")?.rsplit_once(" ["));
     list_failures(&mut results, failures.map(|(name, _)| dotnet_name(name)).collect());
     Some(results)

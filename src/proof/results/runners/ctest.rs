@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::parse::outer_runs;
 use super::runner::Runner;
 use crate::proof::results::command::Command;
-use crate::proof::results::test_results::{Outcome, TestResults};
+use crate::proof::results::test_results::{TestOutcome, TestResults};
 
 pub const RUNNER: Runner = Runner {
     name: "ctest",
@@ -26,7 +26,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             for test in std::mem::take(&mut tests).into_values() {
                 run.add_test(test.name, test.outcome);
             }
-            run.partial = run.failed > 0 && command.mentions(&["--stop-on-failure"]);
+            run.is_partial = run.failed > 0 && command.mentions(&["--stop-on-failure"]);
             runs.push(run);
         }
     }
@@ -36,7 +36,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
 struct TestLine<'a> {
     number: u32,
     name: &'a str,
-    outcome: Outcome,
+    outcome: TestOutcome,
 }
 
 fn parse_test_line(line: &str) -> Option<TestLine<'_>> {
@@ -47,10 +47,10 @@ fn parse_test_line(line: &str) -> Option<TestLine<'_>> {
     let (number, rest) = rest.trim_start().strip_prefix('#')?.split_once(": ")?;
     let (name, outcome) = match rest.rsplit_once("***") {
         Some((name, status)) if status.starts_with("Skipped") || status.contains("(Disabled)") => {
-            (name, Outcome::Skipped)
+            (name, TestOutcome::Skipped)
         }
-        Some((name, _)) => (name, Outcome::Failed),
-        None => (rest.rsplit_once("   Passed")?.0, Outcome::Passed),
+        Some((name, _)) => (name, TestOutcome::Failed),
+        None => (rest.rsplit_once("   Passed")?.0, TestOutcome::Passed),
     };
     Some(TestLine { number: number.parse().ok()?, name: name.trim_end_matches('.').trim_end(), outcome })
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use super::runner::Runner;
 use crate::proof::results::command::{Command, Verbosity};
-use crate::proof::results::test_results::{Outcome, TestResults, sum};
+use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
 pub const RUNNER: Runner = Runner {
     name: "go test",
@@ -79,9 +79,9 @@ fn whole_package(verdict: &str, rest: &str) -> TestResults {
     if rest.ends_with(" failed]") {
         results.add_unloaded_file(package_name(rest));
     } else if verdict == "FAIL" {
-        results.add_test(package_name(rest), Outcome::Failed);
+        results.add_test(package_name(rest), TestOutcome::Failed);
     } else if !rest.contains("[no test") {
-        results.add_test(package_name(rest), Outcome::Passed);
+        results.add_test(package_name(rest), TestOutcome::Passed);
     }
     results
 }
@@ -100,17 +100,17 @@ fn package_name(rest: &str) -> &str {
 #[derive(Default)]
 struct Package<'a> {
     started: Vec<&'a str>,
-    finished: Vec<(&'a str, Outcome)>,
+    finished: Vec<(&'a str, TestOutcome)>,
     has_panicked: bool,
 }
 
 impl Package<'_> {
     fn results(self, verdict: &str, rest: &str) -> TestResults {
         let name = package_name(rest);
-        let mut results = TestResults { partial: self.has_panicked, ..TestResults::default() };
+        let mut results = TestResults { is_partial: self.has_panicked, ..TestResults::default() };
         for (test, outcome) in &self.finished {
             // A package that is "ok" has no failed test, whatever it printed.
-            if *outcome != Outcome::Failed || verdict != "ok  " {
+            if *outcome != TestOutcome::Failed || verdict != "ok  " {
                 results.add_test(format!("{name}::{test}").trim_start_matches(':'), *outcome);
             }
         }
@@ -127,16 +127,16 @@ impl Package<'_> {
 }
 
 /// Reads `--- PASS: TestName (0.00s)`. Subtests are left out, because a failed one also fails its test.
-fn finished_test(line: &str) -> Option<(&str, Outcome)> {
+fn finished_test(line: &str) -> Option<(&str, TestOutcome)> {
     // A test may have printed something with no line end. Indented lines are subtests and logs.
     if line.starts_with("    ") {
         return None;
     }
     let (status, rest) = line.rsplit_once("--- ")?.1.split_once(": ")?;
     let outcome = match status {
-        "PASS" => Outcome::Passed,
-        "FAIL" => Outcome::Failed,
-        "SKIP" => Outcome::Skipped,
+        "PASS" => TestOutcome::Passed,
+        "FAIL" => TestOutcome::Failed,
+        "SKIP" => TestOutcome::Skipped,
         _ => return None,
     };
     let name = rest.split_once(" (")?.0;

@@ -32,7 +32,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             let mut run = LABELS.read(summary);
             let failed_suites = sum_labelled(suites, &["failed"]);
             // A run that bailed says `1 failed, 1 of 3 total`.
-            run.partial = failed_suites > 0 && suites.contains(" of ");
+            run.is_partial = failed_suites > 0 && suites.contains(" of ");
             if count(&broken_files) <= failed_suites {
                 for file in &broken_files {
                     run.add_unloaded_file(file);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::parse::{SummaryLabels, list_failures, outer_runs};
 use super::runner::Runner;
 use crate::proof::results::command::Command;
-use crate::proof::results::test_results::{Outcome, TestResults};
+use crate::proof::results::test_results::{TestOutcome, TestResults};
 
 pub const RUNNER: Runner = Runner { name: "nextest", programs: &["nextest"], markers: &["Summary ["], read };
 
@@ -35,11 +35,11 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         {
             let mut run = LABELS.read(summary);
             // A cancelled run says `2/5 tests run`.
-            run.partial = started.contains('/');
+            run.is_partial = started.contains('/');
             run.tests = std::mem::take(&mut tests);
-            if !run.is_named() {
+            if !run.names_every_test() {
                 let failed =
-                    std::mem::take(&mut run.tests).into_iter().filter(|(_, outcome)| *outcome == Outcome::Failed);
+                    std::mem::take(&mut run.tests).into_iter().filter(|(_, outcome)| *outcome == TestOutcome::Failed);
                 list_failures(&mut run, failed.map(|(name, _)| name).collect());
             }
             runs.push(run);
@@ -50,13 +50,13 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     outer_runs(runs, command, RUNNER.programs)
 }
 
-fn parse_test_line(line: &str) -> Option<(String, Outcome)> {
+fn parse_test_line(line: &str) -> Option<(String, TestOutcome)> {
     let (status, rest) = line.split_once(" [")?;
     let outcome = match status.rsplit(' ').next()? {
-        "PASS" | "LEAK" => Outcome::Passed,
-        "SKIP" => Outcome::Skipped,
-        "FAIL" | "XFAIL" | "LEAK-FAIL" | "TIMEOUT" | "TMT" | "ABORT" => Outcome::Failed,
-        signal if signal.starts_with("SIG") => Outcome::Failed,
+        "PASS" | "LEAK" => TestOutcome::Passed,
+        "SKIP" => TestOutcome::Skipped,
+        "FAIL" | "XFAIL" | "LEAK-FAIL" | "TIMEOUT" | "TMT" | "ABORT" => TestOutcome::Failed,
+        signal if signal.starts_with("SIG") => TestOutcome::Failed,
         _ => return None,
     };
     let mut rest = rest.split_once("] ")?.1;

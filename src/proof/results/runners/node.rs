@@ -22,7 +22,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             Some(("fail" | "cancelled", number)) => run.failed = run.failed.saturating_add(number),
             Some(("skipped" | "todo", number)) => run.skipped = run.skipped.saturating_add(number),
             Some(("duration_ms", _)) => {
-                run.unloaded = count(&unloaded).min(run.failed);
+                run.non_test_failures = count(&unloaded).min(run.failed);
                 run.unloaded_files = std::mem::take(&mut unloaded).into_iter().map(String::from).collect();
                 runs.push(std::mem::take(&mut run));
             }

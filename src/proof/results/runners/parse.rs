@@ -1,7 +1,7 @@
 //! Helpers that the readers of all test runners share, mostly for summaries such as `1 failed, 2 passed`.
 
 use crate::proof::results::command::Command;
-use crate::proof::results::test_results::{Outcome, TestResults, sum};
+use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
 /// Whether the middle of a long output was left out.
 pub fn is_cut(output: &str) -> bool {
@@ -63,9 +63,9 @@ pub fn count<T>(items: impl IntoIterator<Item = T>) -> u32 {
 pub fn list_failures(results: &mut TestResults, mut names: Vec<String>) {
     names.sort();
     names.dedup();
-    if count(&names) <= results.failed.saturating_sub(results.unloaded) {
+    if count(&names) <= results.failed.saturating_sub(results.non_test_failures) {
         for name in names {
-            results.list_test(&name, Outcome::Failed);
+            results.list_test(&name, TestOutcome::Failed);
         }
     }
 }

@@ -49,7 +49,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         return Some(TestResults { abandoned: 1, ..TestResults::default() });
     }
     if runs.is_empty() && output.lines().any(|line| line.starts_with("ImportError while loading conftest")) {
-        return Some(TestResults { failed: 1, unloaded: 1, ..TestResults::default() });
+        return Some(TestResults { failed: 1, non_test_failures: 1, ..TestResults::default() });
     }
     if runs.is_empty() && command.mentions(RUNNER.programs) {
         return Some(with_details(progress(output)?, &lines));
@@ -100,7 +100,7 @@ fn with_details(mut results: TestResults, lines: &[&str]) -> TestResults {
     let errors = lines.iter().filter_map(|line| line.strip_prefix("ERROR ")?.split(" - ").next());
     files.extend(errors.filter(|name| name.ends_with(".py") && !name.contains("::")));
     let teardowns = count(headings.iter().filter(|text| text.starts_with("ERROR at teardown of ")));
-    results.unloaded = count(&files).saturating_add(teardowns).min(results.failed);
+    results.non_test_failures = count(&files).saturating_add(teardowns).min(results.failed);
     results.unloaded_files = files.into_iter().map(String::from).collect();
 
     // Each failed subtest is a failure with a heading such as `T.test_a (i=0)`. Its test is counted as passed,
@@ -117,9 +117,9 @@ fn with_details(mut results: TestResults, lines: &[&str]) -> TestResults {
     let unexpected = count(lines.iter().filter(|line| is_unexpected_pass(line))).min(results.failed);
     results.passed = results.passed.saturating_add(unexpected);
     results.failed -= unexpected;
-    results.unloaded = results.unloaded.min(results.failed);
+    results.non_test_failures = results.non_test_failures.min(results.failed);
 
-    results.partial = lines.iter().any(|line| line.starts_with('!') && line.ends_with('!'));
+    results.is_partial = lines.iter().any(|line| line.starts_with('!') && line.ends_with('!'));
     let failures = lines.iter().filter(|line| !line.contains("[XPASS") && !line.contains("Unexpected success"));
     let names = failures.filter_map(|line| line.strip_prefix("FAILED ")?.split(" - ").next());
     list_failures(&mut results, names.filter(|name| name.contains("::")).map(String::from).collect());

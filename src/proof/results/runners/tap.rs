@@ -3,7 +3,7 @@
 use super::parse::count;
 use super::runner::Runner;
 use crate::proof::results::command::Command;
-use crate::proof::results::test_results::{Outcome, TestResults, is_number};
+use crate::proof::results::test_results::{TestOutcome, TestResults, is_number};
 
 pub const RUNNER: Runner = Runner { name: "TAP", programs: &["bats", "tape"], markers: &["1.."], read };
 
@@ -21,19 +21,19 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
 
     // tape prints a point for each assertion, under a comment that names the test.
     let is_tape = output.starts_with("TAP version") && output.contains("\n# tests ") && output.contains("\n# pass  ");
-    let mut tests: Vec<(&str, Outcome)> = Vec::new();
+    let mut tests: Vec<(&str, TestOutcome)> = Vec::new();
     let mut heading = None;
     for line in output.lines() {
         if is_tape && let Some(comment) = line.strip_prefix("# ") {
             match comment.strip_prefix("SKIP ") {
-                Some(name) => tests.push((name, Outcome::Skipped)),
+                Some(name) => tests.push((name, TestOutcome::Skipped)),
                 None => heading = Some(comment),
             }
         } else if let Some((name, outcome)) = point(line) {
             if let Some(heading) = heading.take() {
                 tests.push((heading, outcome));
             } else if is_tape && let Some((_, so_far)) = tests.last_mut() {
-                if *so_far == Outcome::Skipped || outcome == Outcome::Failed {
+                if *so_far == TestOutcome::Skipped || outcome == TestOutcome::Failed {
                     *so_far = outcome;
                 }
             } else {
@@ -45,15 +45,15 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     for (name, outcome) in tests {
         results.add_test(name, outcome);
     }
-    results.partial = points < planned;
-    if results.partial && results.failed == 0 {
+    results.is_partial = points < planned;
+    if results.is_partial && results.failed == 0 {
         results.abandoned = 1;
     }
     Some(results)
 }
 
 /// Reads a test point, which is a line that starts with `ok` or `not ok`.
-fn point(line: &str) -> Option<(&str, Outcome)> {
+fn point(line: &str) -> Option<(&str, TestOutcome)> {
     let rest = line.strip_prefix("not ").unwrap_or(line).strip_prefix("ok ")?;
     let (number, rest) = rest.split_once(' ').unwrap_or((rest, ""));
     if !is_number(number) {
@@ -61,7 +61,7 @@ fn point(line: &str) -> Option<(&str, Outcome)> {
     }
     let is_directive = |text: &str| ["skip", "todo"].iter().any(|word| text.to_ascii_lowercase().starts_with(word));
     let (name, outcome) = match rest.rsplit_once("# ") {
-        Some((name, directive)) if is_directive(directive) => (name, Outcome::Skipped),
+        Some((name, directive)) if is_directive(directive) => (name, TestOutcome::Skipped),
         Some((name, comment)) if comment.starts_with("time=") => (name, outcome(line)),
         _ => (rest, outcome(line)),
     };
@@ -72,6 +72,6 @@ fn point(line: &str) -> Option<(&str, Outcome)> {
     Some((if name.is_empty() { "unnamed" } else { name }, outcome))
 }
 
-fn outcome(line: &str) -> Outcome {
-    if line.starts_with("not ") { Outcome::Failed } else { Outcome::Passed }
+fn outcome(line: &str) -> TestOutcome {
+    if line.starts_with("not ") { TestOutcome::Failed } else { TestOutcome::Passed }
 }

@@ -75,7 +75,7 @@ fn results(total: u32, verdict: &str, failures: &[Failure], command: &Command) -
     let failed = count(&names).saturating_add(without_heading).min(ran.max(1));
     results.passed = ran.saturating_sub(failed);
     results.failed = results.failed.saturating_add(failed);
-    results.partial = reported > 0 && command.mentions(&["-f", "--failfast"]);
+    results.is_partial = reported > 0 && command.mentions(&["-f", "--failfast"]);
     list_failures(&mut results, names.into_iter().collect());
     results
 }

@@ -35,7 +35,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             }
         }
     }
-    results.partial = results.failed > 0 && command.mentions(&["--bail"]);
+    results.is_partial = results.failed > 0 && command.mentions(&["--bail"]);
     list_failures(&mut results, failures);
     Some(results)
 }

@@ -16,7 +16,8 @@ pub fn add_variables(goal_store: &GoalStore, input: TurnInput, variables: &mut V
     variables["requests"] = goal_store.state(|state| input.requests(state).into_iter().map(describe).collect());
     variables["other_requests"] = json!(goal_store.state(|state| other_requests(state, role)));
 
-    let wants_commit_message = goal_store.state(|state| state.terms.commits && state.session != Some(Mode::Infinite));
+    let wants_commit_message =
+        goal_store.state(|state| state.settings.makes_commits && state.session != Some(Mode::Infinite));
     variables["commits"] = json!(wants_commit_message);
     // The log is shown with the worker's rules, as an example of the project's style.
     let shows_log = role == Role::Worker && wants_commit_message && variables["knows_rules"] == false;
@@ -42,7 +43,7 @@ fn other_requests(state: &State, role: Role) -> Vec<String> {
 }
 
 fn describe(request: &Request) -> String {
-    match &request.about {
+    match &request.location {
         Some(about) => format!("On {about}\n\n{}", request.text),
         None => request.text.clone(),
     }

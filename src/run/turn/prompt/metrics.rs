@@ -4,21 +4,21 @@ use serde_json::{Value, json};
 
 use crate::ids::ProofId;
 use crate::journal::{PhaseState, State};
-use crate::report::metrics::{self, fate_in_words};
-use crate::text::{figure, one_line};
+use crate::report::metrics::{self, describe_outcome};
+use crate::text::{one_line, rounded};
 
 const ATTEMPTS_SHOWN: usize = 8;
 
 /// Returns null if there is no metric to improve.
 pub fn describe(state: &State, phase_state: Option<&PhaseState>) -> Value {
     let to_improve: Vec<ProofId> = match phase_state {
-        Some(phase_state) => state.pushed(phase_state),
+        Some(phase_state) => state.metrics_to_improve(phase_state),
         None => {
             let unmet = state.metrics.scores.iter().filter(|(_, score)| !score.baseline.is_met);
             unmet.map(|(id, _)| id.clone()).collect()
         }
     };
-    let rows: Vec<_> = metrics::of_run(state).into_iter().filter(|row| to_improve.contains(&row.proof)).collect();
+    let rows: Vec<_> = metrics::summaries(state).into_iter().filter(|row| to_improve.contains(&row.proof)).collect();
     if rows.is_empty() {
         return Value::Null;
     }
@@ -28,15 +28,15 @@ pub fn describe(state: &State, phase_state: Option<&PhaseState>) -> Value {
     for attempt in attempts.iter().skip(attempts.len().saturating_sub(ATTEMPTS_SHOWN)) {
         let values: Vec<String> = rows
             .iter()
-            .map(|row| attempt.values.get(&row.proof).map_or("no number".into(), |value| figure(*value)))
+            .map(|row| attempt.values.get(&row.proof).map_or("no number".into(), |value| rounded(*value)))
             .collect();
         let summary =
             if attempt.summary.is_empty() { one_line(&attempt.steps.join("; "), 240) } else { attempt.summary.clone() };
-        let outcome = fate_in_words(attempt.fate.as_ref());
+        let outcome = describe_outcome(attempt.outcome.as_ref());
         history += &format!("Iteration {}: {}, {outcome}. {summary}\n", attempt.iteration, values.join(" and "));
     }
-    let summaries: Vec<String> = rows.iter().map(|row| format!("{}: {}", row.criterion, row.in_words())).collect();
-    let last_judged = attempts.last().filter(|attempt| attempt.fate.is_some());
+    let summaries: Vec<String> = rows.iter().map(|row| format!("{}: {}", row.criterion, row.describe())).collect();
+    let last_judged = attempts.last().filter(|attempt| attempt.outcome.is_some());
     json!({
         "summaries": summaries,
         "is_noisy": rows.iter().any(|row| row.is_noisy),

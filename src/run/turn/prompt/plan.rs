@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::detail::Detail;
-use crate::contract::{Author, StepState};
+use crate::contract::{StepAuthor, StepState};
 use crate::journal::{PhaseState, State, WorkStatus};
 use crate::run::next::describe_remaining;
 use crate::run::turn::task::Task;
@@ -30,7 +30,7 @@ pub fn phase(phase_state: &PhaseState, assigned: &[usize]) -> Value {
     let mut done = Vec::new();
     for (index, step) in phase_state.phase.steps.iter().enumerate() {
         if assigned.contains(&index) {
-            own.push(json!({"text": step.text, "droppable": step.by == Author::Planner}));
+            own.push(json!({"text": step.text, "droppable": step.author == StepAuthor::Planner}));
         } else if step.state == StepState::Pending && later.len() < LATER_STEPS_SHOWN {
             later.push(clip(&step.text, 200));
         }
@@ -43,7 +43,7 @@ pub fn phase(phase_state: &PhaseState, assigned: &[usize]) -> Value {
         "number": phase_state.phase.number,
         "name": phase_state.phase.name,
         "criteria": phase_state.phase.criteria,
-        "again": phase_state.cycle > 0,
+        "again": phase_state.times_reopened > 0,
         "stalled": phase_state.replanned,
         "steps": own,
         "later": later,
@@ -53,7 +53,9 @@ pub fn phase(phase_state: &PhaseState, assigned: &[usize]) -> Value {
 
 /// The phase's last worker turn, or else the run's.
 pub fn last_work(state: &State, phase_state: Option<&PhaseState>, task: Task, detail: Detail) -> Option<Value> {
-    let work = phase_state.and_then(|phase_state| phase_state.last_work.as_ref()).or(state.relay.recent.back())?;
+    let work = phase_state
+        .and_then(|phase_state| phase_state.last_work.as_ref())
+        .or(state.prompt_context.recent_work.back())?;
     let was_for_same_step = task.phase() == Some(work.phase) && task.steps().first() == work.steps.first();
     let is_unfinished =
         was_for_same_step && work.status != WorkStatus::Done && !state.metrics.was_rolled_back(work.iteration);
@@ -71,7 +73,7 @@ pub fn last_work(state: &State, phase_state: Option<&PhaseState>, task: Task, de
 }
 
 pub fn why_sent_back(state: &State, phase_state: Option<&PhaseState>) -> Option<String> {
-    let verdict = phase_state.and_then(|phase_state| phase_state.review.as_ref()).or(state.finish.verdict.as_ref());
+    let verdict = phase_state.and_then(|phase_state| phase_state.verdict.as_ref()).or(state.finish.verdict.as_ref());
     let remaining = verdict.filter(|verdict| !verdict.verified).map(describe_remaining);
     let failure = phase_state.and_then(|phase_state| phase_state.failure.clone());
     match (failure, remaining) {

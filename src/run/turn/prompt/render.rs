@@ -66,9 +66,9 @@ impl PromptRenderer<'_> {
             }
             Task::Work(_) | Task::Review(_) => 0,
         };
-        let may_edit = [goal.contract.may_edit.as_slice(), &state.terms.may_edit].concat();
+        let may_edit = [goal.contract.may_edit.as_slice(), &state.settings.may_edit].concat();
         let reverted: String =
-            state.relay.reverted.iter().map(|file| format!("{}: {}\n", file.path, file.why)).collect();
+            state.prompt_context.reverted.iter().map(|file| format!("{}: {}\n", file.path, file.why)).collect();
         json!({
             "continued": earlier.is_some(),
             "knows_rules": earlier.is_some_and(|earlier| earlier.iteration.is_some()),
@@ -76,7 +76,7 @@ impl PromptRenderer<'_> {
             "tree_changed": earlier.is_some_and(|earlier| earlier.tree != tree),
             "infinite": state.session == Some(Mode::Infinite),
             "new_tests": state.needs_any_new_tests(),
-            "cycles": state.infinite.cycle_history,
+            "cycles": state.cycles.history,
             "criteria": proofs::criteria(state, tree),
             "checks": proofs::checks(state, tree),
             "fixers": proofs::fixers(state),
@@ -84,15 +84,15 @@ impl PromptRenderer<'_> {
             "may_edit": may_edit,
             "allowed_paths": goal.config.allowed_paths,
             "protect": goal.config.protect,
-            "sandbox": self.is_sandboxed.then(|| access::advice(&goal.config.sandbox)),
+            "sandbox": self.is_sandboxed.then(|| access::worker_instructions(&goal.config.sandbox)),
             "max_steps": max_steps,
             "iteration": iteration,
-            "max_iterations": state.terms.budget().max_iterations,
+            "max_iterations": state.settings.budget().max_iterations,
             "plan": plan::phases(state),
             "phase": phase_state.map(|phase_state| plan::phase(phase_state, task.steps())),
             "last": plan::last_work(state, phase_state, task, detail),
             "why_sent_back": plan::why_sent_back(state, phase_state).map(|why| clip(&why, detail.limit(6000, 800))),
-            "answers": state.relay.answers,
+            "answers": state.prompt_context.answers,
             "notes": notes(state, memory, detail),
             "reverted": reverted,
             "numbers": metrics::describe(state, phase_state),
@@ -103,8 +103,8 @@ impl PromptRenderer<'_> {
 
 /// This run's latest notes, and then those from `memory`, which users and other goals wrote.
 fn notes(state: &State, memory: &[String], detail: Detail) -> String {
-    let recalled: Vec<&String> = memory.iter().filter(|note| !state.relay.notes.contains(note)).collect();
+    let recalled: Vec<&String> = memory.iter().filter(|note| !state.prompt_context.notes.contains(note)).collect();
     let kept_for_recalled = recalled.len().min(NOTES_SHOWN / 3);
-    let own = state.relay.notes.iter().rev().take(NOTES_SHOWN - kept_for_recalled);
+    let own = state.prompt_context.notes.iter().rev().take(NOTES_SHOWN - kept_for_recalled);
     own.chain(recalled).take(detail.limit(NOTES_SHOWN, 0)).map(|note| format!("- {note}\n")).collect()
 }

@@ -11,12 +11,12 @@ const ERRORS_LENGTH: usize = 12_000;
 
 /// Returns null if the turn is not for the list.
 pub fn describe(state: &State, names: &[String], detail: Detail) -> Value {
-    let Some(label) = state.outline.work_list() else { return Value::Null };
+    let Some(info) = state.goal.work_list() else { return Value::Null };
     if names.is_empty() {
         return Value::Null;
     }
     let (tried, untried): (Vec<&Item>, Vec<&Item>) =
-        names.iter().filter_map(|name| state.list.get(name)).partition(|item| item.tries > 0);
+        names.iter().filter_map(|name| state.work_list.get(name)).partition(|item| item.tries > 0);
     let error_length = detail.limit(ERRORS_LENGTH, ERRORS_LENGTH / 6) / tried.len().max(1);
     let describe_error = |item: &&Item| {
         let failure = item.failure.clone().unwrap_or_default();
@@ -25,9 +25,9 @@ pub fn describe(state: &State, names: &[String], detail: Detail) -> Value {
     json!({
         "items": names.join("\n"),
         "count": names.len(),
-        "command": label.command,
-        "expected": label.expected,
-        "progress": state.list.progress(),
+        "command": info.command,
+        "expected": info.expected,
+        "progress": state.work_list.describe_progress(),
         "errors": tried.iter().map(describe_error).collect::<String>(),
         "example": untried.first().map(describe_error),
     })

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::json;
-use crate::journal::{ForReview, RequestReply};
+use crate::journal::{NotesForReview, RequestReply};
 use crate::text::{clip, one_line};
 
 const MAX_MESSAGE_LENGTH: usize = 4000;
@@ -11,7 +11,7 @@ const MAX_RISKS: usize = 50;
 const MAX_PROSE_LENGTH: usize = 2000;
 
 /// Every part may be missing. If a request has no reply of its own, the summary stands in.
-pub fn read(text: &str, fields: &Value, summary: &str, request_ids: &[String]) -> ForReview {
+pub fn read(text: &str, fields: &Value, summary: &str, request_ids: &[String]) -> NotesForReview {
     let mut replies = Vec::new();
     for (index, id) in request_ids.iter().enumerate() {
         let reply = match fields["replies"][index].as_str() {
@@ -19,9 +19,9 @@ pub fn read(text: &str, fields: &Value, summary: &str, request_ids: &[String]) -
             _ if !summary.is_empty() => summary,
             _ => "The worker gave no account of it.",
         };
-        replies.push(RequestReply { request: id.clone(), text: one_line(reply, 2000) });
+        replies.push(RequestReply { request_id: id.clone(), text: one_line(reply, 2000) });
     }
-    ForReview {
+    NotesForReview {
         commit_message: commit_message(&fields["commit"]),
         prose: prose(text, summary),
         risks: risks(&fields["risks"]),

@@ -4,9 +4,9 @@ use serde::Deserialize;
 
 use super::json;
 use crate::config::Budget;
-use crate::contract::{self, Contract, PassedOver, Quotation, Reason};
+use crate::contract::{self, Contract, PassOverReason, PassedOver, Quotation};
 use crate::error::Explanation;
-use crate::journal::{Answer, Intake, Quote};
+use crate::journal::{Intake, LineReading, QuotedCommand};
 use crate::text::one_line;
 
 /// Intake may give this many criteria, and one more for each part of the contract that was passed over.
@@ -52,18 +52,18 @@ pub fn intake(prompt: &str, reply: &str, rules: &IntakeRules) -> Result<Intake, 
         return Err(format!("give {min} to {max} criteria, each with a text."));
     }
 
-    let unused = |part: &PassedOver| Answer { line: part.line, text: part.excerpt(80), used_for: Vec::new() };
+    let unused = |part: &PassedOver| LineReading { line: part.line, text: part.excerpt(80), used_for: Vec::new() };
     let mut intake = Intake {
-        adds_to_written: !contract.criteria.is_empty(),
-        budget: contract.tightened(reply.budget.unwrap_or_default(), rules.budget)?,
-        answers: contract.passed_over.iter().map(unused).collect(),
+        extends_user_criteria: !contract.criteria.is_empty(),
+        budget: contract.tighter_limits(reply.budget.unwrap_or_default(), rules.budget)?,
+        line_readings: contract.passed_over.iter().map(unused).collect(),
         suggested_may_edit: json::tidy_lines(reply.may_edit.unwrap_or_default(), 10, 200),
         ..Intake::default()
     };
     for proposed in &reply.criteria {
         add_criterion(&mut intake, proposed, rules)?;
     }
-    for (answer, part) in intake.answers.iter_mut().zip(&contract.passed_over) {
+    for (answer, part) in intake.line_readings.iter_mut().zip(&contract.passed_over) {
         let is_quoted = |command: &&str| intake.quotes.iter().any(|quote| quote.command.contains(*command));
         if !answer.used_for.is_empty() && !part.commands().iter().all(is_quoted) {
             answer.used_for.push("in part; its other commands are not run".into());
@@ -71,7 +71,9 @@ pub fn intake(prompt: &str, reply: &str, rules: &IntakeRules) -> Result<Intake, 
     }
     for limit in contract::budget_lines(intake.budget) {
         let number = limit.rsplit([' ', '$']).next().unwrap_or_default();
-        mark_used(&mut intake, contract, &limit, |part| part.reason == Reason::Limit && part.text.contains(number));
+        mark_used(&mut intake, contract, &limit, |part| {
+            part.reason == PassOverReason::Limit && part.text.contains(number)
+        });
     }
 
     let names_a_check = intake.criteria.iter().any(|(_, check)| check.is_some());
@@ -85,7 +87,9 @@ pub fn intake(prompt: &str, reply: &str, rules: &IntakeRules) -> Result<Intake, 
         });
     }
     // If the criteria can't be written into the contract, intake should hear of it while it can still answer again.
-    contract.with_reading(&intake.drawn(), intake.budget).map_err(|error| format!("{}.", Explanation::of(&error)))?;
+    contract
+        .with_intake(&intake.contract_criteria(), intake.budget)
+        .map_err(|error| format!("{}.", Explanation::of(&error)))?;
     Ok(intake)
 }
 
@@ -95,7 +99,7 @@ fn add_criterion(intake: &mut Intake, proposed: &ProposedCriterion, rules: &Inta
     let contract = rules.contract;
     let text = one_line(&proposed.text, 500);
     let quoted = match proposed.command.as_deref() {
-        Some(command) if !command.trim().is_empty() => Some(contract.quote(&Quotation {
+        Some(command) if !command.trim().is_empty() => Some(contract.check_quotation(&Quotation {
             command,
             condition: proposed.condition.as_deref().unwrap_or_default(),
             folder: proposed.folder.as_deref().unwrap_or_default(),
@@ -110,7 +114,7 @@ fn add_criterion(intake: &mut Intake, proposed: &ProposedCriterion, rules: &Inta
         needs_new_tests = check.as_ref().is_some_and(|name| rules.checks_with_tests.contains(&name.as_str()));
     }
     let repeats_the_contract = match &quoted {
-        Some(quoted) => quoted.is_known,
+        Some(quoted) => quoted.is_already_a_proof,
         None => contract.criteria.iter().any(|written| written.text == text),
     };
     if repeats_the_contract && check.is_none() {
@@ -123,7 +127,7 @@ fn add_criterion(intake: &mut Intake, proposed: &ProposedCriterion, rules: &Inta
     };
     for id in ids {
         let is_new_id = contract.criteria.iter().all(|written| written.id != id);
-        let is_duplicate = |earlier: &Quote| {
+        let is_duplicate = |earlier: &QuotedCommand| {
             let is_for_same_criterion = if is_new_id {
                 intake.criteria[earlier.criterion].0 == text
             } else {
@@ -139,11 +143,11 @@ fn add_criterion(intake: &mut Intake, proposed: &ProposedCriterion, rules: &Inta
         }
         mark_used(intake, contract, &id, |part| {
             proposed.line.as_ref().is_some_and(|line| *line == part.line)
-                || quoted.as_ref().is_some_and(|quoted| part.holds(&quoted.command))
+                || quoted.as_ref().is_some_and(|quoted| part.is_source_of(&quoted.command))
         });
         let index = intake.criteria.len();
         if let Some(quoted) = &quoted {
-            intake.quotes.push(Quote {
+            intake.quotes.push(QuotedCommand {
                 criterion: index,
                 command: quoted.command.clone(),
                 condition: quoted.condition.clone(),
@@ -172,7 +176,7 @@ fn configured_check(proposed: &ProposedCriterion, checks: &[&str]) -> Result<Opt
 
 /// Notes that the passed-over parts which `is_source` picks were used for `result`, a criterion's id or a limit.
 fn mark_used(intake: &mut Intake, contract: &Contract, result: &str, is_source: impl Fn(&PassedOver) -> bool) {
-    for (answer, part) in intake.answers.iter_mut().zip(&contract.passed_over) {
+    for (answer, part) in intake.line_readings.iter_mut().zip(&contract.passed_over) {
         if is_source(part) && !answer.used_for.iter().any(|earlier| earlier == result) {
             answer.used_for.push(result.to_owned());
         }

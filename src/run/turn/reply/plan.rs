@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::json;
-use crate::contract::{Author, Phase, PhaseStatus, Step, StepState};
+use crate::contract::{Phase, PhaseStatus, Step, StepAuthor, StepState};
 use crate::ids::CriterionId;
 use crate::text::one_line;
 
@@ -73,10 +73,10 @@ fn read_phase(planned: PlannedPhase, number: u32, earlier: &[Phase], ids: &[Crit
     let texts: Vec<String> = planned.steps.and_then(|steps| serde_json::from_value(steps).ok()).unwrap_or_default();
     let steps: Vec<Step> = json::tidy_lines(texts, usize::MAX, MAX_STEP_LENGTH)
         .into_iter()
-        .map(|text| Step { text, state: StepState::Pending, by: Author::Planner })
+        .map(|text| Step { text, state: StepState::Pending, author: StepAuthor::Planner })
         .collect();
     let status = if steps.is_empty() { PhaseStatus::Pending } else { PhaseStatus::Planned };
-    Ok(Phase { number, name, criteria, after, status, steps })
+    Ok(Phase { number, name, criteria, depends_on: after, status, steps })
 }
 
 fn read_dependencies(references: &[Value], number: u32, earlier: &[Phase]) -> Result<Vec<u32>, String> {

@@ -66,7 +66,7 @@ pub fn verdict(prompt: &str, reply: &str, verifier_task: &VerifierTask) -> Resul
         fingerprint: verifier_task.fingerprint.clone(),
         verified,
         criteria: judgements,
-        accepted: json::tidy_lines(reply.accept.unwrap_or_default(), 1000, 40),
+        accepted_flags: json::tidy_lines(reply.accept.unwrap_or_default(), 1000, 40),
         remaining,
         risks: for_review::risks(&reply.risks),
     })

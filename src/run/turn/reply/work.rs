@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{for_review, json};
-use crate::journal::{Cause, Declaration, Ending, ForReview, WorkStatus};
+use crate::journal::{DeclaredAmendment, EndCause, Ending, NotesForReview, WorkStatus};
 use crate::text::{clip, one_line};
 
 const MAX_SUMMARY_LENGTH: usize = 2000;
@@ -15,8 +15,8 @@ pub struct WorkReport {
     /// The index of each dropped step, and the reason.
     pub dropped: Vec<(usize, String)>,
     pub notes: Vec<String>,
-    pub amends: Vec<Declaration>,
-    pub for_review: ForReview,
+    pub amends: Vec<DeclaredAmendment>,
+    pub for_review: NotesForReview,
 }
 
 impl WorkReport {
@@ -27,7 +27,7 @@ impl WorkReport {
             dropped: Vec::new(),
             notes: Vec::new(),
             amends: Vec::new(),
-            for_review: ForReview::default(),
+            for_review: NotesForReview::default(),
         }
     }
 }
@@ -99,7 +99,7 @@ fn read_blocker(blocker: &Value, summary: &str) -> Ending {
         .find(|text| !text.trim().is_empty())
         .unwrap_or("The worker reported that it is blocked, and gave no reason.");
     let options = json::tidy_lines(json::strings(json::elements(&blocker["options"])), 6, 400);
-    Ending::blocked(Cause::NeedsHuman, one_line(reason, 1500), options)
+    Ending::blocked(EndCause::NeedsHuman, one_line(reason, 1500), options)
 }
 
 /// The prompt numbers the turn's steps from 1. This gives such a step's index in its phase.
@@ -108,11 +108,11 @@ fn step_index(number: &Value, steps: &[usize]) -> Option<usize> {
     steps.get(position).copied()
 }
 
-fn read_declaration(entry: &Value) -> Option<Declaration> {
+fn read_declaration(entry: &Value) -> Option<DeclaredAmendment> {
     // A worker may name a single test, as in `./tests/test_a.py::test_b`.
     let named = entry["path"].as_str()?;
     let file = named.split_once("::").map_or(named, |(file, _)| file);
     let path = one_line(file.trim().trim_start_matches("./"), 500);
     let why = one_line(entry["why"].as_str()?, 500);
-    if path.is_empty() || why.is_empty() { None } else { Some(Declaration { path, why }) }
+    if path.is_empty() || why.is_empty() { None } else { Some(DeclaredAmendment { path, why }) }
 }

@@ -6,19 +6,24 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::config::{self, Config, Globs};
-use crate::contract::{Contract, Place};
+use crate::contract::{Contract, GoalLocation};
 use crate::delivery::{self, RemoteCalls};
 use crate::error::{Explanation, OrUserError, UserError};
-use crate::finish::{self, Demand, Failure, Finding, Need, NumberFacts, Open, Report};
+use crate::finish::{self, Failure, Finding, FinishReport, MetricHistory, OpenFindings, ProofRequirement, Strictness};
 use crate::goal::{self, Goal};
 use crate::ids::{CommitId, FindingId, GoalId, ProofId};
-use crate::process::{Host, Stop};
-use crate::proof::{BareCopy, CheckEntry, DEFAULT_LIMIT, Outline, Proof, ProofResult, Prover, Site, Supplies};
-use crate::workspace::{Dependency, Git, Id, Pinned, Project, Workspace, ignored, records};
+use crate::process::{Host, StopSignal};
+use crate::proof::{
+    CheckoutInputs, DEFAULT_TIME_LIMIT, FilteredCopy, Proof, ProofLocation, ProofResult, Prover, ResolvedCheck,
+    ResolvedGoal,
+};
+use crate::workspace::{
+    BaselineRules, DependencyFingerprint, Git, ObjectId, Project, Workspace, ignored, nul_separated,
+};
 use crate::{run, text};
 
 /// The options of `verify`.
-pub struct Request<'a> {
+pub struct VerifyRequest<'a> {
     /// A goal's id or path.
     pub goal: Option<&'a str>,
     /// The git revision to compare the work tree with.
@@ -31,14 +36,14 @@ pub struct Request<'a> {
 }
 
 /// What `verify` found.
-pub struct Audit {
-    pub outline: Outline,
-    pub report: Report,
+pub struct Verification {
+    pub resolved: ResolvedGoal,
+    pub report: FinishReport,
     /// The findings that were approved, by `--accept` or on the pull request.
     pub approved: BTreeSet<FindingId>,
 }
 
-impl Audit {
+impl Verification {
     pub fn result(&self, proof: &ProofId) -> Option<&ProofResult> {
         self.report.results.iter().find(|result| result.id == *proof).map(AsRef::as_ref)
     }
@@ -47,27 +52,32 @@ impl Audit {
         self.result(proof).is_some_and(|result| result.passed)
     }
 
-    pub fn open(&self) -> Open<'_> {
-        self.report.open(&self.approved, &[])
+    pub fn open_findings(&self) -> OpenFindings<'_> {
+        self.report.open_findings(&self.approved, &[])
     }
 
     pub fn is_ok(&self) -> bool {
-        self.open().is_clear() && self.outline.required().all(|proof| self.passed(proof))
+        self.open_findings().is_clear() && self.resolved.required_proofs().all(|proof| self.passed(proof))
     }
 }
 
 /// `announce` is called with the name of each command before it runs.
-pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn Fn(&str) + Sync)) -> Result<Audit> {
+pub fn verify(
+    project: &Project,
+    request: &VerifyRequest,
+    stop: &StopSignal,
+    announce: &(dyn Fn(&str) + Sync),
+) -> Result<Verification> {
     let base = request.base.map(|revision| Base::find(project, revision)).transpose()?;
     let mut notes = Vec::new();
     let mut goal = match &base {
         Some(base) => base.load_goal(request.goal, &mut notes)?,
         None => Goal::load(project, goal::find(project, request.goal)?)?,
     };
-    notes.extend(goal.without_intake()?);
+    notes.extend(goal.validate_without_intake()?);
     // If no criterion says which checks matter, they all do. Otherwise a failing check would read as success.
-    if goal.outline.criteria.is_empty() && base.is_none() {
-        for check in &mut goal.outline.checks {
+    if goal.resolved.criteria.is_empty() && base.is_none() {
+        for check in &mut goal.resolved.checks {
             check.required = true;
         }
     }
@@ -75,30 +85,30 @@ pub fn audit(project: &Project, request: &Request, stop: &Stop, announce: &(dyn 
         add_holdout_checks(&mut goal, run::holdout_proofs(project, file)?);
     }
 
-    let team = run::assemble(&goal.config, &Default::default())?;
+    let team = run::assemble_team(&goal.config, &Default::default())?;
     let host = run::host_for(&goal.config, &team.key_variables(), stop);
     let prover = Prover { host: &host, logs: None, deadline: None, announce };
-    let workspace = goal.workspace()?;
+    let workspace = goal.open_workspace()?;
     let mut report = match &base {
         Some(base) => judge_against_base(base, &goal, &workspace, prover, request)?,
         None => prove_in_work_tree(&goal, &workspace, prover)?,
     };
-    workspace.tree.remember();
+    workspace.tree.save_cache();
 
     let approved = approved_findings(project, &host, &report, request.accept, &mut notes);
     report.notes.extend(notes);
-    Ok(Audit { outline: goal.outline, report, approved })
+    Ok(Verification { resolved: goal.resolved, report, approved })
 }
 
 /// There is no agent to hide a holdout from, so its proofs are ordinary required checks.
 fn add_holdout_checks(goal: &mut Goal, holdout: Vec<Proof>) {
     for proof in holdout {
-        goal.outline.checks.push(CheckEntry {
-            name: format!("holdout {}", proof.label.name),
-            proof: proof.label.id.clone(),
+        goal.resolved.checks.push(ResolvedCheck {
+            name: format!("holdout {}", proof.info.name),
+            proof: proof.info.id.clone(),
             required: true,
         });
-        goal.outline.proofs.push(proof.label.clone());
+        goal.resolved.proofs.push(proof.info.clone());
         goal.proofs.push(proof);
     }
 }
@@ -108,11 +118,11 @@ fn add_holdout_checks(goal: &mut Goal, holdout: Vec<Proof>) {
 fn approved_findings(
     project: &Project,
     host: &Host,
-    report: &Report,
+    report: &FinishReport,
     accepted_digest: Option<&str>,
     notes: &mut Vec<String>,
 ) -> BTreeSet<FindingId> {
-    let open = report.open(&BTreeSet::new(), &[]);
+    let open = report.open_findings(&BTreeSet::new(), &[]);
     let Some(digest) = open.digest() else { return BTreeSet::new() };
     if let Some(accepted) = accepted_digest {
         if accepted.trim() == digest {
@@ -135,21 +145,24 @@ fn approved_findings(
     BTreeSet::new()
 }
 
-fn prove_in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<Report> {
+fn prove_in_work_tree(goal: &Goal, workspace: &Workspace, prover: Prover) -> Result<FinishReport> {
     if let Some(setup) = &goal.config.setup
         && crate::process::is_ci()
     {
         (prover.announce)("setup");
         // The exit code is ignored: if `setup` fails, the proofs will say what is missing.
-        prover.run(setup, DEFAULT_LIMIT, Site::in_work_tree(&goal.project.dir, &[]))?;
+        prover.run(setup, DEFAULT_TIME_LIMIT, ProofLocation::in_work_tree(&goal.project.dir, &[]))?;
     }
     // Only a run's journal has a work list's first items, and the value that a relative bound refers to.
-    let needs_journal = goal.proofs.iter().any(|proof| proof.label.items.is_some() || proof.label.metric.is_some());
-    let state = if needs_journal { goal::read_journal(&goal.project, &goal.place)?.state } else { Default::default() };
-    let proofs: Vec<Proof> = goal.proofs.iter().map(|proof| state.completed_proof(proof)).collect();
-    let take_snapshot = || Ok(workspace.tree.snapshot_as_found()?.tree);
-    let results = BareCopy::default().prove(prover, workspace, &take_snapshot, &proofs.iter().collect::<Vec<_>>())?;
-    Ok(Report { results, ..Report::default() })
+    let needs_journal =
+        goal.proofs.iter().any(|proof| proof.info.list_command.is_some() || proof.info.metric.is_some());
+    let state =
+        if needs_journal { goal::read_journal(&goal.project, &goal.location)?.state } else { Default::default() };
+    let proofs: Vec<Proof> = goal.proofs.iter().map(|proof| state.ready_to_run(proof)).collect();
+    let take_snapshot = || Ok(workspace.tree.snapshot_baseline()?.tree);
+    let results =
+        FilteredCopy::default().prove(prover, workspace, &take_snapshot, &proofs.iter().collect::<Vec<_>>())?;
+    Ok(FinishReport { results, ..FinishReport::default() })
 }
 
 fn judge_against_base(
@@ -157,12 +170,12 @@ fn judge_against_base(
     goal: &Goal,
     workspace: &Workspace,
     prover: Prover,
-    request: &Request,
-) -> Result<Report> {
+    request: &VerifyRequest,
+) -> Result<FinishReport> {
     let project = &goal.project;
     let config = &goal.config;
     let baseline = base.pin_as_baseline(workspace)?;
-    let tree = workspace.tree.snapshot_as_found()?.tree;
+    let tree = workspace.tree.snapshot_baseline()?.tree;
     let copied_dependencies = if config.setup.is_some() { Vec::new() } else { workspace.tree.dependency_folders() };
     let allowed = Globs::new(&config.allowed_paths)?;
     let protected = Globs::new(&config.protect)?;
@@ -171,14 +184,17 @@ fn judge_against_base(
         prover,
         baseline,
         tree,
-        demands: goal.proofs.iter().map(|proof| requirement(goal, request, baseline, proof)).collect(),
+        requirements: goal.proofs.iter().map(|proof| requirement(goal, request, baseline, proof)).collect(),
         holdout: &[],
-        supplies: Supplies {
+        checkout_inputs: CheckoutInputs {
             setup: config.setup.as_deref(),
-            dependencies: copied_dependencies.iter().map(|dir| Dependency::note(&project.root, dir)).collect(),
+            dependencies: copied_dependencies
+                .iter()
+                .map(|dir| DependencyFingerprint::take(&project.root, dir))
+                .collect(),
             // No ignored file is copied, because nobody can tell whether it came with the change.
-            ignored: Id::EMPTY,
-            lent: Vec::new(),
+            ignored: ObjectId::EMPTY,
+            copied: Vec::new(),
         },
         needs_new_tests: request.needs_new_tests,
         is_final: true,
@@ -188,21 +204,21 @@ fn judge_against_base(
     })?;
 
     let shows_something =
-        |result: &ProofResult| result.passed || result.census.as_ref().is_some_and(|tests| tests.passed > 0);
+        |result: &ProofResult| result.passed || result.test_results.as_ref().is_some_and(|tests| tests.passed > 0);
     if report.failures().next().is_none() && !report.results.iter().any(|result| shows_something(result)) {
         let message = "No check passes, nor any test in one, so nothing is shown about the change.";
         report.findings.push(Finding::Failure(Failure::new(message.into())));
     }
-    report.findings.extend(changed_check_files(base, workspace).map(Finding::Failure));
+    report.findings.extend(changed_check_files(base, workspace)?.map(Finding::Failure));
 
     if !copied_dependencies.is_empty() {
-        let dirs: Vec<String> = copied_dependencies.iter().map(|dir| project.relative(dir)).collect();
+        let dirs: Vec<String> = copied_dependencies.iter().map(|dir| project.display_path(dir)).collect();
         report.notes.push(format!(
             "The packages in {} were used as they are. With `setup`, they are installed afresh.",
             text::list(&dirs, 5)
         ));
     }
-    let ignored: Vec<String> = ignored::lendable(workspace).iter().map(|path| project.relative(path)).collect();
+    let ignored: Vec<String> = ignored::copyable(workspace).iter().map(|path| project.display_path(path)).collect();
     if !ignored.is_empty() && report.results.iter().any(|result| !result.passed) {
         report.notes.push(format!(
             "The clean checkout lacks what git ignores, such as {}. \
@@ -213,30 +229,32 @@ fn judge_against_base(
     Ok(report)
 }
 
-fn requirement<'a>(goal: &Goal, request: &Request, baseline: Id, proof: &'a Proof) -> Demand<'a> {
-    let is_required = goal.outline.required().any(|id| *id == proof.label.id);
-    Demand {
+fn requirement<'a>(goal: &Goal, request: &VerifyRequest, baseline: ObjectId, proof: &'a Proof) -> ProofRequirement<'a> {
+    let is_required = goal.resolved.required_proofs().any(|id| *id == proof.info.id);
+    ProofRequirement {
         proof,
-        need: if is_required { Need::MustPass } else { Need::MustRun },
-        before: None,
+        strictness: if is_required { Strictness::MustPass } else { Strictness::MustRun },
+        baseline_result: None,
         passes_in_work_tree: false,
         has_been_flaky: false,
-        needs_new_tests: request.goal.is_some() && goal.outline.with_new_tests.contains(&proof.label.id),
-        number: NumberFacts { baseline_tree: Some(baseline), ..NumberFacts::default() },
+        needs_new_tests: request.goal.is_some() && goal.resolved.with_new_tests.contains(&proof.info.id),
+        metric_history: MetricHistory { baseline_tree: Some(baseline), ..MetricHistory::default() },
     }
 }
 
 /// Check scripts in a goal's folder are control files. No snapshot has them, so the finish line can't see them change.
-fn changed_check_files(base: &Base, workspace: &Workspace) -> Option<Failure> {
-    let changed = workspace.proof_files.iter().filter(|path| base.differs_in_existing_folder(path));
-    let paths: Vec<String> = changed.map(|path| base.project.relative(path)).collect();
-    if paths.is_empty() {
-        return None;
+fn changed_check_files(base: &Base, workspace: &Workspace) -> Result<Option<Failure>> {
+    let mut paths = Vec::new();
+    for path in &workspace.proof_files {
+        if base.differs_in_existing_folder(path)? {
+            paths.push(base.project.display_path(path));
+        }
     }
-    Some(Failure::new(format!(
-        "The goal's own check files differ from the base's. Restore {}.",
-        text::list(&paths, 10)
-    )))
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let message = format!("The goal's own check files differ from the base's. Restore {}.", text::list(&paths, 10));
+    Ok(Some(Failure::new(message)))
 }
 
 /// The revision that `--base` names.
@@ -255,35 +273,39 @@ impl<'a> Base<'a> {
             UserError::new("--base needs a git repository, and this folder is in none", "leave out --base")
         })?;
         git.check_usable()?;
-        let tip = git.commit(revision).or_user_error(|| {
+        let tip = git.resolve_commit(revision)?.or_user_error(|| {
             UserError::new(
                 format!("--base: `{revision}` is not a commit in this clone"),
                 "fetch it, as with `git fetch origin main`",
             )
         })?;
-        let fork_point = git.merge_base(&tip, "HEAD").unwrap_or_else(|| tip.clone());
+        let fork_point = match git.resolve_commit("HEAD")? {
+            Some(head) => git.merge_base(&tip, &head)?,
+            None => None,
+        };
+        let fork_point = fork_point.unwrap_or_else(|| tip.clone());
         Ok(Base { project, git, tip, fork_point })
     }
 
     /// `path` is relative to the project.
-    fn read(&self, path: &Path) -> Option<Vec<u8>> {
+    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         self.git.file_at(&self.tip, &self.project.prefix.join(path))
     }
 
     /// Whether a file differs between the work tree and the base, in a folder that the base has.
     /// `path` is from the root.
-    fn differs_in_existing_folder(&self, path: &Path) -> bool {
+    fn differs_in_existing_folder(&self, path: &Path) -> Result<bool> {
         let is_in_base =
             |dir: &Path| self.git.output(&["cat-file", "-e", &format!("{}:{}", self.tip, dir.display())]).is_ok();
-        let differs = self.git.file_at(&self.tip, path) != std::fs::read(self.git.root.join(path)).ok();
-        differs && path.parent().is_some_and(is_in_base)
+        let differs = self.git.file_at(&self.tip, path)? != std::fs::read(self.git.root.join(path)).ok();
+        Ok(differs && path.parent().is_some_and(is_in_base))
     }
 
     /// The base's config, or the work tree's if the base has none.
     fn load_config(&self) -> Result<Config> {
         let [own, goal_mode, _models] = config::FILES.map(Path::new);
         for path in [own, goal_mode] {
-            if let Some(bytes) = self.read(path) {
+            if let Some(bytes) = self.read(path)? {
                 return Config::parse(&bytes, path);
             }
         }
@@ -306,14 +328,14 @@ impl<'a> Base<'a> {
                 )
             );
             notes.push("No goal was named, so only the config's checks were used.".into());
-            let location = goal::place_of(project, &GoalId::new("none"));
-            let contract = Contract::parse(b"# Checks\n", &location.contract)?;
+            let location = goal::location_of(project, &GoalId::new("none"));
+            let contract = Contract::parse(b"# Checks\n", &location.contract_path)?;
             return Goal::new(project, location, config, contract);
         };
-        let committed = self.read(&location.contract);
+        let committed = self.read(&location.contract_path)?;
         let mut contract = match &committed {
-            Some(bytes) => Contract::parse(bytes, &location.contract)?,
-            None => Contract::read(&project.dir, &location.contract)?,
+            Some(bytes) => Contract::parse(bytes, &location.contract_path)?,
+            None => Contract::read(&project.dir, &location.contract_path)?,
         };
         // A change that brings its own contract must not be able to grant itself exemptions.
         if committed.is_none() || named_goal.is_none() {
@@ -324,11 +346,11 @@ impl<'a> Base<'a> {
 
     /// Finds the named goal, or else the only one. The base's goals come first, so that a change can't swap its goal
     /// for an easier one.
-    fn find_goal(&self, id_or_path: Option<&str>) -> Result<Option<Place>> {
+    fn find_goal(&self, id_or_path: Option<&str>) -> Result<Option<GoalLocation>> {
         let mut goals = self.committed_goals()?;
         if let Some(id_or_path) = id_or_path {
             let committed =
-                goals.into_iter().find(|goal| goal.id == id_or_path || goal.contract.starts_with(id_or_path));
+                goals.into_iter().find(|goal| goal.id == id_or_path || goal.contract_path.starts_with(id_or_path));
             return match committed {
                 Some(goal) => Ok(Some(goal)),
                 None => goal::find(self.project, Some(id_or_path)).map(Some),
@@ -340,7 +362,7 @@ impl<'a> Base<'a> {
         Ok(if goals.len() == 1 { goals.pop() } else { None })
     }
 
-    fn committed_goals(&self) -> Result<Vec<Place>> {
+    fn committed_goals(&self) -> Result<Vec<GoalLocation>> {
         let prefix = &self.project.prefix;
         let listing = self.git.output(&[
             "ls-tree",
@@ -353,12 +375,12 @@ impl<'a> Base<'a> {
             &prefix.join("GOAL.md").to_string_lossy(),
         ])?;
         let mut goals = Vec::new();
-        for record in records(&listing) {
+        for record in nul_separated(&listing) {
             if let Ok(path) = std::str::from_utf8(record)
                 && let Ok(path) = Path::new(path).strip_prefix(prefix)
                 && path.ends_with("GOAL.md")
             {
-                goals.push(goal::at_path(self.project, path.to_owned()));
+                goals.push(goal::location_of_contract(self.project, path.to_owned()));
             }
         }
         Ok(goals)
@@ -366,11 +388,11 @@ impl<'a> Base<'a> {
 
     /// Takes a snapshot of the fork point, and pins it. Later snapshots of the work tree then include whatever the
     /// change has committed, even if an ignore rule covers it.
-    fn pin_as_baseline(&self, workspace: &Workspace) -> Result<Id> {
-        let work_tree = workspace.tree.snapshot_as_found()?;
-        let baseline = workspace.as_in_commit(work_tree.tree, &self.fork_point, &|_| true)?;
-        let baseline = workspace.store.without_empty_folders(baseline, Id::EMPTY)?;
-        workspace.tree.pin(Some(Pinned { tree: baseline, ..work_tree }));
+    fn pin_as_baseline(&self, workspace: &Workspace) -> Result<ObjectId> {
+        let work_tree = workspace.tree.snapshot_baseline()?;
+        let baseline = workspace.with_paths_from_commit(work_tree.tree, &self.fork_point, &|_| true)?;
+        let baseline = workspace.store.without_empty_folders(baseline, ObjectId::EMPTY)?;
+        workspace.tree.set_baseline(Some(BaselineRules { tree: baseline, ..work_tree }));
         Ok(baseline)
     }
 }
