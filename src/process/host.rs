@@ -1,14 +1,14 @@
 //! Starts jobs under a supervisor, with the sandbox and the environment that one invocation gives them all.
 
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::process::Child;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -21,6 +21,7 @@ use super::job::{Job, JobEnding, Output};
 use super::monitor::monitor;
 use super::sandbox::{Denials, Sandbox, find_denial};
 use super::secrets::Secrets;
+use super::spare::{self, IdleSupervisor};
 use super::stop::StopSignal;
 use super::supervisor::{self, JobRequest};
 
@@ -153,41 +154,41 @@ impl Host {
         self.scratch_dir().ok()
     }
 
-    /// Starts the job's supervisor. Closing the returned socket tells it to end the job.
+    /// Hands the job to a supervisor. Closing the returned socket tells it to end the job.
     fn spawn(&self, job: &Job, temp_dir: Option<&Path>) -> Result<(Child, UnixStream)> {
-        // macOS marks a new pipe close-on-exec in a second step, before which another job could inherit it.
-        static SPAWNING: Mutex<()> = Mutex::new(());
-        let spawning = if cfg!(target_os = "macos") { Some(SPAWNING.lock()) } else { None };
-        let (mut control, supervisor_end) = UnixStream::pair()?;
-        let mut command = Command::new(supervisor::own_program()?);
-        command.arg0("visidog").arg(supervisor::ARGUMENT).current_dir(&job.dir).env("PWD", &job.dir);
-        for name in self.secrets.runner_only_names().chain(GIT_LOCATION_VARIABLES) {
-            command.env_remove(name);
-        }
-        if !job.sees_model_keys {
-            for name in self.secrets.model_key_names() {
-                command.env_remove(name);
-            }
-        }
-        command.envs(self.env.iter().cloned());
-        if let Some(temp_dir) = temp_dir {
-            command.env("TMPDIR", temp_dir);
-        }
-        command.envs(job.env.iter().cloned());
-        command.stdin(OwnedFd::from(supervisor_end)).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // In a process group of its own, the supervisor isn't ended before its children by Ctrl-C or a kill of ours.
-        let child = command.process_group(0).spawn()?;
-        // The command holds the supervisor's end of the socket, which must not stay open in this process.
-        drop(command);
-        drop(spawning);
-
         let request = JobRequest {
             argv: job.argv.clone(),
+            dir: job.dir.canonicalize()?.into(),
+            env: self.environment(job, temp_dir).into_iter().collect(),
             input: job.input.clone(),
             sandbox: self.sandbox_for(job).cloned(),
             lock_file: self.jobs_lock.clone(),
         };
-        control.write_all(format!("{}\n", serde_json::to_string(&request)?).as_bytes())?;
-        Ok((child, control))
+        let request = serde_json::to_string(&request)? + "\n";
+        let IdleSupervisor { process, mut control } = spare::take()?;
+        control.write_all(request.as_bytes())?;
+        spare::replenish();
+        Ok((process, control))
+    }
+
+    /// The runner's own variables without the secret ones, and then those for this job.
+    fn environment(&self, job: &Job, temp_dir: Option<&Path>) -> BTreeMap<OsString, OsString> {
+        let mut env: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
+        env.insert("PWD".into(), job.dir.clone().into());
+        for name in self.secrets.runner_only_names().chain(GIT_LOCATION_VARIABLES) {
+            env.remove(OsStr::new(name));
+        }
+        if !job.sees_model_keys {
+            for name in self.secrets.model_key_names() {
+                env.remove(OsStr::new(name));
+            }
+        }
+        let as_os_strings = |(name, value): &(String, String)| (name.into(), value.into());
+        env.extend(self.env.iter().map(as_os_strings));
+        if let Some(temp_dir) = temp_dir {
+            env.insert("TMPDIR".into(), temp_dir.into());
+        }
+        env.extend(job.env.iter().map(as_os_strings));
+        env
     }
 }

@@ -23,7 +23,7 @@ pub struct Job {
     pub time_limit: Option<Duration>,
     /// How long the job may stay silent.
     pub idle_limit: Option<Duration>,
-    /// While this is set, silence is expected and `idle` doesn't apply.
+    /// While this is set, silence is expected and `idle_limit` doesn't apply.
     pub busy: Arc<AtomicBool>,
     /// The caller sets this when the job has printed its result. If the job doesn't exit soon after, it is ended.
     pub done: Arc<AtomicBool>,

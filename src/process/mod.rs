@@ -12,6 +12,7 @@ mod job;
 mod monitor;
 mod sandbox;
 mod secrets;
+mod spare;
 mod stop;
 mod supervisor;
 
@@ -25,5 +26,6 @@ pub use host::Host;
 pub use job::{Job, JobEnding, Output};
 pub use sandbox::{Denials, Isolation, Sandbox, is_permission_error};
 pub use secrets::{RUNNER_ONLY, Secrets};
+pub use spare::end_spare_supervisor;
 pub use stop::{StopReason, StopSignal};
 pub use supervisor::{own_program, supervise_if_asked, wait_for_earlier_jobs};

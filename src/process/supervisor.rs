@@ -3,6 +3,7 @@
 //! It adopts whatever the job leaves behind, and ends all of it when the job exits, when the runner
 //! asks, or when the runner dies. It sees both of the last two as an end of file on stdin.
 
+use std::ffi::OsString;
 use std::io::{BufRead, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -30,6 +31,9 @@ const RUNNER_VARIABLE: &str = "VISIDOG_RUNNER";
 #[derive(Serialize, Deserialize)]
 pub struct JobRequest {
     pub argv: Vec<String>,
+    pub dir: OsString,
+/// The job's whole environment.
+pub env: Vec<(OsString, OsString)>,
     pub input: String,
     pub sandbox: Option<Sandbox>,
     pub lock_file: Option<PathBuf>,
@@ -73,14 +77,6 @@ pub fn shell_exit_code(status: ExitStatus) -> i32 {
 }
 
 fn supervise() -> Result<u8> {
-    let mut line = String::new();
-    std::io::stdin().lock().read_line(&mut line)?;
-    let request: JobRequest = serde_json::from_str(&line)?;
-    // The lock lasts as long as the file is open, which is until the job's last process has ended.
-    let lock = request.lock_file.as_ref().and_then(|path| std::fs::File::open(path).ok());
-    if let Some(file) = &lock {
-        let _ = file.lock_shared();
-    }
     // A signal sent to every process of a service must not end this one before its children.
     for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
         signal_hook::flag::register(signal.as_raw(), Arc::<AtomicBool>::default())?;
@@ -89,13 +85,23 @@ fn supervise() -> Result<u8> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
+    let mut line = String::new();
+    std::io::stdin().lock().read_line(&mut line)?;
+    let request: JobRequest = serde_json::from_str(&line)?;
+    // The lock lasts as long as the file is open, which is until the job's last process has ended.
+    let lock = request.lock_file.as_ref().and_then(|path| std::fs::File::open(path).ok());
+    if let Some(file) = &lock {
+        let _ = file.lock_shared();
+    }
+
     let argv = match &request.sandbox {
         Some(sandbox) => sandbox::enter(sandbox, request.argv)?,
         None => request.argv,
     };
     let (program, arguments) = argv.split_first().context("an empty command")?;
     let mut command = Command::new(program);
-    command.args(arguments).env(JOB_VARIABLE, std::process::id().to_string());
+    command.args(arguments).current_dir(&request.dir).env_clear().envs(request.env);
+command.env(JOB_VARIABLE, std::process::id().to_string());
     if let Some(lock_file) = &request.lock_file {
         command.env(RUNNER_VARIABLE, runner_name(lock_file));
     }
