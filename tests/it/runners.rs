@@ -145,6 +145,19 @@ set_tests_properties(later PROPERTIES SKIP_RETURN_CODE 1)
 }
 
 #[test]
+#[ignore = "needs g++ and googletest"]
+fn googletest() {
+    let tests = "#include <gtest/gtest.h>
+TEST(Calc, Good) {}
+TEST(Calc, Bad) { FAIL(); }
+TEST(Calc, Later) { GTEST_SKIP(); }
+";
+    let build = "mkdir -p build && g++ a_test.cc -lgtest -lgtest_main -o build/tests";
+    counts("googletest", &format!("{build} && build/tests"), &[("a_test.cc", tests)]);
+    counts("googletest", &format!("{build} && build/tests --gtest_brief=1"), &[("a_test.cc", tests)]);
+}
+
+#[test]
 #[ignore = "needs phpunit"]
 fn phpunit() {
     let tests = r"<?php class ATest extends PHPUnit\Framework\TestCase {

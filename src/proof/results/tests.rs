@@ -89,6 +89,31 @@ const CTEST: &str = "\
 4/4 Test #4: off ..............................***Not Run (Disabled)   0.00 sec
 67% tests passed, 1 tests failed out of 3
 ";
+const GOOGLETEST: &str = "\
+[==========] Running 8 tests from 5 test suites.
+[ RUN      ] Calc.Ok
+no line end[       OK ] Calc.Ok (0 ms)
+[ RUN      ] Calc.Skip
+a.cc:4: Skipped
+[  SKIPPED ] Calc.Skip (0 ms)
+[ DISABLED ] Calc.DISABLED_Off
+[ RUN      ] Ty/0.Bad
+[  FAILED  ] Ty/0.Bad, where TypeParam = int (0 ms)
+[ RUN      ] Small/P.Even/1
+[  FAILED  ] Small/P.Even/1, where GetParam() = 3 (0 ms)
+[==========] 8 tests from 5 test suites ran. (0 ms total)
+[  PASSED  ] 3 tests.
+[  SKIPPED ] 2 tests, listed below:
+[  SKIPPED ] Calc.Skip
+[  FAILED  ] 3 tests, listed below:
+[  FAILED  ] Ty/0.Bad, where TypeParam = int
+
+ 3 FAILED TESTS
+[  FAILED  ] H: SetUpTestSuite or TearDownTestSuite
+";
+const GOOGLETEST_BRIEF: &str = "[  FAILED  ] Calc.Bad (0 ms)\n\
+    [==========] 8 tests from 5 test suites ran. (0 ms total)\n[  PASSED  ] 3 tests.\n[  SKIPPED ] 2 tests.\n";
+const GOOGLETEST_EXIT: &str = "[==========] Running 1 test from 1 test suite.\n[ RUN      ] Z.Exits\n";
 const PHPUNIT: &str =
     "There was 1 failure:\n\n1) ATest::testBad\n\nFAILURES!\nTests: 3, Assertions: 2, Failures: 1, Skipped: 1.\n";
 const DOTNET: &str = "  Failed Calc.Tests.IsFailed [3 ms]\n\n\
@@ -125,6 +150,9 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("go test ./...", "=== RUN   TestA\nok  \tm\t0.002s\n", "go test: 0 passed, 1 abandoned"),
     ("./unknown", "?   \tm/b\t[no test files]\nok  \tm/c\t(cached)\n", "go test: 1 passed"),
     ("ctest", CTEST, "ctest: 1 passed, 1 failed, 2 skipped"),
+    ("./tests", GOOGLETEST, "googletest: 1 passed, 3 failed, 2 skipped, 1 unloaded"),
+    ("./tests --gtest_brief=1", GOOGLETEST_BRIEF, "googletest: 3 passed, 3 failed, 2 skipped"),
+    ("./tests", GOOGLETEST_EXIT, "googletest: 0 passed, 1 abandoned"),
     ("phpunit", PHPUNIT, "phpunit: 1 passed, 1 failed, 1 skipped"),
     ("phpunit", "OK (1 test, 1 assertion)\n", "phpunit: 1 passed"),
     ("dotnet test", DOTNET, "dotnet test: 1 passed, 1 failed, 1 skipped"),
@@ -205,6 +233,11 @@ fn names_hold_nothing_that_changes_between_runs() {
     assert_eq!(names(&read("cargo test", CARGO).unwrap()), cargo);
     assert_eq!(names(&read("go test", GO).unwrap()), ["m::TestA Passed", "m::TestB Failed", "m::TestC Skipped"]);
 
+    let googletest =
+        ["Calc::Off Skipped", "Calc::Ok Passed", "Calc::Skip Skipped", "Small/P::Even[1] Failed", "Ty/0::Bad Failed"];
+    assert_eq!(names(&read("./tests", GOOGLETEST).unwrap()), googletest);
+    assert_eq!(names(&read("./tests", GOOGLETEST_BRIEF).unwrap()), ["Calc::Bad Failed"]);
+
     let jest = read("jest", JEST).unwrap();
     assert_eq!(names(&jest), ["a.test.js::g::bad Failed"]);
     assert_eq!(jest.unloaded_files, ["c.test.js"]);
@@ -265,6 +298,15 @@ fn only_the_outer_run_counts() {
     project.write("Makefile", "test:\n\tctest\n\tcargo test\n");
     let results = project.start("make test", None).finish("", &format!("{CTEST}{CARGO}{JEST}")).unwrap();
     assert_eq!(describe(results), "cargo test + ctest: 6 passed, 2 failed, 3 skipped");
+}
+
+#[test]
+fn googletest_is_not_counted_within_another_run() {
+    let nested = GOOGLETEST.replace("a.cc:4: Skipped\n", GOOGLETEST_BRIEF);
+    assert_eq!(read("./tests", &nested), read("./tests", GOOGLETEST));
+
+    let under_ctest = read("GTEST_COLOR=no ctest --output-on-failure", &format!("{GOOGLETEST}{CTEST}"));
+    assert_eq!(describe(under_ctest), "ctest: 1 passed, 1 failed, 2 skipped");
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod cargo;
 mod counts_only;
 mod ctest;
 mod go;
+mod googletest;
 mod jest;
 mod nextest;
 mod node;
@@ -44,6 +45,7 @@ pub const RUNNERS: &[Runner] = &[
     counts_only::RSPEC,
     counts_only::MINITEST,
     ctest::RUNNER,
+    googletest::RUNNER,
     counts_only::PHPUNIT,
     counts_only::DOTNET,
     tap::RUNNER,
