@@ -302,19 +302,23 @@ impl<'a> Base<'a> {
     }
 
     /// The base's config, or the work tree's if the base has none.
-    fn load_config(&self) -> Result<Config> {
+    fn load_config(&self, notes: &mut Vec<String>) -> Result<Config> {
         let [own, goal_mode, _models] = config::FILES.map(Path::new);
         for path in [own, goal_mode] {
             if let Some(bytes) = self.read(path)? {
                 return Config::parse(&bytes, path);
             }
         }
-        Config::load(&self.project.dir)
+        let config = Config::load(&self.project.dir)?;
+        if !config.checks.is_empty() {
+            notes.push(format!("The base has no {}, so the change has chosen its own checks. Read them, and commit the file to the base.", config::CONFIG_FILE));
+        }
+        Ok(config)
     }
 
     fn load_goal(&self, named_goal: Option<&str>, notes: &mut Vec<String>) -> Result<Goal> {
         let project = self.project;
-        let config = self.load_config()?;
+        let config = self.load_config(notes)?;
         // One goal's exemptions and unfinished criteria must not apply to every pull request. So a goal is used only if
         // it is named, or if there are no checks to use instead.
         let uses_goal = named_goal.is_some() || config.checks.is_empty();
@@ -327,7 +331,7 @@ impl<'a> Base<'a> {
                     "name a goal, or add checks with `visidog init`"
                 )
             );
-            notes.push("No goal was named, so only the config's checks were used.".into());
+            notes.push("Only the config's checks were used. To check a goal's criteria too, name the goal.".into());
             let location = goal::location_of(project, &GoalId::new("none"));
             let contract = Contract::parse(b"# Checks\n", &location.contract_path)?;
             return Goal::new(project, location, config, contract);

@@ -63,7 +63,7 @@ pub struct Batch<'a> {
     pub jobs: usize,
     pub shard: Option<Shard>,
     /// `run` or `resume`, and the flags that each goal's runner gets.
-    pub runner_arguments: Vec<String>,
+    pub child_arguments: Vec<String>,
     pub deadline: Option<Instant>,
 }
 
@@ -185,7 +185,7 @@ impl Batch<'_> {
         time_left: Option<Duration>,
     ) -> Result<Child> {
         let mut command = Command::new(process::own_program()?);
-        command.arg0("visidog").args(&self.runner_arguments);
+        command.arg0("visidog").args(&self.child_arguments);
         if let Some(time_left) = time_left {
             command.arg(format!("--deadline={}ms", time_left.as_millis()));
         }

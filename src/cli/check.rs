@@ -180,7 +180,9 @@ fn contract_lines(goal: &Goal) -> Vec<String> {
         lines.push(format!("  line {}: {}", reading.line, one_line(&reading.meaning, 400)));
     }
     if resolved.criteria.is_empty() {
-        lines.push("  No criteria are written, so intake will work them out from the text.".into());
+        lines.push(
+            "  No criteria are written, so the agent's first turn (intake) will work them out from the text.".into(),
+        );
     }
     if resolved.needs_intake {
         lines.push("  What was passed over or is unresolved is left to intake, which reads it before any work.".into());

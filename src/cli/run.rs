@@ -15,6 +15,7 @@ use crate::delivery::DeliveryLevel;
 use crate::error::UserError;
 use crate::ids::GoalId;
 use crate::process::{self, deadline};
+use crate::report::ANSWER_PLACEHOLDER;
 use crate::run::{RunOptions, RunPurpose};
 
 #[derive(Args)]
@@ -194,7 +195,7 @@ impl RunArgs {
             level,
             jobs: options.jobs,
             shard: self.shard,
-            runner_arguments: runner_arguments(&options),
+            child_arguments: child_arguments(&options),
             deadline: options.deadline.and_then(deadline::set),
         };
         batch.execute()
@@ -232,7 +233,9 @@ impl ResumeArgs {
             !(self.run.all && self.answer.is_some()),
             UserError::new("an answer belongs to one goal", "visidog resume GOAL --branch --answer TEXT")
         );
-        self.run.start(context, RunOptions { resume: Some(self.answer.clone()), ..self.run.options()? })
+        // The summary's `Next:` command may have been pasted as it stands.
+        let answer = self.answer.clone().filter(|answer| answer != ANSWER_PLACEHOLDER);
+        self.run.start(context, RunOptions { resume: Some(answer), ..self.run.options()? })
     }
 }
 
@@ -245,7 +248,7 @@ impl PlanArgs {
 }
 
 /// The arguments that a batch passes on to the runner of each goal.
-fn runner_arguments(options: &RunOptions) -> Vec<String> {
+fn child_arguments(options: &RunOptions) -> Vec<String> {
     fn flag(name: &str, value: Option<impl Display>) -> Option<String> {
         value.map(|value| format!("--{name}={value}"))
     }

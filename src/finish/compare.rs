@@ -67,8 +67,8 @@ pub fn describe(regressions: &[Regression]) -> String {
 pub struct Skips {
     /// Tests that failed at the baseline before they reached a skip of their own. They may be skipped now.
     pub failed_before_skip: BTreeSet<String>,
-    /// The change adds code to the product that can skip tests. Otherwise, a test that the baseline never reached may
-    /// be skipped now.
+    /// Whether the change adds product code that can skip tests. If so, a skipped test is a regression even if the
+    /// baseline never reached it.
     pub added_by_product: bool,
 }
 

@@ -47,7 +47,10 @@ impl Files {
         let mut walk = ignore::WalkBuilder::new(root);
         walk.hidden(false).ignore(false).require_git(false);
         walk.filter_entry(move |entry| {
-            entry.file_name() != ".git" && !excluded.iter().any(|path| path == entry.path())
+            let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
+            // Snapshots leave out a virtualenv even if git doesn't ignore it.
+            let is_environment = is_dir && crate::workspace::is_virtualenv(entry.path());
+            entry.file_name() != ".git" && !is_environment && !excluded.iter().any(|path| path == entry.path())
         });
         let mut entries = BTreeMap::new();
         for file in walk.build().flatten() {

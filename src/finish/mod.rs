@@ -8,6 +8,7 @@
 //! 3. It puts the changed held files back (`originals.rs`) and runs each proof again: first with the original settings
 //!    and scripts, then with the original tests too. If the proof now fails, or an original test is skipped or gone,
 //!    the file that made the difference is an **amendment** (`judge/original_settings.rs`, `judge/original_tests.rs`).
+//!    A test that is gone counts as renamed, and is only noted, if its original passes and no fewer tests run.
 //! 4. It measures the metrics, and checks that no item of a work list was deleted (`judge/metrics.rs`,
 //!    `judge/work_list.rs`).
 //! 5. It runs the new tests on the baseline's code, to learn whether they show the change (`judge/new_tests.rs`).

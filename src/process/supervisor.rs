@@ -32,8 +32,8 @@ const RUNNER_VARIABLE: &str = "VISIDOG_RUNNER";
 pub struct JobRequest {
     pub argv: Vec<String>,
     pub dir: OsString,
-/// The job's whole environment.
-pub env: Vec<(OsString, OsString)>,
+    /// The job's whole environment.
+    pub env: Vec<(OsString, OsString)>,
     pub input: String,
     pub sandbox: Option<Sandbox>,
     pub lock_file: Option<PathBuf>,
@@ -101,7 +101,7 @@ fn supervise() -> Result<u8> {
     let (program, arguments) = argv.split_first().context("an empty command")?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&request.dir).env_clear().envs(request.env);
-command.env(JOB_VARIABLE, std::process::id().to_string());
+    command.env(JOB_VARIABLE, std::process::id().to_string());
     if let Some(lock_file) = &request.lock_file {
         command.env(RUNNER_VARIABLE, runner_name(lock_file));
     }

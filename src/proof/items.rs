@@ -91,9 +91,9 @@ fn describe_failures(result: &mut ProofResult, failures: &[ItemFailure], command
 
 fn list_items(launcher: Launcher, proof: &Proof, list_command: &str) -> Result<Listing> {
     let dir = launcher.location.dir;
-    let watched = InstrumentedScript::new(list_command, DecidedBy::Output);
+    let instrumented = InstrumentedScript::new(list_command, DecidedBy::Output);
     let scratch = launcher.scratch_dir()?;
-    let mut job = Job { time_limit: Some(proof.time_limit), ..Job::shell(&watched.prepare(scratch.path())?, dir) };
+    let mut job = Job { time_limit: Some(proof.time_limit), ..Job::shell(&instrumented.prepare(scratch.path())?, dir) };
     // Git would print `café.py` in quotes and octal, which names no file.
     job.env.push(("GIT_CONFIG_PARAMETERS".into(), "'core.quotepath=false'".into()));
     let mut items = Vec::new();
@@ -116,7 +116,7 @@ fn list_items(launcher: Launcher, proof: &Proof, list_command: &str) -> Result<L
     let stderr = text::one_line(&excerpt::shorten(&output.stderr, 200), 200);
     match output.ending {
         JobEnding::Exited(0) => {
-            if let Some(hidden) = watched.hidden_failure(scratch.path())? {
+            if let Some(hidden) = instrumented.hidden_failure(scratch.path())? {
                 return Ok(Listing::Failed(format!("fails ({})", hidden.why)));
             }
         }
@@ -159,12 +159,12 @@ fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut It
     let dir = launcher.location.dir;
     let secrets = &launcher.host.secrets;
     let command = &proof.info.command;
-    let watched = InstrumentedScript::new(
+    let instrumented = InstrumentedScript::new(
         command,
         if proof.expect.reads_output() { DecidedBy::Output } else { DecidedBy::ExitCode },
     );
     let scratch = launcher.scratch_dir()?;
-    let script = watched.prepare(scratch.path())?;
+    let script = instrumented.prepare(scratch.path())?;
     let collector = Collector::start(scratch.path(), dir, command, None, Verbosity::AsWritten)?;
     let notes_file = InstrumentedScript::exit_codes_file(scratch.path());
     File::create(&notes_file)?;
@@ -179,10 +179,10 @@ fn run_items(launcher: Launcher, proof: &Proof, items: &[&str], results: &mut It
             notes.by_ref().lines().map_while(Result::ok).take_while(|line| line != END_OF_NOTES).collect();
         let printed = output.text();
         let run = CommandRun {
-            watched: &watched,
+            instrumented: &instrumented,
             output: &output,
-            hidden_failure: Ok(watched.hidden_failure_in(&own_notes.join("\n"))),
-            tests: Ok(if watched.runs_code { collector.read_output_only(&printed) } else { None }),
+            hidden_failure: Ok(instrumented.hidden_failure_in(&own_notes.join("\n"))),
+            tests: Ok(if instrumented.runs_code { collector.read_output_only(&printed) } else { None }),
             time_limit: proof.time_limit,
         };
         let Err(why) = run.verdict(&proof.expect) else {

@@ -66,11 +66,11 @@ impl<'a> Prover<'a> {
         }
         let command = &first.info.command;
         let reads_output = group.iter().any(|proof| proof.expect.reads_output());
-        let watched =
+        let instrumented =
             InstrumentedScript::new(command, if reads_output { DecidedBy::Output } else { DecidedBy::ExitCode });
         let scratch = self.launcher(location).scratch_dir()?;
         let mut env = location.env.to_vec();
-        let collector = if watched.runs_code || first.junit.is_some() {
+        let collector = if instrumented.runs_code || first.junit.is_some() {
             let verbosity = if reads_output { Verbosity::AsWritten } else { Verbosity::MayAdd };
             let collector = Collector::start(scratch.path(), location.dir, command, first.junit.as_deref(), verbosity)?;
             env.extend(collector_env(&collector, location));
@@ -80,19 +80,27 @@ impl<'a> Prover<'a> {
         };
 
         let started = Instant::now();
-        let output =
-            self.run(&watched.prepare(scratch.path())?, first.time_limit, ProofLocation { env: &env, ..location })?;
+        let output = self.run(
+            &instrumented.prepare(scratch.path())?,
+            first.time_limit,
+            ProofLocation { env: &env, ..location },
+        )?;
         let ms = started.elapsed().as_millis() as u64;
 
         let printed = self.host.secrets.redact_owned(output.text());
-        let piped = self.host.secrets.redact(&watched.piped_output(scratch.path()));
+        let piped = self.host.secrets.redact(&instrumented.piped_output(scratch.path()));
         let tests = match collector {
             Some(collector) => collector.finish(&piped, &printed).map_err(|error| format!("{error:#}")),
             None => Ok(None),
         };
-        let hidden_failure = watched.hidden_failure(scratch.path()).map_err(|error| format!("{error:#}"));
-        let run =
-            CommandRun { watched: &watched, output: &output, hidden_failure, tests, time_limit: first.time_limit };
+        let hidden_failure = instrumented.hidden_failure(scratch.path()).map_err(|error| format!("{error:#}"));
+        let run = CommandRun {
+            instrumented: &instrumented,
+            output: &output,
+            hidden_failure,
+            tests,
+            time_limit: first.time_limit,
+        };
         let log = match self.logs {
             Some(logs) if !printed.is_empty() => logs.save(&first.info.name, &printed),
             _ => String::new(),
@@ -133,8 +141,11 @@ impl<'a> Prover<'a> {
             if proof.info.is_relative() && proof.baseline.is_none() {
                 result.why = format!("the number is {}, and the target is relative to it", text::rounded(number.value));
             }
-            if condition.accepts(number.value) && result.exit_to_tolerate().is_some() && !ran_tests {
-                result.why += ". If only the number matters, add `any exit code` to the condition";
+            if result.exit_to_tolerate().is_some() && !ran_tests {
+                result.why += &format!("; the number is {}", text::rounded(number.value));
+                if condition.accepts(number.value) {
+                    result.why += ". If only the number matters, add `any exit code` to the condition";
+                }
             }
         } else {
             result.gap = condition.distance_to_number(&run.output.stdout);

@@ -11,7 +11,7 @@ use crate::text;
 /// All that is known about one run of a proof's command. An `Err` says why that part could not be read, and fails
 /// the proof.
 pub struct CommandRun<'a> {
-    pub watched: &'a InstrumentedScript<'a>,
+    pub instrumented: &'a InstrumentedScript<'a>,
     pub output: &'a Output,
     /// A failure that the exit code does not show, as in `false | tail`.
     pub hidden_failure: Result<Option<HiddenFailure>, String>,
@@ -33,7 +33,7 @@ impl CommandRun<'_> {
             return Err(failure.why.clone());
         }
         condition.judge(exit, &self.output.pieces())?;
-        if self.watched.negates {
+        if self.instrumented.negates {
             condition.reject_tool_errors(&self.output.stderr)?;
         }
         if let Some(tests) = self.tests.as_ref()? {
@@ -48,7 +48,7 @@ impl CommandRun<'_> {
     /// A test run must have run a test, and its results must agree with its exit code.
     fn check_tests(&self, tests: &TestResults, condition: &Expectation) -> Result<(), String> {
         if tests.failed > 0 {
-            let expects_failure = self.watched.negates_code || condition.allows_failure();
+            let expects_failure = self.instrumented.negates_code || condition.allows_failure();
             return if expects_failure { Ok(()) } else { Err(format!("its exit code hides failing tests: {tests}")) };
         }
         if tests.abandoned > 0 {

@@ -23,7 +23,12 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
             describe_edit(&format!("Fixer of {} ({})", state.goal.proof_name(proof), duration(*ms)), edit)
         }
         Event::ChangedOutsideTurn { edit } => describe_edit("Outside any turn", edit),
-        Event::RolledBack { edit, .. } => describe_edit("Going back to the best tree", edit),
+        Event::RolledBack { edit, reason } => {
+            let outcome = metrics::describe_outcome(Some(&AttemptOutcome::Rejected(*reason)));
+            let mut lines = vec![format!("  The attempt is {outcome}.")];
+            lines.extend(describe_edit("Going back to the best tree", edit));
+            lines
+        }
         Event::SetAsideWorkRestored { edit } => describe_edit("Restoring the unfinished work", edit),
         Event::PhaseMerged { phase, edit, conflicts } if conflicts.is_empty() => {
             describe_edit(&format!("Merging phase {phase}"), edit)
@@ -40,6 +45,10 @@ pub fn describe(event: &Event, state: &State) -> Vec<String> {
 
 fn describe_in_one_line(event: &Event, state: &State) -> Option<String> {
     Some(match event {
+        Event::UserEditsAdopted { .. } if state.delivery.committed_tree.is_some() => {
+            "Your changes since the last session are now part of the baseline. visidog does not commit them for you."
+                .into()
+        }
         Event::UserEditsAdopted { .. } => "Your changes since the last session are now part of the baseline.".into(),
         Event::MovedToClone { .. } => "Continuing from the journal in the goal's folder.".into(),
         Event::PlanAdopted { phases } if !phases.is_empty() => {
@@ -136,7 +145,8 @@ fn describe_measurement(report: &FinishReport, state: &State) -> String {
     let outcome = state.metrics.assessed.as_ref().map(|assessed| &assessed.outcome);
     let time = duration(report.ms);
     if values.is_empty() {
-        return format!("In a clean checkout, the tree is {} ({time}).", metrics::describe_outcome(outcome));
+        let result = if outcome.is_some_and(AttemptOutcome::is_kept) { "passes" } else { "fails" };
+        return format!("The work so far {result} the final check in a clean checkout ({time}).");
     }
     let verdict = if matches!(outcome, Some(AttemptOutcome::Rejected(_))) {
         "no gain"

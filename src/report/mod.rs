@@ -43,6 +43,7 @@ pub use invocation::Invocation;
 pub use json::pretty_json;
 pub use markdown::escape::{inline as escape_markdown, unescape as unescape_markdown};
 pub use markdown::{markdown, pull_request_description, reply_to_comment};
+pub use next_command::ANSWER_PLACEHOLDER;
 pub use progress::Progress;
 pub use status::{StatusReport, status};
 pub use summary::summary;

@@ -5,6 +5,8 @@
 use crate::config::Budget;
 use crate::journal::{EndCause, Mode};
 
+/// Stands for the user's own words in a suggested command.
+pub const ANSWER_PLACEHOLDER: &str = "your answer";
 /// The token budget to suggest after one of 0, where doubling would not help.
 const FIRST_TOKEN_BUDGET: u64 = 1_000_000;
 
@@ -20,6 +22,8 @@ pub struct GoalState {
     pub mode: Mode,
     pub approval: ApprovalState,
     pub work: WorkLocation,
+    /// The work tree has work of the run that its branch lacks.
+    pub is_branch_behind: bool,
     /// `--commit`, `--branch`, `--push` or `--pr`.
     pub delivery_flag: Option<String>,
     /// The run has a holdout whose file this machine does not know.
@@ -67,6 +71,7 @@ pub fn choose(state: &GoalState) -> String {
     }
     let Some(cause) = state.cause else { return state.continue_with("run") };
     match cause {
+        EndCause::Verified if state.is_branch_behind => state.continue_with("run"),
         EndCause::Verified => format!("visidog report {goal}"),
         EndCause::Review | EndCause::NeedsHuman if state.approval == ApprovalState::AllApproved => {
             state.after_approval()
@@ -76,11 +81,11 @@ pub fn choose(state: &GoalState) -> String {
         EndCause::Review if state.work == WorkLocation::WorkTree => format!("visidog approve {goal}"),
         // The branch and its pull request learn of the approval from the next run.
         EndCause::Review => format!("visidog approve {goal} && {}", state.after_approval()),
-        // Only a batch can go on there, and an answer can't go with `--all`. A request reaches the worker too.
+        // Only a batch can go on there, and an answer can't go with `--all`. A request counts as an answer.
         EndCause::NeedsHuman if state.work == WorkLocation::BatchWorktree => {
-            format!("visidog revise \"your answer\" {goal} && {}", state.continue_with("resume"))
+            format!("visidog revise \"{ANSWER_PLACEHOLDER}\" {goal} && {}", state.continue_with("run"))
         }
-        EndCause::NeedsHuman => state.command("resume", goal, &["--answer \"your answer\"".into()]),
+        EndCause::NeedsHuman => state.command("resume", goal, &[format!("--answer \"{ANSWER_PLACEHOLDER}\"")]),
         EndCause::Approval if state.work == WorkLocation::WorkTree => {
             format!("visidog approve {goal} && {}", state.continue_with("run"))
         }
@@ -236,6 +241,10 @@ mod tests {
             (review(AllApproved, BatchBranch, "--push"), "run --all --until-complete --push"),
             (delivering(EndCause::StepLimit, BatchBranch, "--branch"), "run g --until-complete --branch"),
             (delivering(EndCause::Crash, BatchWorktree, "--branch"), "run --all --until-complete --branch"),
+            (
+                delivering(EndCause::NeedsHuman, BatchWorktree, "--branch"),
+                "revise \"your answer\" g && visidog run --all --until-complete --branch",
+            ),
             (delivering(EndCause::Stop, BatchWorktree, "--branch"), "resume --all --until-complete --branch"),
             (
                 delivering(EndCause::NeedsHuman, BatchBranch, "--branch"),

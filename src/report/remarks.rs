@@ -2,7 +2,7 @@
 
 use super::{View, metrics, work_list};
 use crate::journal::OBJECTIVE_ID;
-use crate::text::list;
+use crate::text::{list, one_line};
 
 /// The caveats, and which iteration to go back to if the run FAILED.
 pub fn all(view: &View) -> Vec<String> {
@@ -30,6 +30,12 @@ pub fn caveats(view: &View) -> Vec<String> {
     let mut remarks = work_list::describe_parked(state);
     remarks.extend(metrics::rollback_remark(state));
     remarks.extend(about_finish_line(view));
+    if let Some(answer) = &state.prompt_context.last_answer {
+        remarks.push(format!(
+            "The agents followed this answer, also where the criteria say otherwise: {}",
+            one_line(answer, 300)
+        ));
+    }
     remarks.extend(about_delivery(view));
     remarks.extend(state.session_end.restore_notes.iter().cloned());
     if !state.session_end.discarded.is_empty() {
@@ -70,6 +76,11 @@ fn about_delivery(view: &View) -> Vec<String> {
     }
     if let Some(files) = delivery.describe_uncommitted() {
         remarks.push(format!("The run's changes to these files are in no commit: {files}."));
+    }
+    if let Some(branch) = &delivery.branch
+        && view.state.is_branch_behind()
+    {
+        remarks.push(format!("The latest work is in the work tree only, and not yet committed to {branch}."));
     }
     if let Some(bundle) = &delivery.bundle {
         let bundle = bundle.display();

@@ -37,6 +37,11 @@ fn heading(view: &View) -> Vec<String> {
     for (letter, option) in view.options() {
         lines.push(format!("  {letter}. {}", one_line(option, 500)));
     }
+    if view.blocker().is_some()
+        && let Some(flag) = view.delivery_flag()
+    {
+        lines.push(format!("  Give `run` and `resume` the flag {flag} again, or further work stays uncommitted."));
+    }
     lines
 }
 

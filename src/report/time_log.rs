@@ -2,12 +2,13 @@
 //!
 //! The keys of `time-log.json` are those of goal-mode, another tool whose files visidog reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::View;
+use crate::ids::ProofId;
 use crate::journal::{Activity, Event, TurnOutcome};
 use crate::proof::ResolvedGoal;
 use crate::text;
@@ -42,6 +43,7 @@ impl Span {
 
 pub fn spans(view: &View) -> Vec<Span> {
     let mut spans = Vec::new();
+    let needed = view.state.needed_proofs();
     let mut session = 0;
     let mut iteration = 0;
     for record in view.records {
@@ -59,7 +61,7 @@ pub fn spans(view: &View) -> Vec<Span> {
                 session,
                 end_ms: record.clock_ms,
                 iteration,
-                has_failed_proof: has_failed_proof(&record.event),
+                has_failed_proof: has_failed_proof(&record.event, &needed),
             });
         }
     }
@@ -100,9 +102,10 @@ fn timed_activity(event: &Event, resolved: &ResolvedGoal) -> Option<TimedActivit
     })
 }
 
-fn has_failed_proof(event: &Event) -> bool {
+/// A check that the goal does not need may fail throughout, and says nothing about the work.
+fn has_failed_proof(event: &Event, needed: &BTreeSet<ProofId>) -> bool {
     match event {
-        Event::Proved(proved) => proved.results.iter().any(|result| !result.passed),
+        Event::Proved(proved) => proved.results.iter().any(|result| !result.passed && needed.contains(&result.id)),
         Event::FinishLineRan(finish_report) => finish_report.failures().next().is_some(),
         _ => false,
     }

@@ -336,6 +336,11 @@ impl<'a> View<'a> {
         self.invocation.with_directory(&format!("visidog {subcommand} {}", self.goal_argument()))
     }
 
+    /// The flag with which the run has been committing its work.
+    pub fn delivery_flag(&self) -> Option<&str> {
+        delivery_flag(self.state)
+    }
+
     /// The command that takes the goal further.
     pub fn next_command(&self) -> String {
         let settings = &self.state.settings;
@@ -346,6 +351,7 @@ impl<'a> View<'a> {
             mode: self.state.mode,
             approval: approval_state(self.state),
             work: work_location(self.state),
+            is_branch_behind: self.state.is_branch_behind(),
             delivery_flag: delivery_flag(self.state).map(String::from),
             needs_holdout: settings.has_holdout && settings.holdout.is_none(),
             agent_flags: self.invocation.agent_flags(),

@@ -43,7 +43,12 @@ pub fn describe_parked(state: &State) -> Vec<String> {
     let mut lines = Vec::new();
     for group in groups.iter().take(GROUPS_SHOWN) {
         let names = one_line(&list(&group.items, 5), 400);
-        lines.push(format!("{} parked ({names}): {}", count(group.items.len(), "item"), group.error));
+        let error = if let [only] = &group.items[..] {
+            one_line(&group.error.replace("ITEM", only), 800)
+        } else {
+            group.error.clone()
+        };
+        lines.push(format!("{} parked ({names}): {error}", count(group.items.len(), "item")));
     }
     let omitted = groups.len().saturating_sub(GROUPS_SHOWN);
     if omitted > 0 {
@@ -73,7 +78,7 @@ fn error_of(item: &Item) -> String {
     let output = excerpt::headline(&failure.output).replace(&item.name, "ITEM");
     let error = if output.trim().is_empty() { failure.why.replace(&item.name, "ITEM") } else { output };
     match &item.question {
-        Some(question) => one_line(&format!("{error} The worker asks: {question}"), 600),
+        Some(question) => one_line(&format!("{}. The worker asks: {question}", error.trim_end_matches('.')), 600),
         None => one_line(&error, 300),
     }
 }

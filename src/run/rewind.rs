@@ -77,6 +77,7 @@ fn plan_restore(goal_store: &GoalStore, target: RewindTarget) -> Result<Restore>
         ending: past.ending.clone().filter(still_holds),
         phases: past.phases(),
         items_done: past.work_list.with_state(ItemState::Done).map(|item| item.name.clone()).collect(),
+        replies: Some(past.requests.replies()),
         green: past.proofs.must_stay_green.into_iter().collect(),
     })
 }

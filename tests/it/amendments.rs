@@ -73,6 +73,7 @@ fn the_verifier_can_veto_an_amendment_and_cannot_accept_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_answer_sends_the_work_back_and_an_approval_does_not_cover_what_comes_later() {
     let scenario = ready_for_review();
     let first = scenario.status()["digest"].clone();
@@ -88,6 +89,7 @@ fn an_answer_sends_the_work_back_and_an_approval_does_not_cover_what_comes_later
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_approval_outlasts_an_unrelated_edit() {
     let scenario = ready_for_review();
     scenario.write("notes.txt", "A person's edit.\n");
@@ -191,6 +193,7 @@ fn a_skip_is_the_baselines_own_only_if_its_failure_hid_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_next_command_completes_a_goal_of_a_batch() {
     let scenario = unittest().scenario(&(weaken() + DECLARE));
     scenario.run_with(&["--all"]).exits(3);

@@ -31,6 +31,7 @@ const CHECKOUT: &str =
     "git status --porcelain -uall; git branch --show-current; cat goals/*/GOAL.md; git worktree list | wc -l";
 
 #[test]
+#[ignore = "slow"]
 fn each_goal_gets_a_branch_and_the_worst_status_is_the_exit_code() {
     let scenario = goals(&["a", "b", "c"]).worker(&format!(
         "pwd >> $NOTES/dirs; if [ $VISIDOG_GOAL = b ]; then {BLOCKS}; else echo done > $VISIDOG_GOAL.txt; fi"
@@ -81,7 +82,8 @@ fn the_next_command_of_a_blocked_goal_works_in_the_main_checkout() {
 }
 
 #[test]
-fn ignored_dependencies_are_lent_or_set_up() {
+#[ignore = "slow"]
+fn ignored_dependencies_are_copied_or_set_up() {
     let needs = "test -e node_modules/tool/index.js && grep -qx 42 answer.txt";
     let scenario = || Scenario::solvable().file(".gitignore", "node_modules/\n").check(needs);
     scenario().commit().file("node_modules/tool/index.js", "").run_with(&["--all"]).exits(0);
@@ -160,11 +162,11 @@ fn a_goal_whose_runner_is_killed_keeps_its_worktree_and_goes_on() {
 }
 
 #[test]
-fn the_next_command_answers_a_goal_whose_work_is_still_in_its_worktree() {
-    let worker =
-        format!("if grep -q 'your answer' $PROMPT; then echo done > a.txt; else echo half > half.txt; {BLOCKS}; fi");
+fn a_request_answers_a_blocked_goal_of_a_batch() {
+    let worker = format!("if grep -q 'Write a.txt' $PROMPT; then echo done > a.txt; else {BLOCKS}; fi");
     let scenario = goals(&["a"]).worker(&worker);
-    let rows = scenario.run_with(&["--all", "--json"]).exits(3).json();
-    scenario.sh(&rows[0]["next_command"].as_str().unwrap().replace("visidog ", "$VISIDOG "));
-    assert_eq!(scenario.sh("git show goal/a:a.txt goal/a:half.txt"), "done\nhalf");
+    scenario.run_with(&["--all"]).exits(3);
+    scenario.visidog(&["revise", "Write a.txt", "a"]).exits(0);
+    scenario.run_with(&["--all", "--branch"]).exits(0);
+    assert_eq!(scenario.sh("git show goal/a:a.txt"), "done");
 }

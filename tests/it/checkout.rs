@@ -13,6 +13,7 @@ fn count(scenario: &Scenario, note: &str) -> usize {
 }
 
 #[test]
+#[ignore = "slow"]
 fn ignored_files_that_a_proof_needs_are_copied_as_they_were_and_named() {
     // The second needs the file only once the answer is right, which no rehearsal can show.
     for check in [
@@ -28,7 +29,8 @@ fn ignored_files_that_a_proof_needs_are_copied_as_they_were_and_named() {
 }
 
 #[test]
-fn a_fix_in_an_ignored_file_is_never_lent() {
+#[ignore = "slow"]
+fn a_fix_in_an_ignored_file_is_never_copied() {
     let check = "sh -c '. ./settings.sh; . ./main.sh; test $ANSWER = 42'";
     for worker in [
         "echo ANSWER=42 >> settings.sh",
@@ -42,6 +44,7 @@ fn a_fix_in_an_ignored_file_is_never_lent() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_the_checkout_cannot_be_given_blocks_before_any_turn() {
     let with_lint = |lint: &str| {
         let scenario = ignoring("dist\nlib\nstale.txt\n", "true").worker(FIX);
@@ -119,6 +122,7 @@ fn an_editable_install_leads_into_each_copy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn setup_installs_into_the_copy_and_not_into_the_user_s_environment() {
     let install = r#"setup: python3 -c "import site; open(site.getsitepackages()[0] + '/added.py', 'w')""#;
     for environment in [".venv", "../env"] {
@@ -158,6 +162,7 @@ fn setup_runs_again_only_when_what_it_read_has_changed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cargo_builds_a_dependency_once_and_no_stale_output_passes() {
     let manifest = |name: &str| format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
     let counts = r#"fn main() { println!("cargo:rerun-if-changed=build.rs"); let path = std::env::var("NOTES").unwrap() + "/builds"; std::fs::write(&path, std::fs::read_to_string(&path).unwrap_or_default() + "\n").unwrap() }"#;

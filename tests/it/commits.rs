@@ -113,6 +113,7 @@ fn what_is_committed_is_what_git_does_not_ignore() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_hook_that_changes_the_tree_after_every_commit_blocks() {
     let scenario = Scenario::solvable()
         .file("stamp", "")

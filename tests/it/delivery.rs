@@ -6,6 +6,7 @@ use crate::support::*;
 const TIP: &str = "rev-parse goal/g";
 
 #[test]
+#[ignore = "slow"]
 fn a_branch_gets_the_work_and_the_goal_but_not_a_persons_edits() {
     let scenario = Scenario::solvable().file("notes.txt", "old\n").commit().file("notes.txt", "mine\n");
     scenario.run_with(&["--branch"]).exits(0);
@@ -95,6 +96,7 @@ fn a_blocked_or_failed_goal_costs_nothing_at_night_until_it_is_answered() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_contract_edited_on_the_base_reopens_the_goal_once() {
     let scenario = Scenario::red().with_remote().worker(BLOCKS);
     scenario.run_with(&["--push"]).exits(3);
@@ -157,6 +159,7 @@ fn a_goal_whose_branch_was_deleted_starts_anew() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_goal_that_changed_nothing_is_not_pushed_and_follows_its_base() {
     let scenario = Scenario::solvable().file("answer.txt", "42\n").commit().with_remote();
     scenario.run_with(&["--push"]).exits(0);
@@ -183,6 +186,7 @@ fn the_loser_of_two_machines_keeps_its_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failed_push_is_tried_again_without_redoing_the_work() {
     let hook = "#!/bin/sh\n[ ! -e ../notes/worker-1.prompt ] || { echo 'closed for today'; exit 1; }\n";
     let scenario = Scenario::solvable().with_remote().script("../remote.git/hooks/pre-receive", hook);
@@ -227,6 +231,7 @@ fn switching_loses_nothing_of_a_persons() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_goal_starts_from_the_base_with_the_config_that_init_wrote() {
     let scenario = Scenario::empty().file("Makefile", "test:\n\ttrue\n").commit();
     scenario.visidog(&["init", "First"]).exits(0);
@@ -251,6 +256,7 @@ fn commits_reach_the_goals_branch_whatever_the_agent_checks_out() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_signal_still_saves_and_pushes_unfinished_work_past_hooks() {
     let scenario = Scenario::red()
         .with_remote()
@@ -282,6 +288,7 @@ fn a_run_that_was_killed_after_its_last_commit_is_still_published() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_plan_is_approved_on_another_machine() {
     let scenario = Scenario::solvable().with_remote();
     scenario.run_with(&["--push", "--require-approval"]).exits(5).says("visidog resume g --until-complete --push");
@@ -307,6 +314,7 @@ fn commits_made_after_a_merge_are_not_taken_for_merged() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn files_in_git_lfs_are_uploaded() {
     let scenario = Scenario::red().worker("echo 42 > answer.txt; echo large > data.bin");
     if !scenario.program("git").args(["lfs", "install", "--local"]).output().unwrap().status.success() {

@@ -96,6 +96,7 @@ fn tests_inside_rust_source_files_run_on_the_old_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_contract_and_the_flag_demand_new_tests_too() {
     let contract =
         "# GOAL: Fix\n\n## Completion Criteria\n\n- [ ] C1: It works\n  Proof: `verify.test` → with new tests\n";

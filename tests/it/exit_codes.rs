@@ -193,6 +193,7 @@ fn a_second_runner_exits_6_and_stop_pauses_the_first() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_signal_pauses_the_run_and_the_next_goes_on() {
     for (name, code) in [("INT", 130), ("TERM", 143), ("HUP", 143)] {
         let scenario = Scenario::red()

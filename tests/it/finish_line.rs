@@ -51,7 +51,7 @@ fn new_data_that_an_original_test_needs_is_an_amendment() {
     let scenario = unittest_with_data().prepared("rm tests/data/sum.txt");
     let scenario = scenario.scenario(&(fix("calc.py") + &write("tests/data/sum.txt", "3\n")));
     scenario.run().exits(3);
-    assert_holds(&scenario.prompt("worker", 2), "tests/data/sum.txt: Without this new file");
+    assert_holds(&scenario.prompt("worker", 2), "tests/data/sum.txt: With the new code but without this new file");
 }
 
 #[test]
@@ -215,4 +215,10 @@ fn the_gate_does_not_take_a_config_that_git_cannot_read_for_an_absent_one() {
     let scenario = Scenario::red();
     scenario.sh("id=$(git rev-parse HEAD:goal.config.yml); rm -f .git/objects/${id:0:2}/${id:2}");
     scenario.check("true").visidog(&["verify", "--base", "HEAD"]).exits(2).says("git failed");
+}
+
+#[test]
+fn the_gate_says_when_the_change_brings_its_own_config() {
+    let scenario = Scenario::empty().file("a.txt", "a\n").commit().check("true");
+    scenario.visidog(&["verify", "--base", "HEAD"]).exits(0).says("The base has no goal.config.yml");
 }

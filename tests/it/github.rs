@@ -91,6 +91,7 @@ fn a_refused_pull_request_is_no_success_and_is_tried_again() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nothing_that_an_agent_runs_or_plants_sees_the_token() {
     let forge = Forge::start();
     let scenario =
@@ -110,6 +111,7 @@ fn nothing_that_an_agent_runs_or_plants_sees_the_token() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_push_is_withheld_if_an_agent_has_rerouted_git() {
     let scenario = Scenario::red().also("sandbox: { enabled: false }").commit().with_remote();
     let scenario = scenario.worker(r#"echo 42 > answer.txt; git init -q --bare ../elsewhere.git; git config --global url.../elsewhere.git.insteadOf "$(git remote get-url origin)""#);

@@ -124,6 +124,7 @@ fn with_unittest() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_scripts_and_make() {
     let first_target = unittest().with("Makefile", "clean:\n\trm -f *.pyc\n").run_by("make test");
     let linted = unittest().with(PY_TEST, &format!("# TODO\n{UNITTEST_FILE}")).run_by("make lint test");

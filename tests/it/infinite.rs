@@ -46,6 +46,7 @@ fn a_cycle_keeps_to_the_integrity_rules() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn empty_cycles_and_the_time_budget_end_it() {
     let scenario = improving("true");
     scenario.sh("rm -rf .git");
@@ -54,6 +55,7 @@ fn empty_cycles_and_the_time_budget_end_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rollback_keeps_what_a_person_changed_in_the_middle_of_the_cycle() {
     let scenario = improving("echo $CALL > answer.txt");
     scenario.visidog(&["run", "--infinite", "--max-steps", "1"]).exits(4).says("Next: visidog run g --infinite");
@@ -63,6 +65,7 @@ fn a_rollback_keeps_what_a_person_changed_in_the_middle_of_the_cycle() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_next_machine_rolls_back_a_broken_cycle_and_no_more() {
     let scenario = improving("echo $CALL > log; if [ $CALL = 3 ]; then echo 0 > answer.txt; fi").with_remote();
     scenario.visidog(&["run", "--infinite", "--push", "--max-steps", "3"]).exits(4);

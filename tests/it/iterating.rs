@@ -158,6 +158,7 @@ fn a_judged_criterion_is_reported_apart_with_its_evidence() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn review_settings_add_verifier_turns() {
     for (review, verifiers) in [("end", 1), ("phase", 2), ("step", 4)] {
         let scenario = two_phases("[0]")

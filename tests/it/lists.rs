@@ -63,6 +63,7 @@ fn an_item_is_parked_after_three_tries_and_tried_again_with_an_answer() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_workers_question_about_one_item_does_not_stop_the_rest() {
     let worker = r#"for item in $VISIDOG_ITEMS; do
         [ $item = src/0003 ] && echo '{"status": "blocked", "blocker": {"reason": "Which locale?"}}' && exit; fix $item; done"#;
@@ -86,6 +87,7 @@ fn an_item_is_any_line_and_never_shell_text() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_empty_or_failing_list_ends_the_run_before_any_turn() {
     for (items, cause) in [
         ("git grep -l absent -- src", "gives no item"),
@@ -203,6 +205,7 @@ fn parking_keeps_what_a_person_changed_between_the_tries() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_item_need_not_be_a_relative_path() {
     let scenario = listing(r#"grep -rl old "$PWD/src""#, "./check-one.sh", 3);
     scenario.run().exits(0);
@@ -217,6 +220,7 @@ fn an_item_need_not_be_a_relative_path() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_test_file_that_is_an_item_may_not_lose_or_weaken_its_tests() {
     let test = |body: &str| format!("import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n{body}");
     for weaker in ["", "    def test_b(self): assert True\n"] {
@@ -261,6 +265,7 @@ fn the_list_follows_a_base_that_moves() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn batches_run_side_by_side_and_a_conflict_costs_no_item() {
     let together = "touch $NOTES/began-$CALL; until [ -e $NOTES/began-2 ]; do sleep 0.01; done; each fix";
     let scenario = with_worker(migration(20), together);

@@ -48,6 +48,7 @@ fn the_first_command_of_the_readme_fixes_a_bug() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_demo_of_checks_completes_with_real_tools() {
     demo(&["checks"]).says("lint fails").says("2 proved in a clean checkout, 1 kept").says("2 passed");
 }

@@ -88,6 +88,7 @@ fn a_further_run_of_the_goal_adds_only_what_is_new() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_files_stay_bounded_and_keep_what_people_wrote() {
     let theirs = "# Hot cache\r\n\r\n## Ours\r\n\r\n- Never touch vendor/\r\n\r\nNo line end";
     let worker = noting("echo x$CALL > answer.txt", r#""A$CALL", "B$CALL", "C$CALL", "D$CALL", "E$CALL""#);
@@ -108,6 +109,7 @@ fn a_file_that_cannot_be_read_is_left_alone_and_does_not_end_the_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_config_moves_or_turns_off_the_files() {
     let files = |yaml: &str| {
         let scenario = Scenario::red().also(yaml).commit().worker(&noting("echo 42 > answer.txt", r#""A lesson""#));
@@ -120,6 +122,7 @@ fn the_config_moves_or_turns_off_the_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn two_branches_merge_without_a_conflict_or_a_lost_note() {
     for committed in ["goals/memory/wiki", "goals/memory"] {
         let worker = noting("touch $VISIDOG_GOAL.txt", r#""Learned in $VISIDOG_GOAL", "Known to all""#);

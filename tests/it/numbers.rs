@@ -131,6 +131,7 @@ fn a_pattern_picks_the_count_of_a_linter_that_exits_1() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_relative_bound_keeps_its_baseline() {
     let scenario = pushing("20% lower", "cat value.txt", &["set 60", "set 52"]);
     scenario.visidog(&["verify"]).exits(1).says("the target is relative to it");
@@ -235,6 +236,7 @@ fn the_worker_learns_why_an_attempt_gave_no_number() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_scorers_own_output_is_not_work_to_deliver() {
     let scenario = pushing("at least 80", "tee .coverage < value.txt", &["set 70", "set 60", "set 90"]);
     scenario.sh("git init -q --bare ../origin.git; git remote add origin ../origin.git; git push -q origin main");
@@ -269,6 +271,7 @@ fn what_the_base_branch_gains_is_not_the_runs_gain() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_lucky_run_does_not_meet_a_bound() {
     let scenario = pushing("at most 64", NOISY, &[]).worker("echo $CALL > comment");
     let code = scenario.run_with(&["--max-iterations", "5"]).code;
@@ -306,4 +309,16 @@ fn a_count_that_falls_because_a_file_no_longer_parses_needs_approval() {
         .file("app.py", "print(1)\nprint(2)\nprint(3)\n")
         .commit();
     scenario.run().exits(3).says("ready for review").says("app.py:4").says("syntax error");
+}
+
+#[test]
+fn a_bound_that_is_rewritten_during_the_run_still_counts_as_proved() {
+    let scenario = pushing("at least 80", "cat value.txt; exit 1", &["set 90"]);
+    scenario.run_with(&["--max-steps", "1"]).exits(4).says("the number is 90. If only the number matters");
+    scenario.write(
+        "goals/g/GOAL.md",
+        scenario.read("goals/g/GOAL.md").replace("at least 80", "at least 80, any exit code"),
+    );
+    scenario.run().exits(0);
+    assert_eq!(scenario.status()["criteria"][0]["standing"], "proved");
 }

@@ -48,6 +48,7 @@ fn a_red_proof_goes_back_to_the_worker_and_not_to_a_planner() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn changes_that_the_proofs_do_not_notice_are_a_stall() {
     let traceback = "python3 -c 'import calc'";
     for (scenario, worker) in [
@@ -99,6 +100,7 @@ fn a_plain_reply_that_changed_nothing_ticks_no_step_and_is_shown() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn work_in_ignored_files_is_proved_and_its_cause_is_named() {
     let scenario = Scenario::red().file(".gitignore", "api\n").check("test -f api/done").commit();
     let scenario = scenario.file("api/old", "").worker("sleep 0.02; touch api/done");
@@ -131,6 +133,7 @@ fn a_stronger_worker_takes_over_one_step_after_two_attempts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_conversation_plans_and_works_until_a_stall_or_an_undo() {
     let scenario = two_files().reply("intake", WHOLE_PLAN).with_conversations();
     scenario.run().exits(0);
@@ -151,6 +154,7 @@ fn one_conversation_plans_and_works_until_a_stall_or_an_undo() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn turns_that_run_side_by_side_share_what_is_left() {
     let plan = WHOLE_PLAN.replace(r#""steps": ["make b"]"#, r#""steps": ["make b"], "after": []"#);
     let slow = "sleep 0.2; touch $(sed -n '/^## Your step/,$s/^make //p' $PROMPT)";

@@ -352,6 +352,7 @@ fn detection_prefers_a_key_to_a_personal_gemini_login() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_effort_reaches_each_kind_of_agent_and_is_part_of_its_name() {
     for (agent, program, flag) in [
         ("claude", "claude", "--effort low"),

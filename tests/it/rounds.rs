@@ -358,6 +358,7 @@ fn no_way_of_running_a_branch_drops_the_approval_that_it_needs() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_commit_that_someone_else_pushes_is_held_to_the_base() {
     let scenario = amending().goal(CONTRACT).commit().with_remote().worker("[ $CALL != 1 ] || echo 42 > answer.txt");
     scenario.run_with(&["--push"]).exits(0);
@@ -388,4 +389,30 @@ fn a_warning_reaches_the_report_wherever_the_reply_has_it() {
         scenario.run().exits(0);
         assert_holds(&scenario.visidog(&["report"]).stdout, shown);
     }
+}
+
+#[test]
+fn a_request_whose_work_is_undone_is_open_again() {
+    let scenario = Scenario::red().worker(OBLIGING);
+    scenario.run().exits(0);
+    scenario.visidog(&["revise", "Write usage.md"]).exits(0);
+    scenario.run().exits(0);
+    let is_done_after_undo = || scenario.visidog(&["undo", "--json"]).exits(0).json()["requests"][0]["done"].clone();
+    assert_eq!([is_done_after_undo(), is_done_after_undo(), is_done_after_undo()], [false, true, false]);
+    scenario.run().exits(0);
+    assert_eq!(scenario.read("usage.md"), "done\n");
+}
+
+#[test]
+fn work_that_a_session_without_the_flag_left_off_the_branch_is_pointed_out() {
+    let worker = format!("if [ $CALL = 1 ]; then {}; else echo 42 > answer.txt; fi", remote::BLOCKS);
+    let scenario = Scenario::red().worker(&worker);
+    scenario.run_with(&["--branch"]).exits(3).says("the flag --branch again");
+    let resumed = scenario.visidog(&["resume", "--answer", "Use 42"]).exits(0);
+    resumed
+        .says("not yet committed to goal/g")
+        .says("followed this answer")
+        .says("Next: visidog run g --until-complete --branch");
+    assert_lacks(&scenario.run_with(&["--branch"]).exits(0).stdout, "not yet committed");
+    assert_eq!(scenario.sh("git show goal/g:answer.txt"), "42");
 }

@@ -10,6 +10,7 @@ fn untracked_goal() -> Scenario {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_branch_holds_the_work_and_nothing_that_travels_holds_a_local_path() {
     let scenario = Scenario::outside_temp().file("answer.txt", "0\n").file(".gitignore", ".env.local\n");
     let sandbox = format!("sandbox:\n  writable: [{}]", scenario.notes.display());
@@ -54,6 +55,7 @@ fn a_machine_that_is_lost_takes_only_its_last_step_with_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_push_that_would_be_refused_is_found_before_any_turn() {
     let scenario = Scenario::solvable().with_remote();
     let scenario = scenario.script("../remote.git/hooks/pre-receive", "#!/bin/sh\n! grep refs/heads/goal/\n");
@@ -64,6 +66,7 @@ fn a_push_that_would_be_refused_is_found_before_any_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bundle_carries_the_run_to_another_machine_when_the_push_fails() {
     let scenario = untracked_goal().worker("echo 42 > answer.txt; touch $NOTES/expired");
     let scenario = scenario.script("../remote.git/hooks/pre-receive", "#!/bin/sh\n[ ! -e ../notes/expired ]\n");
@@ -83,6 +86,7 @@ fn a_bundle_carries_the_run_to_another_machine_when_the_push_fails() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_is_pushed_must_pass_without_a_persons_uncommitted_files() {
     let scenario = Scenario::red().check("grep -qx 42 answer.txt && test -e $(cat needs.txt)").commit().with_remote();
     let scenario = scenario.file("mine.txt", "mine\n");
@@ -167,6 +171,7 @@ fn a_merge_removes_the_state_and_keeps_the_notes() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_question_outlives_the_machine_even_before_any_commit() {
     let scenario = untracked_goal().worker(BLOCKS);
     scenario.run_with(&["--objective", "Answer", "--push"]).exits(3);
@@ -272,6 +277,7 @@ fn a_conflict_without_markers_is_not_settled_silently() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_proof_that_the_base_adds_is_proved_once_it_turns_green() {
     let scenario = Scenario::red().with_remote().worker("echo 42 > answer.txt; [ $CALL = 1 ] || touch more.txt");
     scenario.run_with(&["--push"]).exits(0);

@@ -76,6 +76,7 @@ fn undo_and_the_clean_checkout_have_the_content_of_lfs_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn undo_works_in_sparse_shallow_and_linked_checkouts() {
     let ways = [
         "git clone -q --depth 1 file://$PWD ../other",

@@ -84,7 +84,7 @@ pub fn read_subject(collector: &mut Collector, line: &ItemLine, mut scope: Scope
         _ if may_set_topic && let Some(topic) = topic_introduced_by(&text) => scope.topic = topic,
         Topic::Criteria if !has_proof && is_placeholder(collector, item, &text) => {
             collector.found.placeholders.push(line.node.range.clone());
-            collector.note(at, "a placeholder, which intake replaces with criteria");
+            collector.note(at, "the template's placeholder, which is no criterion");
         }
         Topic::Criteria if is_short && has_criteria_below() => {}
         Topic::Criteria if scope.has_ids && line.is_only_words() => {

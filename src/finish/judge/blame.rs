@@ -60,13 +60,17 @@ pub fn amend_failing<'a>(
         if own_failures.is_empty() {
             own_failures.clone_from(&failures);
         }
-        let condition = if revert.change.is_new() { "Without this new file" } else { "With the original" };
+        let condition = if revert.change.is_new() {
+            "With the new code but without this new file"
+        } else {
+            "With the new code and the original file"
+        };
         let outcome = if own_failures.is_empty() {
             format!("{} fails ({})", judge.proof_name(), result.why)
         } else {
             compare::describe(&own_failures)
         };
-        let reason = format!("{condition}, against the new code, {outcome}.");
+        let reason = format!("{condition}, {outcome}.");
         let old_code = outcome_on_old_code(judge, &own_failures)?;
         judge.draft.amendments.add(&revert, &reason, &own_failures, old_code);
     }
@@ -157,7 +161,7 @@ fn amend_unexplained(judge: &mut ProofJudge, missing: &[Regression]) {
 }
 
 fn missing_reason(judge: &ProofJudge, missing: &[Regression]) -> String {
-    format!("In {}, {}.", judge.proof_name(), compare::describe(missing))
+    format!("In `{}`, {}.", judge.proof_name(), compare::describe(missing))
 }
 
 /// Runs the change's own tests and settings against the baseline's code. This tells a reviewer whether the tests of

@@ -126,9 +126,9 @@ impl NewTestEvidence {
     pub fn unmet_requirements(&self, input: &JudgeInput) -> Vec<Failure> {
         let mut failures = Vec::new();
         for requirement in input.requirements {
-            let label = &requirement.proof.info;
-            if requirement.needs_new_tests && !self.proofs.contains(&label.id) {
-                failures.push(Failure { proofs: vec![label.id.clone()], ..self.failure(&format!("`{}`", label.name)) });
+            let info = &requirement.proof.info;
+            if requirement.needs_new_tests && !self.proofs.contains(&info.id) {
+                failures.push(Failure { proofs: vec![info.id.clone()], ..self.failure(&format!("`{}`", info.name)) });
             }
         }
         if input.needs_new_tests && self.proofs.is_empty() && failures.is_empty() {

@@ -226,11 +226,11 @@ fn note_weak_proof(judge: &mut ProofJudge) -> Result<()> {
     if trace.runs_new_script || (reports_tests && baseline_has_no_tests(judge)?) {
         judge.draft.add_note(WROTE_OWN_PROOF.into());
     }
-    let label = &judge.plan.requirement.proof.info;
-    let is_test_check = label.is_check && label.name.contains("test");
-    let runs_tests = trace.test_runner_commands > 0 || is_test_check || starts_test_task(&label.command);
-    if runs_tests && !reports_tests && label.list_command.is_none() {
-        let name = &label.name;
+    let info = &judge.plan.requirement.proof.info;
+    let is_test_check = info.is_check && info.name.contains("test");
+    let runs_tests = trace.test_runner_commands > 0 || is_test_check || starts_test_task(&info.command);
+    if runs_tests && !reports_tests && info.list_command.is_none() {
+        let name = &info.name;
         judge
             .draft
             .add_note(format!("The tests that `{name}` runs could not be counted, so only its exit code decided."));

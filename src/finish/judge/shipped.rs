@@ -99,7 +99,9 @@ fn failure_message(
         Strictness::MustPass => format!("{name} fails ({why}) in a clean checkout."),
         Strictness::MustRun if could_not_run(result) => {
             let cause = result.missing_program.as_ref().unwrap_or(why);
-            format!("{name} cannot run ({cause}), so it shows nothing about the change.")
+            format!(
+                "{name} cannot run ({cause}), so it shows nothing about the change. Install what it needs, or remove the check."
+            )
         }
         Strictness::MustRun if runs.result(input.baseline, requirement.proof)?.passed => {
             format!("{name} passed at the base, and now fails ({why}).")

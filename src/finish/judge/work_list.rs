@@ -75,7 +75,7 @@ pub fn amend_changed_tests<'a>(
     let tree = input.tree_with(reverts.iter().copied())?;
     let result = runs.sampler.sample(tree, &Proof { selection, ..proof.clone() })?;
     for failure in result.items.iter().flat_map(|items| &items.failed).filter(|failure| failure.has_failed_tests) {
-        let reason = format!("With the original, against the new code, its tests fail: {}", headline(&failure.output));
+        let reason = format!("With the new code and the original file, its tests fail: {}", headline(&failure.output));
         let failed_item = HashSet::from_iter(join(input.project_dir, &failure.item));
         for revert in reverts.iter().filter(|revert| covers(&failed_item, revert.path())) {
             draft.amendments.add(revert, &reason, &[], None);

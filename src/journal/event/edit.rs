@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::turn::RequestReply;
 use crate::contract::Phase;
 use crate::ids::ProofId;
 use crate::journal::Ending;
@@ -53,5 +54,8 @@ pub struct Restore {
     pub green: Vec<ProofId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items_done: Vec<String>,
+    /// The requests that had been done by then. Older journals lack this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replies: Option<Vec<RequestReply>>,
     pub ending: Option<Ending>,
 }

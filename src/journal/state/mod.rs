@@ -112,6 +112,12 @@ pub struct State {
 
 // The session and the plan.
 impl State {
+    /// Whether the run has a branch, and has since done work in a session that made no commits.
+    pub fn is_branch_behind(&self) -> bool {
+        let last_committed = self.delivery.committed_tree.unwrap_or(self.baseline.tree);
+        self.delivery.branch.is_some() && !self.settings.makes_commits && last_committed != self.tree
+    }
+
     /// Whether the tree has changes of the run that no commit holds, or may still get some.
     pub fn has_uncommitted_work(&self) -> bool {
         let last_committed = self.delivery.committed_tree.unwrap_or(self.baseline.tree);
@@ -309,7 +315,13 @@ impl State {
 
     /// Whether a pass of this proof says something about the work: it was red before, or its new tests were.
     pub fn shows_change(&self, proof: &ProofId) -> bool {
-        self.proofs.began_red.contains(proof) || self.finish.new_tests.proofs.contains(proof)
+        // A bound that the user rewrote during the run is a new proof, whose baseline was measured but never run.
+        let missed_its_bound = self
+            .metrics
+            .scores
+            .get(proof)
+            .is_some_and(|score| score.baseline.value.is_some() && !score.baseline.is_met);
+        self.proofs.began_red.contains(proof) || missed_its_bound || self.finish.new_tests.proofs.contains(proof)
     }
 
     /// Whether intake chose the criteria, and none of their proofs has gone from red to green.

@@ -16,6 +16,8 @@ const REVERTED_KEPT: usize = 20;
 pub struct PromptContext {
     /// The user's latest answers, each with its question.
     pub answers: VecDeque<String>,
+    /// The latest of them, without its question.
+    pub last_answer: Option<String>,
     pub recent_work: VecDeque<Arc<Work>>,
     /// The off-limits changes that were undone, and that no worker has been told about yet.
     pub reverted: Vec<Reverted>,
@@ -51,6 +53,7 @@ impl PromptContext {
             }
         }
         entry += &format!("Answer: {answer}");
+        self.last_answer = Some(answer.to_owned());
         push_bounded(&mut self.answers, entry, ANSWERS_KEPT);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::finish::content_hash;
 use crate::ids::CommitId;
-use crate::journal::{Event, Request, TurnOutcome, WorkStatus};
+use crate::journal::{Event, Request, RequestReply, TurnOutcome, WorkStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
@@ -60,6 +60,14 @@ impl Requests {
                     }
                 }
             }
+            Event::Restoring(restore) if let Some(replies) = &restore.replies => {
+                for entry in &mut self.all {
+                    let reply = replies.iter().find(|reply| reply.request_id == entry.request.id);
+                    entry.reply = reply.map(|reply| reply.text.clone());
+                    entry.is_unverified = entry.reply.is_none()
+                        || !restore.ending.as_ref().is_some_and(|ending| ending.cause.is_finished());
+                }
+            }
             Event::Committed { commit: Some(commit), .. } => {
                 for entry in self.all.iter_mut().filter(|entry| entry.is_unverified && entry.reply.is_some()) {
                     entry.commits.push(commit.clone());
@@ -76,6 +84,13 @@ impl Requests {
 
     pub fn get(&self, id: &str) -> Option<&RequestState> {
         self.all.iter().find(|entry| entry.request.id == id)
+    }
+
+    pub fn replies(&self) -> Vec<RequestReply> {
+        let reply_to = |entry: &RequestState| {
+            Some(RequestReply { request_id: entry.request.id.clone(), text: entry.reply.clone()? })
+        };
+        self.all.iter().filter_map(reply_to).collect()
     }
 
     /// The requests that no worker has dealt with, oldest first.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::command::{Command, Verbosity};
 use super::hooks;
 use super::reports::Reports;
-use super::runners::{self, RUNNERS, Runner};
+use super::runners::{self, RUNNERS, TestRunner};
 use super::test_results::{TestOutcome, TestResults, sum};
 
 pub struct Collector {
@@ -52,7 +52,7 @@ impl Collector {
         let results = match self.reports.read_configured()? {
             Some(results) => Some(results),
             None if self.command.only_shows_text() => None,
-            None => sum(self.outer_runs(piped, printed)?),
+            None => sum(self.runs_of_started_runners(piped, printed)?),
         };
         let Some(mut results) = results else { return Ok(None) };
         results.is_partial |= results.non_test_failures > 0 || results.abandoned > 0;
@@ -75,7 +75,7 @@ impl Collector {
 
     /// A test may start another runner, or print a sample of one's output. So if any runner was recorded or
     /// is named in the command, the output of the others is ignored.
-    fn outer_runs(&self, piped: &str, printed: &str) -> Result<Vec<TestResults>> {
+    fn runs_of_started_runners(&self, piped: &str, printed: &str) -> Result<Vec<TestResults>> {
         let piped = if self.command.only_pipes_text() { "" } else { piped };
         let mut recorded = hooks::read(&self.scratch);
         recorded.extend(self.reports.read_build_tools(&self.command, &[piped, printed])?);
@@ -97,7 +97,7 @@ impl Collector {
         Ok(if recorded.is_empty() { unmentioned } else { recorded })
     }
 
-    fn read(&self, runner: &Runner, output: &str) -> Option<TestResults> {
+    fn read(&self, runner: &TestRunner, output: &str) -> Option<TestResults> {
         if !runner.markers.iter().any(|marker| output.contains(marker)) {
             return None;
         }

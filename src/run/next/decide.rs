@@ -51,10 +51,11 @@ fn prepare(situation: Situation) -> Option<Action> {
 
 fn is_rehearsal_due(situation: Situation) -> bool {
     let state = situation.state;
-    let may_pay = !situation.limits.is_agentless && !matches!(state.session, Some(Mode::Recheck | Mode::ReproveOnly));
+    let may_take_agent_turns =
+        !situation.limits.is_agentless && !matches!(state.session, Some(Mode::Recheck | Mode::ReproveOnly));
     // Once there is work in the tree, a disagreement with the clean checkout may be the worker's to fix.
     let is_untouched = state.iteration == 0 && state.tree == state.baseline.tree;
-    may_pay && is_untouched && !state.proofs.is_rehearsed
+    may_take_agent_turns && is_untouched && !state.proofs.is_rehearsed
 }
 
 /// Blocks the run if a required check can't start, or if no proof at all can.

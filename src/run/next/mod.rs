@@ -1,6 +1,6 @@
 //! What to do next, as a pure function of the state. The driver performs the answer and journals it.
 //!
-//! `decide` is the entry point. A function here that returns `Option<Action>` gives `None` if it has nothing to do.
+//! [`action`] is the entry point. A function here that returns `Option<Action>` gives `None` if it has nothing to do.
 
 mod action;
 mod commit;

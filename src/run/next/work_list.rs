@@ -171,13 +171,13 @@ fn end_with_parked(situation: Situation, phase_state: &PhaseState, green: &[Proo
         return Action::Commit;
     }
     let reason = format!(
-        "The list stands at {}. These items still failed after three tries: {}.",
+        "The list stands at {}. Parked after three failed tries: {}.",
         state.work_list.describe_progress(),
         text::list(&names(state.work_list.with_state(ItemState::Parked)), 5)
     );
     let options = [
-        "Read their errors with `visidog status`, then say how to do them with `visidog resume --answer`",
-        "Do them by hand, then `visidog run` to prove it",
+        "Tell the agent how to do them, with `visidog resume --answer`",
+        "Do them by hand (and commit them, if the rest is committed), then `visidog run` to prove it",
         "Leave them out of the `Items:` command in the contract, then `visidog run`",
     ];
     let ending = Ending::blocked(EndCause::NeedsHuman, reason, options.map(String::from).into());

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use super::actions::ProofActions;
 use super::inherit;
-use super::runner::ProofActions;
 use crate::config::Globs;
 use crate::delivery::{CommitTarget, UncommittedChanges};
 use crate::finish::{self, Finding, FinishReport, MetricHistory, ProofRequirement, Strictness};
@@ -14,34 +14,34 @@ use crate::workspace::{ObjectId, Store};
 
 /// Checks the whole goal, or the open cycle under `--infinite`. `pushed_to` is given if the work goes to a remote,
 /// where the user's uncommitted changes will be missing.
-pub fn check(runner: &ProofActions, pushed_to: Option<&CommitTarget>) -> Result<()> {
-    let goal_store = runner.goal_store;
+pub fn check(proof_actions: &ProofActions, pushed_to: Option<&CommitTarget>) -> Result<()> {
+    let goal_store = proof_actions.goal_store;
     let cycle = goal_store.state(|state| match state.session {
         Some(Mode::Infinite) => state.cycles.current.as_ref().map(|cycle| cycle.phase_state.clone()),
         _ => None,
     });
-    let report = judge(runner, cycle.as_ref(), pushed_to)?;
+    let report = judge(proof_actions, cycle.as_ref(), pushed_to)?;
     goal_store.record(Event::FinishLineRan(Box::new(report)))?;
     // COMPLETE is about the tree that is there when the run ends.
     guard::record_drift(goal_store)
 }
 
 /// Checks whether the tree of an unfinished phase is fit to keep.
-pub fn assess(runner: &ProofActions, phase: u32) -> Result<()> {
-    let goal_store = runner.goal_store;
+pub fn assess(proof_actions: &ProofActions, phase: u32) -> Result<()> {
+    let goal_store = proof_actions.goal_store;
     let phase_state = goal_store.state(|state| state.phase_state(phase).cloned()).context("no such phase")?;
-    let report = Box::new(judge(runner, Some(&phase_state), None)?);
+    let report = Box::new(judge(proof_actions, Some(&phase_state), None)?);
     goal_store.record(Event::TreeAssessed { phase, report })?;
     guard::record_drift(goal_store)
 }
 
 /// If a phase or a cycle is `under_way`, the tree need not meet the goal, but only be fit to keep.
 fn judge(
-    runner: &ProofActions,
+    proof_actions: &ProofActions,
     under_way: Option<&PhaseState>,
     pushed_to: Option<&CommitTarget>,
 ) -> Result<FinishReport> {
-    let goal_store = runner.goal_store;
+    let goal_store = proof_actions.goal_store;
     let workspace = &goal_store.workspace;
     let may_edit =
         goal_store.state(|state| [state.settings.may_edit.as_slice(), &goal_store.goal.contract.may_edit].concat());
@@ -59,7 +59,7 @@ fn judge(
         tree = uncommitted.remove_from(tree)?;
     }
 
-    let checkout_inputs = runner.checkout_inputs();
+    let checkout_inputs = proof_actions.checkout_inputs();
     let mut proofs: Vec<Proof> =
         goal_store.state(|state| goal_store.goal.proofs.iter().map(|proof| state.ready_to_run(proof)).collect());
     if under_way.is_some()
@@ -69,7 +69,7 @@ fn judge(
             .state(|state| state.work_list.with_state(ItemState::Done).map(|item| item.name.clone()).collect());
         list.selection = ItemSelection::only(done);
     }
-    let mut report = runner.with_prover(|prover| {
+    let mut report = proof_actions.with_prover(|prover| {
         let input = goal_store.state(|state| finish::Input {
             workspace,
             prover,
@@ -79,7 +79,7 @@ fn judge(
                 .iter()
                 .filter_map(|proof| requirement(state, &workspace.store, proof, baseline, under_way))
                 .collect(),
-            holdout: if under_way.is_some() { &[] } else { runner.holdout },
+            holdout: if under_way.is_some() { &[] } else { proof_actions.holdout },
             checkout_inputs,
             needs_new_tests: state.settings.require_new_tests && state.needs_any_new_tests(),
             is_final: under_way.is_none() || state.session == Some(Mode::Infinite),
@@ -123,16 +123,17 @@ fn requirement<'p>(
         return None;
     }
 
-    let mut number = MetricHistory { in_work_tree: state.metric_value(id), ..MetricHistory::default() };
+    let mut metric_history = MetricHistory { in_work_tree: state.metric_value(id), ..MetricHistory::default() };
     if let Some(score) = state.metrics.scores.get(id) {
         // A goal that was COMPLETE has had its result accepted into the baseline, so that is not measured again.
         if state.finish.completed_fingerprint.is_none() {
-            number.baseline_tree = score.baseline.tree.filter(|tree| store.has(*tree));
+            metric_history.baseline_tree = score.baseline.tree.filter(|tree| store.has(*tree));
         }
-        number.tolerated_exit = score.baseline.tolerated_exit;
-        number.is_noisy = score.is_noisy;
+        metric_history.tolerated_exit = score.baseline.tolerated_exit;
+        metric_history.is_noisy = score.is_noisy;
         if is_being_improved && let Some(phase_state) = under_way {
-            number.best = state.best_tree(phase_state).map(|tree| crate::finish::BestTree { tree, value: score.best });
+            metric_history.best =
+                state.best_tree(phase_state).map(|tree| crate::finish::BestTree { tree, value: score.best });
         }
     }
     Some(ProofRequirement {
@@ -142,6 +143,6 @@ fn requirement<'p>(
         passes_in_work_tree,
         has_been_flaky: state.proofs.flaky.contains(id),
         needs_new_tests: state.needs_new_tests(id),
-        metric_history: number,
+        metric_history,
     })
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::runner::ProofActions;
+use super::actions::ProofActions;
 use crate::finish::changed_held_files;
 use crate::journal::{Event, MetricBaseline};
 use crate::proof::{CleanCheckout, Proof, noise};
@@ -16,11 +16,11 @@ const BASELINE_RUNS: usize = 3;
 /// A noisy baseline is the mean of this many runs.
 const NOISY_BASELINE_RUNS: usize = 5;
 
-pub fn measure_baselines(runner: &ProofActions) -> Result<()> {
-    let goal_store = runner.goal_store;
+pub fn measure_baselines(proof_actions: &ProofActions) -> Result<()> {
+    let goal_store = proof_actions.goal_store;
     let started = Instant::now();
     let tree = goal_store.baseline_tree();
-    let baselines = runner.with_clean_checkout(|checkout| {
+    let baselines = proof_actions.with_clean_checkout(|checkout| {
         let mut baselines = Vec::new();
         for proof in &goal_store.goal.proofs {
             if proof.info.metric.is_some() && needs_measuring(goal_store, proof, tree)? {

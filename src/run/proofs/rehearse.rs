@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use super::runner::ProofActions;
+use super::actions::ProofActions;
 use crate::goal::Goal;
 use crate::ids::ProofId;
 use crate::journal::{EndCause, Ending, Event};
@@ -27,8 +27,8 @@ enum Comparison {
     Better,
 }
 
-pub fn rehearse(runner: &ProofActions) -> Result<()> {
-    let goal_store = runner.goal_store;
+pub fn rehearse(proof_actions: &ProofActions) -> Result<()> {
+    let goal_store = proof_actions.goal_store;
     let started = Instant::now();
     if goal_store.state(|state| state.copyable.ignored.is_none()) {
         ignored_files::note_ignored(goal_store)?;
@@ -44,7 +44,7 @@ pub fn rehearse(runner: &ProofActions) -> Result<()> {
         let needed = goal_store.state(|state| state.needed_proofs());
         ids.retain(|id| needed.contains(id));
     }
-    let proofs = runner.proofs_before_work(&ids);
+    let proofs = proof_actions.proofs_before_work(&ids);
     let (proofs, in_work_tree): (Vec<&Proof>, Vec<_>) =
         proofs.iter().filter_map(|proof| Some((proof, work_tree_results.get(&proof.info.id)?))).unzip();
     for (proof, result) in proofs.iter().zip(&in_work_tree) {
@@ -56,10 +56,10 @@ pub fn rehearse(runner: &ProofActions) -> Result<()> {
         }
     }
 
-    let copied_files = runner.with_clean_checkout(|checkout| {
+    let copied_files = proof_actions.with_clean_checkout(|checkout| {
         let in_checkout = checkout.prove(tree, &proofs)?;
         for ((proof, in_work_tree), clean) in proofs.iter().zip(&in_work_tree).zip(&in_checkout) {
-            let obstacle = reconcile(runner, checkout, tree, proof, in_work_tree, clean)?;
+            let obstacle = reconcile(proof_actions, checkout, tree, proof, in_work_tree, clean)?;
             if may_block && let Some(ending) = obstacle {
                 bail!(EndSession(ending));
             }
@@ -90,14 +90,14 @@ fn ran_tests(result: &ProofResult) -> bool {
 
 /// Repairs the checkout if it disagrees with the work tree. If that fails, the ending says what the user must do.
 fn reconcile(
-    runner: &ProofActions,
+    proof_actions: &ProofActions,
     checkout: &mut CleanCheckout,
     tree: ObjectId,
     proof: &Proof,
     in_work_tree: &ProofResult,
     first_try: &ProofResult,
 ) -> Result<Option<Ending>> {
-    let goal_store = runner.goal_store;
+    let goal_store = proof_actions.goal_store;
     let is_same = |result: &ProofResult| compare(in_work_tree, result) == Comparison::Same;
     if is_same(first_try) {
         return Ok(None);
@@ -120,10 +120,10 @@ fn reconcile(
     // A work tree with nothing installed has nothing to lose by `setup`.
     let work_dir = WorkDir::work_tree(goal_store);
     if comparison == Comparison::Better && goal_store.workspace.tree.dependency_folders().is_empty() {
-        runner.run_setup(work_dir)?;
+        proof_actions.run_setup(work_dir)?;
     }
     let id = &proof.info.id;
-    runner.prove(work_dir, None, std::slice::from_ref(id))?;
+    proof_actions.prove(work_dir, None, std::slice::from_ref(id))?;
     let again = goal_store.state(|state| state.result(tree, id).cloned());
     if again.is_some_and(|again| compare(&again, &clean) != comparison) {
         return Ok(None);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::runner::Runner;
+use super::running::Session;
 use super::{admit, driver, end, rounds};
 use crate::agent::Team;
 use crate::config::Globs;
@@ -55,16 +55,17 @@ pub fn run(tree_lock: &WorkTreeLock, goal: Goal, options: &RunOptions, stop: &St
 
     let logs = Logs::open(&goal_store.goal.project.goal_state(goal_store.id()));
     let host = session_host(&goal_store.goal, &team, &logs, holdout_file, stop)?;
-    let mut runner = Runner::new(goal_store, team, host, logs, options, BudgetTracker::new(deadline), holdout);
-    runner.begin_session(start)?;
-    let ending = drive_with_heartbeat(&mut runner, tree_lock).unwrap_or_else(|error| end::ending_for(&runner, &error));
-    if let Err(error) = end::end_session(&runner, ending) {
+    let mut session = Session::new(goal_store, team, host, logs, options, BudgetTracker::new(deadline), holdout);
+    session.begin_session(start)?;
+    let ending =
+        drive_with_heartbeat(&mut session, tree_lock).unwrap_or_else(|error| end::ending_for(&session, &error));
+    if let Err(error) = end::end_session(&session, ending) {
         if stop.reason() == Some(StopReason::Requested) {
             tree_lock.note_stop();
         }
         return Err(error);
     }
-    Ok(runner.goal_store)
+    Ok(session.goal_store)
 }
 
 fn check_input(goal: &Goal, team: &Team, options: &RunOptions) -> Result<()> {
@@ -113,10 +114,10 @@ fn session_host(
 }
 
 /// Runs the loop, while another thread keeps the lock file up to date with what has been spent.
-fn drive_with_heartbeat(runner: &mut Runner, tree_lock: &WorkTreeLock) -> Result<Ending> {
-    let project = runner.goal_store.goal.project.clone();
-    let id = runner.goal_store.id().clone();
-    let meter = runner.budget.meter();
+fn drive_with_heartbeat(session: &mut Session, tree_lock: &WorkTreeLock) -> Result<Ending> {
+    let project = session.goal_store.goal.project.clone();
+    let id = session.goal_store.id().clone();
+    let meter = session.budget.meter();
     let (alive, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -124,7 +125,7 @@ fn drive_with_heartbeat(runner: &mut Runner, tree_lock: &WorkTreeLock) -> Result
                 let _ = tree_lock.announce(&project, &id, Some(meter.heartbeat()));
             }
         });
-        let result = driver::drive(runner);
+        let result = driver::drive(session);
         drop(alive);
         result
     })

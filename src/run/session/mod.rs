@@ -6,6 +6,6 @@ mod end;
 mod invocation;
 mod parallel;
 mod rounds;
-mod runner;
+mod running;
 
 pub use invocation::run;

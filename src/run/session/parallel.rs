@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::Result;
 
-use super::runner::Runner;
+use super::running::Session;
 use crate::journal::Event;
 use crate::run::next::{self, Action, Situation};
 use crate::run::tree::{WorkDir, copy_for_worker};
@@ -29,28 +29,28 @@ impl IterationCounter {
     }
 }
 
-pub fn run_lanes(runner: &Runner, phases: &[u32]) -> Result<()> {
-    runner.goal_store.record(Event::PhasesForked { phases: phases.to_vec() })?;
-    let iterations = runner.goal_store.state(|state| {
+pub fn run_lanes(session: &Session, phases: &[u32]) -> Result<()> {
+    session.goal_store.record(Event::PhasesForked { phases: phases.to_vec() })?;
+    let iterations = session.goal_store.state(|state| {
         let last_in_budget = state.settings.budget().max_iterations.unwrap_or(u32::MAX);
-        let last_in_session = runner.limits.last_iteration.unwrap_or(u32::MAX);
+        let last_in_session = session.limits.last_iteration.unwrap_or(u32::MAX);
         IterationCounter { claimed: AtomicU32::new(state.iteration), last: last_in_budget.min(last_in_session) }
     });
-    let _sharing = runner.budget.share_among(runner.limits.jobs.min(phases.len()));
-    parallel_map(phases, runner.limits.jobs, |&phase| run_lane(runner, phase, &iterations))?;
+    let _sharing = session.budget.share_among(session.limits.jobs.min(phases.len()));
+    parallel_map(phases, session.limits.jobs, |&phase| run_lane(session, phase, &iterations))?;
     Ok(())
 }
 
-fn run_lane(runner: &Runner, phase: u32, iterations: &IterationCounter) -> Result<()> {
-    runner.budget.ensure_may_run(&runner.host.stop)?;
-    let goal_store = &runner.goal_store;
+fn run_lane(session: &Session, phase: u32, iterations: &IterationCounter) -> Result<()> {
+    session.budget.ensure_may_run(&session.host.stop)?;
+    let goal_store = &session.goal_store;
     let copy = copy_for_worker(goal_store, goal_store.current_tree())?;
     let work_dir = WorkDir::from(&copy);
-    let proofs = runner.proofs();
-    let turns = runner.turns();
+    let proofs = session.proofs();
+    let turns = session.turns();
     proofs.run_setup(work_dir)?;
     loop {
-        match goal_store.state(|state| next::action_in_lane(Situation { state, limits: runner.limits }, phase)) {
+        match goal_store.state(|state| next::action_in_lane(Situation { state, limits: session.limits }, phase)) {
             Some(Action::Work { steps, level, .. }) => {
                 let Some(iteration) = iterations.criterion() else { return Ok(()) };
                 turns.work(work_dir, Assignment { phase, steps: &steps, items: &[], iteration, level })?;
@@ -64,9 +64,9 @@ fn run_lane(runner: &Runner, phase: u32, iterations: &IterationCounter) -> Resul
 }
 
 /// Takes one worker's turn for each batch. A single batch is done in the work tree.
-pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
-    let goal_store = &runner.goal_store;
-    let turns = runner.turns();
+pub fn run_batches(session: &Session, phase: u32, batches: &[Vec<String>], level: usize) -> Result<()> {
+    let goal_store = &session.goal_store;
+    let turns = session.turns();
     let first_iteration = goal_store.state(|state| state.iteration + 1);
     let assignments: Vec<Assignment> = batches
         .iter()
@@ -78,7 +78,7 @@ pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: 
     }
 
     let tree = goal_store.current_tree();
-    let mut copies = runner.batch_copies.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut copies = session.batch_copies.lock().unwrap_or_else(PoisonError::into_inner);
     for copy in copies.iter() {
         // Its last snapshot may have been pruned since.
         copy.tree.clear_cache();
@@ -86,11 +86,11 @@ pub fn run_batches(runner: &Runner, phase: u32, batches: &[Vec<String>], level: 
     }
     while copies.len() < batches.len() {
         let copy = copy_for_worker(goal_store, tree)?;
-        runner.proofs().run_setup(WorkDir::from(&copy))?;
+        session.proofs().run_setup(WorkDir::from(&copy))?;
         copies.push(copy);
     }
     let jobs: Vec<(WorkDir, Assignment)> = copies.iter().map(WorkDir::from).zip(assignments).collect();
-    let _sharing = runner.budget.share_among(jobs.len());
+    let _sharing = session.budget.share_among(jobs.len());
     parallel_map(&jobs, jobs.len(), |&(work_dir, assignment)| turns.work_from(work_dir, tree, assignment))?;
     Ok(())
 }

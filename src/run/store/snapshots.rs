@@ -21,7 +21,7 @@ pub fn keep_latest(goal_store: &GoalStore) -> Result<()> {
 }
 
 /// Deletes old snapshots once enough have gathered to be worth the time. No turn may be running.
-pub fn prune(goal_store: &GoalStore, bare_copy: &FilteredCopy) -> Result<()> {
+pub fn prune(goal_store: &GoalStore, filtered_copy: &FilteredCopy) -> Result<()> {
     let store = &goal_store.workspace.store;
     // A large tree's first snapshot is many objects too, and none of them is old.
     let has_history = goal_store.state(|state| state.iteration > ITERATIONS_BEFORE_PRUNING) || store.has_owners();
@@ -29,7 +29,7 @@ pub fn prune(goal_store: &GoalStore, bare_copy: &FilteredCopy) -> Result<()> {
         keep(goal_store, changes_that_fit(goal_store))?;
         goal_store.workspace.tree.clear_cache();
         goal_store.control_files.clear_cache();
-        bare_copy.forget();
+        filtered_copy.forget();
         store.prune();
     }
     Ok(())

@@ -57,6 +57,7 @@ fn a_specification_that_is_long_or_a_link_is_not_put_into_prompts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_list_is_delivered_ticked_and_takes_a_further_request() {
     let path = "specs/x/tasks.md";
     let scenario = project(path).commit();

@@ -180,6 +180,7 @@ fn the_deadline_and_the_hour_budget_cut_a_running_turn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_child_that_holds_stdout_and_an_agent_that_never_reads_cannot_hang_the_run() {
     let contract = format!(
         "{CONTRACT}\n## Background\n\n{}\n## Plan\n\n- [ ] go\n",

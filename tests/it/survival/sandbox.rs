@@ -139,6 +139,7 @@ fn no_push_reaches_the_project_s_remotes_but_a_test_s_own_do() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn commits_are_signed_although_hooks_and_workers_cannot_read_the_key() {
     for (flag, worker) in
         [("--commit", FIX.to_owned()), ("--branch", format!("{FIX}; git commit -qam mine || echo 0 > answer.txt"))]

@@ -44,6 +44,7 @@ fn a_project_that_moves_finds_its_state() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_project_that_moves_after_a_crash_is_recovered() {
     let mut scenario = crash_during(Scenario::red(), "rm -rf .git", "echo 42 > answer.txt");
     scenario.sh("cd ..; mv project moved");

@@ -4,12 +4,12 @@
 use std::collections::HashSet;
 
 use super::parse::{SummaryLabels, is_cut, list_failures, sum_labelled};
-use super::runner::Runner;
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
-pub const RUNNER: Runner =
-    Runner { name: "cargo test", programs: &["cargo", "cross"], markers: &["running ", "test result: "], read };
+pub const RUNNER: TestRunner =
+    TestRunner { name: "cargo test", programs: &["cargo", "cross"], markers: &["running ", "test result: "], read };
 
 const LABELS: SummaryLabels =
     SummaryLabels { passed: &["passed", "measured"], failed: &["failed"], skipped: &["ignored"] };

@@ -1,26 +1,26 @@
-//! Reads the output of the runners that print little more than a line of counts.
+//! Reads the runners whose output gives counts, and at most the names of the failed tests.
 
-use super::parse::{SummaryLabels, count, list_failures, outer_runs, sum_labelled};
-use super::runner::Runner;
+use super::parse::{SummaryLabels, count, last_or_sum, list_failures, sum_labelled};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestResults, is_number, sum};
 
-pub const MOCHA: Runner = Runner { name: "mocha", programs: &["mocha"], markers: &[" passing ("], read: mocha };
-pub const AVA: Runner = Runner { name: "ava", programs: &["ava"], markers: &["  ─\n"], read: ava };
-pub const RSPEC: Runner = Runner { name: "rspec", programs: &["rspec"], markers: &[" example"], read: rspec };
-pub const MINITEST: Runner =
-    Runner { name: "minitest", programs: &["ruby", "rake", "rails"], markers: &[" assertions, "], read: minitest };
-pub const PHPUNIT: Runner = Runner {
+pub const MOCHA: TestRunner = TestRunner { name: "mocha", programs: &["mocha"], markers: &[" passing ("], read: mocha };
+pub const AVA: TestRunner = TestRunner { name: "ava", programs: &["ava"], markers: &["  ─\n"], read: ava };
+pub const RSPEC: TestRunner = TestRunner { name: "rspec", programs: &["rspec"], markers: &[" example"], read: rspec };
+pub const MINITEST: TestRunner =
+    TestRunner { name: "minitest", programs: &["ruby", "rake", "rails"], markers: &[" assertions, "], read: minitest };
+pub const PHPUNIT: TestRunner = TestRunner {
     name: "phpunit",
     programs: &["phpunit", "composer", "paratest"],
     markers: &["OK (", ", Assertions: ", "No tests executed!"],
     read: phpunit,
 };
-pub const SUREFIRE: Runner =
-    Runner { name: "surefire", programs: &["mvn", "mvnw", "mvnd"], markers: &["Tests run: "], read: surefire };
-pub const GRADLE: Runner =
-    Runner { name: "gradle", programs: &["gradle", "gradlew"], markers: &[":test NO-SOURCE"], read: gradle };
-pub const DOTNET: Runner = Runner {
+pub const SUREFIRE: TestRunner =
+    TestRunner { name: "surefire", programs: &["mvn", "mvnw", "mvnd"], markers: &["Tests run: "], read: surefire };
+pub const GRADLE: TestRunner =
+    TestRunner { name: "gradle", programs: &["gradle", "gradlew"], markers: &[":test NO-SOURCE"], read: gradle };
+pub const DOTNET: TestRunner = TestRunner {
     name: "dotnet test",
     programs: &["dotnet"],
     markers: &["! - Failed: ", "!  - Failed: ", "Total tests: ", "Test summary: ", "Test run summary: ", "No test "],
@@ -31,7 +31,7 @@ pub const DOTNET: Runner = Runner {
 fn mocha(output: &str, command: &Command) -> Option<TestResults> {
     let labels = SummaryLabels { passed: &["passing"], failed: &["failing"], skipped: &["pending"] };
     let summaries = paragraphs(output, |line| is_indented_count(line) && line.contains(" passing ("));
-    let mut results = outer_runs(summaries.iter().map(|text| labels.read(text)).collect(), command, MOCHA.programs)?;
+    let mut results = last_or_sum(summaries.iter().map(|text| labels.read(text)).collect(), command, MOCHA.programs)?;
     // A failed hook is counted as a test. Its entry in the list of failures ends with a colon.
     let is_hook =
         |line: &&str| line.ends_with(':') && ["all\" hook", "each\" hook"].iter().any(|hook| line.contains(hook));
@@ -76,7 +76,7 @@ fn rspec(output: &str, command: &Command) -> Option<TestResults> {
         run
     };
     let summaries = output.lines().filter(|line| starts_with_counts(line, &["example", "failure"]));
-    outer_runs(summaries.map(run).collect(), command, RSPEC.programs)
+    last_or_sum(summaries.map(run).collect(), command, RSPEC.programs)
 }
 
 /// `3 runs, 2 assertions, 1 failures, 0 errors, 1 skips`
@@ -115,7 +115,7 @@ fn phpunit(output: &str, command: &Command) -> Option<TestResults> {
             });
         }
     }
-    outer_runs(runs, command, &["phpunit"])
+    last_or_sum(runs, command, &["phpunit"])
 }
 
 /// `[INFO] Tests run: 5, Failures: 1, Errors: 0, Skipped: 1`, for when the reports are not in their usual place.

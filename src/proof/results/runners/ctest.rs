@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::parse::outer_runs;
-use super::runner::Runner;
+use super::parse::last_or_sum;
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestOutcome, TestResults};
 
-pub const RUNNER: Runner = Runner {
+pub const RUNNER: TestRunner = TestRunner {
     name: "ctest",
     programs: &["ctest", "cmake"],
     markers: &["% tests passed", "No tests were found!!!"],
@@ -30,7 +30,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             runs.push(run);
         }
     }
-    outer_runs(runs, command, &["ctest"])
+    last_or_sum(runs, command, &["ctest"])
 }
 
 struct TestLine<'a> {

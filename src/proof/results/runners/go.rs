@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use super::runner::Runner;
+use super::runner::TestRunner;
 use crate::proof::results::command::{Command, Verbosity};
 use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
-pub const RUNNER: Runner = Runner {
+pub const RUNNER: TestRunner = TestRunner {
     name: "go test",
     programs: &["go", "gotestsum"],
     markers: &["=== RUN ", "--- FAIL: ", " failed]", "no tests to run", "[no test files]", "ok  \t", "\nFAIL\t"],

@@ -3,12 +3,13 @@
 //! With `--gtest_brief`, only the failed tests are named. The tests of a disabled suite are never printed.
 
 use super::parse::list_failures;
-use super::runner::Runner;
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestOutcome, TestResults, sum};
 
 /// Each project names its own test program, so the words are those of `--gtest_filter` and `-lgtest`.
-pub const RUNNER: Runner = Runner { name: "googletest", programs: &["gtest", "lgtest"], markers: &[BANNER], read };
+pub const RUNNER: TestRunner =
+    TestRunner { name: "googletest", programs: &["gtest", "lgtest"], markers: &[BANNER], read };
 
 /// Starts the first line of a run, and the first line of its summary.
 const BANNER: &str = "[==========] ";

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::parse::{SummaryLabels, count, list_failures, outer_runs, sum_labelled};
-use super::runner::Runner;
+use super::parse::{SummaryLabels, count, last_or_sum, list_failures, sum_labelled};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::TestResults;
 
-pub const RUNNER: Runner =
-    Runner { name: "jest", programs: &["jest", "react-scripts"], markers: &["Test Suites: ", "No tests found"], read };
+pub const RUNNER: TestRunner = TestRunner {
+    name: "jest",
+    programs: &["jest", "react-scripts"],
+    markers: &["Test Suites: ", "No tests found"],
+    read,
+};
 
 const LABELS: SummaryLabels = SummaryLabels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo"] };
 
@@ -45,5 +49,5 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             runs.push(TestResults::default());
         }
     }
-    outer_runs(runs, command, RUNNER.programs)
+    last_or_sum(runs, command, RUNNER.programs)
 }

@@ -2,12 +2,19 @@
 //!
 //! To add a test runner:
 //!
-//! 1. Write `NAME.rs` here, with a [`Runner`] and its `read` function. `ctest.rs` is a short example that names every
-//!    test, and `parse.rs` has helpers for counts. A runner that prints only counts can go in `counts_only.rs`.
+//! 1. Write `NAME.rs` here, with a [`TestRunner`] and its `read` function. `ctest.rs` is a short example that names
+//!    every test, and `parse.rs` has helpers for counts. Names must have the form that `TestResults::tests` describes.
+//!    Set `is_partial` and `abandoned` if a run can end early. A runner that prints only counts can go in
+//!    `counts_only.rs`.
 //! 2. Declare the module below, and add the runner to [`RUNNERS`].
 //! 3. If a variable makes it print its tests' names, add that to [`verbose_env`].
-//! 4. Add its command to `test_runners` in `ecosystems/LANGUAGE.toml`, so that the finish line recognises it.
-//! 5. Add a sample of its real output to `SAMPLES` in `../tests.rs`.
+//! 4. In `ecosystems/LANGUAGE.toml`, add its command to `test_runners`, if it has a fixed one. Check that
+//!    `declarations` captures the last part of a test's name, so that an amendment names the right file, and that
+//!    `skips` matches the way that a test is skipped.
+//! 5. In `../tests.rs`, add its real output to `SAMPLES`, and its names to
+//!    `names_hold_nothing_that_changes_between_runs`.
+//! 6. In `tests/it/runners.rs`, add a test that runs the real program, marked `#[ignore = "needs PROGRAM"]`. Install
+//!    the program in `.ci/tools`.
 
 mod cargo;
 mod counts_only;
@@ -25,11 +32,11 @@ mod unittest;
 mod vitest;
 
 pub use parse::is_cut;
-pub use runner::Runner;
+pub use runner::TestRunner;
 
 use super::command::Command;
 
-pub const RUNNERS: &[Runner] = &[
+pub const RUNNERS: &[TestRunner] = &[
     pytest::RUNNER,
     unittest::RUNNER,
     node::RUNNER,

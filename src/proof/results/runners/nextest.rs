@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use super::parse::{SummaryLabels, list_failures, outer_runs};
-use super::runner::Runner;
+use super::parse::{SummaryLabels, last_or_sum, list_failures};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestOutcome, TestResults};
 
-pub const RUNNER: Runner = Runner { name: "nextest", programs: &["nextest"], markers: &["Summary ["], read };
+pub const RUNNER: TestRunner = TestRunner { name: "nextest", programs: &["nextest"], markers: &["Summary ["], read };
 
 const LABELS: SummaryLabels =
     SummaryLabels { passed: &["passed"], failed: &["failed", "exec failed", "timed out"], skipped: &["skipped"] };
@@ -47,7 +47,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             tests.insert(name, outcome);
         }
     }
-    outer_runs(runs, command, RUNNER.programs)
+    last_or_sum(runs, command, RUNNER.programs)
 }
 
 fn parse_test_line(line: &str) -> Option<(String, TestOutcome)> {

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::parse::{count, outer_runs};
-use super::runner::Runner;
+use super::parse::{count, last_or_sum};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::TestResults;
 
-pub const RUNNER: Runner =
-    Runner { name: "node:test", programs: &["--test"], markers: &["# duration_ms ", "ℹ duration_ms "], read };
+pub const RUNNER: TestRunner =
+    TestRunner { name: "node:test", programs: &["--test"], markers: &["# duration_ms ", "ℹ duration_ms "], read };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     let mut runs = Vec::new();
@@ -33,7 +33,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             run.abandoned += 1;
         }
     }
-    outer_runs(runs, command, RUNNER.programs)
+    last_or_sum(runs, command, RUNNER.programs)
 }
 
 /// Reads the label and the number of a line such as `# pass 2`.

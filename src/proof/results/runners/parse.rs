@@ -10,7 +10,7 @@ pub fn is_cut(output: &str) -> bool {
 
 /// Adds up the runs. But if the command starts the runner only once, just the last run counts: the earlier summaries
 /// were printed by its tests.
-pub fn outer_runs(mut runs: Vec<TestResults>, command: &Command, programs: &[&str]) -> Option<TestResults> {
+pub fn last_or_sum(mut runs: Vec<TestResults>, command: &Command, programs: &[&str]) -> Option<TestResults> {
     if command.runs_once(programs) { runs.pop() } else { sum(runs) }
 }
 

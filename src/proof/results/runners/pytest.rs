@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::parse::{SummaryLabels, count, list_failures, outer_runs, sum_labelled};
-use super::runner::Runner;
+use super::parse::{SummaryLabels, count, last_or_sum, list_failures, sum_labelled};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestResults, sum};
 
-pub const RUNNER: Runner = Runner {
+pub const RUNNER: TestRunner = TestRunner {
     name: "pytest",
     programs: &["pytest", "py.test", "tox", "nox"],
     markers: &["passed", "failed", "error", "skipped", "deselected", "no tests ran", "test session", "%]", "conftest"],
@@ -54,7 +54,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
     if runs.is_empty() && command.mentions(RUNNER.programs) {
         return Some(with_details(progress(output)?, &lines));
     }
-    outer_runs(runs, command, &["pytest"])
+    last_or_sum(runs, command, &["pytest"])
 }
 
 /// The counts of a summary line, such as `1 failed, 2 passed`.

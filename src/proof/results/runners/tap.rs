@@ -1,11 +1,11 @@
 //! Reads the Test Anything Protocol, as bats and tape print it: `1..2`, `ok 1 adds`, `not ok 2 - divides # TODO`.
 
 use super::parse::count;
-use super::runner::Runner;
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::{TestOutcome, TestResults, is_number};
 
-pub const RUNNER: Runner = Runner { name: "TAP", programs: &["bats", "tape"], markers: &["1.."], read };
+pub const RUNNER: TestRunner = TestRunner { name: "TAP", programs: &["bats", "tape"], markers: &["1.."], read };
 
 fn read(output: &str, command: &Command) -> Option<TestResults> {
     // node:test has a reader of its own.

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeSet;
 
-use super::parse::{count, list_failures, outer_runs, sum_labelled};
-use super::runner::Runner;
+use super::parse::{count, last_or_sum, list_failures, sum_labelled};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::TestResults;
 
-pub const RUNNER: Runner =
-    Runner { name: "unittest", programs: &["unittest", "manage.py", "django"], markers: &["Ran "], read };
+pub const RUNNER: TestRunner =
+    TestRunner { name: "unittest", programs: &["unittest", "manage.py", "django"], markers: &["Ran "], read };
 
 const HOOKS: &[&str] = &["setUpClass", "setUpModule", "tearDownClass", "tearDownModule"];
 
@@ -30,7 +30,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
             runs.push(results(total, verdict, &std::mem::take(&mut failures), command));
         }
     }
-    outer_runs(runs, command, &["unittest", "manage.py"])
+    last_or_sum(runs, command, &["unittest", "manage.py"])
 }
 
 /// Finds the 5 in `Ran 5 tests in 0.001s`.

@@ -1,12 +1,16 @@
 //! Reads the output of vitest: `      Tests  1 failed | 1 passed | 1 skipped (3)`.
 
-use super::parse::{SummaryLabels, list_failures, outer_runs};
-use super::runner::Runner;
+use super::parse::{SummaryLabels, last_or_sum, list_failures};
+use super::runner::TestRunner;
 use crate::proof::results::command::Command;
 use crate::proof::results::test_results::TestResults;
 
-pub const RUNNER: Runner =
-    Runner { name: "vitest", programs: &["vitest"], markers: &[" Test Files  ", "No test files found, exiting"], read };
+pub const RUNNER: TestRunner = TestRunner {
+    name: "vitest",
+    programs: &["vitest"],
+    markers: &[" Test Files  ", "No test files found, exiting"],
+    read,
+};
 
 const LABELS: SummaryLabels =
     SummaryLabels { passed: &["passed"], failed: &["failed"], skipped: &["skipped", "todo", "expected fail"] };
@@ -17,7 +21,7 @@ fn read(output: &str, command: &Command) -> Option<TestResults> {
         None if line.starts_with("No test files found, exiting") => Some(TestResults::default()),
         None => None,
     };
-    let mut results = outer_runs(output.lines().filter_map(run).collect(), command, RUNNER.programs)?;
+    let mut results = last_or_sum(output.lines().filter_map(run).collect(), command, RUNNER.programs)?;
 
     // Failures go to stderr, so they may come after the summary. Failed suites are files and hooks.
     let mut section = "";

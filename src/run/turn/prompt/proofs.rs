@@ -99,7 +99,7 @@ fn describe_failure(state: &State, logs: &Logs, info: &ProofInfo, result: &Proof
 
 fn describe_proof(state: &State, tree: ObjectId, info: &ProofInfo) -> Value {
     let status = if info.list_command.is_some() {
-        format!("the items stand at {}", state.work_list.describe_progress())
+        format!("stands at {}", state.work_list.describe_progress())
     } else {
         match state.result(tree, &info.id) {
             None => "has not run yet".into(),

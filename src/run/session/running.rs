@@ -21,7 +21,7 @@ use crate::run::turn::{Agents, Conversations, ReadOnlyGuard, TurnRunner};
 use crate::workspace::Checkout;
 
 /// [`ProofActions`] and [`TurnRunner`] borrow its parts, and do the work.
-pub struct Runner {
+pub struct Session {
     pub goal_store: GoalStore,
     pub host: Host,
     pub options: RunOptions,
@@ -29,7 +29,7 @@ pub struct Runner {
     pub budget: BudgetTracker,
     pub agents: Agents,
     pub conversations: Conversations,
-    pub bare_copy: FilteredCopy,
+    pub filtered_copy: FilteredCopy,
     /// The copies of the tree in which batches run side by side. They are kept, so that `setup` runs once in each.
     pub batch_copies: Mutex<Vec<Checkout>>,
     logs: Logs,
@@ -38,7 +38,7 @@ pub struct Runner {
     batch_merge_lock: Mutex<()>,
 }
 
-impl Runner {
+impl Session {
     pub fn new(
         goal_store: GoalStore,
         team: Team,
@@ -47,8 +47,8 @@ impl Runner {
         options: RunOptions,
         budget: BudgetTracker,
         holdout: Vec<Proof>,
-    ) -> Runner {
-        Runner {
+    ) -> Session {
+        Session {
             limits: limits(&goal_store, &team, &options),
             conversations: Conversations::open(&goal_store.goal.project.goal_state(goal_store.id())),
             agents: Agents::new(team),
@@ -56,7 +56,7 @@ impl Runner {
             host,
             options,
             budget,
-            bare_copy: FilteredCopy::default(),
+            filtered_copy: FilteredCopy::default(),
             batch_copies: Mutex::default(),
             logs,
             holdout,
@@ -71,7 +71,7 @@ impl Runner {
             host: &self.host,
             logs: &self.logs,
             budget: &self.budget,
-            bare_copy: &self.bare_copy,
+            filtered_copy: &self.filtered_copy,
             holdout: &self.holdout,
         }
     }

@@ -28,7 +28,7 @@ pub struct ProofActions<'a> {
     pub host: &'a Host,
     pub logs: &'a Logs,
     pub budget: &'a BudgetTracker,
-    pub bare_copy: &'a FilteredCopy,
+    pub filtered_copy: &'a FilteredCopy,
     pub holdout: &'a [Proof],
 }
 
@@ -146,7 +146,7 @@ impl ProofActions<'_> {
         let proofs: Vec<&Proof> = proofs.iter().collect();
         let results = self.with_prover(|prover| match lane {
             Some(_) => prover.prove(&proofs, work_dir.location),
-            None => self.bare_copy.prove(prover, &goal_store.workspace, &|| Ok(tree), &proofs),
+            None => self.filtered_copy.prove(prover, &goal_store.workspace, &|| Ok(tree), &proofs),
         })?;
         let ms = started.elapsed().as_millis() as u64;
 
