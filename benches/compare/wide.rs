@@ -1,5 +1,6 @@
 //! Every other command, at a usual size and at ten times that.
 
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
@@ -22,12 +23,21 @@ fn solvable(scenario: Scenario) -> Scenario {
     instant_agent(scenario, SOLVE, CHECK).goal(&one_step())
 }
 
+/// Files that an earlier step wrote would otherwise reach the disk during this one.
+fn time_after_sync(command: &mut Command, code: i32) -> Duration {
+    rustix::fs::sync();
+    time(command, code)
+}
+
 fn by_files(files: usize) -> Times {
     let scenario = solvable(repository(files)).commit();
-    let run = |arguments: &[&str], code| time(&mut scenario.command(arguments), code);
+    let run = |arguments: &[&str], code| time_after_sync(&mut scenario.command(arguments), code);
     let mut times = vec![
-        ("First snapshot (`run --max-steps 0`)", run(&["run", "--max-steps", "0"], 4)),
-        ("Resuming", median(3, || run(&["run", "--max-steps", "0"], 4))),
+        ("`check`", median(3, || run(&["check"], 0))),
+        ("`plan`: the first snapshot and the rehearsal", run(&["plan"], 0)),
+        ("`approve`", run(&["approve"], 0)),
+        ("`stop`, with nothing running", run(&["stop"], 0)),
+        ("`resume`, with nothing to do", run(&["resume", "--max-steps", "0"], 4)),
         ("A step and the clean checkout", run(&["run"], 0)),
         (
             "For comparison, `git worktree add` and `remove`",
@@ -37,6 +47,8 @@ fn by_files(files: usize) -> Times {
         ("`verify --base`", median(3, || run(&["verify", "--base", "HEAD"], 0))),
         ("`undo`", median(3, || run(&["undo"], 0))),
         ("A step with `--commit`, and the clean checkout", run(&["run", "--commit"], 0)),
+        ("`rewind`", run(&["rewind", "2"], 0)),
+        ("`revise`", run(&["revise", "Explain the answer"], 0)),
     ];
 
     scenario.sh("git checkout -q HEAD~ -- answer.txt; rm -r goals; git commit -qam again; rm -r $(cat .git/visidog-state)/goals");
@@ -53,13 +65,13 @@ fn by_files(files: usize) -> Times {
     scenario.sh("rm -rf .git goals goal.config.yml; printf '[package]\\nname = \"a\"\\n' > Cargo.toml");
     times.push(("`init`", time(&mut scenario.command(&["init", "Tidy up", "--id", "tidy"]), 0)));
     let scenario = solvable(scenario.file("answer.txt", "0\n"));
-    times.push(("A whole run with no repository", time(&mut scenario.command(&["run", "g"]), 0)));
+    times.push(("A whole run with no repository", time_after_sync(&mut scenario.command(&["run", "g"]), 0)));
 
     let scenario = solvable(repository(100).file(".gitignore", "node_modules\n")).commit();
     populate(&scenario, "node_modules", files * 2);
     times.push((
         "A whole run on 100 files, with twice the column's in node_modules",
-        time(&mut scenario.command(&["run"]), 0),
+        time_after_sync(&mut scenario.command(&["run"]), 0),
     ));
     times
 }
