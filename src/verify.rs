@@ -214,7 +214,7 @@ fn judge_against_base(
     if !copied_dependencies.is_empty() {
         let dirs: Vec<String> = copied_dependencies.iter().map(|dir| project.display_path(dir)).collect();
         report.notes.push(format!(
-            "The packages in {} were used as they are. With `setup`, they are installed afresh.",
+            "The packages in {} were used as they are. With `setup`, they are installed again.",
             text::list(&dirs, 5)
         ));
     }

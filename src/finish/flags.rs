@@ -209,8 +209,8 @@ impl FlagScanner<'_> {
     }
 }
 
-/// A linter reports one error for a file that it can't parse, whatever else is in it, so breaking a file lowers a count.
-/// This is a flag and no failure, since the grammar may be older than the language.
+/// A linter reports one error for a file that it can't parse, whatever else is in it, so breaking a file lowers a
+/// count. This is a flag and no failure, since the grammar may be older than the language.
 fn flag_new_syntax_error(change: &FileChange, flags: &mut Flags) {
     if let Some(number) = first_error_line(&change.path, change.after())
         && first_error_line(&change.path, change.before()).is_none()

@@ -16,8 +16,8 @@
 //!    (`flags.rs`).
 //! 7. It adds a failure for each thing that may not ship, such as a change to a protected file (`check.rs`).
 //!
-//! The result is a [`FinishReport`] of findings. A failure must be fixed, an amendment needs the user's approval, and a flag
-//! needs the verifier's or the user's. The tree passes when no finding is left open.
+//! The result is a [`FinishReport`] of findings. A failure must be fixed, an amendment needs the user's approval, and a
+//! flag needs the verifier's or the user's. The tree passes when no finding is left open.
 //!
 //! `run`, `--infinite` and `verify --base` all call [`check`]. Only `checkout_runner.rs` runs proofs, so the decisions
 //! in `judge/` can be tested without starting a process.

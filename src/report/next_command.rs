@@ -1,6 +1,7 @@
 //! Chooses the command that takes a goal further from the state that it is in.
 //!
-//! The choice must agree with `run/admit.rs`, which decides what `run`, `resume` and `plan` do after each ending.
+//! The choice must agree with `run/session/admit.rs`, which decides what `run`, `resume` and `plan` do after each
+//! ending.
 
 use crate::config::Budget;
 use crate::journal::{EndCause, Mode};

@@ -39,7 +39,7 @@ impl Sandbox {
         add_canonical(&mut self.readable, paths);
     }
 
-    /// Forbids writing, even inside a writable folder. [`Self::divides`] explains what that costs.
+    /// Forbids writing, even inside a writable folder. [`Self::contains_protected`] explains what that costs.
     pub fn protect(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         add_canonical(&mut self.protected, paths);
     }

@@ -251,7 +251,7 @@ impl World {
                 number,
                 name: number.to_string(),
                 criteria: if self.roll(4) == 0 { Vec::new() } else { vec![PROOFS[number as usize].into()] },
-                depends_on: number.checked_sub(1).filter(|_| self.roll(2) == 0).into_iter().collect(),
+                depends_on: if number > 0 && self.roll(2) == 0 { vec![number - 1] } else { Vec::new() },
                 status: if steps.is_empty() { PhaseStatus::Pending } else { PhaseStatus::Planned },
                 steps,
             }

@@ -164,7 +164,7 @@ fn only_work_tree_fails(goal: &Goal, proof: &Proof, in_work_tree: &ProofResult) 
     );
     let install = match &goal.config.setup {
         Some(setup) => format!("Run `{setup}` in your work tree, then run again"),
-        None => "Install the project's dependencies afresh, then run again".into(),
+        None => "Reinstall the project's dependencies, then run again".into(),
     };
     let tidy = "Remove outdated build output, which `git clean -ndX` lists, then run again";
     Ending::blocked(EndCause::Environment, reason, vec![install, tidy.into(), OPTION_TO_GO_ON.into()])

@@ -47,8 +47,8 @@ pub fn by_user(records: &[Record]) -> impl DoubleEndedIterator<Item = UserEdit> 
     })
 }
 
-/// Applies the user's edits to `tree`, except those whose snapshots are gone. Where they conflict, `ConflictWinner::Ours` keeps
-/// the lines of `tree`, and `ConflictWinner::Theirs` takes the user's.
+/// Applies the user's edits to `tree`, except those whose snapshots are gone. Where they conflict,
+/// `ConflictWinner::Ours` keeps the lines of `tree`, and `ConflictWinner::Theirs` takes the user's.
 pub fn with_user_edits(
     store: &Store,
     mut tree: ObjectId,

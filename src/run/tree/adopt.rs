@@ -116,7 +116,7 @@ fn adopt_fresh_clone(goal_store: &GoalStore, run_changes: RunChanges) -> Result<
                 format!(
                     "this run began on commit {commit}, which this clone lacks, so its tests cannot be compared with the originals"
                 ),
-                format!("git fetch --depth=1 origin {commit}, or delete goals/{id}/journal.jsonl to start anew"),
+                format!("git fetch --depth=1 origin {commit}, or delete goals/{id}/journal.jsonl to start again"),
             )
         })?;
         let is_changed = |path: &Path| changed.as_ref().is_none_or(|paths| paths.contains(path));

@@ -53,7 +53,8 @@ impl Agents {
         Agents { team, backoffs: Mutex::default() }
     }
 
-    /// The first agent in the fallback order that can take a turn. An agent of `escalate` falls back on the weaker ones.
+    /// The first agent in the fallback order that can take a turn. An agent of `escalate` falls back on the weaker
+    /// ones.
     pub(super) fn choose(&self, task: Task) -> Choice {
         let level = if let Task::Work(assignment) = task { assignment.level } else { 0 };
         let stronger = self.team.escalation().iter().take(level).rev();

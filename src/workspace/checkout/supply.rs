@@ -32,8 +32,8 @@ pub struct CopyPlan {
 }
 
 impl CopyPlan {
-    /// Every dependency folder and every copyable ignored file, for a copy that stands in for the work tree. If a `setup`
-    /// command will run there, it installs the dependencies, so only virtualenvs are taken.
+    /// Every dependency folder and every copyable ignored file, for a copy that stands in for the work tree. If a
+    /// `setup` command will run there, it installs the dependencies, so only virtualenvs are taken.
     pub fn everything(workspace: &Workspace, setup: Option<&str>) -> CopyPlan {
         let runs_setup = setup.is_some();
         let mut folders = workspace.tree.dependency_folders();

@@ -67,7 +67,8 @@ fn abandon(run: TestResults) -> TestResults {
 /// The summary of a brief run has no count of failures: `[  PASSED  ] 3 tests.`, then `[  SKIPPED ] 2 tests.`
 fn brief_run(total: u32, summary: &[&str], failures: Vec<String>) -> TestResults {
     let counted = |tag: &str| summary.iter().find_map(|line| test_count(line.strip_prefix(tag)?)).unwrap_or(0);
-    let (passed, skipped) = (counted(PASSED), counted(SKIPPED));
+    let passed = counted(PASSED);
+    let skipped = counted(SKIPPED);
     let failed = total.saturating_sub(passed).saturating_sub(skipped);
     let mut run = TestResults { passed, failed, skipped, ..TestResults::default() };
     list_failures(&mut run, failures);
