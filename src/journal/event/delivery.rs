@@ -44,3 +44,10 @@ impl UncommittedFile {
         text::list(&entries, 10)
     }
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestReply {
+    #[serde(rename = "request")]
+    pub request_id: String,
+    pub text: String,
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::turn::RequestReply;
+use super::delivery::RequestReply;
 use crate::contract::Phase;
 use crate::ids::ProofId;
 use crate::journal::Ending;

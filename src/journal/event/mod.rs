@@ -15,14 +15,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use delivery::{BaseMerge, Request, UncommittedFile};
+pub use delivery::{BaseMerge, Request, RequestReply, UncommittedFile};
 pub use edit::{Edit, Restore, Reverted, RollbackReason};
 pub use intake::{Intake, LineReading, QuotedCommand};
 pub use proofs::{MetricBaseline, Proved};
 pub use session::{Mode, RunSettings, SessionEnd};
 pub use turn::{
-    DeclaredAmendment, Judgement, NotesForReview, OBJECTIVE_ID, RequestReply, TurnEnded, TurnOutcome, Verdict,
-    VerdictScope, Work, WorkStatus,
+    DeclaredAmendment, Judgement, NotesForReview, OBJECTIVE_ID, TurnEnded, TurnOutcome, Verdict, VerdictScope, Work,
+    WorkStatus,
 };
 
 use super::Ending;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Intake};
+use super::{Edit, Intake, RequestReply};
 use crate::agent::{Failure, Usage};
 use crate::config::Role;
 use crate::contract::Phase;
@@ -123,13 +123,6 @@ impl NotesForReview {
     fn is_empty(&self) -> bool {
         *self == NotesForReview::default()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RequestReply {
-    #[serde(rename = "request")]
-    pub request_id: String,
-    pub text: String,
 }
 
 /// The verifier's decision about one tree.
