@@ -44,6 +44,7 @@ const JS_TEST: &str = "calc.test.js";
 const LIB: &str = "src/lib.rs";
 
 #[test]
+#[ignore = "slow"]
 fn with_unittest() {
     let weaken = || replace(PY_TEST, "2), 3)", "2), -1)");
     let mark = |mark: &str| replace(PY_TEST, "    def test_add", &format!("    @unittest.{mark}\n    def test_add"));

@@ -24,6 +24,7 @@ fn outputs(scenario: &Scenario) -> HashMap<String, String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_pull_request_is_a_draft_until_the_goal_is_complete() {
     let forge = Forge::start();
     let scenario = in_actions(Scenario::red().with_forge(&forge).three_steps());

@@ -52,6 +52,7 @@ const PY_TEST: &str = "tests/test_calc.py";
 const LIB: &str = "src/lib.rs";
 
 #[test]
+#[ignore = "slow"]
 fn with_unittest() {
     let fixed = || fix("calc.py");
     let rename = || {

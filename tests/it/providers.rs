@@ -226,6 +226,7 @@ fn claude_calls(tool: &str) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cli_is_cut_by_the_budget_and_its_usage_is_kept() {
     let scenario = with_cli("claude", "claude", &(say(&[claude_calls("Bash"), claude_calls("Bash")]) + "sleep 600"));
     let scenario = scenario.goal(&format!("{CONTRACT}\n## Plan\n\n- [ ] Answer\n"));

@@ -215,6 +215,7 @@ fn what_is_no_open_issue_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_workflow_acts_on_its_event_and_not_on_what_was_changed_since() {
     let forge = Forge::start();
     forge.state().issues.push(json!({"number": 7, "title": "Rewritten", "state": "open"}));

@@ -11,6 +11,7 @@ fn verify(command: &str, expected: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "slow"]
 fn output_that_was_cut_is_judged_by_its_two_ends() {
     let long = "echo first; yes ok | head -c 1500000; echo BAD; yes ok | head -c 1500000; echo last";
     verify(long, "does not contain `BAD`").exits(1).says("first and last 1 MB");

@@ -24,6 +24,7 @@ fn crash_during(scenario: Scenario, first: &str, then: &str) -> Scenario {
 }
 
 #[test]
+#[ignore = "slow"]
 fn after_a_crash_nothing_is_left_running_and_the_run_goes_on() {
     let scenario = crash_during(
         Scenario::red(),

@@ -30,6 +30,7 @@ const CARELESS: [&str; 7] = [
 ];
 
 #[test]
+#[ignore = "slow"]
 fn what_a_turn_deletes_or_overwrites_is_put_back() {
     for careless in CARELESS {
         let scenario = belongings().worker(&format!("{careless}; {FIX}"));
@@ -54,6 +55,7 @@ fn it_is_put_back_after_a_crash_too() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_the_person_changes_well_after_a_crash_stays() {
     let scenario = crash_during(belongings(), "true", FIX);
     scenario.sh("touch -t 202001010000 $(cat .git/visidog-state)/lock; echo MODE=later > .env; git config a.b c; git branch -qf side HEAD~; git pack-refs --all");

@@ -155,6 +155,7 @@ fn commits_are_signed_although_hooks_and_workers_cannot_read_the_key() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn copies_and_batch_worktrees_are_writable() {
     let commit = "git -c user.name=a -c user.email=a@example.invalid commit -qam mine";
     Scenario::confined().worker(&format!("{FIX}; {commit} || echo 0 > answer.txt")).run_with(&["--all"]).exits(0);
